@@ -1,0 +1,30 @@
+# Without OpenSSL's headers, build it from source.
+FEATURES := $(shell pkg-config --exists openssl 2>/dev/null || echo --features vendored-openssl)
+SCRIPTS := dev/lib.sh dev/demo dev/kafka dev/need dev/search dev/servers .ci/run
+
+.PHONY: help demo test lint up down
+
+help: ## List these targets
+	@sed -n 's/^\([a-z]*\):.*## /  make \1	/p' Makefile
+
+demo: ## Enrich a day of flights on real servers
+	@dev/need rust openssl java
+	cargo build --locked $(FEATURES)
+	@dev/demo cargo run --quiet --locked $(FEATURES) --
+
+test: ## Run every test on real servers; ARGS goes to cargo test
+	@dev/need rust openssl $(if $(and $(INLAY_TEST_BROKERS),$(INLAY_TEST_SEARCH_URL)),,java)
+	cargo test --locked $(FEATURES) --no-run
+	dev/servers with cargo test --locked $(FEATURES) $(ARGS)
+
+lint: ## Run rustfmt, clippy and shellcheck
+	@dev/need rust openssl lint
+	cargo fmt --check
+	cargo clippy --locked $(FEATURES) --all-targets -- --deny warnings
+	shellcheck $(SCRIPTS)
+
+up: ## Start Kafka and Elasticsearch (or SEARCH=opensearch), and leave them running
+	@dev/servers up
+
+down: ## Stop them and delete their data
+	@dev/servers down
