@@ -1,0 +1,142 @@
+//! Nothing is lost: stops, crashes, rebalances and gaps in the input.
+
+use nix::sys::signal::Signal::{SIGINT, SIGKILL, SIGTERM};
+
+use crate::fixture::{Pipeline, assert_all_below, key, numbered};
+use crate::support::fault::Fault;
+use crate::support::process::Process;
+use crate::support::wait_until;
+
+#[test]
+fn a_second_worker_joins_and_leaves_with_nothing_lost_or_repeated() {
+    let pipeline = Pipeline::new(4);
+    let first = pipeline.inlay().set("kafka/instance", "first").start();
+    let sent = pipeline.while_sending(|| {
+        wait_for_progress(&first);
+        let second = pipeline.inlay().set("kafka/instance", "second").start();
+        wait_for_progress(&second);
+        second.stop(SIGTERM).exits(0);
+        wait_for_progress(&first);
+    });
+
+    pipeline.wait_for_outputs(&first, sent);
+    first.stop(SIGTERM).exits(0);
+    pipeline.assert_each_delivered_once(sent);
+    assert_eq!(pipeline.committed(), sent);
+}
+
+#[test]
+fn a_signal_stops_the_worker_with_exactly_its_output_committed() {
+    let pipeline = Pipeline::new(2);
+    let sent = pipeline.while_sending(|| {
+        for signal in [SIGTERM, SIGINT] {
+            let worker = pipeline.inlay().start();
+            wait_for_progress(&worker);
+            worker.stop(signal).exits(0);
+            assert_eq!(pipeline.committed(), pipeline.output_count());
+        }
+    });
+
+    pipeline.inlay().run_to_end().exits(0);
+    pipeline.assert_each_delivered_once(sent);
+}
+
+#[test]
+fn a_stop_does_not_wait_for_a_search_server_that_is_down() {
+    let pipeline = Pipeline::new(1);
+    let worker = pipeline.inlay().start();
+    pipeline.things.proxy.go_down();
+    pipeline.send_numbered(0..10);
+    worker
+        .wait_until("a failed search", || !pipeline.things.proxy.searches_for(&key(0)).is_empty());
+
+    worker.stop(SIGTERM).exits(0);
+    assert_eq!((pipeline.output_count(), pipeline.committed()), (0, 0));
+}
+
+#[test]
+fn sigkill_loses_nothing() {
+    let pipeline = Pipeline::new(2);
+    let proxy = &pipeline.things.proxy;
+    // The least that a broker allows by default; the successor has to wait it out.
+    let inlay = pipeline.inlay().set("kafka/consumer/session.timeout.ms", 6_000);
+    let sent = pipeline.while_sending(|| {
+        let worker = inlay.start();
+        worker.wait_until("a commit", || pipeline.committed() > 0);
+        // Some batches are now stuck while later ones finish, which tempts a commit past them.
+        proxy.inject(Fault::TooManyRequests, &key(7), usize::MAX);
+        worker.wait_until("stuck batches", || proxy.spoiled() >= 10);
+        worker.stop(SIGKILL);
+    });
+    assert!(pipeline.committed() <= pipeline.output_count());
+    assert!(pipeline.output_count() < sent, "nothing was in flight");
+
+    proxy.heal();
+    inlay.run_to_end().exits(0);
+    let mut delivered = pipeline.delivered();
+    delivered.dedup();
+    assert_all_below(sent, &delivered);
+}
+
+#[test]
+fn exit_at_end_passes_markers_aborted_records_and_empty_partitions() {
+    let pipeline = Pipeline::new(4);
+    let Pipeline { kafka, input, .. } = &pipeline;
+    let producer = kafka.producer(&[("transactional.id", &kafka.name("writer"))]);
+    producer.init_transactions();
+    producer.send_and_commit(input, [numbered(0).on(0), numbered(1).on(1)]);
+    producer.send_and_abort(input, [numbered(8).on(1), numbered(9).on(2)]);
+    // The broker writes markers after it has answered.
+    wait_until("the markers", || kafka.end_offsets(input) == [2, 4, 2, 0]);
+
+    // The second run starts with nothing but markers and aborted records ahead of it, at most.
+    for hits in [2, 0] {
+        pipeline.inlay().run_to_end().exits(0).counts("thing", [hits, 0, 0, 0, 0]);
+        pipeline.assert_each_delivered_once(2);
+    }
+}
+
+#[test]
+fn exit_at_end_does_not_chase_records_that_come_later() {
+    let pipeline = Pipeline::new(1);
+    pipeline.while_sending(|| _ = pipeline.inlay().run_to_end().exits(0));
+    pipeline.assert_each_delivered_once(pipeline.committed());
+}
+
+#[test]
+fn several_input_topics_are_read() {
+    let pipeline = Pipeline::new(1);
+    let other = pipeline.kafka.create("other", 2);
+    pipeline.send_numbered(0..10);
+    pipeline.kafka.producer(&[]).send(&other, (10..30).map(numbered));
+
+    pipeline.inlay().set("kafka/input", [&*pipeline.input.name, &other.name]).run_to_end().exits(0);
+    pipeline.assert_each_delivered_once(30);
+    assert_eq!(
+        pipeline.kafka.committed_offsets("group", &other),
+        pipeline.kafka.end_offsets(&other)
+    );
+}
+
+#[test]
+fn records_that_retention_took_first_are_logged_and_counted() {
+    let pipeline = Pipeline::new(1);
+    pipeline.send_numbered(0..10);
+    pipeline.inlay().run_to_end().exits(0);
+    pipeline.send_numbered(10..20);
+    pipeline.kafka.delete_before(&pipeline.input, 17);
+
+    let worker = pipeline.inlay().start();
+    pipeline.wait_for_outputs(&worker, 13);
+    let expired = || worker.metric("inlay_offsets_expired_total", &[]);
+    worker.wait_until("the gap is counted", || expired() > 0.0);
+    assert_eq!(expired(), 7.0);
+    worker.stop(SIGTERM).exits(0).says("ERROR");
+    assert_eq!(pipeline.delivered(), Vec::from_iter((0..10).chain(17..20)));
+}
+
+fn wait_for_progress(worker: &Process) {
+    let written = || worker.metric("inlay_records_total", &[("route", "output")]);
+    let before = written();
+    worker.wait_until("more output", || written() > before);
+}

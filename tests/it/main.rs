@@ -1,0 +1,20 @@
+//! Runs the real binary against a real broker and a real search server.
+//!
+//! `make up` starts both. `INLAY_TEST_BROKERS` and `INLAY_TEST_SEARCH_URL` name others.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod fixture;
+
+mod backpressure;
+mod cases;
+mod config;
+mod delivery;
+mod faults;
+mod files;
+mod mapping;
+mod passthrough;
+mod query;
+mod routing;
+mod telemetry;

@@ -1,0 +1,92 @@
+//! How the index's mapping shapes a lookup.
+
+use serde_json::json;
+
+use crate::fixture::{Pipeline, Things, enriched, k_mapped_as, key, lines, plain};
+
+#[test]
+fn a_remapped_field_is_followed() {
+    let pipeline = Pipeline::new(1);
+    let Things { search, proxy } = &pipeline.things;
+    search.add_alias("current", "things");
+    // Mapped dynamically, `k` is text with a keyword sub-field.
+    search.create("remapped", json!({}));
+    search.bulk("remapped", [json!({"k": key(1), "v": 1})]);
+    let worker = pipeline.inlay().set("lookups/0/index", search.name("current")).start();
+
+    search.move_alias("current", "things", "remapped");
+    let mut sent = 0;
+    worker.wait_until("a search on the sub-field", || {
+        pipeline.send_numbered(1..2);
+        sent += 1;
+        proxy.searches_for(&key(1)).iter().any(|item| item.body.contains("k.keyword"))
+    });
+
+    // Asked the old way, the second key would match on the word that it shares with the first.
+    pipeline.send_numbered(1..3);
+    pipeline.wait_for_outputs(&worker, sent + 2);
+    assert!(pipeline.output_lines().ends_with(&lines([enriched(1), plain(2)])));
+}
+
+#[test]
+fn a_key_longer_than_ignore_above_is_an_error_and_not_a_miss() {
+    let things = Things::holding(
+        k_mapped_as(json!({"type": "keyword", "ignore_above": 5})),
+        [json!({"k": "ééééé", "v": 1}), json!({"k": "sixsix", "v": 2})],
+    );
+    // The limit counts characters, not bytes.
+    things
+        .inlay()
+        .enrich(lines([r#"{"k":"ééééé"}"#, r#"{"k":"sixsix"}"#]))
+        .exits(3)
+        .prints(&lines([r#"{"k":"ééééé","v":1}"#]))
+        .says("bad_key")
+        .counts("thing", [1, 0, 0, 0, 1]);
+}
+
+#[test]
+fn a_key_that_the_field_refuses_fails_alone() {
+    let things = Things::holding(k_mapped_as(json!({"type": "long"})), [json!({"k": 7, "v": 1})]);
+    let keys = [r#""banana""#, "7", r#""""#, "true", "1e30", "8"];
+    things
+        .inlay()
+        .enrich(lines(keys.map(|key| format!(r#"{{"k":{key}}}"#))))
+        .exits(3)
+        .prints(&lines([r#"{"k":7,"v":1}"#, r#"{"k":8}"#]))
+        .counts("thing", [1, 1, 0, 0, 4]);
+}
+
+#[test]
+fn indices_that_need_different_clauses_are_refused() {
+    let things = Things::new();
+    things.search.create("other", json!({}));
+    things.search.bulk("other", [json!({"k": "text with a sub-field"})]);
+
+    let inlay = things.inlay().set("lookups/0/index", things.search.name("things,other"));
+    inlay.enrich(plain(1)).exits(2).says(&things.search.name("other")).prints("");
+}
+
+#[test]
+fn text_without_a_keyword_sub_field_needs_all_words_and_warns() {
+    let things =
+        Things::holding(k_mapped_as(json!({"type": "text"})), [json!({"k": "AB-200-XL", "v": 1})]);
+    things
+        .inlay()
+        .enrich(lines([r#"{"k":"AB-200"}"#, r#"{"k":"AB-100"}"#]))
+        .exits(0)
+        .prints(&lines([r#"{"k":"AB-200","v":1}"#, r#"{"k":"AB-100"}"#]))
+        .says("WARN")
+        .says("keyword");
+}
+
+#[test]
+fn a_hit_without_source_stops_a_lookup_that_copies_but_not_one_that_routes() {
+    let things = Things::holding(
+        json!({"mappings": {"_source": {"enabled": false}}}),
+        [json!({"k": key(1), "v": 1})],
+    );
+    things.inlay().enrich(plain(1)).exits(1).says("_source").prints("");
+
+    let routing = things.inlay().set("lookups/0/copy", json!([])).set("lookups/0/on_miss", "drop");
+    routing.enrich(lines([plain(1), plain(2)])).exits(0).prints(&lines([plain(1)]));
+}

@@ -1,0 +1,88 @@
+//! A configuration in a directory of its own, from which to start the binary.
+
+use std::process::Command;
+use std::sync::Arc;
+use std::{env, fs};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::process::{Finished, Process};
+
+pub struct Inlay {
+    config: Value,
+    variables: Vec<(String, String)>,
+    directory: Arc<TempDir>,
+}
+
+impl Inlay {
+    pub fn new(config: Value) -> Self {
+        let directory = Arc::new(TempDir::new().unwrap());
+        // Any free port, so that workers can run side by side.
+        Self { config, variables: Vec::new(), directory }.set("http/listen", "127.0.0.1:0")
+    }
+
+    /// Sets a key such as `lookups/0/on_miss`. Slashes, because Kafka's property names hold dots.
+    pub fn set(mut self, path: &str, value: impl Into<Value>) -> Self {
+        let place =
+            path.split('/').fold(&mut self.config, |parent, step| match step.parse::<usize>() {
+                Ok(index) => &mut parent[index],
+                Err(_) => &mut parent[step],
+            });
+        *place = value.into();
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.variables.push((name.to_owned(), value.to_owned()));
+        self
+    }
+
+    /// Puts a file in the working directory.
+    pub fn file(self, name: &str, contents: impl AsRef<[u8]>) -> Self {
+        fs::write(self.directory.path().join(name), contents).unwrap();
+        self
+    }
+
+    /// The lines of a file in the working directory, none if it was never made.
+    pub fn lines_of(&self, name: &str) -> Vec<String> {
+        let bytes = fs::read(self.directory.path().join(name)).unwrap_or_default();
+        str::from_utf8(&bytes).unwrap().lines().map(str::to_owned).collect()
+    }
+
+    pub fn spawn(&self, arguments: &[&str]) -> Process {
+        let yaml = serde_yaml_ng::to_string(&self.config).unwrap();
+        fs::write(self.directory.path().join("config.yaml"), yaml).unwrap();
+
+        let mut command = Command::new(env!("CARGO_BIN_EXE_inlay"));
+        // The developer's own settings must not redirect a test.
+        for (name, _) in
+            env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("INLAY__"))
+        {
+            command.env_remove(name);
+        }
+        command.env("NO_PROXY", "*").envs(self.variables.iter().cloned());
+        Process::spawn(command.args(arguments), self.directory.clone())
+    }
+
+    pub fn execute(&self, arguments: &[&str], stdin: impl AsRef<[u8]>) -> Finished {
+        let mut process = self.spawn(arguments);
+        process.write(stdin.as_ref());
+        process.finish()
+    }
+
+    pub fn enrich(&self, stdin: impl AsRef<[u8]>) -> Finished {
+        self.execute(&["enrich"], stdin)
+    }
+
+    pub fn run_to_end(&self) -> Finished {
+        self.spawn(&["run", "--exit-at-end"]).finish()
+    }
+
+    /// Starts a worker and waits until it is ready.
+    pub fn start(&self) -> Process {
+        let worker = self.spawn(&["run"]);
+        worker.wait_until("readiness", || worker.status_of("/readyz") == 200);
+        worker
+    }
+}

@@ -1,0 +1,216 @@
+//! Topics on a real broker, private to one test.
+
+use std::collections::BTreeSet;
+
+use parking_lot::Mutex;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::client::DefaultClientContext;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::producer::{DeliveryResult, Producer, ProducerContext, ThreadedProducer};
+use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
+
+use super::record::Record;
+use super::{PATIENCE, unique_prefix, wait_for, wait_until};
+
+/// Takes short topic and group names and prefixes them. Deletes its topics when dropped.
+pub struct Kafka {
+    pub brokers: String,
+    /// Of the topics made from now on.
+    pub replication: i32,
+    prefix: String,
+    admin: AdminClient<DefaultClientContext>,
+    created: Mutex<Vec<String>>,
+}
+
+#[derive(Clone)]
+pub struct Topic {
+    pub name: String,
+    pub partitions: i32,
+}
+
+impl Kafka {
+    pub fn new(brokers: &str) -> Self {
+        Self {
+            brokers: brokers.to_owned(),
+            replication: 1,
+            prefix: unique_prefix(),
+            admin: client_config(brokers).create().unwrap(),
+            created: Mutex::default(),
+        }
+    }
+
+    pub fn from_env() -> Self {
+        let brokers = std::env::var("INLAY_TEST_BROKERS");
+        Self::new(brokers.as_deref().unwrap_or("127.0.0.1:9092"))
+    }
+
+    /// What the broker calls a topic or group.
+    pub fn name(&self, short: &str) -> String {
+        self.prefix.clone() + short
+    }
+
+    pub fn create(&self, short: &str, partitions: i32) -> Topic {
+        let name = self.name(short);
+        // Records with fixed timestamps would otherwise expire in the middle of a test.
+        let topic = NewTopic::new(&name, partitions, TopicReplication::Fixed(self.replication))
+            .set("retention.ms", "-1");
+        let results = block_on(self.admin.create_topics([&topic], &AdminOptions::new()));
+        results.expect("no broker: run `make up`, or set INLAY_TEST_BROKERS").remove(0).unwrap();
+        self.created.lock().push(name.clone());
+
+        let topic = Topic { name, partitions };
+        // The controller answers before the partitions have leaders.
+        self.end_offsets(&topic);
+        topic
+    }
+
+    pub fn producer(&self, properties: &[(&str, &str)]) -> Writer {
+        let mut config = client_config(&self.brokers);
+        config.set("enable.idempotence", "true");
+        for (name, value) in properties {
+            config.set(*name, *value);
+        }
+        Writer(config.create_with_context(Failures::default()).unwrap())
+    }
+
+    /// Every record that a `read_committed` consumer sees now, by partition and then offset.
+    pub fn read(&self, topic: &Topic) -> Vec<Record> {
+        let consumer = self.consumer("reader");
+        consumer.assign(&topic.all_at(Offset::Beginning)).unwrap();
+        let mut unfinished: BTreeSet<i32> = (0..topic.partitions).collect();
+        let mut records = Vec::new();
+        while !unfinished.is_empty() {
+            match consumer.poll(PATIENCE).expect("the broker fell silent") {
+                Ok(message) => records.push(Record::from(message)),
+                Err(KafkaError::PartitionEOF(partition)) => _ = unfinished.remove(&partition),
+                Err(error) => panic!("cannot read {}: {error}", topic.name),
+            }
+        }
+        records.sort_by_key(|record| record.partition);
+        records
+    }
+
+    /// The last stable offset of each partition.
+    pub fn end_offsets(&self, topic: &Topic) -> Vec<i64> {
+        let client = self.admin.inner();
+        let end =
+            |partition| Some(client.fetch_watermarks(&topic.name, partition, PATIENCE).ok()?.1);
+        wait_for("partition leaders", || (0..topic.partitions).map(end).collect())
+    }
+
+    /// The group's offset for each partition, 0 where it has none.
+    pub fn committed_offsets(&self, group: &str, topic: &Topic) -> Vec<i64> {
+        let consumer = self.consumer(group);
+        let offsets = wait_for("the group's coordinator", || {
+            consumer.committed_offsets(topic.all_at(Offset::Invalid), PATIENCE).ok()
+        });
+        let number = |offset| {
+            if let Offset::Offset(number) = offset { number } else { 0 }
+        };
+        offsets.elements().iter().map(|element| number(element.offset())).collect()
+    }
+
+    /// Does to every partition what retention would.
+    pub fn delete_before(&self, topic: &Topic, offset: i64) {
+        let offsets = topic.all_at(Offset::Offset(offset));
+        let results = block_on(self.admin.delete_records(&offsets, &AdminOptions::new()));
+        for partition in results.unwrap().elements() {
+            partition.error().unwrap();
+        }
+    }
+
+    /// It never subscribes, so it does not disturb the group.
+    fn consumer(&self, group: &str) -> BaseConsumer {
+        client_config(&self.brokers)
+            .set("group.id", self.name(group))
+            .set("enable.auto.commit", "false")
+            .set("enable.partition.eof", "true")
+            .set("isolation.level", "read_committed")
+            .set("fetch.wait.max.ms", "10")
+            .set("fetch.queue.backoff.ms", "10")
+            .create()
+            .unwrap()
+    }
+}
+
+impl Drop for Kafka {
+    fn drop(&mut self) {
+        let created = self.created.lock();
+        let names: Vec<&str> = created.iter().map(String::as_str).collect();
+        if !names.is_empty() {
+            let _ = block_on(self.admin.delete_topics(&names, &AdminOptions::new()));
+        }
+    }
+}
+
+impl Topic {
+    fn all_at(&self, offset: Offset) -> TopicPartitionList {
+        let mut list = TopicPartitionList::new();
+        list.add_partition_range(&self.name, 0, self.partitions - 1);
+        list.set_all_offsets(offset).unwrap();
+        list
+    }
+}
+
+pub struct Writer(ThreadedProducer<Failures>);
+
+impl Writer {
+    /// Returns once the broker has every record.
+    pub fn send(&self, topic: &Topic, records: impl IntoIterator<Item = Record>) {
+        for record in records {
+            wait_until("room in the producer", || {
+                match self.0.send(record.addressed_to(&topic.name)) {
+                    Ok(()) => true,
+                    Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), _)) => false,
+                    Err((error, _)) => panic!("cannot write to {}: {error}", topic.name),
+                }
+            });
+        }
+        wait_until("acknowledgements", || self.0.in_flight_count() == 0);
+        assert_eq!(*self.0.context().0.lock(), [], "records were not delivered");
+    }
+
+    /// Needs the property `transactional.id`.
+    pub fn init_transactions(&self) {
+        self.0.init_transactions(PATIENCE).unwrap();
+    }
+
+    pub fn send_and_commit(&self, topic: &Topic, records: impl IntoIterator<Item = Record>) {
+        self.0.begin_transaction().unwrap();
+        self.send(topic, records);
+        self.0.commit_transaction(PATIENCE).unwrap();
+    }
+
+    pub fn send_and_abort(&self, topic: &Topic, records: impl IntoIterator<Item = Record>) {
+        self.0.begin_transaction().unwrap();
+        self.send(topic, records);
+        self.0.abort_transaction(PATIENCE).unwrap();
+    }
+}
+
+#[derive(Default)]
+struct Failures(Mutex<Vec<KafkaError>>);
+
+impl ClientContext for Failures {}
+
+impl ProducerContext for Failures {
+    type DeliveryOpaque = ();
+
+    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
+        if let Err((error, _)) = result {
+            self.0.lock().push(error.clone());
+        }
+    }
+}
+
+fn client_config(brokers: &str) -> ClientConfig {
+    let mut config = ClientConfig::new();
+    config.set("bootstrap.servers", brokers).set("allow.auto.create.topics", "false");
+    config
+}
+
+fn block_on<T>(future: impl Future<Output = T>) -> T {
+    let runtime = tokio::runtime::Builder::new_current_thread().build();
+    runtime.unwrap().block_on(future)
+}

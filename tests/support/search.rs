@@ -1,0 +1,113 @@
+//! Indices on a real search server, private to one test.
+
+use std::fmt::Display;
+
+use parking_lot::Mutex;
+use reqwest::Method;
+use reqwest::blocking::RequestBuilder;
+use serde_json::{Value, json};
+
+use super::{http, unique_prefix};
+
+const BULK_DOCUMENTS: usize = 5_000;
+
+/// Takes short index names and prefixes them. Deletes its indices when dropped.
+pub struct Search {
+    pub url: String,
+    prefix: String,
+    created: Mutex<Vec<String>>,
+}
+
+impl Search {
+    pub fn new(url: &str) -> Self {
+        Self {
+            url: url.trim_end_matches('/').to_owned(),
+            prefix: unique_prefix(),
+            created: Mutex::default(),
+        }
+    }
+
+    pub fn from_env() -> Self {
+        let url = std::env::var("INLAY_TEST_SEARCH_URL");
+        Self::new(url.as_deref().unwrap_or("http://127.0.0.1:9200"))
+    }
+
+    /// What the server calls an index, alias, pattern or comma list.
+    pub fn name(&self, short: &str) -> String {
+        let names = short.split(',').map(|name| self.prefix.clone() + name);
+        names.collect::<Vec<_>>().join(",")
+    }
+
+    /// `definition` may hold `mappings` and `settings`.
+    pub fn create(&self, index: &str, mut definition: Value) {
+        // One node cannot place a replica.
+        definition["settings"]["number_of_replicas"] = json!(0);
+        self.created.lock().push(index.to_owned());
+        send(self.request(Method::PUT, index, "").json(&definition));
+    }
+
+    /// Stores each document by id exactly as written, line breaks included.
+    pub fn put(
+        &self,
+        index: &str,
+        documents: impl IntoIterator<Item = (impl Display, impl Display)>,
+    ) {
+        for (id, text) in documents {
+            let request = self.request(Method::PUT, index, &format!("/_doc/{id}"));
+            send(request.header("content-type", "application/json").body(text.to_string()));
+        }
+        self.refresh(index);
+    }
+
+    /// Stores many documents of one line each.
+    pub fn bulk(&self, index: &str, documents: impl IntoIterator<Item = impl Display>) {
+        let mut actions =
+            documents.into_iter().map(|text| format!("{{\"index\":{{}}}}\n{text}\n")).peekable();
+        while actions.peek().is_some() {
+            let body: String = actions.by_ref().take(BULK_DOCUMENTS).collect();
+            let request = self.request(Method::POST, index, "/_bulk");
+            let reply = send(request.header("content-type", "application/x-ndjson").body(body));
+            assert_eq!(reply["errors"], false, "documents were refused: {reply}");
+        }
+        self.refresh(index);
+    }
+
+    pub fn add_alias(&self, alias: &str, index: &str) {
+        let path = format!("/_alias/{}", self.name(alias));
+        send(self.request(Method::PUT, index, &path));
+    }
+
+    /// Points an alias at another index in one step.
+    pub fn move_alias(&self, alias: &str, from: &str, to: &str) {
+        let link = |index| json!({"alias": self.name(alias), "index": self.name(index)});
+        let body = json!({"actions": [{"remove": link(from)}, {"add": link(to)}]});
+        send(http::client().post(format!("{}/_aliases", self.url)).json(&body));
+    }
+
+    fn refresh(&self, index: &str) {
+        send(self.request(Method::POST, index, "/_refresh"));
+    }
+
+    fn request(&self, method: Method, index: &str, path: &str) -> RequestBuilder {
+        let url = format!("{}/{}{path}", self.url, self.name(index));
+        http::client().request(method, url)
+    }
+}
+
+impl Drop for Search {
+    fn drop(&mut self) {
+        // By name, because Elasticsearch refuses to delete a pattern.
+        for index in self.created.lock().iter() {
+            let _ = self.request(Method::DELETE, index, "").send();
+        }
+    }
+}
+
+fn send(request: RequestBuilder) -> Value {
+    let response =
+        request.send().expect("no search server: run `make up`, or set INLAY_TEST_SEARCH_URL");
+    let status = response.status();
+    let text = response.text().unwrap();
+    assert!(status.is_success(), "the search server said {status}: {text}");
+    serde_json::from_str(&text).unwrap()
+}
