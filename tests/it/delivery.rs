@@ -99,7 +99,11 @@ fn exit_at_end_passes_markers_aborted_records_and_empty_partitions() {
 #[test]
 fn exit_at_end_does_not_chase_records_that_come_later() {
     let pipeline = Pipeline::new(1);
-    pipeline.while_sending(|| _ = pipeline.inlay().run_to_end().exits(0));
+    pipeline.while_sending(|| {
+        wait_until("a backlog", || pipeline.kafka.end_offsets(&pipeline.input)[0] >= 100);
+        pipeline.inlay().run_to_end().exits(0);
+    });
+    assert!(pipeline.committed() >= 100);
     pipeline.assert_each_delivered_once(pipeline.committed());
 }
 

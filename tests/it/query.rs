@@ -60,6 +60,6 @@ fn a_record_without_a_key_causes_no_search() {
     things.inlay().enrich("").exits(0);
     let probes = searches();
 
-    things.inlay().enrich(lines(["{}", r#"{"k":null}"#])).exits(0);
+    things.inlay().enrich(lines(["{}", r#"{"k":null}"#])).exits(0).counts("thing", [0, 0, 2, 0, 0]);
     assert_eq!(searches(), 2 * probes);
 }

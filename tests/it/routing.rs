@@ -41,7 +41,8 @@ fn a_dead_letter_is_the_original_with_its_reason_and_source() {
 fn each_bad_record_is_rejected_alone_with_its_kind_and_bytes() {
     let large = "x".repeat(2_000);
     let documents = [json!({"k": key(1), "v": 1}), json!({"k": "large", "v": large})];
-    let pipeline = Pipeline::with(Things::holding(json!({}), documents), 1, 1);
+    let only_k = json!({"mappings": {"dynamic": false, "properties": {"k": {"type": "keyword"}}}});
+    let pipeline = Pipeline::with(Things::holding(only_k, documents), 1, 1);
     let bad = [
         ("invalid_json", Record::new("")),
         ("invalid_json", Record::new(b"{\"k\":\"\xff\"}")),

@@ -1,6 +1,7 @@
 //! Topics on a real broker, private to one test.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
@@ -12,6 +13,9 @@ use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
 
 use super::record::Record;
 use super::{PATIENCE, unique_prefix, wait_for, wait_until};
+
+/// For a request that will be tried again.
+const ATTEMPT: Duration = Duration::from_secs(5);
 
 /// Takes short topic and group names and prefixes them. Deletes its topics when dropped.
 pub struct Kafka {
@@ -77,6 +81,8 @@ impl Kafka {
     /// Every record that a `read_committed` consumer sees now, by partition and then offset.
     pub fn read(&self, topic: &Topic) -> Vec<Record> {
         let consumer = self.consumer("reader");
+        // A consumer that does not know the leaders yet backs off for half a second.
+        consumer.fetch_metadata(Some(&topic.name), PATIENCE).unwrap();
         consumer.assign(&topic.all_at(Offset::Beginning)).unwrap();
         let mut unfinished: BTreeSet<i32> = (0..topic.partitions).collect();
         let mut records = Vec::new();
@@ -95,8 +101,19 @@ impl Kafka {
     pub fn end_offsets(&self, topic: &Topic) -> Vec<i64> {
         let client = self.admin.inner();
         let end =
-            |partition| Some(client.fetch_watermarks(&topic.name, partition, PATIENCE).ok()?.1);
-        wait_for("partition leaders", || (0..topic.partitions).map(end).collect())
+            |partition| Some(client.fetch_watermarks(&topic.name, partition, ATTEMPT).ok()?.1);
+        wait_for("partition leaders", || {
+            // Asked afresh, because the client would remember a new topic as unknown.
+            let metadata = client.fetch_metadata(Some(&topic.name), ATTEMPT).ok()?;
+            let led = metadata
+                .topics()
+                .first()?
+                .partitions()
+                .iter()
+                .filter(|partition| partition.leader() >= 0);
+            (led.count() >= topic.partitions as usize).then_some(())?;
+            (0..topic.partitions).map(end).collect()
+        })
     }
 
     /// The group's offset for each partition, 0 where it has none.
