@@ -1,0 +1,101 @@
+//! `inlay enrich`.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use super::setup::Setup;
+use super::summary::Summary;
+use crate::config::{Problem, Problems};
+use crate::file::{self, Format, Source, Writer};
+use crate::rules::Route;
+use crate::search::Patience;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Files to read in turn; `-` or none reads stdin
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// How records are laid out [default: json for .json files, otherwise jsonl]
+    #[arg(long)]
+    format: Option<Format>,
+    /// Write each rejected record here, with its line and the reason [default: log the line]
+    #[arg(long, value_name = "FILE")]
+    rejects: Option<PathBuf>,
+    /// Write unmatched records here [default: stdout]
+    #[arg(long, value_name = "FILE")]
+    unmatched: Option<PathBuf>,
+}
+
+pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
+    let setup = Setup::load(config)?;
+    let sources = arguments.sources()?;
+    setup.runtime.block_on(setup.connect_to_search(Patience::FailPromptly))?;
+    let mut writer = arguments.writer(config)?;
+    let summary = Summary::start(&setup.enricher);
+    setup.runtime.block_on(file::enrich(
+        setup.enricher.clone(),
+        sources,
+        setup.batching,
+        setup.limits,
+        &mut writer,
+    ))?;
+    summary.finish();
+    let any_rejected = setup.enricher.metrics.routed(Route::DeadLetter).get() > 0;
+    Ok(if any_rejected { super::REJECTED_RECORDS.into() } else { ExitCode::SUCCESS })
+}
+
+impl Arguments {
+    /// Tries every file before any work is done.
+    fn sources(&self) -> Result<Vec<Source>, Problems> {
+        let stdin = [PathBuf::from("-")];
+        let paths = if self.files.is_empty() { &stdin } else { &self.files[..] };
+        let source = |path: &PathBuf| {
+            let name = path.display().to_string();
+            let path = Some(path.clone()).filter(|_| name != "-");
+            // Only a regular file can be opened twice: a pipe would lose its writer.
+            let tried = path.iter().try_for_each(|path| match path.metadata()? {
+                kind if kind.is_file() || kind.is_dir() => {
+                    File::open(path)?.read(&mut [0]).map(drop)
+                }
+                _ => io::Result::Ok(()),
+            });
+            tried
+                .map_err(|error| Problem::new(&name, format!("cannot read this file: {error}")))?;
+            let is_json = name.to_lowercase().ends_with(".json");
+            let format = self.format.unwrap_or(if is_json { Format::Json } else { Format::Jsonl });
+            Ok(Source { name: (paths.len() > 1).then(|| name.into()), format, path })
+        };
+        paths.iter().map(source).collect()
+    }
+
+    fn writer(&self, config: &Path) -> Result<Writer, Problems> {
+        let mut in_use: Vec<_> = self
+            .files
+            .iter()
+            .map(PathBuf::as_path)
+            .chain([config, Path::new("/dev/stdin")])
+            .filter_map(|path| path.canonicalize().ok())
+            .collect();
+        let mut create = |flag: &str, path: &PathBuf| {
+            let shown = path.display();
+            if path.is_file() && path.canonicalize().is_ok_and(|path| in_use.contains(&path)) {
+                return Err(Problem::new(
+                    flag,
+                    format!(
+                        "{shown} is already read or written by this command, and would be emptied; name another file"
+                    ),
+                ));
+            }
+            let file = File::create(path)
+                .map_err(|error| Problem::new(flag, format!("cannot write {shown}: {error}")));
+            in_use.extend(path.canonicalize());
+            file
+        };
+        let unmatched =
+            self.unmatched.as_ref().map(|path| create("--unmatched", path)).transpose()?;
+        let rejects = self.rejects.as_ref().map(|path| create("--rejects", path)).transpose()?;
+        Ok(Writer::new(unmatched, rejects))
+    }
+}

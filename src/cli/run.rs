@@ -1,0 +1,82 @@
+//! `inlay run`.
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::anyhow;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use super::setup::Setup;
+use super::summary::Summary;
+use crate::config::{Problem, Problems};
+use crate::kafka;
+use crate::search::Patience;
+use crate::telemetry::{self, Health};
+
+/// From a signal to the end of the process, whatever hangs. Within Kubernetes' default of 30 s.
+const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(25);
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Stop once the group has passed the offsets at which the input ended at start
+    #[arg(long)]
+    exit_at_end: bool,
+}
+
+pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
+    let setup = Setup::load(config)?;
+    setup.runtime.block_on(work(setup, arguments.exit_at_end)).map(|()| ExitCode::SUCCESS)
+}
+
+async fn work(mut setup: Setup, exit_at_end: bool) -> anyhow::Result<()> {
+    let missing = || {
+        Problems::from(Problem::new(
+            "kafka",
+            "is required by `inlay run`; add `brokers`, `group`, `input` and `output` below it",
+        ))
+    };
+    let settings = Arc::new(setup.kafka.take().ok_or_else(missing)?);
+    let mut signals = Signals {
+        terminate: signal(SignalKind::terminate())?,
+        interrupt: signal(SignalKind::interrupt())?,
+    };
+    let health = Arc::new(Health::default());
+    telemetry::serve(setup.http.listen, setup.enricher.metrics.clone(), health.clone()).await?;
+    tokio::select! {
+        connected = setup.connect_to_search(Patience::Wait) => connected?,
+        () = signals.next() => return Ok(()),
+    }
+
+    let summary = exit_at_end.then(|| Summary::start(&setup.enricher));
+    let Setup { enricher, batching, limits, .. } = setup;
+    let job =
+        kafka::Job { settings, enricher, health: health.clone(), batching, limits, exit_at_end };
+    let deadline = async {
+        signals.next().await;
+        tracing::info!("shutting down");
+        health.begin_shutdown();
+        let _ = tokio::time::timeout(SHUTDOWN_DEADLINE, signals.next()).await;
+    };
+    tokio::select! {
+        worked = tokio::task::spawn_blocking(|| kafka::run(job)) => worked??,
+        () = deadline => return Err(anyhow!("the shutdown was cut short; what was not committed will be read again")),
+    }
+    summary.into_iter().for_each(Summary::finish);
+    Ok(())
+}
+
+struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+impl Signals {
+    async fn next(&mut self) {
+        tokio::select! {
+            _ = self.terminate.recv() => {}
+            _ = self.interrupt.recv() => {}
+        }
+    }
+}

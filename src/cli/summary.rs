@@ -1,0 +1,76 @@
+//! Progress on a terminal, and the closing counts.
+
+use std::fmt::Write as _;
+use std::io::{self, Write as _};
+use std::sync::Arc;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::enrich::Enricher;
+use crate::rules::{Outcome, Route};
+use crate::telemetry::{Metrics, logs_are_json};
+
+pub struct Summary {
+    enricher: Arc<Enricher>,
+    /// Draws nothing unless stderr is a terminal.
+    progress: ProgressBar,
+}
+
+impl Summary {
+    pub fn start(enricher: &Arc<Enricher>) -> Self {
+        let style = ProgressStyle::with_template(
+            "{spinner} {human_pos} records in {elapsed} ({per_sec:0})",
+        );
+        let progress = ProgressBar::new_spinner().with_style(style.expect("a valid template"));
+        let (bar, metrics) = (progress.clone(), enricher.metrics.clone());
+        enricher.runtime.spawn(async move {
+            while !bar.is_hidden() && !bar.is_finished() {
+                tokio::time::sleep(Duration::from_millis(200)).await;
+                bar.set_position(finished_records(&metrics));
+            }
+        });
+        Self { enricher: enricher.clone(), progress }
+    }
+
+    pub fn finish(self) {
+        self.progress.finish_and_clear();
+        let Enricher { lookups, metrics, .. } = &*self.enricher;
+        let rows = lookups.iter().zip(&metrics.lookups).map(|(lookup, counts)| {
+            (&lookup.name, Outcome::ALL.map(|outcome| counts.outcome(outcome).get()))
+        });
+        let [output, unmatched, rejected, dropped] =
+            Route::ALL.map(|route| metrics.routed(route).get());
+        if logs_are_json() {
+            for (lookup, [hit, miss, no_key, skipped, error]) in rows {
+                tracing::info!(lookup, hit, miss, no_key, skipped, error, "outcomes");
+            }
+            return tracing::info!(output, unmatched, rejected, dropped, "records");
+        }
+        let width = lookups
+            .iter()
+            .map(|lookup| lookup.name.chars().count())
+            .fold("lookup".len(), usize::max)
+            .min(80);
+        let header = ("lookup", Outcome::ALL.map(|outcome| outcome.name().to_owned()));
+        let mut table = String::new();
+        for (name, cells) in [header].into_iter().chain(
+            rows.map(|(name, counts)| (name.as_str(), counts.map(|count| count.to_string()))),
+        ) {
+            let _ = writeln!(
+                table,
+                "{name:width$}{}",
+                cells.map(|cell| format!(" {cell:>9}")).concat()
+            );
+        }
+        let total = finished_records(metrics);
+        let _ = writeln!(
+            io::stderr(),
+            "{table}records: {total} ({output} output, {unmatched} unmatched, {rejected} rejected, {dropped} dropped)"
+        );
+    }
+}
+
+fn finished_records(metrics: &Metrics) -> u64 {
+    Route::ALL.into_iter().map(|route| metrics.routed(route).get()).sum()
+}

@@ -1,0 +1,183 @@
+//! Reads the file and the environment into a [`Config`], noting every mistake on the way.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use serde_path_to_error::Segment;
+
+use super::{Config, Kafka, Lookup, OnMiss, Problem, Problems};
+use crate::suggest::did_you_mean;
+
+const SECTIONS: [&str; 7] = ["kafka", "elasticsearch", "lookups", "batch", "limits", "http", "log"];
+
+/// What could be read, with the problems of the rest. Fails only if nothing could be read.
+pub fn load(path: &Path) -> Result<(Config, Problems), Problems> {
+    let mut tree =
+        read_tree(path).map_err(|message| Problem::new(path.display().to_string(), message))?;
+    let mut problems = Problems::default();
+    for key in tree.keys().filter(|key| !SECTIONS.contains(&key.as_str())) {
+        problems.add(key, unknown_key(key, &SECTIONS));
+    }
+    let mut take = |key: &str| tree.remove(key).unwrap_or_default();
+    let config = Config {
+        kafka: read_section(with_dotted_properties(take("kafka")), "kafka", &mut problems),
+        elasticsearch: read_section(take("elasticsearch"), "elasticsearch", &mut problems)
+            .unwrap_or_default(),
+        lookups: read_lookups(take("lookups"), &mut problems),
+        batch: read_section(take("batch"), "batch", &mut problems).unwrap_or_default(),
+        limits: read_section(take("limits"), "limits", &mut problems).unwrap_or_default(),
+        http: read_section(take("http"), "http", &mut problems).unwrap_or_default(),
+        log: read_section(take("log"), "log", &mut problems).unwrap_or_default(),
+    };
+    if let Some(kafka) = &config.kafka {
+        kafka.validate(&mut problems);
+        check_routes(kafka, &config.lookups, &mut problems);
+    }
+    Ok((config, problems))
+}
+
+/// A file's text, without its byte-order mark.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    io::read_to_string(DecodeReaderBytesBuilder::new().strip_bom(true).build(File::open(path)?))
+}
+
+fn read_tree(path: &Path) -> Result<Map<String, Value>, String> {
+    let text = read_text(path).map_err(|error| {
+        format!("cannot read the configuration: {error}; name a UTF-8 file with --config")
+    })?;
+    // No `try_parsing`: it would turn the password 007 into 7.
+    let environment = config::Environment::with_prefix("INLAY").separator("__").ignore_empty(true);
+    config::Config::builder()
+        .add_source(config::File::from_str(&text, config::FileFormat::Yaml))
+        .add_source(environment)
+        .build()
+        .and_then(config::Config::try_deserialize)
+        .map_err(|error| format!("this is not a YAML map: {}; indent with spaces, and quote values that hold `: `, `#`, or brackets and commas inside a `[…]` list", error))
+}
+
+/// A variable's name has no dots, so in the property maps `_` stands for one.
+fn with_dotted_properties(mut kafka: Value) -> Value {
+    for map in ["properties", "consumer", "producer"] {
+        if let Some(Value::Object(properties)) = kafka.get_mut(map) {
+            let from_environment: Vec<_> = properties
+                .keys()
+                .filter(|name| name.contains('_') && !name.contains('.'))
+                .cloned()
+                .collect();
+            for name in from_environment {
+                let value = properties.remove(&name).unwrap_or_default();
+                properties.insert(name.replace('_', "."), value);
+            }
+        }
+    }
+    kafka
+}
+
+fn read_lookups(value: Value, problems: &mut Problems) -> Vec<(String, Lookup)> {
+    let entries = match value {
+        Value::Array(entries) => entries,
+        Value::Null => Vec::new(),
+        one => vec![one],
+    };
+    if entries.iter().all(Value::is_null) {
+        problems.add("lookups", "is missing; add a lookup with `name`, `index` and `coordinates`");
+    }
+    let read = |(position, entry)| {
+        let key = format!("lookups[{position}]");
+        read_section(entry, &key, problems).map(|lookup| (key, lookup))
+    };
+    entries.into_iter().enumerate().filter_map(read).collect()
+}
+
+/// serde stops at the first mistake, so each is noted and taken out before the next try.
+fn read_section<T: DeserializeOwned>(
+    mut value: Value,
+    section: &str,
+    problems: &mut Problems,
+) -> Option<T> {
+    match &mut value {
+        Value::Null => return None,
+        Value::Object(entries) => entries.retain(|_, value| !value.is_null()),
+        _ => {
+            problems.add_unreadable(
+                section.to_owned(),
+                "must be a map; write its keys below it, indented",
+            );
+            return None;
+        }
+    }
+    loop {
+        let error = match serde_path_to_error::deserialize(&value) {
+            Ok(parsed) => return Some(parsed),
+            Err(error) => error,
+        };
+        let path: Vec<_> = error.path().iter().collect();
+        let mut key = if path.is_empty() {
+            section.to_owned()
+        } else {
+            format!("{section}.{}", error.path())
+        };
+        let message = error.inner().to_string();
+        // serde puts the names that it speaks of in backticks.
+        let names: Vec<_> = message.split('`').skip(1).step_by(2).collect();
+        let advice = match names.as_slice() {
+            [typed, known @ ..] if message.starts_with("unknown field") => {
+                unknown_key(typed, known)
+            }
+            [typed, known @ ..] if message.starts_with("unknown variant") => {
+                format!("`{typed}` is not one of {}", known.join(", "))
+            }
+            [name] if message.starts_with("missing field") => {
+                key = format!("{key}.{name}");
+                "is required; add it".to_owned()
+            }
+            _ if message.contains("expected a string") => {
+                format!("{message}; put the value in quotes")
+            }
+            _ => message.clone(),
+        };
+        problems.add_unreadable(key, advice);
+        take_out(&mut value, &path)?;
+    }
+}
+
+/// Removes the value at `path`. One in a list is blanked, so that the others keep their numbers.
+fn take_out(value: &mut Value, path: &[&Segment]) -> Option<()> {
+    match path {
+        [Segment::Map { key }] => value.as_object_mut()?.shift_remove(key).map(drop),
+        [Segment::Seq { index }] => {
+            let entry = value.get_mut(index).filter(|entry| *entry != "")?;
+            *entry = "".into();
+            Some(())
+        }
+        [Segment::Map { key }, rest @ ..] => take_out(value.get_mut(key)?, rest),
+        [Segment::Seq { index }, rest @ ..] => take_out(value.get_mut(index)?, rest),
+        _ => None,
+    }
+}
+
+fn unknown_key(typed: &str, known: &[&str]) -> String {
+    match did_you_mean(typed, known.iter().copied()) {
+        hint if hint.is_empty() => format!("unknown key; the keys here are {}", known.join(", ")),
+        hint => format!("unknown key{hint}"),
+    }
+}
+
+fn check_routes(kafka: &Kafka, lookups: &[(String, Lookup)], problems: &mut Problems) {
+    for (key, lookup) in lookups {
+        if lookup.on_miss == OnMiss::Unmatched && kafka.unmatched.is_none() {
+            problems
+                .add(format!("{key}.on_miss"), "`unmatched` needs a topic; set kafka.unmatched");
+        }
+        if lookup.on_miss == OnMiss::DeadLetter && kafka.dead_letter.is_none() {
+            problems.warn(
+                format!("{key}.on_miss"),
+                "the first miss will stop the worker; set kafka.dead_letter",
+            );
+        }
+    }
+}

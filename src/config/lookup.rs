@@ -1,0 +1,246 @@
+//! One entry of `lookups`, as written. `rules` compiles it.
+
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Map, Value};
+
+use super::{Entry, Flag, OneOrMany, Period, Size};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Lookup {
+    /// A unique name, used in metrics and messages.
+    pub name: String,
+    /// An index, alias, data stream, pattern or comma list.
+    pub index: OneOrMany<String>,
+    /// Entries `PATH => FIELD`, or the long form. All must match.
+    pub coordinates: OneOrMany<Entry<Coordinate>>,
+    /// Entries `JSONPATH => PATH`, or the long form. With none, the lookup only routes.
+    #[serde(default)]
+    pub copy: OneOrMany<Entry<CopyEntry>>,
+    /// A record path. The lookup runs once for each object that it selects.
+    pub each: Option<String>,
+    /// Predicates that must all hold; otherwise the outcome is `skipped`.
+    #[serde(default)]
+    pub when: OneOrMany<String>,
+    /// Fixed query clauses, in Elasticsearch's language, that documents must also pass.
+    #[serde(default)]
+    pub filter: OneOrMany<Map<String, Value>>,
+    /// Entries `FIELD:asc` or `FIELD:desc`. Without them the best score is first.
+    #[serde(default)]
+    pub sort: OneOrMany<String>,
+    /// `first`; `only` (a second hit is an error); `all` (up to 1,000); or how many to take.
+    #[serde(default)]
+    pub hits: Hits,
+    /// What happens to a record on `miss` or `no_key`.
+    #[serde(default)]
+    pub on_miss: OnMiss,
+    /// What happens to a record on an error. `keep` lets it go on without this lookup's writes.
+    #[serde(default)]
+    pub on_error: OnError,
+    /// A record path at which to write `hit`, `miss`, `no_key`, `skipped` or `error`.
+    pub outcome: Option<String>,
+    /// Retry a miss until this long after the record's timestamp or its consumption, whichever is earlier.
+    pub wait_for: Option<Period>,
+    /// Remember answers for a while.
+    pub cache: Option<Cache>,
+    /// Hold the whole index in memory. For exact keys only.
+    pub preload: Option<Preload>,
+    /// Fetch only these fields. The server then respells decimals.
+    #[serde(default)]
+    pub source_fields: OneOrMany<String>,
+    /// Start although the index or a field does not exist yet.
+    #[serde(default)]
+    pub allow_unmapped: Flag,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Coordinate {
+    /// The record path that gives the value.
+    pub path: String,
+    /// The document field to compare it with.
+    pub field: String,
+    /// How the field is compared with the value.
+    #[serde(default)]
+    pub op: Op,
+    /// Also accept documents without the field.
+    #[serde(default)]
+    pub or_missing: Flag,
+    /// What a number for a date field counts; milliseconds if not given.
+    pub unit: Option<Unit>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CopyEntry {
+    /// A JsonPath into the hit's `_source`, or `_id` or `_index`.
+    pub from: String,
+    /// The record path to write to.
+    pub to: String,
+    /// Written when there is no value to copy. It never replaces a value that is not null.
+    #[serde(default, deserialize_with = "even_if_null", skip_serializing_if = "Option::is_none")]
+    pub default: Option<Value>,
+    /// Make a hit without the value the error `missing_value`.
+    #[serde(default)]
+    pub required: Flag,
+    /// `false` keeps an existing value that is not null.
+    #[schemars(extend("default" = true))]
+    pub overwrite: Option<Flag>,
+}
+
+fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Cache {
+    /// How long a hit is used, from when its request was sent.
+    pub ttl: Period,
+    /// How long a miss is used; as long as `ttl` if not given.
+    pub miss_ttl: Option<Period>,
+    /// The most memory for this lookup's keys and answers.
+    pub max_size: Size,
+}
+
+impl Default for Cache {
+    fn default() -> Self {
+        Self { ttl: Period::millis(60_000), miss_ttl: None, max_size: Size::mib(32) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Preload {
+    /// The time between the end of one load and the start of the next.
+    pub refresh: Period,
+    /// The most memory for one copy. Two exist during a refresh.
+    pub max_size: Size,
+}
+
+impl Default for Preload {
+    fn default() -> Self {
+        Self { refresh: Period::millis(300_000), max_size: Size::mib(64) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Op {
+    #[default]
+    Literal,
+    Text,
+    Lt,
+    Lte,
+    Gt,
+    Gte,
+    Any,
+    Wildcard,
+    Intersects,
+}
+
+impl Op {
+    /// As in the file, which for ranges is also the query's spelling.
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Unit {
+    Days,
+    S,
+    Ms,
+    Us,
+    Ns,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OnMiss {
+    #[default]
+    Keep,
+    Unmatched,
+    Drop,
+    DeadLetter,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OnError {
+    #[default]
+    DeadLetter,
+    Keep,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Hits {
+    #[default]
+    First,
+    Only,
+    All,
+    Top(usize),
+}
+
+impl Hits {
+    pub const MOST_FOR_ALL: usize = 1000;
+    /// The server's default `index.max_result_window`.
+    pub const MOST_PER_PAGE: usize = 10_000;
+
+    /// How many hits to ask for: one more than allowed where too many is an error.
+    pub fn page_size(self) -> usize {
+        match self {
+            Self::First => 1,
+            Self::Only => 2,
+            Self::All => Self::MOST_FOR_ALL + 1,
+            Self::Top(count) => count,
+        }
+    }
+
+    pub fn gives_array(self) -> bool {
+        matches!(self, Self::All | Self::Top(_))
+    }
+}
+
+impl<'de> Deserialize<'de> for Hits {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match super::scalars::spelling(deserializer)?.as_str() {
+            "first" => Ok(Self::First),
+            "only" => Ok(Self::Only),
+            "all" => Ok(Self::All),
+            other => match other.parse() {
+                Ok(count @ 1..=Self::MOST_PER_PAGE) => Ok(Self::Top(count)),
+                _ => Err(D::Error::custom(format!(
+                    "`{other}` is not `first`, `only`, `all` or a number from 1 to 10000"
+                ))),
+            },
+        }
+    }
+}
+
+impl Serialize for Hits {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Top(count) => count.serialize(serializer),
+            named => format!("{named:?}").to_lowercase().serialize(serializer),
+        }
+    }
+}
+
+impl JsonSchema for Hits {
+    fn schema_name() -> Cow<'static, str> {
+        "Hits".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"anyOf": [
+            {"enum": ["first", "only", "all"]},
+            {"type": "integer", "minimum": 1, "maximum": Self::MOST_PER_PAGE},
+        ]})
+    }
+}

@@ -1,0 +1,119 @@
+//! The configuration file's schema. The doc comments here become the JSON Schema and the reference.
+
+mod elasticsearch;
+mod kafka;
+mod load;
+mod lookup;
+mod problems;
+mod scalars;
+
+use std::net::SocketAddr;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+pub use self::elasticsearch::Elasticsearch;
+pub use kafka::{Delivery, Kafka, Partitioning};
+pub use load::{load, read_text};
+pub use lookup::*;
+pub use problems::{Problem, Problems};
+pub use scalars::{Count, Entry, Flag, OneOrMany, Period, Properties, Secret, Size};
+
+/// Configuration of inlay, which enriches Kafka records from Elasticsearch.
+#[derive(JsonSchema)]
+#[schemars(title = "inlay", deny_unknown_fields)]
+pub struct Config {
+    /// Where records come from and go to. Only `inlay run` needs it.
+    pub kafka: Option<Kafka>,
+    /// The search cluster that holds the reference data.
+    pub elasticsearch: Elasticsearch,
+    /// Applied in this order; each sees what earlier ones wrote.
+    #[schemars(with = "OneOrMany<Lookup>")]
+    pub lookups: Vec<(String, Lookup)>,
+    /// When a batch of records is sealed and looked up.
+    #[schemars(default)]
+    pub batch: Batch,
+    /// Bounds on memory.
+    #[schemars(default)]
+    pub limits: Limits,
+    /// The worker's own endpoints.
+    #[schemars(default)]
+    pub http: Http,
+    /// Logs go to stderr, and never hold record contents or secrets.
+    #[schemars(default)]
+    pub log: Log,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Batch {
+    /// The most records in a batch.
+    pub max_records: Count,
+    /// The most bytes in a batch; one larger record still makes a batch.
+    pub max_size: Size,
+    /// How long a batch waits for more records.
+    pub linger: Period,
+}
+
+impl Default for Batch {
+    fn default() -> Self {
+        Self { max_records: Count(2000), max_size: Size::mib(1), linger: Period::millis(5) }
+    }
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// The most bytes of records between consuming and acknowledgement.
+    pub in_flight: Size,
+    /// The largest record, before and after enrichment.
+    pub record_size: Size,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { in_flight: Size::mib(64), record_size: Size::mib(16) }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Http {
+    /// The address that serves `/metrics`, `/healthz` and `/readyz`.
+    #[serde(deserialize_with = "scalars::socket_address")]
+    pub listen: SocketAddr,
+}
+
+impl Default for Http {
+    fn default() -> Self {
+        Self { listen: ([127, 0, 0, 1], 9464).into() }
+    }
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Log {
+    /// The least severe messages to write.
+    pub level: LogLevel,
+    /// `json` writes one object per line.
+    pub format: LogFormat,
+}
+
+#[derive(Clone, Copy, Default, Deserialize, serde::Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LogLevel {
+    Error,
+    Warn,
+    #[default]
+    Info,
+    Debug,
+    Trace,
+}
+
+#[derive(Clone, Copy, Default, Deserialize, serde::Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}

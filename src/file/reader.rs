@@ -1,0 +1,174 @@
+//! Cuts a file into records, holding no more of any than the size limit.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Context;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::record::json::StringTracker;
+use crate::record::{Kind, Rejection};
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    /// One record per line
+    Jsonl,
+    /// A sequence of values, pretty or not; a top-level array stands for its elements
+    Json,
+}
+
+pub struct Source {
+    /// `None` where there is only one source, and so no need to say which.
+    pub name: Option<Arc<str>>,
+    pub format: Format,
+    /// `None` for stdin.
+    pub path: Option<PathBuf>,
+}
+
+pub struct Record {
+    pub file: Option<Arc<str>>,
+    /// Where it starts, counting from 1.
+    pub line: u64,
+    /// Empty if the record is too large.
+    pub bytes: Vec<u8>,
+    pub refusal: Option<Box<Rejection>>,
+}
+
+impl Source {
+    pub fn records(
+        self,
+        max_size: usize,
+    ) -> anyhow::Result<impl Iterator<Item = anyhow::Result<Record>>> {
+        let bytes: Box<dyn Read> = match &self.path {
+            Some(path) => Box::new(
+                File::open(path).with_context(|| format!("cannot read {}", path.display()))?,
+            ),
+            None => Box::new(io::stdin()),
+        };
+        // Passing UTF-8 through keeps invalid bytes for the rejects file.
+        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+        let mut reader = Reader {
+            input: BufReader::with_capacity(64 << 10, text),
+            file: self.name,
+            line: 0,
+            max_size,
+            in_array: false,
+        };
+        Ok(std::iter::from_fn(move || {
+            let record =
+                if self.format == Format::Jsonl { reader.next_line() } else { reader.next_value() };
+            record
+                .with_context(|| {
+                    format!("cannot read {}", reader.file.as_deref().unwrap_or("the input"))
+                })
+                .transpose()
+        }))
+    }
+}
+
+struct Reader<R> {
+    input: R,
+    file: Option<Arc<str>>,
+    /// Line ends passed so far.
+    line: u64,
+    max_size: usize,
+    in_array: bool,
+}
+
+impl<R: BufRead> Reader<R> {
+    fn next_line(&mut self) -> io::Result<Option<Record>> {
+        let mut bytes = Vec::new();
+        let with_line_end = self.max_size + "\r\n".len();
+        while bytes.trim_ascii().is_empty() && bytes.len() <= self.max_size {
+            bytes.clear();
+            if (&mut self.input).take(with_line_end as u64).read_until(b'\n', &mut bytes)? == 0 {
+                return Ok(None);
+            }
+            self.line += 1;
+            if bytes.pop_if(|last| *last == b'\n').is_none() && bytes.len() == with_line_end {
+                self.input.skip_until(b'\n')?;
+            }
+            bytes.pop_if(|last| *last == b'\r');
+        }
+        Ok(Some(self.record(self.line, bytes)))
+    }
+
+    /// Finds only where a value ends. Whether it is valid is decided later, for that record alone.
+    fn next_value(&mut self) -> io::Result<Option<Record>> {
+        if !self.skip_to_value()? {
+            let unclosed = std::mem::take(&mut self.in_array).then(|| {
+                Kind::InvalidJson
+                    .because("the file ends inside its top-level array, so it may be cut short")
+            });
+            return Ok(unclosed.map(|refusal| Record {
+                refusal: Some(refusal.into()),
+                ..self.record(self.line + 1, Vec::new())
+            }));
+        }
+        let first_line = self.line + 1;
+        let (mut bytes, mut depth, mut strings) = (Vec::new(), 0_usize, StringTracker::default());
+        while let Some(byte) = self.peek()? {
+            // No string spans lines, so a lost quote does not swallow the records after it.
+            if byte == b'\n' {
+                strings = StringTracker::default();
+            }
+            let is_structure = !strings.is_in_string(byte);
+            if is_structure
+                && depth == 0
+                && !bytes.is_empty()
+                && (byte.is_ascii_whitespace() || b",[]{".contains(&byte))
+            {
+                break;
+            }
+            self.advance(byte);
+            if bytes.len() <= self.max_size {
+                bytes.push(byte);
+            }
+            match byte {
+                b'{' | b'[' if is_structure => depth += 1,
+                b'}' | b']' if is_structure && depth <= 1 => break,
+                b'}' | b']' if is_structure => depth -= 1,
+                _ => {}
+            }
+        }
+        Ok(Some(self.record(first_line, bytes)))
+    }
+
+    /// Passes white space, commas and the brackets of a top-level array. Returns whether a value follows.
+    fn skip_to_value(&mut self) -> io::Result<bool> {
+        while let Some(byte) = self.peek()? {
+            match byte {
+                b'[' if !self.in_array => self.in_array = true,
+                b']' if self.in_array => self.in_array = false,
+                _ if byte == b',' || byte.is_ascii_whitespace() => {}
+                _ => return Ok(true),
+            }
+            self.advance(byte);
+        }
+        Ok(false)
+    }
+
+    fn peek(&mut self) -> io::Result<Option<u8>> {
+        Ok(self.input.fill_buf()?.first().copied())
+    }
+
+    fn advance(&mut self, byte: u8) {
+        self.line += u64::from(byte == b'\n');
+        self.input.consume(1);
+    }
+
+    fn record(&self, line: u64, bytes: Vec<u8>) -> Record {
+        let file = self.file.clone();
+        if bytes.len() > self.max_size {
+            return Record {
+                file,
+                line,
+                bytes: Vec::new(),
+                refusal: Some(Rejection::too_large("before", self.max_size).into()),
+            };
+        }
+        Record { file, line, bytes, refusal: None }
+    }
+}

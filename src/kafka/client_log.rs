@@ -1,0 +1,49 @@
+//! Passes librdkafka's logs and errors on to ours.
+
+use parking_lot::Mutex;
+use rdkafka::ClientContext;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::ConsumerContext;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+
+use crate::telemetry::Throttle;
+
+#[derive(Default)]
+pub struct ClientLog(Throttle);
+
+impl ClientContext for ClientLog {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        // FAIL comes again as an error, and CONFWARN is about properties meant for the other client.
+        if level as i32 > RDKafkaLogLevel::Warning as i32 || matches!(facility, "FAIL" | "CONFWARN")
+        {
+            tracing::debug!(facility, detail = message, "Kafka client");
+        } else if self.0.allows(facility) {
+            tracing::warn!(facility, detail = message, "Kafka client");
+        }
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        let is_news = error.rdkafka_error_code() != Some(RDKafkaErrorCode::PartitionEOF);
+        if is_news && self.0.allows(&error.to_string()) {
+            tracing::warn!(reason, "Kafka client error");
+        }
+    }
+}
+
+/// Keeps a client's errors instead of logging them, so that start-up can give one clear message.
+#[derive(Default)]
+pub struct ErrorCollector(pub Mutex<Vec<(RDKafkaErrorCode, String)>>);
+
+impl ClientContext for ErrorCollector {
+    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+        tracing::debug!(facility, detail = message, "Kafka client");
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        let code =
+            error.rdkafka_error_code().filter(|code| *code != RDKafkaErrorCode::AllBrokersDown);
+        self.0.lock().extend(code.map(|code| (code, reason.to_owned())));
+    }
+}
+
+impl ConsumerContext for ErrorCollector {}

@@ -1,0 +1,92 @@
+//! Collects the broker's acknowledgements for one chunk of records.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::task::Waker;
+use std::time::Instant;
+
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::error::KafkaError;
+use rdkafka::producer::{DeliveryResult, ProducerContext};
+use rdkafka::{ClientContext, Message};
+
+use super::client_log::ClientLog;
+use crate::record::Kind;
+use crate::rules::Route;
+use crate::telemetry::Metrics;
+
+pub struct Receipt {
+    /// Records sent and not acknowledged. One that failed stays counted for ever.
+    pub outstanding: Arc<AtomicUsize>,
+    pub routed: [u64; Route::ALL.len()],
+    pub rejected: Vec<Kind>,
+    pub bytes: usize,
+    consumed: Instant,
+}
+
+impl Receipt {
+    pub fn new(consumed: Instant) -> Self {
+        Self {
+            outstanding: Arc::default(),
+            routed: Default::default(),
+            rejected: Vec::new(),
+            bytes: 0,
+            consumed,
+        }
+    }
+
+    pub fn is_acknowledged(&self) -> bool {
+        self.outstanding.load(Ordering::Acquire) == 0
+    }
+
+    pub fn count_into(&self, metrics: &Metrics) {
+        let (seconds, durations) =
+            (self.consumed.elapsed().as_secs_f64(), metrics.record_duration.local());
+        for (route, count) in Route::ALL.into_iter().zip(self.routed) {
+            metrics.routed(route).inc_by(count);
+            (0..count).for_each(|_| durations.observe(seconds));
+        }
+        self.rejected.iter().for_each(|kind| metrics.rejected(*kind).inc());
+    }
+}
+
+/// Runs on the producer's own thread.
+pub struct Deliveries {
+    log: ClientLog,
+    waker: Waker,
+    /// The first delivery that failed, and its topic.
+    pub failure: OnceLock<(KafkaError, String)>,
+}
+
+impl Deliveries {
+    pub fn new(waker: Waker) -> Self {
+        Self { log: ClientLog::default(), waker, failure: OnceLock::new() }
+    }
+}
+
+impl ClientContext for Deliveries {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.log.log(level, facility, message);
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        self.log.error(error, reason);
+    }
+}
+
+impl ProducerContext for Deliveries {
+    type DeliveryOpaque = Arc<AtomicUsize>;
+
+    fn delivery(&self, result: &DeliveryResult<'_>, outstanding: Arc<AtomicUsize>) {
+        let is_news = match result {
+            Ok(_) => outstanding.fetch_sub(1, Ordering::Release) == 1,
+            Err((error, message)) => {
+                self.failure.get().is_none()
+                    && self.failure.set((error.clone(), message.topic().to_owned())).is_ok()
+            }
+        };
+        if is_news {
+            self.waker.wake_by_ref();
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! inlay enriches Kafka records from Elasticsearch.
+//!
+//! It is a program, and [`main`] is all that this library offers. Each module below imports only
+//! from those listed after it.
+
+mod cli;
+
+mod file;
+mod kafka;
+
+mod enrich;
+
+mod search;
+
+mod telemetry;
+
+mod rules;
+
+mod config;
+mod record;
+
+mod suggest;
+
+pub use cli::main;

@@ -1,0 +1,5 @@
+//! The `inlay` binary.
+
+fn main() -> std::process::ExitCode {
+    inlay::main()
+}

@@ -1,0 +1,302 @@
+//! JSON that is opened only where it is read, so that all else keeps its bytes.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::fmt;
+
+use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    Null,
+    Boolean,
+    Number,
+    String,
+    Array,
+    Object,
+}
+
+impl Shape {
+    /// The shape of valid JSON text that has no leading white space.
+    pub fn of(text: &str) -> Self {
+        match text.as_bytes().first() {
+            Some(b'{') => Self::Object,
+            Some(b'[') => Self::Array,
+            Some(b'"') => Self::String,
+            Some(b't' | b'f') => Self::Boolean,
+            Some(b'n') | None => Self::Null,
+            Some(_) => Self::Number,
+        }
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Null => "null",
+            Self::Boolean => "a boolean",
+            Self::Number => "a number",
+            Self::String => "a string",
+            Self::Array => "an array",
+            Self::Object => "an object",
+        })
+    }
+}
+
+/// A value that borrows its text from a record, a document or the configuration.
+#[derive(Clone, Debug)]
+pub struct Json<'a> {
+    text: &'a str,
+    children: OnceCell<Vec<Child<'a>>>,
+    /// Once set, `children` is the truth and `text` only tells the shape.
+    edited: bool,
+}
+
+/// A member of an object or an element of an array.
+#[derive(Clone, Debug)]
+pub struct Child<'a> {
+    /// As spelt, with its quotes. Empty for an element.
+    pub name: &'a str,
+    pub value: Json<'a>,
+}
+
+/// A member name, ready both to be compared and to be written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Name {
+    plain: String,
+    quoted: String,
+}
+
+impl Name {
+    pub fn new(plain: impl Into<String>) -> Self {
+        let plain = plain.into();
+        Self { quoted: quote(&plain), plain }
+    }
+
+    pub fn quoted(&self) -> &str {
+        &self.quoted
+    }
+
+    fn is_spelt_by(&self, spelling: &str) -> bool {
+        // No other spelling is shorter than ours, and each has an escape.
+        spelling == self.quoted
+            || (spelling.len() >= self.quoted.len()
+                && spelling.bytes().any(|byte| byte == b'\\')
+                && unquote(spelling).is_some_and(|name| name == self.plain))
+    }
+}
+
+impl<'a> Json<'a> {
+    /// Wraps text that is known to be valid JSON.
+    pub fn trusted(text: &'a str) -> Self {
+        Self { text, children: OnceCell::new(), edited: false }
+    }
+
+    pub fn empty_object() -> Self {
+        Self { text: "{}", children: Vec::new().into(), edited: false }
+    }
+
+    /// Validates `text`. An object is opened in the same pass, since it is about to be read.
+    pub fn parse(text: &'a str) -> serde_json::Result<Self> {
+        let trimmed = text.trim_ascii();
+        if Shape::of(trimmed) != Shape::Object {
+            return serde_json::from_str(text).map(|raw: &RawValue| Self::trusted(raw.get()));
+        }
+        Ok(Self { text: trimmed, children: open(text)?.into(), edited: false })
+    }
+
+    pub fn shape(&self) -> Shape {
+        Shape::of(self.text)
+    }
+
+    pub fn is_edited(&self) -> bool {
+        self.edited
+    }
+
+    /// Members or elements; none for a scalar.
+    pub fn children(&self) -> &[Child<'a>] {
+        self.children.get_or_init(|| match self.shape() {
+            Shape::Object | Shape::Array => open(self.text).expect("the text was validated"),
+            _ => Vec::new(),
+        })
+    }
+
+    pub fn children_mut(&mut self) -> &mut Vec<Child<'a>> {
+        self.children();
+        self.edited = true;
+        self.children.get_mut().expect("opened just above")
+    }
+
+    /// The value that these child positions lead to.
+    pub fn at(&self, location: &[usize]) -> &Self {
+        location.iter().fold(self, |node, position| &node.children()[*position].value)
+    }
+
+    pub fn at_mut(&mut self, location: &[usize]) -> &mut Self {
+        location.iter().fold(self, |node, position| &mut node.children_mut()[*position].value)
+    }
+
+    /// Puts back an earlier copy of the value at `location`, the only one edited since.
+    pub fn restore(&mut self, location: &[usize], earlier: Self, was_edited: bool) {
+        if was_edited {
+            *self.at_mut(location) = earlier;
+        } else if self.edited {
+            *self = Self::trusted(self.text);
+        }
+    }
+
+    /// Where the member stands. Of two with one name, the last counts.
+    pub fn find_member(&self, name: &Name) -> Option<usize> {
+        if self.shape() != Shape::Object {
+            return None;
+        }
+        self.children().iter().rposition(|child| name.is_spelt_by(child.name))
+    }
+
+    /// Where the element stands. A negative index counts from the end.
+    pub fn find_element(&self, index: i64) -> Option<usize> {
+        if self.shape() != Shape::Array {
+            return None;
+        }
+        let length = self.children().len();
+        usize::try_from(from_start(index, length)).ok().filter(|position| *position < length)
+    }
+
+    /// The positions of all children, less the members that a later namesake hides.
+    pub fn visible_positions(&self) -> Vec<usize> {
+        let children = self.children();
+        if self.shape() != Shape::Object {
+            return (0..children.len()).collect();
+        }
+        let mut seen = foldhash::HashSet::default();
+        let mut positions: Vec<usize> = (0..children.len())
+            .rev()
+            .filter(|position| seen.insert(children[*position].plain_name()))
+            .collect();
+        positions.reverse();
+        positions
+    }
+
+    pub fn text(&self) -> Cow<'a, str> {
+        if !self.edited {
+            return Cow::Borrowed(self.text);
+        }
+        let mut text = String::new();
+        self.write(&mut text, usize::MAX);
+        Cow::Owned(text)
+    }
+
+    /// Appends the value to `out`, and gives up soon after `out` grows past `stop_after` bytes.
+    pub fn write(&self, out: &mut String, stop_after: usize) {
+        if !self.edited {
+            return out.push_str(self.text);
+        }
+        let is_object = self.shape() == Shape::Object;
+        out.push(if is_object { '{' } else { '[' });
+        for (position, child) in self.children().iter().enumerate() {
+            if out.len() > stop_after {
+                return;
+            }
+            if position > 0 {
+                out.push(',');
+            }
+            if is_object {
+                out.push_str(child.name);
+                out.push(':');
+            }
+            child.value.write(out, stop_after);
+        }
+        out.push(if is_object { '}' } else { ']' });
+    }
+}
+
+impl<'a> Child<'a> {
+    /// The name without quotes or escapes; as spelt if it holds a lone surrogate.
+    pub fn plain_name(&self) -> Cow<'a, str> {
+        unquote(self.name).unwrap_or(Cow::Borrowed(self.name))
+    }
+}
+
+/// Turns an index that may count from the end into one that counts from the start.
+pub fn from_start(index: i64, length: usize) -> i64 {
+    if index < 0 { index + length as i64 } else { index }
+}
+
+pub fn quote(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
+/// The text of a JSON string, unless it holds a lone surrogate.
+pub fn unquote(string: &str) -> Option<Cow<'_, str>> {
+    if string.contains('\\') {
+        return serde_json::from_str(string).ok().map(Cow::Owned);
+    }
+    string.strip_prefix('"')?.strip_suffix('"').map(Cow::Borrowed)
+}
+
+/// Follows JSON text byte by byte, to tell structure from the contents of strings.
+#[derive(Default)]
+pub struct StringTracker {
+    inside: bool,
+    escaped: bool,
+}
+
+impl StringTracker {
+    /// Whether this next byte is part of a string, its quotes included.
+    pub fn is_in_string(&mut self, byte: u8) -> bool {
+        let was_inside = self.inside;
+        match byte {
+            _ if self.escaped => self.escaped = false,
+            b'\\' => self.escaped = self.inside,
+            b'"' => self.inside = !self.inside,
+            _ => {}
+        }
+        was_inside || self.inside
+    }
+}
+
+/// Removes the white space between tokens.
+pub fn compact(text: &str) -> String {
+    let mut strings = StringTracker::default();
+    let mut compacted = text.to_owned();
+    compacted
+        .retain(|c| strings.is_in_string(c.try_into().unwrap_or(0)) || !c.is_ascii_whitespace());
+    compacted
+}
+
+fn open(text: &str) -> serde_json::Result<Vec<Child<'_>>> {
+    let mut deserializer = serde_json::Deserializer::from_str(text);
+    // A guess at the number of children that spares typical records any regrowth.
+    let children =
+        deserializer.deserialize_any(Opener(Vec::with_capacity((text.len() / 12).min(32))))?;
+    deserializer.end()?;
+    Ok(children)
+}
+
+struct Opener<'a>(Vec<Child<'a>>);
+
+impl<'a> Visitor<'a> for Opener<'a> {
+    type Value = Vec<Child<'a>>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object or an array")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<Self::Value, A::Error> {
+        while let Some((name, value)) = map.next_entry::<&RawValue, &RawValue>()? {
+            self.0.push(Child { name: name.get(), value: Json::trusted(value.get()) });
+        }
+        Ok(self.0)
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(mut self, mut seq: A) -> Result<Self::Value, A::Error> {
+        while let Some(value) = seq.next_element::<&RawValue>()? {
+            self.0.push(Child { name: "", value: Json::trusted(value.get()) });
+        }
+        Ok(self.0)
+    }
+}
+
+#[cfg(test)]
+pub mod tests;

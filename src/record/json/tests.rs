@@ -1,0 +1,87 @@
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::Value;
+
+use super::*;
+
+pub fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(2013), failure_persistence: None, ..Config::default() }
+}
+
+/// Compact JSON objects, with repeated names and the spellings that a round trip would lose.
+pub fn objects() -> impl Strategy<Value = String> {
+    fn object(value: impl Strategy<Value = String>) -> impl Strategy<Value = String> {
+        let name =
+            prop::sample::select(&[r#""a""#, r#""b""#, r#""c""#, r#""\u0061""#, r#""a.b""#][..]);
+        prop::collection::vec((name, value), 0..5).prop_map(|members| {
+            let members: Vec<_> = members.iter().map(|(n, v)| format!("{n}:{v}")).collect();
+            format!("{{{}}}", members.join(","))
+        })
+    }
+    const SCALARS: &[&str] = &[
+        "null",
+        "true",
+        "0.10",
+        "1E3",
+        "-0",
+        "123456789012345678901234567890",
+        r#""""#,
+        r#""Zo\u00eb 東京""#,
+        r#""a \" } \\""#,
+        r#""\/""#,
+    ];
+    let value =
+        prop::sample::select(SCALARS).prop_map(String::from).prop_recursive(4, 40, 4, |inner| {
+            let array = prop::collection::vec(inner.clone(), 0..4)
+                .prop_map(|v| format!("[{}]", v.join(",")));
+            prop_oneof![array, object(inner)]
+        });
+    object(value)
+}
+
+fn edit_everything(json: &mut Json<'_>) {
+    if matches!(json.shape(), Shape::Object | Shape::Array) {
+        json.children_mut().iter_mut().for_each(|child| edit_everything(&mut child.value));
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn opening_and_rewriting_keeps_every_byte(text in objects()) {
+        let mut json = Json::parse(&text).unwrap();
+        edit_everything(&mut json);
+        prop_assert_eq!(json.text(), text.as_str());
+    }
+
+    #[test]
+    fn damaged_text_is_accepted_only_if_it_is_still_json(
+        text in objects(), at: prop::sample::Index, damage in "[ -~\x0c]?",
+    ) {
+        let mut chars: Vec<char> = text.chars().collect();
+        let at = at.index(chars.len());
+        chars.splice(at..=at, damage.chars());
+        let damaged: String = chars.into_iter().collect();
+        let parsed = Json::parse(&damaged);
+        prop_assert_eq!(parsed.is_ok(), serde_json::from_str::<&RawValue>(&damaged).is_ok());
+        if let Ok(mut json) = parsed {
+            edit_everything(&mut json);
+            prop_assert_eq!(json.text(), compact(&damaged));
+        }
+    }
+
+    #[test]
+    fn compacting_undoes_pretty_printing(text in objects()) {
+        let value: Value = serde_json::from_str(&text).unwrap();
+        prop_assert_eq!(compact(&format!("{value:#}")), value.to_string());
+    }
+}
+
+#[test]
+fn deep_nesting_that_is_not_read_passes_through() {
+    let text = format!(r#"{{"a":{}{}}}"#, "[".repeat(100_000), "]".repeat(100_000));
+    let mut json = Json::parse(&text).unwrap();
+    json.children_mut();
+    assert_eq!(json.text(), text);
+}

@@ -1,0 +1,145 @@
+//! The functions from text to text.
+
+use std::sync::LazyLock;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use openssl::hash::MessageDigest;
+use openssl::nid::Nid;
+use regex::{Captures, Regex};
+
+use crate::record::{Kind, Rejection};
+
+/// The most that one call may add to a value, so that no record can exhaust memory.
+const MAX_GROWTH: usize = 1 << 20;
+/// Replacing all matches is quadratic at worst. No term in an index is longer than this.
+const MAX_REPLACE_REGEX_INPUT: usize = 32 << 10;
+
+const DIGESTS: [(&str, Nid); 6] = [
+    ("MD5", Nid::MD5),
+    ("SHA-1", Nid::SHA1),
+    ("SHA-224", Nid::SHA224),
+    ("SHA-256", Nid::SHA256),
+    ("SHA-384", Nid::SHA384),
+    ("SHA-512", Nid::SHA512),
+];
+
+#[derive(Debug)]
+pub enum Transform {
+    Lower,
+    Upper,
+    Trim,
+    Substring,
+    Before,
+    After,
+    BeforeLast,
+    AfterLast,
+    Replace,
+    ReplaceRegex(Regex),
+    PadLeft,
+    PadRight,
+    Hash(Nid),
+    Base64Encode,
+    Base64Decode,
+}
+
+impl Transform {
+    pub fn hash(algorithm: &str) -> Result<Self, String> {
+        let known = DIGESTS.iter().find(|(name, _)| name.eq_ignore_ascii_case(algorithm));
+        known.map(|(_, nid)| Self::Hash(*nid)).ok_or_else(|| {
+            format!(
+                "unknown algorithm `{algorithm}`; use one of {}",
+                DIGESTS.map(|(name, _)| name).join(", ")
+            )
+        })
+    }
+
+    /// `parameters` are the arguments after the first; their number was checked when parsing.
+    pub fn apply(&self, text: &str, parameters: &[String]) -> Result<String, Rejection> {
+        let mark = parameters.first().map(String::as_str).filter(|mark| !mark.is_empty());
+        let around_first = || mark.and_then(|mark| text.split_once(mark)).unwrap_or((text, text));
+        let around_last = || mark.and_then(|mark| text.rsplit_once(mark)).unwrap_or((text, text));
+        Ok(match self {
+            Self::Lower => text.to_lowercase(),
+            Self::Upper => text.to_uppercase(),
+            Self::Trim => text.trim().to_owned(),
+            Self::Substring => substring(text, integer(&parameters[0])?, integer(&parameters[1])?),
+            Self::Before => around_first().0.to_owned(),
+            Self::After => around_first().1.to_owned(),
+            Self::BeforeLast => around_last().0.to_owned(),
+            Self::AfterLast => around_last().1.to_owned(),
+            Self::Replace => {
+                check_growth(
+                    text.matches(&parameters[0]).count().saturating_mul(parameters[1].len()),
+                )?;
+                text.replace(&parameters[0], &parameters[1])
+            }
+            Self::ReplaceRegex(regex) => replace_regex(text, regex, &parameters[1])?,
+            Self::PadLeft => padding(text, parameters)? + text,
+            Self::PadRight => text.to_owned() + &padding(text, parameters)?,
+            Self::Hash(nid) => hex_digest(text, *nid)
+                .ok_or_else(|| Kind::BadKey.because("OpenSSL refuses this hash algorithm"))?,
+            Self::Base64Encode => BASE64_STANDARD.encode(text),
+            Self::Base64Decode => {
+                let decoded = BASE64_STANDARD
+                    .decode(text)
+                    .ok()
+                    .and_then(|bytes| String::from_utf8(bytes).ok());
+                decoded
+                    .ok_or_else(|| Kind::BadKey.because("the value is not Base64 of UTF-8 text"))?
+            }
+        })
+    }
+}
+
+pub fn check_growth(bytes: usize) -> Result<(), Rejection> {
+    if bytes > MAX_GROWTH {
+        return Err(Kind::BadKey.because("a function would add over 1 MiB to the value"));
+    }
+    Ok(())
+}
+
+fn integer(text: &str) -> Result<i64, Rejection> {
+    text.parse().map_err(|_| Kind::BadKey.because("a position or length is not a whole number"))
+}
+
+/// As in NiFi, position -1 is the end of the text.
+fn substring(text: &str, start: i64, end: i64) -> String {
+    let length = text.chars().count() as i64;
+    let place = |index: i64| if index < 0 { (length + 1 + index).max(0) } else { index } as usize;
+    text.chars().take(place(end)).skip(place(start)).collect()
+}
+
+fn padding(text: &str, parameters: &[String]) -> Result<String, Rejection> {
+    let wanted = usize::try_from(integer(&parameters[0])?).unwrap_or(0);
+    let missing = wanted.saturating_sub(text.chars().count());
+    check_growth(missing)?;
+    Ok(parameters.get(1).map_or("_", String::as_str).chars().cycle().take(missing).collect())
+}
+
+fn replace_regex(text: &str, regex: &Regex, replacement: &str) -> Result<String, Rejection> {
+    static JAVA_REFERENCE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\$([0-9]+)|\\(.)").expect("a valid pattern"));
+    if text.len().max(replacement.len()) > MAX_REPLACE_REGEX_INPUT {
+        return Err(Kind::BadKey.because("replaceRegex reads values of up to 32 KiB"));
+    }
+    // In Java's spelling `$1_x` is group 1 and then `_x`, and a backslash escapes.
+    let template =
+        JAVA_REFERENCE.replace_all(replacement, |found: &Captures<'_>| match found.get(1) {
+            Some(group) => format!("${{{}}}", group.as_str()),
+            None => found[2].replace('$', "$$"),
+        });
+    let (mut result, mut copied_to) = (String::new(), 0);
+    for captures in regex.captures_iter(text) {
+        let found = captures.get_match();
+        check_growth(result.len() + found.len() * template.matches('$').count())?;
+        result.push_str(&text[copied_to..found.start()]);
+        captures.expand(&template, &mut result);
+        copied_to = found.end();
+    }
+    Ok(result + &text[copied_to..])
+}
+
+fn hex_digest(text: &str, nid: Nid) -> Option<String> {
+    let digest = openssl::hash::hash(MessageDigest::from_nid(nid)?, text.as_bytes()).ok()?;
+    Some(digest.iter().map(|byte| format!("{byte:02x}")).collect())
+}

@@ -1,0 +1,165 @@
+//! Record paths: Apache NiFi's RecordPath, read over JSON.
+
+mod evaluate;
+mod footprint;
+mod functions;
+mod parse;
+mod target;
+mod value;
+
+use std::fmt;
+
+pub use evaluate::{Cursor, Scope};
+pub use footprint::Footprint;
+pub use target::{Overwrite, Target};
+pub use value::Value;
+
+use super::json::Name;
+use functions::Function;
+
+/// A path, function call or comparison, with the text that the user wrote.
+#[derive(Debug)]
+pub struct RecordPath {
+    source: String,
+    expression: Expression,
+}
+
+#[derive(Debug)]
+enum Expression {
+    Literal(Value<'static>),
+    Path(Path),
+    Call(Function, Vec<Expression>),
+    Compare(Box<Expression>, Comparison, Box<Expression>),
+    /// Has one value for all siblings, so it is worked out once and not per element.
+    Shared(Anchor, Box<Expression>),
+}
+
+/// The innermost value that an expression depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Anchor {
+    Record,
+    Parent,
+    Current,
+}
+
+#[derive(Debug)]
+struct Path {
+    absolute: bool,
+    steps: Vec<Step>,
+}
+
+#[derive(Debug)]
+enum Step {
+    Member(Name),
+    Element(i64),
+    /// Inclusive ranges of indices.
+    Elements(Vec<(i64, i64)>),
+    Children,
+    Parent,
+    Filter(Expression),
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Comparison {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+}
+
+impl RecordPath {
+    pub fn parse(source: &str) -> Result<Self, SyntaxError> {
+        let expression = parse::whole(source)?;
+        Ok(Self { source: source.to_owned(), expression })
+    }
+
+    /// Parses something that is true or false.
+    pub fn parse_predicate(source: &str) -> Result<Self, SyntaxError> {
+        let path = Self::parse(source)?;
+        if !path.expression.is_predicate() {
+            return Err(SyntaxError::new(source, source.len(), parse::EXPECTED_PREDICATE));
+        }
+        Ok(path)
+    }
+
+    /// Parses something that selects places in the record, as opposed to computing a value.
+    pub fn parse_selector(source: &str) -> Result<Self, SyntaxError> {
+        let path = Self::parse(source)?;
+        if !matches!(path.expression, Expression::Path(_)) {
+            return Err(SyntaxError::new(source, 0, "expected a path such as `/items[*]`"));
+        }
+        Ok(path)
+    }
+
+    /// Prepares the path for being evaluated once per element.
+    pub fn per_element(self) -> Self {
+        Self { expression: self.expression.shared_between_siblings(), ..self }
+    }
+}
+
+impl fmt::Display for RecordPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.source)
+    }
+}
+
+impl Expression {
+    fn is_predicate(&self) -> bool {
+        match self {
+            Self::Compare(..) => true,
+            Self::Call(function, _) => function.is_test(),
+            _ => false,
+        }
+    }
+
+    fn anchor(&self) -> Anchor {
+        match self {
+            Self::Literal(_) | Self::Path(Path { absolute: true, .. }) => Anchor::Record,
+            Self::Path(path) if matches!(path.steps.first(), Some(Step::Parent)) => Anchor::Parent,
+            Self::Path(_) => Anchor::Current,
+            Self::Call(_, arguments) => {
+                arguments.iter().map(Self::anchor).max().unwrap_or(Anchor::Record)
+            }
+            Self::Compare(left, _, right) => left.anchor().max(right.anchor()),
+            Self::Shared(anchor, _) => *anchor,
+        }
+    }
+
+    fn shared_between_siblings(self) -> Self {
+        let share = |side: Box<Self>| Box::new(side.shared_between_siblings());
+        match (self.anchor(), self) {
+            (_, literal @ Self::Literal(_)) => literal,
+            (Anchor::Current, Self::Call(function, arguments)) => Self::Call(
+                function,
+                arguments.into_iter().map(Self::shared_between_siblings).collect(),
+            ),
+            (Anchor::Current, Self::Compare(left, comparison, right)) => {
+                Self::Compare(share(left), comparison, share(right))
+            }
+            (Anchor::Current, other) => other,
+            (anchor, other) => Self::Shared(anchor, Box::new(other)),
+        }
+    }
+}
+
+/// A mistake in a path, shown with a caret under its column.
+#[derive(Debug, thiserror::Error)]
+#[error("{message} (column {column})\n  {path}\n  {caret:>column$}", caret = "^")]
+pub struct SyntaxError {
+    path: String,
+    column: usize,
+    message: String,
+}
+
+impl SyntaxError {
+    pub fn new(path: &str, byte_offset: usize, message: impl Into<String>) -> Self {
+        let column = path.char_indices().take_while(|(at, _)| *at < byte_offset).count() + 1;
+        // A formatting width is 16 bits.
+        Self { path: path.to_owned(), column: column.min(u16::MAX.into()), message: message.into() }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,114 @@
+//! What a record path evaluates to, and how two such values compare.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+
+use smallvec::SmallVec;
+
+use crate::record::json::{self, Json, Shape};
+use crate::record::{Kind, Rejection};
+
+/// Never null: a null counts as nothing selected.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value<'a> {
+    /// JSON text, spelt as in the record.
+    Json(Cow<'a, str>),
+    /// A string that a literal or a function made.
+    Text(Cow<'a, str>),
+}
+
+pub type Values<'a> = SmallVec<[Value<'a>; 1]>;
+
+impl<'a> Value<'a> {
+    pub fn of(node: &Json<'a>) -> Option<Self> {
+        (node.shape() != Shape::Null).then(|| Self::Json(node.text()))
+    }
+
+    pub fn shape(&self) -> Shape {
+        match self {
+            Self::Json(text) => Shape::of(text),
+            Self::Text(_) => Shape::String,
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        let (Self::Json(text) | Self::Text(text)) = self;
+        text.len()
+    }
+
+    pub fn is_container(&self) -> bool {
+        matches!(self.shape(), Shape::Array | Shape::Object)
+    }
+
+    /// A string's contents, or the spelling of anything else.
+    pub fn text(&self) -> Result<Cow<'_, str>, Rejection> {
+        match self {
+            Self::Json(text) if Shape::of(text) == Shape::String => json::unquote(text)
+                .ok_or_else(|| Kind::BadKey.because("the string holds half of a surrogate pair")),
+            Self::Json(text) | Self::Text(text) => Ok(Cow::Borrowed(text)),
+        }
+    }
+
+    /// As [`Self::text`], but an object or an array is an error.
+    pub fn scalar_text(&self) -> Result<Cow<'_, str>, Rejection> {
+        if self.is_container() {
+            return Err(
+                Kind::BadKey.because(format!("found {} where one value is needed", self.shape()))
+            );
+        }
+        self.text()
+    }
+
+    /// Appends the value as JSON on one line, with one spelling for each string.
+    pub fn write_canonical(&self, out: &mut String) -> Result<(), Rejection> {
+        match self {
+            Self::Json(text) if self.is_container() => out.push_str(&json::compact(text)),
+            Self::Json(text) if !text.contains('\\') => out.push_str(text),
+            _ => out.push_str(&json::quote(&self.text()?)),
+        }
+        Ok(())
+    }
+
+    /// Replaces each array by its elements.
+    pub fn flatten(values: Values<'a>) -> Values<'a> {
+        let mut flat = Values::new();
+        for value in values {
+            match &value {
+                Self::Json(text) if value.shape() == Shape::Array => {
+                    let array = Json::trusted(text);
+                    let elements =
+                        array.children().iter().filter_map(|child| Value::of(&child.value));
+                    flat.extend(elements.map(Value::into_owned));
+                }
+                _ => flat.push(value),
+            }
+        }
+        flat
+    }
+
+    pub fn into_owned<'b>(self) -> Value<'b> {
+        match self {
+            Self::Json(text) => Value::Json(text.into_owned().into()),
+            Self::Text(text) => Value::Text(text.into_owned().into()),
+        }
+    }
+
+    /// Compares as numbers if either side is one, and otherwise as text.
+    pub fn order(&self, other: &Self) -> Option<Ordering> {
+        let (left, right) = (self.scalar_text().ok()?, other.scalar_text().ok()?);
+        if self.shape() != Shape::Number && other.shape() != Shape::Number {
+            return Some(left.cmp(&right));
+        }
+        // Whole numbers first, because an f64 confuses neighbouring 64-bit ids.
+        if let (Ok(left), Ok(right)) = (left.parse::<i128>(), right.parse::<i128>()) {
+            return Some(left.cmp(&right));
+        }
+        left.parse::<f64>().ok()?.partial_cmp(&right.parse().ok()?)
+    }
+}
+
+impl From<bool> for Value<'_> {
+    fn from(value: bool) -> Self {
+        Self::Json(if value { "true" } else { "false" }.into())
+    }
+}

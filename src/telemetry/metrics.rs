@@ -1,0 +1,154 @@
+//! The Prometheus metrics. Each series with a closed set of labels exists from the start.
+
+use prometheus::core::Collector;
+use prometheus::{
+    Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
+    TextEncoder,
+};
+
+use crate::record::Kind;
+use crate::rules::{Lookup, Outcome, Route};
+use std::sync::Arc;
+
+const SECONDS: [f64; 15] =
+    [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 120.0];
+
+/// How a multi-search request ended.
+#[derive(Clone, Copy)]
+pub enum RequestResult {
+    Ok,
+    /// Some of its items have to be asked again.
+    Partial,
+    Error,
+}
+
+pub struct Metrics {
+    registry: Registry,
+    pub consumed: IntCounter,
+    routed: [IntCounter; Route::ALL.len()],
+    rejected: [IntCounter; Kind::ALL.len()],
+    /// In the order of the lookups.
+    pub lookups: Vec<LookupMetrics>,
+    search_requests: [IntCounter; 3],
+    pub search_duration: Histogram,
+    pub record_duration: Histogram,
+    pub consumer_lag: IntGaugeVec,
+    pub offsets_expired: IntCounter,
+    pub producer_restarts: IntCounter,
+    pub in_flight_bytes: IntGauge,
+}
+
+#[derive(Clone)]
+pub struct LookupMetrics {
+    outcomes: [IntCounter; Outcome::ALL.len()],
+}
+
+impl Metrics {
+    pub fn new(lookups: &[Arc<Lookup>]) -> prometheus::Result<Self> {
+        let registry = Registry::new();
+        #[cfg(target_os = "linux")]
+        registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
+        let counter = |name, help| register(&registry, IntCounter::new(name, help)?);
+        let counters = |name, help, labels: &[&str]| {
+            register(&registry, IntCounterVec::new(Opts::new(name, help), labels)?)
+        };
+        let gauges = |name, help, labels: &[&str]| {
+            register(&registry, IntGaugeVec::new(Opts::new(name, help), labels)?)
+        };
+        let seconds = |name, help| {
+            register(
+                &registry,
+                Histogram::with_opts(HistogramOpts::new(name, help).buckets(SECONDS.into()))?,
+            )
+        };
+
+        gauges("inlay_build_info", "Always 1, labelled with the version.", &["version"])?
+            .with_label_values(&[env!("CARGO_PKG_VERSION")])
+            .set(1);
+        let routed =
+            counters("inlay_records_total", "Records finished, by where they went.", &["route"])?;
+        let rejected =
+            counters("inlay_rejected_total", "Records rejected, by kind of error.", &["kind"])?;
+        let outcomes = counters(
+            "inlay_lookups_total",
+            "Lookups applied to a record or element.",
+            &["lookup", "outcome"],
+        )?;
+        let requests = counters(
+            "inlay_search_requests_total",
+            "Multi-search requests, by how they ended.",
+            &["result"],
+        )?;
+        let of_lookup = |lookup: &Arc<Lookup>| LookupMetrics {
+            outcomes: Outcome::ALL
+                .map(|outcome| outcomes.with_label_values(&[&lookup.name, outcome.name()])),
+        };
+        Ok(Self {
+            consumed: counter("inlay_records_consumed_total", "Records read from the input.")?,
+            routed: Route::ALL.map(|route| routed.with_label_values(&[route.name()])),
+            rejected: Kind::ALL.map(|kind| rejected.with_label_values(&[kind.name()])),
+            lookups: lookups.iter().map(of_lookup).collect(),
+            search_requests: ["ok", "partial", "error"]
+                .map(|result| requests.with_label_values(&[result])),
+            search_duration: seconds(
+                "inlay_search_duration_seconds",
+                "Time that a multi-search request took.",
+            )?,
+            record_duration: seconds(
+                "inlay_record_duration_seconds",
+                "Time from consuming a record to the broker's acknowledgement.",
+            )?,
+            consumer_lag: gauges(
+                "inlay_consumer_lag",
+                "Offsets not yet committed, for this worker's partitions.",
+                &["topic", "partition"],
+            )?,
+            offsets_expired: counter(
+                "inlay_offsets_expired_total",
+                "Offsets that retention removed before they were read.",
+            )?,
+            producer_restarts: counter(
+                "inlay_producer_restarts_total",
+                "Times that uncommitted work was given up and read again.",
+            )?,
+            in_flight_bytes: register(
+                &registry,
+                IntGauge::new(
+                    "inlay_in_flight_bytes",
+                    "Bytes of records between consuming and acknowledgement.",
+                )?,
+            )?,
+            registry,
+        })
+    }
+
+    pub fn routed(&self, route: Route) -> &IntCounter {
+        &self.routed[route as usize]
+    }
+
+    pub fn rejected(&self, kind: Kind) -> &IntCounter {
+        &self.rejected[kind as usize]
+    }
+
+    pub fn search_requests(&self, result: RequestResult) -> &IntCounter {
+        &self.search_requests[result as usize]
+    }
+
+    pub fn render(&self) -> String {
+        TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default()
+    }
+}
+
+impl LookupMetrics {
+    pub fn outcome(&self, outcome: Outcome) -> &IntCounter {
+        &self.outcomes[outcome as usize]
+    }
+}
+
+fn register<C: Collector + Clone + 'static>(
+    registry: &Registry,
+    collector: C,
+) -> prometheus::Result<C> {
+    registry.register(Box::new(collector.clone()))?;
+    Ok(collector)
+}
