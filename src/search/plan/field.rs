@@ -10,9 +10,13 @@ pub enum Class {
     Id,
     Keyword,
     Text,
+    /// Signed, of so many bits.
+    Integer(u32),
     Number,
     Boolean,
-    Date { nanos: bool },
+    Date {
+        nanos: bool,
+    },
     Ip,
     Geo,
     Object,
@@ -64,8 +68,12 @@ impl Field {
 
     /// The one way to ask for this field in two indices, if there is one.
     pub fn merge(&self, other: &Self) -> Option<Self> {
-        let is_plain =
-            |class| matches!(class, Class::Keyword | Class::Number | Class::Boolean | Class::Other);
+        let is_plain = |class| {
+            matches!(
+                class,
+                Class::Keyword | Class::Integer(_) | Class::Number | Class::Boolean | Class::Other
+            )
+        };
         let class = match (self.class, other.class) {
             (mine, theirs) if mine == theirs => mine,
             (mine, theirs) if is_plain(mine) && is_plain(theirs) => Class::Other,
@@ -110,8 +118,11 @@ fn class_of(definition: &Definition) -> Class {
         "_id" => Class::Id,
         "keyword" => Class::Keyword,
         "text" | "match_only_text" | "search_as_you_type" | "annotated_text" => Class::Text,
-        "long" | "integer" | "short" | "byte" | "unsigned_long" | "double" | "float"
-        | "half_float" | "scaled_float" => Class::Number,
+        "long" => Class::Integer(64),
+        "integer" => Class::Integer(32),
+        "short" => Class::Integer(16),
+        "byte" => Class::Integer(8),
+        "unsigned_long" | "double" | "float" | "half_float" | "scaled_float" => Class::Number,
         "boolean" => Class::Boolean,
         "date" | "date_range" => Class::Date { nanos: false },
         "date_nanos" => Class::Date { nanos: true },

@@ -63,6 +63,14 @@ impl Operand {
             Class::Ip if text.contains('/') => {
                 refuse("would read the value as a network, not an address")
             }
+            // Some servers refuse these and others find nothing.
+            Class::Integer(bits)
+                if text
+                    .parse::<f64>()
+                    .is_ok_and(|number| number.abs() > 2_f64.powi(bits as i32 - 1)) =>
+            {
+                refuse("is too narrow for this number")
+            }
             Class::Id if text.is_empty() => refuse("cannot be empty"),
             _ if field.type_name == "_index" && text.contains('*') => {
                 refuse("would read the value as a pattern")
@@ -107,7 +115,8 @@ fn any(coordinate: &Coordinate, field: &Field, values: &Json<'_>) -> Result<Quer
     };
     let operands = values.children().iter().map(|element| operand(&element.value));
     // One `terms` clause takes 65,536 values, where a `bool` takes 1,024.
-    if matches!(field.class, Class::Id | Class::Keyword | Class::Number) || field.type_name == "ip"
+    if matches!(field.class, Class::Id | Class::Keyword | Class::Integer(_) | Class::Number)
+        || field.type_name == "ip"
     {
         let terms = operands.map(|operand| Ok(operand?.text)).collect::<Result<Vec<_>, _>>()?;
         return Ok(json!({"terms": {&field.target: terms}}));
