@@ -1,6 +1,8 @@
 //! Arguments and exit codes.
 
+mod check;
 mod enrich;
+mod explain;
 mod run;
 mod setup;
 mod summary;
@@ -9,7 +11,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::config::Problems;
 
@@ -37,6 +39,14 @@ enum Command {
     Run(run::Arguments),
     /// Enrich records from files or stdin, one line out per record
     Enrich(enrich::Arguments),
+    /// Validate the configuration, then brokers, topics, credentials, indices and fields
+    Check(check::Arguments),
+    /// Show what each lookup does with one record, and why it misses
+    Explain(explain::Arguments),
+    /// Print the configuration's JSON Schema, for editors
+    Schema,
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Runs the command on this process's command line.
@@ -45,8 +55,21 @@ pub fn main() -> ExitCode {
     let result = match command {
         Command::Run(arguments) => run::run(&config, &arguments),
         Command::Enrich(arguments) => enrich::run(&config, &arguments),
+        Command::Check(arguments) => check::run(&config, &arguments),
+        Command::Explain(arguments) => explain::run(&config, &arguments),
+        Command::Schema => print(format!("{:#}\n", crate::config::schema()).as_bytes()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "inlay", &mut script);
+            print(&script)
+        }
     };
     result.unwrap_or_else(|error| report(&error))
+}
+
+fn print(text: &[u8]) -> anyhow::Result<ExitCode> {
+    io::stdout().write_all(text)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn report(error: &anyhow::Error) -> ExitCode {

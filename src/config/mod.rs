@@ -5,6 +5,8 @@ mod kafka;
 mod load;
 mod lookup;
 mod problems;
+#[cfg(test)]
+mod reference;
 mod scalars;
 
 use std::net::SocketAddr;
@@ -18,6 +20,14 @@ pub use load::{load, read_text};
 pub use lookup::*;
 pub use problems::{Problem, Problems};
 pub use scalars::{Count, Entry, Flag, OneOrMany, Period, Properties, Secret, Size};
+
+pub fn schema() -> serde_json::Value {
+    // Draft 7 is the newest that editors' YAML support reads in full.
+    schemars::generate::SchemaSettings::draft07()
+        .into_generator()
+        .into_root_schema_for::<Config>()
+        .into()
+}
 
 /// Configuration of inlay, which enriches Kafka records from Elasticsearch.
 #[derive(JsonSchema)]

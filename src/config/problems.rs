@@ -38,11 +38,9 @@ pub struct Problems {
 impl Problems {
     pub fn add(&mut self, key: impl Into<String>, message: impl fmt::Display) {
         let problem = Problem::new(key, message);
-        let is_below = |key: &String| {
-            key.strip_prefix(&problem.key)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
-        };
-        if !self.unreadable.iter().any(is_below) && !self.errors.contains(&problem) {
+        if !self.unreadable.iter().any(|key| is_within(key, &problem.key))
+            && !self.errors.contains(&problem)
+        {
             self.errors.push(problem);
         }
     }
@@ -63,6 +61,11 @@ impl Problems {
         result: Result<T, impl fmt::Display>,
     ) -> Option<T> {
         result.map_err(|error| self.add(key, error)).ok()
+    }
+
+    /// Whether there is no error at or below this key.
+    pub fn is_sound(&self, section: &str) -> bool {
+        !self.errors.iter().any(|problem| is_within(&problem.key, section))
     }
 
     pub fn absorb(&mut self, other: Self) {
@@ -86,4 +89,8 @@ impl FromIterator<Problem> for Problems {
     fn from_iter<I: IntoIterator<Item = Problem>>(problems: I) -> Self {
         Self { errors: problems.into_iter().collect(), ..Self::default() }
     }
+}
+
+fn is_within(key: &str, section: &str) -> bool {
+    key.strip_prefix(section).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }

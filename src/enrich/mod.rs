@@ -1,8 +1,10 @@
 //! Takes one batch through every lookup: read keys, get answers, write, route.
 
 mod draft;
+mod explain;
 mod output;
 mod rounds;
+mod waiting;
 
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -12,6 +14,7 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
+pub use explain::explain;
 pub use output::{Chunk, Fate};
 
 use crate::record::{Envelope, Rejection};

@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 use tokio::sync::mpsc::Sender;
 
 use super::draft::Draft;
-use super::{Batch, Chunk, Enricher};
+use super::{Batch, Chunk, Enricher, waiting};
 use crate::rules::{Answer, Asked, Outcome};
 use crate::search::Question;
 
@@ -58,7 +58,15 @@ pub async fn enrich(
                 inquiries[lookup].keys.iter().map(move |key| Question { lookup, key })
             })
             .collect();
-        let mut found = enricher.searcher.answer(&questions).await?.into_iter();
+        let deadlines_of = |lookup: &usize| match lookups[*lookup].wait_for.zip(batch.consumed_at())
+        {
+            Some((wait_for, consumed_at)) => {
+                waiting::deadlines(wait_for, &inquiries[*lookup], &drafts, consumed_at)
+            }
+            None => vec![None; inquiries[*lookup].keys.len()],
+        };
+        let deadlines: Vec<_> = round.iter().flat_map(deadlines_of).collect();
+        let mut found = waiting::answer(enricher, &questions, &deadlines).await?.into_iter();
         for lookup in round {
             answers[lookup]
                 .get_or_init(|| found.by_ref().take(inquiries[lookup].keys.len()).collect());

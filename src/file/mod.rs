@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
-pub use reader::{Format, Source};
+pub use reader::{Format, Source, decoded};
 pub use writer::Writer;
 
 use crate::config;

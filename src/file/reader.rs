@@ -36,6 +36,11 @@ pub struct Record {
     pub refusal: Option<Box<Rejection>>,
 }
 
+/// Follows a byte-order mark. UTF-8 passes through unchecked, so a rejected record keeps its bytes.
+pub fn decoded(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
 impl Source {
     pub fn records(
         self,
@@ -47,10 +52,9 @@ impl Source {
             ),
             None => Box::new(io::stdin()),
         };
-        // Passing UTF-8 through keeps invalid bytes for the rejects file.
-        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+
         let mut reader = Reader {
-            input: BufReader::with_capacity(64 << 10, text),
+            input: BufReader::with_capacity(64 << 10, decoded(bytes)),
             file: self.name,
             line: 0,
             max_size,

@@ -20,6 +20,7 @@ use rdkafka::topic_partition_list::TopicPartitionListElem;
 use rdkafka::{Offset, TopicPartitionList};
 
 pub use settings::Settings;
+pub use topics::{Unready, inspect};
 pub use worker::{Job, run};
 
 /// A partition of one of the input topics.

@@ -26,9 +26,10 @@ fn depends_on(lookup: &Lookup, earlier: &Lookup) -> bool {
     for path in paths {
         reads.extend(bases(lookup).iter().flat_map(|base| path.reads(base)));
     }
-    let targets = earlier.copies.iter().map(|copy| &copy.to).chain(&earlier.outcome);
-    let mut writes =
-        targets.flat_map(|target| bases(earlier).into_iter().map(|base| target.writes(&base)));
+
+    let mut writes = earlier
+        .targets()
+        .flat_map(|target| bases(earlier).into_iter().map(|base| target.writes(&base)));
     writes.any(|written| reads.iter().any(|read| read.overlaps(&written)))
 }
 

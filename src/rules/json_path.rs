@@ -58,7 +58,10 @@ impl JsonPath {
                         SyntaxError::new(
                             source,
                             standard.origin_of(error.position()),
-                            format!("this is not JsonPath: {}", error.message()),
+                            match error.message() {
+ "parser error" => "this step is not JsonPath; steps read `.a`, `[0]`, `[*]` or `[?(@.a == 1)]`".to_owned(),
+ reason => format!("this is not JsonPath: {reason}"),
+},
                         )
                     })?;
                 singular_steps(&standard.text)
@@ -222,3 +225,6 @@ fn singular_steps(path: &str) -> Option<Vec<Step>> {
     }
     Some(steps)
 }
+
+#[cfg(test)]
+mod tests;

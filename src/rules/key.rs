@@ -49,13 +49,24 @@ impl Lookup {
                 .unwrap_or_else(|error| Asked::Error(error.into()));
             found(at.location(), asked.map(|()| scratch.as_str()));
         };
-        let root = Cursor::root(record);
-        let Some(each) = &self.each else {
-            return visit(&root);
-        };
-        if let Err(error) = each.for_each_object(&root, scope, &mut visit) {
+        if let Err(error) = self.for_each_place(record, scope, &mut visit) {
             found(Vec::new(), Asked::Error(error.into()));
         }
+    }
+
+    /// Visits the record, or with `each` the objects that it selects.
+    pub fn for_each_place<'a>(
+        &self,
+        record: &Json<'a>,
+        scope: &Scope<'a>,
+        visit: &mut impl FnMut(&Cursor<'_, 'a>),
+    ) -> Result<(), Rejection> {
+        let root = Cursor::root(record);
+        match &self.each {
+            Some(each) => each.for_each_object(&root, scope, visit)?,
+            None => visit(&root),
+        }
+        Ok(())
     }
 
     fn read_key<'a>(

@@ -71,6 +71,11 @@ pub struct CopyRule {
 }
 
 impl Lookup {
+    /// Every place that it may write to.
+    pub fn targets(&self) -> impl Iterator<Item = &Target> {
+        self.copies.iter().map(|copy| &copy.to).chain(&self.outcome)
+    }
+
     pub fn needs_source(&self) -> bool {
         self.copies.iter().any(|copy| copy.from.reads_source())
     }

@@ -141,22 +141,9 @@ impl Part<'_, '_> {
     ) -> anyhow::Result<()> {
         match self.source.probe(plan).await {
             Ok(()) => {
-                let paths: Vec<_> = self
-                    .source
-                    .lookup
-                    .coordinates
-                    .iter()
-                    .map(|coordinate| format!("`{}`", coordinate.path))
-                    .collect();
-                let fields: Vec<_> = plan.fields.iter().map(|field| field.describe()).collect();
                 for (position, error) in refused {
-                    let message = format!(
-                        "the server refuses the value of {} for {}: {}",
-                        paths.join(", "),
-                        fields.join(", "),
-                        error.kind
-                    );
-                    self.slots[position].answer = Some(Kind::BadKey.because(message).into());
+                    self.slots[position].answer =
+                        Some(plan.refusal(&self.source.lookup, &error).into());
                 }
             }
             Err(failure @ Failure::Passing(_)) => self.failure = Some(failure),

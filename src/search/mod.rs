@@ -3,6 +3,7 @@
 mod cluster;
 mod failure;
 mod fetch;
+mod inspect;
 mod msearch;
 mod outage;
 mod page;
@@ -17,6 +18,7 @@ use futures_util::future::join_all;
 
 pub use cluster::Cluster;
 use failure::Failure;
+pub use inspect::Inspection;
 
 use crate::config::{self, Problems};
 use crate::rules::{Answer, Lookup};
@@ -59,13 +61,16 @@ impl Searcher {
         Self { client, sources }
     }
 
-    /// Checks every lookup against the cluster. Fails only if the cluster does not answer.
-    pub async fn verify(&self, patience: Patience) -> anyhow::Result<Problems> {
+    /// Checks the chosen lookups against the cluster. Fails only if the cluster does not answer.
+    pub async fn verify(
+        &self,
+        patience: Patience,
+        is_chosen: impl Fn(&Lookup) -> bool,
+    ) -> anyhow::Result<Problems> {
+        let chosen = self.sources.iter().filter(|source| is_chosen(&source.lookup));
         let mut problems = Problems::default();
-        for result in join_all(
-            self.sources.iter().map(|source| persist(source, patience, || source.verify())),
-        )
-        .await
+        for result in
+            join_all(chosen.map(|source| persist(source, patience, || source.verify()))).await
         {
             match result {
                 Ok(warnings) => problems.warnings.extend(warnings),
@@ -78,6 +83,18 @@ impl Searcher {
 
     /// One answer for each question, in order.
     pub async fn answer(&self, questions: &[Question<'_>]) -> anyhow::Result<Vec<Arc<Answer>>> {
+        self.answer_afresh(questions).await
+    }
+
+    pub async fn inspect(&self, question: Question<'_>) -> anyhow::Result<Inspection> {
+        self.sources[question.lookup].inspect(question.key).await
+    }
+
+    /// As [`Self::answer`], but always from the cluster.
+    pub async fn answer_afresh(
+        &self,
+        questions: &[Question<'_>],
+    ) -> anyhow::Result<Vec<Arc<Answer>>> {
         Ok(fetch::fetch(&self.client, &self.sources, questions)
             .await?
             .into_iter()

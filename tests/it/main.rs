@@ -18,3 +18,4 @@ mod passthrough;
 mod query;
 mod routing;
 mod telemetry;
+mod tools;

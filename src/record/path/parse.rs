@@ -175,7 +175,8 @@ fn bracket(input: &mut &str, depth: usize) -> Parsed<Step> {
         return Ok(step);
     }
     let predicate = expression(input, depth + 1)?;
-    if !predicate.is_predicate() {
+    // An open bracket is the likelier mistake, and the caller reports it.
+    if !predicate.is_predicate() && input.starts_with(']') {
         return refuse(input, EXPECTED_PREDICATE);
     }
     Ok(Step::Filter(predicate.shared_between_siblings()))

@@ -47,14 +47,12 @@ impl Target {
         self.path.steps.is_empty()
     }
 
-    /// The value now at this place below `object`, unless it is null.
-    pub fn read<'n, 'a>(&self, object: &'n Json<'a>) -> Option<&'n Json<'a>> {
-        let found = self
-            .path
+    /// The value now at this place below `object`.
+    pub fn find<'n, 'a>(&self, object: &'n Json<'a>) -> Option<&'n Json<'a>> {
+        self.path
             .steps
             .iter()
-            .try_fold(object, |node, step| Some(&node.children()[find(node, step)?].value));
-        found.filter(|node| node.shape() != Shape::Null)
+            .try_fold(object, |node, step| Some(&node.children()[find(node, step)?].value))
     }
 
     /// Writes `value`, which is valid JSON, below the object at `location` in `record`.
@@ -68,7 +66,9 @@ impl Target {
         if self.is_whole_object() {
             return self.merge(record, location, value, overwrite);
         }
-        if overwrite == Overwrite::OnlyNull && self.read(record.at(location)).is_some() {
+        if overwrite == Overwrite::OnlyNull
+            && self.find(record.at(location)).is_some_and(|value| value.shape() != Shape::Null)
+        {
             return Ok(());
         }
         let mut node = record.at_mut(location);

@@ -4,9 +4,10 @@ mod clause;
 
 use serde_json::{Value, json};
 
+use super::failure::ServerError;
 use super::plan::{Class, Field, Plan};
 use crate::config::Op;
-use crate::record::Rejection;
+use crate::record::{Kind, Rejection};
 use crate::rules::{Coordinate, Lookup, key_parts};
 
 /// A coordinate's clause, before any `nested` wrappers.
@@ -20,6 +21,28 @@ impl Plan {
     pub fn search_for(&self, lookup: &Lookup, key: &str) -> Result<Value, Rejection> {
         let must = wrap_nested(self.conditions(lookup, key).collect::<Result<_, _>>()?, 0);
         Ok(self.body(lookup, lookup.hits.page_size(), json!({"must": must})))
+    }
+
+    /// Whether any document matches just these coordinates of a key that `search_for` accepts.
+    pub fn search_by(&self, lookup: &Lookup, key: &str, coordinates: &[usize]) -> Value {
+        let conditions = self.conditions(lookup, key).flatten().enumerate();
+        let chosen = conditions
+            .filter(|(position, _)| coordinates.contains(position))
+            .map(|(_, condition)| condition);
+        json!({"size": 1, "_source": false, "query": {"bool": {"must": wrap_nested(chosen.collect(), 0)}}})
+    }
+
+    /// The server's reason is left out, since it quotes the value.
+    pub fn refusal(&self, lookup: &Lookup, error: &ServerError) -> Rejection {
+        let paths: Vec<_> =
+            lookup.coordinates.iter().map(|coordinate| format!("`{}`", coordinate.path)).collect();
+        let fields: Vec<_> = self.fields.iter().map(Field::describe).collect();
+        Kind::BadKey.because(format!(
+            "the server refuses the value of {} for {}: {}",
+            paths.join(", "),
+            fields.join(", "),
+            error.kind
+        ))
     }
 
     /// A search with values that no field refuses. If it fails, no record is to blame.

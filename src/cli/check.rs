@@ -1,0 +1,68 @@
+//! `inlay check`.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use super::setup::Setup;
+use crate::config::{Problem, Problems};
+use crate::kafka::{self, Unready};
+use crate::search::Patience;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Check only the configuration, without connecting to anything
+    #[arg(long)]
+    offline: bool,
+}
+
+pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
+    let (setup, mut problems) = Setup::load_leniently(config)?;
+    let mut checked = vec!["the configuration"];
+    let mut unreachable = Vec::new();
+    // Whatever part is sound is checked further, so that one run finds all that it can.
+    if let Some(settings) =
+        setup.kafka.as_ref().filter(|_| !arguments.offline && problems.is_sound("kafka"))
+    {
+        checked.push("brokers and topics");
+        match kafka::inspect(settings, setup.runtime.handle()) {
+            Ok((_, warnings)) => problems.warnings.extend(warnings),
+            Err(Unready::Misconfigured(found)) => problems.absorb(found),
+            Err(error) => unreachable.push(Problem::new("kafka.brokers", error)),
+        }
+    }
+    if !arguments.offline && problems.is_sound("elasticsearch") {
+        checked.push("indices and fields");
+        let verified = setup
+            .enricher
+            .searcher
+            .verify(Patience::FailPromptly, |lookup| problems.is_sound(&lookup.config_key));
+        match setup.runtime.block_on(verified) {
+            Ok(found) => problems.absorb(found),
+            Err(error) => unreachable.push(Problem::new("elasticsearch", error)),
+        }
+    }
+    report(&problems, &unreachable, &checked)?;
+    Ok(match (problems.errors.is_empty(), unreachable.is_empty()) {
+        (false, _) => super::MISCONFIGURED.into(),
+        (true, false) => super::FAILED.into(),
+        (true, true) => ExitCode::SUCCESS,
+    })
+}
+
+fn report(problems: &Problems, unreachable: &[Problem], checked: &[&str]) -> io::Result<()> {
+    let mut stderr = io::stderr();
+    problems
+        .errors
+        .iter()
+        .chain(unreachable)
+        .try_for_each(|problem| writeln!(stderr, "error: {problem}"))?;
+    problems.warnings.iter().try_for_each(|problem| writeln!(stderr, "warning: {problem}"))?;
+    let count =
+        |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    let (errors, warnings) = (
+        count(problems.errors.len() + unreachable.len(), "error"),
+        count(problems.warnings.len(), "warning"),
+    );
+    writeln!(io::stdout(), "Checked {}: {errors}, {warnings}.", checked.join(", "))
+}

@@ -1,0 +1,56 @@
+//! `inlay explain`.
+
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use super::setup::Setup;
+use crate::enrich::{Input, explain};
+use crate::record::{Envelope, Headers};
+use crate::search::Patience;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// One JSON record; `-` or none reads it from stdin
+    record: Option<String>,
+    /// The record's Kafka key, for kafkaKey()
+    #[arg(long)]
+    key: Option<String>,
+    /// A Kafka header, for kafkaHeader()
+    #[arg(long = "header", value_name = "NAME=VALUE")]
+    headers: Vec<String>,
+}
+
+impl Headers for Arguments {
+    fn last(&self, name: &str) -> Option<&[u8]> {
+        self.headers
+            .iter()
+            .rev()
+            .find_map(|header| header.strip_prefix(name)?.strip_prefix('='))
+            .map(str::as_bytes)
+    }
+}
+
+pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
+    let setup = Setup::load(config)?;
+    setup.runtime.block_on(setup.connect_to_search(Patience::FailPromptly))?;
+    let mut record = Vec::new();
+    match arguments.record.as_deref() {
+        Some("-") | None => drop(
+            crate::file::decoded(io::stdin())
+                .take(setup.limits.record_size.0 as u64 + 1)
+                .read_to_end(&mut record)?,
+        ),
+        Some(text) => record.extend(text.bytes()),
+    }
+    let envelope = Envelope {
+        key: arguments.key.as_deref().map(str::as_bytes),
+        headers: Some(arguments),
+        ..Envelope::default()
+    };
+    let story = setup
+        .runtime
+        .block_on(explain(&setup.enricher, Input { value: Ok(Some(&record)), envelope }))?;
+    io::stdout().write_all(story.as_bytes())?;
+    Ok(ExitCode::SUCCESS)
+}

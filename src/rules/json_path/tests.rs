@@ -1,0 +1,97 @@
+use proptest::prelude::*;
+
+use super::*;
+use crate::record::json::tests::{objects, seeded};
+
+const SOURCE: &str = r#"{"first-name": "Zo\u00eb", "@timestamp": 1, "a.b": 2, "a": {"b": 0.10, "it's": 3, "q\"": 4}, "none": null,
+    "phones": [{"type": "work", "area-code": 1.50, "no": [1]}, {"type": "home", "area-code": 2, "no": [1, 2]}]}"#;
+
+fn select(path: &JsonPath, source: &str) -> Result<Option<String>, Rejection> {
+    path.select(&Document { id: r#""7""#, index: r#""things""#, source: Json::trusted(source) })
+}
+
+#[test]
+fn the_path_decides_the_shape_and_values_keep_their_spelling() {
+    for (path, expected) in [
+        ("$.first-name", Some(r#""Zo\u00eb""#)),
+        ("@timestamp", Some("1")),
+        ("$['a.b']", Some("2")),
+        ("a.b", Some("0.10")),
+        (r#"$["a"]['it\'s']"#, Some("3")),
+        (r#"$.a['q"']"#, Some("4")),
+        ("$.none", Some("null")),
+        ("$.absent", None),
+        ("$.phones.[-1].no", Some("[1,2]")),
+        ("$.phones[2]", None),
+        ("$.phones[*].area-code", Some("[1.50,2]")),
+        ("$.phones[0:1].type", Some(r#"["work"]"#)),
+        ("$.phones[0,1].no[0]", Some("[1,1]")),
+        ("$..area-code", Some("[1.50,2]")),
+        ("$.a.*", Some("[0.10,3,4]")),
+        ("$.absent[*]", Some("[]")),
+        ("$.phones[?(@.area-code > 1.75)].type", Some(r#"["home"]"#)),
+        ("$.phones[?@.type=='work'&&match(@.type, 'w.*')].no", Some("[[1]]")),
+        ("$.phones.length()", Some("2")),
+        ("$.first-name.length()", Some("3")),
+        ("$.phones[*].no.length()", Some("[1,2]")),
+        ("_id", Some(r#""7""#)),
+        ("$._index", Some(r#""things""#)),
+    ] {
+        assert_eq!(
+            select(&JsonPath::parse(path).unwrap(), SOURCE).unwrap().as_deref(),
+            expected,
+            "{path}"
+        );
+    }
+}
+
+#[test]
+fn a_deep_document_is_refused_only_if_the_path_has_to_read_it_all() {
+    let source = format!(r#"{{"v":1,"deep":{}{}}}"#, "[".repeat(200), "]".repeat(200));
+    assert_eq!(select(&JsonPath::parse("$.v").unwrap(), &source).unwrap().unwrap(), "1");
+    assert_eq!(select(&JsonPath::parse("$..v").unwrap(), &source).unwrap_err().kind, Kind::TooDeep);
+}
+
+#[test]
+fn no_path_is_deep_enough_to_overflow_the_stack() {
+    for piece in ["[?@", "[?(", "[?!(", "[?length("] {
+        assert!(JsonPath::parse(&format!("${}", piece.repeat(10_000))).is_err());
+    }
+}
+
+const PIECES: &[&str] = &[
+    "$",
+    ".",
+    "..",
+    "a",
+    "b",
+    "é",
+    "*",
+    "[",
+    "]",
+    "0",
+    "-1",
+    ":",
+    ",",
+    "?",
+    "@",
+    "(",
+    ")",
+    "==",
+    "'",
+    "\"",
+    "\\",
+    " ",
+    ".length()",
+];
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 2000, ..seeded() })]
+
+    #[test]
+    fn any_path_is_refused_or_gives_json(pieces in prop::collection::vec(prop::sample::select(PIECES), 0..7), source in objects()) {
+        if let Ok(path) = JsonPath::parse(&pieces.concat()) && let Some(text) = select(&path, &source).unwrap() {
+            prop_assert!(Json::parse(&text).is_ok());
+        }
+    }
+}
