@@ -13,7 +13,7 @@ demo: ## Enrich a day of flights on real servers
 	@dev/demo cargo run --quiet --locked $(FEATURES) --
 
 test: ## Run every test on real servers; ARGS goes to cargo test
-	@dev/need rust openssl $(if $(and $(INLAY_TEST_BROKERS),$(INLAY_TEST_SEARCH_URL)),,java)
+	@dev/need rust openssl $(if $(and $(INLAY_TEST_BROKERS),$(INLAY_TEST_SEARCH_URL),$(INLAY_TEST_OPENSEARCH_URL)),,java)
 	cargo test --locked $(FEATURES) --no-run
 	dev/servers with cargo test --locked $(FEATURES) $(ARGS)
 
@@ -23,7 +23,7 @@ lint: ## Run rustfmt, clippy and shellcheck
 	cargo clippy --locked $(FEATURES) --all-targets -- --deny warnings
 	shellcheck $(SCRIPTS)
 
-up: ## Start Kafka and Elasticsearch (or SEARCH=opensearch), and leave them running
+up: ## Start Kafka, Elasticsearch and OpenSearch, and leave them running
 	@dev/servers up
 
 down: ## Stop them and delete their data

@@ -32,6 +32,12 @@ impl Search {
         Self::new(url.as_deref().unwrap_or("http://127.0.0.1:9200"))
     }
 
+    /// OpenSearch, whichever server is the main one.
+    pub fn opensearch() -> Self {
+        let url = std::env::var("INLAY_TEST_OPENSEARCH_URL");
+        Self::new(url.as_deref().unwrap_or("http://127.0.0.1:9201"))
+    }
+
     /// What the server calls an index, alias, pattern or comma list.
     pub fn name(&self, short: &str) -> String {
         let names = short.split(',').map(|name| self.prefix.clone() + name);
@@ -104,8 +110,7 @@ impl Drop for Search {
 }
 
 fn send(request: RequestBuilder) -> Value {
-    let response =
-        request.send().expect("no search server: run `make up`, or set INLAY_TEST_SEARCH_URL");
+    let response = request.send().expect("no search server: run `make up`");
     let status = response.status();
     let text = response.text().unwrap();
     assert!(status.is_success(), "the search server said {status}: {text}");
