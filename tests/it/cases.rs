@@ -11,35 +11,89 @@ use crate::support::inlay::Inlay;
 use crate::support::search::Search;
 
 const CORE: &str = include_str!("../cases/core.yaml");
+const LANGUAGE: &str = include_str!("../cases/language.yaml");
+const EDGES: &str = include_str!("../cases/edges.yaml");
 
 #[test]
 fn the_core_cases_pass() {
-    run_all(CORE, |_| {});
+    run_all(CORE, Server::Main, |_| {});
+}
+
+#[test]
+fn the_core_cases_pass_on_opensearch() {
+    run_all(CORE, Server::OpenSearch, |_| {});
 }
 
 #[test]
 fn the_core_cases_pass_with_one_search_per_record() {
-    run_all(CORE, |config| {
-        config["elasticsearch"]["fold"] = json!(false);
-        config["batch"]["max_records"] = json!(1);
-    });
+    run_all(CORE, Server::Main, one_by_one);
+}
+
+#[test]
+fn the_language_cases_pass() {
+    run_all(LANGUAGE, Server::Main, |_| {});
+}
+
+#[test]
+fn the_language_cases_pass_on_opensearch() {
+    run_all(LANGUAGE, Server::OpenSearch, |_| {});
+}
+
+#[test]
+fn the_language_cases_pass_with_one_search_per_record() {
+    run_all(LANGUAGE, Server::Main, one_by_one);
+}
+
+#[test]
+fn the_edge_cases_pass() {
+    run_all(EDGES, Server::Main, |_| {});
+}
+
+#[test]
+fn the_edge_cases_pass_on_opensearch() {
+    run_all(EDGES, Server::OpenSearch, |_| {});
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Server {
+    Main,
+    OpenSearch,
+}
+
+fn one_by_one(config: &mut Value) {
+    config["elasticsearch"]["fold"] = json!(false);
+    config["batch"]["max_records"] = json!(1);
 }
 
 /// Runs every case, even after one fails, with the configuration as `vary` leaves it.
-fn run_all(yaml: &str, vary: impl Fn(&mut Value)) {
+fn run_all(yaml: &str, server: Server, vary: impl Fn(&mut Value)) {
     let cases: Vec<Case> = serde_yaml_ng::from_str(yaml).unwrap();
+    let fits = |case: &&Case| server == Server::OpenSearch || !case.needs_opensearch;
     let fails = |case: &&Case| {
         eprintln!("case: {}", case.name);
-        catch_unwind(AssertUnwindSafe(|| case.run(&vary))).is_err()
+        catch_unwind(AssertUnwindSafe(|| case.run(server, &vary))).is_err()
     };
-    let failed: Vec<_> = cases.iter().filter(fails).map(|case| &case.name).collect();
+    let failed: Vec<_> = cases.iter().filter(fits).filter(fails).map(|case| &case.name).collect();
     assert!(failed.is_empty(), "these cases failed: {failed:#?}");
+}
+
+/// Writes out each `«COUNT TEXT»`, with the number of the repeat in place of `#`.
+fn expand(text: &str) -> String {
+    let Some((before, rest)) = text.split_once('«') else {
+        return text.to_owned();
+    };
+    let (repeat, after) = rest.split_once('»').unwrap();
+    let (count, unit) = repeat.split_once(' ').unwrap();
+    let repeats = (0..count.parse().unwrap()).map(|n: usize| unit.replace('#', &n.to_string()));
+    format!("{before}{}{}", repeats.collect::<String>(), expand(after))
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Case {
     name: String,
+    #[serde(default)]
+    needs_opensearch: bool,
     indices: BTreeMap<String, Index>,
     lookups: Vec<Value>,
     #[serde(default)]
@@ -54,6 +108,8 @@ struct Index {
     settings: Map<String, Value>,
     aliases: Vec<String>,
     documents: BTreeMap<String, String>,
+    /// More documents, one to a line.
+    bulk: String,
 }
 
 #[derive(Deserialize)]
@@ -78,13 +134,13 @@ struct Routes {
 }
 
 impl Case {
-    fn run(&self, vary: impl Fn(&mut Value)) {
-        let search = self.load();
+    fn run(&self, server: Server, vary: impl Fn(&mut Value)) {
+        let search = self.load(server);
         let mut config = self.config(&search);
         vary(&mut config);
 
         let inlay = Inlay::new(config);
-        let input = lines(self.records.iter().map(|record| &record.input));
+        let input = lines(self.records.iter().map(|record| expand(&record.input)));
         let finished =
             inlay.execute(&["enrich", "--rejects", "rejects", "--unmatched", "unmatched"], input);
         if let Some(reason) = &self.refused {
@@ -106,11 +162,15 @@ impl Case {
         finished.exits(if routes.rejected.is_empty() { 0 } else { 3 });
     }
 
-    fn load(&self) -> Search {
-        let search = Search::from_env();
+    fn load(&self, server: Server) -> Search {
+        let search = match server {
+            Server::Main => Search::from_env(),
+            Server::OpenSearch => Search::opensearch(),
+        };
         for (name, index) in &self.indices {
             search.create(name, json!({"mappings": index.mappings, "settings": index.settings}));
             search.put(name, &index.documents);
+            search.bulk(name, expand(&index.bulk).lines());
             for alias in &index.aliases {
                 search.add_alias(alias, name);
             }
@@ -130,11 +190,11 @@ impl Case {
         let mut routes = Routes::default();
         for (line, record) in (1..).zip(&self.records) {
             if let Some(kind) = &record.rejected {
-                routes.rejected.push(json!([line, kind, record.input]));
+                routes.rejected.push(json!([line, kind, expand(&record.input)]));
             } else if let Some(text) = &record.unmatched {
-                routes.unmatched.push(compact(text));
+                routes.unmatched.push(compact(&expand(text)));
             } else if !record.dropped {
-                routes.output.push(compact(record.out.as_ref().unwrap_or(&record.input)));
+                routes.output.push(compact(&expand(record.out.as_ref().unwrap_or(&record.input))));
             }
         }
         routes
