@@ -36,7 +36,7 @@ pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
         let verified = setup
             .enricher
             .searcher
-            .verify(Patience::FailPromptly, |lookup| problems.is_sound(&lookup.config_key));
+            .start(Patience::FailPromptly, |lookup| problems.is_sound(&lookup.config_key));
         match setup.runtime.block_on(verified) {
             Ok(found) => problems.absorb(found),
             Err(error) => unreachable.push(Problem::new("elasticsearch", error)),

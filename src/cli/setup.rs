@@ -66,7 +66,7 @@ impl Setup {
     pub async fn connect_to_search(&self, patience: Patience) -> anyhow::Result<()> {
         self.enricher
             .searcher
-            .verify(patience, |_| true)
+            .start(patience, |_| true)
             .await?
             .into_result()?
             .iter()

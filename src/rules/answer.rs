@@ -24,6 +24,20 @@ pub enum Answer {
     Error(Box<Rejection>),
 }
 
+/// Roughly the memory that the values take, the allocator's share included.
+pub fn extract_size(values: &[Option<Box<str>>]) -> usize {
+    values.iter().map(|value| 16 + value.as_ref().map_or(0, |text| 24 + text.len())).sum()
+}
+
+impl Answer {
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Hit(values) => extract_size(values),
+            Self::Miss | Self::Error(_) => 0,
+        }
+    }
+}
+
 impl From<Rejection> for Answer {
     fn from(rejection: Rejection) -> Self {
         Self::Error(rejection.into())

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-pub use answer::{Answer, Document, Extract};
+pub use answer::{Answer, Document, Extract, extract_size};
 pub use apply::{Finding, Outcome, Route};
 pub use compile::compile;
 pub use key::{Asked, key_parts};

@@ -1,29 +1,35 @@
 //! Keys in, answers out. An answer is whole or it is not given: an error is never a miss.
 
+mod cache;
 mod cluster;
+mod exact;
 mod failure;
 mod fetch;
+mod fold;
 mod inspect;
 mod msearch;
 mod outage;
 mod page;
 mod plan;
+mod preload;
 mod query;
+mod scroll;
 mod source;
+mod start;
 
 use std::sync::Arc;
 use std::time::Instant;
 
-use futures_util::future::join_all;
-
 pub use cluster::Cluster;
-use failure::Failure;
 pub use inspect::Inspection;
+pub use start::Patience;
 
-use crate::config::{self, Problems};
+use crate::config;
 use crate::rules::{Answer, Lookup};
-use crate::telemetry::Metrics;
+use crate::telemetry::{CacheMetrics, Metrics};
+use cache::{Cache, Claim, Flight};
 use msearch::MultiSearch;
+use preload::Preload;
 use source::Source;
 
 #[derive(Clone, Copy)]
@@ -33,16 +39,18 @@ pub struct Question<'a> {
     pub key: &'a str,
 }
 
-/// What to do about a cluster that cannot be reached at start.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Patience {
-    Wait,
-    FailPromptly,
+/// What a lookup remembers between batches.
+enum Memory {
+    Nothing,
+    Cache(Box<Cache>, CacheMetrics),
+    Preload(Arc<Preload>),
 }
 
 pub struct Searcher {
     client: Arc<MultiSearch>,
+    /// Both in the order of the lookups.
     sources: Vec<Arc<Source>>,
+    memories: Vec<Memory>,
 }
 
 impl Searcher {
@@ -53,84 +61,90 @@ impl Searcher {
         metrics: &Arc<Metrics>,
     ) -> Self {
         let client = Arc::new(MultiSearch::new(cluster, config, metrics.clone()));
-        let give_up_after = config.give_up_after.map(|period| period.0);
-        let sources = lookups
+        let sources: Vec<_> = lookups
             .iter()
-            .map(|lookup| Arc::new(Source::new(lookup.clone(), client.clone(), give_up_after)))
+            .map(|lookup| Arc::new(Source::new(lookup.clone(), client.clone(), config)))
             .collect();
-        Self { client, sources }
+        let memory = |source: &Arc<Source>| match &*source.lookup {
+            Lookup { name, preload: Some(preload), .. } => Memory::Preload(
+                Preload::new(source.clone(), *preload, metrics.preload(name)).into(),
+            ),
+            Lookup { name, cache: Some(cache), .. } => {
+                Memory::Cache(Cache::new(cache).into(), metrics.cache(name))
+            }
+            _ => Memory::Nothing,
+        };
+        Self { client, memories: sources.iter().map(memory).collect(), sources }
     }
 
-    /// Checks the chosen lookups against the cluster. Fails only if the cluster does not answer.
-    pub async fn verify(
-        &self,
-        patience: Patience,
-        is_chosen: impl Fn(&Lookup) -> bool,
-    ) -> anyhow::Result<Problems> {
-        let chosen = self.sources.iter().filter(|source| is_chosen(&source.lookup));
-        let mut problems = Problems::default();
-        for result in
-            join_all(chosen.map(|source| persist(source, patience, || source.verify()))).await
-        {
-            match result {
-                Ok(warnings) => problems.warnings.extend(warnings),
-                Err(Failure::Setup(found)) => problems.absorb(found.into_iter().collect()),
-                Err(passing) => return Err(passing.into()),
+    /// One answer for each question, in order: from memory where allowed, else from the cluster.
+    pub async fn answer(&self, questions: &[Question<'_>]) -> anyhow::Result<Vec<Arc<Answer>>> {
+        let mut answers = self.recall(questions);
+        while answers.iter().any(Option::is_none) {
+            let (mut flight, now) = (Flight::new(), Instant::now());
+            let (mut mine, mut landings) = (Vec::new(), Vec::new());
+            for (question, answer) in
+                questions.iter().zip(&mut answers).filter(|(_, answer)| answer.is_none())
+            {
+                match self
+                    .cache_of(question)
+                    .map_or(Claim::Granted, |cache| flight.claim(cache, question.key, now))
+                {
+                    Claim::Granted => mine.push((*question, answer)),
+                    Claim::Answered(known) => *answer = Some(known),
+                    Claim::Taken(landing) => landings.push(landing),
+                }
+            }
+            let (asked, places): (Vec<_>, Vec<_>) = mine.into_iter().unzip();
+            places
+                .into_iter()
+                .zip(self.answer_afresh(&asked).await?)
+                .for_each(|(place, answer)| *place = Some(answer));
+            // Landed before waiting for others, so that no two batches wait for each other.
+            drop(flight);
+            for landing in landings {
+                landing.wait().await;
             }
         }
-        Ok(problems)
+        Ok(answers.into_iter().flatten().collect())
     }
 
-    /// One answer for each question, in order.
-    pub async fn answer(&self, questions: &[Question<'_>]) -> anyhow::Result<Vec<Arc<Answer>>> {
-        self.answer_afresh(questions).await
+    /// As [`Self::answer`], but always from the cluster. Caches learn the answers.
+    pub async fn answer_afresh(
+        &self,
+        questions: &[Question<'_>],
+    ) -> anyhow::Result<Vec<Arc<Answer>>> {
+        let fetched = fetch::fetch(&self.client, &self.sources, questions.iter().copied()).await?;
+        for (question, fetched) in questions.iter().zip(&fetched) {
+            if let Some(cache) = self.cache_of(question) {
+                cache.put(question.key, &fetched.answer, fetched.asked_at);
+            }
+        }
+        Ok(fetched.into_iter().map(|fetched| fetched.answer).collect())
     }
 
     pub async fn inspect(&self, question: Question<'_>) -> anyhow::Result<Inspection> {
         self.sources[question.lookup].inspect(question.key).await
     }
 
-    /// As [`Self::answer`], but always from the cluster.
-    pub async fn answer_afresh(
-        &self,
-        questions: &[Question<'_>],
-    ) -> anyhow::Result<Vec<Arc<Answer>>> {
-        Ok(fetch::fetch(&self.client, &self.sources, questions)
-            .await?
-            .into_iter()
-            .map(Arc::new)
-            .collect())
+    fn recall(&self, questions: &[Question<'_>]) -> Vec<Option<Arc<Answer>>> {
+        let now = Instant::now();
+        let recall = |question: &Question<'_>| match &self.memories[question.lookup] {
+            Memory::Nothing => None,
+            Memory::Preload(preload) => preload.get(question.key),
+            Memory::Cache(cache, metrics) => {
+                let known = cache.get(question.key, now);
+                if known.is_some() { &metrics.hits } else { &metrics.misses }.inc();
+                known
+            }
+        };
+        questions.iter().map(recall).collect()
     }
-}
 
-/// Repeats a step of start-up while it fails for a passing reason, as far as `patience` goes.
-async fn persist<T, F: Future<Output = Result<T, Failure>>>(
-    source: &Source,
-    patience: Patience,
-    step: impl Fn() -> F,
-) -> Result<T, Failure> {
-    /// Enough to ride out a stray 429, and over within a second.
-    const PROMPT_RETRIES: usize = 3;
-    let mut delays = outage::backoff().take(if patience == Patience::Wait {
-        usize::MAX
-    } else {
-        PROMPT_RETRIES
-    });
-    let started = Instant::now();
-    loop {
-        match (step().await, delays.next()) {
-            (Err(failure @ Failure::Passing(_)), Some(delay))
-                if patience == Patience::Wait || started.elapsed().as_secs() == 0 =>
-            {
-                if patience == Patience::Wait {
-                    source.outage.note_failure(&source.lookup.name, started, &failure);
-                }
-                tokio::time::sleep(delay).await;
-            }
-            (result, _) => {
-                source.outage.note_success(&source.lookup.name);
-                return result;
-            }
+    fn cache_of(&self, question: &Question<'_>) -> Option<&Cache> {
+        match &self.memories[question.lookup] {
+            Memory::Cache(cache, _) => Some(cache),
+            _ => None,
         }
     }
 }

@@ -1,10 +1,12 @@
 //! Sends searches as `_msearch` requests, several at a time, and gives each its own verdict.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Instant;
 
 use elasticsearch::http::{Method, StatusCode};
 use futures_util::future::join_all;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
@@ -22,25 +24,55 @@ const MAX_BYTES_PER_REQUEST: usize = 4 << 20;
 /// One item: its header line and its body line.
 pub struct Search {
     lines: String,
+    /// How many of the records' keys it asks for.
+    keys: usize,
 }
 
 impl Search {
     pub fn new(index: &str, body: &Value) -> Self {
         // Without these two, a missing index or a lost shard would read as no hits.
         let header = json!({"index": index, "allow_no_indices": false, "allow_partial_search_results": false});
-        Self { lines: format!("{header}\n{body}\n") }
+        Self { lines: format!("{header}\n{body}\n"), keys: 0 }
+    }
+
+    pub fn for_keys(self, keys: usize) -> Self {
+        Self { keys, ..self }
     }
 }
 
 pub struct MultiSearch {
     pub cluster: Cluster,
     permits: Semaphore,
+    ceiling: Option<Ceiling>,
     metrics: Arc<Metrics>,
+}
+
+/// `max_lookups_per_second`.
+struct Ceiling {
+    limiter: DefaultDirectRateLimiter,
+    /// A tenth of a second's worth, so that the load is even.
+    burst: NonZeroU32,
+}
+
+impl Ceiling {
+    fn new(per_second: usize) -> Option<Self> {
+        let per_second = NonZeroU32::new(per_second.try_into().ok()?)?;
+        let burst = NonZeroU32::new(per_second.get().div_ceil(10))?;
+        Some(Self {
+            limiter: RateLimiter::direct(Quota::per_second(per_second).allow_burst(burst)),
+            burst,
+        })
+    }
 }
 
 impl MultiSearch {
     pub fn new(cluster: Cluster, config: &config::Elasticsearch, metrics: Arc<Metrics>) -> Self {
-        Self { cluster, permits: Semaphore::new(config.concurrency.0), metrics }
+        let ceiling = config.max_lookups_per_second.and_then(|count| Ceiling::new(count.0));
+        Self { cluster, permits: Semaphore::new(config.concurrency.0), ceiling, metrics }
+    }
+
+    pub fn max_keys_per_request(&self) -> usize {
+        self.ceiling.as_ref().map_or(usize::MAX, |ceiling| ceiling.burst.get() as usize)
     }
 
     /// One verdict for each search, in order.
@@ -48,10 +80,11 @@ impl MultiSearch {
         let mut requests = Vec::new();
         let mut rest = searches;
         while !rest.is_empty() {
-            let mut bytes = 0;
+            let (mut bytes, mut keys) = (0, 0);
             let fitting = rest.iter().take(MAX_ITEMS_PER_REQUEST).take_while(|search| {
                 bytes += search.lines.len();
-                bytes <= MAX_BYTES_PER_REQUEST
+                keys += search.keys;
+                bytes <= MAX_BYTES_PER_REQUEST && keys <= self.max_keys_per_request()
             });
             let (request, later) = rest.split_at(fitting.count().max(1));
             requests.push(self.send_request(request));
@@ -84,6 +117,10 @@ impl MultiSearch {
 
     async fn exchange(&self, searches: &[Search]) -> Result<Vec<Verdict>, RequestError> {
         let _permit = self.permits.acquire().await;
+        let keys = NonZeroU32::new(searches.iter().map(|search| search.keys as u32).sum());
+        if let Some((Ceiling { limiter, .. }, keys)) = self.ceiling.as_ref().zip(keys) {
+            limiter.until_n_ready(keys).await.expect("a request holds one burst at most");
+        }
         let body: String = searches.iter().map(|search| search.lines.as_str()).collect();
         let started = Instant::now();
         let reply = self.cluster.send(Method::Post, "_msearch", Some(body.into())).await;
@@ -116,7 +153,6 @@ fn read(reply: &Reply, expected: usize) -> Result<Vec<Verdict>, RequestError> {
     }
 
     let unexpected = || RequestError::Failed(Failure::Passing(reply.unexpected()));
-    let malformed = |reason: String| RequestError::Failed(Failure::malformed(reason));
     match reply.status {
         StatusCode::OK => {}
         StatusCode::BAD_REQUEST => {
@@ -130,12 +166,12 @@ fn read(reply: &Reply, expected: usize) -> Result<Vec<Verdict>, RequestError> {
         }
         _ => return Err(unexpected()),
     }
-    // serde's own message could quote a document.
-    let body: Body = serde_json::from_slice(&reply.body).map_err(|error| {
-        malformed(format!("{:?} error at byte {}", error.classify(), error.column()))
-    })?;
+    let body: Body = reply.parse().map_err(RequestError::Failed)?;
     if body.responses.len() != expected {
-        return Err(malformed(format!("{} answers to {expected} searches", body.responses.len())));
+        return Err(RequestError::Failed(Failure::malformed(format!(
+            "{} answers to {expected} searches",
+            body.responses.len()
+        ))));
     }
     Ok(body.responses.into_iter().map(SearchReply::verdict).collect())
 }

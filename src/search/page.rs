@@ -27,6 +27,7 @@ pub enum Verdict {
 
 pub struct Page {
     pub hits: Vec<Hit>,
+    pub shards: usize,
 }
 
 #[derive(Deserialize)]
@@ -37,6 +38,8 @@ pub struct Hit {
     pub index: Box<RawValue>,
     #[serde(rename = "_source")]
     pub source: Option<Box<RawValue>>,
+    /// Doc values, if they were asked for.
+    pub fields: Option<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -78,10 +81,10 @@ impl SearchReply {
             Self {
                 status: None | Some(200),
                 timed_out: Some(false),
-                shards: Some(_),
+                shards: Some(shards),
                 hits: Some(hits),
                 ..
-            } => Verdict::Complete(Page { hits: hits.hits }),
+            } => Verdict::Complete(Page { hits: hits.hits, shards: shards.total }),
             _ => Verdict::Failed(Failure::malformed(
                 "an item has neither a whole result nor an error",
             )),

@@ -11,16 +11,21 @@ use super::msearch::{MultiSearch, Search};
 use super::outage::{Outage, backoff};
 use super::page::Verdict;
 use super::plan::{Plan, fetch_mappings};
-use crate::config::Problem;
+use crate::config::{self, Problem};
 use crate::rules::Lookup;
 
 /// The longest that a search is built from one reading of the mapping.
 const MAPPING_LIFETIME: Duration = Duration::from_secs(10);
 
+const CROWDED_TERMS_REMEMBERED: usize = 10_000;
+
 pub struct Source {
     pub lookup: Arc<Lookup>,
     pub client: Arc<MultiSearch>,
     pub outage: Outage,
+    pub may_fold: bool,
+    /// Terms with so many documents that they are not folded.
+    pub crowded: quick_cache::sync::Cache<Box<str>, ()>,
     give_up_after: Option<Duration>,
     is_watching_for_recovery: AtomicBool,
     /// The latest plan, and when its mapping was asked for.
@@ -32,13 +37,15 @@ impl Source {
     pub fn new(
         lookup: Arc<Lookup>,
         client: Arc<MultiSearch>,
-        give_up_after: Option<Duration>,
+        config: &config::Elasticsearch,
     ) -> Self {
         Self {
             lookup,
             client,
             outage: Outage::default(),
-            give_up_after,
+            may_fold: config.fold.0,
+            crowded: quick_cache::sync::Cache::new(CROWDED_TERMS_REMEMBERED),
+            give_up_after: config.give_up_after.map(|period| period.0),
             is_watching_for_recovery: AtomicBool::new(false),
             plan: Mutex::default(),
             index_was_seen: AtomicBool::new(false),

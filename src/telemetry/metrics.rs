@@ -1,14 +1,17 @@
 //! The Prometheus metrics. Each series with a closed set of labels exists from the start.
 
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
 use prometheus::core::Collector;
 use prometheus::{
-    Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
-    TextEncoder,
+    Gauge, GaugeVec, Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, IntGaugeVec,
+    Opts, Registry, TextEncoder,
 };
 
 use crate::record::Kind;
 use crate::rules::{Lookup, Outcome, Route};
-use std::sync::Arc;
 
 const SECONDS: [f64; 15] =
     [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 120.0];
@@ -36,11 +39,34 @@ pub struct Metrics {
     pub offsets_expired: IntCounter,
     pub producer_restarts: IntCounter,
     pub in_flight_bytes: IntGauge,
+    cache_requests: IntCounterVec,
+    preload_age: GaugeVec,
+    preload_bytes: IntGaugeVec,
+    preloads: Mutex<Vec<PreloadMetrics>>,
 }
 
 #[derive(Clone)]
 pub struct LookupMetrics {
     outcomes: [IntCounter; Outcome::ALL.len()],
+}
+
+pub struct CacheMetrics {
+    pub hits: IntCounter,
+    pub misses: IntCounter,
+}
+
+#[derive(Clone)]
+pub struct PreloadMetrics {
+    loaded_at: Arc<Mutex<Instant>>,
+    age: Gauge,
+    bytes: IntGauge,
+}
+
+impl PreloadMetrics {
+    pub fn note_load(&self, asked_at: Instant, bytes: usize) {
+        *self.loaded_at.lock() = asked_at;
+        self.bytes.set(bytes as i64);
+    }
 }
 
 impl Metrics {
@@ -118,6 +144,27 @@ impl Metrics {
                     "Bytes of records between consuming and acknowledgement.",
                 )?,
             )?,
+            cache_requests: counters(
+                "inlay_cache_requests_total",
+                "Distinct keys of a batch looked for in a cache.",
+                &["lookup", "result"],
+            )?,
+            preload_age: register(
+                &registry,
+                GaugeVec::new(
+                    Opts::new(
+                        "inlay_preload_age_seconds",
+                        "Time since the copy in use began to be read.",
+                    ),
+                    &["lookup"],
+                )?,
+            )?,
+            preload_bytes: gauges(
+                "inlay_preload_bytes",
+                "Size of the copy in use, as counted against max_size.",
+                &["lookup"],
+            )?,
+            preloads: Mutex::default(),
             registry,
         })
     }
@@ -134,7 +181,26 @@ impl Metrics {
         &self.search_requests[result as usize]
     }
 
+    pub fn cache(&self, lookup: &str) -> CacheMetrics {
+        let [hits, misses] =
+            ["hit", "miss"].map(|result| self.cache_requests.with_label_values(&[lookup, result]));
+        CacheMetrics { hits, misses }
+    }
+
+    pub fn preload(&self, lookup: &str) -> PreloadMetrics {
+        let metrics = PreloadMetrics {
+            loaded_at: Arc::new(Mutex::new(Instant::now())),
+            age: self.preload_age.with_label_values(&[lookup]),
+            bytes: self.preload_bytes.with_label_values(&[lookup]),
+        };
+        self.preloads.lock().push(metrics.clone());
+        metrics
+    }
+
     pub fn render(&self) -> String {
+        for preload in self.preloads.lock().iter() {
+            preload.age.set(preload.loaded_at.lock().elapsed().as_secs_f64());
+        }
         TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default()
     }
 }

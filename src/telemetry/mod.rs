@@ -8,4 +8,4 @@ mod metrics;
 pub use health::Health;
 pub use http::serve;
 pub use logs::{Throttle, init_logs, logs_are_json};
-pub use metrics::{Metrics, RequestResult};
+pub use metrics::{CacheMetrics, Metrics, PreloadMetrics, RequestResult};

@@ -12,6 +12,7 @@ use elasticsearch::http::headers::{AUTHORIZATION, HeaderMap};
 use elasticsearch::http::transport::Transport;
 use elasticsearch::http::{Method, StatusCode};
 use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::failure::{Failure, ServerError};
@@ -42,6 +43,13 @@ pub struct Reply {
 }
 
 impl Reply {
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+        // serde's own message could quote a document.
+        serde_json::from_slice(&self.body).map_err(|error| {
+            Failure::malformed(format!("{:?} error at byte {}", error.classify(), error.column()))
+        })
+    }
+
     /// The server's own error. A proxy's error page gives `None`.
     pub fn error(&self) -> Option<ServerError> {
         serde_json::from_slice::<Value>(&self.body).ok()?.get("error").map(ServerError::read)

@@ -34,6 +34,8 @@ pub struct Field {
     pub ignore_above: Option<usize>,
     /// Some of the indices lack the field, and must not fail the search for it.
     pub partly_unmapped: bool,
+    /// Why a hit's doc values may not tell which keys it answers.
+    pub doubt: Option<&'static str>,
 }
 
 impl Field {
@@ -50,6 +52,7 @@ impl Field {
                 .as_u64()
                 .map(|limit| limit as usize),
             partly_unmapped: false,
+            doubt: doubt_about(&definition),
             target: definition.name,
             nested: definition.nested,
         })
@@ -63,6 +66,7 @@ impl Field {
             type_name: "unmapped".to_owned(),
             ignore_above: None,
             partly_unmapped: true,
+            doubt: Some("is not mapped yet"),
         }
     }
 
@@ -82,6 +86,10 @@ impl Field {
         (self.target == other.target && self.nested == other.nested).then(|| Self {
             class,
             ignore_above: self.ignore_above.into_iter().chain(other.ignore_above).min(),
+            doubt: self
+                .doubt
+                .or(other.doubt)
+                .or((class != self.class).then_some("has other types in other indices")),
             ..self.clone()
         })
     }
@@ -111,6 +119,26 @@ impl Field {
         let inside = self.nested.last().map(|path| format!(" in nested `{path}`"));
         format!("`{}` ({}{})", self.target, self.type_name, inside.unwrap_or_default())
     }
+}
+
+fn doubt_about(definition: &Definition) -> Option<&'static str> {
+    let parameters = &definition.parameters;
+    let is_exact_type =
+        matches!(class_of(definition), Class::Id | Class::Keyword | Class::Integer(_));
+    let doubts = [
+        (!is_exact_type, "is not a keyword, an integer or `_id`"),
+        (!definition.nested.is_empty(), "is in a nested object"),
+        (!parameters["normalizer"].is_null(), "has a normalizer"),
+        (parameters["doc_values"] == false, "has no doc values"),
+        (parameters["split_queries_on_whitespace"] == true, "splits queries into words"),
+        (
+            parameters["norms"] == true || parameters["index_options"] == "freqs",
+            "scores its documents unequally",
+        ),
+        (parameters["runtime"] == true, "is a runtime field"),
+        (definition.name.contains('*'), "has a name that reads as a pattern"),
+    ];
+    doubts.into_iter().find_map(|(applies, doubt)| applies.then_some(doubt))
 }
 
 fn class_of(definition: &Definition) -> Class {

@@ -46,8 +46,7 @@ pub async fn fetch(
         |message: String| Err(Failure::setup(format!("{}.index", lookup.config_key), message));
     match (reply.status, reply.error()) {
         (StatusCode::OK, _) => {
-            let indices: BTreeMap<String, Index> =
-                serde_json::from_slice(&reply.body).map_err(Failure::malformed)?;
+            let indices: BTreeMap<String, Index> = reply.parse()?;
             Ok(indices
                 .into_iter()
                 .map(|(name, index)| (name, Mapping::read(&index.mappings)))

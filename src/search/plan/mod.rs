@@ -3,12 +3,12 @@
 mod field;
 mod mapping;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
 pub use field::{Class, Field};
-pub use mapping::fetch as fetch_mappings;
+pub use mapping::{fetch as fetch_mappings, index_in_url};
 
 use crate::config::{Op, Problem};
 use crate::rules::{Coordinate, Lookup, SortField};
@@ -23,6 +23,8 @@ pub struct Plan {
     /// One for each coordinate.
     pub fields: Vec<Field>,
     pub sort: Vec<Value>,
+    /// The indices whose mappings were read.
+    pub indices: BTreeSet<String>,
 }
 
 impl Plan {
@@ -49,8 +51,11 @@ impl Plan {
         if !problems.is_empty() {
             return Err(problems);
         }
-        Ok((fields.len() == lookup.coordinates.len() && !mappings.is_empty())
-            .then_some(Self { fields, sort }))
+        Ok((fields.len() == lookup.coordinates.len() && !mappings.is_empty()).then_some(Self {
+            fields,
+            sort,
+            indices: mappings.keys().cloned().collect(),
+        }))
     }
 
     pub fn warnings(&self, lookup: &Lookup) -> Vec<Problem> {
