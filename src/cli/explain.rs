@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use super::setup::Setup;
+use crate::config::{Problem, Problems};
 use crate::enrich::{Input, explain};
 use crate::record::{Envelope, Headers};
 use crate::search::Patience;
@@ -17,8 +18,14 @@ pub struct Arguments {
     #[arg(long)]
     key: Option<String>,
     /// A Kafka header, for kafkaHeader()
-    #[arg(long = "header", value_name = "NAME=VALUE")]
-    headers: Vec<String>,
+    #[arg(long = "header", value_name = "NAME=VALUE", value_parser = header)]
+    headers: Vec<(String, String)>,
+}
+
+fn header(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=')
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .ok_or("write it as NAME=VALUE")
 }
 
 impl Headers for Arguments {
@@ -26,8 +33,8 @@ impl Headers for Arguments {
         self.headers
             .iter()
             .rev()
-            .find_map(|header| header.strip_prefix(name)?.strip_prefix('='))
-            .map(str::as_bytes)
+            .find(|(found, _)| found == name)
+            .map(|(_, value)| value.as_bytes())
     }
 }
 
@@ -41,6 +48,12 @@ pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
                 .take(setup.limits.record_size.0 as u64 + 1)
                 .read_to_end(&mut record)?,
         ),
+        Some(text) if Path::new(text).is_file() => {
+            anyhow::bail!(Problems::from(Problem::new(
+                text,
+                "is a file, and the argument is the record itself; give the file on stdin, with `<`"
+            )))
+        }
         Some(text) => record.extend(text.bytes()),
     }
     let envelope = Envelope {

@@ -90,7 +90,8 @@ fn shortened(text: &str) -> String {
 fn readings<'a>(lookup: &Lookup, record: &Json<'a>, scope: &Scope<'a>) -> Vec<Vec<String>> {
     let value = |path: &RecordPath, at: &Cursor<'_, 'a>| {
         let mut text = String::new();
-        for value in path.evaluate(at, scope).unwrap_or_default() {
+        let Ok(values) = path.evaluate(at, scope) else { return "an error".to_owned() };
+        for value in values {
             text += if text.is_empty() { "" } else { ", " };
             let _ = value.write_canonical(&mut text);
         }

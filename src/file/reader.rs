@@ -59,6 +59,7 @@ impl Source {
             line: 0,
             max_size,
             in_array: false,
+            has_begun: false,
         };
         Ok(std::iter::from_fn(move || {
             let record =
@@ -72,6 +73,18 @@ impl Source {
     }
 }
 
+/// What the first line shows if a file does not have one record per line.
+fn layout_hint(line: &[u8]) -> Option<&'static str> {
+    match line.trim_ascii() {
+        [b'[', ..] => Some("the input starts with an array"),
+        b"{" => Some("the input's first record spans several lines"),
+        line if line.windows(3).any(|bytes| bytes == b"}\r{") => {
+            Some("the input's lines end in a bare carriage return")
+        }
+        _ => None,
+    }
+}
+
 struct Reader<R> {
     input: R,
     file: Option<Arc<str>>,
@@ -79,6 +92,7 @@ struct Reader<R> {
     line: u64,
     max_size: usize,
     in_array: bool,
+    has_begun: bool,
 }
 
 impl<R: BufRead> Reader<R> {
@@ -95,6 +109,11 @@ impl<R: BufRead> Reader<R> {
                 self.input.skip_until(b'\n')?;
             }
             bytes.pop_if(|last| *last == b'\r');
+        }
+        if !std::mem::replace(&mut self.has_begun, true)
+            && let Some(hint) = layout_hint(&bytes)
+        {
+            tracing::warn!(file = self.file.as_deref(), "{hint}; read it with `--format json`");
         }
         Ok(Some(self.record(self.line, bytes)))
     }

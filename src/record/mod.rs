@@ -33,8 +33,9 @@ pub fn parse(bytes: &[u8]) -> Result<Json<'_>, Rejection> {
     }
     let text = str::from_utf8(bytes)
         .map_err(|error| Kind::InvalidJson.because(format!("the value is not UTF-8: {error}")))?;
-    let json = Json::parse(text.trim_start_matches('\u{feff}'))
-        .map_err(|error| Kind::InvalidJson.because(format!("the value is not JSON: {error}")))?;
+    let json = Json::parse(text.trim_start_matches('\u{feff}')).map_err(|error| {
+        Kind::InvalidJson.because(format!("the value is not JSON: {error} of the value"))
+    })?;
     match json.shape() {
         json::Shape::Object => Ok(json),
         other => Err(Kind::NotAnObject.because(format!("a record must be an object, not {other}"))),

@@ -43,3 +43,45 @@ fn bases(lookup: &Lookup) -> Vec<Footprint> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::config::Problems;
+
+    /// Each is an `each`, with the path that the earlier lookup writes or the later one reads.
+    fn is_dependent(earlier: (Option<&str>, &str), later: (Option<&str>, &str)) -> bool {
+        let lookup = |name: &str, each, read: &str, written: &str| {
+            let entry = json!({"name": name, "index": "i", "each": each, "coordinates": format!("{read} => k"), "outcome": written});
+            (name.to_owned(), serde_json::from_value(entry).unwrap())
+        };
+        let mut problems = Problems::default();
+        let lookups =
+            vec![lookup("a", earlier.0, "/k", earlier.1), lookup("b", later.0, later.1, "./o")];
+        let compiled = crate::rules::compile(lookups, &mut problems);
+        problems.into_result().unwrap();
+        compiled[1].after == 1
+    }
+
+    #[test]
+    fn a_lookup_waits_for_any_write_that_it_might_read() {
+        for (writer, reader, expected) in [
+            ((None, "/a"), (None, "/b"), false),
+            ((None, "/a/x"), (None, "/a/y"), false),
+            ((None, "/a"), (None, "/a/y"), true),
+            ((None, "/a/x"), (None, "toString(/a)"), true),
+            ((None, "/a[0]/x"), (None, "/a[*]/x"), true),
+            ((None, "/b"), (None, "/a[*][./x = /b]/y"), true),
+            ((None, "/b"), (Some("/a"), "../b"), true),
+            ((None, "/a/x"), (Some("/a"), "./y"), true),
+            ((Some("/a"), "./x"), (Some("/a"), "./y"), false),
+            ((Some("/a"), "./x"), (Some("/a"), "./x"), true),
+            ((Some("/a"), "./x"), (None, "/a[0]/x"), true),
+            ((Some("/a[./n > 0]/b"), "./x"), (None, "/a[0]/b[0]/x"), true),
+            ((Some("/a/b/../c"), "./x"), (None, "/a/c/x"), true),
+        ] {
+            assert_eq!(is_dependent(writer, reader), expected, "{writer:?} then {reader:?}");
+        }
+    }
+}

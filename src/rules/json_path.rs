@@ -59,7 +59,7 @@ impl JsonPath {
                             source,
                             standard.origin_of(error.position()),
                             match error.message() {
- "parser error" => "this step is not JsonPath; steps read `.a`, `[0]`, `[*]` or `[?(@.a == 1)]`".to_owned(),
+ "parser error" => "this step is not RFC 9535 JsonPath, as `.a`, `[0]`, `[*]`, `[?(@.a == 1)]` and `.length()` are".to_owned(),
  reason => format!("this is not JsonPath: {reason}"),
 },
                         )

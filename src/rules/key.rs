@@ -4,7 +4,7 @@
 
 use super::{Coordinate, Lookup};
 use crate::config::Op;
-use crate::record::json::Json;
+use crate::record::json::{Json, Shape};
 use crate::record::path::{Cursor, Scope, Value};
 use crate::record::{Kind, Rejection};
 
@@ -118,10 +118,14 @@ impl Coordinate {
         if let Some(container) =
             values.iter().find(|value| value.is_container() && self.op != Op::Intersects)
         {
-            return Err(Kind::BadKey.because(format!(
-                "found {}, which is no key; for a list of keys use `op: any`",
-                container.shape()
-            )));
+            let is_list = container.shape() == Shape::Array && self.op != Op::Any;
+            let fix = if is_list {
+                "for a list of keys use `op: any`"
+            } else {
+                "select a value inside it"
+            };
+            return Err(Kind::BadKey
+                .because(format!("found {}, which is no key; {fix}", container.shape())));
         }
         match values {
             _ if self.op == Op::Any => {

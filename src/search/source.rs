@@ -62,7 +62,7 @@ impl Source {
             return Ok(vec![Problem::new(&self.lookup.config_key, message)]);
         };
         self.probe(&plan).await?;
-        Ok(plan.warnings(&self.lookup))
+        Ok(plan.warnings.clone())
     }
 
     /// `None` if the index or a field does not exist yet. That is checked afresh each time.

@@ -90,3 +90,26 @@ fn a_hit_without_source_stops_a_lookup_that_copies_but_not_one_that_routes() {
     let routing = things.inlay().set("lookups/0/copy", json!([])).set("lookups/0/on_miss", "drop");
     routing.enrich(lines([plain(1), plain(2)])).exits(0).prints(&lines([plain(1)]));
 }
+
+#[test]
+fn an_index_wide_ignore_above_counts_too() {
+    let things = Things::new();
+    // Only newer Elasticsearch has the setting, so the proxy reports it for any server.
+    let settings =
+        json!({things.search.name("things"): {"settings": {"index.mapping.ignore_above": "5"}}});
+    things.proxy.intercept(move |request, mut reply| {
+        if request.path.contains("_settings") {
+            reply.body = settings.to_string();
+        }
+        reply
+    });
+    things.inlay().enrich(lines([plain(1), plain(11)])).exits(3).prints(&lines([enriched(1)]));
+}
+
+#[test]
+fn a_misspelt_field_in_a_filter_is_warned_of() {
+    let filter =
+        json!({"bool": {"must_not": [{"range": {"v": {"lt": 0}}}, {"term": {"retired": true}}]}});
+    let finished = Things::new().inlay().set("lookups/0/filter", filter).enrich("");
+    finished.exits(0).says("no field `retired`").never_says("no field `v`");
+}

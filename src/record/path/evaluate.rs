@@ -138,7 +138,8 @@ impl Expression {
             Self::Path(path) => path.select(at, scope)?,
             Self::Call(function, arguments) => function.call(arguments, at, scope)?,
             Self::Compare(left, comparison, right) => {
-                let (left, right) = (left.evaluate(at, scope)?, right.evaluate(at, scope)?);
+                let left = Value::flatten(left.evaluate(at, scope)?);
+                let right = Value::flatten(right.evaluate(at, scope)?);
                 scope.spend(left.len() * right.len())?;
                 let holds =
                     left.iter().any(|l| right.iter().any(|r| comparison.accepts(l.order(r))));
@@ -231,6 +232,15 @@ fn walk<'a>(
         }
         Step::Children => at.node.visible_positions().into_iter().try_for_each(descend),
         Step::Parent => at.parent().map_or(Ok(()), |parent| walk(rest, parent, scope, visit)),
+        Step::Filter(predicate) if at.node.shape() == Shape::Array => (0..at.node.children().len())
+            .map(|position| at.child(position))
+            .try_for_each(|element| {
+                if predicate.holds(&element, scope)? {
+                    walk(rest, &element, scope, visit)
+                } else {
+                    Ok(())
+                }
+            }),
         Step::Filter(predicate) if predicate.holds(at, scope)? => walk(rest, at, scope, visit),
         Step::Elements(_) | Step::Filter(_) => Ok(()),
     }

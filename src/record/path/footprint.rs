@@ -2,21 +2,33 @@
 
 use super::{Expression, Name, Path, RecordPath, Step, Target};
 
-/// A place in a record and everything below it. `None` stands for any member or element.
+/// A place in a record and everything below it.
 #[derive(Clone, Debug, Default)]
-pub struct Footprint(Vec<Option<Name>>);
+pub struct Footprint {
+    /// `None` stands for any member or element.
+    steps: Vec<Option<Name>>,
+    /// The place meant is at an unknown depth below `steps`, so further steps tell nothing.
+    is_vague: bool,
+}
 
 impl Footprint {
     /// Whether one of the two may lie within the other.
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.0.iter().zip(&other.0).all(|pair| match pair {
+        self.steps.iter().zip(&other.steps).all(|pair| match pair {
             (Some(mine), Some(theirs)) => mine == theirs,
             _ => true,
         })
     }
 
     pub fn elements(&self) -> Self {
-        Self([&self.0[..], &[None]].concat())
+        self.clone().step(None)
+    }
+
+    fn step(mut self, name: Option<&Name>) -> Self {
+        if !self.is_vague {
+            self.steps.push(name.cloned());
+        }
+        self
     }
 }
 
@@ -66,19 +78,18 @@ impl Expression {
 
 impl Path {
     fn follow(&self, base: &Footprint, reads: &mut Vec<Footprint>) -> Footprint {
-        let mut place = if self.absolute { Footprint::default() } else { base.clone() };
-        for step in &self.steps {
-            match step {
-                Step::Member(name) => place.0.push(Some(name.clone())),
-                Step::Element(_) | Step::Elements(_) | Step::Children => place.0.push(None),
-                Step::Filter(predicate) => predicate.note_reads(&place, reads),
-                // How far up it leads depends on the data, so it may be anywhere.
-                Step::Parent => {
-                    reads.push(Footprint::default());
-                    return Footprint::default();
-                }
+        let start = if self.absolute { Footprint::default() } else { base.clone() };
+        self.steps.iter().fold(start, |place, step| match step {
+            Step::Member(name) => place.step(Some(name)),
+            Step::Element(_) | Step::Elements(_) | Step::Children => place.step(None),
+            // On an array, a predicate steps into the elements.
+            Step::Filter(predicate) => {
+                let place = Footprint { is_vague: true, ..place };
+                predicate.note_reads(&place, reads);
+                place
             }
-        }
-        place
+            // How far up it leads depends on the data.
+            Step::Parent => Footprint { steps: Vec::new(), is_vague: true },
+        })
     }
 }

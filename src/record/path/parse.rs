@@ -22,15 +22,27 @@ type Error = ContextError<String>;
 type Parsed<T> = ModalResult<T, Error>;
 
 pub fn whole(source: &str) -> Result<Expression, SyntaxError> {
+    let no_operator = |input: &mut &str| match ["and ", "or ", "&&", "||"]
+        .iter()
+        .any(|word| input.starts_with(word))
+    {
+        true => refuse(
+            input,
+            "for \"and\", list the conditions or chain `[a][b]`; for \"or\", write `or(a, b)`",
+        ),
+        false => Ok(()),
+    };
     let end = expect(
         eof,
         "the end of the path; put a name with spaces or symbols in quotes, as in `/'a b'`",
     );
-    terminated(|input: &mut &str| expression(input, 0), end).parse(source).map_err(|error| {
-        let message =
-            error.inner().context().next().map_or("this is not a record path", String::as_str);
-        SyntaxError::new(source, error.offset(), message)
-    })
+    terminated(|input: &mut &str| expression(input, 0), (no_operator, end)).parse(source).map_err(
+        |error| {
+            let message =
+                error.inner().context().next().map_or("this is not a record path", String::as_str);
+            SyntaxError::new(source, error.offset(), message)
+        },
+    )
 }
 
 fn expect<'s, T>(
@@ -96,6 +108,10 @@ fn word(input: &mut &str, depth: usize) -> Parsed<Expression> {
     let name = take_while(1.., |c: char| c.is_alphanumeric() || c == '_').parse_next(input)?;
     if let Ok(boolean) = name.parse::<bool>() {
         return Ok(Expression::Literal(boolean.into()));
+    }
+    if name == "null" {
+        *input = start;
+        return refuse(input, "no comparison holds of null; test for it with `isEmpty(/a)`");
     }
     if opt(padded('(')).parse_next(input)?.is_none() {
         *input = start;

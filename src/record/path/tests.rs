@@ -105,6 +105,8 @@ fn predicates_compare_numbers_as_numbers_and_never_hold_of_nothing() {
         /places[*][./n > 0][startsWith(./type, 'w')]/zip -> "1"
         /shop/items[*][../city = 'Oslo']/n -> 1 2
         /list[*][. > 11] -> 12 13
+        /places[./type = 'home']/zip -> "2"
+        /list = 12 -> true
         /id = 9007199254740992 -> false
         /price = 1.1 -> true
         /zip = 42 -> true
@@ -165,6 +167,7 @@ fn every_function_computes_what_nifi_does() {
         substringAfter(/file, '#') -> "a.tar.gz"
         replace(/file, '.', '\'') -> "a'tar'gz"
         replaceRegex(/file, '(\w+)\.(\w+)', '$2_$1\$') -> "tar_a$.gz"
+        replaceRegex(/a/k, '(?<all>v)', 'US$ ${all}') -> "US$ v"
         padLeft(/a/b, 3, '0') -> "001"
         padRight(/a/k, 4, 'ab') -> "vaba"
         padRight(/a/k, 2) -> "v_"
@@ -222,6 +225,18 @@ fn work_is_linear_in_the_record_or_the_record_is_refused() {
 
     let explosive = RecordPath::parse(&"/*/..".repeat(16)).unwrap();
     assert_eq!(evaluate(&explosive, RECORD, ENVELOPE).unwrap_err().kind, Kind::BadKey);
+}
+
+#[test]
+fn a_literal_that_no_record_could_make_right_is_refused_at_start() {
+    for path in [
+        "substring(/a, 'x', 2)",
+        "padLeft(/a, 1.5)",
+        "replaceRegex(/a, '(a)', '$2')",
+        "hash(/a, 'CRC')",
+    ] {
+        assert!(RecordPath::parse(path).is_err(), "{path}");
+    }
 }
 
 #[test]

@@ -45,11 +45,15 @@ impl Field {
         let keyword =
             (whole && class_of(&mapped) == Class::Text).then(|| mapping.keyword_of(&mapped));
         let definition = keyword.flatten().unwrap_or(mapped);
+        let index_wide = mapping
+            .ignore_above
+            .filter(|_| matches!(definition.type_name(), "keyword" | "wildcard" | "flattened"));
         Some(Self {
             class: class_of(&definition),
             type_name: definition.type_name().to_owned(),
             ignore_above: definition.parameters["ignore_above"]
                 .as_u64()
+                .or(index_wide)
                 .map(|limit| limit as usize),
             partly_unmapped: false,
             doubt: doubt_about(&definition),

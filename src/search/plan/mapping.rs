@@ -11,10 +11,13 @@ use crate::rules::Lookup;
 use crate::search::cluster::Cluster;
 use crate::search::failure::Failure;
 
+const IGNORE_ABOVE: &str = "index.mapping.ignore_above";
+
 /// One index's fields, by dotted name.
 #[derive(Default)]
 pub struct Mapping {
     fields: BTreeMap<String, Definition>,
+    pub ignore_above: Option<u64>,
 }
 
 #[derive(Clone)]
@@ -47,10 +50,14 @@ pub async fn fetch(
     match (reply.status, reply.error()) {
         (StatusCode::OK, _) => {
             let indices: BTreeMap<String, Index> = reply.parse()?;
-            Ok(indices
-                .into_iter()
-                .map(|(name, index)| (name, Mapping::read(&index.mappings)))
-                .collect())
+            let settings = fetch_ignore_above(cluster, lookup).await?;
+            let read = |(name, index): (String, Index)| {
+                let ignore_above = settings[&name]["settings"][IGNORE_ABOVE]
+                    .as_str()
+                    .and_then(|limit| limit.parse().ok());
+                (name, Mapping { ignore_above, ..Mapping::read(&index.mappings) })
+            };
+            Ok(indices.into_iter().map(read).collect())
         }
         (StatusCode::NOT_FOUND, Some(error)) if error.kind == "index_not_found_exception" => {
             Ok(BTreeMap::new())
@@ -66,6 +73,18 @@ pub async fn fetch(
             "elasticsearch.url",
             format!("{}; check the URL and its path prefix", reply.unexpected()),
         )),
+        _ => Err(Failure::Passing(reply.unexpected())),
+    }
+}
+
+/// Newer Elasticsearch has a default for all of an index's keywords, which the mapping does not show.
+async fn fetch_ignore_above(cluster: &Cluster, lookup: &Lookup) -> Result<Value, Failure> {
+    let path = format!("{}/_settings/{IGNORE_ABOVE}?flat_settings=true", index_in_url(lookup));
+    let reply = cluster.send(Method::Get, &path, None).await?;
+    match reply.status {
+        StatusCode::OK => reply.parse(),
+        // OpenSearch guards settings with a privilege of their own, and has no such setting.
+        StatusCode::FORBIDDEN => Ok(Value::Null),
         _ => Err(Failure::Passing(reply.unexpected())),
     }
 }

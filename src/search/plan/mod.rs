@@ -2,6 +2,7 @@
 
 mod field;
 mod mapping;
+mod warnings;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -23,6 +24,7 @@ pub struct Plan {
     /// One for each coordinate.
     pub fields: Vec<Field>,
     pub sort: Vec<Value>,
+    pub warnings: Vec<Problem>,
     /// The indices whose mappings were read.
     pub indices: BTreeSet<String>,
 }
@@ -51,28 +53,13 @@ impl Plan {
         if !problems.is_empty() {
             return Err(problems);
         }
+        let warnings = warnings::find(lookup, &fields, mappings);
         Ok((fields.len() == lookup.coordinates.len() && !mappings.is_empty()).then_some(Self {
             fields,
             sort,
+            warnings,
             indices: mappings.keys().cloned().collect(),
         }))
-    }
-
-    pub fn warnings(&self, lookup: &Lookup) -> Vec<Problem> {
-        let coordinates = lookup.coordinates.iter().zip(&self.fields).enumerate();
-        coordinates
-            .filter(|(_, (coordinate, field))| field.class == Class::Text && coordinate.op != Op::Text)
-            .map(|(position, (coordinate, _))| {
-                Problem::new(
-                    format!("{}.coordinates[{position}]", lookup.config_key),
-                    format!(
-                        "`{}` is a text field with no keyword sub-field, so it is matched by its words and \
-                         `AB-200` will find `AB-200-XL`; add a keyword sub-field to match whole values",
-                        coordinate.field
-                    ),
-                )
-            })
-            .collect()
     }
 }
 

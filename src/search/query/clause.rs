@@ -64,11 +64,7 @@ impl Operand {
                 refuse("would read the value as a network, not an address")
             }
             // Some servers refuse these and others find nothing.
-            Class::Integer(bits)
-                if text
-                    .parse::<f64>()
-                    .is_ok_and(|number| number.abs() > 2_f64.powi(bits as i32 - 1)) =>
-            {
+            Class::Integer(bits) if overflows(&text, bits) => {
                 refuse("is too narrow for this number")
             }
             Class::Id if text.is_empty() => refuse("cannot be empty"),
@@ -124,6 +120,12 @@ fn any(coordinate: &Coordinate, field: &Field, values: &Json<'_>) -> Result<Quer
     let clauses =
         operands.map(|operand| Ok(operand?.literal(field))).collect::<Result<Vec<_>, _>>()?;
     Ok(json!({"bool": {"should": clauses}}))
+}
+
+fn overflows(number: &str, bits: u32) -> bool {
+    let whole =
+        number.parse::<i128>().or_else(|_| number.parse::<f64>().map(|number| number as i128));
+    whole.is_ok_and(|whole| !matches!(whole >> (bits - 1), 0 | -1))
 }
 
 /// Only a `date_nanos` field gets the fraction of a millisecond.
@@ -186,6 +188,18 @@ fn shape(value: &Value<'_>) -> Result<Query, Rejection> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_integer_field_holds_its_whole_range_and_no_more() {
+        assert!(
+            !overflows("2147483647", 32) && !overflows("-2147483648", 32) && !overflows("7.5", 8)
+        );
+        assert!(
+            overflows("2147483648", 32)
+                && overflows("9223372036854775808", 64)
+                && overflows("1e30", 64)
+        );
+    }
 
     #[test]
     fn numbers_become_milliseconds_exactly() {

@@ -52,7 +52,7 @@ impl Plan {
                 Class::Date { .. } => "0",
                 Class::Boolean => "true",
                 Class::Ip => r#""0.0.0.0""#,
-                Class::Geo => r#""POINT (0 0)""#,
+                Class::Geo => r#""BBOX (0, 1, 1, 0)""#,
                 _ => r#""0""#,
             };
             if coordinate.op == Op::Any { format!("[{value}]") } else { value.to_owned() }

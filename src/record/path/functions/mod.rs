@@ -68,15 +68,15 @@ const FUNCTIONS: &[(&str, &str, usize, usize, Compile)] = &[
     ("toLowerCase", "value", 1, 1, |_| Ok(Function::Transform(Transform::Lower))),
     ("toUpperCase", "value", 1, 1, |_| Ok(Function::Transform(Transform::Upper))),
     ("trim", "value", 1, 1, |_| Ok(Function::Transform(Transform::Trim))),
-    ("substring", "value, start, end", 3, 3, |_| Ok(Function::Transform(Transform::Substring))),
+    ("substring", "value, start, end", 3, 3, |a| integers(&a[1..]).map(|()| Function::Transform(Transform::Substring))),
     ("substringBefore", "value, text", 2, 2, |_| Ok(Function::Transform(Transform::Before))),
     ("substringAfter", "value, text", 2, 2, |_| Ok(Function::Transform(Transform::After))),
     ("substringBeforeLast", "value, text", 2, 2, |_| Ok(Function::Transform(Transform::BeforeLast))),
     ("substringAfterLast", "value, text", 2, 2, |_| Ok(Function::Transform(Transform::AfterLast))),
     ("replace", "value, text, replacement", 3, 3, |_| Ok(Function::Transform(Transform::Replace))),
-    ("replaceRegex", "value, pattern, replacement", 3, 3, |a| Ok(Function::Transform(Transform::ReplaceRegex(regex(literal(&a[1])?)?)))),
-    ("padLeft", "value, length, pad", 2, 3, |_| Ok(Function::Transform(Transform::PadLeft))),
-    ("padRight", "value, length, pad", 2, 3, |_| Ok(Function::Transform(Transform::PadRight))),
+    ("replaceRegex", "value, pattern, replacement", 3, 3, |a| Transform::replace_regex(regex(literal(&a[1])?)?, literal(&a[2]).ok()).map(Function::Transform)),
+    ("padLeft", "value, length, pad", 2, 3, |a| integers(&a[1..2]).map(|()| Function::Transform(Transform::PadLeft))),
+    ("padRight", "value, length, pad", 2, 3, |a| integers(&a[1..2]).map(|()| Function::Transform(Transform::PadRight))),
     ("hash", "value, algorithm", 2, 2, |a| Transform::hash(literal(&a[1])?).map(Function::Transform)),
     ("base64Encode", "value", 1, 1, |_| Ok(Function::Transform(Transform::Base64Encode))),
     ("base64Decode", "value", 1, 1, |_| Ok(Function::Transform(Transform::Base64Decode))),
@@ -256,6 +256,16 @@ fn literal(argument: &Expression) -> Result<&str, String> {
     match argument {
         Expression::Literal(Value::Text(text)) => Ok(text),
         _ => Err("this argument must be text in quotes".into()),
+    }
+}
+
+/// Catches a wrong literal at start. A path's value is checked per record.
+fn integers(arguments: &[Expression]) -> Result<(), String> {
+    let is_wrong = |argument: &Expression| matches!(argument, Expression::Literal(value) if !value.text().is_ok_and(|text| text.parse::<i64>().is_ok()));
+    if arguments.iter().any(is_wrong) {
+        Err("positions and lengths are whole numbers".into())
+    } else {
+        Ok(())
     }
 }
 

@@ -14,6 +14,10 @@ const MAX_GROWTH: usize = 1 << 20;
 /// Replacing all matches is quadratic at worst. No term in an index is longer than this.
 const MAX_REPLACE_REGEX_INPUT: usize = 32 << 10;
 
+/// In Java's spelling of a replacement `$1_x` is group 1 and then `_x`, and a backslash escapes.
+static REFERENCE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\$(?:([0-9]+)|\{(\w+)\})|\\(.)|\$").expect("a valid pattern"));
+
 const DIGESTS: [(&str, Nid); 6] = [
     ("MD5", Nid::MD5),
     ("SHA-1", Nid::SHA1),
@@ -51,6 +55,26 @@ impl Transform {
                 DIGESTS.map(|(name, _)| name).join(", ")
             )
         })
+    }
+
+    /// `replacement` is given if it is known at start.
+    pub fn replace_regex(regex: Regex, replacement: Option<&str>) -> Result<Self, String> {
+        let exists = |group: &str| {
+            group.parse().map_or_else(
+                |_| regex.capture_names().any(|name| name == Some(group)),
+                |number: usize| number < regex.captures_len(),
+            )
+        };
+        let mut groups = REFERENCE
+            .captures_iter(replacement.unwrap_or_default())
+            .filter_map(|found| found.get(1).or(found.get(2)));
+        match groups.find(|group| !exists(group.as_str())) {
+            Some(group) => Err(format!(
+                "the pattern has no group `{}`; for a dollar sign write `\\$`",
+                group.as_str()
+            )),
+            None => Ok(Self::ReplaceRegex(regex)),
+        }
     }
 
     /// `parameters` are the arguments after the first; their number was checked when parsing.
@@ -117,17 +141,16 @@ fn padding(text: &str, parameters: &[String]) -> Result<String, Rejection> {
 }
 
 fn replace_regex(text: &str, regex: &Regex, replacement: &str) -> Result<String, Rejection> {
-    static JAVA_REFERENCE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\$([0-9]+)|\\(.)").expect("a valid pattern"));
     if text.len().max(replacement.len()) > MAX_REPLACE_REGEX_INPUT {
         return Err(Kind::BadKey.because("replaceRegex reads values of up to 32 KiB"));
     }
-    // In Java's spelling `$1_x` is group 1 and then `_x`, and a backslash escapes.
-    let template =
-        JAVA_REFERENCE.replace_all(replacement, |found: &Captures<'_>| match found.get(1) {
+
+    let template = REFERENCE.replace_all(replacement, |found: &Captures<'_>| {
+        match found.get(1).or(found.get(2)) {
             Some(group) => format!("${{{}}}", group.as_str()),
-            None => found[2].replace('$', "$$"),
-        });
+            None => found.get(3).map_or("$", |escaped| escaped.as_str()).replace('$', "$$"),
+        }
+    });
     let (mut result, mut copied_to) = (String::new(), 0);
     for captures in regex.captures_iter(text) {
         let found = captures.get_match();
