@@ -15,43 +15,33 @@ const LANGUAGE: &str = include_str!("../cases/language.yaml");
 const EDGES: &str = include_str!("../cases/edges.yaml");
 
 #[test]
-fn the_core_cases_pass() {
-    run_all(CORE, Server::Main, |_| {});
+fn the_core_cases_pass_in_every_mode() {
+    run_all(CORE, Server::Main);
 }
 
 #[test]
 fn the_core_cases_pass_on_opensearch() {
-    run_all(CORE, Server::OpenSearch, |_| {});
+    run_all(CORE, Server::OpenSearch);
 }
 
 #[test]
-fn the_core_cases_pass_with_one_search_per_record() {
-    run_all(CORE, Server::Main, one_by_one);
-}
-
-#[test]
-fn the_language_cases_pass() {
-    run_all(LANGUAGE, Server::Main, |_| {});
+fn the_language_cases_pass_in_every_mode() {
+    run_all(LANGUAGE, Server::Main);
 }
 
 #[test]
 fn the_language_cases_pass_on_opensearch() {
-    run_all(LANGUAGE, Server::OpenSearch, |_| {});
+    run_all(LANGUAGE, Server::OpenSearch);
 }
 
 #[test]
-fn the_language_cases_pass_with_one_search_per_record() {
-    run_all(LANGUAGE, Server::Main, one_by_one);
-}
-
-#[test]
-fn the_edge_cases_pass() {
-    run_all(EDGES, Server::Main, |_| {});
+fn the_edge_cases_pass_in_every_mode() {
+    run_all(EDGES, Server::Main);
 }
 
 #[test]
 fn the_edge_cases_pass_on_opensearch() {
-    run_all(EDGES, Server::OpenSearch, |_| {});
+    run_all(EDGES, Server::OpenSearch);
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -60,21 +50,31 @@ enum Server {
     OpenSearch,
 }
 
-fn one_by_one(config: &mut Value) {
-    config["elasticsearch"]["fold"] = json!(false);
-    config["batch"]["max_records"] = json!(1);
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Mode {
+    Folded,
+    OneByOne,
+    Cached,
+    Preloaded,
 }
 
-/// Runs every case, even after one fails, with the configuration as `vary` leaves it.
-fn run_all(yaml: &str, server: Server, vary: impl Fn(&mut Value)) {
+/// Runs every case, even after one fails.
+fn run_all(yaml: &str, server: Server) {
     let cases: Vec<Case> = serde_yaml_ng::from_str(yaml).unwrap();
-    let fits = |case: &&Case| server == Server::OpenSearch || !case.needs_opensearch;
-    let fails = |case: &&Case| {
-        eprintln!("case: {}", case.name);
-        catch_unwind(AssertUnwindSafe(|| case.run(server, &vary))).is_err()
-    };
-    let failed: Vec<_> = cases.iter().filter(fits).filter(fails).map(|case| &case.name).collect();
+    let (mut failed, mut preloaded) = (Vec::new(), 0);
+    for case in cases.iter().filter(|case| server == Server::OpenSearch || !case.needs_opensearch) {
+        // Making the indices takes longest, so the modes share them.
+        let search = case.load(server);
+        for &mode in case.modes(server) {
+            eprintln!("case: {} ({mode:?})", case.name);
+            match catch_unwind(AssertUnwindSafe(|| case.run(&search, mode))) {
+                Ok(was_allowed) => preloaded += usize::from(was_allowed && mode == Mode::Preloaded),
+                Err(_) => failed.push(format!("{} ({mode:?})", case.name)),
+            }
+        }
+    }
     assert!(failed.is_empty(), "these cases failed: {failed:#?}");
+    assert!(preloaded > 0, "no case was preloaded");
 }
 
 /// Writes out each `«COUNT TEXT»`, with the number of the repeat in place of `#`.
@@ -134,18 +134,39 @@ struct Routes {
 }
 
 impl Case {
-    fn run(&self, server: Server, vary: impl Fn(&mut Value)) {
-        let search = self.load(server);
-        let mut config = self.config(&search);
-        vary(&mut config);
+    fn modes(&self, server: Server) -> &[Mode] {
+        if self.refused.is_some() {
+            &[Mode::Folded]
+        } else if server == Server::Main || self.needs_opensearch {
+            &[Mode::Folded, Mode::OneByOne, Mode::Cached, Mode::Preloaded]
+        } else {
+            // The other modes ask nothing of a server that these do not.
+            &[Mode::Folded, Mode::Preloaded]
+        }
+    }
 
-        let inlay = Inlay::new(config);
-        let input = lines(self.records.iter().map(|record| expand(&record.input)));
-        let finished =
-            inlay.execute(&["enrich", "--rejects", "rejects", "--unmatched", "unmatched"], input);
+    /// Says whether any of the lookups allows the mode.
+    fn run(&self, search: &Search, mode: Mode) -> bool {
+        // Twice over, so that the cache has something to answer.
+        let rounds = if mode == Mode::Cached { 2 } else { 1 };
+        let records: Vec<_> = (0..rounds).flat_map(|_| &self.records).collect();
+        let input = lines(records.iter().map(|record| expand(&record.input)));
+        let execute = |inlay: &Inlay| {
+            inlay.execute(&["enrich", "--rejects", "rejects", "--unmatched", "unmatched"], &input)
+        };
+        let mut inlay = self.inlay(search, mode, |_| true);
+        let mut finished = execute(&inlay);
         if let Some(reason) = &self.refused {
             finished.exits(2).says(reason).prints("");
-            return;
+            return true;
+        }
+        if mode == Mode::Preloaded && finished.stderr.contains("needs exact keys") {
+            let is_exact = |n| !finished.stderr.contains(&format!("lookups[{n}].preload"));
+            if !(0..self.lookups.len()).any(is_exact) {
+                return false;
+            }
+            inlay = self.inlay(search, mode, is_exact);
+            finished = execute(&inlay);
         }
 
         let essentials = |reject: Value| json!([reject["line"], reject["kind"], reject["record"]]);
@@ -158,8 +179,9 @@ impl Case {
                 .map(|line| essentials(parse(line)))
                 .collect(),
         };
-        assert_eq!(routes, self.expected_routes());
+        assert_eq!(routes, Self::expected_routes(&records));
         finished.exits(if routes.rejected.is_empty() { 0 } else { 3 });
+        true
     }
 
     fn load(&self, server: Server) -> Search {
@@ -178,17 +200,27 @@ impl Case {
         search
     }
 
-    fn config(&self, search: &Search) -> Value {
+    fn inlay(&self, search: &Search, mode: Mode, is_exact: impl Fn(usize) -> bool) -> Inlay {
         let mut lookups = self.lookups.clone();
-        for lookup in &mut lookups {
+        for (n, lookup) in lookups.iter_mut().enumerate() {
             lookup["index"] = search.name(lookup["index"].as_str().unwrap()).into();
+            match mode {
+                Mode::Cached => lookup["cache"] = json!({"ttl": "1h"}),
+                Mode::Preloaded if is_exact(n) => lookup["preload"] = json!({"refresh": "1h"}),
+                _ => {}
+            }
         }
-        json!({"elasticsearch": {"url": search.url}, "lookups": lookups})
+        let inlay = Inlay::new(json!({"elasticsearch": {"url": search.url}, "lookups": lookups}));
+        match mode {
+            Mode::Folded | Mode::Preloaded => inlay,
+            Mode::OneByOne => inlay.set("elasticsearch/fold", false).set("batch/max_records", 1),
+            Mode::Cached => inlay.set("batch/max_records", self.records.len().max(1)),
+        }
     }
 
-    fn expected_routes(&self) -> Routes {
+    fn expected_routes(records: &[&Expectation]) -> Routes {
         let mut routes = Routes::default();
-        for (line, record) in (1..).zip(&self.records) {
+        for (line, record) in (1..).zip(records) {
             if let Some(kind) = &record.rejected {
                 routes.rejected.push(json!([line, kind, expand(&record.input)]));
             } else if let Some(text) = &record.unmatched {

@@ -98,6 +98,11 @@ impl Proxy {
         self.state.requests.lock().clone()
     }
 
+    /// Every item of a multi-search so far, the probes sent at start included.
+    pub fn searches(&self) -> Vec<Item> {
+        self.state.requests.lock().iter().flat_map(Request::items).collect()
+    }
+
     /// Every search so far that asked for `key`.
     pub fn searches_for(&self, key: &str) -> Vec<Item> {
         let requests = self.state.requests.lock();

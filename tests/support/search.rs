@@ -67,8 +67,20 @@ impl Search {
 
     /// Stores many documents of one line each.
     pub fn bulk(&self, index: &str, documents: impl IntoIterator<Item = impl Display>) {
-        let mut actions =
-            documents.into_iter().map(|text| format!("{{\"index\":{{}}}}\n{text}\n")).peekable();
+        self.send_bulk(
+            index,
+            documents.into_iter().map(|text| format!("{{\"index\":{{}}}}\n{text}\n")),
+        );
+    }
+
+    /// As [`Self::bulk`], under ids that need not be fit for a URL.
+    pub fn bulk_by_id(&self, index: &str, documents: impl IntoIterator<Item = (String, String)>) {
+        let action = |(id, text)| format!("{}\n{text}\n", json!({"index": {"_id": id}}));
+        self.send_bulk(index, documents.into_iter().map(action));
+    }
+
+    fn send_bulk(&self, index: &str, actions: impl Iterator<Item = String>) {
+        let mut actions = actions.peekable();
         while actions.peek().is_some() {
             let body: String = actions.by_ref().take(BULK_DOCUMENTS).collect();
             let request = self.request(Method::POST, index, "/_bulk");

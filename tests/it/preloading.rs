@@ -1,0 +1,157 @@
+//! `preload`: the whole index in memory, replaced whole or not at all.
+
+use std::time::Instant;
+
+use serde_json::{Value, json};
+
+use crate::fixture::{
+    KEYS, Pipeline, Things, enriched, k_mapped_as, key, lines, numbered, parse, plain,
+};
+use crate::support::http::Reply;
+use crate::support::process::Process;
+
+/// More documents than one page of a load holds.
+const PAGES_WORTH: usize = 2_500;
+
+#[test]
+fn no_key_is_searched_for_however_many_pages_the_index_has() {
+    let things = Things::new();
+    add_pages(&things);
+    let inlay = things.inlay().set("lookups/0/preload/refresh", "1h");
+    let more = (0..PAGES_WORTH).map(|n| json!({"k": format!("more-{n}")}).to_string());
+    let more_enriched = (0..PAGES_WORTH).map(|n| extra(n).to_string());
+    inlay
+        .enrich(lines((0..KEYS).map(plain).chain(more)))
+        .exits(0)
+        .prints(&lines((0..KEYS).map(enriched).chain(more_enriched)));
+    let holds_a_key = |body: &str| body.contains("\"key-") || body.contains("\"more-");
+    assert!(!things.proxy.requests().iter().any(|request| holds_a_key(&request.body)));
+}
+
+#[test]
+fn a_refresh_brings_in_new_and_changed_documents() {
+    let pipeline = Pipeline::new(1);
+    let search = &pipeline.things.search;
+    search.put("things", [("changing", json!({"k": key(100), "v": -1}))]);
+    let worker = pipeline.inlay().set("lookups/0/preload/refresh", "100ms").start();
+    search.put("things", [("changing", json!({"k": key(101), "v": -2}))]);
+    wait_for_a_whole_attempt(&pipeline, &worker);
+    assert_eq!(values_for(&pipeline, &worker, [100, 101]), [Value::Null, json!(-2)]);
+}
+
+#[test]
+fn a_refresh_that_fails_keeps_the_old_copy() {
+    assert_old_copy_stays(|_| Reply::html(503));
+}
+
+#[test]
+fn a_refresh_that_lacks_a_shard_keeps_the_old_copy() {
+    assert_old_copy_stays(|mut page| {
+        page["_shards"] = json!({"total": 2, "successful": 1, "skipped": 0, "failed": 0});
+        Reply::json(200, page)
+    });
+}
+
+#[test]
+fn a_refresh_that_ends_early_keeps_the_old_copy() {
+    assert_old_copy_stays(|mut page| {
+        page["hits"]["hits"] = json!([]);
+        Reply::json(200, page)
+    });
+}
+
+#[test]
+fn an_index_that_is_too_large_is_refused_at_start() {
+    let things = Things::new();
+    let inlay = things.inlay().set("lookups/0/preload/max_size", "1KiB");
+    inlay.enrich(plain(1)).exits(2).says("does not fit").says("max_size").prints("");
+}
+
+#[test]
+fn a_lookup_that_is_not_exact_is_refused_at_start_with_the_reason() {
+    for (field, op, reason) in [
+        (json!({"type": "keyword", "normalizer": "lowercase"}), "literal", "has a normalizer"),
+        (json!({"type": "keyword", "doc_values": false}), "literal", "has no doc values"),
+        (json!({"type": "text"}), "literal", "is not a keyword"),
+        (json!({"type": "keyword"}), "gte", "op: gte"),
+    ] {
+        let things = Things::holding(k_mapped_as(field), []);
+        let inlay = things.inlay().set("lookups/0/preload/refresh", "1h");
+        let inlay =
+            inlay.set("lookups/0/coordinates/0", json!({"path": "/k", "field": "k", "op": op}));
+        inlay.enrich(plain(1)).exits(2).says("lookups[0].preload").says(reason).prints("");
+    }
+}
+
+#[test]
+fn the_worker_is_not_ready_until_the_index_is_loaded() {
+    let pipeline = Pipeline::new(1);
+    add_pages(&pipeline.things);
+    spoil_later_pages(&pipeline, |_| Reply::html(503));
+    pipeline.send_numbered(0..KEYS);
+    let worker = pipeline.inlay().set("lookups/0/preload/refresh", "1h").spawn(&["run"]);
+    worker.wait_until("a second try", || pipeline.things.proxy.spoiled() >= 2);
+    assert_eq!(["/healthz", "/readyz"].map(|path| worker.status_of(path)), [200, 503]);
+    assert_eq!(pipeline.output_count(), 0);
+
+    pipeline.things.proxy.heal();
+    worker.wait_until("readiness", || worker.status_of("/readyz") == 200);
+    pipeline.wait_for_outputs(&worker, KEYS);
+    pipeline.assert_each_delivered_once(KEYS);
+}
+
+fn assert_old_copy_stays(spoil: fn(Value) -> Reply) {
+    let pipeline = Pipeline::new(1);
+    let Things { search, proxy } = &pipeline.things;
+    add_pages(&pipeline.things);
+    // On the last page, so a copy made of the first page alone would lack it.
+    search.bulk("things", [json!({"k": key(100), "v": -1})]);
+    let worker = pipeline.inlay().set("lookups/0/preload/refresh", "100ms").start();
+    let age = || worker.metric("inlay_preload_age_seconds", &[("lookup", "thing")]);
+
+    spoil_later_pages(&pipeline, spoil);
+    worker.wait_until("a failed refresh", || proxy.spoiled() >= 1);
+    search.bulk("things", [json!({"k": key(101), "v": -2})]);
+    let (age_before, since) = (age(), Instant::now());
+    wait_for_a_whole_attempt(&pipeline, &worker);
+    assert_eq!(values_for(&pipeline, &worker, [100, 101]), [json!(-1), Value::Null]);
+    let stale_age = age_before + since.elapsed().as_secs_f64();
+    assert!(age() >= stale_age);
+    assert!(worker.log().contains("the old copy stays in use"));
+
+    proxy.heal();
+    wait_for_a_whole_attempt(&pipeline, &worker);
+    assert_eq!(values_for(&pipeline, &worker, [100, 101]), [json!(-1), json!(-2)]);
+}
+
+fn extra(n: usize) -> Value {
+    json!({"k": format!("more-{n}"), "v": n})
+}
+
+fn add_pages(things: &Things) {
+    things.search.bulk("things", (0..PAGES_WORTH).map(extra));
+}
+
+fn spoil_later_pages(pipeline: &Pipeline, spoil: fn(Value) -> Reply) {
+    pipeline.things.proxy.intercept(move |request, reply| {
+        let is_later_page = request.method == "POST" && request.path.ends_with("_search/scroll");
+        if is_later_page { spoil(parse(&reply.body)) } else { reply }
+    });
+}
+
+/// Loads run one after another, so once two more have begun, one has run from start to end.
+fn wait_for_a_whole_attempt(pipeline: &Pipeline, worker: &Process) {
+    let begun = || {
+        let requests = pipeline.things.proxy.requests();
+        requests.iter().filter(|request| request.path.contains("?scroll=")).count()
+    };
+    let before = begun();
+    worker.wait_until("a refresh", || begun() >= before + 2);
+}
+
+fn values_for(pipeline: &Pipeline, worker: &Process, numbers: [usize; 2]) -> Vec<Value> {
+    let before = pipeline.output_count();
+    pipeline.send(numbers.map(numbered));
+    pipeline.wait_for_outputs(worker, before + numbers.len());
+    pipeline.outputs()[before..].iter().map(|record| parse(record.text())["v"].take()).collect()
+}
