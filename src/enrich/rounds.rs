@@ -90,6 +90,7 @@ pub async fn enrich(
     Ok(())
 }
 
+/// Record by record, not lookup by lookup: a batch is larger than the processor's cache.
 fn read_keys(
     enricher: &Enricher,
     round: &[usize],

@@ -1,7 +1,7 @@
 //! JSON that is opened only where it is read, so that all else keeps its bytes.
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::fmt;
 
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
@@ -49,8 +49,12 @@ impl fmt::Display for Shape {
 pub struct Json<'a> {
     text: &'a str,
     children: OnceCell<Vec<Child<'a>>>,
-    /// Once set, `children` is the truth and `text` only tells the shape.
-    edited: bool,
+    /// Whether any member name has an escape, so that names cannot be compared as they are spelt.
+    has_escaped_names: Cell<bool>,
+    /// How many of the last children are not in `text`.
+    appended: u32,
+    /// Whether any child that is in `text` may have changed.
+    is_rewritten: bool,
 }
 
 /// A member of an object or an element of an array.
@@ -77,24 +81,22 @@ impl Name {
     pub fn quoted(&self) -> &str {
         &self.quoted
     }
-
-    fn is_spelt_by(&self, spelling: &str) -> bool {
-        // No other spelling is shorter than ours, and each has an escape.
-        spelling == self.quoted
-            || (spelling.len() >= self.quoted.len()
-                && spelling.bytes().any(|byte| byte == b'\\')
-                && unquote(spelling).is_some_and(|name| name == self.plain))
-    }
 }
 
 impl<'a> Json<'a> {
     /// Wraps text that is known to be valid JSON.
     pub fn trusted(text: &'a str) -> Self {
-        Self { text, children: OnceCell::new(), edited: false }
+        Self {
+            text,
+            children: OnceCell::new(),
+            has_escaped_names: Cell::new(false),
+            appended: 0,
+            is_rewritten: false,
+        }
     }
 
     pub fn empty_object() -> Self {
-        Self { text: "{}", children: Vec::new().into(), edited: false }
+        Self { children: Vec::new().into(), ..Self::trusted("{}") }
     }
 
     /// Validates `text`. An object is opened in the same pass, since it is about to be read.
@@ -103,7 +105,9 @@ impl<'a> Json<'a> {
         if Shape::of(trimmed) != Shape::Object {
             return serde_json::from_str(text).map(|raw: &RawValue| Self::trusted(raw.get()));
         }
-        Ok(Self { text: trimmed, children: open(text)?.into(), edited: false })
+        let json = Self::trusted(trimmed);
+        let children = json.note_escapes(open(text)?);
+        Ok(Self { children: children.into(), ..json })
     }
 
     pub fn shape(&self) -> Shape {
@@ -111,21 +115,44 @@ impl<'a> Json<'a> {
     }
 
     pub fn is_edited(&self) -> bool {
-        self.edited
+        self.is_rewritten || self.appended > 0
     }
 
     /// Members or elements; none for a scalar.
     pub fn children(&self) -> &[Child<'a>] {
         self.children.get_or_init(|| match self.shape() {
-            Shape::Object | Shape::Array => open(self.text).expect("the text was validated"),
+            Shape::Object | Shape::Array => {
+                self.note_escapes(open(self.text).expect("the text was validated"))
+            }
             _ => Vec::new(),
         })
     }
 
-    pub fn children_mut(&mut self) -> &mut Vec<Child<'a>> {
+    fn note_escapes(&self, children: Vec<Child<'a>>) -> Vec<Child<'a>> {
+        // One quick pass over the text settles it for most records.
+        self.has_escaped_names.set(
+            self.text.contains('\\') && children.iter().any(|child| child.name.contains('\\')),
+        );
+        children
+    }
+
+    fn opened(&mut self) -> &mut Vec<Child<'a>> {
         self.children();
-        self.edited = true;
         self.children.get_mut().expect("opened just above")
+    }
+
+    pub fn child_mut(&mut self, position: usize) -> &mut Self {
+        self.is_rewritten |= position < self.children().len() - self.appended as usize;
+        &mut self.opened()[position].value
+    }
+
+    /// Adds a member to an object, and returns its position.
+    pub fn append(&mut self, member: Child<'a>) -> usize {
+        let is_escaped = member.name.bytes().any(|byte| byte == b'\\');
+        self.opened().push(member);
+        *self.has_escaped_names.get_mut() |= is_escaped;
+        self.appended += 1;
+        self.children().len() - 1
     }
 
     /// The value that these child positions lead to.
@@ -134,14 +161,14 @@ impl<'a> Json<'a> {
     }
 
     pub fn at_mut(&mut self, location: &[usize]) -> &mut Self {
-        location.iter().fold(self, |node, position| &mut node.children_mut()[*position].value)
+        location.iter().fold(self, |node, position| node.child_mut(*position))
     }
 
     /// Puts back an earlier copy of the value at `location`, the only one edited since.
     pub fn restore(&mut self, location: &[usize], earlier: Self, was_edited: bool) {
         if was_edited {
             *self.at_mut(location) = earlier;
-        } else if self.edited {
+        } else if self.is_edited() {
             *self = Self::trusted(self.text);
         }
     }
@@ -151,7 +178,13 @@ impl<'a> Json<'a> {
         if self.shape() != Shape::Object {
             return None;
         }
-        self.children().iter().rposition(|child| name.is_spelt_by(child.name))
+        let mut members = self.children().iter();
+        if self.has_escaped_names.get() {
+            members
+                .rposition(|member| unquote(member.name).is_some_and(|plain| plain == name.plain))
+        } else {
+            members.rposition(|member| member.name == name.quoted)
+        }
     }
 
     /// Where the element stands. A negative index counts from the end.
@@ -179,7 +212,7 @@ impl<'a> Json<'a> {
     }
 
     pub fn text(&self) -> Cow<'a, str> {
-        if !self.edited {
+        if !self.is_edited() {
             return Cow::Borrowed(self.text);
         }
         let mut text = String::new();
@@ -189,12 +222,15 @@ impl<'a> Json<'a> {
 
     /// Appends the value to `out`, and gives up soon after `out` grows past `stop_after` bytes.
     pub fn write(&self, out: &mut String, stop_after: usize) {
-        if !self.edited {
+        if !self.is_edited() {
             return out.push_str(self.text);
         }
         let is_object = self.shape() == Shape::Object;
-        out.push(if is_object { '{' } else { '[' });
-        for (position, child) in self.children().iter().enumerate() {
+        // Where members were only added, the original ones are copied in one piece.
+        let copied =
+            if self.is_rewritten { 0 } else { self.children().len() - self.appended as usize };
+        out.push_str(&self.text[..if copied > 0 { self.text.len() - 1 } else { 1 }]);
+        for (position, child) in self.children().iter().enumerate().skip(copied) {
             if out.len() > stop_after {
                 return;
             }

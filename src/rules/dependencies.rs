@@ -1,7 +1,7 @@
 //! Works out which lookups may share a request, because neither reads what the other writes.
 
 use super::Lookup;
-use crate::record::path::Footprint;
+use crate::record::path::{Footprint, RecordPath};
 
 /// How many of the `earlier` lookups must be applied before `lookup` reads its keys.
 pub fn needed_before(lookup: &Lookup, earlier: &[Lookup]) -> usize {
@@ -12,25 +12,25 @@ pub fn needed_before(lookup: &Lookup, earlier: &[Lookup]) -> usize {
 }
 
 fn depends_on(lookup: &Lookup, earlier: &Lookup) -> bool {
-    let mut reads = Vec::new();
-    if let Some(each) = &lookup.each {
-        let (selected, read_by_predicates) = each.selects();
-        reads.extend(read_by_predicates);
-        // Writing inside the very same objects cannot change which objects they are.
-        if earlier.each.as_ref().is_none_or(|theirs| theirs.to_string() != each.to_string()) {
-            reads.push(selected);
-        }
-    }
-    let paths =
-        lookup.when.iter().chain(lookup.coordinates.iter().map(|coordinate| &coordinate.path));
-    for path in paths {
-        reads.extend(bases(lookup).iter().flat_map(|base| path.reads(base)));
+    let each_of = |lookup: &Lookup| lookup.each.as_ref().map(ToString::to_string);
+    // Writing inside the very same objects cannot change which objects they are.
+    let shares_objects = each_of(lookup) == each_of(earlier);
+    let mut read_by_each = Vec::new();
+    if let Some((selected, read_by_predicates)) = lookup.each.as_ref().map(RecordPath::selects) {
+        read_by_each = read_by_predicates;
+        read_by_each.extend((!shares_objects).then_some(selected));
     }
 
-    let mut writes = earlier
-        .targets()
-        .flat_map(|target| bases(earlier).into_iter().map(|base| target.writes(&base)));
-    writes.any(|written| reads.iter().any(|read| read.overlaps(&written)))
+    let conflicts = |mine: &Footprint, theirs: &Footprint| {
+        let paths =
+            lookup.when.iter().chain(lookup.coordinates.iter().map(|coordinate| &coordinate.path));
+        let mut reads = paths.flat_map(|path| path.reads(mine)).chain(read_by_each.iter().cloned());
+        reads.any(|read| earlier.targets().any(|target| target.writes(theirs).overlaps(&read)))
+    };
+    bases(lookup).iter().any(|mine| match shares_objects {
+        true => conflicts(mine, mine),
+        false => bases(earlier).iter().any(|theirs| conflicts(mine, theirs)),
+    })
 }
 
 /// Where relative paths may start: `each` can select objects, or arrays of them.

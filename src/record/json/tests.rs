@@ -40,9 +40,7 @@ pub fn objects() -> impl Strategy<Value = String> {
 }
 
 fn edit_everything(json: &mut Json<'_>) {
-    if matches!(json.shape(), Shape::Object | Shape::Array) {
-        json.children_mut().iter_mut().for_each(|child| edit_everything(&mut child.value));
-    }
+    (0..json.children().len()).for_each(|position| edit_everything(json.child_mut(position)));
 }
 
 proptest! {
@@ -67,7 +65,7 @@ proptest! {
         prop_assert_eq!(parsed.is_ok(), serde_json::from_str::<&RawValue>(&damaged).is_ok());
         if let Ok(mut json) = parsed {
             edit_everything(&mut json);
-            prop_assert_eq!(json.text(), compact(&damaged));
+            prop_assert_eq!(compact(&json.text()), compact(&damaged));
         }
     }
 
@@ -82,6 +80,6 @@ proptest! {
 fn deep_nesting_that_is_not_read_passes_through() {
     let text = format!(r#"{{"a":{}{}}}"#, "[".repeat(100_000), "]".repeat(100_000));
     let mut json = Json::parse(&text).unwrap();
-    json.children_mut();
+    json.child_mut(0);
     assert_eq!(json.text(), text);
 }

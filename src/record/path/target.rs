@@ -74,7 +74,7 @@ impl Target {
         let mut node = record.at_mut(location);
         for step in &self.path.steps {
             let position = self.find_or_create(node, step)?;
-            node = &mut node.children_mut()[position].value;
+            node = node.child_mut(position);
         }
         *node = Json::trusted(value);
         Ok(())
@@ -89,9 +89,7 @@ impl Target {
                 if shape == Shape::Null {
                     *node = Json::empty_object();
                 }
-                let members = node.children_mut();
-                members.push(Child { name: name.quoted(), value: Json::trusted("null") });
-                Ok(members.len() - 1)
+                Ok(node.append(Child { name: name.quoted(), value: Json::trusted("null") }))
             }
             (Step::Member(name), other) => {
                 Err(self
@@ -130,9 +128,9 @@ impl Target {
             match positions.get(&member.plain_name()) {
                 Some(&position) if is_kept(position) => {}
                 Some(&position) => {
-                    record.at_mut(location).children_mut()[position].value = member.value.clone()
+                    *record.at_mut(location).child_mut(position) = member.value.clone()
                 }
-                None => record.at_mut(location).children_mut().push(member.clone()),
+                None => _ = record.at_mut(location).append(member.clone()),
             }
         }
         Ok(())
