@@ -10,7 +10,7 @@ use crate::config;
 use crate::rules::Answer;
 
 /// An entry's cost beyond its key and answer: its slot, the index over it, and the allocator's share.
-const ENTRY_OVERHEAD: usize = 160;
+const ENTRY_OVERHEAD: usize = 192;
 
 pub struct Cache {
     entries: quick_cache::sync::Cache<Arc<str>, Entry, Bytes>,
@@ -22,6 +22,7 @@ pub struct Cache {
 #[derive(Clone)]
 struct Entry {
     answer: Arc<Answer>,
+    asked_at: Instant,
     expires: Instant,
 }
 
@@ -60,11 +61,17 @@ impl Cache {
             Answer::Miss => self.miss_lifetime,
             Answer::Error(_) => Duration::ZERO,
         };
+        // A slow miss must not undo the hit that a later request has brought.
+        if self.entries.peek(key).is_some_and(|known| known.asked_at > asked_at) {
+            return;
+        }
         if lifetime.is_zero() {
             self.entries.remove(key);
         } else {
-            self.entries
-                .insert(key.into(), Entry { answer: answer.clone(), expires: asked_at + lifetime });
+            self.entries.insert(
+                key.into(),
+                Entry { answer: answer.clone(), asked_at, expires: asked_at + lifetime },
+            );
         }
     }
 }
@@ -149,6 +156,14 @@ mod tests {
         assert_eq!(known_after(99), [true, true, false]);
         assert_eq!(known_after(100), [true, false, false]);
         assert_eq!(known_after(1000), [false, false, false]);
+    }
+
+    #[test]
+    fn an_older_answer_does_not_replace_a_newer_one() {
+        let (cache, earlier) = (cache(), Instant::now());
+        cache.put("k", &Arc::new(Answer::Hit([].into())), earlier + Duration::from_millis(1));
+        cache.put("k", &Arc::new(Answer::Miss), earlier);
+        assert_ne!(*cache.get("k", earlier).unwrap(), Answer::Miss);
     }
 
     #[test]

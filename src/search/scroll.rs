@@ -28,7 +28,7 @@ pub async fn scroll(
     let (mut expected, mut seen) = (None, 0);
     let result = async {
         loop {
-            let (page, total) = next_page(cluster, &path, &body, &mut cursor).await?;
+            let (page, total) = next_page(cluster, lookup, &path, &body, &mut cursor).await?;
             let (expected, count) = (*expected.get_or_insert(total), page.hits.len());
             seen += count;
             take(page)?;
@@ -61,6 +61,7 @@ pub async fn scroll(
 /// Gives a page and the number of hits in all.
 async fn next_page(
     cluster: &Cluster,
+    lookup: &Lookup,
     path: &str,
     body: &Value,
     cursor: &mut Option<String>,
@@ -90,8 +91,11 @@ async fn next_page(
         (Verdict::Complete(page), Some(counted)) => Ok((page, counted.total.value)),
         (Verdict::Complete(_), None) => Err(Failure::malformed("a page has no total")),
         (Verdict::Refused(error), _) => Err(Failure::setup(
-            "lookups",
-            format!("the server refuses to page through the index for `preload`: {}", error.reason),
+            format!("{}.preload", lookup.config_key),
+            format!(
+                "the server refuses to page through the index: {}; mend that, or use `cache` instead",
+                error.reason
+            ),
         )),
         (Verdict::Failed(failure), _) => Err(failure),
     }
