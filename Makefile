@@ -1,8 +1,9 @@
 # Without OpenSSL's headers, build it from source.
 FEATURES := $(shell pkg-config --exists openssl 2>/dev/null || echo --features vendored-openssl)
 SCRIPTS := dev/lib.sh dev/demo dev/kafka dev/need dev/search dev/servers .ci/run
+COMPILE_JAVA := mvn --batch-mode --quiet --file bench/java compile
 
-.PHONY: help demo test lint up down
+.PHONY: help demo test bench lint up down
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /  make \1	/p' Makefile
@@ -17,11 +18,20 @@ test: ## Run every test on real servers; ARGS goes to cargo test
 	cargo test --locked $(FEATURES) --no-run
 	dev/servers with cargo test --locked $(FEATURES) $(ARGS)
 
-lint: ## Run rustfmt, clippy and shellcheck
-	@dev/need rust openssl lint
+# The benchmark loads its servers fully, so it must never reach a cluster named for the tests.
+bench: ## Measure inlay and its peers; ARGS=--help lists the options
+	@dev/need rust openssl java
+	$(COMPILE_JAVA)
+	cargo bench --locked $(FEATURES) --bench bench --no-run
+	env -u INLAY_TEST_BROKERS -u INLAY_TEST_SEARCH_URL \
+		dev/servers with-main cargo bench --quiet --locked $(FEATURES) --bench bench -- $(ARGS)
+
+lint: ## Run rustfmt, clippy, shellcheck and javac's lints
+	@dev/need rust openssl java lint
 	cargo fmt --check
 	cargo clippy --locked $(FEATURES) --all-targets -- --deny warnings
 	shellcheck $(SCRIPTS)
+	$(COMPILE_JAVA)
 
 up: ## Start Kafka, Elasticsearch and OpenSearch, and leave them running
 	@dev/servers up

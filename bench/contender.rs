@@ -1,0 +1,139 @@
+//! Who is measured, and how each is started.
+
+use std::process::Command;
+use std::{env, fs};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::data::{Lookup, Table};
+use crate::process::Worker;
+use crate::support::record::Record;
+use crate::topics::{PARTITIONS, Topics};
+use crate::{Bench, floor};
+
+const JAVA_OPTIONS: [&str; 4] = [
+    "-Xmx256m",
+    // The collector with the least CPU per record; its pauses do not matter on a backlog.
+    "-XX:+UseParallelGC",
+    "-XX:+ExitOnOutOfMemoryError",
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+];
+
+pub struct Contender {
+    pub name: &'static str,
+    program: Program,
+}
+
+enum Program {
+    Inlay { each_lookup: Value, settings: Vec<(String, String)> },
+    Java(&'static str),
+    Streams,
+    Floor,
+}
+
+impl Contender {
+    pub const BASELINE: Self = Self { name: "Java baseline", program: Program::Java("Baseline") };
+    pub const BATCHED: Self = Self { name: "Java batched", program: Program::Java("Batched") };
+    pub const STREAMS: Self = Self { name: "Kafka Streams", program: Program::Streams };
+    pub const FLOOR: Self = Self { name: "Floor", program: Program::Floor };
+
+    /// `each_lookup` holds more keys for every lookup. `settings` are as for `--set`.
+    pub fn inlay(name: &'static str, each_lookup: Value, settings: &[(&str, &str)]) -> Self {
+        let settings = settings.iter().map(|&(key, value)| (key.into(), value.into())).collect();
+        Self { name, program: Program::Inlay { each_lookup, settings } }
+    }
+
+    pub fn live() -> Self {
+        Self::inlay("inlay", json!({}), &[])
+    }
+
+    /// With the lifetime of the Java contender's cache.
+    pub fn cached() -> Self {
+        Self::inlay("inlay, cached", json!({"cache": {"ttl": "10m"}}), &[])
+    }
+
+    pub fn start(&self, bench: &Bench, topics: &Topics, tables: &[Table]) -> Worker {
+        let lookup = |table: &Table| match self.program {
+            Program::Streams => table_as_topic(topics, table),
+            _ => table.lookup.clone(),
+        };
+        let lookups: Vec<_> = tables.iter().map(lookup).collect();
+        let (command, job) = match &self.program {
+            Program::Inlay { each_lookup, settings } => (
+                inlay(settings.iter().chain(&bench.options.settings)),
+                inlay_config(bench, topics, &lookups, each_lookup),
+            ),
+            Program::Java(class) => (java(class), job(bench, topics, &lookups)),
+            Program::Streams => (java("Streams"), job(bench, topics, &lookups)),
+            Program::Floor => (floor::command(), job(bench, topics, &lookups)),
+        };
+        let directory = TempDir::new().unwrap();
+        fs::write(directory.path().join("job.json"), job.to_string()).unwrap();
+        Worker::spawn(command, directory)
+    }
+}
+
+fn inlay<'a>(settings: impl Iterator<Item = &'a (String, String)>) -> Command {
+    let variable = |key: &str| {
+        // Past a section and its key, dots belong to the name of a Kafka property.
+        format!("INLAY__{}", key.replacen('.', "__", 2).replace('.', "_").to_uppercase())
+    };
+    let mut command = Command::new(env!("CARGO_BIN_EXE_inlay"));
+    // The developer's own variables must not redirect or tune it.
+    command.env_clear().envs(settings.map(|(key, value)| (variable(key), value)));
+    command.args(["run", "--config", "job.json"]);
+    command
+}
+
+fn inlay_config(bench: &Bench, topics: &Topics, lookups: &[Lookup], each_lookup: &Value) -> Value {
+    let lookup = |Lookup { name, index, key, field, copy }: &Lookup| {
+        let mut lookup = each_lookup.clone();
+        lookup["name"] = json!(name);
+        lookup["index"] = json!(index);
+        lookup["coordinates"] = json!(format!("/{key} => {field}"));
+        lookup["copy"] = copy.iter().map(|from| format!("$.{from} => /{name}/{from}")).collect();
+        lookup
+    };
+    json!({
+        "kafka": {
+            "brokers": topics.kafka.brokers,
+            "group": topics.kafka.name("group"),
+            "input": topics.input.name,
+            "output": topics.output.name,
+        },
+        "elasticsearch": {"url": bench.search.url},
+        "http": {"listen": "127.0.0.1:0"},
+        "lookups": lookups.iter().map(lookup).collect::<Value>(),
+    })
+}
+
+fn java(class: &str) -> Command {
+    let java = env::var("JAVA_HOME").map_or("java".to_owned(), |home| home + "/bin/java");
+    let built = concat!(env!("CARGO_MANIFEST_DIR"), "/bench/java/target");
+    let mut command = Command::new(java);
+    command.args(JAVA_OPTIONS).arg("-cp").arg(format!("{built}/classes:{built}/dependency/*"));
+    command.arg(format!("bench.{class}"));
+    command
+}
+
+fn job(bench: &Bench, topics: &Topics, lookups: &[Lookup]) -> Value {
+    json!({
+        "brokers": topics.kafka.brokers,
+        "url": bench.search.url,
+        "group": topics.kafka.name("group"),
+        "input": topics.input.name,
+        "output": topics.output.name,
+        "partitions": PARTITIONS,
+        "lookups": lookups,
+    })
+}
+
+/// Only the copied members, because Kafka Streams parses a table's value at every join.
+fn table_as_topic(Topics { kafka, .. }: &Topics, Table { lookup, excerpts }: &Table) -> Lookup {
+    let topic = kafka.create(lookup.name, 1);
+    let records =
+        excerpts.iter().map(|(key, value)| Record::new(value.to_string()).with_key(&**key));
+    kafka.producer(&[]).send(&topic, records);
+    Lookup { index: topic.name, ..lookup.clone() }
+}

@@ -1,0 +1,97 @@
+//! Made-up customers, and orders that name them.
+
+use std::iter;
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use super::{Case, Lookup, Table};
+use crate::support::search::Search;
+
+const SEED: u64 = 1;
+
+pub struct Customers {
+    pub tables: [Table; 1],
+    /// Those numbered from here on do not exist.
+    pub count: usize,
+}
+
+impl Customers {
+    pub const COUNT: usize = 200_000;
+
+    pub fn index(search: &Search, count: usize) -> Self {
+        let lookup = Lookup {
+            name: "customer",
+            index: search.name("customer"),
+            key: "customer_id",
+            field: "id",
+            copy: &["name", "email", "tier"],
+        };
+        let documents: Vec<_> = (0..count).map(customer).collect();
+        Self { tables: [Table::index(search, lookup, &documents)], count }
+    }
+
+    /// Every customer once, then again in another order, so that no query repeats.
+    pub fn shuffled(&self) -> impl Iterator<Item = usize> {
+        let mut rng = Rng::with_seed(SEED);
+        let pass = move || {
+            let mut numbers: Vec<_> = (0..self.count).collect();
+            rng.shuffle(&mut numbers);
+            numbers
+        };
+        iter::repeat_with(pass).flatten()
+    }
+
+    /// Zipf's law: the nth customer comes up about 1/n as often as the first.
+    pub fn skewed(&self) -> impl Iterator<Item = usize> {
+        let mut rng = Rng::with_seed(SEED);
+        iter::repeat_with(move || (self.count as f64).powf(rng.f64()) as usize - 1)
+    }
+
+    pub fn order(&self, customer: usize) -> Case {
+        Case::join(order(customer), &self.tables)
+    }
+
+    /// An order of about so many bytes, most of them in its lines.
+    pub fn large_order(&self, customer: usize, bytes: usize) -> Case {
+        let mut rng = Rng::with_seed(customer as u64);
+        let mut line = || json!({"sku": word(&mut rng, 12), "note": word(&mut rng, 160)});
+        let lines = bytes / line().to_string().len();
+        let mut order = order(customer);
+        order["lines"] = iter::repeat_with(line).take(lines).collect();
+        Case::join(order, &self.tables)
+    }
+}
+
+/// Scrambled one to one, so that absent ids fall among those in the index.
+fn id(number: usize) -> String {
+    format!("C-{:08X}", (number as u32).wrapping_mul(0x9E37_79B1))
+}
+
+fn customer(number: usize) -> Value {
+    let mut rng = Rng::with_seed(number as u64);
+    let (first, last) = (word(&mut rng, 6), word(&mut rng, 9));
+    json!({
+        "id": id(number),
+        "name": format!("{first} {last}"),
+        "email": format!("{first}.{last}@example.com"),
+        "tier": rng.u8(1..5),
+        "address": {"street": word(&mut rng, 14), "city": word(&mut rng, 8)},
+    })
+}
+
+fn order(customer: usize) -> Value {
+    let mut rng = Rng::with_seed(customer as u64);
+    json!({
+        "order_id": rng.u32(..),
+        "customer_id": id(customer),
+        "cents": rng.u32(..100_000),
+        "currency": "EUR",
+        "placed_at": "2024-03-01T12:00:00Z",
+        "reference": word(&mut rng, 32),
+    })
+}
+
+fn word(rng: &mut Rng, length: usize) -> String {
+    iter::repeat_with(|| rng.lowercase()).take(length).collect()
+}

@@ -1,0 +1,71 @@
+//! Documents and records, and the plain join that says what each record must become.
+
+mod customers;
+mod flights;
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+pub use customers::Customers;
+pub use flights::Flights;
+
+use crate::support::search::Search;
+
+/// Finds the document whose `field` equals the record's `key`, and copies members of it to `name`.
+#[derive(Clone, Serialize)]
+pub struct Lookup {
+    pub name: &'static str,
+    pub index: String,
+    pub key: &'static str,
+    pub field: &'static str,
+    pub copy: &'static [&'static str],
+}
+
+pub struct Table {
+    pub lookup: Lookup,
+    /// The copied members of each document, by its key.
+    pub excerpts: HashMap<String, Value>,
+}
+
+impl Table {
+    fn index(search: &Search, lookup: Lookup, documents: &[Value]) -> Self {
+        let mappings = json!({"dynamic": false, "properties": {lookup.field: {"type": "keyword"}}});
+        search.create(lookup.name, json!({"mappings": mappings}));
+        search.bulk(lookup.name, documents);
+        let entry = |document: &Value| {
+            let members = lookup.copy.iter().map(|name| (*name, document[name].clone()));
+            (document[lookup.field].as_str().unwrap().to_owned(), members.collect())
+        };
+        Self { excerpts: documents.iter().map(entry).collect(), lookup }
+    }
+}
+
+#[derive(Clone)]
+pub struct Case {
+    pub input: String,
+    pub expected: String,
+}
+
+impl Case {
+    fn join(mut record: Value, tables: &[Table]) -> Self {
+        let input = record.to_string();
+        for Table { lookup, excerpts } in tables {
+            if let Some(excerpt) = record[lookup.key].as_str().and_then(|key| excerpts.get(key)) {
+                record[lookup.name] = excerpt.clone();
+            }
+        }
+        Self { input, expected: record.to_string() }
+    }
+
+    pub fn unenriched(self) -> Self {
+        Self { expected: self.input.clone(), ..self }
+    }
+
+    /// Any spelling of the same JSON passes, but equal bytes are quicker to tell.
+    pub fn accepts(&self, output: &[u8]) -> bool {
+        let parse = |bytes| serde_json::from_slice::<Value>(bytes).ok();
+        output == self.expected.as_bytes() || parse(output) == parse(self.expected.as_bytes())
+    }
+}

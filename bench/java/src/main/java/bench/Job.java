@@ -1,0 +1,36 @@
+package bench;
+
+import java.io.File;
+import java.io.IOException;
+import java.util.List;
+import java.util.Map;
+
+/** What the driver asks of a contender. */
+record Job(String brokers, String url, String group, String input, String output, int partitions,
+        List<Lookup> lookups) {
+    static final int COMMIT_MILLIS = 500;
+
+    static Job load() throws IOException {
+        return Json.MAPPER.readValue(new File("job.json"), Job.class);
+    }
+
+    Map<String, Object> consumerSettings() {
+        return Map.of(
+                "bootstrap.servers", brokers,
+                "auto.offset.reset", "earliest",
+                "isolation.level", "read_committed",
+                "max.poll.records", 2000,
+                "receive.buffer.bytes", -1);
+    }
+
+    Map<String, Object> producerSettings() {
+        return Map.of(
+                "bootstrap.servers", brokers,
+                "acks", "all",
+                "enable.idempotence", true,
+                "compression.type", "lz4",
+                // Records are sent one by one, so it takes this long to gather batches like inlay's.
+                "linger.ms", 20,
+                "batch.size", 256 * 1024);
+    }
+}

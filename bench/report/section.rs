@@ -1,0 +1,107 @@
+//! A workload's results, as Markdown.
+
+use std::fmt::{self, Display};
+
+use super::chart::Panel;
+use crate::trial::Figures;
+
+#[derive(Default)]
+pub struct Section {
+    blocks: Vec<String>,
+    targets: Vec<[String; 4]>,
+    pub(super) panels: Vec<Panel>,
+}
+
+pub enum Goal {
+    AtLeast(f64),
+    AtMost(f64),
+    Under(f64),
+}
+
+impl Section {
+    pub fn text(&mut self, text: impl Display) {
+        self.blocks.push(format!("{text}\n"));
+    }
+
+    pub fn figures(&mut self, rows: &[&Figures]) {
+        let header = [
+            "Contender",
+            "Records a round",
+            "Records/s",
+            "Worker CPU, µs/record",
+            "Server CPU, µs/record",
+            "Peak memory, MiB",
+        ];
+        let row = |row: &&Figures| {
+            [
+                row.name.to_owned(),
+                count(row.records),
+                number(row.per_second),
+                number(row.worker_cpu),
+                number(row.server_cpu),
+                number(row.memory),
+            ]
+        };
+        self.blocks.push(table(header, &rows.iter().map(row).collect::<Vec<_>>()));
+    }
+
+    pub fn target(&mut self, what: impl Display, measured: f64, goal: Goal, unit: &str) {
+        let (words, bound, is_met) = match goal {
+            Goal::AtLeast(bound) => ("at least", bound, measured >= bound),
+            Goal::AtMost(bound) => ("at most", bound, measured <= bound),
+            Goal::Under(bound) => ("under", bound, measured < bound),
+        };
+        self.targets.push([
+            what.to_string(),
+            format!("{words} {bound}{unit}"),
+            format!("{}{unit}", number(measured)),
+            if is_met { "met" } else { "MISSED" }.to_owned(),
+        ]);
+    }
+
+    /// Adds a panel to the chart.
+    pub fn plot(&mut self, title: &'static str, rows: &[&Figures], value: fn(&Figures) -> f64) {
+        let bars = rows.iter().map(|row| (row.name, value(row))).collect();
+        self.panels.push(Panel { title, bars });
+    }
+}
+
+impl Display for Section {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.blocks.join("\n"))?;
+        if !self.targets.is_empty() {
+            write!(out, "\n{}", table(["Measure", "Target", "Measured", "Result"], &self.targets))?;
+        }
+        Ok(())
+    }
+}
+
+/// Padded, so that it also reads well on a terminal.
+fn table<const N: usize>(header: [&str; N], rows: &[[String; N]]) -> String {
+    let header = header.map(str::to_owned);
+    let width = |column: usize| {
+        rows.iter().chain([&header]).map(|row| row[column].chars().count()).max().unwrap_or(0)
+    };
+    let rule = std::array::from_fn(|column| "-".repeat(width(column)));
+    let line = |row: &[String; N]| {
+        let cells = (0..N).map(|column| format!("| {:1$} ", row[column], width(column)));
+        cells.collect::<String>() + "|\n"
+    };
+    [&header, &rule].into_iter().chain(rows).map(line).collect()
+}
+
+/// With at least three digits.
+pub fn number(value: f64) -> String {
+    match value {
+        100.0..f64::INFINITY => count(value.round() as usize),
+        10.0.. => format!("{value:.1}"),
+        _ => format!("{value:.2}"),
+    }
+}
+
+pub fn count(value: usize) -> String {
+    match value {
+        ..1000 => value.to_string(),
+        _ => format!("{},{:03}", count(value / 1000), value % 1000),
+    }
+}

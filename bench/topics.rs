@@ -1,0 +1,134 @@
+//! One contender's input and output. A record's key is its position in its round.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::producer::{BaseRecord, DefaultProducerContext, Producer, ThreadedProducer};
+use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
+
+use crate::data::Case;
+use crate::support::kafka::{Kafka, Topic};
+use crate::support::{PATIENCE, wait_until};
+
+pub const PARTITIONS: i32 = 4;
+
+type Writer = ThreadedProducer<DefaultProducerContext>;
+
+pub struct Topics {
+    pub input: Topic,
+    pub output: Topic,
+    loader: Writer,
+    reader: BaseConsumer,
+    pub kafka: Kafka,
+}
+
+impl Topics {
+    pub fn create() -> Self {
+        let kafka = Kafka::from_env();
+        let [input, output] = ["input", "output"].map(|name| kafka.create(name, PARTITIONS));
+        let loader: Writer = writer(&kafka)
+            .set("transactional.id", kafka.name("loader"))
+            .set("linger.ms", "50")
+            .create()
+            .unwrap();
+        loader.init_transactions(PATIENCE).unwrap();
+        let reader = ClientConfig::new()
+            .set("bootstrap.servers", &kafka.brokers)
+            .set("group.id", kafka.name("reader"))
+            .set("enable.auto.commit", "false")
+            .set("fetch.wait.max.ms", "10")
+            .set("fetch.queue.backoff.ms", "5")
+            .create()
+            .unwrap();
+        Self { input, output, loader, reader, kafka }
+    }
+
+    /// Writes a backlog in an open transaction, which hides it until [`Self::release`].
+    pub fn load(&self, cases: &[Case]) {
+        self.loader.begin_transaction().unwrap();
+        for (position, case) in cases.iter().enumerate() {
+            send(&self.loader, &self.input, position, case);
+        }
+        wait_until("acknowledgements", || self.loader.in_flight_count() == 0);
+    }
+
+    pub fn release(&self) {
+        self.loader.commit_transaction(PATIENCE).unwrap();
+    }
+
+    /// Writes the cases `interval` apart and checks their outputs. Gives each one's latency.
+    pub fn stream(&self, cases: &[Case], interval: Duration) -> Vec<Duration> {
+        let writer: Writer = writer(&self.kafka).set("linger.ms", "2").create().unwrap();
+        writer.client().fetch_metadata(Some(&self.input.name), PATIENCE).unwrap();
+        let from = self.output_ends();
+        // Time for the writer to get its producer id, and for the reader's first fetch.
+        let start = Instant::now() + Duration::from_secs(1);
+        // Latency counts from here, so a writer that falls behind hides nothing.
+        let due = |position: usize| start + interval * position as u32;
+        let mut latencies = Vec::with_capacity(cases.len());
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                for (position, case) in cases.iter().enumerate() {
+                    thread::sleep(due(position).saturating_duration_since(Instant::now()));
+                    send(&writer, &self.input, position, case);
+                }
+            });
+            self.check(&from, cases, |position| latencies.push(due(position).elapsed()));
+        });
+        latencies
+    }
+
+    pub fn output_ends(&self) -> Offsets {
+        let mut list = TopicPartitionList::new();
+        list.add_partition_range(&self.output.name, 0, PARTITIONS - 1);
+        list.set_all_offsets(Offset::End).unwrap();
+        // One request for all partitions: this is asked while the clock runs.
+        Offsets(self.reader.offsets_for_times(list, PATIENCE).unwrap())
+    }
+
+    /// Demands each case's expected output exactly once, and tells `seen` its position.
+    pub fn check(&self, from: &Offsets, cases: &[Case], mut seen: impl FnMut(usize)) {
+        self.reader.assign(&from.0).unwrap();
+        let mut awaited: Vec<_> = cases.iter().map(Some).collect();
+        for _ in cases {
+            let message = self.reader.poll(PATIENCE).expect("records were lost").unwrap();
+            let position: usize = message.key_view::<str>().unwrap().unwrap().parse().unwrap();
+            seen(position);
+            let case = awaited[position].take().expect("a record was repeated");
+            let output = message.payload().unwrap_or_default();
+            let text = || String::from_utf8_lossy(output);
+            assert!(case.accepts(output), "expected {}\nbut got  {}", case.expected, text());
+        }
+        assert!(self.reader.poll(Duration::from_millis(20)).is_none(), "a record was repeated");
+        // Or it would fetch during the next round.
+        self.reader.unassign().unwrap();
+    }
+}
+
+pub struct Offsets(TopicPartitionList);
+
+impl Offsets {
+    pub fn total(&self) -> usize {
+        let offsets = self.0.elements().into_iter().map(|entry| entry.offset().to_raw().unwrap());
+        offsets.sum::<i64>() as usize
+    }
+}
+
+fn writer(kafka: &Kafka) -> ClientConfig {
+    let mut config = ClientConfig::new();
+    config
+        .set("bootstrap.servers", &kafka.brokers)
+        .set("enable.idempotence", "true")
+        .set("partitioner", "murmur2_random")
+        .set("compression.type", "lz4")
+        .set("queue.buffering.max.messages", "0")
+        .set("queue.buffering.max.kbytes", "2147483647");
+    config
+}
+
+fn send(writer: &Writer, topic: &Topic, position: usize, case: &Case) {
+    let key = position.to_string();
+    let record = BaseRecord::to(&topic.name).key(&key).payload(&case.input);
+    writer.send(record).map_err(|(error, _)| error).unwrap();
+}

@@ -1,0 +1,24 @@
+//! A workload is a file here, an entry in [`ALL`], and a pair of markers in docs/performance.md.
+
+mod backlog;
+mod cold;
+mod large;
+mod misses;
+mod skewed;
+mod steady;
+mod warm;
+
+use crate::Bench;
+use crate::report::Section;
+
+type Workload = fn(&Bench) -> Section;
+
+pub const ALL: &[(&str, Workload)] = &[
+    ("cold", cold::run),
+    ("warm", warm::run),
+    ("steady", steady::run),
+    ("backlog", backlog::run),
+    ("skewed", skewed::run),
+    ("misses", misses::run),
+    ("large", large::run),
+];
