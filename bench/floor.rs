@@ -22,7 +22,7 @@ const CONSUMER: &[(&str, &str)] = &[
     ("isolation.level", "read_committed"),
     ("auto.commit.interval.ms", "500"),
     ("queued.max.messages.kbytes", "8192"),
-    ("queued.min.messages", "20000"),
+    ("queued.min.messages", "10000"),
     ("fetch.queue.backoff.ms", "5"),
     ("fetch.max.bytes", "1048576"),
     ("partition.assignment.strategy", "cooperative-sticky"),

@@ -23,8 +23,8 @@ pub enum Fate<V> {
 }
 
 impl Chunk {
-    pub(super) fn with_capacity(bytes: usize) -> Self {
-        Self { text: String::with_capacity(bytes), fates: Vec::new() }
+    pub(super) fn with_capacity(bytes: usize, records: usize) -> Self {
+        Self { text: String::with_capacity(bytes), fates: Vec::with_capacity(records) }
     }
 
     pub(super) fn push(&mut self, draft: Draft<'_>, max_size: usize) {

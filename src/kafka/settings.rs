@@ -63,7 +63,7 @@ const CONSUMER_DEFAULTS: [(&str, &str); 7] = [
     ("auto.commit.interval.ms", "500"),
     // The prefetch is memory outside the window, and fetches grow when they are decompressed.
     ("queued.max.messages.kbytes", "8192"),
-    ("queued.min.messages", "20000"),
+    ("queued.min.messages", "10000"),
     // The library's one second starves a fast consumer.
     ("fetch.queue.backoff.ms", "5"),
 ];

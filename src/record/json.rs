@@ -183,7 +183,11 @@ impl<'a> Json<'a> {
             members
                 .rposition(|member| unquote(member.name).is_some_and(|plain| plain == name.plain))
         } else {
-            members.rposition(|member| member.name == name.quoted)
+            // Testing the first letter here spares most calls to `memcmp`.
+            let (wanted, initial) = (name.quoted.as_bytes(), name.quoted.as_bytes()[1]);
+            members.map(|member| member.name.as_bytes()).rposition(|name| {
+                name.len() == wanted.len() && name[1] == initial && name == wanted
+            })
         }
     }
 
