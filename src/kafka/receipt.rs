@@ -21,6 +21,7 @@ pub struct Receipt {
     pub routed: [u64; Route::ALL.len()],
     pub rejected: Vec<Kind>,
     pub bytes: usize,
+    pub sent: Instant,
     consumed: Instant,
 }
 
@@ -31,6 +32,7 @@ impl Receipt {
             routed: Default::default(),
             rejected: Vec::new(),
             bytes: 0,
+            sent: Instant::now(),
             consumed,
         }
     }

@@ -25,12 +25,13 @@ const ALIASES: [(&str, &str); 9] = [
 ];
 
 /// Properties that users may not change: the values that agree with ours, and the reason.
-const FIXED: [(&str, &[&str], &str); 16] = [
+const FIXED: [(&str, &[&str], &str); 17] = [
     ("bootstrap.servers", &[], "set kafka.brokers instead"),
     ("group.id", &[], "set kafka.group instead"),
     ("transactional.id", &[], "set kafka.delivery and kafka.instance instead"),
     ("acks", &["all", "-1"], "a record could be lost after its offset was committed"),
     ("enable.idempotence", &["true"], "retries could repeat and reorder records"),
+    ("retries", &["2147483647"], "a record that ran out of them would be overtaken"),
     ("queuing.strategy", &["fifo"], "records would be reordered"),
     (
         "partitioner",
@@ -85,6 +86,8 @@ pub struct Settings {
     pub(super) inputs: Inputs,
     pub(super) consumer: ClientConfig,
     pub(super) producer: ClientConfig,
+    /// How long a record may go unacknowledged, where librdkafka is not the one to decide.
+    pub(super) message_timeout: Option<Duration>,
 }
 
 impl Settings {
@@ -110,25 +113,27 @@ impl Settings {
         }
 
         let mut producer = client_config(&config, &PRODUCER_DEFAULTS, [&both, &producer]);
+        let mut message_timeout = None;
         if is_transactional {
             producer.set("transactional.id", format!("{}-{}", config.group, config.instance()));
             set_default(&mut producer, "transaction.timeout.ms", "20000");
         } else {
-            // Never: an outage becomes lag, and no record is overtaken by those behind it.
-            set_default(&mut producer, "message.timeout.ms", "0");
+            // librdkafka would give up on one record and deliver those behind it.
+            message_timeout = millis(&producer, "message.timeout.ms");
+            producer.set("message.timeout.ms", "0");
         }
         Self {
             inputs: Inputs(config.inputs().into_iter().map(String::from).collect()),
             config,
             consumer,
             producer,
+            message_timeout,
         }
     }
 
     pub(super) fn transaction_timeout(&self) -> Option<Duration> {
         self.producer.get("transactional.id")?;
-        self.producer_number("transaction.timeout.ms")
-            .map(|millis| Duration::from_millis(millis as u64))
+        millis(&self.producer, "transaction.timeout.ms")
     }
 
     pub(super) fn producer_number(&self, property: &str) -> Option<usize> {
@@ -158,6 +163,11 @@ fn client_config(
         RDKafkaLogLevel::Info
     });
     client
+}
+
+/// Zero means never.
+fn millis(client: &ClientConfig, property: &str) -> Option<Duration> {
+    client.get(property)?.parse().ok().filter(|millis| *millis > 0).map(Duration::from_millis)
 }
 
 fn set_default(client: &mut ClientConfig, name: &str, value: &str) {

@@ -177,6 +177,11 @@ impl Worker {
         self.full_since = is_full.then(|| self.full_since.unwrap_or_else(Instant::now));
         let pause = self.full_since.is_some_and(|since| since.elapsed() >= PAUSE_AFTER);
         if std::mem::replace(&mut *member.is_paused.lock(), pause) != pause {
+            if pause {
+                tracing::info!("partitions paused until the records in flight get through");
+            } else {
+                tracing::info!("partitions resumed");
+            }
             member.apply_pause(&self.consumer);
         }
         if is_full && !pause {

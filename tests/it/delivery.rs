@@ -2,9 +2,10 @@
 
 use nix::sys::signal::Signal::{SIGINT, SIGKILL, SIGTERM};
 
-use crate::fixture::{Pipeline, assert_all_below, key, numbered};
+use crate::fixture::{Pipeline, Things, assert_all_below, key, numbered};
 use crate::support::fault::Fault;
-use crate::support::process::Process;
+use crate::support::kafka::Kafka;
+use crate::support::server::{Server, free_port};
 use crate::support::wait_until;
 
 #[test]
@@ -12,11 +13,11 @@ fn a_second_worker_joins_and_leaves_with_nothing_lost_or_repeated() {
     let pipeline = Pipeline::new(4);
     let first = pipeline.inlay().set("kafka/instance", "first").start();
     let sent = pipeline.while_sending(|| {
-        wait_for_progress(&first);
+        first.wait_for_more_output();
         let second = pipeline.inlay().set("kafka/instance", "second").start();
-        wait_for_progress(&second);
+        second.wait_for_more_output();
         second.stop(SIGTERM).exits(0);
-        wait_for_progress(&first);
+        first.wait_for_more_output();
     });
 
     pipeline.wait_for_outputs(&first, sent);
@@ -31,7 +32,7 @@ fn a_signal_stops_the_worker_with_exactly_its_output_committed() {
     let sent = pipeline.while_sending(|| {
         for signal in [SIGTERM, SIGINT] {
             let worker = pipeline.inlay().start();
-            wait_for_progress(&worker);
+            worker.wait_for_more_output();
             worker.stop(signal).exits(0);
             assert_eq!(pipeline.committed(), pipeline.output_count());
         }
@@ -139,8 +140,22 @@ fn records_that_retention_took_first_are_logged_and_counted() {
     assert_eq!(pipeline.delivered(), Vec::from_iter((0..10).chain(17..20)));
 }
 
-fn wait_for_progress(worker: &Process) {
-    let written = || worker.metric("inlay_records_total", &[("route", "output")]);
-    let before = written();
-    worker.wait_until("more output", || written() > before);
+#[test]
+fn a_broker_that_is_down_at_start_is_waited_for_by_run_and_not_by_check() {
+    let mut broker = Server::kafka(free_port(), free_port(), "");
+    broker.wait_until_ready();
+    let pipeline = Pipeline::on(Kafka::new(&broker.address()), Things::new(), 1, 1);
+    pipeline.send_numbered(0..3);
+    broker.stop(SIGTERM);
+
+    let inlay = pipeline.inlay();
+    let worker = inlay.spawn(&["run"]);
+    worker.wait_until("a log line that says why", || worker.log().contains("waiting for Kafka"));
+    assert_eq!((worker.status_of("/healthz"), worker.status_of("/readyz")), (200, 503));
+    inlay.execute(&["check"], "").exits(1).says("kafka.brokers");
+
+    broker.launch();
+    broker.wait_until_ready();
+    pipeline.wait_for_outputs(&worker, 3);
+    pipeline.assert_each_delivered_once(3);
 }

@@ -120,7 +120,10 @@ impl Pipeline {
     }
 
     pub fn with(things: Things, input_partitions: i32, output_partitions: i32) -> Self {
-        let kafka = Kafka::from_env();
+        Self::on(Kafka::from_env(), things, input_partitions, output_partitions)
+    }
+
+    pub fn on(kafka: Kafka, things: Things, input_partitions: i32, output_partitions: i32) -> Self {
         Self {
             things,
             input: kafka.create("input", input_partitions),

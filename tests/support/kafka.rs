@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{DeliveryResult, Producer, ProducerContext, ThreadedProducer};
-use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
+use rdkafka::{ClientConfig, ClientContext, Message, Offset, TopicPartitionList};
 
 use super::record::Record;
 use super::{PATIENCE, unique_prefix, wait_for, wait_until};
@@ -55,10 +55,15 @@ impl Kafka {
     }
 
     pub fn create(&self, short: &str, partitions: i32) -> Topic {
+        self.create_with(short, partitions, &[])
+    }
+
+    pub fn create_with(&self, short: &str, partitions: i32, settings: &[(&str, &str)]) -> Topic {
         let name = self.name(short);
         // Records with fixed timestamps would otherwise expire in the middle of a test.
-        let topic = NewTopic::new(&name, partitions, TopicReplication::Fixed(self.replication))
+        let mut topic = NewTopic::new(&name, partitions, TopicReplication::Fixed(self.replication))
             .set("retention.ms", "-1");
+        topic.config.extend(settings);
         let results = block_on(self.admin.create_topics([&topic], &AdminOptions::new()));
         results.expect("no broker: run `make up`, or set INLAY_TEST_BROKERS").remove(0).unwrap();
         self.created.lock().push(name.clone());
@@ -67,6 +72,15 @@ impl Kafka {
         // The controller answers before the partitions have leaders.
         self.end_offsets(&topic);
         topic
+    }
+
+    pub fn add_partition(&self, topic: &Topic) -> Topic {
+        let grown = Topic { partitions: topic.partitions + 1, ..topic.clone() };
+        let request = NewPartitions::new(&grown.name, grown.partitions as usize);
+        let results = block_on(self.admin.create_partitions([&request], &AdminOptions::new()));
+        results.unwrap().remove(0).unwrap();
+        self.end_offsets(&grown);
+        grown
     }
 
     pub fn producer(&self, properties: &[(&str, &str)]) -> Writer {
@@ -80,6 +94,10 @@ impl Kafka {
 
     /// Every record that a `read_committed` consumer sees now, by partition and then offset.
     pub fn read(&self, topic: &Topic) -> Vec<Record> {
+        self.read_with_offsets(topic).into_iter().map(|(_, record)| record).collect()
+    }
+
+    pub fn read_with_offsets(&self, topic: &Topic) -> Vec<(i64, Record)> {
         let consumer = self.consumer("reader");
         // A consumer that does not know the leaders yet backs off for half a second.
         consumer.fetch_metadata(Some(&topic.name), PATIENCE).unwrap();
@@ -88,12 +106,12 @@ impl Kafka {
         let mut records = Vec::new();
         while !unfinished.is_empty() {
             match consumer.poll(PATIENCE).expect("the broker fell silent") {
-                Ok(message) => records.push(Record::from(message)),
+                Ok(message) => records.push((message.offset(), Record::from(message))),
                 Err(KafkaError::PartitionEOF(partition)) => _ = unfinished.remove(&partition),
                 Err(error) => panic!("cannot read {}: {error}", topic.name),
             }
         }
-        records.sort_by_key(|record| record.partition);
+        records.sort_by_key(|(_, record)| record.partition);
         records
     }
 
@@ -139,6 +157,10 @@ impl Kafka {
 
     /// It never subscribes, so it does not disturb the group.
     fn consumer(&self, group: &str) -> BaseConsumer {
+        self.consumer_config(group).create().unwrap()
+    }
+
+    pub fn consumer_config(&self, group: &str) -> ClientConfig {
         client_config(&self.brokers)
             .set("group.id", self.name(group))
             .set("enable.auto.commit", "false")
@@ -146,8 +168,7 @@ impl Kafka {
             .set("isolation.level", "read_committed")
             .set("fetch.wait.max.ms", "10")
             .set("fetch.queue.backoff.ms", "10")
-            .create()
-            .unwrap()
+            .clone()
     }
 }
 

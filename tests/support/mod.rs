@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub mod fault;
+mod headers;
 pub mod http;
 pub mod inlay;
 pub mod kafka;
@@ -11,6 +12,7 @@ pub mod process;
 pub mod proxy;
 pub mod record;
 pub mod search;
+pub mod server;
 
 use std::thread;
 use std::time::{Duration, Instant};

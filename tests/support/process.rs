@@ -51,6 +51,13 @@ impl Process {
         });
     }
 
+    #[track_caller]
+    pub fn wait_for_more_output(&self) {
+        let written = || self.metric("inlay_records_total", &[("route", "output")]);
+        let before = written();
+        self.wait_until("more output", || written() > before);
+    }
+
     pub fn signal(&self, signal: Signal) {
         // Once reaped, its id could be another's.
         assert_eq!(self.exit_status(), None, "inlay ended before {signal}");

@@ -1,7 +1,9 @@
 //! A Kafka record as plain data, to write and to compare.
 
-use rdkafka::message::{BorrowedMessage, Header, Headers, Message, OwnedHeaders};
+use rdkafka::message::{BorrowedMessage, Message};
 use rdkafka::producer::BaseRecord;
+
+use super::headers::{self, Header};
 
 /// The default is a tombstone without a key.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -11,7 +13,7 @@ pub struct Record {
     pub timestamp: Option<i64>,
     pub key: Option<Vec<u8>>,
     pub value: Option<Vec<u8>>,
-    pub headers: Vec<(String, Option<Vec<u8>>)>,
+    pub headers: Vec<Header>,
 }
 
 impl Record {
@@ -25,7 +27,7 @@ impl Record {
     }
 
     pub fn with_header(mut self, name: &str, value: Option<&[u8]>) -> Self {
-        self.headers.push((name.to_owned(), value.map(Vec::from)));
+        self.headers.push((name.into(), value.map(Vec::from)));
         self
     }
 
@@ -45,35 +47,29 @@ impl Record {
 
     /// The last header of this name, as text.
     pub fn header(&self, name: &str) -> Option<&str> {
-        let (_, value) = self.headers.iter().rfind(|(key, _)| key == name)?;
+        let (_, value) = self.headers.iter().rfind(|(key, _)| key == name.as_bytes())?;
         str::from_utf8(value.as_ref()?).ok()
     }
 
     pub(super) fn addressed_to<'a>(&'a self, topic: &'a str) -> BaseRecord<'a, [u8], [u8]> {
-        let headers = self.headers.iter().fold(OwnedHeaders::new(), |headers, (key, value)| {
-            headers.insert(Header { key, value: value.as_deref() })
-        });
         BaseRecord {
             partition: self.partition,
             timestamp: self.timestamp,
             key: self.key.as_deref(),
             payload: self.value.as_deref(),
-            ..BaseRecord::to(topic).headers(headers)
+            ..BaseRecord::to(topic).headers(headers::write(&self.headers))
         }
     }
 }
 
 impl From<BorrowedMessage<'_>> for Record {
     fn from(message: BorrowedMessage<'_>) -> Self {
-        let headers = message.headers().into_iter().flat_map(Headers::iter);
         Self {
             partition: Some(message.partition()),
             timestamp: message.timestamp().to_millis(),
             key: message.key().map(Vec::from),
             value: message.payload().map(Vec::from),
-            headers: headers
-                .map(|header| (header.key.to_owned(), header.value.map(Vec::from)))
-                .collect(),
+            headers: message.headers().map(headers::read).unwrap_or_default(),
         }
     }
 }

@@ -90,6 +90,10 @@ impl Search {
         self.refresh(index);
     }
 
+    pub fn delete(&self, index: &str) {
+        send(self.request(Method::DELETE, index, ""));
+    }
+
     pub fn add_alias(&self, alias: &str, index: &str) {
         let path = format!("/_alias/{}", self.name(alias));
         send(self.request(Method::PUT, index, &path));

@@ -179,7 +179,7 @@ impl Pipeline {
             receipt.count_into(&self.job.enricher.metrics);
         }
         match &self.output {
-            Output::Working(sink) => sink.check_deliveries(),
+            Output::Working(sink) => sink.check_deliveries(self.window.oldest_receipt()),
             Output::Broken(_) => Ok(()),
         }
     }

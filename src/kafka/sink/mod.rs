@@ -13,7 +13,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::producer::{Producer, ThreadedProducer};
 
 use super::Settings;
-use super::receipt::Deliveries;
+use super::receipt::{Deliveries, Receipt};
 use super::topics::{Topics, refused_properties};
 
 const TRANSACTION_CALL_TIMEOUT: Duration = Duration::from_secs(8);
@@ -76,7 +76,12 @@ impl Sink {
         self.settings.config.delivery == crate::config::Delivery::ExactlyOnce
     }
 
-    pub fn check_deliveries(&self) -> Result<(), Trouble> {
+    pub fn check_deliveries(&self, oldest: Option<&Receipt>) -> Result<(), Trouble> {
+        if let Some((receipt, timeout)) = oldest.zip(self.settings.message_timeout)
+            && receipt.sent.elapsed() > timeout
+        {
+            return Err(Trouble::Restart("no acknowledgement within message.timeout.ms".into()));
+        }
         self.producer
             .context()
             .failure

@@ -144,6 +144,10 @@ impl<B, R> Window<B, R> {
         self.unsent.len()
     }
 
+    pub fn oldest_receipt(&self) -> Option<&R> {
+        self.sent.front().map(|sent| &sent.receipt)
+    }
+
     pub fn awaits_acknowledgement(&self) -> bool {
         !self.sent.is_empty()
     }

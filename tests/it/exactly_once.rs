@@ -1,0 +1,102 @@
+//! `kafka.delivery: exactly_once`. The fault suite covers failing brokers and frozen workers.
+
+use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
+use serde_json::json;
+
+use crate::fixture::{DOCUMENTS, Pipeline, numbered};
+use crate::support::inlay::Inlay;
+use crate::support::record::Record;
+use crate::support::wait_until;
+
+#[test]
+fn outputs_dead_letters_unmatched_records_and_offsets_are_all_committed() {
+    let pipeline = Pipeline::new(1);
+    let [dead, unmatched] = ["dead", "unmatched"].map(|name| pipeline.kafka.create(name, 1));
+    pipeline.send([numbered(0), Record::new("oops"), numbered(DOCUMENTS), numbered(1)]);
+
+    let inlay = exactly_once(&pipeline)
+        .set("kafka/dead_letter", &*dead.name)
+        .set("kafka/unmatched", &*unmatched.name)
+        .set("lookups/0/on_miss", "unmatched");
+    inlay.run_to_end().exits(0);
+    assert_eq!(pipeline.committed(), 4);
+    for topic in [&dead, &unmatched] {
+        // The record, and the marker that shows it to be part of a transaction.
+        wait_until("a marker", || pipeline.kafka.end_offsets(topic) == [2]);
+        assert_eq!(pipeline.kafka.read(topic).len(), 1);
+    }
+    assert_each_delivered_once(&pipeline, 2);
+}
+
+#[test]
+fn a_worker_that_is_killed_again_and_again_repeats_nothing() {
+    let pipeline = Pipeline::new(2);
+    // A static member takes its own place again at once.
+    let inlay = exactly_once(&pipeline).set("kafka/consumer/group.instance.id", "only");
+    let sent = pipeline.while_sending(|| {
+        for _ in 0..3 {
+            let worker = inlay.start();
+            worker.wait_for_more_output();
+            worker.stop(SIGKILL);
+        }
+    });
+    inlay.run_to_end().exits(0);
+    assert_each_delivered_once(&pipeline, sent);
+}
+
+#[test]
+fn a_worker_fenced_by_a_namesake_exits_and_says_so() {
+    let pipeline = Pipeline::new(2);
+    let inlay = exactly_once(&pipeline).set("kafka/instance", "twin");
+    let sent = pipeline.while_sending(|| {
+        let first = inlay.start();
+        first.wait_for_more_output();
+        let second = inlay.start();
+        first.finish().exits(1).says("fenced").says("kafka.instance");
+        second.wait_for_more_output();
+        second.stop(SIGTERM).exits(0);
+    });
+    inlay.run_to_end().exits(0);
+    assert_each_delivered_once(&pipeline, sent);
+}
+
+#[test]
+fn a_rejected_record_with_nowhere_to_go_commits_those_before_it_once() {
+    let pipeline = Pipeline::new(1);
+    pipeline.send([numbered(0), numbered(1), Record::new("oops"), numbered(2)]);
+    for _ in 0..2 {
+        exactly_once(&pipeline).run_to_end().exits(1).says("kafka.dead_letter");
+        assert_eq!(pipeline.committed(), 2);
+        assert_each_delivered_once(&pipeline, 2);
+    }
+}
+
+#[test]
+fn the_consumer_protocol_hands_partitions_over_without_a_repeat() {
+    let pipeline = Pipeline::new(4);
+    let inlay = |instance: &str| {
+        let consumer = json!({"group.protocol": "consumer"});
+        exactly_once(&pipeline).set("kafka/consumer", consumer).set("kafka/instance", instance)
+    };
+    let sent = pipeline.while_sending(|| {
+        let first = inlay("first").start();
+        first.wait_for_more_output();
+        let second = inlay("second").start();
+        second.wait_for_more_output();
+        for worker in [first, second] {
+            worker.stop(SIGTERM).exits(0);
+        }
+    });
+    inlay("first").run_to_end().exits(0);
+    assert_each_delivered_once(&pipeline, sent);
+}
+
+fn exactly_once(pipeline: &Pipeline) -> Inlay {
+    pipeline.inlay().set("kafka/delivery", "exactly_once")
+}
+
+/// The broker shows a transaction's records a moment after it has answered the commit.
+fn assert_each_delivered_once(pipeline: &Pipeline, count: usize) {
+    wait_until("the last transaction", || pipeline.outputs().len() >= count);
+    pipeline.assert_each_delivered_once(count);
+}

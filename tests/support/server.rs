@@ -1,0 +1,119 @@
+//! Brokers and search nodes of a test's own, on loopback, which it may kill and start again.
+
+use std::fs::{self, File};
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU16, Ordering};
+use std::thread;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use tempfile::TempDir;
+
+use super::{http, wait_until};
+
+const DEV: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/dev");
+const BROKER_STARTED: &str = "Kafka Server started";
+
+/// Below the ephemeral range, so that no client takes it while its server is down.
+pub fn free_port() -> u16 {
+    static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| fastrand::u16(20_000..30_000).into());
+    let mut ports = std::iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed));
+    ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+}
+
+/// Killed when dropped.
+pub struct Server {
+    pub port: u16,
+    is_broker: bool,
+    command: Command,
+    child: Option<Child>,
+    directory: TempDir,
+}
+
+impl Server {
+    /// A Kafka node, starting. `properties` are lines that override those of a single broker.
+    pub fn kafka(port: u16, controller_port: u16, properties: &str) -> Self {
+        let directory = TempDir::new().unwrap();
+        let mut config = Command::new(format!("{DEV}/kafka"));
+        config.arg("config").arg(directory.path());
+        config.args([port, controller_port].map(|port| port.to_string()));
+        let defaults = String::from_utf8(config.output().unwrap().stdout).unwrap();
+        let file = directory.path().join("server.properties");
+        fs::write(&file, defaults + properties).unwrap();
+
+        let mut command = Command::new(format!("{DEV}/kafka"));
+        // Without the optimising compiler, a restart costs its neighbours far less.
+        command.env("KAFKA_OPTS", "-XX:TieredStopAtLevel=1").env("KAFKA_HEAP", "512m");
+        command.arg("run").arg(file);
+        Self { port, is_broker: true, command, child: None, directory }.launched()
+    }
+
+    /// A search node, starting.
+    pub fn search() -> Self {
+        let (directory, port) = (TempDir::new().unwrap(), free_port());
+        let mut command = Command::new(format!("{DEV}/search"));
+        command.env("SEARCH_HEAP", "1g").arg("run").arg(directory.path()).arg(port.to_string());
+        Self { port, is_broker: false, command, child: None, directory }.launched()
+    }
+
+    fn launched(mut self) -> Self {
+        self.launch();
+        self
+    }
+
+    /// Starts it on the data that it had, without waiting.
+    pub fn launch(&mut self) {
+        assert!(self.child.is_none(), "the server is running");
+        let log = File::create(self.directory.path().join("log")).unwrap();
+        self.command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
+        self.child = Some(self.command.spawn().unwrap());
+    }
+
+    pub fn wait_until_ready(&mut self) {
+        wait_until("a server to start", || {
+            let ended = self.child.as_mut().unwrap().try_wait().unwrap();
+            assert_eq!(ended, None, "the server ended:\n{}", self.log());
+            if self.is_broker { self.log().contains(BROKER_STARTED) } else { self.is_serving() }
+        });
+    }
+
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        let child = self.child.as_ref().expect("the server is not running");
+        kill(Pid::from_raw(child.id().cast_signed()), signal).unwrap();
+    }
+
+    pub fn stop(&mut self, signal: Signal) {
+        self.signal(signal);
+        self.child.take().unwrap().wait().unwrap();
+        // Elasticsearch outlives its launcher by a moment.
+        wait_until("the port to close", || TcpStream::connect(self.address()).is_err());
+    }
+
+    fn is_serving(&self) -> bool {
+        let url = format!("http://{}/_cluster/health?wait_for_status=yellow", self.address());
+        http::client().get(url).send().is_ok_and(|reply| reply.status().is_success())
+    }
+
+    fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.directory.path().join("log")).unwrap()).into_owned()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let Some(mut child) = self.child.take() else { return };
+        if self.is_broker || thread::panicking() {
+            let _ = child.kill();
+        } else {
+            // The launcher waits for the server, which would write into a deleted directory.
+            let _ = kill(Pid::from_raw(child.id().cast_signed()), Signal::SIGTERM);
+        }
+        let _ = child.wait();
+    }
+}
