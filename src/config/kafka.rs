@@ -89,6 +89,9 @@ impl Kafka {
         for (key, _) in required.into_iter().filter(|(_, length)| *length == 0) {
             problems.add(key, "is empty; give it a value");
         }
+        if self.brokers.iter().any(|broker| broker.contains('@')) {
+            problems.add("kafka.brokers", "holds credentials; give them as sasl.username and sasl.password in kafka.properties");
+        }
         for (key, topic) in self.destinations().filter(|(_, topic)| inputs.contains(topic)) {
             problems.add(
                 key,

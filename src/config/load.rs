@@ -19,6 +19,7 @@ pub fn load(path: &Path) -> Result<(Config, Problems), Problems> {
     let mut tree =
         read_tree(path).map_err(|message| Problem::new(path.display().to_string(), message))?;
     let mut problems = Problems::default();
+    take_out_run_on_keys(&mut tree, "", &mut problems);
     for key in tree.keys().filter(|key| !SECTIONS.contains(&key.as_str())) {
         problems.add(key, unknown_key(key, &SECTIONS));
     }
@@ -45,6 +46,15 @@ pub fn read_text(path: &Path) -> io::Result<String> {
     io::read_to_string(DecodeReaderBytesBuilder::new().strip_bom(true).build(File::open(path)?))
 }
 
+/// For a message about a file of secrets, whose setting may have been given the secret itself.
+pub fn shown_path(path: &Path) -> String {
+    if path.is_absolute() || path.exists() {
+        path.display().to_string()
+    } else {
+        "the file that this names".to_owned()
+    }
+}
+
 fn read_tree(path: &Path) -> Result<Map<String, Value>, String> {
     let text = read_text(path).map_err(|error| {
         format!("cannot read the configuration: {error}; name a UTF-8 file with --config")
@@ -56,7 +66,30 @@ fn read_tree(path: &Path) -> Result<Map<String, Value>, String> {
         .add_source(environment)
         .build()
         .and_then(config::Config::try_deserialize)
-        .map_err(|error| format!("this is not a YAML map: {}; indent with spaces, and quote values that hold `: `, `#`, or brackets and commas inside a `[…]` list", error))
+        .map_err(|error| {
+            let cause = error.to_string();
+            // This one would quote the whole file, secrets included.
+            let cause = if cause.contains("expected a map") { "it has no `key: value` lines" } else { &cause };
+            format!("this is not a YAML map: {cause}; indent with spaces, and quote values that hold `: `, `#`, or brackets and commas inside a `[…]` list")
+        })
+}
+
+/// `password=hunter2` and `password:hunter2` are keys to YAML, and must not be quoted as such.
+fn take_out_run_on_keys(map: &mut Map<String, Value>, parent: &str, problems: &mut Problems) {
+    map.retain(|key, value| {
+        if let Some((name, _)) = key.split_once(['=', ':', ' ']) {
+            problems.add_unreadable(
+                format!("{parent}{name}"),
+                "runs on into its value; write `name: value`, with a space after the colon",
+            );
+            return false;
+        }
+        // A lookup's filter and defaults are free in their keys, and hold no secrets.
+        if let Some(map) = value.as_object_mut().filter(|_| key != "lookups") {
+            take_out_run_on_keys(map, &format!("{parent}{key}."), problems);
+        }
+        true
+    });
 }
 
 /// A variable's name has no dots, so in the property maps `_` stands for one.

@@ -16,7 +16,7 @@ use serde::Deserialize;
 
 pub use self::elasticsearch::Elasticsearch;
 pub use kafka::{Delivery, Kafka, Partitioning};
-pub use load::{load, read_text};
+pub use load::{load, read_text, shown_path};
 pub use lookup::*;
 pub use problems::{Problem, Problems};
 pub use scalars::{Count, Entry, Flag, OneOrMany, Period, Properties, Secret, Size};

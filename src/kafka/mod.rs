@@ -7,6 +7,7 @@ mod headers;
 mod pipeline;
 mod progress;
 mod receipt;
+mod refusal;
 mod settings;
 mod sink;
 mod topics;

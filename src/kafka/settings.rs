@@ -7,6 +7,7 @@ use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::KafkaError;
 use secrecy::ExposeSecret;
+use url::Url;
 
 use super::Inputs;
 use crate::config::{Delivery, Kafka, Problems, Properties};
@@ -201,6 +202,13 @@ fn check(name: &str, value: &str) -> Result<(), String> {
         && !agreeing.contains(&value.to_lowercase().as_str())
     {
         return Err(format!("`{value}` is refused: {reason}; remove the property"));
+    }
+    // librdkafka prints paths and URLs freely, so a secret must not get into one.
+    if (name.ends_with(".location") || name.ends_with(".file")) && value.contains("-----BEGIN") {
+        return Err("holds PEM text; give a path, or use the property that ends in `.pem`".into());
+    }
+    if name.ends_with(".url") && Url::parse(value).is_ok_and(|url| url.password().is_some()) {
+        return Err("holds a password; give it as sasl.oauthbearer.client.secret".into());
     }
     match ClientConfig::new().set(name, value).create_native_config() {
         Ok(_) => Ok(()),

@@ -1,17 +1,19 @@
 //! Asks the brokers about the configured topics, and says what is wrong with them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use rdkafka::ClientConfig;
-use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
+use rdkafka::admin::{
+    AdminClient, AdminOptions, ConfigResource, OwnedResourceSpecifier, ResourceSpecifier,
+};
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::error::KafkaError;
 use tokio::runtime::Handle;
 
-use super::Settings;
 use super::client_log::ErrorCollector;
-use crate::config::{Partitioning, Problem, Problems};
+use super::{Settings, refusal};
+use crate::config::{Partitioning, Problem, Problems, Properties};
 use crate::suggest::did_you_mean;
 
 const TIMEOUT: Duration = Duration::from_secs(4);
@@ -36,7 +38,7 @@ pub struct Topics {
 #[derive(Debug, thiserror::Error)]
 pub enum Unready {
     #[error(
-        "cannot reach the brokers at {brokers}: {reason}; is kafka.brokers right, and the cluster up?"
+        "cannot reach the brokers at {brokers}: {reason}; are kafka.brokers and security.protocol right, and the cluster up?"
     )]
     Unreachable { brokers: String, reason: String },
     #[error(transparent)]
@@ -49,9 +51,10 @@ pub fn inspect(settings: &Settings, runtime: &Handle) -> Result<(Topics, Vec<Pro
     let mut problems = Problems::default();
     // Each client by its own settings, since they may have different credentials.
     let inputs: Vec<_> = config.inputs().into_iter().map(|topic| ("kafka.input", topic)).collect();
-    let inputs = describe(&settings.consumer, &inputs, runtime, &mut problems)?;
+    let consumer = (&settings.consumer, security_section("kafka.consumer", &config.consumer));
+    let inputs = describe(consumer, &inputs, runtime, &mut problems)?;
     let written = describe(
-        &settings.producer,
+        (&settings.producer, security_section("kafka.producer", &config.producer)),
         &config.destinations().collect::<Vec<_>>(),
         runtime,
         &mut problems,
@@ -97,9 +100,17 @@ pub fn too_few_partitions(output: &Topic, needed: i32) -> String {
     )
 }
 
+/// Where to look when a client is refused: among its own properties, if any are about security.
+fn security_section(own_section: &'static str, own: &Properties) -> &'static str {
+    let is_security = |name: &String| {
+        ["sasl.", "ssl.", "security."].iter().any(|prefix| name.starts_with(prefix))
+    };
+    if own.0.keys().any(is_security) { own_section } else { "kafka.properties" }
+}
+
 /// The topics that exist. The others are noted in `problems`.
 fn describe(
-    client: &ClientConfig,
+    (client, section): (&ClientConfig, &str),
     wanted: &[(&str, &str)],
     runtime: &Handle,
     problems: &mut Problems,
@@ -109,25 +120,32 @@ fn describe(
     for identity in ["group.id", "group.instance.id", "transactional.id", "enable.idempotence"] {
         client.remove(identity);
     }
-    let partitions = partition_counts(&client)?;
+    let partitions = partition_counts(&client, section)?;
+    let limits = size_limits(&client, wanted.iter().map(|(_, name)| *name).collect(), runtime)?;
     let mut topics = Vec::new();
     for (key, name) in wanted {
         if let Some(&partitions) = partitions.get(*name) {
+            let limit = limits.get(*name).copied();
+            if limit.is_none() && *key != "kafka.input" {
+                problems.warn(*key, format!("the size limit of `{name}` may not be read, so it is taken to be {DEFAULT_MAX_MESSAGE_BYTES} bytes; grant DescribeConfigs on it"));
+            }
             topics.push(Topic {
                 name: (*name).to_owned(),
                 partitions,
-                max_message_bytes: DEFAULT_MAX_MESSAGE_BYTES,
+                max_message_bytes: limit.unwrap_or(DEFAULT_MAX_MESSAGE_BYTES),
             });
         } else {
             let hint = did_you_mean(name, partitions.keys().map(String::as_str));
             problems.add(*key, format!("the topic `{name}` does not exist, or this user may not see it; create it or grant access{hint}"));
         }
     }
-    read_size_limits(&client, &mut topics, runtime)?;
     Ok(topics)
 }
 
-fn partition_counts(client: &ClientConfig) -> Result<BTreeMap<String, i32>, Unready> {
+fn partition_counts(
+    client: &ClientConfig,
+    section: &str,
+) -> Result<BTreeMap<String, i32>, Unready> {
     let observer: BaseConsumer<_> =
         client.create_with_context(ErrorCollector::default()).map_err(refused_properties)?;
     let started = Instant::now();
@@ -146,10 +164,12 @@ fn partition_counts(client: &ClientConfig) -> Result<BTreeMap<String, i32>, Unre
         };
         while observer.poll(Duration::from_millis(20)).is_some() && started.elapsed() < TIMEOUT {}
         let errors = observer.context().0.lock();
-        if let Some(problem) =
-            errors.iter().find_map(|(code, reason)| security_problem(*code, reason))
-        {
-            return Err(Problems::from(problem).into());
+        for (code, reason) in errors.iter() {
+            if let Some(fix) = refusal::fix_for(*code, reason) {
+                return Err(
+                    Problems::from(Problem::new(section, format!("{fix} ({reason})"))).into()
+                );
+            }
         }
         patience *= 2;
         if started.elapsed() + patience > TIMEOUT + TIMEOUT / 4 {
@@ -161,54 +181,28 @@ fn partition_counts(client: &ClientConfig) -> Result<BTreeMap<String, i32>, Unre
     }
 }
 
-fn security_problem(code: RDKafkaErrorCode, reason: &str) -> Option<Problem> {
-    // A connection that breaks in mid-handshake gets the same codes, and says nothing about the settings.
-    let is_passing =
-        ["Disconnected", "reset by peer", "transport failure", "Timed out", "unexpected eof"]
-            .iter()
-            .any(|sign| reason.contains(sign));
-    let fix = match code {
-        _ if reason.contains("alert") && reason.contains("certificate") => {
-            "the broker wants a client certificate that it trusts; check ssl.certificate.location and ssl.key.location"
-        }
-        _ if reason.contains("certificate verify failed") => {
-            "the broker's certificate is not trusted; name the authority that signed it in ssl.ca.location, and check that it names the broker's host"
-        }
-        RDKafkaErrorCode::Authentication if !is_passing => {
-            "the broker refuses these credentials; check sasl.mechanism and its user name and secret"
-        }
-        RDKafkaErrorCode::SSL if !is_passing => {
-            "TLS failed; check security.protocol and the ssl properties"
-        }
-        _ => return None,
-    };
-    Some(Problem::new("kafka.properties", format!("{fix} ({reason})")))
-}
-
-fn read_size_limits(
+/// Leaves out a topic that does not exist, or whose settings this user may not read.
+fn size_limits(
     client: &ClientConfig,
-    topics: &mut [Topic],
+    topics: BTreeSet<&str>,
     runtime: &Handle,
-) -> Result<(), Unready> {
-    if topics.is_empty() {
-        return Ok(());
-    }
+) -> Result<BTreeMap<String, usize>, Unready> {
     let admin: AdminClient<_> =
         client.create_with_context(ErrorCollector::default()).map_err(refused_properties)?;
-    let names: Vec<_> = topics.iter().map(|topic| ResourceSpecifier::Topic(&topic.name)).collect();
+    let names: Vec<_> = topics.iter().copied().map(ResourceSpecifier::Topic).collect();
     let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
     let described = runtime
         .block_on(admin.describe_configs(&names, &options))
         .map_err(|error| unreachable(client, error.to_string()))?;
-    for (topic, resource) in topics.iter_mut().zip(described) {
-        let limit = resource
-            .ok()
-            .and_then(|resource| resource.get("max.message.bytes")?.value.as_ref()?.parse().ok());
-        topic.max_message_bytes = limit.unwrap_or(topic.max_message_bytes);
-    }
+
     // Dropping it takes a tenth of a second, which start-up need not wait for.
     runtime.spawn_blocking(move || drop(admin));
-    Ok(())
+    let entry = |resource: ConfigResource| {
+        let limit = resource.get("max.message.bytes")?.value.as_ref()?.parse().ok()?;
+        let OwnedResourceSpecifier::Topic(name) = resource.specifier else { return None };
+        Some((name, limit))
+    };
+    Ok(described.into_iter().flatten().filter_map(entry).collect())
 }
 
 pub fn unreachable(client: &ClientConfig, reason: String) -> Unready {

@@ -9,8 +9,8 @@ use anyhow::{Context, bail};
 use parking_lot::Mutex;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, Rebalance};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
-use rdkafka::{ClientContext, Offset};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
+use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
 use super::client_log::ClientLog;
 use super::pipeline::Pipeline;
@@ -92,6 +92,8 @@ struct Member {
     failure: Mutex<Option<anyhow::Error>>,
     resets: mpsc::Sender<Reset>,
     log: ClientLog,
+    /// A poll that serves a callback gives nothing, as an empty queue does. So each one wakes the loop.
+    waker: Waker,
 }
 
 struct Unpark(Thread);
@@ -118,6 +120,7 @@ impl Worker {
             failure: Mutex::default(),
             resets: reset_sender,
             log: ClientLog::default(),
+            waker: waker.clone(),
         };
         let mut config = job.settings.consumer.clone();
         config.set("enable.partition.eof", job.exit_at_end.to_string());
@@ -302,6 +305,7 @@ impl Member {
 
 impl ClientContext for Member {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.waker.wake_by_ref();
         match Reset::from_log(&self.job.settings.inputs, message) {
             Some(reset) => drop(self.resets.send(reset)),
             None => self.log.log(level, facility, message),
@@ -329,7 +333,12 @@ impl ConsumerContext for Member {
         }
     }
 
+    fn commit_callback(&self, _: KafkaResult<()>, _: &TopicPartitionList) {
+        self.waker.wake_by_ref();
+    }
+
     fn post_rebalance(&self, consumer: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
+        self.waker.wake_by_ref();
         if let Rebalance::Assign(list) = rebalance
             && list.count() > 0
         {

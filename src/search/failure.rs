@@ -20,6 +20,18 @@ impl Failure {
         Self::Setup(vec![Problem::new(key, message)])
     }
 
+    /// A search that got 403.
+    pub fn forbidden(error: &ServerError) -> Self {
+        let message = format!("the search was forbidden ({})", error.kind);
+        match error.kind.as_str() {
+            "security_exception" => Self::setup(
+                "elasticsearch",
+                format!("{message}; grant this user the `read` privilege on the index"),
+            ),
+            _ => Self::Passing(message),
+        }
+    }
+
     pub fn malformed(error: impl fmt::Display) -> Self {
         Self::Passing(format!("the reply is not what a search server sends: {error}"))
     }

@@ -158,6 +158,10 @@ fn read(reply: &Reply, expected: usize) -> Result<Vec<Verdict>, RequestError> {
         StatusCode::BAD_REQUEST => {
             return Err(reply.error().map_or_else(unexpected, RequestError::Refused));
         }
+        StatusCode::FORBIDDEN => {
+            let forbidden = |error| RequestError::Failed(Failure::forbidden(&error));
+            return Err(reply.error().map_or_else(unexpected, forbidden));
+        }
         StatusCode::PAYLOAD_TOO_LARGE => {
             return Err(RequestError::Refused(ServerError {
                 kind: "request_too_large".into(),

@@ -97,10 +97,7 @@ fn judge_error(status: u16, error: &Value) -> Verdict {
     let mentions = |kind: &&str| error.to_string().contains(&format!(r#""type":"{kind}"#));
     let passing = |reason| Verdict::Failed(Failure::Passing(reason));
     match status {
-        401 | 403 => passing(format!(
-            "the search was forbidden ({}); the user needs the `read` privilege on the index",
-            summary.kind
-        )),
+        401 | 403 => Verdict::Failed(Failure::forbidden(&summary)),
         404 if summary.kind == "index_not_found_exception" => {
             passing(format!("the index does not exist ({})", summary.reason))
         }

@@ -121,6 +121,7 @@ fn a_kafka_property_that_would_lose_records_is_refused_under_any_name() {
         ("producer", "acks", "1"),
         ("producer", "request.required.acks", "0"),
         ("producer", "enable.idempotence", "false"),
+        ("producer", "message.send.max.retries", "3"),
         ("consumer", "enable.auto.offset.store", "true"),
         ("properties", "acks", "0"),
     ] {

@@ -35,6 +35,15 @@ pub struct Server {
 impl Server {
     /// A Kafka node, starting. `properties` are lines that override those of a single broker.
     pub fn kafka(port: u16, controller_port: u16, properties: &str) -> Self {
+        Self::kafka_with_jvm_options(port, controller_port, properties, "")
+    }
+
+    pub fn kafka_with_jvm_options(
+        port: u16,
+        controller_port: u16,
+        properties: &str,
+        options: &str,
+    ) -> Self {
         let directory = TempDir::new().unwrap();
         let mut config = Command::new(format!("{DEV}/kafka"));
         config.arg("config").arg(directory.path());
@@ -45,8 +54,8 @@ impl Server {
 
         let mut command = Command::new(format!("{DEV}/kafka"));
         // Without the optimising compiler, a restart costs its neighbours far less.
-        command.env("KAFKA_OPTS", "-XX:TieredStopAtLevel=1").env("KAFKA_HEAP", "512m");
-        command.arg("run").arg(file);
+        command.env("KAFKA_OPTS", format!("-XX:TieredStopAtLevel=1 {options}"));
+        command.env("KAFKA_HEAP", "512m").arg("run").arg(file);
         Self { port, is_broker: true, command, child: None, directory }.launched()
     }
 
@@ -56,6 +65,32 @@ impl Server {
         let mut command = Command::new(format!("{DEV}/search"));
         command.env("SEARCH_HEAP", "1g").arg("run").arg(directory.path()).arg(port.to_string());
         Self { port, is_broker: false, command, child: None, directory }.launched()
+    }
+
+    /// An Elasticsearch node that demands credentials, starting. `files` go among its configuration.
+    pub fn secured_elasticsearch(files: &[(&str, &str)]) -> Self {
+        let (directory, port) = (TempDir::new().unwrap(), free_port());
+        let config = directory.path().join("config");
+        fs::create_dir_all(config.join("jvm.options.d")).unwrap();
+        let quick_start = ("jvm.options.d/quick-start.options", "-XX:TieredStopAtLevel=1");
+        for (name, contents) in files.iter().chain([&quick_start]) {
+            fs::write(config.join(name), contents).unwrap();
+        }
+        let mut command = Command::new(format!("{DEV}/search"));
+        command.env("SEARCH", "elasticsearch").env("SEARCH_HEAP", "512m");
+        command.arg("run").arg(directory.path()).arg(port.to_string());
+        command.arg("xpack.security.enabled=true");
+        Self { port, is_broker: false, command, child: None, directory }.launched()
+    }
+
+    /// For a server in a `static`, which is never dropped. It is killed and its data deleted once
+    /// the returned process loses its stdin, as it does however this program ends.
+    pub fn undertaker(&self) -> Child {
+        let server = self.child.as_ref().expect("the server is not running");
+        let mut shell = Command::new("sh");
+        shell.args(["-c", r#"read -r _; kill -KILL "$1"; sleep 1; rm -rf "$2""#, "undertaker"]);
+        shell.arg(server.id().to_string()).arg(self.directory.path());
+        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
     }
 
     fn launched(mut self) -> Self {
@@ -97,7 +132,11 @@ impl Server {
 
     fn is_serving(&self) -> bool {
         let url = format!("http://{}/_cluster/health?wait_for_status=yellow", self.address());
-        http::client().get(url).send().is_ok_and(|reply| reply.status().is_success())
+        // A secured node tells a stranger no more than that it is up.
+        http::client()
+            .get(url)
+            .send()
+            .is_ok_and(|reply| matches!(reply.status().as_u16(), 200 | 401))
     }
 
     fn log(&self) -> String {

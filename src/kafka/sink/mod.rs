@@ -82,11 +82,10 @@ impl Sink {
         {
             return Err(Trouble::Restart("no acknowledgement within message.timeout.ms".into()));
         }
-        self.producer
-            .context()
-            .failure
-            .get()
-            .map_or(Ok(()), |(error, topic)| Err(self.judge(error, Some(topic))))
+        let Some((error, topic)) = self.producer.context().failure.get() else { return Ok(()) };
+        // The records of a broken transaction are merely "purged". Any call on it gives the cause.
+        let cause = self.transaction_began.and_then(|_| self.producer.begin_transaction().err());
+        Err(self.judge(cause.as_ref().unwrap_or(error), Some(topic)))
     }
 
     pub fn ensure_transaction(&mut self) -> Result<(), Trouble> {

@@ -29,7 +29,8 @@ pub fn urls(config: &Elasticsearch, problems: &mut Problems) -> Vec<Url> {
             .add("elasticsearch.cloud_id", "is set beside elasticsearch.url; keep one of them"),
         (Some(id), true) => {
             let parsed = CloudId::parse(id.trim())
-                .map_err(|error| format!("{error}; copy it whole from the deployment's page"));
+                // The library's message quotes the value, which may be an API key in the wrong place.
+                .map_err(|_| "is not a cloud id; copy it whole from the deployment's page");
             return problems
                 .note("elasticsearch.cloud_id", parsed)
                 .map(|id| id.url)
@@ -38,7 +39,8 @@ pub fn urls(config: &Elasticsearch, problems: &mut Problems) -> Vec<Url> {
         }
         (None, false) => {}
     }
-    let may_hold_password = written.iter().any(|text| text.contains('@'));
+    let may_hold_password =
+        written.iter().any(|text| text.contains(['@', '?', '#']) || text.matches(':').count() > 1);
     let parse = |text: &str| {
         // An @ past the host means that a password's `/`, `?` or `#` cut the URL in the wrong place.
         let is_sound = |url: &Url| {
@@ -128,7 +130,7 @@ fn read_pem<T>(
     what: &str,
     parse: impl Fn(&[u8]) -> Option<T>,
 ) -> Result<T, Problem> {
-    let shown = path.display();
+    let shown = crate::config::shown_path(path);
     let text = crate::config::read_text(path)
         .map_err(|error| Problem::new(key, format!("cannot read {shown}: {error}")))?;
     parse(text.as_bytes())

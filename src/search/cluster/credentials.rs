@@ -120,7 +120,7 @@ impl Given {
         let secret = match &self.secret {
             Source::Inline(secret) => secret.clone(),
             Source::File(path) => config::read_text(path)
-                .map_err(|error| format!("cannot read {}: {error}", path.display()))?
+                .map_err(|error| format!("cannot read {}: {error}", config::shown_path(path)))?
                 .into(),
         };
         let secret = secret.expose_secret().trim_matches(['\r', '\n']);
