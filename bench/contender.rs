@@ -53,6 +53,11 @@ impl Contender {
         Self::inlay("inlay, cached", json!({"cache": {"ttl": "10m"}}), &[])
     }
 
+    pub fn is_transactional(&self) -> bool {
+        matches!(&self.program, Program::Inlay { settings, .. }
+            if settings.iter().any(|(_, value)| value == "exactly_once"))
+    }
+
     pub fn start(&self, bench: &Bench, topics: &Topics, tables: &[Table]) -> Worker {
         let lookup = |table: &Table| match self.program {
             Program::Streams => table_as_topic(topics, table),

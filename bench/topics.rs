@@ -35,7 +35,8 @@ impl Topics {
         loader.init_transactions(PATIENCE).unwrap();
         let reader = ClientConfig::new()
             .set("bootstrap.servers", &kafka.brokers)
-            .set("group.id", kafka.name("reader"))
+            // To see the contender's offsets. It neither subscribes nor commits.
+            .set("group.id", kafka.name("group"))
             .set("enable.auto.commit", "false")
             .set("fetch.wait.max.ms", "10")
             .set("fetch.queue.backoff.ms", "5")
@@ -80,8 +81,19 @@ impl Topics {
     }
 
     pub fn output_ends(&self) -> Offsets {
+        self.ends(&self.output)
+    }
+
+    /// Whether the group has committed all the input, short of the loader's last markers.
+    pub fn is_committed(&self) -> bool {
+        let ends = self.ends(&self.input);
+        let committed = Offsets(self.reader.committed_offsets(ends.0.clone(), PATIENCE).unwrap());
+        committed.total() + PARTITIONS as usize >= ends.total()
+    }
+
+    fn ends(&self, topic: &Topic) -> Offsets {
         let mut list = TopicPartitionList::new();
-        list.add_partition_range(&self.output.name, 0, PARTITIONS - 1);
+        list.add_partition_range(&topic.name, 0, PARTITIONS - 1);
         list.set_all_offsets(Offset::End).unwrap();
         // One request for all partitions: this is asked while the clock runs.
         Offsets(self.reader.offsets_for_times(list, PATIENCE).unwrap())
@@ -111,7 +123,7 @@ pub struct Offsets(TopicPartitionList);
 impl Offsets {
     pub fn total(&self) -> usize {
         let offsets = self.0.elements().into_iter().map(|entry| entry.offset().to_raw().unwrap());
-        offsets.sum::<i64>() as usize
+        offsets.map(|offset| offset.max(0) as usize).sum()
     }
 }
 

@@ -36,6 +36,7 @@ pub struct Figures {
 pub struct Trial<'a> {
     bench: &'a Bench,
     name: &'static str,
+    is_transactional: bool,
     // Before the topics, so that it ends before they are deleted.
     worker: Worker,
     pub topics: Topics,
@@ -45,7 +46,8 @@ impl<'a> Trial<'a> {
     pub fn start(bench: &'a Bench, contender: Contender, tables: &[Table]) -> Self {
         let topics = Topics::create();
         let worker = contender.start(bench, &topics, tables);
-        Self { bench, name: contender.name, worker, topics }
+        let is_transactional = contender.is_transactional();
+        Self { bench, name: contender.name, is_transactional, worker, topics }
     }
 
     /// Each figure is the median of the rounds, except memory, which is the peak of the whole trial.
@@ -77,7 +79,10 @@ impl<'a> Trial<'a> {
 
         let (start, worker, server) = (Instant::now(), self.worker.cpu(), self.bench.server.cpu());
         self.topics.release();
-        while self.topics.output_ends().total() < from.total() + records {
+        // A transaction's markers take up offsets in the output too.
+        while self.topics.output_ends().total() < from.total() + records
+            || (self.is_transactional && !self.topics.is_committed())
+        {
             self.worker.assert_running();
             assert!(start.elapsed() < 2 * PATIENCE, "{} did not finish its round", self.name);
             thread::sleep(Duration::from_millis(10));

@@ -6,6 +6,7 @@ mod large;
 mod misses;
 mod skewed;
 mod steady;
+mod transactions;
 mod warm;
 
 use crate::Bench;
@@ -21,4 +22,5 @@ pub const ALL: &[(&str, Workload)] = &[
     ("skewed", skewed::run),
     ("misses", misses::run),
     ("large", large::run),
+    ("transactions", transactions::run),
 ];
