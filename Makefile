@@ -3,7 +3,7 @@ FEATURES := $(shell pkg-config --exists openssl 2>/dev/null || echo --features v
 SCRIPTS := dev/lib.sh dev/demo dev/kafka dev/need dev/search dev/servers .ci/run
 COMPILE_JAVA := mvn --batch-mode --quiet --file bench/java compile
 
-.PHONY: help demo test bench lint up down
+.PHONY: help demo test chaos bench lint up down
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /  make \1	/p' Makefile
@@ -17,6 +17,12 @@ test: ## Run every test on real servers; ARGS goes to cargo test
 	@dev/need rust openssl $(if $(and $(INLAY_TEST_BROKERS),$(INLAY_TEST_SEARCH_URL),$(INLAY_TEST_OPENSEARCH_URL)),,java)
 	cargo test --locked $(FEATURES) --no-run
 	dev/servers with cargo test --locked $(FEATURES) $(ARGS)
+
+# An optimised build for the full schedule; the short one shares the tests' build.
+chaos: ## Run the fault suite on servers of its own; ARGS=--help lists the options
+	@dev/need rust openssl java
+	@dev/kafka fetch && dev/search fetch
+	cargo test --locked $(FEATURES) $(if $(findstring --short,$(ARGS)),,--release) --test chaos -- $(ARGS)
 
 # The benchmark loads its servers fully, so it must never reach a cluster named for the tests.
 bench: ## Measure inlay and its peers; ARGS=--help lists the options

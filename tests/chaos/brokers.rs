@@ -1,0 +1,91 @@
+//! Three brokers, and a controller apart from them, so that two can die and leave it a quorum.
+
+use std::time::Duration;
+
+use rdkafka::ClientConfig;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::metadata::{Metadata, MetadataTopic};
+
+use crate::support::server::{Server, free_port};
+use crate::support::{wait_for, wait_until};
+
+pub const COUNT: usize = 3;
+/// Of a group's members, under either protocol.
+pub const SESSION_TIMEOUT: Duration = Duration::from_secs(8);
+const CONTROLLER_ID: usize = 9;
+
+pub struct Brokers {
+    /// Each one's id is its position.
+    pub nodes: Vec<Server>,
+    observer: BaseConsumer,
+    _controller: Server,
+}
+
+impl Brokers {
+    pub fn start() -> Self {
+        let controller_port = free_port();
+        let common = format!(
+            "controller.quorum.voters={CONTROLLER_ID}@127.0.0.1:{controller_port}
+            offsets.topic.replication.factor=3
+            transaction.state.log.replication.factor=3
+            transaction.state.log.min.isr=2
+            min.insync.replicas=2
+            broker.heartbeat.interval.ms=500
+            broker.session.timeout.ms=4000
+            replica.lag.time.max.ms=6000
+            log.cleaner.backoff.ms=500
+            log.cleaner.dedupe.buffer.size=8388608
+            group.consumer.session.timeout.ms={}\n",
+            SESSION_TIMEOUT.as_millis()
+        );
+        let node = |id, role, listener: &str, port| {
+            let listeners = format!("listeners={listener}://127.0.0.1:{port}\n");
+            let own =
+                format!("node.id={id}\nprocess.roles={role}\n{listeners}advertised.{listeners}");
+            Server::kafka(port, controller_port, &(own + &common))
+        };
+        let controller = node(CONTROLLER_ID, "controller", "CONTROLLER", controller_port);
+        let mut nodes: Vec<_> =
+            (0..COUNT).map(|id| node(id, "broker", "PLAINTEXT", free_port())).collect();
+        nodes.iter_mut().for_each(Server::wait_until_ready);
+        let observer = ClientConfig::new().set("bootstrap.servers", list(&nodes)).create().unwrap();
+        Self { nodes, observer, _controller: controller }
+    }
+
+    pub fn list(&self) -> String {
+        list(&self.nodes)
+    }
+
+    pub fn leader(&self, topic: &str, partition: usize) -> usize {
+        wait_for("a leader", || {
+            let metadata = self.metadata()?;
+            let found = metadata.topics().iter().find(|found| found.name() == topic)?;
+            let id = (partition % found.partitions().len()) as i32;
+            found.partitions().iter().find(|found| found.id() == id)?.leader().try_into().ok()
+        })
+    }
+
+    /// The broker in charge of a group or a transactional id, whose state is in `topic`.
+    pub fn coordinator(&self, topic: &str, name: &str) -> usize {
+        let step = |hash: i32, unit| hash.wrapping_mul(31).wrapping_add(i32::from(unit));
+        let java_hash = name.encode_utf16().fold(0, step);
+        self.leader(topic, java_hash.unsigned_abs() as usize)
+    }
+
+    pub fn wait_for_replicas_in_sync(&self, count: usize) {
+        wait_until(&format!("{count} replicas in sync"), || {
+            self.metadata().is_some_and(|metadata| {
+                let mut partitions = metadata.topics().iter().flat_map(MetadataTopic::partitions);
+                partitions.all(|partition| partition.isr().len() == count)
+            })
+        });
+    }
+
+    fn metadata(&self) -> Option<Metadata> {
+        self.observer.fetch_metadata(None, Duration::from_secs(2)).ok()
+    }
+}
+
+fn list(nodes: &[Server]) -> String {
+    nodes.iter().map(Server::address).collect::<Vec<_>>().join(",")
+}

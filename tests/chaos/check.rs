@@ -1,0 +1,108 @@
+//! Judges what one group wrote, from nothing but the committed records of its topics.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use crate::data::{self, Fate};
+use crate::support::record::Record;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Role {
+    Input,
+    Compacted,
+    Output,
+    Dead,
+}
+
+pub type Partition = (Role, i32);
+pub type Offsets = BTreeMap<Partition, i64>;
+
+#[derive(Clone)]
+pub struct Entry {
+    pub partition: Partition,
+    pub offset: i64,
+    pub record: Record,
+}
+
+/// A group's offsets at some moment, and where its topics ended just after.
+#[derive(Clone)]
+pub struct Sample {
+    pub committed: Offsets,
+    pub ends: Offsets,
+}
+
+/// Entries are in order within each partition.
+#[derive(Clone)]
+pub struct History<'a> {
+    pub inputs: &'a [Entry],
+    pub outputs: Vec<&'a Entry>,
+    pub samples: Vec<Sample>,
+    /// Records with lower numbers must come out exactly once.
+    pub may_repeat_from: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Flaw {
+    /// It is not among the input's committed records.
+    Invented,
+    Wrong,
+    Repeated,
+    Reordered,
+    Lost,
+    CommittedEarly,
+}
+
+/// Gives the number of permitted repeats, or the first flaw with its record's number.
+pub fn check(history: &History<'_>) -> Result<usize, (Flaw, u64)> {
+    let inputs: HashMap<_, _> = history.inputs.iter().map(|input| (number(input), input)).collect();
+    let mut first_outputs = HashMap::with_capacity(inputs.len());
+    let mut seen_in_partition = HashSet::with_capacity(inputs.len());
+    let mut latest_of_key = HashMap::new();
+    for &output in &history.outputs {
+        let n = number(output);
+        let demand = |holds: bool, flaw| holds.then_some(()).ok_or((flaw, n));
+        let input = inputs.get(&n).ok_or((Flaw::Invented, n))?;
+        demand(is_right(n, &input.record, output), Flaw::Wrong)?;
+        let is_repeat = first_outputs.contains_key(&n);
+        demand(!is_repeat || n >= history.may_repeat_from, Flaw::Repeated)?;
+        first_outputs.entry(n).or_insert(output);
+        if seen_in_partition.insert((output.partition, n)) {
+            let latest = latest_of_key.insert((output.partition, &input.record.key), input.offset);
+            demand(latest < Some(input.offset), Flaw::Reordered)?;
+        }
+    }
+
+    for input in history.inputs {
+        let n = number(input);
+        let output = first_outputs.get(&n).ok_or((Flaw::Lost, n))?;
+        let has_passed =
+            |sample: &&Sample| sample.committed.get(&input.partition) > Some(&input.offset);
+        let is_written =
+            |sample: &Sample| sample.ends.get(&output.partition) > Some(&output.offset);
+        if !history.samples.iter().find(has_passed).is_none_or(is_written) {
+            return Err((Flaw::CommittedEarly, n));
+        }
+    }
+    Ok(history.outputs.len() - inputs.len())
+}
+
+pub fn number(entry: &Entry) -> u64 {
+    data::number_of(&entry.record).unwrap_or(u64::MAX)
+}
+
+fn is_right(n: u64, input: &Record, Entry { partition: (role, _), record, .. }: &Entry) -> bool {
+    record.key == input.key
+        && match data::fate(n) {
+            Fate::Output(value) => {
+                *role == Role::Output
+                    && record.value == value
+                    && record.headers == input.headers
+                    && record.timestamp == input.timestamp
+            }
+            Fate::DeadLetter(kind) => {
+                *role == Role::Dead
+                    && record.value == input.value
+                    && record.headers.starts_with(&input.headers)
+                    && record.header("inlay.error.kind") == Some(kind)
+            }
+        }
+}

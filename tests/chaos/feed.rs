@@ -1,0 +1,122 @@
+//! The input: a steady stream, transactions on request, and a topic that compaction left gaps in.
+
+use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::SeqCst};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::data;
+use crate::support::kafka::{Kafka, Topic};
+use crate::support::record::Record;
+use crate::support::wait_until;
+
+const PARTITIONS: i32 = 8;
+const TRANSACTION_RECORDS: u64 = 500;
+const COMPACTED_RECORDS: u64 = 5_000;
+
+pub struct Feed<'a> {
+    kafka: &'a Kafka,
+    name: String,
+    partitions: AtomicI32,
+    pub compacted: Topic,
+    next_number: AtomicU64,
+    /// How many records the inputs must hold for a reader of committed ones.
+    committed: AtomicU64,
+    /// Held while the stream writes.
+    turn: Mutex<()>,
+}
+
+impl<'a> Feed<'a> {
+    pub fn new(kafka: &'a Kafka) -> Self {
+        let eager = [
+            ("cleanup.policy", "compact"),
+            ("segment.ms", "100"),
+            ("min.cleanable.dirty.ratio", "0"),
+        ];
+        let feed = Self {
+            name: kafka.create("input", PARTITIONS).name,
+            partitions: PARTITIONS.into(),
+            compacted: kafka.create_with("compacted", 1, &eager),
+            next_number: AtomicU64::default(),
+            committed: AtomicU64::default(),
+            turn: Mutex::default(),
+            kafka,
+        };
+        feed.fill_compacted();
+        feed
+    }
+
+    /// Every other record shares one key, so that a gap follows each of the rest.
+    fn fill_compacted(&self) {
+        let writer = self.kafka.producer(&[]);
+        let keyed = |n: u64| {
+            let key = if n.is_multiple_of(2) { n.to_string() } else { "overwritten".to_owned() };
+            data::record(n, "", 1).with_key(key)
+        };
+        writer.send(&self.compacted, self.take(COMPACTED_RECORDS).map(keyed));
+        // Only a segment that a later record has closed is compacted.
+        thread::sleep(Duration::from_millis(200));
+        writer.send(&self.compacted, self.take(1).map(keyed));
+        let left = COMPACTED_RECORDS / 2 + 2;
+        wait_until("compaction", || self.kafka.read(&self.compacted).len() as u64 == left);
+        self.committed.fetch_add(left, SeqCst);
+    }
+
+    pub fn input(&self) -> Topic {
+        Topic { name: self.name.clone(), partitions: self.partitions.load(SeqCst) }
+    }
+
+    /// Stops the stream for `action`, and gives the number with which it goes on.
+    pub fn while_held(&self, action: impl FnOnce()) -> u64 {
+        let _turn = self.turn.lock();
+        action();
+        self.next_number.load(SeqCst)
+    }
+
+    pub fn committed(&self) -> u64 {
+        self.committed.load(SeqCst)
+    }
+
+    /// Writes until `is_over`, and catches up after an outage.
+    pub fn stream(&self, per_second: u64, is_over: impl Fn() -> bool) {
+        let (mut topic, mut writer) = (self.input(), self.kafka.producer(&[]));
+        let mut due = Instant::now();
+        while !is_over() {
+            due += Duration::from_millis(100);
+            thread::sleep(due.saturating_duration_since(Instant::now()));
+            if self.input().partitions != topic.partitions {
+                // A producer would take minutes to learn of the new partitions.
+                (topic, writer) = (self.input(), self.kafka.producer(&[]));
+            }
+            let _turn = self.turn.lock();
+            writer.send(&topic, self.records(per_second / 10, "stream", &topic));
+            self.committed.fetch_add(per_second / 10, SeqCst);
+        }
+    }
+
+    pub fn add_partition(&self) {
+        self.partitions.store(self.kafka.add_partition(&self.input()).partitions, SeqCst);
+    }
+
+    /// Writes an aborted transaction between two committed ones.
+    pub fn abort_a_transaction(&self) {
+        let writer = self.kafka.producer(&[("transactional.id", "feed")]);
+        writer.init_transactions();
+        let topic = self.input();
+        let records = || self.records(TRANSACTION_RECORDS, "transaction", &topic);
+        writer.send_and_commit(&topic, records());
+        writer.send_and_abort(&topic, records());
+        writer.send_and_commit(&topic, records());
+        self.committed.fetch_add(2 * TRANSACTION_RECORDS, SeqCst);
+    }
+
+    fn records(&self, count: u64, lane: &str, topic: &Topic) -> Vec<Record> {
+        self.take(count).map(|n| data::record(n, lane, topic.partitions)).collect()
+    }
+
+    fn take(&self, count: u64) -> impl Iterator<Item = u64> + use<> {
+        let first = self.next_number.fetch_add(count, SeqCst);
+        first..first + count
+    }
+}

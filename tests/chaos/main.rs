@@ -1,0 +1,184 @@
+//! `make chaos`: four groups read one input through a seeded schedule of faults, and a checker
+//! judges what they wrote. docs/delivery.md has the method.
+
+mod brokers;
+mod check;
+mod data;
+mod doctor;
+mod feed;
+mod group;
+mod ledger;
+mod nemesis;
+mod schedule;
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::time::{Duration, Instant};
+use std::{panic, thread};
+
+use clap::Parser;
+use fastrand::Rng;
+use nix::sys::signal::Signal::SIGTERM;
+use serde_json::json;
+
+use brokers::Brokers;
+use check::{History, Sample};
+use feed::Feed;
+use group::{Group, WORKERS};
+use ledger::Observer;
+use nemesis::Nemesis;
+use schedule::{Fault, Schedule};
+use support::kafka::Kafka;
+use support::proxy::Proxy;
+use support::search::Search;
+use support::server::Server;
+use support::{wait_for, wait_until};
+
+const VARIANTS: [(&str, &str); 4] = [
+    ("at_least_once", "classic"),
+    ("at_least_once", "consumer"),
+    ("exactly_once", "classic"),
+    ("exactly_once", "consumer"),
+];
+
+/// Starts servers of its own on loopback, and stops them.
+#[derive(Parser)]
+#[command(bin_name = "make chaos ARGS=")]
+struct Options {
+    /// Decides the order of the faults and their victims
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// Fewer records, each fault once, and few restarts of servers
+    #[arg(long)]
+    short: bool,
+}
+
+fn main() {
+    let (options, started) = (Options::parse(), Instant::now());
+    let mut rng = Rng::with_seed(options.seed);
+    let schedule = if options.short { Schedule::short(&mut rng) } else { Schedule::full(&mut rng) };
+    println!("Seed {}. Starting the servers. Workers' logs go to {}", options.seed, group::LOGS);
+
+    let mut search_server = Server::search();
+    let mut brokers = Brokers::start();
+    search_server.wait_until_ready();
+    let search = Search::new(&format!("http://{}", search_server.address()));
+    let only_k = json!({"dynamic": false, "properties": {"k": {"type": "keyword"}}});
+    search.create("things", json!({"mappings": only_k, "settings": {"number_of_shards": 2}}));
+    search.bulk("things", data::documents());
+    let proxy = Proxy::new(&search.url);
+    let mut kafka = Kafka::new(&brokers.list());
+    kafka.replication = brokers::COUNT as i32;
+    let feed = Feed::new(&kafka);
+    let index = (&*proxy.url(), &*search.name("things"));
+    let groups = VARIANTS.map(|variant| Group::new(variant, &kafka, &feed, index));
+
+    let nemesis = Nemesis {
+        rng,
+        brokers: &mut brokers,
+        search: &mut search_server,
+        proxy: &proxy,
+        kafka: &kafka,
+        feed: &feed,
+        groups: &groups,
+    };
+    let (first_harsh_record, samples) = thread::scope(|scope| {
+        let play = scope.spawn(|| play(nemesis, &schedule));
+        let samples = thread::scope(|scope| {
+            let is_over = || play.is_finished();
+            let (kafka, feed, per_second) = (&kafka, &feed, schedule.per_second);
+            scope.spawn(move || feed.stream(per_second, is_over));
+            let watchers = groups
+                .each_ref()
+                .map(|group| scope.spawn(move || watch(kafka, feed, group, is_over)));
+            watchers.map(|watcher| watcher.join().unwrap())
+        });
+        (play.join().unwrap_or_else(|panic| panic::resume_unwind(panic)), samples)
+    });
+    drain(&kafka, &feed, &groups);
+    for group in &groups {
+        (0..WORKERS).for_each(|instance| group.stop(instance, SIGTERM));
+    }
+
+    judge(&kafka, &feed, groups.iter().zip(samples), first_harsh_record);
+    println!("Passed, in {} s.", started.elapsed().as_secs());
+}
+
+/// Gives the number of the first record that a harsh fault may have touched.
+fn play(mut nemesis: Nemesis<'_>, schedule: &Schedule) -> u64 {
+    let Nemesis { kafka, feed, groups, .. } = nemesis;
+    nemesis.heal_search();
+    for group in groups {
+        (0..WORKERS).for_each(|instance| group.start(instance));
+    }
+    let mut strike = |fault: &Fault| {
+        let (started, bytes) = (Instant::now(), nemesis.strike(*fault));
+        let seconds = started.elapsed().as_secs();
+        println!("{:<27}{bytes:>8} bytes or more in flight, {seconds:>3} s", format!("{fault:?}"));
+    };
+    schedule.gentle.iter().for_each(&mut strike);
+    let first_harsh_record = feed.while_held(|| drain(kafka, feed, groups));
+    schedule.harsh.iter().for_each(&mut strike);
+    while feed.committed() < schedule.least_records {
+        strike(&Fault::Kill);
+    }
+    first_harsh_record
+}
+
+fn watch(kafka: &Kafka, feed: &Feed<'_>, group: &Group, is_over: impl Fn() -> bool) -> Vec<Sample> {
+    let observer = Observer::new(kafka, group);
+    let mut samples = Vec::new();
+    while !is_over() {
+        samples.extend(observer.sample(feed, group));
+        thread::sleep(Duration::from_millis(250));
+    }
+    samples
+}
+
+/// Waits until every group has committed every partition to its end.
+fn drain(kafka: &Kafka, feed: &Feed<'_>, groups: &[Group]) {
+    for group in groups {
+        let observer = Observer::new(kafka, group);
+        let ends = wait_for("the input's ends", || observer.ends(&ledger::inputs(feed)));
+        wait_until(&format!("{} to drain", group.name), || {
+            observer.committed(feed).is_some_and(|committed| {
+                ends.iter().all(|(partition, end)| committed.get(partition) >= Some(end))
+            })
+        });
+    }
+}
+
+fn judge<'a>(
+    kafka: &Kafka,
+    feed: &Feed<'_>,
+    groups: impl Iterator<Item = (&'a Group, Vec<Sample>)>,
+    first_harsh_record: u64,
+) {
+    let inputs = ledger::read(kafka, ledger::inputs(feed));
+    assert_eq!(inputs.len() as u64, feed.committed(), "the brokers lost or repeated input");
+    println!("\n{} records, {first_harsh_record} before the first harsh fault.\n", inputs.len());
+    println!(
+        "| Delivery | Protocol | Dead letters | Repeats | Offset samples | Peak memory, MiB |"
+    );
+    println!("|---|---|---|---|---|---|");
+    for (position, (group, samples)) in groups.enumerate() {
+        let outputs = ledger::read(kafka, ledger::outputs(group));
+        let is_exact = group.delivery == "exactly_once";
+        let history = History {
+            inputs: &inputs,
+            outputs: outputs.iter().collect(),
+            samples,
+            may_repeat_from: if is_exact { u64::MAX } else { first_harsh_record },
+        };
+        let repeats = check::check(&history)
+            .unwrap_or_else(|(flaw, n)| panic!("{}: record {n} is {flaw:?}", group.name));
+        let dead = outputs.iter().filter(|entry| entry.partition.0 == check::Role::Dead).count();
+        let (samples, memory) = (history.samples.len(), group.peak_memory() >> 20);
+        let Group { delivery, protocol, .. } = group;
+        println!("| `{delivery}` | `{protocol}` | {dead} | {repeats} | {samples} | {memory} |");
+        if position == VARIANTS.len() - 1 {
+            doctor::assert_forgeries_are_caught(&history);
+            println!("\nThe checker caught every forgery of the last history.");
+        }
+    }
+}
