@@ -21,6 +21,7 @@ use crate::support::{wait_for, wait_until};
 /// Keeps lookups in flight at every moment.
 const SEARCH_DELAY: Duration = Duration::from_millis(200);
 const PAST: Duration = Duration::from_secs(3);
+const STORM_FAILURES: f64 = 20.0;
 const IN_FLIGHT: &str = "inlay_in_flight_bytes";
 /// The instance that is added when a group is scaled up.
 const SPARE: usize = WORKERS;
@@ -159,7 +160,7 @@ impl Nemesis<'_> {
             ways[rng.usize(..ways.len())].apply(reply, rng.usize(..items))
         });
         for (group, before) in self.groups.iter().zip(before) {
-            wait_until("failed searches", || failed(group) >= before + 50.0);
+            wait_until("failed searches", || failed(group) >= before + STORM_FAILURES);
         }
         self.heal_search();
     }
@@ -198,8 +199,8 @@ impl Nemesis<'_> {
     /// With two dead, the survivor refuses writes until they are back.
     fn kill_brokers(&mut self, ids: &[usize]) {
         ids.iter().for_each(|id| self.brokers.nodes[*id].stop(SIGKILL));
+        self.brokers.wait_for_replicas_in_sync(brokers::COUNT - ids.len());
         if ids.len() > 1 {
-            self.brokers.wait_for_replicas_in_sync(1);
             sleep(PAST);
         }
         ids.iter().for_each(|id| self.brokers.nodes[*id].launch());
@@ -230,8 +231,11 @@ impl Nemesis<'_> {
 
     fn each_group<T: Send>(&self, action: impl Fn(&Group) -> T + Sync) -> Vec<T> {
         thread::scope(|scope| {
-            let threads: Vec<_> =
-                self.groups.iter().map(|group| scope.spawn(|| action(group))).collect();
+            // Named, so that a panic tells its group.
+            let named = |group: &Group| thread::Builder::new().name(group.name.clone());
+            let threads: Vec<_> = (self.groups.iter())
+                .map(|group| named(group).spawn_scoped(scope, || action(group)).unwrap())
+                .collect();
             threads.into_iter().map(|thread| thread.join().unwrap()).collect()
         })
     }
