@@ -4,6 +4,7 @@ mod batch;
 mod client_log;
 mod dead_letter;
 mod headers;
+mod member;
 mod pipeline;
 mod progress;
 mod receipt;

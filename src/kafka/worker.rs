@@ -6,15 +6,12 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-use parking_lot::Mutex;
-use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, Rebalance};
-use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
-use rdkafka::{ClientContext, Offset, TopicPartitionList};
+use rdkafka::Offset;
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
-use super::client_log::ClientLog;
-use super::pipeline::Pipeline;
-use super::progress::{self, Progress, Reset};
+use super::member::Member;
+use super::progress::{self, Progress};
 use super::topics::{self, Topics, Unready, refused_properties};
 use super::{Offsets, Partition, Settings};
 use crate::config::{self, Delivery, Problem, Problems};
@@ -83,19 +80,6 @@ struct Worker {
     full_since: Option<Instant>,
 }
 
-/// What the consumer's callbacks share with the loop. The locks are never contended.
-struct Member {
-    job: Arc<Job>,
-    pipeline: Mutex<Pipeline>,
-    is_paused: Mutex<bool>,
-    /// A reason to stop that arose in a callback.
-    failure: Mutex<Option<anyhow::Error>>,
-    resets: mpsc::Sender<Reset>,
-    log: ClientLog,
-    /// A poll that serves a callback gives nothing, as an empty queue does. So each one wakes the loop.
-    waker: Waker,
-}
-
 struct Unpark(Thread);
 
 impl Wake for Unpark {
@@ -113,15 +97,7 @@ impl Worker {
             .collect();
         let waker = Waker::from(Arc::new(Unpark(thread::current())));
         let (reset_sender, resets) = mpsc::channel();
-        let member = Member {
-            job: job.clone(),
-            pipeline: Mutex::new(Pipeline::new(job.clone(), topics, waker.clone())),
-            is_paused: Mutex::new(false),
-            failure: Mutex::default(),
-            resets: reset_sender,
-            log: ClientLog::default(),
-            waker: waker.clone(),
-        };
+        let member = Member::new(job, topics, reset_sender, waker.clone());
         let mut config = job.settings.consumer.clone();
         config.set("enable.partition.eof", job.exit_at_end.to_string());
         let mut consumer: BaseConsumer<Member> =
@@ -179,14 +155,7 @@ impl Worker {
         let is_full = member.pipeline.lock().open_batch_is_full(room);
         self.full_since = is_full.then(|| self.full_since.unwrap_or_else(Instant::now));
         let pause = self.full_since.is_some_and(|since| since.elapsed() >= PAUSE_AFTER);
-        if std::mem::replace(&mut *member.is_paused.lock(), pause) != pause {
-            if pause {
-                tracing::info!("partitions paused until the records in flight get through");
-            } else {
-                tracing::info!("partitions resumed");
-            }
-            member.apply_pause(&self.consumer);
-        }
+        member.set_paused(pause, &self.consumer);
         if is_full && !pause {
             return Ok(false);
         }
@@ -282,68 +251,6 @@ impl Worker {
                 }
                 Err(_) => drop(self.consumer.poll(Duration::from_millis(50))),
             }
-        }
-    }
-}
-
-impl Member {
-    /// A pause outlives an assignment, so each new one is told the present state, either way.
-    fn apply_pause(&self, consumer: &BaseConsumer<Self>) {
-        let is_paused = *self.is_paused.lock();
-        let applied = consumer.assignment().and_then(|assigned| {
-            if is_paused { consumer.pause(&assigned) } else { consumer.resume(&assigned) }
-        });
-        if let Err(error) = applied {
-            tracing::warn!(
-                is_paused,
-                reason = error.to_string(),
-                "partitions could not be paused or resumed"
-            );
-        }
-    }
-}
-
-impl ClientContext for Member {
-    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
-        self.waker.wake_by_ref();
-        match Reset::from_log(&self.job.settings.inputs, message) {
-            Some(reset) => drop(self.resets.send(reset)),
-            None => self.log.log(level, facility, message),
-        }
-    }
-
-    fn error(&self, error: KafkaError, reason: &str) {
-        self.log.error(error, reason);
-    }
-}
-
-impl ConsumerContext for Member {
-    fn pre_rebalance(&self, consumer: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
-        if let Rebalance::Revoke(list) = rebalance {
-            tracing::info!(
-                partitions = list.count(),
-                lost = consumer.assignment_lost(),
-                "partitions revoked"
-            );
-            if let Err(error) =
-                self.pipeline.lock().revoke(&self.job.settings.inputs.partitions(list), consumer)
-            {
-                self.failure.lock().get_or_insert(error);
-            }
-        }
-    }
-
-    fn commit_callback(&self, _: KafkaResult<()>, _: &TopicPartitionList) {
-        self.waker.wake_by_ref();
-    }
-
-    fn post_rebalance(&self, consumer: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
-        self.waker.wake_by_ref();
-        if let Rebalance::Assign(list) = rebalance
-            && list.count() > 0
-        {
-            tracing::info!(partitions = list.count(), "partitions assigned");
-            self.apply_pause(consumer);
         }
     }
 }

@@ -51,12 +51,19 @@ struct Options {
     /// Fewer records, each fault once, and few restarts of servers
     #[arg(long)]
     short: bool,
+    /// With --short, strike just these: the gentle ones first, and otherwise in this order
+    #[arg(long, value_delimiter = ',', requires = "short")]
+    only: Vec<Fault>,
 }
 
 fn main() {
     let (options, started) = (Options::parse(), Instant::now());
     let mut rng = Rng::with_seed(options.seed);
-    let schedule = if options.short { Schedule::short(&mut rng) } else { Schedule::full(&mut rng) };
+    let schedule = match (options.short, &options.only[..]) {
+        (false, _) => Schedule::full(&mut rng),
+        (true, []) => Schedule::short(&mut rng),
+        (true, faults) => Schedule::only(faults),
+    };
     println!("Seed {}. Starting the servers. Workers' logs go to {}", options.seed, group::LOGS);
 
     let mut search_server = Server::search();

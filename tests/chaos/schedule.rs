@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Fault {
     Terminate,
     Scale,
@@ -64,6 +64,11 @@ impl Schedule {
             per_second: 2_500,
             least_records: 1_000_000,
         }
+    }
+
+    pub fn only(faults: &[Fault]) -> Self {
+        let (gentle, harsh) = faults.iter().partition(|fault| GENTLE.contains(fault));
+        Self { gentle, harsh, per_second: 1_500, least_records: 0 }
     }
 
     pub fn short(rng: &mut Rng) -> Self {

@@ -33,6 +33,10 @@ impl Inlay {
         self
     }
 
+    pub fn config(&self) -> &Value {
+        &self.config
+    }
+
     pub fn env(mut self, name: &str, value: &str) -> Self {
         self.variables.push((name.to_owned(), value.to_owned()));
         self

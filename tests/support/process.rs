@@ -1,4 +1,4 @@
-//! A running inlay, and what it leaves behind.
+//! A running program, usually inlay, and what it leaves behind.
 
 use std::io::Write;
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -46,9 +46,14 @@ impl Process {
     #[track_caller]
     pub fn wait_until(&self, what: &str, mut condition: impl FnMut() -> bool) {
         super::wait_until(what, || {
-            assert_eq!(self.exit_status(), None, "inlay ended before {what}");
+            self.assert_running(what);
             condition()
         });
+    }
+
+    #[track_caller]
+    pub fn assert_running(&self, awaited: &str) {
+        assert_eq!(self.exit_status(), None, "the process ended before {awaited}");
     }
 
     #[track_caller]
@@ -60,7 +65,7 @@ impl Process {
 
     pub fn signal(&self, signal: Signal) {
         // Once reaped, its id could be another's.
-        assert_eq!(self.exit_status(), None, "inlay ended before {signal}");
+        self.assert_running(signal.as_str());
         kill(Pid::from_raw(self.id().cast_signed()), signal).unwrap();
     }
 
@@ -73,7 +78,7 @@ impl Process {
     pub fn finish(mut self) -> Finished {
         self.child.get_mut().stdin = None;
         Finished {
-            code: wait_for("inlay to exit", || self.exit_status()).code(),
+            code: wait_for("the process to exit", || self.exit_status()).code(),
             stdout: fs::read_to_string(&self.stdout).unwrap(),
             stderr: self.log(),
         }
@@ -106,16 +111,20 @@ impl Process {
     pub fn peak_memory(&self) -> usize {
         let status = fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-        peak.expect("inlay has ended").trim().parse::<usize>().unwrap() * 1024
+        peak.expect("the process has ended").trim().parse::<usize>().unwrap() * 1024
+    }
+
+    pub fn address(&self) -> String {
+        self.wait_until("its HTTP server", || self.logged_address().is_some());
+        self.logged_address().unwrap()
     }
 
     fn get(&self, path: &str) -> Response {
-        self.wait_until("its HTTP server", || self.address().is_some());
-        http::client().get(format!("http://{}{path}", self.address().unwrap())).send().unwrap()
+        http::client().get(format!("http://{}{path}", self.address())).send().unwrap()
     }
 
-    /// From the log, in either format.
-    fn address(&self) -> Option<String> {
+    /// In either format of the log.
+    fn logged_address(&self) -> Option<String> {
         let log = self.log();
         let line = log
             .split_inclusive('\n')
@@ -125,7 +134,7 @@ impl Process {
         address.map(str::to_owned)
     }
 
-    fn id(&self) -> u32 {
+    pub fn id(&self) -> u32 {
         self.child.lock().id()
     }
 
@@ -140,7 +149,7 @@ impl Drop for Process {
         let _ = child.kill();
         let _ = child.wait();
         if thread::panicking() {
-            eprintln!("--- log of inlay {} ---\n{}", self.id(), self.log());
+            eprintln!("--- log of process {} ---\n{}", self.id(), self.log());
         }
     }
 }
@@ -192,7 +201,7 @@ impl Finished {
 impl Drop for Finished {
     fn drop(&mut self) {
         if thread::panicking() {
-            eprintln!("--- log of inlay ---\n{}", self.stderr);
+            eprintln!("--- log ---\n{}", self.stderr);
         }
     }
 }
