@@ -1,6 +1,7 @@
 //! The worker: consume, enrich, produce in order, and commit only what the broker acknowledged.
 
 mod batch;
+mod bootstrap;
 mod client_log;
 mod dead_letter;
 mod headers;

@@ -11,7 +11,8 @@ use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::KafkaResult;
 
-use super::{Inputs, Job, Offsets, Partition};
+use super::{Inputs, Job, Offsets, Partition, bootstrap};
+use crate::telemetry::Throttle;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const LAG_INTERVAL: Duration = Duration::from_secs(1);
@@ -59,7 +60,7 @@ pub(super) struct Progress<C: ConsumerContext> {
 
 impl<C: ConsumerContext> Progress<C> {
     pub fn watch(self) {
-        let mut reported = BTreeSet::new();
+        let (mut reported, bootstraps) = (BTreeSet::new(), Throttle::default());
         while !self.job.health.is_stopping() {
             self.resets.try_iter().for_each(|reset| self.report_reset(&reset));
             if let Err(error) = self.report_lag(&mut reported).and_then(|()| self.stop_at_end()) {
@@ -69,6 +70,15 @@ impl<C: ConsumerContext> Progress<C> {
                 );
             }
             std::thread::sleep(if self.end.is_some() { END_INTERVAL } else { LAG_INTERVAL });
+            self.restore_brokers(&bootstraps);
+        }
+    }
+
+    fn restore_brokers(&self, throttle: &Throttle) {
+        const NONE_KNOWN: &str = "no broker is known; starting again from kafka.brokers";
+        if !bootstrap::knows_a_broker(self.consumer.client()) && throttle.allows(NONE_KNOWN) {
+            tracing::info!("{NONE_KNOWN}");
+            bootstrap::add_brokers(self.consumer.client(), &self.job.settings.config.brokers);
         }
     }
 

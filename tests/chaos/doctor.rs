@@ -1,5 +1,7 @@
 //! Shows that the checker can fail: each forgery of a sound history must be named for what it is.
 
+use std::collections::HashMap;
+
 use crate::check::{Entry, Flaw, History, Role, check, number};
 
 pub fn assert_forgeries_are_caught(sound: &History<'_>) {
@@ -7,11 +9,12 @@ pub fn assert_forgeries_are_caught(sound: &History<'_>) {
         let value = entry.record.value.as_deref().unwrap_or_default();
         value.windows(4).any(|bytes| bytes == br#""v":"#) && number(entry) < sound.may_repeat_from
     };
-    let position = sound.outputs.iter().position(is_enriched).expect("nothing was enriched");
+    let mut first_of_key = HashMap::new();
+    let (position, next_of_key) = (sound.outputs.iter().enumerate())
+        .filter(|(_, entry)| is_enriched(entry))
+        .find_map(|(at, entry)| Some((first_of_key.insert(&entry.record.key, at)?, at)))
+        .expect("no key was enriched twice");
     let victim = sound.outputs[position];
-    let has_its_key = |entry: &&Entry| entry.record.key == victim.record.key;
-    let next_of_key =
-        position + 1 + sound.outputs[position + 1..].iter().position(has_its_key).unwrap();
 
     let with_text = |text: String| {
         let mut forged = victim.clone();
