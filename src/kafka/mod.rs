@@ -2,6 +2,7 @@
 
 mod batch;
 mod bootstrap;
+mod bounded;
 mod client_log;
 mod dead_letter;
 mod headers;

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use rdkafka::Offset;
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
 use super::member::Member;
 use super::progress::{self, Progress};
 use super::topics::{self, Topics, Unready, refused_properties};
-use super::{Offsets, Partition, Settings};
+use super::{Offsets, Partition, Settings, bounded};
 use crate::config::{self, Delivery, Problem, Problems};
 use crate::enrich::Enricher;
 use crate::telemetry::Health;
@@ -235,18 +235,15 @@ impl Worker {
         finished.and(committed)
     }
 
-    /// A commit has no timeout of its own, and is refused while the group rebalances.
+    /// A commit is refused while the group rebalances.
     fn commit_stored_offsets(&self) -> anyhow::Result<()> {
         const NOT_COMMITTED: &str =
             "the last offsets were not committed, so their records will be repeated";
         let started = Instant::now();
         loop {
-            let (sender, result) = mpsc::channel();
-            let consumer = self.consumer.clone();
-            thread::spawn(move || sender.send(consumer.commit_consumer_state(CommitMode::Sync)));
-            match result.recv_timeout(LEAVE_TIMEOUT).context(NOT_COMMITTED)? {
+            match bounded::commit_stored_offsets(&self.consumer, LEAVE_TIMEOUT) {
                 Ok(()) | Err(KafkaError::ConsumerCommit(Code::NoOffset)) => return Ok(()),
-                Err(error) if started.elapsed() > LEAVE_TIMEOUT => {
+                Err(error) if started.elapsed() >= LEAVE_TIMEOUT => {
                     return Err(error).context(NOT_COMMITTED);
                 }
                 Err(_) => drop(self.consumer.poll(Duration::from_millis(50))),

@@ -212,8 +212,8 @@ impl Pipeline {
             // In this order: a consumer that was thrown out gives metadata that the broker does not check.
             let group = consumer.group_metadata().filter(|_| !consumer.assignment_lost());
             sink.commit_transaction(
-                &offsets,
-                &group.ok_or_else(|| Trouble::Restart("the group has moved on".into()))?,
+                offsets,
+                group.ok_or_else(|| Trouble::Restart("the group has moved on".into()))?,
             )?;
         } else if let Err(error) = consumer.store_offsets(&offsets) {
             tracing::warn!(

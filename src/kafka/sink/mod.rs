@@ -12,9 +12,9 @@ use rdkafka::consumer::ConsumerGroupMetadata;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::producer::{Producer, ThreadedProducer};
 
-use super::Settings;
 use super::receipt::{Deliveries, Receipt};
 use super::topics::{Topics, refused_properties};
+use super::{Settings, bounded};
 
 const TRANSACTION_CALL_TIMEOUT: Duration = Duration::from_secs(8);
 /// How long a transaction collects records. Readers of committed records see them this much later.
@@ -30,7 +30,7 @@ pub enum Trouble {
 }
 
 pub struct Sink {
-    producer: ThreadedProducer<Deliveries>,
+    producer: Arc<ThreadedProducer<Deliveries>>,
     settings: Arc<Settings>,
     pub topics: Topics,
     transaction_began: Option<Instant>,
@@ -63,7 +63,7 @@ impl Sink {
         let producer = config
             .create_with_context(Deliveries::new(waker))
             .map_err(|error| Trouble::Stop(refused_properties(error).into()))?;
-        let sink = Self { producer, settings, topics, transaction_began: None };
+        let sink = Self { producer: Arc::new(producer), settings, topics, transaction_began: None };
         if sink.is_transactional() {
             sink.producer
                 .init_transactions(TRANSACTION_CALL_TIMEOUT)
@@ -108,8 +108,8 @@ impl Sink {
     /// To be called once all that was sent is acknowledged. After an error the result is unknown.
     pub fn commit_transaction(
         &mut self,
-        offsets: &TopicPartitionList,
-        group: &ConsumerGroupMetadata,
+        offsets: TopicPartitionList,
+        group: ConsumerGroupMetadata,
     ) -> Result<(), Trouble> {
         self.ensure_transaction()?;
         // The last report is released a moment after its callback, and the commit's own flush
@@ -120,9 +120,12 @@ impl Sink {
         }
         let sent = match offsets.count() {
             0 => Ok(()),
-            _ => {
-                self.producer.send_offsets_to_transaction(offsets, group, TRANSACTION_CALL_TIMEOUT)
-            }
+            _ => bounded::send_offsets_to_transaction(
+                &self.producer,
+                offsets,
+                group,
+                TRANSACTION_CALL_TIMEOUT,
+            ),
         };
         sent.and_then(|()| self.producer.commit_transaction(TRANSACTION_CALL_TIMEOUT))
             .map_err(|error| self.judge(&error, None))?;

@@ -1,0 +1,71 @@
+//! The librdkafka calls that can block for ever. Each runs on a thread that can be left behind.
+
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use rdkafka::TopicPartitionList;
+use rdkafka::consumer::{
+    BaseConsumer, CommitMode, Consumer, ConsumerContext, ConsumerGroupMetadata,
+};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode::OperationTimedOut};
+use rdkafka::producer::{Producer, ProducerContext, ThreadedProducer};
+
+/// The call has no timeout of its own.
+pub fn commit_stored_offsets<C: ConsumerContext + 'static>(
+    consumer: &Arc<BaseConsumer<C>>,
+    timeout: Duration,
+) -> KafkaResult<()> {
+    let consumer = consumer.clone();
+    within(timeout, move || consumer.commit_consumer_state(CommitMode::Sync))
+}
+
+/// The call overlooks its timeout while it waits for a group coordinator that has died.
+pub fn send_offsets_to_transaction<C: ProducerContext + 'static>(
+    producer: &Arc<ThreadedProducer<C>>,
+    offsets: TopicPartitionList,
+    group: ConsumerGroupMetadata,
+    timeout: Duration,
+) -> KafkaResult<()> {
+    let producer = producer.clone();
+    within(timeout, move || producer.send_offsets_to_transaction(&offsets, &group, timeout))
+}
+
+fn within(
+    timeout: Duration,
+    call: impl FnOnce() -> KafkaResult<()> + Send + 'static,
+) -> KafkaResult<()> {
+    let (sender, result) = mpsc::channel();
+    thread::spawn(move || sender.send(call()));
+    result.recv_timeout(timeout).unwrap_or(Err(KafkaError::ConsumerCommit(OperationTimedOut)))
+}
+
+#[cfg(test)]
+mod tests {
+    use rdkafka::mocking::{MockCluster, MockCoordinator};
+    use rdkafka::producer::DefaultProducerContext;
+    use rdkafka::{ClientConfig, Offset};
+
+    use super::*;
+
+    #[test]
+    fn a_dead_group_coordinator_does_not_hold_up_a_transaction_for_ever() {
+        let cluster = MockCluster::new(2).unwrap();
+        cluster.coordinator(MockCoordinator::Transaction("worker".into()), 1).unwrap();
+        cluster.coordinator(MockCoordinator::Group("group".into()), 2).unwrap();
+        cluster.broker_down(2).unwrap();
+        let mut config = ClientConfig::new();
+        config.set("bootstrap.servers", cluster.bootstrap_servers());
+        let consumer: BaseConsumer = config.clone().set("group.id", "group").create().unwrap();
+        let producer: Arc<ThreadedProducer<DefaultProducerContext>> =
+            Arc::new(config.set("transactional.id", "worker").create().unwrap());
+        producer.init_transactions(Duration::from_secs(60)).unwrap();
+        producer.begin_transaction().unwrap();
+        let mut offsets = TopicPartitionList::new();
+        offsets.add_partition_offset("input", 0, Offset::Offset(1)).unwrap();
+
+        let group = consumer.group_metadata().unwrap();
+        let sent = send_offsets_to_transaction(&producer, offsets, group, Duration::from_secs(1));
+        assert_eq!(sent.unwrap_err().rdkafka_error_code(), Some(OperationTimedOut));
+    }
+}
