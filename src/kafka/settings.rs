@@ -108,6 +108,8 @@ impl Settings {
             .is_some_and(|protocol| protocol.eq_ignore_ascii_case("consumer"))
         {
             set_default(&mut consumer, "partition.assignment.strategy", "cooperative-sticky");
+            // Members hear of a rebalance through heartbeats, and a moving partition waits for them.
+            set_default(&mut consumer, "heartbeat.interval.ms", "500");
         }
         if consumer.get("message.max.bytes").is_none() {
             set_default(&mut consumer, "fetch.max.bytes", "1048576");
