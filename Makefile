@@ -1,12 +1,12 @@
 # Without OpenSSL's headers, build it from source.
 FEATURES := $(shell pkg-config --exists openssl 2>/dev/null || echo --features vendored-openssl)
-SCRIPTS := dev/lib.sh dev/demo dev/kafka dev/need dev/search dev/servers .ci/run
+SCRIPTS := dev/lib.sh dev/demo dev/kafka dev/need dev/search dev/servers dev/tools .ci/run
 COMPILE_JAVA := mvn --batch-mode --quiet --file bench/java compile
 
-.PHONY: help demo test chaos bench lint up down
+.PHONY: help demo test test-deploy chaos bench lint up down
 
 help: ## List these targets
-	@sed -n 's/^\([a-z]*\):.*## /  make \1	/p' Makefile
+	@sed -n 's/^\([a-z-]*\):.*## /  make \1	/p' Makefile
 
 demo: ## Enrich a day of flights on real servers
 	@dev/need rust openssl java
@@ -17,6 +17,11 @@ test: ## Run every test on real servers; ARGS goes to cargo test
 	@dev/need rust openssl $(if $(and $(INLAY_TEST_BROKERS),$(INLAY_TEST_SEARCH_URL),$(INLAY_TEST_OPENSEARCH_URL)),,java)
 	cargo test --locked $(FEATURES) --no-run
 	dev/servers with cargo test --locked $(FEATURES) $(ARGS)
+
+test-deploy: ## Check the chart, the dashboard and the alerts for real; ARGS goes to cargo test
+	@dev/need rust openssl java deploy
+	cargo test --locked $(FEATURES) --test deploy --no-run
+	dev/tools dev/servers with-main cargo test --locked $(FEATURES) --test deploy $(ARGS)
 
 # An optimised build for the full schedule; the short one shares the tests' build.
 chaos: ## Run the fault suite on servers of its own; ARGS=--help lists the options
@@ -36,6 +41,7 @@ lint: ## Run rustfmt, clippy, shellcheck and javac's lints
 	@dev/need rust openssl java lint
 	cargo fmt --check
 	cargo clippy --locked $(FEATURES) --all-targets -- --deny warnings
+	cargo clippy --locked $(FEATURES) --test chaos --test deploy -- --deny warnings
 	shellcheck $(SCRIPTS)
 	$(COMPILE_JAVA)
 

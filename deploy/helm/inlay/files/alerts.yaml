@@ -1,0 +1,94 @@
+# Prometheus rules for workers that are scraped as the job `inlay`. The chart puts in its own job's name.
+groups:
+  - name: inlay
+    rules:
+      - alert: InlayNotConsuming
+        expr: absent(inlay_consumer_lag{job="inlay"})
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: No worker of {{ $labels.job }} holds a partition.
+          description: >-
+            Read a worker's log. One that exits names the cause and the fix, and one that is not ready says
+            which server it waits for.
+
+      - alert: InlayStalled
+        expr: |
+          sum by (job, instance) (inlay_consumer_lag{job="inlay"}) > 0
+          and sum by (job, instance) (rate(inlay_records_total{job="inlay"}[5m])) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has records to read and finishes none."
+          description: >-
+            Its log says whether it waits for the search cluster or for Kafka, and why. Mend that; the worker
+            goes on by itself, and a restart does not help.
+
+      # A worker that stops at a record stops its successors too, so each starts again and again.
+      - alert: InlayRestarting
+        expr: changes(process_start_time_seconds{job="inlay"}[30m]) >= 3
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps restarting."
+          description: >-
+            The last line of its previous log names the cause, such as a rejected record without
+            kafka.dead_letter. If there is none, look for an out-of-memory kill.
+
+      - alert: InlayFallingBehind
+        expr: |
+          sum by (job) (inlay_consumer_lag{job="inlay"})
+            > 300 * (sum by (job) (rate(inlay_records_total{job="inlay"}[5m])) > 0)
+          and sum by (job) (inlay_consumer_lag{job="inlay"})
+            > sum by (job) (inlay_consumer_lag{job="inlay"} offset 10m)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} is over five minutes of work behind, and the lag is growing."
+          description: >-
+            If searches have become slow, relieve the search cluster with cache or preload. Otherwise raise
+            elasticsearch.concurrency, or add workers up to the number of partitions.
+
+      - alert: InlaySearchesFailing
+        expr: |
+          sum by (job) (rate(inlay_search_requests_total{job="inlay", result!="ok"}[5m]))
+            / sum by (job) (rate(inlay_search_requests_total{job="inlay"}[5m])) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over a tenth of the searches of {{ $labels.job }} fail.
+          description: >-
+            The workers' logs quote the cluster's reason. If it is 429, lower elasticsearch.concurrency or set
+            elasticsearch.max_lookups_per_second.
+
+      - alert: InlayRejectingRecords
+        expr: |
+          sum by (job) (rate(inlay_records_total{job="inlay", route="dead_letter"}[5m]))
+            / sum by (job) (rate(inlay_records_total{job="inlay"}[5m])) > 0.01
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 1% of the records of {{ $labels.job }} become dead letters.
+          description: >-
+            Read the header inlay.error.message of a dead letter, mend the producer or the configuration, and
+            replay the dead-letter topic.
+
+      # Not increase(): a worker finds the gap as it starts, so the first sample is already above zero.
+      - alert: InlayRecordsExpired
+        expr: |
+          inlay_offsets_expired_total{job="inlay"} > 0
+          unless inlay_offsets_expired_total{job="inlay"} == inlay_offsets_expired_total{job="inlay"} offset 1h
+        labels: {severity: critical}
+        annotations:
+          summary: Retention removed records before {{ $labels.job }} had read them.
+          description: >-
+            The log names the partition and offset. Send those records again from their source, and raise the
+            input's retention.
+
+      - alert: InlayPreloadStale
+        expr: max by (job, lookup) (inlay_preload_age_seconds{job="inlay"}) > 3600
+        labels: {severity: warning}
+        annotations:
+          summary: The lookup {{ $labels.lookup }} of {{ $labels.job }} answers from a copy over an hour old.
+          description: >-
+            The log says why the refresh fails. If the index has outgrown preload.max_size, raise that and the
+            memory limit.

@@ -1,0 +1,98 @@
+# For `promtool test rules`. Each check lists all the alerts that fire at that time.
+rule_files: [../../deploy/helm/inlay/files/alerts.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: an idle worker is quiet
+    interval: 1m
+    input_series:
+      - {series: 'inlay_consumer_lag{job="inlay", instance="a"}', values: "0x60"}
+      - {series: 'inlay_records_total{job="inlay", instance="a", route="output"}', values: "0x60"}
+      - {series: 'inlay_search_requests_total{job="inlay", instance="a", result="ok"}', values: "0x60"}
+      - {series: 'inlay_search_requests_total{job="inlay", instance="a", result="error"}', values: "0x60"}
+      - {series: 'inlay_offsets_expired_total{job="inlay", instance="a"}', values: "0x60"}
+    promql_expr_test:
+      - {eval_time: 30m, expr: &firing 'count by (alertname) (ALERTS{alertstate="firing"})', exp_samples: []}
+
+  - name: the last worker goes
+    interval: 1m
+    input_series:
+      - {series: 'inlay_consumer_lag{job="inlay", instance="a"}', values: "0x10 stale"}
+    promql_expr_test:
+      - {eval_time: 15m, expr: *firing, exp_samples: []}
+      - {eval_time: 25m, expr: *firing, exp_samples: [{labels: '{alertname="InlayNotConsuming"}', value: 1}]}
+
+  - name: a worker stops finishing records
+    interval: 1m
+    input_series:
+      - {series: 'inlay_consumer_lag{job="inlay", instance="a"}', values: "10+1000x60"}
+      - {series: 'inlay_records_total{job="inlay", instance="a", route="output"}', values: "0+600x10 6000x50"}
+    promql_expr_test:
+      - {eval_time: 12m, expr: *firing, exp_samples: []}
+      - {eval_time: 45m, expr: *firing, exp_samples: [{labels: '{alertname="InlayStalled"}', value: 1}]}
+
+  - name: a worker restarts once, and later again and again
+    interval: 1m
+    input_series:
+      - {series: 'inlay_consumer_lag{job="inlay", instance="a"}', values: "0x60"}
+      - {series: 'process_start_time_seconds{job="inlay", instance="a"}', values: "1x10 2x30 3 4 5x20"}
+    promql_expr_test:
+      - {eval_time: 35m, expr: *firing, exp_samples: []}
+      - {eval_time: 50m, expr: *firing, exp_samples: [{labels: '{alertname="InlayRestarting"}', value: 1}]}
+
+  - name: lag grows, and then drains
+    interval: 1m
+    input_series:
+      - {series: 'inlay_consumer_lag{job="inlay", instance="a"}', values: "0+1000x40 40000-500x40"}
+      - {series: 'inlay_records_total{job="inlay", instance="a", route="output"}', values: "0+600x81"}
+    promql_expr_test:
+      - {eval_time: 20m, expr: *firing, exp_samples: []}
+      - {eval_time: 40m, expr: *firing, exp_samples: [{labels: '{alertname="InlayFallingBehind"}', value: 1}]}
+      - {eval_time: 60m, expr: *firing, exp_samples: []}
+
+  - name: a small lag grows
+    interval: 1m
+    input_series:
+      - {series: 'inlay_consumer_lag{job="inlay", instance="a"}', values: "0+10x60"}
+      - {series: 'inlay_records_total{job="inlay", instance="a", route="output"}', values: "0+600x60"}
+    promql_expr_test:
+      - {eval_time: 60m, expr: *firing, exp_samples: []}
+
+  - name: a few searches fail, and then many
+    interval: 1m
+    input_series:
+      - {series: 'inlay_consumer_lag{job="inlay", instance="a"}', values: "0x60"}
+      - {series: 'inlay_search_requests_total{job="inlay", instance="a", result="ok"}', values: "0+100x60"}
+      - {series: 'inlay_search_requests_total{job="inlay", instance="a", result="partial"}', values: "0+5x30 200+50x29"}
+    promql_expr_test:
+      - {eval_time: 30m, expr: *firing, exp_samples: []}
+      - {eval_time: 50m, expr: *firing, exp_samples: [{labels: '{alertname="InlaySearchesFailing"}', value: 1}]}
+
+  - name: a few records are rejected, and then many
+    interval: 1m
+    input_series:
+      - {series: 'inlay_consumer_lag{job="inlay", instance="a"}', values: "0x60"}
+      - {series: 'inlay_records_total{job="inlay", instance="a", route="output"}', values: "0+1000x60"}
+      - {series: 'inlay_records_total{job="inlay", instance="a", route="dead_letter"}', values: "0+5x30 200+50x29"}
+    promql_expr_test:
+      - {eval_time: 30m, expr: *firing, exp_samples: []}
+      - {eval_time: 50m, expr: *firing, exp_samples: [{labels: '{alertname="InlayRejectingRecords"}', value: 1}]}
+
+  - name: offsets expire before the first scrape, and again later
+    interval: 1m
+    input_series:
+      - {series: 'inlay_consumer_lag{job="inlay", instance="a"}', values: "0x120"}
+      - {series: 'inlay_offsets_expired_total{job="inlay", instance="a"}', values: "7x90 9x30"}
+    promql_expr_test:
+      - {eval_time: 1m, expr: *firing, exp_samples: [{labels: '{alertname="InlayRecordsExpired"}', value: 1}]}
+      - {eval_time: 80m, expr: *firing, exp_samples: []}
+      - {eval_time: 95m, expr: *firing, exp_samples: [{labels: '{alertname="InlayRecordsExpired"}', value: 1}]}
+
+  - name: a preload is no longer refreshed
+    interval: 1m
+    input_series:
+      - {series: 'inlay_consumer_lag{job="inlay", instance="a"}', values: "0x90"}
+      - {series: 'inlay_preload_age_seconds{job="inlay", instance="a", lookup="plane"}', values: "0+60x90"}
+    promql_expr_test:
+      - {eval_time: 55m, expr: *firing, exp_samples: []}
+      - {eval_time: 65m, expr: *firing, exp_samples: [{labels: '{alertname="InlayPreloadStale"}', value: 1}]}

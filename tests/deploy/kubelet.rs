@@ -1,0 +1,69 @@
+//! Starts the real binary as a rendered pod says to, with its volumes moved under a directory.
+
+use std::fs;
+use std::process::Command;
+use std::sync::Arc;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::helm::{Release, items, text};
+use crate::support::http;
+use crate::support::process::Process;
+
+pub struct Pod {
+    pub worker: Process,
+    container: Value,
+}
+
+impl Pod {
+    /// `secrets` maps the name of each Secret to its data.
+    pub fn start(release: &Release, name: &str, secrets: &Value) -> Self {
+        let (spec, root) = (&release.pod()["spec"], TempDir::new().unwrap());
+        let container = &spec["containers"][0];
+        let mounts: Vec<_> = items(&container["volumeMounts"]).collect();
+        let rooted = |text: &str| format!("{}{text}", root.path().display());
+        let relocate = |original: &str| {
+            mounts
+                .iter()
+                .map(|mount| text(&mount["mountPath"]))
+                .fold(original.to_owned(), |relocated, path| relocated.replace(path, &rooted(path)))
+        };
+
+        for mount in &mounts {
+            let volume = items(&spec["volumes"]).find(|volume| volume["name"] == mount["name"]);
+            let (volume, config_map) = (volume.unwrap(), release.object("ConfigMap"));
+            let data = match volume["configMap"]["name"] == config_map["metadata"]["name"] {
+                true => &config_map["data"],
+                false => &secrets[text(&volume["secret"]["secretName"])],
+            };
+            let directory = rooted(text(&mount["mountPath"]));
+            fs::create_dir_all(&directory).unwrap();
+            for (file, contents) in data.as_object().unwrap() {
+                fs::write(format!("{directory}/{file}"), relocate(text(contents))).unwrap();
+            }
+        }
+
+        let mut command = Command::new(env!("CARGO_BIN_EXE_inlay"));
+        command.env_clear().args(items(&container["args"]).map(text).map(relocate));
+        for variable in items(&container["env"]) {
+            let from = &variable["valueFrom"];
+            let value = match &from["secretKeyRef"] {
+                _ if from.is_null() => text(&variable["value"]),
+                _ if from["fieldRef"]["fieldPath"] == "metadata.name" => name,
+                secret => text(&secrets[text(&secret["name"])][text(&secret["key"])]),
+            };
+            command.env(text(&variable["name"]), value);
+        }
+        Self { worker: Process::spawn(&mut command, Arc::new(root)), container: container.clone() }
+    }
+
+    /// `probe` is as in `livenessProbe`.
+    pub fn passes(&self, probe: &str) -> bool {
+        let get = &self.container[probe]["httpGet"];
+        let port = items(&self.container["ports"]).find(|port| port["name"] == get["port"]);
+        let (port, path) = (&port.unwrap()["containerPort"], text(&get["path"]));
+        let reply = http::client().get(format!("http://127.0.0.1:{port}{path}")).send();
+        reply.is_ok_and(|reply| reply.status().is_success())
+    }
+}

@@ -1,0 +1,18 @@
+//! `make test-deploy`: what is under deploy/, before Helm, an API server, Prometheus and a real worker.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+#[allow(dead_code)]
+#[path = "../it/fixture.rs"]
+mod fixture;
+
+mod api_server;
+mod helm;
+mod kubelet;
+mod tool;
+
+mod chart;
+mod image;
+mod monitoring;
+mod pods;

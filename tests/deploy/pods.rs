@@ -1,0 +1,106 @@
+//! The rendered configuration, environment and arguments start a worker that works.
+
+use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
+use serde_json::{Value, json};
+
+use crate::fixture::Pipeline;
+use crate::helm::Release;
+use crate::kubelet::Pod;
+use crate::support::server::free_port;
+
+fn on_loopback() -> Value {
+    json!({"http": {"host": "127.0.0.1", "port": free_port()}})
+}
+
+fn release(config: &Value) -> Release {
+    let mut values = on_loopback();
+    values["config"] = config.clone();
+    Release::new(&values)
+}
+
+fn assert_enriches(pipeline: &Pipeline, pod: Pod) {
+    pipeline.send_numbered(0..200);
+    pipeline.wait_for_outputs(&pod.worker, 200);
+    assert!(pod.passes("livenessProbe") && pod.passes("readinessProbe"));
+    pod.worker.stop(SIGTERM).exits(0);
+    pipeline.assert_each_delivered_once(200);
+}
+
+#[test]
+fn a_pod_enriches_records_with_secrets_from_a_file_and_from_the_environment() {
+    let pipeline = Pipeline::new(2);
+    let inlay = (pipeline.inlay())
+        .set("elasticsearch/bearer_token_file", "/secrets/search.prod/token")
+        // Helm holds numbers as floats, and can spell this one 3e+06.
+        .set("kafka/consumer/max.poll.interval.ms", 3_000_000);
+    let mut values = on_loopback();
+    values["config"] = inlay.config().clone();
+    values["secrets"] = json!(["search.prod"]);
+    values["env"] = json!([{
+        "name": "INLAY__ELASTICSEARCH__HEADERS__GATEWAY",
+        "valueFrom": {"secretKeyRef": {"name": "gateway", "key": "key"}},
+    }]);
+    let secrets = json!({"search.prod": {"token": "t0ken"}, "gateway": {"key": "k3y"}});
+
+    assert_enriches(&pipeline, Pod::start(&Release::new(&values), "orders-x", &secrets));
+    let last = pipeline.things.proxy.requests().pop().unwrap();
+    assert_eq!(last.header("authorization"), Some("Bearer t0ken"));
+    assert_eq!(last.header("gateway"), Some("k3y"));
+}
+
+#[test]
+fn a_file_saved_on_windows_reaches_the_worker_whole() {
+    let pipeline = Pipeline::new(2);
+    let yaml = serde_yaml_ng::to_string(pipeline.inlay().config()).unwrap();
+    let saved = format!("\u{feff}# {{{{ not a template }}}} é\n\n{yaml}").replace('\n', "\r\n");
+    let release = Release::with_config_file(&saved, &on_loopback());
+
+    assert_eq!(release.object("ConfigMap")["data"]["config.yaml"], saved);
+    assert_enriches(&pipeline, Pod::start(&release, "orders-x", &Value::Null));
+}
+
+#[test]
+fn under_exactly_once_a_successor_takes_over_its_pods_transactional_id() {
+    let pipeline = Pipeline::new(1);
+    let inlay = pipeline.inlay().set("kafka/delivery", "exactly_once");
+    assert_eq!(release(inlay.config()).workers()["kind"], "StatefulSet");
+    let start = || Pod::start(&release(inlay.config()), "orders-inlay-0", &Value::Null).worker;
+
+    let first = start();
+    pipeline.send_numbered(0..100);
+    pipeline.wait_for_outputs(&first, 100);
+    let successor = start();
+    successor.wait_until("readiness", || successor.status_of("/readyz") == 200);
+    pipeline.send_numbered(100..200);
+
+    let id = pipeline.kafka.name("group") + "-orders-inlay-0";
+    first.finish().exits(1).says("fenced").says(&id);
+    pipeline.wait_for_outputs(&successor, 200);
+    successor.stop(SIGKILL);
+    pipeline.assert_each_delivered_once(200);
+}
+
+#[test]
+fn a_slow_preload_keeps_a_pod_unready_but_alive() {
+    let pipeline = Pipeline::new(1);
+    let inlay = pipeline.inlay().set("lookups/0/preload", json!({}));
+    let proxy = &pipeline.things.proxy;
+    let (release_pages, pages) = std::sync::mpsc::channel::<()>();
+    let pages = parking_lot::Mutex::new(pages);
+    let is_page = |path: &str| path.contains("scroll");
+    proxy.intercept(move |request, reply| {
+        if is_page(&request.path) {
+            let _ = pages.lock().recv();
+        }
+        reply
+    });
+    let release = release(inlay.config());
+    assert!(release.pod()["spec"]["containers"][0]["startupProbe"].is_null());
+    let pod = Pod::start(&release, "orders-x", &Value::Null);
+
+    let is_loading = || proxy.requests().iter().any(|request| is_page(&request.path));
+    pod.worker.wait_until("the first page", is_loading);
+    assert!(pod.passes("livenessProbe") && !pod.passes("readinessProbe"));
+    drop(release_pages);
+    assert_enriches(&pipeline, pod);
+}
