@@ -1,13 +1,14 @@
 //! Who is measured, and how each is started.
 
 use std::process::Command;
+use std::sync::Arc;
 use std::{env, fs};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::data::{Lookup, Table};
-use crate::process::Worker;
+use crate::support::process::Process;
 use crate::support::record::Record;
 use crate::topics::{PARTITIONS, Topics};
 use crate::{Bench, floor};
@@ -58,13 +59,13 @@ impl Contender {
             if settings.iter().any(|(_, value)| value == "exactly_once"))
     }
 
-    pub fn start(&self, bench: &Bench, topics: &Topics, tables: &[Table]) -> Worker {
+    pub fn start(&self, bench: &Bench, topics: &Topics, tables: &[Table]) -> Process {
         let lookup = |table: &Table| match self.program {
             Program::Streams => table_as_topic(topics, table),
             _ => table.lookup.clone(),
         };
         let lookups: Vec<_> = tables.iter().map(lookup).collect();
-        let (command, job) = match &self.program {
+        let (mut command, job) = match &self.program {
             Program::Inlay { each_lookup, settings } => (
                 inlay(settings.iter().chain(&bench.options.settings)),
                 inlay_config(bench, topics, &lookups, each_lookup),
@@ -75,7 +76,7 @@ impl Contender {
         };
         let directory = TempDir::new().unwrap();
         fs::write(directory.path().join("job.json"), job.to_string()).unwrap();
-        Worker::spawn(command, directory)
+        Process::spawn(&mut command, Arc::new(directory))
     }
 }
 

@@ -3,6 +3,7 @@
 mod contender;
 mod data;
 mod floor;
+mod group;
 mod options;
 mod process;
 mod report;

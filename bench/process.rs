@@ -1,54 +1,11 @@
-//! The processes that are measured, as Linux's /proc shows them.
+//! The CPU time of the processes that are measured, as Linux's /proc shows them.
 
 use std::path::Path;
-use std::process::{Child, Command};
 use std::time::Duration;
-use std::{env, fs, thread};
-
-use tempfile::TempDir;
+use std::{env, fs};
 
 /// The unit of CPU time in /proc.
 const TICK: Duration = Duration::from_millis(10);
-
-/// A running contender. Killed when dropped.
-pub struct Worker {
-    child: Child,
-    directory: TempDir,
-}
-
-impl Worker {
-    pub fn spawn(mut command: Command, directory: TempDir) -> Self {
-        let log = fs::File::create(directory.path().join("log")).unwrap();
-        command.current_dir(&directory).stdout(log.try_clone().unwrap()).stderr(log);
-        Self { child: command.spawn().unwrap(), directory }
-    }
-
-    pub fn assert_running(&mut self) {
-        assert_eq!(self.child.try_wait().unwrap(), None, "the contender has ended");
-    }
-
-    pub fn cpu(&self) -> Duration {
-        cpu(self.child.id())
-    }
-
-    /// The most that has been resident since it started, in MiB.
-    pub fn peak_memory(&self) -> f64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-        peak.expect("the contender has ended").trim().parse::<f64>().unwrap() / 1024.0
-    }
-}
-
-impl Drop for Worker {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-        if thread::panicking() {
-            let log = fs::read_to_string(self.directory.path().join("log"));
-            eprintln!("--- log of the contender ---\n{}", log.unwrap_or_default());
-        }
-    }
-}
 
 /// The main search server that `dev/servers` started.
 pub struct SearchServer {
@@ -83,7 +40,7 @@ const PARENT: usize = 4;
 const USER_TIME: usize = 14;
 const SYSTEM_TIME: usize = 15;
 
-fn cpu(pid: u32) -> Duration {
+pub fn cpu(pid: u32) -> Duration {
     let ticks = |field| stat(pid, field).expect("a measured process has ended");
     TICK * (ticks(USER_TIME) + ticks(SYSTEM_TIME))
 }

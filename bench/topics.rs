@@ -12,6 +12,8 @@ use crate::support::kafka::{Kafka, Topic};
 use crate::support::{PATIENCE, wait_until};
 
 pub const PARTITIONS: i32 = 4;
+/// Before a stream: time for the writer to get its producer id, and for the reader's first fetch.
+pub const HEAD_START: Duration = Duration::from_secs(1);
 
 type Writer = ThreadedProducer<DefaultProducerContext>;
 
@@ -58,13 +60,12 @@ impl Topics {
         self.loader.commit_transaction(PATIENCE).unwrap();
     }
 
-    /// Writes the cases `interval` apart and checks their outputs. Gives each one's latency.
-    pub fn stream(&self, cases: &[Case], interval: Duration) -> Vec<Duration> {
+    /// Writes the cases `interval` apart and checks their outputs. Gives each one's partition and latency.
+    pub fn stream(&self, cases: &[Case], interval: Duration) -> Vec<(i32, Duration)> {
         let writer: Writer = writer(&self.kafka).set("linger.ms", "2").create().unwrap();
         writer.client().fetch_metadata(Some(&self.input.name), PATIENCE).unwrap();
         let from = self.output_ends();
-        // Time for the writer to get its producer id, and for the reader's first fetch.
-        let start = Instant::now() + Duration::from_secs(1);
+        let start = Instant::now() + HEAD_START;
         // Latency counts from here, so a writer that falls behind hides nothing.
         let due = |position: usize| start + interval * position as u32;
         let mut latencies = Vec::with_capacity(cases.len());
@@ -75,7 +76,9 @@ impl Topics {
                     send(&writer, &self.input, position, case);
                 }
             });
-            self.check(&from, cases, |position| latencies.push(due(position).elapsed()));
+            self.check(&from, cases, |position, partition| {
+                latencies.push((partition, due(position).elapsed()));
+            });
         });
         latencies
     }
@@ -99,14 +102,14 @@ impl Topics {
         Offsets(self.reader.offsets_for_times(list, PATIENCE).unwrap())
     }
 
-    /// Demands each case's expected output exactly once, and tells `seen` its position.
-    pub fn check(&self, from: &Offsets, cases: &[Case], mut seen: impl FnMut(usize)) {
+    /// Demands each case's expected output exactly once, and tells `seen` its position and partition.
+    pub fn check(&self, from: &Offsets, cases: &[Case], mut seen: impl FnMut(usize, i32)) {
         self.reader.assign(&from.0).unwrap();
         let mut awaited: Vec<_> = cases.iter().map(Some).collect();
         for _ in cases {
             let message = self.reader.poll(PATIENCE).expect("records were lost").unwrap();
             let position: usize = message.key_view::<str>().unwrap().unwrap().parse().unwrap();
-            seen(position);
+            seen(position, message.partition());
             let case = awaited[position].take().expect("a record was repeated");
             let output = message.payload().unwrap_or_default();
             let text = || String::from_utf8_lossy(output);

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use crate::Bench;
 use crate::contender::Contender;
 use crate::data::{Case, Table};
-use crate::process::Worker;
+use crate::process::cpu;
 use crate::support::PATIENCE;
+use crate::support::process::Process;
 use crate::topics::Topics;
 
 pub const ROUNDS: usize = 3;
@@ -38,7 +39,7 @@ pub struct Trial<'a> {
     name: &'static str,
     is_transactional: bool,
     // Before the topics, so that it ends before they are deleted.
-    worker: Worker,
+    worker: Process,
     pub topics: Topics,
 }
 
@@ -77,13 +78,14 @@ impl<'a> Trial<'a> {
         self.topics.load(&cases);
         self.settle();
 
-        let (start, worker, server) = (Instant::now(), self.worker.cpu(), self.bench.server.cpu());
+        let (start, worker, server) =
+            (Instant::now(), cpu(self.worker.id()), self.bench.server.cpu());
         self.topics.release();
         // A transaction's markers take up offsets in the output too.
         while self.topics.output_ends().total() < from.total() + records
             || (self.is_transactional && !self.topics.is_committed())
         {
-            self.worker.assert_running();
+            self.worker.assert_running("the end of its round");
             assert!(start.elapsed() < 2 * PATIENCE, "{} did not finish its round", self.name);
             thread::sleep(Duration::from_millis(10));
         }
@@ -92,22 +94,22 @@ impl<'a> Trial<'a> {
             name: self.name,
             records,
             per_second: records as f64 / start.elapsed().as_secs_f64(),
-            worker_cpu: per_record(self.worker.cpu() - worker),
+            worker_cpu: per_record(cpu(self.worker.id()) - worker),
             server_cpu: per_record(self.bench.server.cpu() - server),
-            memory: self.worker.peak_memory(),
+            memory: self.worker.peak_memory() as f64 / f64::from(1 << 20),
         };
 
-        self.topics.check(&from, &cases, |_| ());
+        self.topics.check(&from, &cases, |_, _| ());
         figures
     }
 
     /// Lets compilers and segment merges finish, if they do within two seconds.
     fn settle(&self) {
-        let cpu = || self.worker.cpu() + self.bench.server.cpu();
+        let used = || cpu(self.worker.id()) + self.bench.server.cpu();
         for _ in 0..20 {
-            let before = cpu();
+            let before = used();
             thread::sleep(Duration::from_millis(100));
-            if cpu() - before <= Duration::from_millis(20) {
+            if used() - before <= Duration::from_millis(20) {
                 return;
             }
         }

@@ -42,7 +42,11 @@ impl Section {
                 number(row.memory),
             ]
         };
-        self.blocks.push(table(header, &rows.iter().map(row).collect::<Vec<_>>()));
+        self.table(header, &rows.iter().map(row).collect::<Vec<_>>());
+    }
+
+    pub fn table<const N: usize>(&mut self, header: [&str; N], rows: &[[String; N]]) {
+        self.blocks.push(table(header, rows));
     }
 
     pub fn target(&mut self, what: impl Display, measured: f64, goal: Goal, unit: &str) {

@@ -4,6 +4,8 @@ mod backlog;
 mod cold;
 mod large;
 mod misses;
+mod rebalance;
+mod scaling;
 mod skewed;
 mod steady;
 mod transactions;
@@ -23,4 +25,6 @@ pub const ALL: &[(&str, Workload)] = &[
     ("misses", misses::run),
     ("large", large::run),
     ("transactions", transactions::run),
+    ("scaling", scaling::run),
+    ("rebalance", rebalance::run),
 ];

@@ -19,7 +19,8 @@ pub fn run(bench: &Bench) -> Section {
     let records = bench.options.scaled(RECORDS);
     let mut round = || {
         let cases: Vec<_> = orders.by_ref().take(records).collect();
-        let mut latencies = trial.topics.stream(&cases, Duration::from_secs(1) / PER_SECOND as u32);
+        let streamed = trial.topics.stream(&cases, Duration::from_secs(1) / PER_SECOND as u32);
+        let mut latencies: Vec<_> = streamed.into_iter().map(|(_, latency)| latency).collect();
         latencies.sort();
         latencies
     };
