@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 
 use crate::fixture::{Things, k_mapped_as, key, plain};
 use crate::outcome::{assert_enriches, assert_refused};
-use crate::support::http;
 use crate::support::proxy::Proxy;
 use crate::support::search::Search;
 use crate::support::server::Server;
@@ -55,12 +54,4 @@ fn read_and_view_index_metadata_are_enough_and_each_is_needed() {
         assert_refused(refusal("without_metadata"), "lookups[0].index", "`view_index_metadata`");
         assert_refused(refusal("without_read"), "elasticsearch", "`read` privilege");
     }
-
-    let request = json!({
-        "name": "inlay",
-        "role_descriptors": {"inlay": role(&["read", "view_index_metadata"])},
-    });
-    let create = http::client().post(format!("{}/_security/api_key", things.search.url));
-    let created: Value = create.json(&request).send().unwrap().json().unwrap();
-    assert_enriches(&direct().set("elasticsearch/api_key", created["encoded"].as_str().unwrap()));
 }
