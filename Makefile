@@ -44,6 +44,7 @@ lint: ## Run rustfmt, clippy, shellcheck and javac's lints
 	cargo clippy --locked $(FEATURES) --test chaos --test deploy -- --deny warnings
 	shellcheck $(SCRIPTS)
 	$(COMPILE_JAVA)
+	javac -Xlint:all -Werror -cp 'bench/java/target/dependency/*' -d target/java dev/Demo.java tests/security/*.java
 
 up: ## Start Kafka, Elasticsearch and OpenSearch, and leave them running
 	@dev/servers up

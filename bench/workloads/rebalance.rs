@@ -51,7 +51,7 @@ pub fn run(bench: &Bench) -> Section {
     section.table(header, &rows);
     for (variant, stall) in stalls {
         section.target(
-            &format!("{variant}: a partition that stays"),
+            format!("{variant}: a partition that stays"),
             stall,
             Goal::Under(1000.0),
             " ms",
