@@ -215,11 +215,7 @@ fn check(name: &str, value: &str) -> Result<(), String> {
     match ClientConfig::new().set(name, value).create_native_config() {
         Ok(_) => Ok(()),
         Err(KafkaError::ClientConfig(_, reason, ..)) => {
-            let reason = if Properties::is_secret(name) && !value.is_empty() {
-                reason.replace(value, "…")
-            } else {
-                reason
-            };
+            let reason = if Properties::is_secret(name) { without(value, &reason) } else { reason };
             let needs_curl = reason.contains("not supported in this build")
                 && name.starts_with("sasl.oauthbearer");
             let fix = if needs_curl {
@@ -230,5 +226,29 @@ fn check(name: &str, value: &str) -> Result<(), String> {
             Err(format!("{}; {fix}", reason.trim_end_matches('.')))
         }
         Err(_) => Err("holds a NUL character; remove it".to_owned()),
+    }
+}
+
+/// librdkafka puts a value in quotes or at the end. Elsewhere, a match is part of another word.
+fn without(secret: &str, reason: &str) -> String {
+    match reason.strip_suffix(&format!(": {secret}")) {
+        Some(start) => start.to_owned(),
+        None => reason.replace(&format!("\"{secret}\""), "\"…\""),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hiding_a_secret_leaves_the_words_around_it_whole() {
+        assert_eq!(
+            without("a", r#"Invalid value "a" for "sasl""#),
+            r#"Invalid value "…" for "sasl""#
+        );
+        assert_eq!(without("a", r#"Invalid value for "sasl": a"#), r#"Invalid value for "sasl""#);
+        let misspelt = check("sasl.password2", "o").unwrap_err();
+        assert!(misspelt.starts_with(r#"No such configuration property: "sasl.password2""#));
     }
 }
