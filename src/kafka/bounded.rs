@@ -22,7 +22,7 @@ pub fn commit_stored_offsets<C: ConsumerContext + 'static>(
 
 /// The call overlooks its timeout while it waits for a group coordinator that has died.
 pub fn send_offsets_to_transaction<C: ProducerContext + 'static>(
-    producer: &Arc<ThreadedProducer<C>>,
+    producer: &ThreadedProducer<C>,
     offsets: TopicPartitionList,
     group: ConsumerGroupMetadata,
     timeout: Duration,
@@ -57,8 +57,8 @@ mod tests {
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", cluster.bootstrap_servers());
         let consumer: BaseConsumer = config.clone().set("group.id", "group").create().unwrap();
-        let producer: Arc<ThreadedProducer<DefaultProducerContext>> =
-            Arc::new(config.set("transactional.id", "worker").create().unwrap());
+        let producer: ThreadedProducer<DefaultProducerContext> =
+            config.set("transactional.id", "worker").create().unwrap();
         producer.init_transactions(Duration::from_secs(60)).unwrap();
         producer.begin_transaction().unwrap();
         let mut offsets = TopicPartitionList::new();

@@ -30,7 +30,7 @@ pub enum Trouble {
 }
 
 pub struct Sink {
-    producer: Arc<ThreadedProducer<Deliveries>>,
+    producer: ThreadedProducer<Deliveries>,
     settings: Arc<Settings>,
     pub topics: Topics,
     transaction_began: Option<Instant>,
@@ -63,7 +63,7 @@ impl Sink {
         let producer = config
             .create_with_context(Deliveries::new(waker))
             .map_err(|error| Trouble::Stop(refused_properties(error).into()))?;
-        let sink = Self { producer: Arc::new(producer), settings, topics, transaction_began: None };
+        let sink = Self { producer, settings, topics, transaction_began: None };
         if sink.is_transactional() {
             sink.producer
                 .init_transactions(TRANSACTION_CALL_TIMEOUT)
