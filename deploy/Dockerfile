@@ -1,6 +1,6 @@
 # From the repository's root: docker build --file deploy/Dockerfile --tag inlay:0.1.0 .
 
-# Both stages are of one Debian release, because the binary links its OpenSSL and libcurl.
+# Both stages are of one Debian release, because the binary links its OpenSSL.
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY Cargo.toml Cargo.lock ./
@@ -11,7 +11,7 @@ FROM debian:bookworm-slim
 # Unpinned, so that a rebuild picks up Debian's security updates.
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates libcurl4 libssl3 \
+    && apt-get install --yes --no-install-recommends ca-certificates libssl3 \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /source/target/release/inlay /usr/local/bin/inlay
 # A number, which Kubernetes can check against runAsNonRoot.

@@ -12,6 +12,7 @@ mod enrich;
 
 mod search;
 
+mod http;
 mod telemetry;
 
 mod rules;
@@ -19,6 +20,7 @@ mod rules;
 mod config;
 mod record;
 
+mod budget;
 mod suggest;
 
 pub use cli::main;

@@ -4,10 +4,10 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use super::setup::Setup;
+use super::setup::SoundParts;
 use crate::config::{Problem, Problems};
 use crate::kafka::{self, Unready};
-use crate::search::Patience;
+use crate::search::Purpose;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -17,27 +17,21 @@ pub struct Arguments {
 }
 
 pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let (setup, mut problems) = Setup::load_leniently(config)?;
+    let (parts, mut problems) = SoundParts::load(config)?;
     let mut checked = vec!["the configuration"];
     let mut unreachable = Vec::new();
     // Whatever part is sound is checked further, so that one run finds all that it can.
-    if let Some(settings) =
-        setup.kafka.as_ref().filter(|_| !arguments.offline && problems.is_sound("kafka"))
-    {
+    if let Some(settings) = parts.kafka.as_ref().filter(|_| !arguments.offline) {
         checked.push("brokers and topics");
-        match kafka::inspect(settings, setup.runtime.handle()) {
+        match kafka::inspect(settings, parts.runtime.handle()) {
             Ok((_, warnings)) => problems.warnings.extend(warnings),
             Err(Unready::Misconfigured(found)) => problems.absorb(found),
             Err(error) => unreachable.push(Problem::new("kafka.brokers", error)),
         }
     }
-    if !arguments.offline && problems.is_sound("elasticsearch") {
+    if let Some(searcher) = parts.searcher.as_ref().filter(|_| !arguments.offline) {
         checked.push("indices and fields");
-        let verified = setup
-            .enricher
-            .searcher
-            .start(Patience::FailPromptly, |lookup| problems.is_sound(&lookup.config_key));
-        match setup.runtime.block_on(verified) {
+        match parts.runtime.block_on(searcher.start(Purpose::Command)) {
             Ok(found) => problems.absorb(found),
             Err(error) => unreachable.push(Problem::new("elasticsearch", error)),
         }

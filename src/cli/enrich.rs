@@ -4,13 +4,14 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use super::setup::Setup;
 use super::summary::Summary;
 use crate::config::{Problem, Problems};
-use crate::file::{self, Format, Source, Writer};
-use crate::rules::Route;
-use crate::search::Patience;
+use crate::file::{self, Format, InputFile, Writer};
+use crate::search::Purpose;
+use crate::telemetry::Metrics;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -30,28 +31,29 @@ pub struct Arguments {
 
 pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let setup = Setup::load(config)?;
-    let sources = arguments.sources()?;
-    setup.runtime.block_on(setup.connect_to_search(Patience::FailPromptly))?;
-    let mut writer = arguments.writer(config)?;
-    let summary = Summary::start(&setup.enricher);
-    setup.runtime.block_on(file::enrich(
-        setup.enricher.clone(),
-        sources,
-        setup.batching,
-        setup.limits,
-        &mut writer,
-    ))?;
+    let files = arguments.input_files()?;
+    setup.runtime.block_on(setup.start_searcher(Purpose::Command))?;
+    let mut writer = arguments.writer(config, setup.metrics.clone())?;
+    let summary = Summary::start(&setup);
+    let job = file::Job {
+        enricher: setup.enricher(),
+        budget: setup.budget.clone(),
+        batching: setup.batching,
+        limits: setup.limits,
+        parallel_batches: setup.parallel_batches,
+        consumed: setup.metrics.consumed.clone(),
+    };
+    setup.runtime.block_on(file::enrich(job, files, &mut writer))?;
     summary.finish();
-    let any_rejected = setup.enricher.metrics.routed(Route::DeadLetter).get() > 0;
-    Ok(if any_rejected { super::REJECTED_RECORDS.into() } else { ExitCode::SUCCESS })
+    Ok(if writer.has_rejected() { super::REJECTED_RECORDS.into() } else { ExitCode::SUCCESS })
 }
 
 impl Arguments {
     /// Tries every file before any work is done.
-    fn sources(&self) -> Result<Vec<Source>, Problems> {
+    fn input_files(&self) -> Result<Vec<InputFile>, Problems> {
         let stdin = [PathBuf::from("-")];
         let paths = if self.files.is_empty() { &stdin } else { &self.files[..] };
-        let source = |path: &PathBuf| {
+        let input_file = |path: &PathBuf| {
             let name = path.display().to_string();
             let path = Some(path.clone()).filter(|_| name != "-");
             // Only a regular file can be opened twice: a pipe would lose its writer.
@@ -65,12 +67,12 @@ impl Arguments {
                 .map_err(|error| Problem::new(&name, format!("cannot read this file: {error}")))?;
             let is_json = name.to_lowercase().ends_with(".json");
             let format = self.format.unwrap_or(if is_json { Format::Json } else { Format::Jsonl });
-            Ok(Source { name: (paths.len() > 1).then(|| name.into()), format, path })
+            Ok(InputFile { name: (paths.len() > 1).then(|| name.into()), format, path })
         };
-        paths.iter().map(source).collect()
+        paths.iter().map(input_file).collect()
     }
 
-    fn writer(&self, config: &Path) -> Result<Writer, Problems> {
+    fn writer(&self, config: &Path, metrics: Arc<Metrics>) -> Result<Writer, Problems> {
         let mut in_use: Vec<_> = self
             .files
             .iter()
@@ -96,6 +98,6 @@ impl Arguments {
         let unmatched =
             self.unmatched.as_ref().map(|path| create("--unmatched", path)).transpose()?;
         let rejects = self.rejects.as_ref().map(|path| create("--rejects", path)).transpose()?;
-        Ok(Writer::new(unmatched, rejects))
+        Ok(Writer::new(unmatched, rejects, metrics))
     }
 }

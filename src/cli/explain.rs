@@ -8,7 +8,7 @@ use super::setup::Setup;
 use crate::config::{Problem, Problems};
 use crate::enrich::{Input, explain};
 use crate::record::{Envelope, Headers};
-use crate::search::Patience;
+use crate::search::Purpose;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -40,7 +40,7 @@ impl Headers for Arguments {
 
 pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let setup = Setup::load(config)?;
-    setup.runtime.block_on(setup.connect_to_search(Patience::FailPromptly))?;
+    setup.runtime.block_on(setup.start_searcher(Purpose::Explain))?;
     let mut record = Vec::new();
     match arguments.record.as_deref() {
         Some("-") | None => drop(
@@ -61,9 +61,9 @@ pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
         headers: Some(arguments),
         ..Envelope::default()
     };
-    let story = setup
-        .runtime
-        .block_on(explain(&setup.enricher, Input { value: Ok(Some(&record)), envelope }))?;
+    let input = Input { value: Ok(Some(&record)), envelope };
+    let story =
+        setup.runtime.block_on(explain(&setup.lookups, &setup.searcher, setup.limits, input))?;
     io::stdout().write_all(story.as_bytes())?;
     Ok(ExitCode::SUCCESS)
 }

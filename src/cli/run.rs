@@ -12,7 +12,7 @@ use super::setup::Setup;
 use super::summary::Summary;
 use crate::config::{Problem, Problems};
 use crate::kafka;
-use crate::search::Patience;
+use crate::search::Purpose;
 use crate::telemetry::{self, Health};
 
 /// From a signal to the end of the process, whatever hangs. Within Kubernetes' default of 30 s.
@@ -41,18 +41,28 @@ async fn work(mut setup: Setup, exit_at_end: bool) -> anyhow::Result<()> {
     let mut signals = Signals {
         terminate: signal(SignalKind::terminate())?,
         interrupt: signal(SignalKind::interrupt())?,
+        hangup: signal(SignalKind::hangup())?,
     };
     let health = Arc::new(Health::default());
-    telemetry::serve(setup.http.listen, setup.enricher.metrics.clone(), health.clone()).await?;
+    telemetry::serve(setup.http.listen, setup.metrics.clone(), health.clone()).await?;
     tokio::select! {
-        connected = setup.connect_to_search(Patience::Wait) => connected?,
+        connected = setup.start_searcher(Purpose::Worker) => connected?,
         () = signals.next() => return Ok(()),
     }
 
-    let summary = exit_at_end.then(|| Summary::start(&setup.enricher));
-    let Setup { enricher, batching, limits, .. } = setup;
-    let job =
-        kafka::Job { settings, enricher, health: health.clone(), batching, limits, exit_at_end };
+    let summary = exit_at_end.then(|| Summary::start(&setup));
+    let job = kafka::Job {
+        settings,
+        enricher: setup.enricher(),
+        budget: setup.budget,
+        metrics: setup.metrics,
+        health: health.clone(),
+        batching: setup.batching,
+        limits: setup.limits,
+        parallel_batches: setup.parallel_batches,
+        runtime: setup.runtime.handle().clone(),
+        exit_at_end,
+    };
     let deadline = async {
         signals.next().await;
         tracing::info!("shutting down");
@@ -63,13 +73,16 @@ async fn work(mut setup: Setup, exit_at_end: bool) -> anyhow::Result<()> {
         worked = tokio::task::spawn_blocking(|| kafka::run(job)) => worked??,
         () = deadline => return Err(anyhow!("the shutdown was cut short; what was not committed will be read again")),
     }
-    summary.into_iter().for_each(Summary::finish);
+    if let Some(summary) = summary {
+        summary.finish();
+    }
     Ok(())
 }
 
 struct Signals {
     terminate: Signal,
     interrupt: Signal,
+    hangup: Signal,
 }
 
 impl Signals {
@@ -77,6 +90,7 @@ impl Signals {
         tokio::select! {
             _ = self.terminate.recv() => {}
             _ = self.interrupt.recv() => {}
+            _ = self.hangup.recv() => {}
         }
     }
 }

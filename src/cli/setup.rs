@@ -1,76 +1,103 @@
-//! What every command that reads the configuration does first.
+//! What every command that reads the configuration does first. Nothing is connected to here.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use tokio::runtime::Runtime;
 
+use crate::budget::Budget;
 use crate::config::{self, Problem, Problems};
 use crate::enrich::Enricher;
-use crate::search::{Cluster, Patience, Searcher};
+use crate::rules::Lookup;
+use crate::search::{Cluster, Purpose, Searcher};
 use crate::telemetry::{self, Metrics};
 use crate::{kafka, rules};
 
-/// A configuration, compiled. Nothing has been connected to yet.
-pub struct Setup {
-    pub enricher: Arc<Enricher>,
+/// A configuration without errors, compiled.
+pub type Setup = Compiled<Arc<Searcher>>;
+
+/// The parts of a configuration that have no errors.
+pub type SoundParts = Compiled<Option<Searcher>>;
+
+pub struct Compiled<S> {
+    pub searcher: S,
+    pub lookups: Vec<Arc<Lookup>>,
     pub kafka: Option<kafka::Settings>,
+    pub metrics: Arc<Metrics>,
+    pub budget: Arc<Budget>,
     pub batching: config::Batch,
     pub limits: config::Limits,
     pub http: config::Http,
+    /// How many batches it is worth working on at once.
+    pub parallel_batches: usize,
     /// Never dropped: that would wait for threads that may be blocked, and the process ends anyway.
     pub runtime: &'static Runtime,
+}
+
+impl SoundParts {
+    pub fn load(path: &Path) -> anyhow::Result<(Self, Problems)> {
+        let (config, mut problems) = config::load(path)?;
+        telemetry::init_logs(&config.log);
+        let (limits, search) = (config.limits, &config.elasticsearch);
+        let budget = Budget::new(limits.memory());
+        let metrics = Arc::new(Metrics::new()?);
+        let kafka = config.kafka.and_then(|kafka| kafka::Settings::new(kafka, &mut problems));
+        let cluster = Cluster::new(search, limits, &budget, &mut problems);
+        let lookups: Vec<_> =
+            rules::compile(config.lookups, &mut problems).into_iter().map(Arc::new).collect();
+        let parts = Self {
+            searcher: cluster
+                .map(|cluster| Searcher::new(Arc::new(cluster), search, &lookups, &metrics)),
+            lookups,
+            kafka,
+            metrics,
+            budget,
+            batching: config.batch,
+            limits,
+            http: config.http,
+            // Enough to keep every request slot busy while other batches are parsed and written.
+            parallel_batches: search.concurrency.0 + 2,
+            runtime: Box::leak(Box::new(Runtime::new()?)),
+        };
+        Ok((parts, problems))
+    }
 }
 
 impl Setup {
     /// Fails on any error, and logs the warnings.
     pub fn load(path: &Path) -> anyhow::Result<Self> {
-        let (setup, problems) = Self::load_leniently(path)?;
+        let (parts, problems) = SoundParts::load(path)?;
         problems.into_result()?.iter().for_each(Problem::log_as_warning);
-        Ok(setup)
-    }
-
-    /// The result is fit to use only if there are no errors.
-    pub fn load_leniently(path: &Path) -> anyhow::Result<(Self, Problems)> {
-        let (config, mut problems) = config::load(path)?;
-        telemetry::init_logs(&config.log);
-        let kafka = config.kafka.map(|kafka| kafka::Settings::new(kafka, &mut problems));
-        let cluster = Cluster::new(&config.elasticsearch, &mut problems);
-        let lookups: Vec<_> =
-            rules::compile(config.lookups, &mut problems).into_iter().map(Arc::new).collect();
-        let metrics = Arc::new(Metrics::new(&lookups)?);
-        let runtime = Box::leak(Box::new(Runtime::new()?));
-        let enricher = Arc::new(Enricher {
-            searcher: Searcher::new(cluster, &config.elasticsearch, &lookups, &metrics),
-            lookups,
-            metrics,
-            max_record_size: config.limits.record_size.0,
-            // Enough to keep every request slot busy while other batches are parsed and written.
-            parallel_batches: config.elasticsearch.concurrency.0 + 2,
-            runtime: runtime.handle().clone(),
-        });
-        Ok((
-            Self {
-                enricher,
-                kafka,
-                batching: config.batch,
-                limits: config.limits,
-                http: config.http,
-                runtime,
-            },
-            problems,
-        ))
+        Ok(Self {
+            searcher: Arc::new(parts.searcher.expect("only an error leaves it out")),
+            lookups: parts.lookups,
+            kafka: parts.kafka,
+            metrics: parts.metrics,
+            budget: parts.budget,
+            batching: parts.batching,
+            limits: parts.limits,
+            http: parts.http,
+            parallel_batches: parts.parallel_batches,
+            runtime: parts.runtime,
+        })
     }
 
     /// Makes sure that every lookup can be answered.
-    pub async fn connect_to_search(&self, patience: Patience) -> anyhow::Result<()> {
-        self.enricher
-            .searcher
-            .start(patience, |_| true)
-            .await?
-            .into_result()?
-            .iter()
-            .for_each(Problem::log_as_warning);
+    pub async fn start_searcher(&self, purpose: Purpose) -> anyhow::Result<()> {
+        self.searcher.start(purpose).await?.into_result()?.iter().for_each(Problem::log_as_warning);
         Ok(())
+    }
+
+    pub fn enricher(&self) -> Arc<Enricher> {
+        let (searcher, budget, runtime) =
+            (self.searcher.clone(), self.budget.clone(), self.runtime.handle().clone());
+        Arc::new(Enricher::new(
+            &self.lookups,
+            searcher,
+            budget,
+            self.limits,
+            &self.metrics,
+            runtime,
+        ))
     }
 }

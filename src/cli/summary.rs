@@ -7,36 +7,38 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::enrich::Enricher;
-use crate::rules::{Outcome, Route};
+use super::setup::Setup;
+use crate::rules::{Lookup, Outcome, Route};
 use crate::telemetry::{Metrics, logs_are_json};
 
 pub struct Summary {
-    enricher: Arc<Enricher>,
+    lookups: Vec<Arc<Lookup>>,
+    metrics: Arc<Metrics>,
     /// Draws nothing unless stderr is a terminal.
     progress: ProgressBar,
 }
 
 impl Summary {
-    pub fn start(enricher: &Arc<Enricher>) -> Self {
+    pub fn start(setup: &Setup) -> Self {
         let style = ProgressStyle::with_template(
             "{spinner} {human_pos} records in {elapsed} ({per_sec:0})",
         );
         let progress = ProgressBar::new_spinner().with_style(style.expect("a valid template"));
-        let (bar, metrics) = (progress.clone(), enricher.metrics.clone());
-        enricher.runtime.spawn(async move {
+        let (bar, metrics) = (progress.clone(), setup.metrics.clone());
+        setup.runtime.spawn(async move {
             while !bar.is_hidden() && !bar.is_finished() {
                 tokio::time::sleep(Duration::from_millis(200)).await;
                 bar.set_position(finished_records(&metrics));
             }
         });
-        Self { enricher: enricher.clone(), progress }
+        Self { lookups: setup.lookups.clone(), metrics: setup.metrics.clone(), progress }
     }
 
     pub fn finish(self) {
         self.progress.finish_and_clear();
-        let Enricher { lookups, metrics, .. } = &*self.enricher;
-        let rows = lookups.iter().zip(&metrics.lookups).map(|(lookup, counts)| {
+        let Self { lookups, metrics, .. } = &self;
+        let rows = lookups.iter().map(|lookup| {
+            let counts = metrics.lookup(&lookup.name);
             (&lookup.name, Outcome::ALL.map(|outcome| counts.outcome(outcome).get()))
         });
         let [output, unmatched, rejected, dropped] =

@@ -100,6 +100,10 @@ impl Kafka {
                 ),
             );
         }
+        if self.dead_letter.as_ref() == Some(&self.output) {
+            let message = "is also kafka.output, whose readers will get rejected records among the enriched; use a topic of its own";
+            problems.warn("kafka.dead_letter", message);
+        }
         for (key, topic) in
             inputs.iter().map(|topic| ("kafka.input", *topic)).chain(self.destinations())
         {

@@ -1,23 +1,50 @@
 //! Reads the file and the environment into a [`Config`], noting every mistake on the way.
 
 use std::fs::File;
-use std::io;
 use std::path::Path;
+use std::{env, io};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use serde_path_to_error::Segment;
 
-use super::{Config, Kafka, Lookup, OnMiss, Problem, Problems};
+use super::{Config, Kafka, Lookup, OnMiss, Problem, Problems, spelling};
 use crate::suggest::did_you_mean;
 
 const SECTIONS: [&str; 7] = ["kafka", "elasticsearch", "lookups", "batch", "limits", "http", "log"];
 
 /// What could be read, with the problems of the rest. Fails only if nothing could be read.
 pub fn load(path: &Path) -> Result<(Config, Problems), Problems> {
-    let mut tree =
-        read_tree(path).map_err(|message| Problem::new(path.display().to_string(), message))?;
+    let about_file = |message: String| Problem::new(path.display().to_string(), message);
+    let text = read_text(path).map_err(|error| {
+        about_file(format!(
+            "cannot read the configuration: {error}; name a UTF-8 file with --config"
+        ))
+    })?;
+    if let Some(variable) = lookup_variables().next() {
+        let message = "lookups cannot be overridden from the environment; change them in the file, and unset this";
+        return Err(Problem::new(variable, message).into());
+    }
+    let loaded = read_tree(&text).map(read_config);
+    let has_errors = !loaded.as_ref().is_ok_and(|(_, problems)| problems.errors.is_empty());
+    // The other errors would only be its consequences.
+    if has_errors && let Some(message) = spelling::no_break_space(&text) {
+        return Err(about_file(message).into());
+    }
+    let (config, mut problems) = loaded.map_err(about_file)?;
+    problems.warnings.extend(spelling::respelt_numbers(&text));
+    Ok((config, problems))
+}
+
+/// The variables that would override a part of `lookups`.
+fn lookup_variables() -> impl Iterator<Item = String> {
+    let set = env::vars_os().filter(|(_, value)| !value.is_empty());
+    set.map(|(name, _)| name.to_string_lossy().into_owned())
+        .filter(|name| name.to_uppercase().starts_with("INLAY__LOOKUPS"))
+}
+
+fn read_config(mut tree: Map<String, Value>) -> (Config, Problems) {
     let mut problems = Problems::default();
     take_out_run_on_keys(&mut tree, "", &mut problems);
     for key in tree.keys().filter(|key| !SECTIONS.contains(&key.as_str())) {
@@ -38,7 +65,7 @@ pub fn load(path: &Path) -> Result<(Config, Problems), Problems> {
         kafka.validate(&mut problems);
         check_routes(kafka, &config.lookups, &mut problems);
     }
-    Ok((config, problems))
+    (config, problems)
 }
 
 /// A file's text, without its byte-order mark.
@@ -55,14 +82,11 @@ pub fn shown_path(path: &Path) -> String {
     }
 }
 
-fn read_tree(path: &Path) -> Result<Map<String, Value>, String> {
-    let text = read_text(path).map_err(|error| {
-        format!("cannot read the configuration: {error}; name a UTF-8 file with --config")
-    })?;
+fn read_tree(text: &str) -> Result<Map<String, Value>, String> {
     // No `try_parsing`: it would turn the password 007 into 7.
     let environment = config::Environment::with_prefix("INLAY").separator("__").ignore_empty(true);
     config::Config::builder()
-        .add_source(config::File::from_str(&text, config::FileFormat::Yaml))
+        .add_source(config::File::from_str(text, config::FileFormat::Yaml))
         .add_source(environment)
         .build()
         .and_then(config::Config::try_deserialize)

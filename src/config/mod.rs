@@ -8,6 +8,7 @@ mod problems;
 #[cfg(test)]
 mod reference;
 mod scalars;
+mod spelling;
 
 use std::net::SocketAddr;
 
@@ -74,10 +75,22 @@ impl Default for Batch {
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
-    /// The most bytes of records between consuming and acknowledgement.
+    /// The memory for records between consuming and acknowledgement, with their keys, replies and answers.
     pub in_flight: Size,
-    /// The largest record, before and after enrichment.
+    /// The largest record, before and after enrichment. Above 16MiB it also raises the memory that one record may take.
     pub record_size: Size,
+}
+
+impl Limits {
+    /// The budget for records in flight, and for their opened values, keys, replies and answers.
+    pub fn memory(self) -> usize {
+        self.in_flight.0.max(Size::mib(32).0)
+    }
+
+    /// What the opened values, keys and answers of a single record may take.
+    pub fn memory_per_record(self) -> usize {
+        Size::mib(96).0.max(6 * self.record_size.0)
+    }
 }
 
 impl Default for Limits {

@@ -37,7 +37,10 @@ pub struct Problems {
 
 impl Problems {
     pub fn add(&mut self, key: impl Into<String>, message: impl fmt::Display) {
-        let problem = Problem::new(key, message);
+        self.push(Problem::new(key, message));
+    }
+
+    pub fn push(&mut self, problem: Problem) {
         if !self.unreadable.iter().any(|key| is_within(key, &problem.key))
             && !self.errors.contains(&problem)
         {
@@ -69,7 +72,9 @@ impl Problems {
     }
 
     pub fn absorb(&mut self, other: Self) {
-        other.errors.into_iter().for_each(|problem| self.add(problem.key, problem.message));
+        for problem in other.errors {
+            self.push(problem);
+        }
         self.warnings.extend(other.warnings);
     }
 

@@ -1,15 +1,19 @@
 //! One record while the lookups work on it.
 
 use super::Input;
-use crate::record::json::Json;
+use crate::config::Limits;
+use crate::record::json::{Json, Location};
 use crate::record::path::Scope;
 use crate::record::{self, Envelope, Rejection};
-use crate::rules::{Asked, Finding, Lookup, Outcome, Route};
+use crate::rules::{Answer, Key, KeyBuf, Lookup, Outcome, Question, Route};
 
 pub struct Draft<'a> {
     pub state: State<'a>,
     pub envelope: Envelope<'a>,
     pub size: usize,
+    /// What its opened values and its keys take, and the most that they may.
+    memory: usize,
+    max_memory: usize,
 }
 
 pub enum State<'a> {
@@ -20,33 +24,51 @@ pub enum State<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(input: Input<'a>, max_size: usize) -> Self {
-        let parsed = input.value.map_err(Rejection::clone).and_then(|value| match value {
-            Some(bytes) if bytes.len() > max_size => Err(Rejection::too_large("before", max_size)),
-            value => value.map(record::parse).transpose(),
-        });
-        let state = match parsed {
-            Ok(Some(json)) => State::Open { json, unmatched: false },
+    pub fn new(input: Input<'a>, limits: Limits) -> Self {
+        let (max_size, max_memory) = (limits.record_size.0, limits.memory_per_record());
+        let mut memory = size_of::<Self>();
+        let state = match input.value {
+            Err(rejection) => State::Rejected(rejection.clone().into()),
             Ok(None) => State::Tombstone,
-            Err(rejection) => State::Rejected(rejection.into()),
+            Ok(Some(bytes)) if bytes.len() > max_size => {
+                State::Rejected(Rejection::too_large("before", max_size).into())
+            }
+            Ok(Some(bytes)) => match record::parse(bytes, max_memory / 2) {
+                Ok(json) => {
+                    memory += json.opened_size();
+                    State::Open { json, unmatched: false }
+                }
+                Err(rejection) => State::Rejected(rejection.into()),
+            },
         };
-        Self {
-            state,
-            envelope: input.envelope,
-            size: input.value.ok().flatten().map_or(0, <[u8]>::len),
-        }
+        Self { state, envelope: input.envelope, size: input.size(), memory, max_memory }
     }
 
-    /// Reads the lookup's keys, unless the record's fate is already decided.
-    pub fn ask(
-        &self,
+    pub fn memory(&self) -> usize {
+        self.memory
+    }
+
+    pub fn scope(&self) -> Scope<'a> {
+        Scope::new(self.envelope, self.size, self.max_memory.saturating_sub(self.memory))
+    }
+
+    /// Reads the lookup's questions, unless the record's fate is already decided.
+    /// `keep` gives the memory that keeping one takes.
+    pub fn read_questions(
+        &mut self,
         lookup: &Lookup,
-        scratch: &mut String,
-        found: impl FnMut(Vec<usize>, Asked<&str>),
+        scratch: &mut KeyBuf,
+        mut keep: impl FnMut(Location, Question<Key<'_>>) -> usize,
     ) {
-        if let State::Open { json, .. } = &self.state {
-            lookup.ask(json, &Scope::new(self.envelope, self.size), scratch, found);
-        }
+        let State::Open { json, .. } = &self.state else { return };
+        let scope = self.scope();
+        let room = scope.room();
+        lookup.read_questions(json, &scope, scratch, |location, question| {
+            if scope.room() > 0 {
+                let _ = scope.occupy(keep(location, question));
+            }
+        });
+        self.occupy(room - scope.room());
     }
 
     /// Gives the outcome and any error that the record survives; `None` if its fate was already decided.
@@ -54,21 +76,31 @@ impl<'a> Draft<'a> {
         &mut self,
         lookup: &'a Lookup,
         location: &[usize],
-        finding: Finding<'a>,
+        question: Question<&'a Answer>,
     ) -> Option<(Outcome, Option<Box<Rejection>>)> {
+        self.occupy(lookup.cost_of_applying(&question));
         let State::Open { json, unmatched } = &mut self.state else {
             return None;
         };
-        let mut effect = lookup.apply(json, location, finding);
-        match effect.route {
+        let mut applied = lookup.apply(json, location, question);
+        match applied.route {
             Route::Output => {}
             Route::Unmatched => *unmatched = true,
             Route::Dropped => self.state = State::Dropped,
             Route::DeadLetter => {
                 self.state =
-                    State::Rejected(effect.error.take().expect("a dead letter has a reason"))
+                    State::Rejected(applied.error.take().expect("a dead letter has a reason"));
             }
         }
-        Some((effect.outcome, effect.error))
+        Some((applied.outcome, applied.error))
+    }
+
+    fn occupy(&mut self, bytes: usize) {
+        if let State::Open { .. } = self.state {
+            self.memory = self.max_memory.min(self.memory + bytes);
+            if self.memory == self.max_memory {
+                self.state = State::Rejected(Rejection::out_of_memory().into());
+            }
+        }
     }
 }

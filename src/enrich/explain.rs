@@ -1,79 +1,112 @@
 //! Takes one record through the lookups, and tells each step.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
 use super::draft::{Draft, State};
-use super::{Chunk, Enricher, Fate, Input};
-use crate::record::json::{self, Json, Shape};
+use super::{Chunk, Fate, Input};
+use crate::budget::Budget;
+use crate::config::Limits;
+use crate::record::json::{self, Json, Location, Shape};
 use crate::record::path::{Cursor, RecordPath, Scope, Target};
-use crate::rules::{Asked, Lookup};
-use crate::search::{Inspection, Question};
+use crate::rules::{Answer, KeyBuf, Lookup, Question};
+use crate::search::{Answers, Explanation, Halt, KeyList, Searcher};
 
 /// These keep the story on one screen.
 const ELEMENTS_SHOWN: usize = 5;
 const HITS_SHOWN: usize = 3;
 const CHARACTERS_SHOWN: usize = 300;
 
-pub async fn explain(enricher: &Enricher, input: Input<'_>) -> anyhow::Result<String> {
-    let original = input.value.ok().flatten().unwrap_or_default();
-    let mut draft = Draft::new(input, enricher.max_record_size);
+pub async fn explain(
+    lookups: &[Arc<Lookup>],
+    searcher: &Searcher,
+    limits: Limits,
+    input: Input<'_>,
+) -> anyhow::Result<String> {
+    let mut draft = Draft::new(input, limits);
     let mut story = String::new();
-    for (position, lookup) in enricher.lookups.iter().enumerate() {
+    for (position, lookup) in lookups.iter().enumerate() {
         let State::Open { json, .. } = &draft.state else { break };
         writeln!(story, "lookup {} (index {})", lookup.name, lookup.index)?;
-        let readings = readings(lookup, json, &Scope::new(draft.envelope, draft.size));
-        let mut asks = Vec::new();
-        draft.ask(lookup, &mut String::new(), |location, asked| {
-            asks.push((location, asked.map(String::from)))
+        let readings = readings(lookup, json, &draft.scope());
+        let mut questions = Vec::new();
+        draft.read_questions(lookup, &mut KeyBuf::default(), |location, question| {
+            questions.push((location, question.map(KeyBuf::from)));
+            0
         });
         if let Some(each) = &lookup.each {
-            let hidden = if asks.len() > ELEMENTS_SHOWN {
-                format!(
+            write!(story, "  each     {each}: {} selected", questions.len())?;
+            if questions.len() > ELEMENTS_SHOWN {
+                write!(
+                    story,
                     ", of which the first {ELEMENTS_SHOWN} and any that ends the record are shown"
-                )
-            } else {
-                String::new()
-            };
-            writeln!(story, "  each     {each}: {} selected{hidden}", asks.len())?;
+                )?;
+            }
+            story.push('\n');
         }
-        for (element, (location, asked)) in asks.into_iter().enumerate() {
+        for (element, (location, question)) in questions.into_iter().enumerate() {
             let mut lines = readings.get(element).cloned().unwrap_or_default();
-            let finding = match asked {
-                Asked::Key(key) => {
-                    let inspection =
-                        enricher.searcher.inspect(Question { lookup: position, key: &key }).await?;
-                    lines.extend(describe_search(lookup, &inspection));
-                    // The draft borrows from it, and this command ends after one record.
-                    Asked::Key(&*Box::leak(Box::new(inspection.answer)))
-                }
-                other => other.map(|_| unreachable!("keys are matched above")),
+            let mut answer = &Answer::Miss;
+            if let Question::Key(key) = &question {
+                lines.extend(describe_search(
+                    lookup,
+                    &searcher.explain(position, key.as_key()).await?,
+                ));
+                // The draft borrows from it, and this command ends after one record.
+                answer = Box::leak(answer_to(searcher, position, key).await?.into());
+            }
+            let Some(applied) = apply(&mut draft, lookup, &location, question.map(|_| answer))
+            else {
+                break;
             };
-            let before = targets(lookup, &draft, &location);
-            let Some((outcome, survived)) = draft.apply(lookup, &location, finding) else { break };
-            let changed = targets(lookup, &draft, &location)
-                .into_iter()
-                .zip(before)
-                .filter(|(after, before)| after != before);
-            lines.extend(changed.map(|(after, _)| line("write", shortened(&after))));
-            let reason = survived.map(|error| {
-                format!(" ({}: {}); the record goes on", error.kind.name(), error.message)
-            });
-            lines
-                .push(line("outcome", format!("{}{}", outcome.name(), reason.unwrap_or_default())));
+            lines.extend(applied);
             if element < ELEMENTS_SHOWN || !matches!(draft.state, State::Open { .. }) {
-                let indent = if lookup.each.is_some() { "    " } else { "  " };
-                lookup
-                    .each
-                    .iter()
-                    .try_for_each(|_| writeln!(story, "  element {}", element + 1))?;
-                lines.iter().try_for_each(|line| {
-                    writeln!(story, "{indent}{}", line.replace('\n', &format!("\n{indent}")))
-                })?;
+                let mut indent = "  ";
+                if lookup.each.is_some() {
+                    writeln!(story, "  element {}", element + 1)?;
+                    indent = "    ";
+                }
+                for line in lines.iter().flat_map(|line| line.lines()) {
+                    writeln!(story, "{indent}{line}")?;
+                }
             }
         }
         story.push('\n');
     }
-    Ok(story + &ending(draft, original, enricher.max_record_size))
+    Ok(story + &ending(draft, input.value.ok().flatten().unwrap_or_default(), limits.record_size.0))
+}
+
+async fn answer_to(searcher: &Searcher, lookup: usize, key: &KeyBuf) -> anyhow::Result<Answer> {
+    let mut lists = [KeyList::new(lookup, [key.as_key()].into_iter())];
+    let ticket = Budget::new(0).ticket();
+    if let Err(Halt::Stop(error)) =
+        searcher.fill(&mut lists, &mut ticket.allowance(usize::MAX)).await
+    {
+        return Err(error);
+    }
+    let [list] = lists;
+    Ok(list.into_answers().remove(0))
+}
+
+/// Gives a line for each write and one for the outcome; `None` if the record's fate was already decided.
+fn apply<'a>(
+    draft: &mut Draft<'a>,
+    lookup: &'a Lookup,
+    location: &Location,
+    question: Question<&'a Answer>,
+) -> Option<Vec<String>> {
+    let before = targets(lookup, draft, location);
+    let (outcome, survived) = draft.apply(lookup, location, question)?;
+    let mut lines = Vec::new();
+    for (after, before) in targets(lookup, draft, location).into_iter().zip(before) {
+        if after != before {
+            lines.push(line("write", shortened(&after)));
+        }
+    }
+    let reason = survived
+        .map(|error| format!(" ({}: {}); the record goes on", error.kind.name(), error.message));
+    lines.push(line("outcome", format!("{}{}", outcome.name(), reason.unwrap_or_default())));
+    Some(lines)
 }
 
 fn line(label: &str, text: impl AsRef<str>) -> String {
@@ -112,12 +145,12 @@ fn readings<'a>(lookup: &Lookup, record: &Json<'a>, scope: &Scope<'a>) -> Vec<Ve
     readings
 }
 
-fn describe_search(lookup: &Lookup, inspection: &Inspection) -> Vec<String> {
-    let query = inspection.query.iter().map(|body| {
+fn describe_search(lookup: &Lookup, explanation: &Explanation) -> Vec<String> {
+    let query = explanation.query.iter().map(|body| {
         line("query", format!("GET {}/_search\n{}", lookup.index, line("", body.to_string())))
     });
-    let hits = inspection.hits.iter().take(HITS_SHOWN).map(|hit| line("hit", shortened(hit)));
-    let more = inspection
+    let hits = explanation.hits.iter().take(HITS_SHOWN).map(|hit| line("hit", shortened(hit)));
+    let more = explanation
         .hits
         .len()
         .checked_sub(HITS_SHOWN + 1)
@@ -125,7 +158,7 @@ fn describe_search(lookup: &Lookup, inspection: &Inspection) -> Vec<String> {
     query
         .chain(hits)
         .chain(more)
-        .chain(inspection.reasons.iter().map(|reason| line("why", reason)))
+        .chain(explanation.reasons.iter().map(|reason| line("why", reason)))
         .collect()
 }
 

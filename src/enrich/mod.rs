@@ -1,62 +1,110 @@
 //! Takes one batch through every lookup: read keys, get answers, write, route.
 
+mod chunk;
 mod draft;
 mod explain;
-mod output;
 mod rounds;
+mod slices;
+#[cfg(test)]
+mod tests;
 mod waiting;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::task::{Context, Poll, ready};
-use std::time::SystemTime;
 
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
+use tokio::time::Instant;
 
+pub use chunk::{Chunk, Fate};
 pub use explain::explain;
-pub use output::{Chunk, Fate};
 
+use crate::budget::{Budget, Ticket};
+use crate::config::Limits;
 use crate::record::{Envelope, Rejection};
 use crate::rules::Lookup;
-use crate::search::Searcher;
-use crate::telemetry::Metrics;
+use crate::search::Answers;
+use crate::telemetry::{LookupMetrics, Metrics};
 
 /// Records to enrich, from Kafka or from a file.
 pub trait Batch: Send + Sync + 'static {
-    fn inputs(&self) -> impl Iterator<Item = Input<'_>>;
+    fn records(&self) -> usize;
 
-    /// When the first record was consumed. `None` for a file, whose records never wait.
-    fn consumed_at(&self) -> Option<SystemTime>;
+    fn input(&self, record: usize) -> Input<'_>;
+
+    /// From when `wait_for` counts. `None` for a record that never waits.
+    fn waits_from(&self, record: usize) -> Option<Instant>;
 }
 
+#[derive(Clone, Copy)]
 pub struct Input<'a> {
     /// `None` for a tombstone, and an error for a record that its reader already refused.
     pub value: Result<Option<&'a [u8]>, &'a Rejection>,
     pub envelope: Envelope<'a>,
 }
 
+impl Input<'_> {
+    fn size(&self) -> usize {
+        self.value.ok().flatten().map_or(0, <[u8]>::len)
+    }
+}
+
 pub struct Enricher {
-    pub lookups: Vec<Arc<Lookup>>,
-    pub searcher: Searcher,
-    pub metrics: Arc<Metrics>,
-    pub max_record_size: usize,
-    /// How many batches it is worth working on at once.
-    pub parallel_batches: usize,
-    pub runtime: Handle,
+    lookups: Vec<(Arc<Lookup>, LookupMetrics)>,
+    answers: Arc<dyn Answers>,
+    budget: Arc<Budget>,
+    limits: Limits,
+    runtime: Handle,
+    /// What a record's answers have lately taken, which decides how many records a slice holds.
+    answer_bytes_per_record: AtomicUsize,
 }
 
 impl Enricher {
+    pub fn new(
+        lookups: &[Arc<Lookup>],
+        answers: Arc<dyn Answers>,
+        budget: Arc<Budget>,
+        limits: Limits,
+        metrics: &Metrics,
+        runtime: Handle,
+    ) -> Self {
+        let lookups =
+            lookups.iter().map(|lookup| (lookup.clone(), metrics.lookup(&lookup.name))).collect();
+        Self {
+            lookups,
+            answers,
+            budget,
+            limits,
+            runtime,
+            answer_bytes_per_record: AtomicUsize::new(0),
+        }
+    }
+
+    /// Whether a record may have to wait for its document.
+    pub fn may_wait(&self) -> bool {
+        self.lookups.iter().any(|(lookup, _)| lookup.wait_for.is_some())
+    }
+
     pub fn start(self: &Arc<Self>, batch: Arc<impl Batch>) -> Enrichment {
         let (sender, chunks) = mpsc::channel(1);
-        let enricher = self.clone();
+        let progress =
+            Arc::new(Progress { ticket: self.budget.ticket(), is_waiting: AtomicBool::new(false) });
+        let (enricher, shared) = (self.clone(), progress.clone());
         let task = self.runtime.spawn(async move {
-            if let Err(error) = rounds::enrich(&enricher, &*batch, &sender).await {
+            if let Err(error) = slices::enrich(&enricher, &*batch, &shared, &sender).await {
                 let _ = sender.send(Err(error)).await;
             }
         });
-        Enrichment { chunks, task }
+        Enrichment { chunks, progress, task }
     }
+}
+
+/// What a batch's task and its owner share. The batch keeps its place in line until both are done.
+struct Progress {
+    ticket: Ticket,
+    is_waiting: AtomicBool,
 }
 
 /// A batch on its way. Dropping this abandons it.
@@ -65,6 +113,7 @@ impl Enricher {
 /// copied into every record could otherwise fill memory.
 pub struct Enrichment {
     chunks: mpsc::Receiver<anyhow::Result<Chunk>>,
+    progress: Arc<Progress>,
     task: JoinHandle<()>,
 }
 
@@ -75,6 +124,11 @@ impl Enrichment {
         Poll::Ready(chunk.unwrap_or_else(|| {
             Err(anyhow::anyhow!("a batch's task ended early, which is a bug in inlay"))
         }))
+    }
+
+    /// Whether one of its records is waiting for a document.
+    pub fn is_waiting(&self) -> bool {
+        self.progress.is_waiting.load(Ordering::Relaxed)
     }
 }
 

@@ -1,181 +1,175 @@
 //! Works through the lookups in rounds. A round asks for all keys that can be read so far,
 //! and then applies lookups, strictly in order, as far as they have answers.
 //!
-//! A batch is larger than the processor's cache, so each pass over it does all that it can: the
+//! A slice is larger than the processor's cache, so each pass over it does all that it can: the
 //! first parses and reads keys, and the last applies and writes out.
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
-use std::time::SystemTime;
+use std::sync::OnceLock;
 
-use indexmap::IndexSet;
-use tokio::sync::mpsc::Sender;
+use tokio::time::Instant;
 
 use super::draft::Draft;
-use super::{Batch, Chunk, Enricher, waiting};
-use crate::rules::{Answer, Asked, Outcome};
-use crate::search::Question;
+use super::{Enricher, Progress, waiting};
+use crate::budget::Allowance;
+use crate::record::json::Location;
+use crate::rules::{Answer, KeyBuf, KeySet, Lookup, Outcome, Question};
+use crate::search::{Halt, KeyList};
+use crate::telemetry::LookupMetrics;
 
-/// A chunk is cut at this much more than twice its batch's input.
-const CHUNK_SLACK: usize = 256 << 10;
+/// What a distinct key takes beyond its bytes, until it has its answer.
+const KEY_OVERHEAD: usize = 96;
 
-/// What one lookup asks on behalf of a batch.
-#[derive(Default)]
-pub struct Inquiry {
-    /// Each key once.
-    pub keys: IndexSet<Box<str>, foldhash::fast::RandomState>,
+/// One lookup's work on a slice.
+struct Run<'a> {
+    lookup: &'a Lookup,
+    metrics: &'a LookupMetrics,
+    keys: KeySet,
     /// In the order of the records.
-    pub asks: VecDeque<Ask>,
+    questions: VecDeque<Placed>,
+    /// In the order of `keys`. Set once and never changed, so drafts can borrow the copied values.
+    answers: &'a OnceLock<Vec<Answer>>,
     outcomes: [u64; Outcome::ALL.len()],
 }
 
-pub struct Ask {
-    pub record: usize,
-    location: Vec<usize>,
-    /// A key is a position in [`Inquiry::keys`].
-    pub asked: Asked<usize>,
+/// A question, and the record or element that asks it. Its key is a number in [`Run::keys`].
+struct Placed {
+    record: usize,
+    location: Location,
+    question: Question<usize>,
 }
 
-pub async fn enrich(
-    enricher: &Enricher,
-    batch: &impl Batch,
-    chunks: &Sender<anyhow::Result<Chunk>>,
-) -> anyhow::Result<()> {
-    let answers: Vec<_> = enricher.lookups.iter().map(|_| OnceLock::new()).collect();
-    let mut rounds = Rounds::new(enricher, &answers);
-    let parse = |(record, input)| {
-        let draft = Draft::new(input, enricher.max_record_size);
-        rounds.read_keys(record, &draft);
-        draft
-    };
-    let mut drafts: Vec<_> = batch.inputs().enumerate().map(parse).collect();
-    while rounds.ask(&mut drafts, batch.consumed_at()).await? == Next::Round {
-        for (record, draft) in drafts.iter_mut().enumerate() {
-            rounds.apply(record, draft);
-            rounds.read_keys(record, draft);
-        }
-    }
-
-    let input_size: usize = drafts.iter().map(|draft| draft.size).sum();
-    let mut drafts = drafts.into_iter().enumerate().peekable();
-    while drafts.peek().is_some() {
-        let Ok(permit) = chunks.reserve().await else { break };
-        let mut chunk = Chunk::with_capacity(input_size + input_size / 2, drafts.len());
-        while let Some((record, mut draft)) =
-            drafts.next_if(|_| chunk.bytes() < 2 * input_size + CHUNK_SLACK)
-        {
-            rounds.apply(record, &mut draft);
-            chunk.push(draft, enricher.max_record_size);
-        }
-        rounds.count_outcomes();
-        permit.send(Ok(chunk));
-    }
-    Ok(())
-}
-
-#[derive(PartialEq)]
-enum Next {
-    Round,
-    Output,
-}
-
-struct Rounds<'a> {
+pub struct Rounds<'a> {
     enricher: &'a Enricher,
-    /// Set once per lookup and never changed, so drafts can borrow the copied values.
-    answers: &'a [OnceLock<Vec<Arc<Answer>>>],
-    inquiries: Vec<Inquiry>,
+    runs: Vec<Run<'a>>,
     /// The lookups to apply in the coming pass over the records.
     to_apply: Range<usize>,
     /// The lookups whose keys to read in it, once those are applied.
     to_read: Vec<usize>,
-    scratch: String,
+    scratch: KeyBuf,
 }
 
 impl<'a> Rounds<'a> {
-    fn new(enricher: &'a Enricher, answers: &'a [OnceLock<Vec<Arc<Answer>>>]) -> Self {
-        let inquiries = answers.iter().map(|_| Inquiry::default()).collect();
+    /// `answers` has an empty place for each lookup.
+    pub fn new(enricher: &'a Enricher, answers: &'a [OnceLock<Vec<Answer>>]) -> Self {
+        let mut runs = Vec::new();
+        for ((lookup, metrics), answers) in enricher.lookups.iter().zip(answers) {
+            let (keys, questions, outcomes) = Default::default();
+            runs.push(Run { lookup, metrics, keys, questions, answers, outcomes });
+        }
         let mut rounds = Self {
             enricher,
-            answers,
-            inquiries,
+            runs,
             to_apply: 0..0,
             to_read: Vec::new(),
-            scratch: String::new(),
+            scratch: KeyBuf::default(),
         };
         rounds.plan_pass();
         rounds
     }
 
     fn plan_pass(&mut self) {
-        let is_answered = |lookup: &usize| self.answers[*lookup].get().is_some();
-        let rest = self.to_apply.end..self.answers.len();
-        self.to_apply = rest.start..rest.start + rest.clone().take_while(is_answered).count();
-        let is_readable =
-            |lookup: &usize| self.enricher.lookups[*lookup].after <= self.to_apply.end;
-        self.to_read = rest.filter(|lookup| !is_answered(lookup) && is_readable(lookup)).collect();
+        self.to_apply.start = self.to_apply.end;
+        while self.runs.get(self.to_apply.end).is_some_and(|run| run.answers.get().is_some()) {
+            self.to_apply.end += 1;
+        }
+        self.to_read.clear();
+        for (position, run) in self.runs.iter().enumerate() {
+            if run.answers.get().is_none() && run.lookup.after <= self.to_apply.end {
+                self.to_read.push(position);
+            }
+        }
     }
 
-    fn read_keys(&mut self, record: usize, draft: &Draft<'_>) {
-        for &lookup in &self.to_read {
-            let Inquiry { keys, asks, .. } = &mut self.inquiries[lookup];
-            draft.ask(&self.enricher.lookups[lookup], &mut self.scratch, |location, asked| {
-                let asked = asked.map(|key| {
-                    keys.get_index_of(key).unwrap_or_else(|| keys.insert_full(key.into()).0)
+    /// Whether the coming pass has nothing left to read.
+    pub fn is_last(&self) -> bool {
+        self.to_read.is_empty()
+    }
+
+    pub fn read_questions(&mut self, record: usize, draft: &mut Draft<'_>) {
+        for &position in &self.to_read {
+            let Run { lookup, keys, questions, .. } = &mut self.runs[position];
+            draft.read_questions(lookup, &mut self.scratch, |location, question| {
+                let mut memory = size_of::<Placed>();
+                let question = question.map(|key| {
+                    let known = keys.len();
+                    let number = keys.insert(key);
+                    if number == known {
+                        memory += KEY_OVERHEAD + 2 * key.bytes().len();
+                    }
+                    number
                 });
-                asks.push_back(Ask { record, location, asked });
+                if let Question::Error(rejection) = &question {
+                    memory += rejection.size();
+                }
+                questions.push_back(Placed { record, location, question });
+                memory
             });
         }
     }
 
-    /// Gets the answers to the keys just read. `drafts` is exclusive only because they are not `Sync`.
-    async fn ask(
+    /// Gets the answers to the keys just read.
+    pub async fn ask(
         &mut self,
-        drafts: &mut [Draft<'_>],
-        consumed_at: Option<SystemTime>,
-    ) -> anyhow::Result<Next> {
-        let (mut questions, mut deadlines) = (Vec::new(), Vec::new());
-        for &lookup in &self.to_read {
-            let inquiry = &self.inquiries[lookup];
-            questions.extend(inquiry.keys.iter().map(|key| Question { lookup, key }));
-            if let Some((wait_for, consumed_at)) =
-                self.enricher.lookups[lookup].wait_for.zip(consumed_at)
-            {
-                deadlines.extend(waiting::deadlines(wait_for, inquiry, drafts, consumed_at));
-            }
-            deadlines.resize(questions.len(), None);
+        waits_from: impl Fn(usize) -> Option<Instant>,
+        progress: &Progress,
+        allowance: &mut Allowance<'_>,
+    ) -> Result<(), Halt> {
+        let (mut lists, mut deadlines) = (Vec::new(), Vec::new());
+        for &position in &self.to_read {
+            let run = &self.runs[position];
+            lists.push(KeyList::new(position, run.keys.iter()));
+            deadlines.push(run.deadlines(&waits_from));
         }
-        let mut found = waiting::answer(self.enricher, &questions, &deadlines).await?.into_iter();
-        for &lookup in &self.to_read {
-            self.answers[lookup]
-                .get_or_init(|| found.by_ref().take(self.inquiries[lookup].keys.len()).collect());
+        waiting::fill(
+            &*self.enricher.answers,
+            &mut lists,
+            &deadlines,
+            &progress.is_waiting,
+            allowance,
+        )
+        .await?;
+        for list in lists {
+            self.runs[list.lookup].answers.get_or_init(|| list.into_answers());
         }
         self.plan_pass();
-        Ok(if self.to_read.is_empty() { Next::Output } else { Next::Round })
+        Ok(())
     }
 
-    fn apply(&mut self, record: usize, draft: &mut Draft<'a>) {
-        for lookup in self.to_apply.clone() {
-            let answers = self.answers[lookup].get().expect("only answered lookups are applied");
-            let Inquiry { asks, outcomes, .. } = &mut self.inquiries[lookup];
-            while let Some(ask) = asks.pop_front_if(|ask| ask.record == record) {
-                let finding = ask.asked.map(|key| &*answers[key]);
-                if let Some((outcome, _)) =
-                    draft.apply(&self.enricher.lookups[lookup], &ask.location, finding)
-                {
-                    outcomes[outcome as usize] += 1;
+    pub fn apply(&mut self, record: usize, draft: &mut Draft<'a>) {
+        for run in &mut self.runs[self.to_apply.clone()] {
+            let answers = run.answers.get().expect("only answered lookups are applied");
+            while let Some(placed) = run.questions.pop_front_if(|placed| placed.record == record) {
+                let question = placed.question.map(|key| &answers[key]);
+                if let Some((outcome, _)) = draft.apply(run.lookup, &placed.location, question) {
+                    run.outcomes[outcome as usize] += 1;
                 }
             }
         }
     }
 
-    fn count_outcomes(&mut self) {
-        for (metrics, inquiry) in self.enricher.metrics.lookups.iter().zip(&mut self.inquiries) {
-            for (outcome, count) in
-                Outcome::ALL.into_iter().zip(std::mem::take(&mut inquiry.outcomes))
+    pub fn count_outcomes(&mut self) {
+        for run in &mut self.runs {
+            for (outcome, count) in Outcome::ALL.into_iter().zip(std::mem::take(&mut run.outcomes))
             {
-                metrics.outcome(outcome).inc_by(count);
+                run.metrics.outcome(outcome).inc_by(count);
             }
         }
+    }
+}
+
+impl Run<'_> {
+    /// For each key, until when some record waits for it. Empty if the lookup never waits.
+    fn deadlines(&self, waits_from: impl Fn(usize) -> Option<Instant>) -> Vec<Option<Instant>> {
+        let Some(wait_for) = self.lookup.wait_for else { return Vec::new() };
+        let mut deadlines = vec![None; self.keys.len()];
+        for placed in &self.questions {
+            if let Question::Key(key) = placed.question {
+                deadlines[key] =
+                    deadlines[key].max(waits_from(placed.record).map(|from| from + wait_for));
+            }
+        }
+        deadlines
     }
 }

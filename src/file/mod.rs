@@ -5,13 +5,16 @@ mod writer;
 
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::time::SystemTime;
 
+use prometheus::IntCounter;
+use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::time::Instant;
 
-pub use reader::{Format, Source, decoded};
+pub use reader::{Format, InputFile, decoded};
 pub use writer::Writer;
 
+use crate::budget::{Budget, Charge};
 use crate::config;
 use crate::enrich::{self, Enricher, Enrichment, Input};
 use crate::record::Envelope;
@@ -20,60 +23,57 @@ use reader::Record;
 /// Records read ahead of the batcher, at most. Their bytes are bounded separately.
 const READ_AHEAD: usize = 4096;
 
-/// A record, and its share of `limits.in_flight`.
+/// A record, and its share of the bytes that may be read ahead.
 type Admitted = (Record, OwnedSemaphorePermit);
 
-struct Batch(Vec<Admitted>);
+struct Batch {
+    records: Vec<Admitted>,
+    _charge: Charge,
+}
 
 impl enrich::Batch for Batch {
-    fn inputs(&self) -> impl Iterator<Item = Input<'_>> {
-        self.0.iter().map(|(record, _)| Input {
-            value: record.refusal.as_deref().map_or(Ok(Some(&record.bytes)), Err),
-            envelope: Envelope::default(),
-        })
+    fn records(&self) -> usize {
+        self.records.len()
     }
 
-    fn consumed_at(&self) -> Option<SystemTime> {
+    fn input(&self, record: usize) -> Input<'_> {
+        let (record, _) = &self.records[record];
+        Input {
+            value: record.refusal.as_deref().map_or(Ok(Some(&record.bytes)), Err),
+            envelope: Envelope::default(),
+        }
+    }
+
+    fn waits_from(&self, _: usize) -> Option<Instant> {
         None
     }
 }
 
-/// Enriches all of `sources` into `writer`. This blocks on output, so it is to be the runtime's main future.
-pub async fn enrich(
-    enricher: Arc<Enricher>,
-    sources: Vec<Source>,
-    batching: config::Batch,
-    limits: config::Limits,
-    writer: &mut Writer,
-) -> anyhow::Result<()> {
+pub struct Job {
+    pub enricher: Arc<Enricher>,
+    pub budget: Arc<Budget>,
+    pub batching: config::Batch,
+    pub limits: config::Limits,
+    /// How many batches it is worth working on at once.
+    pub parallel_batches: usize,
+    pub consumed: IntCounter,
+}
+
+/// Enriches all of `files` into `writer`. This blocks on output, so it is to be the runtime's main future.
+pub async fn enrich(job: Job, files: Vec<InputFile>, writer: &mut Writer) -> anyhow::Result<()> {
     let (record_sender, records) = mpsc::channel(READ_AHEAD);
-    let (batch_sender, mut batches) = mpsc::channel(enricher.parallel_batches);
-    let runtime = enricher.runtime.clone();
+    let (batch_sender, mut batches) = mpsc::channel(job.parallel_batches);
+    let (runtime, limits) = (Handle::current(), job.limits);
     // A plain thread, which does not hold up the exit when it is blocked on stdin.
-    let reading = std::thread::spawn(move || {
-        let budget = limits.in_flight.0.min(u32::MAX as usize);
-        let room = Arc::new(Semaphore::new(budget));
-        for source in sources {
-            for record in source.records(limits.record_size.0)? {
-                let record = record?;
-                let permit = runtime.block_on(
-                    room.clone().acquire_many_owned(record.bytes.len().min(budget) as u32),
-                )?;
-                record_sender
-                    .blocking_send((record, permit))
-                    .map_err(|_| anyhow::anyhow!("the output has stopped"))?;
-            }
-        }
-        anyhow::Ok(())
-    });
-    tokio::spawn(seal_batches(enricher.clone(), records, batching, batch_sender));
+    let reading = std::thread::spawn(move || read(files, limits, &record_sender, &runtime));
+    tokio::spawn(seal_batches(job, records, batch_sender));
 
     while let Some((batch, mut enrichment)) = batches.recv().await {
-        let mut records = batch.0.iter().map(|(record, _)| record);
+        let mut records = batch.records.iter().map(|(record, _)| record);
         while records.len() > 0 {
             let chunk = poll_fn(|context| enrichment.poll_chunk(context)).await?;
             for (fate, record) in chunk.fates().zip(&mut records) {
-                writer.write(record, fate, &enricher.metrics)?;
+                writer.write(record, fate)?;
             }
         }
         writer.flush()?;
@@ -81,16 +81,38 @@ pub async fn enrich(
     reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
+fn read(
+    files: Vec<InputFile>,
+    limits: config::Limits,
+    records: &mpsc::Sender<Admitted>,
+    runtime: &Handle,
+) -> anyhow::Result<()> {
+    // The rest of `in_flight` is left for the work on them.
+    let most_bytes = limits.in_flight.0.div_ceil(4).min(u32::MAX as usize);
+    let room = Arc::new(Semaphore::new(most_bytes));
+    for file in files {
+        for record in file.records(limits.record_size.0)? {
+            let record = record?;
+            let bytes = record.bytes.len().min(most_bytes) as u32;
+            let permit = runtime.block_on(room.clone().acquire_many_owned(bytes))?;
+            if records.blocking_send((record, permit)).is_err() {
+                anyhow::bail!("the output has stopped");
+            }
+        }
+    }
+    Ok(())
+}
+
 async fn seal_batches(
-    enricher: Arc<Enricher>,
+    job: Job,
     mut records: mpsc::Receiver<Admitted>,
-    batching: config::Batch,
     batches: mpsc::Sender<(Arc<Batch>, Enrichment)>,
 ) {
+    let batching = job.batching;
     while let Ok(slot) = batches.reserve().await
         && let Some(first) = records.recv().await
     {
-        let deadline = tokio::time::Instant::now() + batching.linger.0;
+        let deadline = Instant::now() + batching.linger.0;
         let mut bytes = first.0.bytes.len();
         let mut batch = vec![first];
         while batch.len() < batching.max_records.0
@@ -103,8 +125,8 @@ async fn seal_batches(
             bytes += next.0.bytes.len();
             batch.push(next);
         }
-        enricher.metrics.consumed.inc_by(batch.len() as u64);
-        let batch = Arc::new(Batch(batch));
-        slot.send((batch.clone(), enricher.start(batch)));
+        job.consumed.inc_by(batch.len() as u64);
+        let batch = Arc::new(Batch { records: batch, _charge: job.budget.charge(bytes) });
+        slot.send((batch.clone(), job.enricher.start(batch)));
     }
 }

@@ -19,8 +19,8 @@ pub enum Format {
     Json,
 }
 
-pub struct Source {
-    /// `None` where there is only one source, and so no need to say which.
+pub struct InputFile {
+    /// `None` where there is only one file, and so no need to say which.
     pub name: Option<Arc<str>>,
     pub format: Format,
     /// `None` for stdin.
@@ -41,7 +41,7 @@ pub fn decoded(bytes: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
 }
 
-impl Source {
+impl InputFile {
     pub fn records(
         self,
         max_size: usize,

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Stdout, Write};
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
@@ -14,8 +15,29 @@ use crate::telemetry::Metrics;
 
 pub struct Writer {
     output: BufWriter<Stdout>,
-    unmatched: Option<BufWriter<File>>,
-    rejects: Option<BufWriter<File>>,
+    unmatched: Option<BufWriter<SideFile>>,
+    rejects: Option<BufWriter<SideFile>>,
+    metrics: Arc<Metrics>,
+    has_rejected: bool,
+}
+
+/// The file of a flag. Unlike a closed stdout, a broken pipe here loses records and is a failure.
+struct SideFile {
+    flag: &'static str,
+    file: File,
+}
+
+impl Write for SideFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write(bytes).map_err(|error| match error.kind() {
+            io::ErrorKind::Interrupted => error,
+            _ => io::Error::other(format!("cannot write the file of {}: {error}", self.flag)),
+        })
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
 }
 
 #[derive(Serialize)]
@@ -34,36 +56,41 @@ struct RejectLine<'a> {
 }
 
 impl Writer {
-    pub fn new(unmatched: Option<File>, rejects: Option<File>) -> Self {
+    pub fn new(unmatched: Option<File>, rejects: Option<File>, metrics: Arc<Metrics>) -> Self {
         Self {
             output: BufWriter::with_capacity(64 << 10, io::stdout()),
-            unmatched: unmatched.map(BufWriter::new),
-            rejects: rejects.map(BufWriter::new),
+            unmatched: unmatched.map(|file| BufWriter::new(SideFile { flag: "--unmatched", file })),
+            rejects: rejects.map(|file| BufWriter::new(SideFile { flag: "--rejects", file })),
+            metrics,
+            has_rejected: false,
         }
     }
 
-    pub(super) fn write(
-        &mut self,
-        record: &Record,
-        fate: Fate<&str>,
-        metrics: &Metrics,
-    ) -> io::Result<()> {
+    pub fn has_rejected(&self) -> bool {
+        self.has_rejected
+    }
+
+    pub(super) fn write(&mut self, record: &Record, fate: Fate<&str>) -> io::Result<()> {
         let route = match fate {
             Fate::Output(value) => {
-                write_line(&mut self.output, record, value).and(Ok(Route::Output))?
+                write_line(&mut self.output, record, value)?;
+                Route::Output
             }
             Fate::Unmatched(value) => {
                 let out: &mut dyn Write =
                     self.unmatched.as_mut().map_or(&mut self.output, |file| file);
-                write_line(out, record, value).and(Ok(Route::Unmatched))?
+                write_line(out, record, value)?;
+                Route::Unmatched
             }
             Fate::Dropped => Route::Dropped,
             Fate::Rejected(rejection) => {
-                metrics.rejected(rejection.kind).inc();
-                self.reject(record, &rejection).and(Ok(Route::DeadLetter))?
+                self.has_rejected = true;
+                self.metrics.rejected(rejection.kind).inc();
+                self.reject(record, &rejection)?;
+                Route::DeadLetter
             }
         };
-        metrics.routed(route).inc();
+        self.metrics.routed(route).inc();
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use super::headers::Headers;
+use super::librdkafka::Headers;
 use crate::record::{Headers as _, Rejection};
 
 const KIND: &str = "inlay.error.kind";

@@ -1,5 +1,6 @@
 //! The loop. One thread turns it, and the rebalance callback runs inside its `poll`.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, mpsc};
 use std::task::{Wake, Waker};
 use std::thread::{self, Thread};
@@ -9,47 +10,65 @@ use anyhow::{Context, bail};
 use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use tokio::runtime::Handle;
 
-use super::member::Member;
-use super::progress::{self, Progress};
-use super::topics::{self, Topics, Unready, refused_properties};
-use super::{Offsets, Partition, Settings, bounded};
+use super::client::{self, Settings, TokenFeed, Topics, Unready, refused_properties};
+use super::input::{self, Member, Notice, Progress};
+use super::librdkafka::BlockingCalls;
+use super::partitions::{Offsets, Partition};
+use super::pipeline::Pipeline;
+use crate::budget::Budget;
 use crate::config::{self, Delivery, Problem, Problems};
 use crate::enrich::Enricher;
-use crate::telemetry::Health;
+use crate::telemetry::{Health, Metrics};
 
 /// A full window just stops polling. Only after this long does it pause, which discards the prefetch.
 const PAUSE_AFTER: Duration = Duration::from_secs(2);
 /// How long a shutdown lets lookups that are under way finish.
 const GRACE: Duration = Duration::from_secs(5);
-const LEAVE_TIMEOUT: Duration = Duration::from_secs(4);
+const COMMIT_TIMEOUT: Duration = Duration::from_secs(4);
 const LONGEST_NAP: Duration = Duration::from_millis(20);
+/// After losing its partitions, a consumer gets this long to rejoin, and each successor twice as long.
+const REJOIN_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct Job {
     pub settings: Arc<Settings>,
     pub enricher: Arc<Enricher>,
+    pub budget: Arc<Budget>,
+    pub metrics: Arc<Metrics>,
     pub health: Arc<Health>,
     pub batching: config::Batch,
     pub limits: config::Limits,
+    /// How many batches it is worth working on at once.
+    pub parallel_batches: usize,
+    pub runtime: Handle,
     pub exit_at_end: bool,
 }
 
 /// Works until [`Health::begin_shutdown`], or until something happens that no retry will mend.
 pub fn run(job: Job) -> anyhow::Result<()> {
-    let job = Arc::new(job);
-    let Some(topics) =
-        wait_for_kafka(&job, || topics::inspect(&job.settings, &job.enricher.runtime))?
+    let Some((topics, warnings)) =
+        wait_for_kafka(&job, || client::inspect(&job.settings, &job.runtime))?
     else {
         return Ok(());
     };
-    let (topics, warnings) = topics;
     warnings.iter().for_each(Problem::log_as_warning);
-    let Some(mut worker) = Worker::start(&job, topics)? else {
+    let Some(mut worker) = Worker::start(&job, topics.clone(), None)? else {
         return Ok(());
     };
-    let worked = worker.work();
+    tracing::info!(
+        group = job.settings.config.group,
+        version = env!("CARGO_PKG_VERSION"),
+        "started"
+    );
+    let mut worked = worker.work();
+    while worked.is_ok() && !job.health.is_stopping() {
+        worker = worker.replace(topics.clone())?;
+        worked = worker.work();
+    }
     job.health.begin_shutdown();
     let left = worker.leave();
+    tracing::info!("stopped");
     // Dropping a consumer can block for ever, and the process is about to end.
     std::mem::forget(worker);
     worked.and(left)
@@ -73,11 +92,19 @@ fn wait_for_kafka<T>(
     Ok(None)
 }
 
-struct Worker {
-    job: Arc<Job>,
+struct Worker<'j> {
+    job: &'j Job,
     consumer: Arc<BaseConsumer<Member>>,
+    tokens: TokenFeed,
+    calls: BlockingCalls,
+    notices: mpsc::Receiver<Notice>,
+    /// Those that could not be acted on yet.
+    open_notices: VecDeque<Notice>,
+    /// With `--exit-at-end`, the offsets that the group has to pass.
     end: Option<Offsets>,
     full_since: Option<Instant>,
+    is_paused: bool,
+    rejoin_timeout: Duration,
 }
 
 struct Unpark(Thread);
@@ -88,74 +115,173 @@ impl Wake for Unpark {
     }
 }
 
-impl Worker {
-    fn start(job: &Arc<Job>, topics: Topics) -> anyhow::Result<Option<Self>> {
-        let partitions: Vec<_> = (topics.inputs.iter().enumerate())
-            .flat_map(|(topic, input)| {
-                (0..input.partitions).map(move |number| Partition { topic, number })
-            })
-            .collect();
+impl<'j> Worker<'j> {
+    /// `end` is given if it was noted by an earlier consumer. `None` if a shutdown comes first.
+    fn start(
+        job: &'j Job,
+        topics: Topics,
+        mut end: Option<Offsets>,
+    ) -> anyhow::Result<Option<Self>> {
+        let settings = &job.settings;
+        let mut partitions = Vec::new();
+        for (topic, input) in topics.inputs.iter().enumerate() {
+            partitions.extend((0..input.partitions).map(|number| Partition { topic, number }));
+        }
         let waker = Waker::from(Arc::new(Unpark(thread::current())));
-        let (reset_sender, resets) = mpsc::channel();
-        let member = Member::new(job, topics, reset_sender, waker.clone());
-        let mut config = job.settings.consumer.clone();
+        let (notice_sender, notices) = mpsc::channel();
+        let pipeline = Pipeline::new(job, topics, waker.clone());
+        let member =
+            Member::new(settings.inputs.clone(), pipeline, notice_sender.clone(), waker.clone());
+        let mut config = settings.consumer.config.clone();
         config.set("enable.partition.eof", job.exit_at_end.to_string());
         let mut consumer: BaseConsumer<Member> =
             config.create_with_context(member).map_err(refused_properties)?;
         consumer.set_nonempty_callback(move || waker.wake_by_ref());
+        let mut tokens = settings.consumer.token_feed();
+        tokens.supply(consumer.client());
 
-        let mut end = None;
-        if job.exit_at_end {
-            let read_end =
-                || progress::bounds(&consumer, &job.settings.inputs, &partitions, Offset::End);
+        if job.exit_at_end && end.is_none() {
             end = wait_for_kafka(job, || {
-                read_end().map_err(|error| topics::unreachable(&config, error.to_string()))
+                let end = input::bounds(
+                    &consumer,
+                    &settings.inputs,
+                    partitions.iter().copied(),
+                    Offset::End,
+                );
+                end.map_err(|error| client::unreachable(&config, error.to_string()))
             })?;
             if end.is_none() {
                 return Ok(None);
             }
         }
-        consumer.subscribe(&job.settings.config.inputs())?;
+        consumer.subscribe(&settings.config.inputs())?;
         let consumer = Arc::new(consumer);
-        let progress =
-            Progress { job: job.clone(), consumer: consumer.clone(), end: end.clone(), resets };
+        let progress = Progress {
+            settings: settings.clone(),
+            health: job.health.clone(),
+            lag: job.metrics.consumer_lag.clone(),
+            consumer: Arc::downgrade(&consumer),
+            end: end.clone(),
+            notices: notice_sender,
+        };
         thread::Builder::new().name("progress".into()).spawn(move || progress.watch())?;
-        tracing::info!(
-            group = job.settings.config.group,
-            version = env!("CARGO_PKG_VERSION"),
-            "started"
-        );
-        Ok(Some(Self { job: job.clone(), consumer, end, full_since: None }))
+        Ok(Some(Self {
+            job,
+            consumer,
+            tokens,
+            calls: BlockingCalls::default(),
+            notices,
+            open_notices: VecDeque::new(),
+            end,
+            full_since: None,
+            is_paused: false,
+            rejoin_timeout: REJOIN_TIMEOUT,
+        }))
     }
 
+    /// librdkafka 2.16 can stay outside the group for good once it has lost its partitions under
+    /// the `consumer` protocol. A new consumer starts afresh.
+    fn replace(self, topics: Topics) -> anyhow::Result<Self> {
+        tracing::warn!(
+            "this worker has stayed outside its group since it lost its partitions, so it makes a new consumer"
+        );
+        // With no partitions there is nothing to commit, and so nothing to report.
+        let _ = self.leave();
+        let Self { job, consumer, end, rejoin_timeout, .. } = self;
+        // Dropping a consumer can block for ever.
+        thread::spawn(move || drop(consumer));
+        job.metrics.consumer_lag.reset();
+        let mut worker =
+            Self::start(job, topics, end)?.expect("the end is known, so nothing is waited for");
+        worker.rejoin_timeout = rejoin_timeout.saturating_mul(2);
+        *worker.consumer.context().outside_since.lock() = Some(Instant::now());
+        Ok(worker)
+    }
+
+    /// Returns at a shutdown, or when the consumer has to be replaced.
     fn work(&mut self) -> anyhow::Result<()> {
         let consumer = self.consumer.clone();
-        let pipeline = &consumer.context().pipeline;
+        let Member { pipeline, outside_since, .. } = &**consumer.context();
         while !self.job.health.is_stopping() {
-            pipeline.lock().advance(&consumer)?;
+            match *outside_since.lock() {
+                Some(since) if since.elapsed() > self.rejoin_timeout => return Ok(()),
+                Some(_) => {}
+                None => self.rejoin_timeout = REJOIN_TIMEOUT,
+            }
+            self.tokens.supply(consumer.client());
+            self.take_notices();
+            pipeline.lock().advance(&consumer, false)?;
+            self.move_offsets_back();
             self.job.health.note_turn();
             if !self.take_in()? {
-                let nap =
-                    pipeline.lock().linger_left().map_or(LONGEST_NAP, |left| left.min(LONGEST_NAP));
-                thread::park_timeout(nap);
+                let linger_left = pipeline.lock().linger_left();
+                thread::park_timeout(linger_left.map_or(LONGEST_NAP, |left| left.min(LONGEST_NAP)));
             }
         }
+        self.take_notices();
         let (mut pipeline, stopping_since) = (pipeline.lock(), Instant::now());
         while pipeline.is_working() && !pipeline.is_drained() && stopping_since.elapsed() < GRACE {
-            pipeline.advance(&consumer)?;
+            pipeline.advance(&consumer, true)?;
             thread::park_timeout(LONGEST_NAP);
         }
         Ok(())
     }
 
-    /// Polls into the open batch while there is room. Returns whether any record came.
+    fn take_notices(&mut self) {
+        self.open_notices.extend(self.notices.try_iter());
+        while let Some(notice) = self.open_notices.pop_front() {
+            if let Err(error) =
+                self.consumer.context().pipeline.lock().take_notice(&notice, &self.consumer)
+            {
+                tracing::warn!(reason = error.to_string(), "waiting for Kafka");
+                // The others are told again anyway.
+                if matches!(notice, Notice::Reset(_)) {
+                    self.open_notices.push_front(notice);
+                }
+                return;
+            }
+        }
+    }
+
+    fn move_offsets_back(&mut self) {
+        let mut pipeline = self.consumer.context().pipeline.lock();
+        let offsets = pipeline.offsets_to_move_back();
+        if offsets.is_empty() || self.job.settings.config.delivery == Delivery::ExactlyOnce {
+            return;
+        }
+        match self.calls.commit(
+            &self.consumer,
+            Some(self.job.settings.inputs.list_offsets(&offsets)),
+            COMMIT_TIMEOUT,
+        ) {
+            Ok(()) => pipeline.note_moved_back(),
+            Err(error) => {
+                tracing::debug!(reason = error.to_string(), "an offset could not be moved back yet")
+            }
+        }
+    }
+
+    /// Polls into the open batches while there is room. Returns whether any record came.
     fn take_in(&mut self) -> anyhow::Result<bool> {
         let member = self.consumer.context();
-        let room = member.pipeline.lock().room();
-        let is_full = member.pipeline.lock().open_batch_is_full(room);
+        let (room, is_full, held_up) = {
+            let pipeline = member.pipeline.lock();
+            (
+                pipeline.room(),
+                pipeline.is_full() || !self.open_notices.is_empty(),
+                pipeline.held_up(),
+            )
+        };
         self.full_since = is_full.then(|| self.full_since.unwrap_or_else(Instant::now));
         let pause = self.full_since.is_some_and(|since| since.elapsed() >= PAUSE_AFTER);
-        member.set_paused(pause, &self.consumer);
+        match (std::mem::replace(&mut self.is_paused, pause), pause) {
+            (false, true) => {
+                tracing::info!("partitions paused until the records in flight get through")
+            }
+            (true, false) => tracing::info!("partitions resumed"),
+            _ => {}
+        }
+        member.pause_only(if pause { member.assigned() } else { held_up }, &self.consumer);
         if is_full && !pause {
             return Ok(false);
         }
@@ -164,60 +290,26 @@ impl Worker {
             match polled {
                 Ok(message) => {
                     any_record = true;
-                    let mut pipeline = member.pipeline.lock();
-                    pipeline.accept(&message);
-                    if pipeline.open_batch_is_full(room) {
+                    if member.pipeline.lock().accept(&message, room) {
                         break;
                     }
                 }
-                Err(error) => self.judge(error)?,
+                Err(KafkaError::PartitionEOF(number)) => {
+                    self.open_notices.extend(self.passed_end(number))
+                }
+                Err(error) => judge(error)?,
             }
         }
         member.failure.lock().take().map_or(Ok(any_record), Err)
     }
 
-    /// Most errors are news of a retry, and were already logged.
-    fn judge(&self, error: KafkaError) -> anyhow::Result<()> {
-        match error {
-            KafkaError::PartitionEOF(number) => self.note_end(number),
-            KafkaError::MessageConsumptionFatal(_) => bail!("the consumer cannot go on: {error}"),
-            // librdkafka would skip these records.
-            KafkaError::MessageConsumption(
-                Code::BadCompression | Code::BadMessage | Code::NotImplemented,
-            ) => {
-                bail!(
-                    "records in kafka.input cannot be read: {error}; move the group's offset past them to go on without them"
-                )
-            }
-            KafkaError::MessageConsumption(Code::GroupAuthorizationFailed) => {
-                bail!(Problems::from(Problem::new(
-                    "kafka.group",
-                    "this user may not join the group; grant Read on it"
-                )))
-            }
-            KafkaError::MessageConsumption(Code::TopicAuthorizationFailed) => {
-                bail!(Problems::from(Problem::new(
-                    "kafka.input",
-                    "this user may not read the topic; grant Read on it"
-                )))
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
     /// Covers a partition whose last offsets were deleted or compacted away, so that nothing is read there.
-    fn note_end(&self, number: i32) {
-        let assigned =
-            self.consumer.assignment().map(|list| self.job.settings.inputs.partitions(&list));
-        let candidates: Vec<_> =
-            assigned.into_iter().flatten().filter(|partition| partition.number == number).collect();
+    fn passed_end(&self, number: i32) -> Option<Notice> {
+        let mut assigned = self.consumer.context().assigned();
+        assigned.retain(|partition| partition.number == number);
         // The event does not name its topic.
-        if let ([partition], Some(end)) = (&candidates[..], &self.end)
-            && let Some(offset) = end.get(partition)
-        {
-            self.consumer.context().pipeline.lock().note_end(*partition, *offset);
-        }
+        let partition = assigned.pop_first().filter(|_| assigned.is_empty())?;
+        Some(Notice::Passed(partition, *self.end.as_ref()?.get(&partition)?))
     }
 
     fn leave(&self) -> anyhow::Result<()> {
@@ -228,10 +320,9 @@ impl Worker {
         };
         let started = Instant::now();
         self.consumer.close_queue()?;
-        while !self.consumer.closed() && started.elapsed() < LEAVE_TIMEOUT {
+        while !self.consumer.closed() && started.elapsed() < COMMIT_TIMEOUT {
             self.consumer.poll(Duration::from_millis(10));
         }
-        tracing::info!("stopped");
         finished.and(committed)
     }
 
@@ -241,13 +332,36 @@ impl Worker {
             "the last offsets were not committed, so their records will be repeated";
         let started = Instant::now();
         loop {
-            match bounded::commit_stored_offsets(&self.consumer, LEAVE_TIMEOUT) {
+            match self.calls.commit(&self.consumer, None, COMMIT_TIMEOUT) {
                 Ok(()) | Err(KafkaError::ConsumerCommit(Code::NoOffset)) => return Ok(()),
-                Err(error) if started.elapsed() >= LEAVE_TIMEOUT => {
+                Err(error) if started.elapsed() >= COMMIT_TIMEOUT => {
                     return Err(error).context(NOT_COMMITTED);
                 }
                 Err(_) => drop(self.consumer.poll(Duration::from_millis(50))),
             }
         }
+    }
+}
+
+/// Most of the consumer's errors are news of a retry, and were already logged.
+fn judge(error: KafkaError) -> anyhow::Result<()> {
+    let forbidden = |key: &str, message: &str| Problems::from(Problem::new(key, message));
+    match error {
+        KafkaError::MessageConsumptionFatal(_) => bail!("the consumer cannot go on: {error}"),
+        // librdkafka would skip these records.
+        KafkaError::MessageConsumption(
+            Code::BadCompression | Code::BadMessage | Code::NotImplemented,
+        ) => {
+            bail!(
+                "records in kafka.input cannot be read: {error}; move the group's offset past them to go on without them"
+            )
+        }
+        KafkaError::MessageConsumption(Code::GroupAuthorizationFailed) => {
+            bail!(forbidden("kafka.group", "this user may not join the group; grant Read on it"))
+        }
+        KafkaError::MessageConsumption(Code::TopicAuthorizationFailed) => {
+            bail!(forbidden("kafka.input", "this user may not read the topic; grant Read on it"))
+        }
+        _ => Ok(()),
     }
 }

@@ -4,8 +4,20 @@ use std::borrow::Cow;
 use std::cell::{Cell, OnceCell};
 use std::fmt;
 
-use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
+use smallvec::SmallVec;
+
+/// The memory that each member or element of an opened value takes.
+pub const CHILD_SIZE: usize = size_of::<Child<'_>>();
+
+/// The positions that lead from a record to one of its values.
+pub type Location = SmallVec<[usize; 2]>;
+
+/// The most memory that opening so much text can take: `1,` is an element.
+pub fn most_to_open(text_size: usize) -> usize {
+    text_size / 2 * CHILD_SIZE
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
@@ -78,6 +90,10 @@ impl Name {
         Self { quoted: quote(&plain), plain }
     }
 
+    pub fn plain(&self) -> &str {
+        &self.plain
+    }
+
     pub fn quoted(&self) -> &str {
         &self.quoted
     }
@@ -99,19 +115,35 @@ impl<'a> Json<'a> {
         Self { children: Vec::new().into(), ..Self::trusted("{}") }
     }
 
-    /// Validates `text`. An object is opened in the same pass, since it is about to be read.
+    #[cfg(test)]
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
+        Self::parse_within(text, usize::MAX)
+    }
+
+    /// Validates `text`. An object is opened in the same pass, since it is about to be read.
+    /// One with more than `most` members is an error of the category `Data`.
+    pub fn parse_within(text: &'a str, most: usize) -> serde_json::Result<Self> {
         let trimmed = text.trim_ascii();
         if Shape::of(trimmed) != Shape::Object {
             return serde_json::from_str(text).map(|raw: &RawValue| Self::trusted(raw.get()));
         }
         let json = Self::trusted(trimmed);
-        let children = json.note_escapes(open(text)?);
+        let children = json.note_escapes(open(text, most)?);
         Ok(Self { children: children.into(), ..json })
     }
 
     pub fn shape(&self) -> Shape {
         Shape::of(self.text)
+    }
+
+    /// The text that it came from, whatever was written since.
+    pub fn original_text(&self) -> &'a str {
+        self.text
+    }
+
+    /// The memory that its own children take, without what was opened below them.
+    pub fn opened_size(&self) -> usize {
+        self.children.get().map_or(0, |children| children.capacity() * CHILD_SIZE)
     }
 
     pub fn is_edited(&self) -> bool {
@@ -122,10 +154,19 @@ impl<'a> Json<'a> {
     pub fn children(&self) -> &[Child<'a>] {
         self.children.get_or_init(|| match self.shape() {
             Shape::Object | Shape::Array => {
-                self.note_escapes(open(self.text).expect("the text was validated"))
+                self.note_escapes(open(self.text, usize::MAX).expect("the text was validated"))
             }
             _ => Vec::new(),
         })
+    }
+
+    /// Opens the value unless it has more than `most` children. Gives the memory that this took.
+    pub fn open_within(&self, most: usize) -> Option<usize> {
+        if self.children.get().is_some() || !matches!(self.shape(), Shape::Object | Shape::Array) {
+            return Some(0);
+        }
+        let children = self.note_escapes(open(self.text, most).ok()?);
+        Some(self.children.get_or_init(|| children).capacity() * CHILD_SIZE)
     }
 
     fn note_escapes(&self, children: Vec<Child<'a>>) -> Vec<Child<'a>> {
@@ -166,10 +207,13 @@ impl<'a> Json<'a> {
 
     /// Puts back an earlier copy of the value at `location`, the only one edited since.
     pub fn restore(&mut self, location: &[usize], earlier: Self, was_edited: bool) {
-        if was_edited {
-            *self.at_mut(location) = earlier;
-        } else if self.is_edited() {
-            *self = Self::trusted(self.text);
+        *self.at_mut(location) = earlier;
+        if !was_edited {
+            let mut node = self;
+            for position in location {
+                node.is_rewritten = false;
+                node = &mut node.opened()[*position].value;
+            }
         }
     }
 
@@ -305,16 +349,29 @@ pub fn compact(text: &str) -> String {
     compacted
 }
 
-fn open(text: &str) -> serde_json::Result<Vec<Child<'_>>> {
+fn open(text: &str, most: usize) -> serde_json::Result<Vec<Child<'_>>> {
     let mut deserializer = serde_json::Deserializer::from_str(text);
     // A guess at the number of children that spares typical records any regrowth.
-    let children =
-        deserializer.deserialize_any(Opener(Vec::with_capacity((text.len() / 12).min(32))))?;
+    let children = Vec::with_capacity((text.len() / 12).clamp(2, 32));
+    let children = deserializer.deserialize_any(Opener { children, most })?;
     deserializer.end()?;
     Ok(children)
 }
 
-struct Opener<'a>(Vec<Child<'a>>);
+struct Opener<'a> {
+    children: Vec<Child<'a>>,
+    most: usize,
+}
+
+impl<'a> Opener<'a> {
+    fn push<E: Error>(&mut self, name: &'a str, value: &'a RawValue) -> Result<(), E> {
+        if self.children.len() == self.most {
+            return Err(E::custom("too many values"));
+        }
+        self.children.push(Child { name, value: Json::trusted(value.get()) });
+        Ok(())
+    }
+}
 
 impl<'a> Visitor<'a> for Opener<'a> {
     type Value = Vec<Child<'a>>;
@@ -325,16 +382,16 @@ impl<'a> Visitor<'a> for Opener<'a> {
 
     fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<Self::Value, A::Error> {
         while let Some((name, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            self.0.push(Child { name: name.get(), value: Json::trusted(value.get()) });
+            self.push(name.get(), value)?;
         }
-        Ok(self.0)
+        Ok(self.children)
     }
 
     fn visit_seq<A: SeqAccess<'a>>(mut self, mut seq: A) -> Result<Self::Value, A::Error> {
         while let Some(value) = seq.next_element::<&RawValue>()? {
-            self.0.push(Child { name: "", value: Json::trusted(value.get()) });
+            self.push("", value)?;
         }
-        Ok(self.0)
+        Ok(self.children)
     }
 }
 

@@ -23,8 +23,8 @@ pub trait Headers: Sync {
     fn last(&self, name: &str) -> Option<&[u8]>;
 }
 
-/// Checks that `bytes` are one JSON object, and opens its top level.
-pub fn parse(bytes: &[u8]) -> Result<Json<'_>, Rejection> {
+/// Checks that `bytes` are one JSON object, and opens its top level within `room` bytes.
+pub fn parse(bytes: &[u8], room: usize) -> Result<Json<'_>, Rejection> {
     if let [0, _, _, _, _, ..] = bytes {
         return Err(Kind::InvalidJson.because(
             "the value starts with a zero byte, as Schema Registry framing does; \
@@ -33,11 +33,26 @@ pub fn parse(bytes: &[u8]) -> Result<Json<'_>, Rejection> {
     }
     let text = str::from_utf8(bytes)
         .map_err(|error| Kind::InvalidJson.because(format!("the value is not UTF-8: {error}")))?;
-    let json = Json::parse(text.trim_start_matches('\u{feff}')).map_err(|error| {
-        Kind::InvalidJson.because(format!("the value is not JSON: {error} of the value"))
+    let text = text.trim_start_matches('\u{feff}');
+    let json = Json::parse_within(text, room / json::CHILD_SIZE).map_err(|error| {
+        if error.is_data() {
+            return Rejection::out_of_memory();
+        }
+        let hint = if is_at_non_finite_number(text, &error) {
+            "; JSON has no NaN or Infinity, so the producer has to write null"
+        } else {
+            ""
+        };
+        Kind::InvalidJson.because(format!("the value is not JSON: {error} of the value{hint}"))
     })?;
     match json.shape() {
         json::Shape::Object => Ok(json),
         other => Err(Kind::NotAnObject.because(format!("a record must be an object, not {other}"))),
     }
+}
+
+fn is_at_non_finite_number(text: &str, error: &serde_json::Error) -> bool {
+    let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let rest = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
+    rest.starts_with("NaN") || rest.starts_with("Infinity")
 }

@@ -14,10 +14,12 @@ pub enum Kind {
     Conflict,
     Miss,
     Unavailable,
+    BadDocument,
+    Refused,
 }
 
 impl Kind {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 12] = [
         Self::InvalidJson,
         Self::NotAnObject,
         Self::TooLarge,
@@ -28,6 +30,8 @@ impl Kind {
         Self::Conflict,
         Self::Miss,
         Self::Unavailable,
+        Self::BadDocument,
+        Self::Refused,
     ];
 
     pub fn name(self) -> &'static str {
@@ -42,6 +46,8 @@ impl Kind {
             Self::Conflict => "conflict",
             Self::Miss => "miss",
             Self::Unavailable => "unavailable",
+            Self::BadDocument => "bad_document",
+            Self::Refused => "refused",
         }
     }
 
@@ -63,6 +69,17 @@ impl Rejection {
         Kind::TooLarge.because(format!(
             "the record is over {limit} bytes {when} enrichment; raise limits.record_size to accept it"
         ))
+    }
+
+    pub fn out_of_memory() -> Self {
+        Kind::TooLarge.because(
+            "the record's opened values, keys and answers need more memory than one record may take; raise limits.record_size to accept it",
+        )
+    }
+
+    /// Roughly the memory that it takes.
+    pub fn size(&self) -> usize {
+        size_of::<Self>() + self.message.len()
     }
 
     pub fn by_lookup(self, name: &str) -> Self {

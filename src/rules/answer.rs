@@ -1,39 +1,43 @@
 //! Reduces a key's hits to the values that its lookup copies.
 
-use super::Lookup;
+use std::sync::Arc;
+
+use super::{Document, Lookup};
 use crate::config::Hits;
-use crate::record::json::Json;
 use crate::record::{Kind, Rejection};
 
-/// One hit.
-pub struct Document<'a> {
-    /// As JSON strings, quotes included.
-    pub id: &'a str,
-    pub index: &'a str,
-    pub source: Json<'a>,
+/// The counts of an `Arc`, and the allocator's share.
+const ALLOCATION_OVERHEAD: usize = 32;
+
+/// The JSON for each of a lookup's copies, one to a line. The line of a missing value is empty.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Copied(Arc<str>);
+
+impl Copied {
+    pub fn values(&self) -> impl Iterator<Item = Option<&str>> {
+        self.0.split('\n').map(|line| (!line.is_empty()).then_some(line))
+    }
+
+    /// Roughly the memory that it takes.
+    pub fn size(&self) -> usize {
+        if self.0.is_empty() { 0 } else { ALLOCATION_OVERHEAD + self.0.len() }
+    }
 }
 
-/// The JSON text for each of a lookup's copies, where there is one.
-pub type Extract = Box<[Option<Box<str>>]>;
-
-/// All that a key can do to a record. It is immutable, so records and caches share it.
-#[derive(Debug, PartialEq)]
+/// All that a key can do to a record. Clones share their values.
+#[derive(Clone, Debug, PartialEq)]
 pub enum Answer {
-    Hit(Extract),
+    Hit(Copied),
     Miss,
-    Error(Box<Rejection>),
-}
-
-/// Roughly the memory that the values take, the allocator's share included.
-pub fn extract_size(values: &[Option<Box<str>>]) -> usize {
-    values.iter().map(|value| 16 + value.as_ref().map_or(0, |text| 24 + text.len())).sum()
+    Error(Arc<Rejection>),
 }
 
 impl Answer {
     pub fn size(&self) -> usize {
         match self {
-            Self::Hit(values) => extract_size(values),
-            Self::Miss | Self::Error(_) => 0,
+            Self::Hit(copied) => copied.size(),
+            Self::Miss => 0,
+            Self::Error(rejection) => ALLOCATION_OVERHEAD + rejection.size(),
         }
     }
 }
@@ -45,21 +49,30 @@ impl From<Rejection> for Answer {
 }
 
 impl Lookup {
-    pub fn extract(&self, document: &Document<'_>) -> Result<Extract, Rejection> {
-        let select = |copy: &super::CopyRule| match copy.from.select(document)? {
-            None if copy.required => Err(Kind::MissingValue
-                .because(format!("the document has no `{}`, which is required", copy.from))),
-            value => Ok(value.map(String::into_boxed_str)),
-        };
-        self.copies.iter().map(select).collect()
+    pub fn copy_from(&self, document: &Document<'_>) -> Result<Copied, Rejection> {
+        let mut lines = String::new();
+        for (position, copy) in self.copies.iter().enumerate() {
+            if position > 0 {
+                lines.push('\n');
+            }
+            match copy.from.select(document)? {
+                Some(value) => lines.push_str(&value),
+                None if copy.required => {
+                    let message = format!("the document has no `{}`, which is required", copy.from);
+                    return Err(Kind::MissingValue.because(message));
+                }
+                None => {}
+            }
+        }
+        Ok(Copied(lines.into()))
     }
 
     /// `hits` are those of one key, best first. Only the ones that count are evaluated.
     pub fn answer(
         &self,
-        mut hits: impl ExactSizeIterator<Item = Result<Extract, Rejection>>,
+        mut hits: impl ExactSizeIterator<Item = Result<Copied, Rejection>>,
     ) -> Answer {
-        let answer = match (self.hits, hits.len()) {
+        let copied = match (self.hits, hits.len()) {
             (_, 0) => return Answer::Miss,
             (Hits::Only, 2..) => {
                 Err(Kind::TooManyHits.because("several documents match, and `hits` is `only`"))
@@ -67,21 +80,26 @@ impl Lookup {
             (Hits::All, count) if count > Hits::MOST_FOR_ALL => Err(Kind::TooManyHits.because(
                 "over 1,000 documents match; set `hits` to a number to take the first so many",
             )),
-            (Hits::First | Hits::Only, _) => hits.next().unwrap_or(Ok(Extract::default())),
-            (Hits::All | Hits::Top(_), _) => hits
-                .take(self.hits.page_size())
-                .collect::<Result<Vec<_>, _>>()
-                .map(|hits| self.entry_per_hit(&hits)),
+            (Hits::First | Hits::Only, _) => hits.next().unwrap_or(Ok(Copied::default())),
+            (Hits::All | Hits::Top(_), _) => self.array_per_copy(hits.take(self.hits.page_size())),
         };
-        answer.map_or_else(Answer::from, Answer::Hit)
+        copied.map_or_else(Answer::from, Answer::Hit)
     }
 
-    fn entry_per_hit(&self, hits: &[Extract]) -> Extract {
-        let array = |copy: usize| {
-            let entries: Vec<_> =
-                hits.iter().map(|hit| hit[copy].as_deref().unwrap_or("null")).collect();
-            Some(format!("[{}]", entries.join(",")).into())
-        };
-        (0..self.copies.len()).map(array).collect()
+    fn array_per_copy(
+        &self,
+        hits: impl Iterator<Item = Result<Copied, Rejection>>,
+    ) -> Result<Copied, Rejection> {
+        let mut arrays = vec![String::new(); self.copies.len()];
+        for hit in hits {
+            for (array, value) in arrays.iter_mut().zip(hit?.values()) {
+                array.push(if array.is_empty() { '[' } else { ',' });
+                array.push_str(value.unwrap_or("null"));
+            }
+        }
+        for array in &mut arrays {
+            array.push(']');
+        }
+        Ok(Copied(arrays.join("\n").into()))
     }
 }

@@ -1,8 +1,8 @@
 //! Writes what a lookup found into a record, and says where the record goes.
 
-use super::{Answer, Asked, Lookup};
+use super::{Answer, Copied, Lookup, Question};
 use crate::config::{OnError, OnMiss};
-use crate::record::json::Json;
+use crate::record::json::{self, Json};
 use crate::record::path::Overwrite;
 use crate::record::{Kind, Rejection};
 
@@ -54,10 +54,8 @@ impl Route {
     }
 }
 
-/// What came of asking, for a record or one of its elements.
-pub type Finding<'a> = Asked<&'a Answer>;
-
-pub struct Effect {
+/// What a lookup did to a record, or to one of its elements.
+pub struct Applied {
     pub outcome: Outcome,
     pub route: Route,
     /// Always given for a dead letter, and also for an error that the record survives.
@@ -65,51 +63,63 @@ pub struct Effect {
 }
 
 impl Lookup {
-    /// Applies `finding` to the object at `location` in `record`.
+    /// Applies an answered question to the object at `location` in `record`.
     pub fn apply<'a>(
         &'a self,
         record: &mut Json<'a>,
         location: &[usize],
-        finding: Finding<'a>,
-    ) -> Effect {
+        question: Question<&'a Answer>,
+    ) -> Applied {
         // A rejected record is passed on as it came, so only `keep` has writes to undo.
         let before = (self.on_error == OnError::Keep)
             .then(|| (record.is_edited(), record.at(location).clone()));
-        let error = match self.write(record, location, finding) {
-            Ok(outcome) => return self.effect_of(outcome),
+        let error = match self.write(record, location, question) {
+            Ok(outcome) => return self.route(outcome),
             Err(error) => Some(error.by_lookup(&self.name).into()),
         };
         let Some((was_edited, object)) = before else {
-            return Effect { outcome: Outcome::Error, route: Route::DeadLetter, error };
+            return Applied { outcome: Outcome::Error, route: Route::DeadLetter, error };
         };
         record.restore(location, object, was_edited);
         // An error of `each` itself belongs to no element, and an outcome that conflicts has no place.
         if self.each.is_none() || !location.is_empty() {
             let _ = self.write_outcome(record, location, Outcome::Error);
         }
-        Effect { outcome: Outcome::Error, route: Route::Output, error }
+        Applied { outcome: Outcome::Error, route: Route::Output, error }
+    }
+
+    /// The most memory that applying this question can add to an opened record.
+    pub fn cost_of_applying(&self, question: &Question<&Answer>) -> usize {
+        let mut cost = self.cost_of_writing;
+        if let Question::Key(Answer::Hit(copied)) = question
+            && self.copies.iter().any(|copy| copy.to.is_whole_object())
+        {
+            cost += json::most_to_open(copied.size());
+        }
+        cost
     }
 
     fn write<'a>(
         &'a self,
         record: &mut Json<'a>,
         location: &[usize],
-        finding: Finding<'a>,
+        question: Question<&'a Answer>,
     ) -> Result<Outcome, Rejection> {
-        let (outcome, values) = match finding {
-            Asked::Key(Answer::Hit(values)) => (Outcome::Hit, &values[..]),
-            Asked::Key(Answer::Miss) => (Outcome::Miss, &[][..]),
-            Asked::NoKey => (Outcome::NoKey, &[][..]),
-            Asked::Skipped => return self.write_outcome(record, location, Outcome::Skipped),
-            Asked::Key(Answer::Error(error)) => return Err(Rejection::clone(error)),
-            Asked::Error(error) => return Err(*error),
+        let (outcome, copied) = match question {
+            Question::Key(Answer::Hit(copied)) => (Outcome::Hit, Some(copied)),
+            Question::Key(Answer::Miss) => (Outcome::Miss, None),
+            Question::NoKey => (Outcome::NoKey, None),
+            Question::Skipped => return self.write_outcome(record, location, Outcome::Skipped),
+            Question::Key(Answer::Error(error)) => return Err(Rejection::clone(error)),
+            Question::Error(error) => return Err(*error),
         };
         if outcome != Outcome::Hit && matches!(self.on_miss, OnMiss::Drop | OnMiss::DeadLetter) {
             return Ok(outcome);
         }
-        for (position, copy) in self.copies.iter().enumerate() {
-            match (values.get(position), &copy.default) {
-                (Some(Some(value)), _) => copy.to.write(record, location, value, copy.overwrite)?,
+        let mut values = copied.map(Copied::values);
+        for copy in &self.copies {
+            match (values.as_mut().and_then(Iterator::next).flatten(), &copy.default) {
+                (Some(value), _) => copy.to.write(record, location, value, copy.overwrite)?,
                 (_, Some(default)) => {
                     copy.to.write(record, location, default, Overwrite::OnlyNull)?
                 }
@@ -131,7 +141,7 @@ impl Lookup {
         Ok(outcome)
     }
 
-    fn effect_of(&self, outcome: Outcome) -> Effect {
+    fn route(&self, outcome: Outcome) -> Applied {
         let route = match self.on_miss {
             _ if !matches!(outcome, Outcome::Miss | Outcome::NoKey) => Route::Output,
             OnMiss::Keep => Route::Output,
@@ -150,6 +160,6 @@ impl Lookup {
                 .by_lookup(&self.name)
                 .into()
         });
-        Effect { outcome, route, error }
+        Applied { outcome, route, error }
     }
 }

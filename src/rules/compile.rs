@@ -6,21 +6,26 @@ use super::{Coordinate, CopyRule, JsonPath, Lookup, SortField, dependencies};
 use crate::config::{self, Entry, OnMiss, Problems};
 use crate::record::path::{Overwrite, RecordPath, Target};
 
-/// The result is fit to run only if no error was added to `problems`.
+/// Gives the lookups that have no mistake. Those of the others are noted in `problems`.
 pub fn compile(written: Vec<(String, config::Lookup)>, problems: &mut Problems) -> Vec<Lookup> {
     let mut lookups: Vec<Lookup> = Vec::new();
+    let mut names = Vec::new();
     for (config_key, written) in written {
-        if written.name.is_empty() || lookups.iter().any(|earlier| earlier.name == written.name) {
+        if written.name.is_empty() || names.contains(&written.name) {
             problems.add(
                 format!("{config_key}.name"),
                 format!("{:?} is empty or taken; give each lookup its own name", written.name),
             );
         }
+        names.push(written.name.clone());
         let mut compiler = Compiler { config_key, has_each: written.each.is_some(), problems };
         compiler.check_combinations(&written);
         let mut lookup = compiler.lookup(written);
-        lookup.after = dependencies::needed_before(&lookup, &lookups);
-        lookups.push(lookup);
+        if problems.is_sound(&lookup.config_key) {
+            lookup.after = dependencies::needed_before(&lookup, &lookups);
+            lookup.cost_of_writing = Target::cost_of_writing(lookup.targets());
+            lookups.push(lookup);
+        }
     }
     lookups
 }
@@ -62,6 +67,7 @@ impl Compiler<'_> {
             source_fields: written.source_fields.0,
             allow_unmapped: written.allow_unmapped.0,
             after: 0,
+            cost_of_writing: 0,
             config_key: self.config_key,
         }
     }
@@ -70,6 +76,11 @@ impl Compiler<'_> {
         let preloads = written.preload.is_some();
         let mistakes = [
             (written.index.split_at_commas().next().is_none(), "index", "is empty; name an index"),
+            (
+                written.index.split_at_commas().any(names_another_cluster),
+                "index",
+                "names another cluster, whose mappings cannot be read from here; put that cluster in elasticsearch.url",
+            ),
             (
                 written.coordinates.is_empty(),
                 "coordinates",
@@ -119,6 +130,11 @@ impl Compiler<'_> {
             })
             .collect()
     }
+}
+
+/// A colon is also part of date math, `<logs-{now/d{yyyy|+01:00}}>`, and of selectors, `logs::data`.
+fn names_another_cluster(index: &str) -> bool {
+    !index.starts_with('<') && index.replace("::", "").contains(':')
 }
 
 fn prepared(path: RecordPath, has_each: bool) -> RecordPath {

@@ -48,19 +48,13 @@ fn bases(lookup: &Lookup) -> Vec<Footprint> {
 mod tests {
     use serde_json::json;
 
-    use crate::config::Problems;
-
     /// Each is an `each`, with the path that the earlier lookup writes or the later one reads.
     fn is_dependent(earlier: (Option<&str>, &str), later: (Option<&str>, &str)) -> bool {
-        let lookup = |name: &str, each, read: &str, written: &str| {
-            let entry = json!({"name": name, "index": "i", "each": each, "coordinates": format!("{read} => k"), "outcome": written});
-            (name.to_owned(), serde_json::from_value(entry).unwrap())
-        };
-        let mut problems = Problems::default();
-        let lookups =
-            vec![lookup("a", earlier.0, "/k", earlier.1), lookup("b", later.0, later.1, "./o")];
-        let compiled = crate::rules::compile(lookups, &mut problems);
-        problems.into_result().unwrap();
+        let lookup = |name: &str, each, read: &str, written: &str| json!({"name": name, "index": "i", "each": each, "coordinates": format!("{read} => k"), "outcome": written});
+        let compiled = crate::rules::compiled(json!([
+            lookup("a", earlier.0, "/k", earlier.1),
+            lookup("b", later.0, later.1, "./o")
+        ]));
         compiled[1].after == 1
     }
 

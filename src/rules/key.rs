@@ -1,146 +1,222 @@
-//! Reads a lookup's key from a record.
+//! Keys: the values that a record gives for a lookup's coordinates, packed into one buffer.
 //!
-//! A key is each coordinate's value as one line of JSON, so equal values give equal text.
+//! Each part is a tag and its text. The tags are bytes that UTF-8 never holds, so they also
+//! separate the parts, and equal values give equal bytes.
 
-use super::{Coordinate, Lookup};
-use crate::config::Op;
-use crate::record::json::{Json, Shape};
-use crate::record::path::{Cursor, Scope, Value};
-use crate::record::{Kind, Rejection};
+use std::borrow::{Borrow, Cow};
+use std::hash::BuildHasher;
 
-/// What a record, or one element of it, asks of a lookup.
-pub enum Asked<K> {
-    Key(K),
-    NoKey,
-    Skipped,
-    Error(Box<Rejection>),
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use crate::record::json::Shape;
+
+const TEXT: u8 = 0xff;
+const NUMBER: u8 = 0xfe;
+const BOOLEAN: u8 = 0xfd;
+const JSON: u8 = 0xfc;
+const LOWEST_TAG: u8 = JSON;
+
+/// One coordinate's value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Part<'a> {
+    /// A string's contents.
+    Text(&'a str),
+    /// As the record spells it.
+    Number(&'a str),
+    Boolean(&'a str),
+    /// A list for `op: any`, or a shape.
+    Json(&'a str),
 }
 
-impl<K> Asked<K> {
-    pub fn map<L>(self, convert: impl FnOnce(K) -> L) -> Asked<L> {
+impl<'a> Part<'a> {
+    /// `text` is a string's contents, or the JSON of any other value.
+    pub fn new(shape: Shape, text: &'a str) -> Self {
+        match shape {
+            Shape::String => Self::Text(text),
+            Shape::Number => Self::Number(text),
+            Shape::Boolean => Self::Boolean(text),
+            Shape::Null | Shape::Array | Shape::Object => Self::Json(text),
+        }
+    }
+
+    pub fn text(self) -> &'a str {
+        let (Self::Text(text) | Self::Number(text) | Self::Boolean(text) | Self::Json(text)) = self;
+        text
+    }
+
+    fn tag(self) -> u8 {
         match self {
-            Self::Key(key) => Asked::Key(convert(key)),
-            Self::NoKey => Asked::NoKey,
-            Self::Skipped => Asked::Skipped,
-            Self::Error(error) => Asked::Error(error),
+            Self::Text(_) => TEXT,
+            Self::Number(_) => NUMBER,
+            Self::Boolean(_) => BOOLEAN,
+            Self::Json(_) => JSON,
         }
     }
 }
 
-/// The JSON of each coordinate's value. For `op: any` it is an array.
-pub fn key_parts(key: &str) -> impl Iterator<Item = &str> {
-    key.split('\n')
-}
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Key<'a>(&'a [u8]);
 
-impl Lookup {
-    /// Calls `found` with the location and the key of the record, or of each of its elements.
-    /// `scratch` is reused for the keys, most of which the caller has seen before.
-    pub fn ask<'a>(
-        &self,
-        record: &Json<'a>,
-        scope: &Scope<'a>,
-        scratch: &mut String,
-        mut found: impl FnMut(Vec<usize>, Asked<&str>),
-    ) {
-        let mut visit = |at: &Cursor<'_, 'a>| {
-            scratch.clear();
-            let asked = self
-                .read_key(at, scope, scratch)
-                .unwrap_or_else(|error| Asked::Error(error.into()));
-            found(at.location(), asked.map(|()| scratch.as_str()));
-        };
-        if let Err(error) = self.for_each_place(record, scope, &mut visit) {
-            found(Vec::new(), Asked::Error(error.into()));
-        }
+impl<'a> Key<'a> {
+    /// In the order of the coordinates.
+    pub fn parts(self) -> impl Iterator<Item = Part<'a>> {
+        self.0.chunk_by(|_, next| *next < LOWEST_TAG).map(|tagged| {
+            let text = str::from_utf8(&tagged[1..]).expect("parts are made from text");
+            match tagged[0] {
+                TEXT => Part::Text(text),
+                NUMBER => Part::Number(text),
+                BOOLEAN => Part::Boolean(text),
+                _ => Part::Json(text),
+            }
+        })
     }
 
-    /// Visits the record, or with `each` the objects that it selects.
-    pub fn for_each_place<'a>(
-        &self,
-        record: &Json<'a>,
-        scope: &Scope<'a>,
-        visit: &mut impl FnMut(&Cursor<'_, 'a>),
-    ) -> Result<(), Rejection> {
-        let root = Cursor::root(record);
-        match &self.each {
-            Some(each) => each.for_each_object(&root, scope, visit)?,
-            None => visit(&root),
-        }
-        Ok(())
+    pub fn bytes(self) -> &'a [u8] {
+        self.0
     }
 
-    fn read_key<'a>(
-        &self,
-        at: &Cursor<'_, 'a>,
-        scope: &Scope<'a>,
-        key: &mut String,
-    ) -> Result<Asked<()>, Rejection> {
-        for condition in &self.when {
-            if !condition.holds(at, scope)? {
-                return Ok(Asked::Skipped);
-            }
+    /// The key with each part taken as text, so that `7` and `"7"` are the same.
+    pub fn to_term(self) -> Term<'a> {
+        let is_other_tag = |byte: u8| (LOWEST_TAG..TEXT).contains(&byte);
+        if !self.0.iter().any(|byte| is_other_tag(*byte)) {
+            return Term(Cow::Borrowed(self.0));
         }
-        // A missing value outranks a bad one, so the order of coordinates does not matter.
-        let mut first_error = None;
-        for coordinate in &self.coordinates {
-            if !key.is_empty() {
-                key.push('\n');
-            }
-            match coordinate.write_value(at, scope, key) {
-                Ok(true) => {}
-                Ok(false) => return Ok(Asked::NoKey),
-                Err(error) => first_error = first_error.or(Some(error)),
-            }
-        }
-        first_error.map_or(Ok(Asked::Key(())), Err)
+        Term(self.0.iter().map(|&byte| if is_other_tag(byte) { TEXT } else { byte }).collect())
     }
 }
 
-impl Coordinate {
-    /// Returns whether there was a value to write.
-    fn write_value<'a>(
-        &self,
-        at: &Cursor<'_, 'a>,
-        scope: &Scope<'a>,
-        key: &mut String,
-    ) -> Result<bool, Rejection> {
-        let mut values = self.path.evaluate(at, scope)?;
-        if self.op == Op::Any {
-            values = Value::flatten(values);
-        }
-        if values.is_empty() {
-            return Ok(false);
-        }
-        self.write_values(&values, key).map(|()| true).map_err(|error| self.path.blame(error))
+/// An owned key, or one that is being built.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct KeyBuf(Vec<u8>);
+
+impl KeyBuf {
+    pub fn push(&mut self, part: Part<'_>) {
+        self.0.push(part.tag());
+        self.0.extend_from_slice(part.text().as_bytes());
     }
 
-    fn write_values(&self, values: &[Value<'_>], key: &mut String) -> Result<(), Rejection> {
-        if let Some(container) =
-            values.iter().find(|value| value.is_container() && self.op != Op::Intersects)
-        {
-            let is_list = container.shape() == Shape::Array && self.op != Op::Any;
-            let fix = if is_list {
-                "for a list of keys use `op: any`"
-            } else {
-                "select a value inside it"
-            };
-            return Err(Kind::BadKey
-                .because(format!("found {}, which is no key; {fix}", container.shape())));
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    pub fn as_key(&self) -> Key<'_> {
+        Key(&self.0)
+    }
+}
+
+impl<'a> FromIterator<Part<'a>> for KeyBuf {
+    fn from_iter<I: IntoIterator<Item = Part<'a>>>(parts: I) -> Self {
+        let mut key = Self::default();
+        for part in parts {
+            key.push(part);
         }
-        match values {
-            _ if self.op == Op::Any => {
-                for (position, value) in values.iter().enumerate() {
-                    key.push(if position == 0 { '[' } else { ',' });
-                    value.write_canonical(key)?;
-                }
-                key.push(']');
-                Ok(())
-            }
-            [value] => value.write_canonical(key),
-            _ => Err(Kind::BadKey.because(format!(
-                "found {} values; to match any of them use `op: any`",
-                values.len()
-            ))),
+        key
+    }
+}
+
+/// Lets a map of owned keys be searched with [`Key::bytes`].
+impl Borrow<[u8]> for KeyBuf {
+    fn borrow(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl From<Key<'_>> for KeyBuf {
+    fn from(key: Key<'_>) -> Self {
+        Self(key.0.to_vec())
+    }
+}
+
+/// A key as an index holds it: text only. Hits are matched to keys by their terms.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Term<'a>(Cow<'a, [u8]>);
+
+impl Term<'_> {
+    pub fn empty() -> Self {
+        Self(Cow::Borrowed(&[]))
+    }
+
+    /// This term with one more part.
+    pub fn with(&self, text: &str) -> Term<'static> {
+        Term([&self.0, &[TEXT][..], text.as_bytes()].concat().into())
+    }
+
+    pub fn as_key(&self) -> Key<'_> {
+        Key(&self.0)
+    }
+}
+
+/// Distinct keys, numbered in the order in which they were first added.
+#[derive(Default)]
+pub struct KeySet {
+    bytes: Vec<u8>,
+    /// Where each key ends in `bytes`.
+    ends: Vec<usize>,
+    numbers: HashTable<u32>,
+    hasher: RandomState,
+}
+
+impl KeySet {
+    /// Gives the key's number.
+    pub fn insert(&mut self, key: Key<'_>) -> usize {
+        let hash = self.hasher.hash_one(key);
+        if let Some(number) = self.find_hashed(hash, key) {
+            return number;
         }
+        let Self { bytes, ends, numbers, hasher } = self;
+        let number = ends.len();
+        bytes.extend_from_slice(key.0);
+        ends.push(bytes.len());
+        let rehash = |number: &u32| hasher.hash_one(key_at(bytes, ends, *number as usize));
+        numbers.insert_unique(hash, number as u32, rehash);
+        number
+    }
+
+    pub fn find(&self, key: Key<'_>) -> Option<usize> {
+        self.find_hashed(self.hasher.hash_one(key), key)
+    }
+
+    fn find_hashed(&self, hash: u64, key: Key<'_>) -> Option<usize> {
+        let found = self.numbers.find(hash, |number| self.get(*number as usize) == key);
+        found.map(|number| *number as usize)
+    }
+
+    pub fn get(&self, number: usize) -> Key<'_> {
+        key_at(&self.bytes, &self.ends, number)
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Key<'_>> {
+        (0..self.len()).map(|number| self.get(number))
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+}
+
+fn key_at<'a>(bytes: &'a [u8], ends: &[usize], number: usize) -> Key<'a> {
+    let start = if number == 0 { 0 } else { ends[number - 1] };
+    Key(&bytes[start..ends[number]])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parts_come_back_as_they_went_in() {
+        let parts =
+            [Part::Text(""), Part::Text("a\n\u{10ffff}"), Part::Number("7"), Part::Json("[]")];
+        assert_eq!(Vec::from_iter(KeyBuf::from_iter(parts).as_key().parts()), parts);
+    }
+
+    #[test]
+    fn a_number_and_its_text_are_two_keys_and_one_term() {
+        let [number, text] =
+            [Part::Number("7"), Part::Text("7")].map(|part| KeyBuf::from_iter([part]));
+        let mut keys = KeySet::default();
+        assert_eq!([&number, &text, &number].map(|key| keys.insert(key.as_key())), [0, 1, 0]);
+        assert_eq!(number.as_key().to_term(), Term::empty().with("7"));
     }
 }

@@ -6,15 +6,18 @@ mod compile;
 mod dependencies;
 mod json_path;
 mod key;
+mod question;
 
 use std::time::Duration;
 
 use serde_json::Value;
 
-pub use answer::{Answer, Document, Extract, extract_size};
-pub use apply::{Finding, Outcome, Route};
+pub use answer::{Answer, Copied};
+pub use apply::{Outcome, Route};
 pub use compile::compile;
-pub use key::{Asked, key_parts};
+pub use json_path::Document;
+pub use key::{Key, KeyBuf, KeySet, Part, Term};
+pub use question::Question;
 
 use crate::config::{Cache, Hits, OnError, OnMiss, Op, Preload, Unit};
 use crate::record::path::{Overwrite, RecordPath, Target};
@@ -43,6 +46,8 @@ pub struct Lookup {
     pub allow_unmapped: bool,
     /// How many lookups must have been applied before this one's keys can be read.
     pub after: usize,
+    /// Roughly the memory that its writes add to an opened record.
+    cost_of_writing: usize,
 }
 
 #[derive(Debug)]
@@ -79,4 +84,17 @@ impl Lookup {
     pub fn needs_source(&self) -> bool {
         self.copies.iter().any(|copy| copy.from.reads_source())
     }
+}
+
+/// Compiles a list of lookups that has no mistake.
+#[cfg(test)]
+pub fn compiled(lookups: Value) -> Vec<std::sync::Arc<Lookup>> {
+    let written: Vec<crate::config::Lookup> = serde_json::from_value(lookups).unwrap();
+    let mut problems = crate::config::Problems::default();
+    let lookups = compile(
+        written.into_iter().map(|lookup| (lookup.name.clone(), lookup)).collect(),
+        &mut problems,
+    );
+    problems.into_result().unwrap();
+    lookups.into_iter().map(Into::into).collect()
 }

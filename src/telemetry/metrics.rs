@@ -11,12 +11,12 @@ use prometheus::{
 };
 
 use crate::record::Kind;
-use crate::rules::{Lookup, Outcome, Route};
+use crate::rules::{Outcome, Route};
 
 const SECONDS: [f64; 15] =
     [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 120.0];
 
-/// How a multi-search request ended.
+/// How a search request ended.
 #[derive(Clone, Copy)]
 pub enum RequestResult {
     Ok,
@@ -30,10 +30,8 @@ pub struct Metrics {
     pub consumed: IntCounter,
     routed: [IntCounter; Route::ALL.len()],
     rejected: [IntCounter; Kind::ALL.len()],
-    /// In the order of the lookups.
-    pub lookups: Vec<LookupMetrics>,
-    search_requests: [IntCounter; 3],
-    pub search_duration: Histogram,
+    outcomes: IntCounterVec,
+    pub search: SearchMetrics,
     pub record_duration: Histogram,
     pub consumer_lag: IntGaugeVec,
     pub offsets_expired: IntCounter,
@@ -48,6 +46,18 @@ pub struct Metrics {
 #[derive(Clone)]
 pub struct LookupMetrics {
     outcomes: [IntCounter; Outcome::ALL.len()],
+}
+
+#[derive(Clone)]
+pub struct SearchMetrics {
+    requests: [IntCounter; 3],
+    pub duration: Histogram,
+}
+
+impl SearchMetrics {
+    pub fn requests(&self, result: RequestResult) -> &IntCounter {
+        &self.requests[result as usize]
+    }
 }
 
 pub struct CacheMetrics {
@@ -70,7 +80,7 @@ impl PreloadMetrics {
 }
 
 impl Metrics {
-    pub fn new(lookups: &[Arc<Lookup>]) -> prometheus::Result<Self> {
+    pub fn new() -> prometheus::Result<Self> {
         let registry = Registry::new();
         #[cfg(target_os = "linux")]
         registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
@@ -102,24 +112,22 @@ impl Metrics {
         )?;
         let requests = counters(
             "inlay_search_requests_total",
-            "Multi-search requests, by how they ended.",
+            "Search requests, by how they ended.",
             &["result"],
         )?;
-        let of_lookup = |lookup: &Arc<Lookup>| LookupMetrics {
-            outcomes: Outcome::ALL
-                .map(|outcome| outcomes.with_label_values(&[&lookup.name, outcome.name()])),
-        };
         Ok(Self {
             consumed: counter("inlay_records_consumed_total", "Records read from the input.")?,
             routed: Route::ALL.map(|route| routed.with_label_values(&[route.name()])),
             rejected: Kind::ALL.map(|kind| rejected.with_label_values(&[kind.name()])),
-            lookups: lookups.iter().map(of_lookup).collect(),
-            search_requests: ["ok", "partial", "error"]
-                .map(|result| requests.with_label_values(&[result])),
-            search_duration: seconds(
-                "inlay_search_duration_seconds",
-                "Time that a multi-search request took.",
-            )?,
+            outcomes,
+            search: SearchMetrics {
+                requests: ["ok", "partial", "error"]
+                    .map(|result| requests.with_label_values(&[result])),
+                duration: seconds(
+                    "inlay_search_duration_seconds",
+                    "Time that a search request took.",
+                )?,
+            },
             record_duration: seconds(
                 "inlay_record_duration_seconds",
                 "Time from consuming a record to the broker's acknowledgement.",
@@ -177,8 +185,10 @@ impl Metrics {
         &self.rejected[kind as usize]
     }
 
-    pub fn search_requests(&self, result: RequestResult) -> &IntCounter {
-        &self.search_requests[result as usize]
+    pub fn lookup(&self, lookup: &str) -> LookupMetrics {
+        let outcomes =
+            Outcome::ALL.map(|outcome| self.outcomes.with_label_values(&[lookup, outcome.name()]));
+        LookupMetrics { outcomes }
     }
 
     pub fn cache(&self, lookup: &str) -> CacheMetrics {

@@ -8,4 +8,6 @@ mod metrics;
 pub use health::Health;
 pub use http::serve;
 pub use logs::{Throttle, init_logs, logs_are_json};
-pub use metrics::{CacheMetrics, Metrics, PreloadMetrics, RequestResult};
+pub use metrics::{
+    CacheMetrics, LookupMetrics, Metrics, PreloadMetrics, RequestResult, SearchMetrics,
+};

@@ -232,7 +232,7 @@
     - {in: '{"l":"Park, green"}', out: '{"l":"Park, green","id":"1"}'}
 
 - name: a text of 2,000 words is past OpenSearch's limit of 1,024 clauses
-  needs_opensearch: true
+  needs: opensearch 2
   indices: *notes
   lookups:
     - {name: text, index: notes, coordinates: [{path: /t, field: words, op: text}], copy: [_id => /id]}
@@ -278,7 +278,7 @@
     - in: '{"g":"POLYGON((40 40,60 40,60 60,40 60,40 40))"}'
 
 - name: a bad shape for a geo_shape field is that record's error
-  needs_opensearch: true
+  needs: opensearch 2
   indices: &areas
     places:
       mappings: {properties: {at: {type: geo_shape}}}
@@ -287,7 +287,7 @@
   records: *shapes
 
 - name: a shape that makes OpenSearch's parser throw is that record's error, not an outage
-  needs_opensearch: true
+  needs: opensearch 2
   indices: *areas
   lookups: *intersects
   records:

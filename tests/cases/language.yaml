@@ -156,7 +156,7 @@
     - {in: '{"w":"Gr*Park"}', out: '{"w":"Gr*Park","id":"1"}'}
 
 - name: looser matching, shapes included
-  needs_opensearch: true
+  needs: opensearch 2
   indices:
     places:
       mappings: {properties: {area: {type: geo_shape}}}

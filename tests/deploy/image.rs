@@ -13,8 +13,7 @@ const DOCKERFILE: &str = include_str!("../../deploy/Dockerfile");
 #[test]
 fn the_runtime_stage_has_every_library_that_the_binary_links() {
     let in_base = ["ld-linux", "libc.so", "libm.so", "libgcc_s.so", "libz.so"];
-    let packages =
-        [("libssl.so.3", "libssl3"), ("libcrypto.so.3", "libssl3"), ("libcurl.so.4", "libcurl4")];
+    let packages = [("libssl.so.3", "libssl3"), ("libcrypto.so.3", "libssl3")];
     let install = DOCKERFILE.lines().find(|line| line.contains("apt-get install")).unwrap();
 
     let readelf = tool::run("readelf", &["--dynamic", env!("CARGO_BIN_EXE_inlay")], "").exits(0);

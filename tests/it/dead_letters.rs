@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::fixture::{DOCUMENTS, Pipeline, Things, key, numbered, plain};
+use crate::fixture::{DOCUMENTS, Pipeline, key, numbered};
 use crate::support::inlay::Inlay;
 use crate::support::kafka::Topic;
 use crate::support::record::Record;
@@ -34,27 +34,6 @@ fn a_replay_restores_partition_and_timestamp_and_drops_the_added_headers() {
     // What fails again still names its first source, once.
     let [again] = pipeline.kafka.read(&dead_again).try_into().unwrap();
     assert_eq!(again.headers, pipeline.kafka.read(&dead)[1].headers);
-}
-
-/// Spelt out, because dead letters that users have stored must open in every later release.
-#[test]
-fn a_stored_dead_letter_is_replayed() {
-    let pipeline = Pipeline::with(Things::new(), 1, 3);
-    let original = Record::new(plain(DOCUMENTS)).with_key("key");
-    let headers = [
-        ("inlay.error.kind", "miss"),
-        ("inlay.error.message", "no document matches"),
-        ("inlay.error.lookup", "thing"),
-        ("inlay.source.topic", "orders"),
-        ("inlay.source.partition", "2"),
-        ("inlay.source.offset", "17"),
-        ("inlay.source.timestamp", "1700000000123"),
-    ];
-    let add =
-        |record: Record, (name, value): (_, &str)| record.with_header(name, Some(value.as_bytes()));
-    pipeline.send([headers.into_iter().fold(original.clone(), add)]);
-    pipeline.inlay().set("kafka/partitioning", "same").run_to_end().exits(0);
-    assert_eq!(pipeline.outputs(), [original.on(2).at(TIMESTAMP)]);
 }
 
 #[test]

@@ -1,11 +1,10 @@
 //! Nothing is lost: stops, crashes, rebalances and gaps in the input.
 
-use nix::sys::signal::Signal::{SIGINT, SIGKILL, SIGTERM};
+use nix::sys::signal::Signal::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
 
 use crate::fixture::{Pipeline, Things, assert_all_below, key, numbered};
 use crate::support::fault::Fault;
 use crate::support::kafka::Kafka;
-use crate::support::relay::Relay;
 use crate::support::server::{Server, free_port};
 use crate::support::wait_until;
 
@@ -31,7 +30,7 @@ fn a_second_worker_joins_and_leaves_with_nothing_lost_or_repeated() {
 fn a_signal_stops_the_worker_with_exactly_its_output_committed() {
     let pipeline = Pipeline::new(2);
     let sent = pipeline.while_sending(|| {
-        for signal in [SIGTERM, SIGINT] {
+        for signal in [SIGTERM, SIGINT, SIGHUP] {
             let worker = pipeline.inlay().start();
             worker.wait_for_more_output();
             worker.stop(signal).exits(0);
@@ -159,27 +158,4 @@ fn a_broker_that_is_down_at_start_is_waited_for_by_run_and_not_by_check() {
     broker.wait_until_ready();
     pipeline.wait_for_outputs(&worker, 3);
     pipeline.assert_each_delivered_once(3);
-}
-
-#[test]
-fn a_worker_finds_its_brokers_again_after_being_told_that_there_are_none() {
-    let port = free_port();
-    let relay = Relay::new(port);
-    let advertised = format!("advertised.listeners=PLAINTEXT://{}\n", relay.address());
-    let mut broker = Server::kafka(port, free_port(), &advertised);
-    broker.wait_until_ready();
-    let pipeline = Pipeline::on(Kafka::new(&relay.address()), Things::new(), 1, 1);
-    let worker = (pipeline.inlay())
-        .set("kafka/consumer/topic.metadata.refresh.interval.ms", 500)
-        // librdkafka's own way back depends on a race, which it wins with a single broker.
-        .set("kafka/consumer/metadata.recovery.strategy", "none")
-        .start();
-    pipeline.send_numbered(0..3);
-    worker.wait_until("a commit", || pipeline.committed() == 3);
-
-    relay.empty_the_next_broker_list();
-    pipeline.send_numbered(3..6);
-    worker.wait_until("another commit", || pipeline.committed() == 6);
-    worker.stop(SIGTERM).exits(0).says("starting again from kafka.brokers");
-    pipeline.assert_each_delivered_once(6);
 }

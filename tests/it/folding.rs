@@ -33,7 +33,7 @@ fn a_key_with_ten_thousand_documents_leaves_the_others_folded() {
     let crowd = iter::repeat_n(json!({"k": key(0), "v": 0}), 10_000);
     let things = Things::holding(keyword(), crowd.chain(documents().skip(1)));
     assert_enriches_every_key(things.inlay());
-    assert_eq!(keys_per_item(&things), [KEYS, 1, KEYS - 1]);
+    assert_eq!(keys_per_item(&things), [KEYS, KEYS - 1, 1]);
 }
 
 #[test]

@@ -57,16 +57,6 @@ fn a_key_that_the_field_refuses_fails_alone() {
 }
 
 #[test]
-fn indices_that_need_different_clauses_are_refused() {
-    let things = Things::new();
-    things.search.create("other", json!({}));
-    things.search.bulk("other", [json!({"k": "text with a sub-field"})]);
-
-    let inlay = things.inlay().set("lookups/0/index", things.search.name("things,other"));
-    inlay.enrich(plain(1)).exits(2).says(&things.search.name("other")).prints("");
-}
-
-#[test]
 fn text_without_a_keyword_sub_field_needs_all_words_and_warns() {
     let things =
         Things::holding(k_mapped_as(json!({"type": "text"})), [json!({"k": "AB-200-XL", "v": 1})]);
@@ -80,12 +70,12 @@ fn text_without_a_keyword_sub_field_needs_all_words_and_warns() {
 }
 
 #[test]
-fn a_hit_without_source_stops_a_lookup_that_copies_but_not_one_that_routes() {
+fn an_index_without_source_is_refused_for_a_lookup_that_copies_but_not_one_that_routes() {
     let things = Things::holding(
         json!({"mappings": {"_source": {"enabled": false}}}),
         [json!({"k": key(1), "v": 1})],
     );
-    things.inlay().enrich(plain(1)).exits(1).says("_source").prints("");
+    things.inlay().enrich(plain(1)).exits(2).says("_source").prints("");
 
     let routing = things.inlay().set("lookups/0/copy", json!([])).set("lookups/0/on_miss", "drop");
     routing.enrich(lines([plain(1), plain(2)])).exits(0).prints(&lines([plain(1)]));

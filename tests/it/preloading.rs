@@ -61,10 +61,69 @@ fn a_refresh_that_ends_early_keeps_the_old_copy() {
 }
 
 #[test]
+fn pages_that_say_terminated_early_are_whole_if_they_add_up() {
+    let pipeline = Pipeline::new(1);
+    add_pages(&pipeline.things);
+    spoil_later_pages(&pipeline, |mut page| {
+        page["terminated_early"] = json!(true);
+        Reply::json(200, page)
+    });
+    let inlay = pipeline.inlay().set("lookups/0/preload/refresh", "1h");
+    inlay.enrich(plain(1)).exits(0).prints(&lines([enriched(1)]));
+}
+
+#[test]
+fn a_load_is_logged_and_counted_and_a_copy_that_is_suddenly_empty_is_warned_of() {
+    let pipeline =
+        Pipeline::with(Things::holding(k_mapped_as(json!({"type": "keyword"})), []), 1, 1);
+    let search = &pipeline.things.search;
+    search.put("things", [("only", json!({"k": key(1), "v": 1}))]);
+    let worker = pipeline.inlay().set("lookups/0/preload/refresh", "100ms").start();
+    assert!(worker.log().contains("preloaded"));
+    let requests = || worker.metric("inlay_search_requests_total", &[("result", "ok")]);
+    let at_start = requests();
+    worker.wait_until("counted refreshes", || requests() > at_start);
+    search.delete_document("things", "only");
+    worker.wait_until("a warning", || worker.log().contains("the refreshed copy is empty"));
+}
+
+#[test]
+fn explain_loads_no_copy() {
+    let things = Things::new();
+    things
+        .inlay()
+        .set("lookups/0/preload/max_size", "1KiB")
+        .execute(&["explain", &plain(1)], "")
+        .exits(0);
+    assert!(!things.proxy.requests().iter().any(|request| request.path.contains("scroll")));
+}
+
+#[test]
+fn a_server_without_a_scroll_api_is_refused_at_start() {
+    let things = Things::new();
+    things.proxy.intercept(|request, reply| {
+        if request.path.contains("scroll") { Reply::json(404, "") } else { reply }
+    });
+    things
+        .inlay()
+        .set("lookups/0/preload/refresh", "1h")
+        .enrich("")
+        .exits(2)
+        .says("no scroll API")
+        .says("`cache`");
+}
+
+#[test]
 fn an_index_that_is_too_large_is_refused_at_start() {
     let things = Things::new();
     let inlay = things.inlay().set("lookups/0/preload/max_size", "1KiB");
-    inlay.enrich(plain(1)).exits(2).says("does not fit").says("max_size").prints("");
+    inlay
+        .enrich(plain(1))
+        .exits(2)
+        .says("does not fit")
+        .says("needs about 1")
+        .says("max_size")
+        .prints("");
 }
 
 #[test]

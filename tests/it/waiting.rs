@@ -7,7 +7,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use serde_json::json;
 
 use crate::fixture::{
-    DOCUMENTS, Pipeline, Things, enriched, k_mapped_as, key, lines, numbered, plain,
+    DOCUMENTS, Pipeline, Things, enriched, k_mapped_as, key, lines, number_of, numbered, plain,
 };
 use crate::support::record::Record;
 
@@ -34,6 +34,53 @@ fn a_late_document_is_found_and_later_records_wait_behind_it() {
         .collect();
     let late = json!({"n": MISS, "k": key(MISS), "v": -1}).to_string();
     assert_eq!(values, [Some(late), Some(enriched(1)), None, Some(enriched(2))]);
+}
+
+#[test]
+fn a_waiting_record_holds_up_only_its_own_partition() {
+    const BEHIND: usize = 200;
+    let pipeline = Pipeline::new(2);
+    let Things { search, proxy } = &pipeline.things;
+    let inlay = pipeline.inlay().set("lookups/0/wait_for", "1h").set("kafka/partitioning", "same");
+    // Small batches, so that the records behind the waiting one fill all that its partition may hold.
+    let worker = inlay.set("batch/max_records", 5).start();
+    pipeline.send([numbered(MISS).on(0)]);
+    pipeline.send((0..BEHIND).map(|n| numbered(n % DOCUMENTS).on(0)));
+    worker.wait_until("retries", || proxy.searches_for(&key(MISS)).len() >= 3);
+    pipeline.send((0..DOCUMENTS).map(|n| numbered(n).on(1)));
+    let committed = || pipeline.kafka.committed_offsets("group", &pipeline.input);
+    worker.wait_until("the other partition", || committed() == [0, DOCUMENTS as i64]);
+
+    search.bulk("things", [json!({"k": key(MISS), "v": -1})]);
+    worker.wait_until("the first partition", || committed()[0] == 1 + BEHIND as i64);
+    let expected = [MISS].into_iter().chain((0..BEHIND).map(|n| n % DOCUMENTS)).chain(0..DOCUMENTS);
+    assert_eq!(Vec::from_iter(pipeline.outputs().iter().map(number_of)), Vec::from_iter(expected));
+}
+
+#[test]
+fn a_record_waits_from_its_own_arrival_and_not_from_that_of_its_batch() {
+    let pipeline = Pipeline::new(1);
+    let inlay = pipeline.inlay().set("lookups/0/wait_for", "8s");
+    let worker = inlay.set("batch/linger", "1h").set("batch/max_records", 2).start();
+    pipeline.send([numbered(1)]);
+    worker.wait_until("an open batch", || worker.metric("inlay_in_flight_bytes", &[]) > 0.0);
+    std::thread::sleep(Duration::from_secs(8));
+    pipeline.send([numbered(MISS)]);
+    worker.wait_until("a retry", || pipeline.things.proxy.searches_for(&key(MISS)).len() >= 2);
+}
+
+#[test]
+fn a_miss_that_was_cached_before_the_deadline_is_not_used_after_it() {
+    let pipeline = Pipeline::new(1);
+    let inlay = pipeline.inlay().set("lookups/0/wait_for", "1h");
+    let worker = inlay.set("lookups/0/cache/ttl", "1h").start();
+    pipeline.send([numbered(MISS).at(LONG_AGO)]);
+    pipeline.wait_for_outputs(&worker, 1);
+    pipeline.things.search.bulk("things", [json!({"k": key(MISS), "v": -1})]);
+    let just_expired = UNIX_EPOCH.elapsed().unwrap() - Duration::from_hours(1);
+    pipeline.send([numbered(MISS).at(just_expired.as_millis() as i64)]);
+    pipeline.wait_for_outputs(&worker, 2);
+    assert!(pipeline.output_lines().ends_with("\"v\":-1}\n"));
 }
 
 #[test]

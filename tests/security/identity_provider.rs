@@ -8,10 +8,12 @@ use std::thread;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD as BASE64_URL, Engine};
+use openssl::bn::BigNum;
+use openssl::ecdsa::EcdsaSig;
 use openssl::hash::MessageDigest;
 use openssl::pkey::{PKey, Private};
 use openssl::rsa::Rsa;
-use openssl::sign::Signer;
+use openssl::sign::{Signer, Verifier};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -58,6 +60,7 @@ impl IdentityProvider {
         format!("http://{}/token", self.address)
     }
 
+    /// For a client that signs assertions, `secret` is its key in PEM form.
     pub fn register(&self, id: &str, secret: &str, token_seconds: u64) {
         let client = Client { secret: secret.to_owned(), token_seconds, tokens: Vec::new() };
         self.clients.lock().insert(id.to_owned(), client);
@@ -89,11 +92,23 @@ impl IdentityProvider {
     }
 
     fn issue(&self, request: &Request) -> Option<String> {
-        let basic = request.header("authorization")?.strip_prefix("Basic ")?;
-        let credentials = String::from_utf8(BASE64_STANDARD.decode(basic).ok()?).ok()?;
-        let (id, secret) = credentials.split_once(':')?;
+        let form: HashMap<_, _> = url::form_urlencoded::parse(request.body.as_bytes()).collect();
+        let (id, secret) = match form.get("assertion") {
+            Some(assertion) => (signer_of(assertion)?, None),
+            None => {
+                let basic = request.header("authorization")?.strip_prefix("Basic ")?;
+                let credentials = String::from_utf8(BASE64_STANDARD.decode(basic).ok()?).ok()?;
+                let (id, secret) = credentials.split_once(':')?;
+                (id.to_owned(), Some(secret.to_owned()))
+            }
+        };
         let mut clients = self.clients.lock();
-        let client = clients.get_mut(id).filter(|client| client.secret == secret)?;
+        let client = clients.get_mut(&id)?;
+        let is_proven = match secret {
+            Some(secret) => secret == client.secret,
+            None => is_signed_with(&form["assertion"], &client.secret)?,
+        };
+        is_proven.then_some(())?;
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs();
         let expiry = now + client.token_seconds;
         let claims = json!({"sub": id, "aud": AUDIENCE, "iss": ISSUER, "iat": now, "exp": expiry});
@@ -108,4 +123,25 @@ impl IdentityProvider {
         let signature = signer.sign_oneshot_to_vec(signed.as_bytes()).unwrap();
         format!("{signed}.{}", BASE64_URL.encode(signature))
     }
+}
+
+fn signer_of(assertion: &str) -> Option<String> {
+    let claims: Value =
+        serde_json::from_slice(&BASE64_URL.decode(assertion.split('.').nth(1)?).ok()?).ok()?;
+    claims["sub"].as_str().map(str::to_owned)
+}
+
+fn is_signed_with(assertion: &str, pem: &str) -> Option<bool> {
+    let key = PKey::private_key_from_pem(pem.as_bytes()).ok()?;
+    let (signed, signature) = assertion.rsplit_once('.')?;
+    let mut signature = BASE64_URL.decode(signature).ok()?;
+    if key.ec_key().is_ok() {
+        let [r, s] =
+            [&signature[..32], &signature[32..]].map(|half| BigNum::from_slice(half).unwrap());
+        signature = EcdsaSig::from_private_components(r, s).ok()?.to_der().ok()?;
+    }
+    Verifier::new(MessageDigest::sha256(), &key)
+        .ok()?
+        .verify_oneshot(&signature, signed.as_bytes())
+        .ok()
 }

@@ -1,10 +1,11 @@
 //! The ACLs that the manual lists are enough, and the lack of any one is told and loses nothing.
 
 use crate::broker::{Acl, BROKER, PASSWORD, least_acls};
-use crate::fixture::Pipeline;
+use crate::fixture::{Pipeline, number_of, plain};
 use crate::outcome::assert_delivers;
 use crate::support::inlay::Inlay;
 use crate::support::record::Record;
+use crate::support::wait_until;
 
 const DELIVERIES: [&str; 2] = ["at_least_once", "exactly_once"];
 const MECHANISM: &str = "SCRAM-SHA-256";
@@ -138,4 +139,27 @@ fn a_size_limit_that_may_not_be_read_is_a_warning() {
 
     BROKER.grant(&user, &[Acl("DESCRIBE_CONFIGS", "TOPIC", pipeline.output.name.clone())]);
     inlay.execute(&["check"], "").exits(0).never_says("warning");
+}
+
+/// Without DescribeConfigs the worker cannot know that the output is compacted.
+#[test]
+fn a_record_that_is_refused_unforeseen_is_singled_out_and_becomes_a_dead_letter() {
+    for delivery in DELIVERIES {
+        let Tenant { user, pipeline, inlay, .. } = Tenant::new(delivery);
+        let output = pipeline.kafka.create_with("compacted", 1, &[("cleanup.policy", "compact")]);
+        let dead = pipeline.kafka.create("dead", 1);
+        BROKER
+            .grant(&user, &[&output, &dead].map(|topic| Acl("WRITE", "TOPIC", topic.name.clone())));
+        pipeline.send_numbered(1..40);
+        pipeline.send([Record::new(plain(40))]);
+        pipeline.send_numbered(41..80);
+
+        let inlay = inlay.set("kafka/output", &*output.name).set("kafka/dead_letter", &*dead.name);
+        inlay.run_to_end().exits(0).says("singled out");
+        wait_until("the last transaction", || pipeline.kafka.read(&output).len() >= 79);
+        let delivered = Vec::from_iter(pipeline.kafka.read(&output).iter().map(number_of));
+        assert_eq!(delivered, Vec::from_iter((0..40).chain(41..80)));
+        let [letter] = pipeline.kafka.read(&dead).try_into().unwrap();
+        assert_eq!((number_of(&letter), letter.header("inlay.error.kind")), (40, Some("refused")));
+    }
 }

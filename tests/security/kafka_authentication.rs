@@ -1,6 +1,9 @@
 //! Each way of proving who the worker is to a broker, and of getting it wrong.
 
 use nix::sys::signal::Signal;
+use openssl::ec::{EcGroup, EcKey};
+use openssl::nid::Nid;
+use openssl::rsa::Rsa;
 
 use crate::broker::{BROKER, PASSWORD, PLAIN_USER};
 use crate::outcome::{assert_delivers, assert_refused};
@@ -70,6 +73,29 @@ fn oidc_tokens_are_fetched_and_then_renewed_while_the_worker_runs() {
     pipeline.wait_for_outputs(&worker, 2);
     worker.stop(Signal::SIGTERM).exits(0);
     pipeline.assert_each_delivered_once(2);
+}
+
+#[test]
+fn a_signed_assertion_gets_a_token_that_goes_with_its_extensions() {
+    let curve = EcGroup::from_curve_name(Nid::X9_62_PRIME256V1).unwrap();
+    for (algorithm, pem) in [
+        ("RS256", Rsa::generate(2048).unwrap().private_key_to_pem().unwrap()),
+        ("ES256", EcKey::generate(&curve).unwrap().private_key_to_pem().unwrap()),
+    ] {
+        BROKER.identity_provider.register(algorithm, str::from_utf8(&pem).unwrap(), 3600);
+        let pipeline = BROKER.pipeline_for(algorithm);
+        let mut inlay = BROKER.with_oidc(&pipeline, "unused").file("key.pem", pem);
+        for (name, value) in [
+            ("grant.type", "urn:ietf:params:oauth:grant-type:jwt-bearer"),
+            ("assertion.algorithm", algorithm),
+            ("assertion.private.key.file", "key.pem"),
+            ("assertion.claim.sub", algorithm),
+            ("extensions", "logicalCluster=main,pool=first"),
+        ] {
+            inlay = inlay.set(&format!("kafka/properties/sasl.oauthbearer.{name}"), value);
+        }
+        assert_delivers(&inlay, &pipeline);
+    }
 }
 
 #[test]

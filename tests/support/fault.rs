@@ -9,6 +9,8 @@ use super::http::Reply;
 pub enum Fault {
     TooManyRequests,
     BadRequest,
+    ServerError,
+    Cancelled,
     MissingShard,
     TimedOut,
     /// The item is left out, so those after it shift.
@@ -32,6 +34,8 @@ impl Fault {
                 edit(&|item| *item = error(429, "es_rejected_execution_exception"))
             }
             Self::BadRequest => edit(&|item| *item = error(400, "illegal_argument_exception")),
+            Self::ServerError => edit(&|item| *item = error(500, "null_pointer_exception")),
+            Self::Cancelled => edit(&|item| *item = error(400, "task_cancelled_exception")),
             Self::MissingShard => edit(&|item| {
                 item["hits"]["hits"] = json!([]);
                 // A shard with no live copy is not counted as failed.

@@ -83,6 +83,8 @@ fn parse_header(line: &str) -> Option<(String, String)> {
 pub struct Reply {
     pub status: u16,
     pub content_type: &'static str,
+    /// More header lines, each with its line end.
+    pub headers: String,
     pub body: String,
     /// Close the connection after this many bytes of the body, having promised them all.
     pub cut_at: Option<usize>,
@@ -90,7 +92,13 @@ pub struct Reply {
 
 impl Reply {
     pub fn json(status: u16, body: impl ToString) -> Self {
-        Self { status, content_type: "application/json", body: body.to_string(), cut_at: None }
+        Self {
+            status,
+            content_type: "application/json",
+            headers: String::new(),
+            body: body.to_string(),
+            cut_at: None,
+        }
     }
 
     /// The kind of page that a load balancer answers with.
@@ -99,11 +107,16 @@ impl Reply {
         Self { content_type: "text/html", ..Self::json(status, body) }
     }
 
+    pub fn with_header(mut self, name: &str, value: &str) -> Self {
+        self.headers += &format!("{name}: {value}\r\n");
+        self
+    }
+
     pub fn write(&self, stream: &mut impl Write) -> io::Result<()> {
-        let Self { status, content_type, body, cut_at } = self;
+        let Self { status, content_type, headers, body, cut_at } = self;
         let length = body.len();
         let head = format!(
-            "HTTP/1.1 {status} \r\ncontent-type: {content_type}\r\ncontent-length: {length}\r\n\r\n"
+            "HTTP/1.1 {status} \r\n{headers}content-type: {content_type}\r\ncontent-length: {length}\r\n\r\n"
         );
         let body = &body.as_bytes()[..cut_at.unwrap_or(length)];
         stream.write_all(&[head.as_bytes(), body].concat())?;

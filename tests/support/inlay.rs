@@ -13,13 +13,16 @@ pub struct Inlay {
     config: Value,
     variables: Vec<(String, String)>,
     directory: Arc<TempDir>,
+    /// In bytes.
+    memory_cap: Option<usize>,
 }
 
 impl Inlay {
     pub fn new(config: Value) -> Self {
         let directory = Arc::new(TempDir::new().unwrap());
         // Any free port, so that workers can run side by side.
-        Self { config, variables: Vec::new(), directory }.set("http/listen", "127.0.0.1:0")
+        Self { config, variables: Vec::new(), directory, memory_cap: None }
+            .set("http/listen", "127.0.0.1:0")
     }
 
     /// Sets a key such as `lookups/0/on_miss`. Slashes, because Kafka's property names hold dots.
@@ -42,6 +45,11 @@ impl Inlay {
         self
     }
 
+    /// Has the kernel refuse any allocation past this, whether or not it is ever touched.
+    pub fn capped_at(self, bytes: usize) -> Self {
+        Self { memory_cap: Some(bytes), ..self }
+    }
+
     /// Puts a file in the working directory.
     pub fn file(self, name: &str, contents: impl AsRef<[u8]>) -> Self {
         fs::write(self.directory.path().join(name), contents).unwrap();
@@ -59,6 +67,15 @@ impl Inlay {
         fs::write(self.directory.path().join("config.yaml"), yaml).unwrap();
 
         let mut command = Command::new(env!("CARGO_BIN_EXE_inlay"));
+        if let Some(bytes) = self.memory_cap {
+            command = Command::new("sh");
+            // The cap also counts each thread's whole stack, so those are kept small and few.
+            let script =
+                format!(r#"ulimit -s 1024 && ulimit -d {} && exec "$0" "$@""#, bytes / 1024);
+            command
+                .args(["-c", &script, env!("CARGO_BIN_EXE_inlay")])
+                .env("TOKIO_WORKER_THREADS", "4");
+        }
         // The developer's own settings must not redirect a test.
         for (name, _) in
             env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("INLAY__"))

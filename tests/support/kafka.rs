@@ -6,7 +6,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{DeliveryResult, Producer, ProducerContext, ThreadedProducer};
 use rdkafka::{ClientConfig, ClientContext, Message, Offset, TopicPartitionList};
@@ -72,6 +72,25 @@ impl Kafka {
         // The controller answers before the partitions have leaders.
         self.end_offsets(&topic);
         topic
+    }
+
+    pub fn delete(&self, topic: &Topic) {
+        block_on(self.admin.delete_topics(&[&topic.name], &AdminOptions::new()))
+            .unwrap()
+            .remove(0)
+            .unwrap();
+        wait_until("the topic to be gone", || {
+            let metadata = self.admin.inner().fetch_metadata(None, ATTEMPT);
+            metadata.is_ok_and(|metadata| {
+                metadata.topics().iter().all(|found| found.name() != topic.name)
+            })
+        });
+    }
+
+    /// Sets the group's offset in every partition. The group has to be empty.
+    pub fn commit(&self, group: &str, topic: &Topic, offset: i64) {
+        let (consumer, offsets) = (self.consumer(group), topic.all_at(Offset::Offset(offset)));
+        wait_until("a commit", || consumer.commit(&offsets, CommitMode::Sync).is_ok());
     }
 
     pub fn add_partition(&self, topic: &Topic) -> Topic {

@@ -1,38 +1,50 @@
-//! Stands before a single broker, and can make it claim that the cluster has no brokers.
+//! Stands before a broker, and delays, drops or falsifies what passes.
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, mpsc};
 use std::thread;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 use super::wait_until;
 
 const HOST: &str = "127.0.0.1";
+/// After a lost packet nothing more gets through, until the connection is found to be dead.
+const SILENCE: Duration = Duration::from_secs(2);
 
 pub struct Relay {
     port: u16,
-    is_armed: Arc<AtomicBool>,
+    faults: Arc<Faults>,
+}
+
+#[derive(Default)]
+struct Faults {
+    /// In each direction.
+    delay: Mutex<Duration>,
+    /// One request or reply in so many is lost, and none if this is 0.
+    drop_one_in: AtomicUsize,
+    passed: AtomicUsize,
+    struck: AtomicUsize,
+    empties_broker_list: AtomicBool,
 }
 
 impl Relay {
     pub fn new(broker_port: u16) -> Self {
         let listener = TcpListener::bind((HOST, 0)).unwrap();
-        let relay = Self { port: listener.local_addr().unwrap().port(), is_armed: Arc::default() };
-        let (list, is_armed) = (broker_list(relay.port), relay.is_armed.clone());
+        let relay = Self { port: listener.local_addr().unwrap().port(), faults: Arc::default() };
+        let (list, faults) = (broker_list(relay.port), relay.faults.clone());
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let Ok(broker) = TcpStream::connect((HOST, broker_port)) else { continue };
-                let (list, is_armed) = (list.clone(), is_armed.clone());
+                let (list, faults) = (list.clone(), faults.clone());
                 thread::spawn(move || {
                     thread::scope(|scope| {
-                        scope.spawn(|| {
-                            let _ = io::copy(&mut &client, &mut &broker);
-                            broker.shutdown(Shutdown::Both)
-                        });
-                        let _ = pass_replies(&broker, &client, &list, &is_armed);
-                        client.shutdown(Shutdown::Both)
-                    })
+                        scope.spawn(|| pass(&client, &broker, &faults, &list));
+                        pass(&broker, &client, &faults, &list);
+                    });
                 });
             }
         });
@@ -44,9 +56,28 @@ impl Relay {
         format!("{HOST}:{}", self.port)
     }
 
+    pub fn set_round_trip(&self, time: Duration) {
+        *self.faults.delay.lock() = time / 2;
+    }
+
+    pub fn drop_one_in(&self, count: usize) {
+        self.faults.drop_one_in.store(count, SeqCst);
+    }
+
+    pub fn heal(&self) {
+        self.set_round_trip(Duration::ZERO);
+        self.drop_one_in(0);
+    }
+
+    /// How many requests and replies were delayed or dropped: the proof that a fault struck.
+    pub fn struck(&self) -> usize {
+        self.faults.struck.load(SeqCst)
+    }
+
+    /// For a single broker.
     pub fn empty_the_next_broker_list(&self) {
-        self.is_armed.store(true, SeqCst);
-        wait_until("a metadata request", || !self.is_armed.load(SeqCst));
+        self.faults.empties_broker_list.store(true, SeqCst);
+        wait_until("a metadata request", || !self.faults.empties_broker_list.load(SeqCst));
     }
 }
 
@@ -56,23 +87,47 @@ fn broker_list(port: u16) -> Vec<u8> {
     [&start, HOST.as_bytes(), &port, &[0, 0]].concat()
 }
 
-fn pass_replies(
-    mut broker: &TcpStream,
-    mut client: &TcpStream,
+/// Reading and writing are apart, so that delays overlap as they do on a long line.
+fn pass(from: &TcpStream, mut to: &TcpStream, faults: &Faults, list: &[u8]) {
+    let (line, far_end) = mpsc::channel::<(Instant, Vec<u8>)>();
+    let _ = to.set_nodelay(true);
+    thread::scope(|scope| {
+        scope.spawn(move || read_frames(from, &line, faults, list));
+        for (due, frame) in far_end {
+            thread::sleep(due.saturating_duration_since(Instant::now()));
+            if to.write_all(&[&(frame.len() as u32).to_be_bytes(), &frame[..]].concat()).is_err() {
+                break;
+            }
+        }
+        let _ = (from.shutdown(Shutdown::Both), to.shutdown(Shutdown::Both));
+    });
+}
+
+fn read_frames(
+    mut from: &TcpStream,
+    line: &mpsc::Sender<(Instant, Vec<u8>)>,
+    faults: &Faults,
     list: &[u8],
-    is_armed: &AtomicBool,
 ) -> io::Result<()> {
     const EMPTY_LIST: [u8; 1] = [1];
     loop {
         let mut length = [0; 4];
-        broker.read_exact(&mut length)?;
-        let mut reply = vec![0; u32::from_be_bytes(length) as usize];
-        broker.read_exact(&mut reply)?;
-        if let Some(at) = reply.windows(list.len()).position(|bytes| bytes == list)
-            && is_armed.swap(false, SeqCst)
-        {
-            reply.splice(at..at + list.len(), EMPTY_LIST);
+        from.read_exact(&mut length)?;
+        let mut frame = vec![0; u32::from_be_bytes(length) as usize];
+        from.read_exact(&mut frame)?;
+        let (one_in, delay) = (faults.drop_one_in.load(SeqCst), *faults.delay.lock());
+        if one_in > 0 && faults.passed.fetch_add(1, SeqCst).is_multiple_of(one_in) {
+            faults.struck.fetch_add(1, SeqCst);
+            thread::sleep(SILENCE);
+            return Ok(());
         }
-        client.write_all(&[&(reply.len() as u32).to_be_bytes(), &reply[..]].concat())?;
+        faults.struck.fetch_add(usize::from(!delay.is_zero()), SeqCst);
+        if faults.empties_broker_list.load(SeqCst)
+            && let Some(at) = frame.windows(list.len()).position(|bytes| bytes == list)
+            && faults.empties_broker_list.swap(false, SeqCst)
+        {
+            frame.splice(at..at + list.len(), EMPTY_LIST);
+        }
+        line.send((Instant::now() + delay, frame)).map_err(io::Error::other)?;
     }
 }

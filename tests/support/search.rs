@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{http, unique_prefix};
 
-const BULK_DOCUMENTS: usize = 5_000;
+const BULK_BYTES: usize = 4 << 20;
 
 /// Takes short index names and prefixes them. Deletes its indices when dropped.
 pub struct Search {
@@ -36,6 +36,18 @@ impl Search {
     pub fn opensearch() -> Self {
         let url = std::env::var("INLAY_TEST_OPENSEARCH_URL");
         Self::new(url.as_deref().unwrap_or("http://127.0.0.1:9201"))
+    }
+
+    /// `elasticsearch` or `opensearch`, and the numbers of its version.
+    pub fn product(&self) -> (&'static str, Vec<u32>) {
+        let nodes = send(http::client().get(format!("{}/_nodes/_local/process", self.url)));
+        let node = nodes["nodes"].as_object().unwrap().values().next().unwrap();
+        let version =
+            node["version"].as_str().unwrap().split('.').map_while(|part| part.parse().ok());
+        (
+            if node["build_flavor"].is_null() { "opensearch" } else { "elasticsearch" },
+            version.collect(),
+        )
     }
 
     /// What the server calls an index, alias, pattern or comma list.
@@ -65,6 +77,22 @@ impl Search {
         self.refresh(index);
     }
 
+    /// Stores bytes that need not be UTF-8. Returns whether the server took them.
+    pub fn put_bytes(&self, index: &str, id: &str, bytes: &[u8]) -> bool {
+        let request = self.request(Method::PUT, index, &format!("/_doc/{id}?refresh=true"));
+        let response =
+            request.header("content-type", "application/json").body(bytes.to_vec()).send();
+        response.unwrap().status().is_success()
+    }
+
+    pub fn delete_document(&self, index: &str, id: &str) {
+        send(self.request(Method::DELETE, index, &format!("/_doc/{id}?refresh=true")));
+    }
+
+    pub fn close(&self, index: &str) {
+        send(self.request(Method::POST, index, "/_close"));
+    }
+
     /// Stores many documents of one line each.
     pub fn bulk(&self, index: &str, documents: impl IntoIterator<Item = impl Display>) {
         self.send_bulk(
@@ -82,7 +110,12 @@ impl Search {
     fn send_bulk(&self, index: &str, actions: impl Iterator<Item = String>) {
         let mut actions = actions.peekable();
         while actions.peek().is_some() {
-            let body: String = actions.by_ref().take(BULK_DOCUMENTS).collect();
+            let mut body = String::new();
+            while body.len() < BULK_BYTES
+                && let Some(action) = actions.next()
+            {
+                body += &action;
+            }
             let request = self.request(Method::POST, index, "/_bulk");
             let reply = send(request.header("content-type", "application/x-ndjson").body(body));
             assert_eq!(reply["errors"], false, "documents were refused: {reply}");

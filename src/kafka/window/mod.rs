@@ -1,20 +1,20 @@
-//! Every record between consuming and committing, oldest first.
+//! Every record between consuming and committing.
 //!
-//! The delivery promise lives here: an offset becomes committable only once every record before it
-//! has been acknowledged. `B` is a batch being enriched, `R` the receipt for records that were sent.
+//! The delivery promise lives here, with no I/O. A record is *admitted* with its batch, then *sent*
+//! under a receipt, then *retired* when that is acknowledged. Each step keeps the order of a
+//! partition, and only retiring makes an offset committable. So every record before a committable
+//! offset has been acknowledged. `B` is a batch being enriched, `R` a receipt.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::{Offsets, Partition};
+use super::partitions::{Offsets, Partition, Position};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Position {
-    pub partition: Partition,
-    pub offset: i64,
-}
+/// Batches of one lane are sent in the order in which they came, and lanes overtake each other.
+/// All records of a partition go in one lane: its own, or `None`, which all share.
+pub type Lane = Option<Partition>;
 
-pub(super) struct Window<B, R> {
-    unsent: VecDeque<Unsent<B>>,
+pub struct Window<B, R> {
+    unsent: BTreeMap<Lane, VecDeque<Unsent<B>>>,
     sent: VecDeque<Sent<R>>,
     /// The next offset to read, for partitions with progress that is not yet committed.
     committable: Offsets,
@@ -22,7 +22,7 @@ pub(super) struct Window<B, R> {
     restart_at: Offsets,
 }
 
-pub(super) struct Unsent<B> {
+pub struct Unsent<B> {
     pub batch: B,
     positions: Vec<Position>,
     /// How many of its records have been sent.
@@ -40,52 +40,55 @@ struct Sent<R> {
 impl<B> Unsent<B> {
     /// The records still to send: each one's place in the batch, or `None` if it is no longer ours.
     pub fn remaining(&self) -> impl Iterator<Item = Option<usize>> {
-        (self.cursor..self.positions.len()).map(|record| {
-            (!self.revoked.contains(&self.positions[record].partition)).then_some(record)
-        })
+        let is_ours = |record: &usize| !self.revoked.contains(&self.positions[*record].partition);
+        (self.cursor..self.positions.len()).map(move |record| Some(record).filter(is_ours))
     }
 }
 
 impl<B, R> Window<B, R> {
     pub fn new() -> Self {
         Self {
-            unsent: VecDeque::new(),
+            unsent: BTreeMap::new(),
             sent: VecDeque::new(),
             committable: Offsets::new(),
             restart_at: Offsets::new(),
         }
     }
 
-    pub fn admit(&mut self, batch: B, positions: Vec<Position>, bytes: usize) {
+    pub fn admit(&mut self, lane: Lane, batch: B, positions: Vec<Position>, bytes: usize) {
         for run in positions.chunk_by(|a, b| a.partition == b.partition) {
             self.restart_at.entry(run[0].partition).or_insert(run[0].offset);
         }
-        self.unsent.push_back(Unsent {
-            batch,
-            positions,
-            cursor: 0,
-            revoked: BTreeSet::new(),
-            bytes,
-        });
+        let unsent = Unsent { batch, positions, cursor: 0, revoked: BTreeSet::new(), bytes };
+        self.unsent.entry(lane).or_default().push_back(unsent);
     }
 
-    pub fn oldest_unsent(&mut self) -> Option<&mut Unsent<B>> {
-        self.unsent.front_mut()
+    /// Each lane that has unsent batches, with the oldest and their number.
+    pub fn lanes(&self) -> impl Iterator<Item = (Lane, &B, usize)> {
+        self.unsent.iter().map(|(lane, batches)| (*lane, &batches[0].batch, batches.len()))
     }
 
-    /// Notes that the next `count` records of the oldest unsent batch now depend on `receipt`.
-    pub fn mark_sent(&mut self, count: usize, receipt: R, bytes: usize) {
-        let front = self.unsent.front_mut().expect("records were sent from a batch");
-        let runs = front.positions[front.cursor..front.cursor + count]
-            .chunk_by(|a, b| a.partition == b.partition);
-        let last_of_runs =
-            runs.filter_map(<[_]>::last).filter(|last| !front.revoked.contains(&last.partition));
+    pub fn oldest_unsent(&mut self, lane: Lane) -> Option<&mut Unsent<B>> {
+        self.unsent.get_mut(&lane)?.front_mut()
+    }
+
+    /// Notes that the next `count` records of the lane's oldest batch now depend on `receipt`.
+    pub fn mark_sent(&mut self, lane: Lane, count: usize, receipt: R, bytes: usize) {
+        let batches = self.unsent.get_mut(&lane).expect("records were sent from a batch");
+        let oldest = &mut batches[0];
         let mut next_offsets = Offsets::new();
-        next_offsets.extend(last_of_runs.map(|last| (last.partition, last.offset + 1)));
+        let sent = &oldest.positions[oldest.cursor..oldest.cursor + count];
+        for run in sent.chunk_by(|a, b| a.partition == b.partition) {
+            let last = run[run.len() - 1];
+            if !oldest.revoked.contains(&last.partition) {
+                next_offsets.insert(last.partition, last.offset + 1);
+            }
+        }
         self.sent.push_back(Sent { receipt, next_offsets, bytes });
-        front.cursor += count;
-        if front.cursor == front.positions.len() {
-            self.unsent.pop_front();
+        oldest.cursor += count;
+        if oldest.cursor == oldest.positions.len() {
+            batches.pop_front();
+            self.unsent.retain(|_, batches| !batches.is_empty());
         }
     }
 
@@ -96,21 +99,32 @@ impl<B, R> Window<B, R> {
         Some(retired.receipt)
     }
 
-    /// Moves past offsets that hold no record, such as transaction markers. Only an empty window can.
-    pub fn skip_to(&mut self, positions: Offsets) {
-        if self.is_empty() {
-            for (partition, offset) in positions {
-                if self
-                    .committable
-                    .get(&partition)
-                    .or(self.restart_at.get(&partition))
-                    .is_none_or(|known| offset > *known)
-                {
-                    self.restart_at.entry(partition).or_insert(offset);
-                    self.committable.insert(partition, offset);
-                }
-            }
+    /// Moves past offsets that hold no record, such as transaction markers, and never back.
+    /// Returns false, and does nothing, while records of the partition may be in the window.
+    pub fn skip_to(&mut self, lane: Lane, partition: Partition, offset: i64) -> bool {
+        if self.unsent.contains_key(&lane)
+            || self.sent.iter().any(|sent| sent.next_offsets.contains_key(&partition))
+        {
+            return false;
         }
+        let known = self.committable.get(&partition).or(self.restart_at.get(&partition));
+        if known.is_none_or(|known| offset > *known) {
+            self.restart_at.entry(partition).or_insert(offset);
+            self.committable.insert(partition, offset);
+        }
+        true
+    }
+
+    /// Whether the window has seen any offset of the partition since it was assigned.
+    pub fn knows(&self, partition: Partition) -> bool {
+        self.restart_at.contains_key(&partition)
+    }
+
+    /// For a partition whose records are no longer those that were read: it begins at `first`.
+    pub fn start_over(&mut self, partition: Partition, first: i64) {
+        self.revoke(&[partition]);
+        self.restart_at.insert(partition, first);
+        self.committable.insert(partition, first);
     }
 
     pub fn committable(&self) -> &Offsets {
@@ -126,22 +140,35 @@ impl<B, R> Window<B, R> {
         for partition in partitions {
             self.committable.remove(partition);
             self.restart_at.remove(partition);
-            self.sent.iter_mut().for_each(|sent| _ = sent.next_offsets.remove(partition));
-            self.unsent.iter_mut().for_each(|unsent| _ = unsent.revoked.insert(*partition));
+            for sent in &mut self.sent {
+                sent.next_offsets.remove(partition);
+            }
         }
-        self.unsent.retain(|unsent| unsent.remaining().any(|record| record.is_some()));
+        for batches in self.unsent.values_mut() {
+            for unsent in batches.iter_mut() {
+                unsent.revoked.extend(partitions);
+            }
+            batches.retain(|unsent| unsent.remaining().any(|record| record.is_some()));
+        }
+        self.unsent.retain(|_, batches| !batches.is_empty());
     }
 
-    /// Gives up all that is not committed, and returns the offsets from which to read it again.
-    pub fn rewind(&mut self) -> &mut Offsets {
+    /// Gives up all that is not committed. It is to be read again from [`Self::restart_at`].
+    pub fn rewind(&mut self) {
         self.unsent.clear();
         self.sent.clear();
         self.committable.clear();
-        &mut self.restart_at
     }
 
-    pub fn unsent_batches(&self) -> usize {
-        self.unsent.len()
+    pub fn restart_at(&self) -> &Offsets {
+        &self.restart_at
+    }
+
+    /// Takes in offsets that the brokers hold: a commit whose result was unknown has succeeded.
+    pub fn note_committed(&mut self, committed: Offsets) {
+        for (partition, committed) in committed {
+            self.restart_at.entry(partition).and_modify(|offset| *offset = committed.max(*offset));
+        }
     }
 
     pub fn oldest_receipt(&self) -> Option<&R> {
@@ -161,7 +188,7 @@ impl<B, R> Window<B, R> {
     }
 
     pub fn bytes(&self) -> usize {
-        self.sent_bytes() + self.unsent.iter().map(|unsent| unsent.bytes).sum::<usize>()
+        self.sent_bytes() + self.unsent.values().flatten().map(|unsent| unsent.bytes).sum::<usize>()
     }
 }
 

@@ -6,7 +6,7 @@ use crate::record::json::tests::seeded;
 #[derive(Clone, Debug)]
 enum Event {
     Consume(Vec<i32>),
-    Send(usize),
+    Send(prop::sample::Index, usize),
     Acknowledge(prop::sample::Index),
     Commit,
     SkipGaps,
@@ -19,7 +19,7 @@ enum Event {
 fn events() -> impl Strategy<Value = Vec<Event>> {
     let event = prop_oneof![
         4 => prop::collection::vec(0..3, 1..6).prop_map(Event::Consume),
-        5 => (1..5_usize).prop_map(Event::Send),
+        5 => (any::<prop::sample::Index>(), 1..5_usize).prop_map(|(lane, most)| Event::Send(lane, most)),
         5 => any::<prop::sample::Index>().prop_map(Event::Acknowledge),
         3 => Just(Event::Commit),
         1 => Just(Event::SkipGaps),
@@ -40,6 +40,7 @@ fn holds_record(offset: i64) -> bool {
 
 /// A broker and a consumer around a window.
 struct World {
+    has_lane_per_partition: bool,
     window: Window<Vec<Position>, Vec<Position>>,
     next: Offsets,
     committed: Offsets,
@@ -53,15 +54,22 @@ impl World {
             Event::Consume(numbers) => {
                 let positions: Vec<_> =
                     numbers.into_iter().map(|number| self.consume(partition(number))).collect();
-                self.window.admit(positions.clone(), positions, 1);
+                for run in positions
+                    .chunk_by(|a, b| !self.has_lane_per_partition || a.partition == b.partition)
+                {
+                    self.window.admit(
+                        self.has_lane_per_partition.then_some(run[0].partition),
+                        run.to_vec(),
+                        run.to_vec(),
+                        1,
+                    );
+                }
             }
-            Event::Send(most) => {
-                let Some(unsent) = self.window.oldest_unsent() else { return };
-                let records: Vec<_> = unsent.remaining().take(most).collect();
-                let sent: Vec<_> =
-                    records.iter().flatten().map(|record| unsent.batch[*record]).collect();
-                self.in_transit.extend(&sent);
-                self.window.mark_sent(records.len(), sent, 1);
+            Event::Send(which, most) => {
+                let lanes: Vec<_> = self.window.lanes().map(|(lane, ..)| lane).collect();
+                if !lanes.is_empty() {
+                    self.send(*which.get(&lanes), most);
+                }
             }
             Event::Acknowledge(which) if !self.in_transit.is_empty() => {
                 self.acknowledged
@@ -70,10 +78,10 @@ impl World {
             Event::Acknowledge(_) => {}
             Event::Commit => self.commit(),
             Event::SkipGaps => {
-                let past_gap = |(partition, next): (&Partition, &i64)| {
-                    (*partition, next + i64::from(!holds_record(*next)))
-                };
-                self.window.skip_to(self.next.iter().map(past_gap).collect());
+                for (&partition, &next) in &self.next {
+                    let lane = self.has_lane_per_partition.then_some(partition);
+                    self.window.skip_to(lane, partition, next + i64::from(!holds_record(next)));
+                }
             }
             Event::Revoke(number) => {
                 self.window.revoke(&[partition(number)]);
@@ -87,9 +95,18 @@ impl World {
                 self.acknowledged.retain(|record| {
                     self.committed.get(&record.partition).is_some_and(|next| record.offset < *next)
                 });
-                self.next.extend(self.window.rewind().clone());
+                self.window.rewind();
+                self.next.extend(self.window.restart_at());
             }
         }
+    }
+
+    fn send(&mut self, lane: Lane, most: usize) {
+        let unsent = self.window.oldest_unsent(lane).unwrap();
+        let records: Vec<_> = unsent.remaining().take(most).collect();
+        let sent: Vec<_> = records.iter().flatten().map(|record| unsent.batch[*record]).collect();
+        self.in_transit.extend(&sent);
+        self.window.mark_sent(lane, records.len(), sent, 1);
     }
 
     fn consume(&mut self, partition: Partition) -> Position {
@@ -112,7 +129,7 @@ impl World {
                     "{next} passes {offset}"
                 );
             }
-            self.committed.insert(partition, next);
+            assert!(self.committed.insert(partition, next) <= Some(next), "the offset moved back");
         }
         self.window.mark_committed();
     }
@@ -122,8 +139,9 @@ proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn no_offset_passes_an_unacknowledged_record_and_all_are_committed_in_the_end(events in events()) {
+    fn no_offset_passes_an_unacknowledged_record_and_all_are_committed_in_the_end(events in events(), has_lane_per_partition: bool) {
         let mut world = World {
+            has_lane_per_partition,
             window: Window::new(),
             next: Offsets::new(),
             committed: Offsets::new(),
@@ -132,8 +150,10 @@ proptest! {
         };
         events.into_iter().for_each(|event| world.happen(event));
 
-        while world.window.unsent_batches() > 0 {
-            world.happen(Event::Send(3));
+        for lane in Vec::from_iter(world.window.lanes().map(|(lane, ..)| lane)) {
+            while world.window.oldest_unsent(lane).is_some() {
+                world.send(lane, 3);
+            }
         }
         world.acknowledged.extend(world.in_transit.drain(..));
         world.commit();

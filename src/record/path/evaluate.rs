@@ -8,7 +8,7 @@ use smallvec::smallvec;
 
 use super::value::Values;
 use super::{Anchor, Comparison, Expression, Path, RecordPath, Step, Value};
-use crate::record::json::{Json, Shape, from_start};
+use crate::record::json::{CHILD_SIZE, Json, Location, Shape, from_start};
 use crate::record::{Envelope, Kind, Rejection};
 
 /// A value in a record, and the way back up from it.
@@ -24,9 +24,9 @@ impl<'c, 'a> Cursor<'c, 'a> {
     }
 
     /// The positions that lead from the record to this value.
-    pub fn location(&self) -> Vec<usize> {
+    pub fn location(&self) -> Location {
         let Some((container, position)) = self.up else {
-            return Vec::new();
+            return Location::new();
         };
         let mut location = container.location();
         location.push(position);
@@ -55,6 +55,8 @@ pub struct Scope<'a> {
     pub(super) envelope: Envelope<'a>,
     /// Work still allowed. It keeps time linear in the record's size, whatever the path.
     fuel: Cell<usize>,
+    /// Memory still allowed, in bytes.
+    room: Cell<usize>,
     remembered: RefCell<Vec<Remembered<'a>>>,
 }
 
@@ -65,12 +67,48 @@ struct Remembered<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(envelope: Envelope<'a>, record_size: usize) -> Self {
+    pub fn new(envelope: Envelope<'a>, record_size: usize, room: usize) -> Self {
         Self {
             envelope,
             fuel: Cell::new(1_000_000 + 64 * record_size),
+            room: Cell::new(room),
             remembered: RefCell::default(),
         }
+    }
+
+    /// Zero once the record has needed more than it was allowed.
+    pub fn room(&self) -> usize {
+        self.room.get()
+    }
+
+    pub fn occupy(&self, bytes: usize) -> Result<(), Rejection> {
+        self.room.set(self.room.get().saturating_sub(bytes));
+        if self.room.get() == 0 { Err(Rejection::out_of_memory()) } else { Ok(()) }
+    }
+
+    fn open(&self, node: &Json<'_>) -> Result<(), Rejection> {
+        self.occupy(node.open_within(self.room.get() / CHILD_SIZE).unwrap_or(usize::MAX))
+    }
+
+    /// Replaces each array by its elements.
+    pub fn flatten(&self, values: Values<'a>) -> Result<Values<'a>, Rejection> {
+        let mut flat = Values::new();
+        for value in values {
+            match &value {
+                Value::Json(text) if value.shape() == Shape::Array => {
+                    let array = Json::trusted(text);
+                    // Each element is held twice for a moment.
+                    if array.open_within(self.room.get() / (2 * CHILD_SIZE)).is_none() {
+                        self.occupy(usize::MAX)?;
+                    }
+                    let elements =
+                        array.children().iter().filter_map(|child| Value::of(&child.value));
+                    flat.extend(elements.map(Value::into_owned));
+                }
+                _ => flat.push(value),
+            }
+        }
+        Ok(flat)
     }
 
     pub(super) fn spend(&self, work: usize) -> Result<(), Rejection> {
@@ -138,8 +176,8 @@ impl Expression {
             Self::Path(path) => path.select(at, scope)?,
             Self::Call(function, arguments) => function.call(arguments, at, scope)?,
             Self::Compare(left, comparison, right) => {
-                let left = Value::flatten(left.evaluate(at, scope)?);
-                let right = Value::flatten(right.evaluate(at, scope)?);
+                let left = scope.flatten(left.evaluate(at, scope)?)?;
+                let right = scope.flatten(right.evaluate(at, scope)?)?;
                 scope.spend(left.len() * right.len())?;
                 let holds =
                     left.iter().any(|l| right.iter().any(|r| comparison.accepts(l.order(r))));
@@ -216,6 +254,9 @@ fn walk<'a>(
     let Some((step, rest)) = steps.split_first() else {
         return visit(at);
     };
+    if !matches!(step, Step::Parent) {
+        scope.open(at.node)?;
+    }
     let mut descend = |position| walk(rest, &at.child(position), scope, visit);
     match step {
         Step::Member(name) => {

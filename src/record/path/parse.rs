@@ -94,12 +94,22 @@ fn operand(input: &mut &str, depth: usize) -> Parsed<Expression> {
         Some('/' | '.') => path(input, depth).map(Expression::Path),
         Some('\'' | '"') => string(input).map(|text| Expression::Literal(Value::Text(text.into()))),
         Some('-' | '0'..='9') => expect((opt('-'), digit1, opt(('.', digit1))).take(), "a number")
-            .map(|number: &str| Expression::Literal(Value::Json(number.to_owned().into())))
+            .map(|number: &str| {
+                Expression::Literal(Value::Json(without_leading_zeros(number).into()))
+            })
             .parse_next(input),
         Some(first) if first.is_alphabetic() => word(input, depth),
         Some('$') => refuse(input, "this looks like JsonPath; a record path reads `/a/b`"),
         _ => refuse(input, "expected a path such as `/a/b`, a function or a literal"),
     }
+}
+
+/// JSON has no such spelling as `007`.
+fn without_leading_zeros(number: &str) -> String {
+    let (sign, digits) = number.split_at(usize::from(number.starts_with('-')));
+    let digits = digits.trim_start_matches('0');
+    let zero = if digits.starts_with(|c: char| c.is_ascii_digit()) { "" } else { "0" };
+    format!("{sign}{zero}{digits}")
 }
 
 /// A boolean or a function call.

@@ -1,10 +1,14 @@
 //! Record paths that name one place to write to.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use super::{Expression, Path, Step, SyntaxError, parse};
-use crate::record::json::{Child, Json, Shape};
+use crate::record::json::{CHILD_SIZE, Child, Json, Shape};
 use crate::record::{Kind, Rejection};
+
+/// The most members or elements of a value that only a write opens.
+const MAX_CHILDREN: usize = 500_000;
 
 #[derive(Debug)]
 pub struct Target {
@@ -47,6 +51,19 @@ impl Target {
         self.path.steps.is_empty()
     }
 
+    /// Roughly the memory that writing to all of these adds to an opened record.
+    pub fn cost_of_writing<'t>(targets: impl Iterator<Item = &'t Self>) -> usize {
+        let (mut members, mut parents) = (0, HashSet::new());
+        for target in targets {
+            members += 1;
+            for depth in 1..target.path.steps.len() {
+                parents.insert(format!("{:?}", &target.path.steps[..depth]));
+            }
+        }
+        // A new object starts with room for four members.
+        (members + 4 * parents.len()) * CHILD_SIZE
+    }
+
     /// The value now at this place below `object`.
     pub fn find<'n, 'a>(&self, object: &'n Json<'a>) -> Option<&'n Json<'a>> {
         self.path
@@ -66,6 +83,7 @@ impl Target {
         if self.is_whole_object() {
             return self.merge(record, location, value, overwrite);
         }
+        self.open_parents(record.at(location))?;
         if overwrite == Overwrite::OnlyNull
             && self.find(record.at(location)).is_some_and(|value| value.shape() != Shape::Null)
         {
@@ -77,6 +95,23 @@ impl Target {
             node = node.child_mut(position);
         }
         *node = Json::trusted(value);
+        Ok(())
+    }
+
+    fn open_parents(&self, object: &Json<'_>) -> Result<(), Rejection> {
+        let mut node = object;
+        for step in &self.path.steps {
+            if node.original_text().len() < 2 * MAX_CHILDREN {
+                break;
+            }
+            if node.open_within(MAX_CHILDREN).is_none() {
+                let message =
+                    format!("`{self}` leads into over {MAX_CHILDREN} members or elements");
+                return Err(Kind::TooLarge.because(message));
+            }
+            let Some(position) = find(node, step) else { break };
+            node = &node.children()[position].value;
+        }
         Ok(())
     }
 

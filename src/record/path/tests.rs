@@ -36,7 +36,8 @@ const ENVELOPE: Envelope<'static> = Envelope {
 /// The selected values as JSON, with spaces between them.
 fn evaluate(path: &RecordPath, record: &str, envelope: Envelope<'_>) -> Result<String, Rejection> {
     let json = Json::parse(record).unwrap();
-    let values = path.evaluate(&Cursor::root(&json), &Scope::new(envelope, record.len()))?;
+    let values =
+        path.evaluate(&Cursor::root(&json), &Scope::new(envelope, record.len(), usize::MAX))?;
     let text = |value: &Value<'_>| {
         let mut text = String::new();
         value.write_canonical(&mut text).map(|()| text)
@@ -151,6 +152,8 @@ fn every_function_computes_what_nifi_does() {
         concat(/a/k, '-', /price) -> "v-1.10"
         join('/', /a/k, /list[0,1], /list) -> "v/10/11/10/11/12/13"
         coalesce(/none, /absent, /a/b, 2) -> 1
+        coalesce(/absent, 007) -> 7
+        coalesce(/absent, -00.50) -> -0.50
         replaceNull(/none, 'x') -> "x"
         toLowerCase(/name) -> "zoë van dijk"
         toUpperCase(/places[*]/type) -> "WORK" "HOME"
@@ -329,7 +332,7 @@ proptest! {
 
     #[test]
     fn any_bytes_are_a_record_or_a_rejection(bytes in prop::collection::vec(prop::sample::select(&b"{}[]\":,\\u0d8 1e\xff\0"[..]), 0..12)) {
-        match crate::record::parse(&bytes) {
+        match crate::record::parse(&bytes, usize::MAX) {
             Ok(json) => prop_assert_eq!(json.shape(), Shape::Object),
             Err(error) => prop_assert!(matches!(error.kind, Kind::InvalidJson | Kind::NotAnObject)),
         }

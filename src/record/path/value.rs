@@ -69,23 +69,6 @@ impl<'a> Value<'a> {
         Ok(())
     }
 
-    /// Replaces each array by its elements.
-    pub fn flatten(values: Values<'a>) -> Values<'a> {
-        let mut flat = Values::new();
-        for value in values {
-            match &value {
-                Self::Json(text) if value.shape() == Shape::Array => {
-                    let array = Json::trusted(text);
-                    let elements =
-                        array.children().iter().filter_map(|child| Value::of(&child.value));
-                    flat.extend(elements.map(Value::into_owned));
-                }
-                _ => flat.push(value),
-            }
-        }
-        flat
-    }
-
     pub fn into_owned<'b>(self) -> Value<'b> {
         match self {
             Self::Json(text) => Value::Json(text.into_owned().into()),

@@ -1,5 +1,7 @@
 //! What the mapping says about how to ask for one field.
 
+use serde_json::Value;
+
 use super::mapping::{Definition, Mapping};
 use crate::config::Op;
 use crate::rules::Coordinate;
@@ -8,8 +10,13 @@ use crate::rules::Coordinate;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Class {
     Id,
+    Index,
     Keyword,
+    /// Has the same value in all documents of an index.
+    Constant,
     Text,
+    /// Indexed by a simplified form of its value, so that hits have to be checked.
+    Completion,
     /// Signed, of so many bits.
     Integer(u32),
     Number,
@@ -20,7 +27,9 @@ pub enum Class {
     Ip,
     Geo,
     Object,
+    /// A type whose term query is known to mean equality, or for a range, containment.
     Other,
+    Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -32,30 +41,59 @@ pub struct Field {
     pub type_name: String,
     /// Longer values were not indexed.
     pub ignore_above: Option<usize>,
-    /// Some of the indices lack the field, and must not fail the search for it.
-    pub partly_unmapped: bool,
+    /// The value of a [`Class::Constant`].
+    pub constant: Option<String>,
+    /// A date's format, if it is not the default.
+    pub format: Option<String>,
+    /// Whether `match` might cut the value into words.
+    pub may_analyse_queries: bool,
+    /// Other indices of the lookup map it otherwise, and must not fail the search for it.
+    pub is_unmapped_elsewhere: bool,
     /// Why a hit's doc values may not tell which keys it answers.
     pub doubt: Option<&'static str>,
 }
 
 impl Field {
-    /// With `whole`, a text field is replaced by its keyword sub-field if it has one.
+    /// In bytes. Lucene indexes no longer term.
+    pub const MAX_TERM_SIZE: usize = 32_766;
+    /// In bytes. The server refuses a longer id.
+    const MAX_ID_SIZE: usize = 512;
+
+    /// With `whole`, an analysed field is replaced by its keyword sub-field if it has one.
     pub fn find(mapping: &Mapping, name: &str, whole: bool) -> Option<Self> {
-        let mapped = mapping.field(name)?;
-        let keyword =
-            (whole && class_of(&mapped) == Class::Text).then(|| mapping.keyword_of(&mapped));
-        let definition = keyword.flatten().unwrap_or(mapped);
+        let mut definition = mapping.field(name)?;
+        if whole
+            && matches!(class_of(&definition), Class::Text | Class::Completion)
+            && let Some(keyword) = mapping.keyword_of(&definition)
+        {
+            definition = keyword;
+        }
+        let (class, parameters) = (class_of(&definition), &definition.parameters);
+        let text = |parameter: &str| match &parameters[parameter] {
+            Value::Null => None,
+            Value::String(text) => Some(text.clone()),
+            other => Some(other.to_string()),
+        };
+        let constant = text("value").filter(|_| class == Class::Constant);
+        // It takes its value from the first document, so no document has it yet.
+        if class == Class::Constant && constant.is_none() {
+            return None;
+        }
         let index_wide = mapping
             .ignore_above
             .filter(|_| matches!(definition.type_name(), "keyword" | "wildcard" | "flattened"));
+        let ignore_above = parameters["ignore_above"].as_u64().or(index_wide);
         Some(Self {
-            class: class_of(&definition),
+            class,
             type_name: definition.type_name().to_owned(),
-            ignore_above: definition.parameters["ignore_above"]
-                .as_u64()
-                .or(index_wide)
+            ignore_above: ignore_above
+                .filter(|limit| *limit < i32::MAX as u64)
                 .map(|limit| limit as usize),
-            partly_unmapped: false,
+            constant,
+            format: text("format"),
+            may_analyse_queries: class == Class::Unknown
+                || parameters["split_queries_on_whitespace"] == true,
+            is_unmapped_elsewhere: false,
             doubt: doubt_about(&definition),
             target: definition.name,
             nested: definition.nested,
@@ -69,33 +107,31 @@ impl Field {
             class: Class::Other,
             type_name: "unmapped".to_owned(),
             ignore_above: None,
-            partly_unmapped: true,
+            constant: None,
+            format: None,
+            may_analyse_queries: false,
+            is_unmapped_elsewhere: true,
             doubt: Some("is not mapped yet"),
         }
     }
 
-    /// The one way to ask for this field in two indices, if there is one.
-    pub fn merge(&self, other: &Self) -> Option<Self> {
-        let is_plain = |class| {
-            matches!(
-                class,
-                Class::Keyword | Class::Integer(_) | Class::Number | Class::Boolean | Class::Other
-            )
-        };
-        let class = match (self.class, other.class) {
-            (mine, theirs) if mine == theirs => mine,
-            (mine, theirs) if is_plain(mine) && is_plain(theirs) => Class::Other,
-            _ => return None,
-        };
-        (self.target == other.target && self.nested == other.nested).then(|| Self {
-            class,
-            ignore_above: self.ignore_above.into_iter().chain(other.ignore_above).min(),
-            doubt: self
-                .doubt
-                .or(other.doubt)
-                .or((class != self.class).then_some("has other types in other indices")),
-            ..self.clone()
-        })
+    /// Whether the index would hold this text as it is, and the server read it as it is spelt.
+    pub fn holds_as_spelt(&self, text: &str) -> bool {
+        match self.class {
+            // The field would also read "007" and 7.0 as 7.
+            Class::Integer(bits) => {
+                let digits = text.strip_prefix('-').unwrap_or(text);
+                let is_plain =
+                    text == "0" || digits.starts_with(|first| matches!(first, '1'..='9'));
+                is_plain
+                    && text
+                        .parse::<i64>()
+                        .is_ok_and(|number| matches!(number >> (bits - 1), 0 | -1))
+            }
+            Class::Id => (1..=Self::MAX_ID_SIZE).contains(&text.len()),
+            // Bytes are never fewer than characters, so this errs towards the plain way, which is precise.
+            _ => text.len() <= self.ignore_above.unwrap_or(usize::MAX).min(Self::MAX_TERM_SIZE),
+        }
     }
 
     /// Why the coordinate cannot be asked of this field, whatever the value.
@@ -107,7 +143,16 @@ impl Field {
                 "`op: intersects` needs a geo_shape or geo_point field"
             }
             (class, Op::Wildcard)
-                if !matches!(class, Class::Keyword | Class::Text | Class::Other) =>
+                if !matches!(
+                    class,
+                    Class::Keyword
+                        | Class::Constant
+                        | Class::Index
+                        | Class::Text
+                        | Class::Completion
+                        | Class::Other
+                        | Class::Unknown
+                ) =>
             {
                 "`op: wildcard` needs a keyword or text field"
             }
@@ -121,14 +166,21 @@ impl Field {
 
     pub fn describe(&self) -> String {
         let inside = self.nested.last().map(|path| format!(" in nested `{path}`"));
-        format!("`{}` ({}{})", self.target, self.type_name, inside.unwrap_or_default())
+        let format = match (self.class, &self.format) {
+            (Class::Date { .. }, Some(format)) => format!(" in the format `{format}`"),
+            (Class::Date { .. }, None) => " in the default format, ISO 8601".to_owned(),
+            _ => String::new(),
+        };
+        format!("`{}` ({}{format}{})", self.target, self.type_name, inside.unwrap_or_default())
     }
 }
 
 fn doubt_about(definition: &Definition) -> Option<&'static str> {
     let parameters = &definition.parameters;
-    let is_exact_type =
-        matches!(class_of(definition), Class::Id | Class::Keyword | Class::Integer(_));
+    let is_exact_type = matches!(
+        class_of(definition),
+        Class::Id | Class::Index | Class::Keyword | Class::Integer(_)
+    );
     let doubts = [
         (!is_exact_type, "is not a keyword, an integer or `_id`"),
         (!definition.nested.is_empty(), "is in a nested object"),
@@ -148,7 +200,10 @@ fn doubt_about(definition: &Definition) -> Option<&'static str> {
 fn class_of(definition: &Definition) -> Class {
     match definition.type_name() {
         "_id" => Class::Id,
+        "_index" => Class::Index,
         "keyword" => Class::Keyword,
+        "constant_keyword" => Class::Constant,
+        "completion" => Class::Completion,
         "text" | "match_only_text" | "search_as_you_type" | "annotated_text" => Class::Text,
         "long" => Class::Integer(64),
         "integer" => Class::Integer(32),
@@ -161,6 +216,8 @@ fn class_of(definition: &Definition) -> Class {
         "ip" | "ip_range" => Class::Ip,
         "geo_shape" | "geo_point" => Class::Geo,
         "object" | "nested" => Class::Object,
-        _ => Class::Other,
+        "wildcard" | "version" | "flattened" | "flat_object" | "join" | "integer_range"
+        | "long_range" | "float_range" | "double_range" => Class::Other,
+        _ => Class::Unknown,
     }
 }

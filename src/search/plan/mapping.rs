@@ -1,26 +1,24 @@
-//! Fetches index mappings, and lists the fields in them.
+//! One index's mapping, as a list of fields.
 
 use std::collections::BTreeMap;
 
-use elasticsearch::http::{Method, StatusCode};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::rules::Lookup;
-use crate::search::cluster::Cluster;
-use crate::search::failure::Failure;
-
-const IGNORE_ABOVE: &str = "index.mapping.ignore_above";
-
-/// One index's fields, by dotted name.
-#[derive(Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Mapping {
+    /// By dotted name.
     fields: BTreeMap<String, Definition>,
+    /// The parameters of `_source`.
+    pub source: Value,
+    /// Whether documents may have members that the mapping does not list.
+    pub ignores_new_fields: bool,
+    /// A default for all keywords, which is a setting of the index.
     pub ignore_above: Option<u64>,
+    /// Whether `_source` lacks vectors unless a search asks for them.
+    pub omits_vectors: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Definition {
     pub name: String,
     /// The `nested` objects around the field, outermost first.
@@ -28,70 +26,13 @@ pub struct Definition {
     pub parameters: Value,
 }
 
-/// The index as a segment of a URL's path.
-pub fn index_in_url(lookup: &Lookup) -> String {
-    utf8_percent_encode(&lookup.index, NON_ALPHANUMERIC).to_string()
-}
-
-/// The mapping of each index that the lookup's `index` stands for; none if there is no such index.
-pub async fn fetch(
-    cluster: &Cluster,
-    lookup: &Lookup,
-) -> Result<BTreeMap<String, Mapping>, Failure> {
-    #[derive(Deserialize)]
-    struct Index {
-        mappings: Value,
-    }
-
-    let path = format!("{}/_mapping?allow_no_indices=false", index_in_url(lookup));
-    let reply = cluster.send(Method::Get, &path, None).await?;
-    let refuse =
-        |message: String| Err(Failure::setup(format!("{}.index", lookup.config_key), message));
-    match (reply.status, reply.error()) {
-        (StatusCode::OK, _) => {
-            let indices: BTreeMap<String, Index> = reply.parse()?;
-            let settings = fetch_ignore_above(cluster, lookup).await?;
-            let read = |(name, index): (String, Index)| {
-                let ignore_above = settings[&name]["settings"][IGNORE_ABOVE]
-                    .as_str()
-                    .and_then(|limit| limit.parse().ok());
-                (name, Mapping { ignore_above, ..Mapping::read(&index.mappings) })
-            };
-            Ok(indices.into_iter().map(read).collect())
-        }
-        (StatusCode::NOT_FOUND, Some(error)) if error.kind == "index_not_found_exception" => {
-            Ok(BTreeMap::new())
-        }
-        (StatusCode::FORBIDDEN, _) => refuse(format!(
-            "the mapping of `{}` may not be read; grant the `view_index_metadata` privilege on it",
-            lookup.index
-        )),
-        (StatusCode::BAD_REQUEST, Some(error)) if error.kind != "index_closed_exception" => {
-            refuse(format!("the server refuses `{}`: {}", lookup.index, error.reason))
-        }
-        (StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED, _) => Err(Failure::setup(
-            "elasticsearch.url",
-            format!("{}; check the URL and its path prefix", reply.unexpected()),
-        )),
-        _ => Err(Failure::Passing(reply.unexpected())),
-    }
-}
-
-/// Newer Elasticsearch has a default for all of an index's keywords, which the mapping does not show.
-async fn fetch_ignore_above(cluster: &Cluster, lookup: &Lookup) -> Result<Value, Failure> {
-    let path = format!("{}/_settings/{IGNORE_ABOVE}?flat_settings=true", index_in_url(lookup));
-    let reply = cluster.send(Method::Get, &path, None).await?;
-    match reply.status {
-        StatusCode::OK => reply.parse(),
-        // OpenSearch guards settings with a privilege of their own, and has no such setting.
-        StatusCode::FORBIDDEN => Ok(Value::Null),
-        _ => Err(Failure::Passing(reply.unexpected())),
-    }
-}
-
 impl Mapping {
-    fn read(mappings: &Value) -> Self {
-        let mut mapping = Self::default();
+    pub fn read(mappings: &Value) -> Self {
+        let mut mapping = Self {
+            source: mappings["_source"].clone(),
+            ignores_new_fields: ignores_new_fields(mappings),
+            ..Self::default()
+        };
         mapping.add_fields("", &[], &mappings["properties"]);
         // A runtime field hides a mapped one of the same name.
         for (name, field) in members(&mappings["runtime"]) {
@@ -125,16 +66,28 @@ impl Mapping {
         self.fields.keys().map(String::as_str)
     }
 
+    pub fn definitions(&self) -> impl Iterator<Item = &Definition> {
+        self.fields.values()
+    }
+
+    /// The field of exactly this name, even if it is an alias.
+    pub fn get(&self, name: &str) -> Option<&Definition> {
+        self.fields.get(name)
+    }
+
+    /// The objects and fields that this name lies below, outermost first.
+    pub fn parents<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Definition> {
+        name.match_indices('.').filter_map(|(at, _)| self.fields.get(&name[..at]))
+    }
+
     /// Follows a field alias, and finds the keys below a flattened object.
     pub fn field(&self, name: &str) -> Option<Definition> {
         if let Some(field) = self.fields.get(name) {
-            let target = field.parameters["path"].as_str().filter(|_| field.type_name() == "alias");
-            return target.map_or(Some(field), |target| self.fields.get(target)).cloned();
+            return field.alias_of().map_or(Some(field), |target| self.fields.get(target)).cloned();
         }
-        let mut parents =
-            name.match_indices('.').filter_map(|(at, _)| self.fields.get(&name[..at]));
-        let flattened =
-            parents.find(|parent| matches!(parent.type_name(), "flattened" | "flat_object"))?;
+        let is_flattened =
+            |parent: &&Definition| matches!(parent.type_name(), "flattened" | "flat_object");
+        let flattened = self.parents(name).find(is_flattened)?;
         Some(Definition { name: name.to_owned(), ..flattened.clone() })
     }
 
@@ -152,6 +105,19 @@ impl Definition {
     pub fn type_name(&self) -> &str {
         self.parameters["type"].as_str().unwrap_or("object")
     }
+
+    pub fn alias_of(&self) -> Option<&str> {
+        self.parameters["path"].as_str().filter(|_| self.type_name() == "alias")
+    }
+
+    /// Whether documents may have members below it that the mapping does not list.
+    pub fn hides_members(&self) -> bool {
+        !matches!(self.type_name(), "object" | "nested") || ignores_new_fields(&self.parameters)
+    }
+}
+
+fn ignores_new_fields(object: &Value) -> bool {
+    object["enabled"] == false || object["dynamic"] == "false" || object["dynamic"] == false
 }
 
 fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {

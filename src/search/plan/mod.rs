@@ -1,133 +1,214 @@
-//! Fits a lookup to the mappings of its indices.
+//! Fits a lookup to the mappings of its indices, and builds its searches. Only `metadata` does I/O.
 
+mod catalog;
+mod clause;
 mod field;
 mod mapping;
+mod metadata;
+pub mod query;
+mod sort;
+pub mod terms;
 mod warnings;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+pub use catalog::{Catalog, Indices, Mark};
 pub use field::{Class, Field};
-pub use mapping::{fetch as fetch_mappings, index_in_url};
+pub use metadata::Metadata;
 
 use crate::config::{Op, Problem};
-use crate::rules::{Coordinate, Lookup, SortField};
+use crate::rules::{Coordinate, Lookup};
 use crate::suggest::did_you_mean;
 use mapping::Mapping;
 
-type Mappings = BTreeMap<String, Mapping>;
-
-/// All that a lookup's queries take from the mapping.
-#[derive(Debug, PartialEq)]
+/// All that a lookup's searches take from one reading of the mappings.
 pub struct Plan {
+    pub lookup: Arc<Lookup>,
+    pub indices: Arc<Indices>,
+    /// Leaves out the indices in which nothing can match. With no group, every key is a miss.
+    pub groups: Vec<Group>,
+    pub sort: Vec<Value>,
+    /// The search's `_source`, unless that is the default.
+    pub source: Option<Value>,
+    pub warnings: Vec<Problem>,
+}
+
+/// Indices that map the coordinates' fields alike, and so are asked alike.
+#[derive(Debug)]
+pub struct Group {
+    pub indices: Vec<String>,
     /// One for each coordinate.
     pub fields: Vec<Field>,
-    pub sort: Vec<Value>,
-    pub warnings: Vec<Problem>,
-    /// The indices whose mappings were read.
-    pub indices: BTreeSet<String>,
 }
 
 impl Plan {
-    /// `None` if nothing can match yet, and `allow_unmapped` accepts that.
-    pub fn new(lookup: &Lookup, mappings: &Mappings) -> Result<Option<Self>, Vec<Problem>> {
+    /// `field_names` are those of the whole mappings, for suggestions.
+    pub fn new(
+        lookup: &Arc<Lookup>,
+        indices: &Arc<Indices>,
+        field_names: &BTreeSet<String>,
+    ) -> Result<Self, Vec<Problem>> {
         let mut problems = Vec::new();
-        let mut note = |key: String, message| {
-            problems.push(Problem::new(format!("{}.{key}", lookup.config_key), message))
+        let mut note = |key: String, message: String| {
+            problems.push(Problem::new(format!("{}.{key}", lookup.config_key), message));
         };
-        let mut fields = Vec::new();
-        let mut sort = Vec::new();
         for (position, coordinate) in lookup.coordinates.iter().enumerate() {
-            match coordinate_field(lookup, mappings, coordinate) {
-                Ok(field) => fields.extend(field),
-                Err(message) => note(format!("coordinates[{position}]"), message),
+            if let Err(message) = check_coordinate(lookup, indices, coordinate, field_names) {
+                note(format!("coordinates[{position}]"), message);
             }
         }
+        let mut sort = Vec::new();
         for (position, entry) in lookup.sort.iter().enumerate() {
-            match sort_clause(lookup, mappings, entry) {
-                Ok(clause) => sort.extend(clause),
+            match sort::clause(indices, entry) {
+                Ok(Some(clause)) => sort.push(clause),
+                Ok(None) if lookup.allow_unmapped => {}
+                Ok(None) => {
+                    note(
+                        format!("sort[{position}]"),
+                        no_such_field(lookup, indices, &entry.field, field_names),
+                    );
+                }
                 Err(message) => note(format!("sort[{position}]"), message),
             }
+        }
+        let groups = group(lookup, indices);
+        let lacks_source = |name: &&String| indices.open[*name].source["enabled"] == false;
+        if lookup.needs_source()
+            && let Some(name) = groups.iter().flat_map(|group| &group.indices).find(lacks_source)
+        {
+            note(
+                "copy".into(),
+                format!(
+                    "`{name}` does not keep the `_source` that this reads; index the documents again with `_source` enabled"
+                ),
+            );
         }
         if !problems.is_empty() {
             return Err(problems);
         }
-        let warnings = warnings::find(lookup, &fields, mappings);
-        Ok((fields.len() == lookup.coordinates.len() && !mappings.is_empty()).then_some(Self {
-            fields,
+        Ok(Self {
+            warnings: warnings::find(lookup, indices, &groups, field_names),
+            source: source(lookup, indices, &groups),
+            lookup: lookup.clone(),
+            indices: indices.clone(),
+            groups,
             sort,
-            warnings,
-            indices: mappings.keys().cloned().collect(),
-        }))
-    }
-}
-
-fn coordinate_field(
-    lookup: &Lookup,
-    mappings: &Mappings,
-    coordinate: &Coordinate,
-) -> Result<Option<Field>, String> {
-    match common_field(lookup, mappings, &coordinate.field, coordinate.op != Op::Text)? {
-        Some(field) => field.objection(coordinate).map_or(Ok(Some(field)), Err),
-        // No document has the field yet, and this coordinate accepts them all.
-        None => Ok(coordinate.or_missing.then(|| Field::unmapped(&coordinate.field))),
-    }
-}
-
-fn sort_clause(
-    lookup: &Lookup,
-    mappings: &Mappings,
-    entry: &SortField,
-) -> Result<Option<Value>, String> {
-    let mut options = json!({"order": if entry.descending { "desc" } else { "asc" }});
-    if entry.field == "_score" {
-        return Ok(Some(json!({"_score": options})));
-    }
-    let Some(field) = common_field(lookup, mappings, &entry.field, true)? else {
-        return Ok(None);
-    };
-    if field.partly_unmapped {
-        options["unmapped_type"] = json!(field.type_name);
-    }
-    if let Some(path) = field.nested.last() {
-        options["nested"] = json!({"path": path});
-    }
-    Ok(Some(json!({field.target: options})))
-}
-
-/// The field as all the indices that have it agree on it.
-fn common_field(
-    lookup: &Lookup,
-    mappings: &Mappings,
-    name: &str,
-    whole: bool,
-) -> Result<Option<Field>, String> {
-    let found: Vec<_> = mappings
-        .iter()
-        .filter_map(|(index, mapping)| Some((index, Field::find(mapping, name, whole)?)))
-        .collect();
-    let Some(((first_index, first), others)) = found.split_first() else {
-        if lookup.allow_unmapped {
-            return Ok(None);
-        }
-        let hint = did_you_mean(name, mappings.values().flat_map(Mapping::names));
-        let fix = if hint.is_empty() {
-            "; check its spelling, or set `allow_unmapped: true` if it comes later"
-        } else {
-            &hint
-        };
-        return Err(format!("`{}` has no field `{name}`{fix}", lookup.index));
-    };
-    let common = others.iter().try_fold(first.clone(), |common, (index, field)| {
-        common.merge(field).ok_or_else(|| {
-            format!(
-                "the indices need different clauses for `{name}`: {} in `{first_index}`, but {} in `{index}`; \
-                 map it alike in both, or look them up separately",
-                first.describe(),
-                field.describe()
-            )
         })
-    })?;
-    Ok(Some(Field { partly_unmapped: found.len() < mappings.len(), ..common }))
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = &Field> {
+        self.groups.iter().flat_map(|group| &group.fields)
+    }
+
+    /// Whether the server compares some field only roughly, so that hits have to be checked.
+    pub fn checks_hits(&self) -> bool {
+        self.fields().any(|field| field.class == Class::Completion)
+    }
+
+    /// Whether `index` may come to stand for other indices than it does now.
+    pub fn is_indirect(&self) -> bool {
+        !self.indices.expression.split(',').all(|entry| self.indices.open.contains_key(entry))
+    }
+}
+
+/// The fields whose mapping bears on the lookup or on its warnings.
+fn fields_in_use(lookup: &Lookup) -> Vec<String> {
+    let mut fields: Vec<_> = lookup.copies.iter().filter_map(|copy| copy.from.field()).collect();
+    fields.extend(lookup.coordinates.iter().map(|coordinate| coordinate.field.clone()));
+    fields.extend(lookup.sort.iter().map(|entry| entry.field.clone()));
+    fields.extend(warnings::fields_in_filter(lookup).into_iter().map(String::from));
+    fields
+}
+
+fn field_for(mapping: &Mapping, coordinate: &Coordinate) -> Option<Field> {
+    Field::find(mapping, &coordinate.field, coordinate.op != Op::Text)
+}
+
+/// Some index has to have the field, with a type that fits the coordinate.
+fn check_coordinate(
+    lookup: &Lookup,
+    indices: &Indices,
+    coordinate: &Coordinate,
+    field_names: &BTreeSet<String>,
+) -> Result<(), String> {
+    let mut first_objection = None;
+    for field in indices.open.values().filter_map(|mapping| field_for(mapping, coordinate)) {
+        let Some(objection) = field.objection(coordinate) else { return Ok(()) };
+        first_objection.get_or_insert(objection);
+    }
+    match first_objection {
+        Some(objection) => Err(objection),
+        None if lookup.allow_unmapped => Ok(()),
+        None => Err(no_such_field(lookup, indices, &coordinate.field, field_names)),
+    }
+}
+
+fn no_such_field(
+    lookup: &Lookup,
+    indices: &Indices,
+    name: &str,
+    field_names: &BTreeSet<String>,
+) -> String {
+    if let Some(message) = warnings::disabled(indices, name) {
+        return message;
+    }
+    let mut fix = did_you_mean(name, field_names.iter().map(String::as_str));
+    if fix.is_empty() {
+        fix = "; check its spelling, or set `allow_unmapped: true` if it comes later".into();
+    }
+    format!("`{}` has no field `{name}`{fix}", lookup.index)
+}
+
+fn group(lookup: &Lookup, indices: &Indices) -> Vec<Group> {
+    let mut groups: Vec<Group> = Vec::new();
+    for (name, mapping) in &indices.open {
+        let usable = |coordinate: &Coordinate| match field_for(mapping, coordinate) {
+            Some(field) => field.objection(coordinate).is_none().then_some(field),
+            // No document has the field yet, and this coordinate accepts them all.
+            None => coordinate.or_missing.then(|| Field::unmapped(&coordinate.field)),
+        };
+        let Some(fields) = lookup.coordinates.iter().map(usable).collect() else { continue };
+        match groups.iter_mut().find(|group| group.fields == fields) {
+            Some(group) => group.indices.push(name.clone()),
+            None => groups.push(Group { indices: vec![name.clone()], fields }),
+        }
+    }
+    for group in groups.iter_mut().filter(|group| group.indices.len() < indices.open.len()) {
+        for field in &mut group.fields {
+            field.is_unmapped_elsewhere = true;
+        }
+    }
+    groups
+}
+
+fn source(lookup: &Lookup, indices: &Indices, groups: &[Group]) -> Option<Value> {
+    let checks_hits =
+        groups.iter().flat_map(|group| &group.fields).any(|field| field.class == Class::Completion);
+    if !lookup.needs_source() && !checks_hits {
+        return Some(json!(false));
+    }
+    let mut includes = lookup.source_fields.clone();
+    if checks_hits && !includes.is_empty() {
+        includes.extend(lookup.coordinates.iter().map(|coordinate| coordinate.field.clone()));
+    }
+    if indices
+        .open
+        .values()
+        .any(|mapping| mapping.omits_vectors && may_copy_a_vector(lookup, mapping))
+    {
+        return Some(json!({"exclude_vectors": false, "includes": includes}));
+    }
+    (!includes.is_empty()).then(|| json!(includes))
+}
+
+fn may_copy_a_vector(lookup: &Lookup, mapping: &Mapping) -> bool {
+    lookup.copies.iter().filter(|copy| copy.from.reads_source()).any(|copy| {
+        let Some(field) = copy.from.field() else { return true };
+        let mut vectors =
+            mapping.definitions().filter(|found| found.type_name().contains("_vector"));
+        vectors.any(|vector| vector.name.starts_with(&field) || field.starts_with(&vector.name))
+    })
 }

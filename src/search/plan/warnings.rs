@@ -1,64 +1,243 @@
 //! Lookups that the server accepts, and that probably do not do what was meant.
 
+use std::collections::BTreeSet;
+
+use regex::Regex;
 use serde_json::Value;
 
-use super::{Class, Field, Mapping, Mappings};
+use super::{Class, Field, Group, Indices, Mapping};
 use crate::config::{Op, Problem};
-use crate::rules::Lookup;
+use crate::rules::{Coordinate, Lookup};
 use crate::suggest::did_you_mean;
 
-pub fn find(lookup: &Lookup, fields: &[Field], mappings: &Mappings) -> Vec<Problem> {
+pub fn find(
+    lookup: &Lookup,
+    indices: &Indices,
+    groups: &[Group],
+    field_names: &BTreeSet<String>,
+) -> Vec<Problem> {
     let mut warnings = Vec::new();
-    for (position, (coordinate, field)) in lookup.coordinates.iter().zip(fields).enumerate() {
+    let mut warn = |key: &str, message: Option<String>| {
+        let warning =
+            message.map(|message| Problem::new(format!("{}{key}", lookup.config_key), message));
+        warnings.extend(warning.filter(|warning| !warnings.contains(warning)));
+    };
+    if groups.is_empty() {
+        let index = &lookup.index;
+        warn(
+            "",
+            Some(format!(
+                "`{index}` or one of its fields does not exist yet; until then every key is a miss"
+            )),
+        );
+    }
+    for closed in indices.closed() {
+        warn(
+            ".index",
+            Some(format!(
+                "`{closed}` is closed, so its documents miss; open it, or leave it out with `-{closed}`"
+            )),
+        );
+    }
+    for (position, coordinate) in lookup.coordinates.iter().enumerate() {
+        let key = format!(".coordinates[{position}]");
+        warn(&key, disabled(indices, &coordinate.field));
+        warn(&key, about_unfit_index(indices, coordinate));
+        for group in groups {
+            warn(&key, about_field(coordinate, &group.fields[position]));
+        }
+    }
+    if groups.is_empty() {
+        return warnings;
+    }
+    for (position, copy) in lookup.copies.iter().enumerate() {
+        if let Some(field) = copy.from.field() {
+            let key = format!(".copy[{position}]");
+            warn(&key, about_unknown_source(lookup, indices, &field, field_names));
+            warn(&key, about_source_left_out(lookup, indices, &field));
+        }
+    }
+    for name in fields_in_filter(lookup).into_iter().filter(|name| !name.starts_with('_')) {
+        warn(".filter", about_filter_field(lookup, indices, name, field_names));
+    }
+    warnings
+}
+
+/// Names the object around a field that keeps it from being indexed, if there is one.
+pub fn disabled(indices: &Indices, name: &str) -> Option<String> {
+    let mut parents = indices.open.values().flat_map(|mapping| mapping.parents(name));
+    let parent = parents.find(|parent| parent.parameters["enabled"] == false)?;
+    Some(format!(
+        "`{}` has `enabled: false`, so `{name}` is not indexed and matches nothing; index the documents again with it enabled",
+        parent.name
+    ))
+}
+
+fn about_unfit_index(indices: &Indices, coordinate: &Coordinate) -> Option<String> {
+    indices.open.iter().find_map(|(index, mapping)| {
+        let objection = super::field_for(mapping, coordinate)?.objection(coordinate)?;
+        Some(format!("no document of `{index}` can match: there {objection}"))
+    })
+}
+
+fn about_field(coordinate: &Coordinate, field: &Field) -> Option<String> {
+    let name = &coordinate.field;
+    if field.class == Class::Text && coordinate.op != Op::Text {
         let consequence = match coordinate.op {
-            _ if field.class != Class::Text => continue,
-            Op::Text => continue,
             Op::Literal | Op::Any => {
                 "it is matched by its words and `AB-200` will find `AB-200-XL`"
             }
             _ => "each of its words is compared alone",
         };
-        let message = format!(
-            "`{}` is a text field with no keyword sub-field, so {consequence}; add a keyword sub-field to match whole values",
-            coordinate.field
-        );
-        warnings
-            .push(Problem::new(format!("{}.coordinates[{position}]", lookup.config_key), message));
+        return Some(format!(
+            "`{name}` is a text field with no keyword sub-field, so {consequence}; to match whole values, add a keyword sub-field and fill it at once with `_update_by_query`, since until then every key misses"
+        ));
     }
-    let is_unmapped = |name: &&str| {
-        !name.starts_with('_') && mappings.values().all(|mapping| mapping.field(name).is_none())
+    if field.class == Class::Unknown {
+        return Some(format!(
+            "`{name}` has the type {}, of which inlay cannot tell whether a match means equality; try it with `inlay explain`, or use a keyword field",
+            field.type_name
+        ));
+    }
+    let limit = field.ignore_above?;
+    let consequence = if coordinate.op == Op::Wildcard {
+        "fits no pattern"
+    } else if coordinate.or_missing && field.target == *name {
+        "counts as missing, and so matches every key"
+    } else {
+        return None;
     };
-    for name in lookup.filter.iter().flat_map(fields_in).filter(is_unmapped) {
-        let hint = did_you_mean(name, mappings.values().flat_map(Mapping::names));
-        let message = format!(
+    Some(format!(
+        "`{}` has `ignore_above: {limit}`, so a longer value {consequence}; raise it if documents have such values",
+        field.target
+    ))
+}
+
+fn about_unknown_source(
+    lookup: &Lookup,
+    indices: &Indices,
+    name: &str,
+    field_names: &BTreeSet<String>,
+) -> Option<String> {
+    let mappings = || indices.open.values();
+    let mut definitions = mappings().filter_map(|mapping| mapping.get(name)).peekable();
+    if definitions.peek().is_some() {
+        let real = definitions.find_map(|definition| definition.alias_of())?;
+        return Some(format!(
+            "`{name}` is a field alias, which documents do not hold; copy `$.{real}`"
+        ));
+    }
+    let below = format!("{name}.");
+    let may_hold_it = |mapping: &Mapping| {
+        mapping.names().any(|field| field.starts_with(&below))
+            || mapping.parents(name).any(|parent| parent.hides_members())
+    };
+    if mappings().any(|mapping| may_hold_it(mapping)) {
+        return None;
+    }
+    let mut fix = did_you_mean(name, field_names.iter().map(String::as_str));
+    if fix.is_empty() {
+        if mappings().any(|mapping| mapping.ignores_new_fields) {
+            return None;
+        }
+        fix = "; check its spelling".to_owned();
+    }
+    Some(format!(
+        "the mapping of `{}` has no field `{name}`, so there may be nothing to copy{fix}",
+        lookup.index
+    ))
+}
+
+fn about_source_left_out(lookup: &Lookup, indices: &Indices, name: &str) -> Option<String> {
+    if !is_included(name, lookup.source_fields.iter().map(String::as_str)) {
+        return Some(format!(
+            "`source_fields` leaves out `{name}`, so nothing is copied; add it there"
+        ));
+    }
+    for (index, mapping) in &indices.open {
+        let patterns = |list: &str| {
+            mapping.source[list].as_array().into_iter().flatten().filter_map(Value::as_str)
+        };
+        let cause = if patterns("excludes").any(|pattern| covers(pattern, name)) {
+            "excludes"
+        } else if !is_included(name, patterns("includes")) {
+            "includes"
+        } else {
+            continue;
+        };
+        return Some(format!(
+            "`_source.{cause}` of `{index}` leaves out `{name}`, so nothing is copied; index the documents again with it kept"
+        ));
+    }
+    None
+}
+
+/// With no pattern, all is included. A pattern may also name something inside the field.
+fn is_included<'a>(name: &str, patterns: impl Iterator<Item = &'a str>) -> bool {
+    let mut patterns = patterns.peekable();
+    let inside = format!("{name}.");
+    patterns.peek().is_none()
+        || patterns.any(|pattern| {
+            covers(pattern, name) || pattern.starts_with(&inside) || pattern.starts_with("*.")
+        })
+}
+
+/// Whether a pattern with stars names the field, or an object around it.
+fn covers(pattern: &str, name: &str) -> bool {
+    let pattern = regex::escape(pattern).replace(r"\*", ".*");
+    Regex::new(&format!(r"^{pattern}(\..*)?$")).is_ok_and(|pattern| pattern.is_match(name))
+}
+
+fn about_filter_field(
+    lookup: &Lookup,
+    indices: &Indices,
+    name: &str,
+    field_names: &BTreeSet<String>,
+) -> Option<String> {
+    if let Some(message) = disabled(indices, name) {
+        return Some(message);
+    }
+    let Some(field) = indices.open.values().find_map(|mapping| mapping.field(name)) else {
+        let hint = did_you_mean(name, field_names.iter().map(String::as_str));
+        return Some(format!(
             "`{}` has no field `{name}`, so no document matches that clause{hint}",
             lookup.index
-        );
-        warnings.push(Problem::new(format!("{}.filter", lookup.config_key), message));
+        ));
+    };
+    let path = field.nested.last()?;
+    let mut unwrapped = Vec::new();
+    for clause in &lookup.filter {
+        collect_fields(clause, false, &mut unwrapped);
     }
-    warnings
+    unwrapped.contains(&name).then(|| {
+        format!(
+            "`{name}` lies in the nested object `{path}`, so no document matches that clause; wrap it in `nested: {{path: {path}, query: …}}`"
+        )
+    })
 }
 
-/// The fields that a query's commonest clauses name.
-fn fields_in(query: &Value) -> Vec<&str> {
-    let of_clause = |(kind, body): (&String, _)| fields_of_clause(kind, body);
-    match query {
-        Value::Array(queries) => queries.iter().flat_map(fields_in).collect(),
-        Value::Object(clauses) => clauses.iter().flat_map(of_clause).collect(),
-        _ => Vec::new(),
+/// The fields that the commonest clauses of the lookup's filter name.
+pub fn fields_in_filter(lookup: &Lookup) -> Vec<&str> {
+    let mut fields = Vec::new();
+    for clause in &lookup.filter {
+        collect_fields(clause, true, &mut fields);
     }
+    fields
 }
 
-fn fields_of_clause<'a>(kind: &str, body: &'a Value) -> Vec<&'a str> {
-    match kind {
-        "exists" => body["field"].as_str().filter(|name| !name.contains('*')).into_iter().collect(),
-        "term" | "terms" | "match" | "match_phrase" | "range" | "prefix" | "wildcard" => body
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(name, _)| name.as_str())
-            .filter(|name| *name != "boost")
-            .collect(),
-        _ => fields_in(body),
+fn collect_fields<'a>(query: &'a Value, enters_nested: bool, fields: &mut Vec<&'a str>) {
+    for inner in query.as_array().into_iter().flatten() {
+        collect_fields(inner, enters_nested, fields);
+    }
+    for (kind, body) in query.as_object().into_iter().flatten() {
+        match kind.as_str() {
+            "exists" => fields.extend(body["field"].as_str().filter(|name| !name.contains('*'))),
+            "term" | "terms" | "match" | "match_phrase" | "range" | "prefix" | "wildcard" => {
+                let names = body.as_object().into_iter().flatten().map(|(name, _)| name.as_str());
+                fields.extend(names.filter(|name| *name != "boost"));
+            }
+            "nested" if !enters_nested => {}
+            _ => collect_fields(body, enters_nested, fields),
+        }
     }
 }

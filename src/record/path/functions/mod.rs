@@ -9,7 +9,7 @@ use smallvec::smallvec;
 
 use super::value::Values;
 use super::{Cursor, Expression, Path, Scope, Value, parse};
-use crate::record::json::{Json, Shape};
+use crate::record::json::{CHILD_SIZE, Json, Shape};
 use crate::record::{Kind, Rejection};
 use crate::suggest::did_you_mean;
 use text::Transform;
@@ -132,7 +132,7 @@ impl Function {
                 let passes = |value: &Value<'_>| {
                     value.scalar_text().is_ok_and(|text| test.passes(&text, &parameters[0]))
                 };
-                verdict(Value::flatten(argument(0)?).iter().any(passes))
+                verdict(scope.flatten(argument(0)?)?.iter().any(passes))
             }
             Self::IsEmpty => {
                 verdict(argument(0)?.iter().all(|value| is_void(value, str::is_empty)))
@@ -214,7 +214,7 @@ fn join<'a>(
     };
     let mut parts = Vec::new();
     for argument in &arguments[1..] {
-        let values = Value::flatten(argument.evaluate(at, scope)?);
+        let values = scope.flatten(argument.evaluate(at, scope)?)?;
         if values.is_empty() {
             return Ok(values);
         }
@@ -245,10 +245,12 @@ fn select_in_key<'a>(path: &Path, scope: &Scope<'a>) -> Result<Values<'a>, Rejec
     let Some(key) = scope.envelope.key else {
         return Ok(Values::new());
     };
-    let json = str::from_utf8(key).ok().and_then(|text| Json::parse(text).ok());
+    let json = str::from_utf8(key)
+        .ok()
+        .and_then(|text| Json::parse_within(text, scope.room() / CHILD_SIZE).ok());
     let json = json.ok_or_else(|| Kind::BadKey.because("the Kafka key is not JSON"))?;
     // A scope of its own, since what the record's scope remembers is about the record.
-    let inner = Scope::new(scope.envelope, key.len());
+    let inner = Scope::new(scope.envelope, key.len(), scope.room());
     path.select(&Cursor::root(&json), &inner)
 }
 

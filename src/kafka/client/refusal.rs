@@ -1,0 +1,26 @@
+//! Tells a security setting that is wrong from a connection that may yet succeed.
+
+use rdkafka::error::RDKafkaErrorCode as Code;
+
+/// A connection that breaks in mid-handshake gets the codes of a refusal.
+const BROKEN_CONNECTION: [&str; 5] =
+    ["Disconnected", "reset by peer", "transport failure", "Timed out", "unexpected eof"];
+
+/// What to change, if no retry will get past this error.
+pub fn fix_for(code: Code, reason: &str) -> Option<&'static str> {
+    let has_any = |signs: &[&str]| signs.iter().any(|sign| reason.contains(sign));
+    Some(match code {
+        _ if reason.contains("alert") && reason.contains("certificate") => {
+            "the broker wants a client certificate that it trusts; check ssl.certificate.location and ssl.key.location"
+        }
+        _ if reason.contains("certificate verify failed") => {
+            "the broker's certificate is not trusted; name the authority that signed it in ssl.ca.location, and check that it names the broker's host"
+        }
+        _ if has_any(&BROKEN_CONNECTION) => return None,
+        Code::Authentication => {
+            "the broker refuses these credentials; check sasl.mechanism, and sasl.username and sasl.password or the token's claims"
+        }
+        Code::SSL => "TLS failed; check security.protocol and the ssl properties",
+        _ => return None,
+    })
+}

@@ -1,0 +1,148 @@
+//! Consumed records, copied out of the consumer's buffers.
+
+use std::ops::Range;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use rdkafka::Message;
+use rdkafka::message::BorrowedMessage;
+
+use crate::enrich::{self, Input};
+use crate::kafka::dead_letter::{self, Origin};
+use crate::kafka::librdkafka::Headers;
+use crate::kafka::partitions::{Inputs, Partition, Position};
+use crate::record::Envelope;
+
+/// What a record costs in memory beyond its bytes, so that tombstones too fill the window.
+pub const RECORD_OVERHEAD: usize = 128;
+
+pub struct Batch {
+    inputs: Inputs,
+    /// Keys and values, end to end.
+    bytes: Vec<u8>,
+    entries: Vec<Entry>,
+    header_bytes: usize,
+    pub opened: Instant,
+    opened_by_clock: SystemTime,
+    /// How long after that each record was consumed, if records may wait.
+    consumed_after: Option<Vec<Duration>>,
+}
+
+struct Entry {
+    position: Position,
+    timestamp: Option<i64>,
+    key: Option<Range<usize>>,
+    value: Option<Range<usize>>,
+    headers: Option<Headers>,
+    /// Where a dead letter that is being replayed first came from.
+    replayed: Option<Box<Origin<String>>>,
+}
+
+pub struct Record<'a> {
+    /// Where it stands in the input, even if it is a replayed dead letter.
+    pub position: Position,
+    pub origin: Origin<&'a str>,
+    pub key: Option<&'a [u8]>,
+    pub value: Option<&'a [u8]>,
+    pub headers: Option<&'a Headers>,
+}
+
+impl Batch {
+    pub fn new(inputs: Inputs, may_wait: bool) -> Self {
+        Self {
+            inputs,
+            bytes: Vec::new(),
+            entries: Vec::new(),
+            header_bytes: 0,
+            opened: Instant::now(),
+            opened_by_clock: SystemTime::now(),
+            consumed_after: may_wait.then(Vec::new),
+        }
+    }
+
+    pub fn push(&mut self, partition: Partition, message: &BorrowedMessage<'_>) {
+        let mut keep = |bytes: &[u8]| {
+            self.bytes.extend_from_slice(bytes);
+            self.bytes.len() - bytes.len()..self.bytes.len()
+        };
+        let (key, value) = (message.key().map(&mut keep), message.payload().map(&mut keep));
+        let mut headers = message.headers().map(Headers::copy_of);
+        self.header_bytes += headers
+            .iter()
+            .flat_map(Headers::iter)
+            .map(|(name, value)| name.len() + value.map_or(0, <[u8]>::len) + 32)
+            .sum::<usize>();
+        if let Some(times) = &mut self.consumed_after {
+            times.push(self.opened.elapsed());
+        }
+        self.entries.push(Entry {
+            position: Position { partition, offset: message.offset() },
+            timestamp: message.timestamp().to_millis(),
+            key,
+            value,
+            replayed: headers.as_mut().and_then(dead_letter::take_origin).map(Box::new),
+            headers,
+        });
+    }
+
+    pub fn record(&self, index: usize) -> Record<'_> {
+        let entry = &self.entries[index];
+        let Position { partition, offset } = entry.position;
+        let here = Origin {
+            topic: self.inputs.name(partition),
+            partition: partition.number,
+            offset,
+            timestamp: entry.timestamp,
+        };
+        Record {
+            position: entry.position,
+            origin: entry.replayed.as_ref().map_or(here, |origin| origin.borrowed()),
+            key: entry.key.clone().map(|range| &self.bytes[range]),
+            value: entry.value.clone().map(|range| &self.bytes[range]),
+            headers: entry.headers.as_ref(),
+        }
+    }
+
+    pub fn positions(&self) -> Vec<Position> {
+        self.entries.iter().map(|entry| entry.position).collect()
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn size(&self) -> usize {
+        self.bytes.len() + self.header_bytes + self.entries.len() * RECORD_OVERHEAD
+    }
+}
+
+impl enrich::Batch for Batch {
+    fn records(&self) -> usize {
+        self.len()
+    }
+
+    fn input(&self, record: usize) -> Input<'_> {
+        let Record { origin, key, value, headers, .. } = self.record(record);
+        let headers = headers.map(|headers| headers as _);
+        Input {
+            value: Ok(value),
+            envelope: Envelope {
+                key,
+                topic: Some(origin.topic),
+                timestamp: origin.timestamp,
+                headers,
+            },
+        }
+    }
+
+    /// From its timestamp or from when it was consumed, whichever is earlier.
+    fn waits_from(&self, record: usize) -> Option<tokio::time::Instant> {
+        let after = self.consumed_after.as_ref()?[record];
+        let consumed = (self.opened_by_clock + after).duration_since(UNIX_EPOCH).ok()?;
+        let stamped =
+            self.record(record).origin.timestamp.and_then(|millis| millis.try_into().ok());
+        let age = stamped.map_or(Duration::ZERO, |millis| {
+            consumed.saturating_sub(Duration::from_millis(millis))
+        });
+        Some((self.opened + after).checked_sub(age)?.into())
+    }
+}

@@ -1,0 +1,290 @@
+//! The producer, and with `exactly_once` its transactions.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use anyhow::anyhow;
+use rdkafka::TopicPartitionList;
+use rdkafka::consumer::ConsumerGroupMetadata;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::message::Header;
+use rdkafka::producer::{BaseRecord, Producer, ThreadedProducer};
+
+use super::outgoing::Outgoing;
+use super::receipt::{Deliveries, Receipt};
+use super::{Refusal, WriteError};
+use crate::config::Delivery;
+use crate::kafka::client::{Settings, TokenFeed, Topics, refused_properties};
+use crate::kafka::input::RECORD_OVERHEAD;
+use crate::kafka::librdkafka::{BlockingCalls, Headers};
+
+/// Starting takes many round trips, and does not hold up the loop.
+const INIT_TIMEOUT: Duration = Duration::from_secs(20);
+const TRANSACTION_CALL_TIMEOUT: Duration = Duration::from_secs(8);
+/// How long a transaction collects records. Readers of committed records see them this much later.
+const TRANSACTION_SPAN: Duration = Duration::from_millis(100);
+/// How long after a fatal error the report of the delivery that caused it may come.
+const CAUSE_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub struct Sink {
+    producer: ThreadedProducer<Deliveries>,
+    settings: Arc<Settings>,
+    pub topics: Topics,
+    transaction_began: Option<Instant>,
+    tokens: TokenFeed,
+    calls: BlockingCalls,
+    has_warned_of_retention: AtomicBool,
+}
+
+impl Sink {
+    /// With transactions, this also ends whatever an earlier producer of this name left open.
+    pub fn connect(
+        settings: Arc<Settings>,
+        topics: Topics,
+        waker: Waker,
+    ) -> Result<Self, WriteError> {
+        let mut config = settings.producer.config.clone();
+        // Sizes are checked by inlay, so the library's rougher check is kept out of the way.
+        config.set("message.max.bytes", "1000000000");
+        // A batch that the broker finds too large would fail its innocent records too.
+        let mut batch_size = settings.producer.number("batch.size").unwrap_or(1_000_000);
+        for topic in
+            [&topics.output].into_iter().chain(&topics.unmatched).chain(&topics.dead_letter)
+        {
+            batch_size = batch_size.min(topic.max_message_bytes.max(1));
+        }
+        config.set("batch.size", batch_size.to_string());
+        let producer = config
+            .create_with_context(Deliveries::new(waker))
+            .map_err(|error| WriteError::Stop(refused_properties(error).into()))?;
+        let mut sink = Self {
+            producer,
+            tokens: settings.producer.token_feed(),
+            settings,
+            topics,
+            transaction_began: None,
+            calls: BlockingCalls::default(),
+            has_warned_of_retention: AtomicBool::new(false),
+        };
+        sink.renew_token();
+        if sink.is_transactional() {
+            sink.producer
+                .init_transactions(INIT_TIMEOUT)
+                .map_err(|error| sink.judge(&error, None))?;
+        }
+        Ok(sink)
+    }
+
+    pub fn renew_token(&mut self) {
+        self.tokens.supply(self.producer.client());
+    }
+
+    pub fn is_transactional(&self) -> bool {
+        self.settings.config.delivery == Delivery::ExactlyOnce
+    }
+
+    /// `now` is in milliseconds since the epoch.
+    pub fn produce(
+        &self,
+        outgoing: &Outgoing<'_>,
+        now: i64,
+        receipt: &mut Receipt,
+    ) -> Result<(), WriteError> {
+        let Outgoing { topic, record, .. } = outgoing;
+        let mut headers = record.headers.map(Headers::for_producer);
+        for (key, value) in &outgoing.added {
+            headers = Some(headers.unwrap_or_default().insert(Header { key, value: Some(value) }));
+        }
+        // Keyless records of one input partition stay together, which keeps their order.
+        let partition = (outgoing.keeps_partition || record.key.is_none())
+            .then(|| record.origin.partition % topic.partitions.max(1));
+        receipt.outstanding.fetch_add(1, Ordering::Relaxed);
+        let message = BaseRecord {
+            topic: &topic.name,
+            partition,
+            payload: outgoing.value,
+            key: record.key,
+            timestamp: outgoing.timestamp,
+            headers,
+            delivery_opaque: receipt.outstanding.clone(),
+        };
+        if let Err((error, _)) = self.producer.send(message) {
+            receipt.outstanding.fetch_sub(1, Ordering::Relaxed);
+            return Err(self.judge(&error, Some(&topic.name)));
+        }
+        receipt.bytes += outgoing.size + RECORD_OVERHEAD;
+        receipt.routed[outgoing.route as usize] += 1;
+        receipt.rejected.extend(outgoing.rejected_as);
+        self.warn_of_retention(outgoing, now);
+        Ok(())
+    }
+
+    fn warn_of_retention(&self, outgoing: &Outgoing<'_>, now: i64) {
+        if let (Some(retention), Some(timestamp)) = (outgoing.topic.retention, outgoing.timestamp)
+            && timestamp > 0
+            && now - timestamp > retention
+            && !self.has_warned_of_retention.swap(true, Ordering::Relaxed)
+        {
+            tracing::warn!(
+                topic = outgoing.topic.name,
+                "records keep their timestamps, and some are older than this topic's retention, which will delete them at once; raise its retention.ms"
+            );
+        }
+    }
+
+    pub fn check_deliveries(&self, oldest: Option<&Receipt>) -> Result<(), WriteError> {
+        if let Some((receipt, timeout)) = oldest.zip(self.settings.message_timeout)
+            && receipt.sent.elapsed() > timeout
+        {
+            return Err(WriteError::Restart("no acknowledgement within message.timeout.ms".into()));
+        }
+        let Some((error, topic)) = self.producer.context().failure() else { return Ok(()) };
+        // The records of a broken transaction are merely "purged". Any call on it gives the cause.
+        let cause = self.transaction_began.and_then(|_| self.producer.begin_transaction().err());
+        Err(self.judge(&cause.unwrap_or(error), Some(&topic)))
+    }
+
+    pub fn ensure_transaction(&mut self) -> Result<(), WriteError> {
+        if self.is_transactional() && self.transaction_began.is_none() {
+            self.producer.begin_transaction().map_err(|error| self.judge(&error, None))?;
+            self.transaction_began = Some(Instant::now());
+        }
+        Ok(())
+    }
+
+    pub fn has_transaction(&self) -> bool {
+        self.transaction_began.is_some()
+    }
+
+    /// Whether the open transaction should take no more records.
+    pub fn is_commit_due(&self) -> bool {
+        self.transaction_began.is_some_and(|began| began.elapsed() >= TRANSACTION_SPAN)
+    }
+
+    /// To be called once all that was sent is acknowledged. After an error the result is unknown.
+    pub fn commit_transaction(
+        &mut self,
+        offsets: TopicPartitionList,
+        group: ConsumerGroupMetadata,
+    ) -> Result<(), WriteError> {
+        self.ensure_transaction()?;
+        // The last report is released a moment after its callback, and the commit's own flush
+        // would wait 100 ms for that.
+        let started = Instant::now();
+        while self.producer.in_flight_count() > 0 && started.elapsed() < Duration::from_millis(20) {
+            std::thread::sleep(Duration::from_micros(100));
+        }
+        if offsets.count() > 0 {
+            let sent = self.calls.send_offsets_to_transaction(
+                &self.producer,
+                offsets,
+                group,
+                TRANSACTION_CALL_TIMEOUT,
+            );
+            sent.map_err(|error| self.judge(&error, None))?;
+        }
+        self.producer
+            .commit_transaction(TRANSACTION_CALL_TIMEOUT)
+            .map_err(|error| self.judge(&error, None))?;
+        self.transaction_began = None;
+        Ok(())
+    }
+
+    fn judge(&self, error: &KafkaError, topic: Option<&str>) -> WriteError {
+        let (mut error, mut topic) = (error.clone(), topic.map(String::from));
+        let mut fatal = self.producer.client().fatal_error().map(|(code, _)| code);
+        // The producer stops at a failed delivery, so that no later record overtakes it.
+        if fatal == Some(Code::GaplessGuarantee) || error.rdkafka_error_code() == Some(Code::State)
+        {
+            fatal = fatal.filter(|code| *code != Code::GaplessGuarantee);
+            if let Some((cause, its_topic)) = self.producer.context().wait_for_cause(CAUSE_TIMEOUT)
+            {
+                (error, topic) = (cause, Some(its_topic));
+            }
+        }
+        let topic = topic.map_or("a topic".to_owned(), |name| format!("`{name}`"));
+        let stop = |fix: &str| {
+            WriteError::Stop(anyhow!("the brokers refuse this worker's writes: {error}; {fix}"))
+        };
+        let refused = |code: Code, is_about_size| {
+            WriteError::Refused(Refusal { reason: code.to_string(), is_about_size })
+        };
+        match fatal.or(error.rdkafka_error_code()) {
+            Some(Code::Fenced | Code::ProducerFenced) if !self.may_have_timed_out() => {
+                WriteError::Stop(anyhow!(
+                    "this worker was fenced by another with the transactional id `{}`; give each worker its own kafka.instance",
+                    self.settings.producer.config.get("transactional.id").unwrap_or_default()
+                ))
+            }
+            Some(code @ (Code::MessageSizeTooLarge | Code::MessageBatchTooLarge)) => {
+                refused(code, true)
+            }
+            Some(code @ (Code::InvalidRecord | Code::InvalidTimestamp)) => refused(code, false),
+            Some(Code::TopicAuthorizationFailed | Code::ClusterAuthorizationFailed) => {
+                stop(&format!("grant Write on {topic}"))
+            }
+            Some(Code::TransactionalIdAuthorizationFailed) => {
+                stop("grant Write on the transactional id `<group>-<instance>`")
+            }
+            Some(Code::GroupAuthorizationFailed) => stop("grant Read on kafka.group"),
+            Some(Code::InvalidTransactionTimeout) => {
+                stop("lower kafka.producer.transaction.timeout.ms")
+            }
+            Some(Code::PolicyViolation) => {
+                stop(&format!("ask the cluster's operator which policy or quota guards {topic}"))
+            }
+            Some(Code::UnsupportedCompressionType | Code::UnsupportedForMessageFormat) => stop(
+                "set kafka.producer.compression.type to `gzip` or `none`, as Azure Event Hubs needs",
+            ),
+            _ => WriteError::Restart(error.to_string()),
+        }
+    }
+
+    /// A broker that aborts a transaction for its age fences the producer, just as a namesake does.
+    fn may_have_timed_out(&self) -> bool {
+        self.transaction_began
+            .zip(self.settings.transaction_timeout())
+            .is_some_and(|(began, timeout)| began.elapsed() >= timeout)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rdkafka::mocking::MockCluster;
+    use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
+    use serde_json::json;
+
+    use super::*;
+    use crate::config::Problems;
+    use crate::kafka::client::Topic;
+
+    #[test]
+    fn a_broker_that_refuses_the_compression_stops_the_worker_with_the_fix() {
+        let cluster = MockCluster::new(1).unwrap();
+        cluster.create_topic("out", 1, 1).unwrap();
+        let refusal = RDKafkaRespErr::RD_KAFKA_RESP_ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT;
+        cluster.request_errors(RDKafkaApiKey::Produce, &[refusal]);
+        let config = json!({"brokers": cluster.bootstrap_servers(), "group": "g", "input": "in", "output": "out"});
+        let settings =
+            Settings::new(serde_json::from_value(config).unwrap(), &mut Problems::default());
+        let output = Topic { max_message_bytes: 1000, ..Topic::default() };
+        let topics = Topics { inputs: Vec::new(), output, unmatched: None, dead_letter: None };
+        let Ok(sink) = Sink::connect(settings.unwrap().into(), topics, Waker::noop().clone())
+        else {
+            panic!("no producer")
+        };
+
+        assert!(
+            sink.producer
+                .send(BaseRecord::<(), _, _>::with_opaque_to("out", Arc::default()).payload("x"))
+                .is_ok()
+        );
+        sink.producer.context().wait_for_cause(Duration::from_secs(60));
+        let Err(WriteError::Stop(error)) = sink.check_deliveries(None) else {
+            panic!("the worker goes on")
+        };
+        assert!(error.to_string().contains("kafka.producer.compression.type"), "{error}");
+    }
+}

@@ -1,0 +1,174 @@
+//! Reads what a record, or each of its elements, asks of a lookup.
+
+use super::{Coordinate, Key, KeyBuf, Lookup, Part};
+use crate::config::Op;
+use crate::record::json::{Json, Location, Shape};
+use crate::record::path::{Cursor, Scope, Value};
+use crate::record::{Kind, Rejection};
+
+/// `K` is the key, or what stands for it: its number, and later its answer.
+pub enum Question<K> {
+    Key(K),
+    NoKey,
+    Skipped,
+    Error(Box<Rejection>),
+}
+
+impl<K> Question<K> {
+    pub fn map<L>(self, convert: impl FnOnce(K) -> L) -> Question<L> {
+        match self {
+            Self::Key(key) => Question::Key(convert(key)),
+            Self::NoKey => Question::NoKey,
+            Self::Skipped => Question::Skipped,
+            Self::Error(error) => Question::Error(error),
+        }
+    }
+}
+
+impl Lookup {
+    /// Calls `found` with the location and the question of the record, or of each of its elements.
+    /// `scratch` is reused for the keys, most of which the caller has seen before.
+    pub fn read_questions<'a>(
+        &self,
+        record: &Json<'a>,
+        scope: &Scope<'a>,
+        scratch: &mut KeyBuf,
+        mut found: impl FnMut(Location, Question<Key<'_>>),
+    ) {
+        let mut visit = |at: &Cursor<'_, 'a>| {
+            scratch.clear();
+            let question = match self.read_key(at, scope, scratch) {
+                Ok(question) => question.map(|()| scratch.as_key()),
+                Err(error) => Question::Error(error.into()),
+            };
+            found(at.location(), question);
+        };
+        if let Err(error) = self.for_each_place(record, scope, &mut visit) {
+            found(Location::new(), Question::Error(error.into()));
+        }
+    }
+
+    /// Visits the record, or with `each` the objects that it selects.
+    pub fn for_each_place<'a>(
+        &self,
+        record: &Json<'a>,
+        scope: &Scope<'a>,
+        visit: &mut impl FnMut(&Cursor<'_, 'a>),
+    ) -> Result<(), Rejection> {
+        let root = Cursor::root(record);
+        match &self.each {
+            Some(each) => each.for_each_object(&root, scope, visit)?,
+            None => visit(&root),
+        }
+        Ok(())
+    }
+
+    fn read_key<'a>(
+        &self,
+        at: &Cursor<'_, 'a>,
+        scope: &Scope<'a>,
+        key: &mut KeyBuf,
+    ) -> Result<Question<()>, Rejection> {
+        for condition in &self.when {
+            if !condition.holds(at, scope)? {
+                return Ok(Question::Skipped);
+            }
+        }
+        // A missing value outranks a bad one, so the order of coordinates does not matter.
+        let mut first_error = None;
+        for coordinate in &self.coordinates {
+            match coordinate.push_part(at, scope, key) {
+                Ok(true) => {}
+                Ok(false) => return Ok(Question::NoKey),
+                Err(error) => first_error = first_error.or(Some(error)),
+            }
+        }
+        first_error.map_or(Ok(Question::Key(())), Err)
+    }
+
+    /// The key with `42.0` spelt `42`, if it has such a number where a value is compared whole.
+    pub fn with_plain_numbers(&self, key: Key<'_>) -> Option<KeyBuf> {
+        if !key.bytes().contains(&b'.') {
+            return None;
+        }
+        let mut plain = KeyBuf::default();
+        for (coordinate, part) in self.coordinates.iter().zip(key.parts()) {
+            match (coordinate.op, part) {
+                (Op::Literal, Part::Number(number)) => {
+                    plain.push(Part::Number(without_zero_fraction(number)));
+                }
+                (Op::Any, Part::Json(list)) => {
+                    let list = Json::trusted(list);
+                    let values: Vec<_> =
+                        list.children().iter().map(|child| child.value.text()).collect();
+                    let values: Vec<_> =
+                        values.iter().map(|text| without_zero_fraction(text)).collect();
+                    plain.push(Part::Json(&format!("[{}]", values.join(","))));
+                }
+                _ => plain.push(part),
+            }
+        }
+        (plain.as_key() != key).then_some(plain)
+    }
+}
+
+/// Leaves any other JSON as it is: a string ends in a quote.
+fn without_zero_fraction(json: &str) -> &str {
+    match json.split_once('.') {
+        Some((whole, fraction)) if fraction.bytes().all(|digit| digit == b'0') => whole,
+        _ => json,
+    }
+}
+
+impl Coordinate {
+    /// Returns whether the record has a value for it.
+    fn push_part<'a>(
+        &self,
+        at: &Cursor<'_, 'a>,
+        scope: &Scope<'a>,
+        key: &mut KeyBuf,
+    ) -> Result<bool, Rejection> {
+        let mut values = self.path.evaluate(at, scope)?;
+        if self.op == Op::Any {
+            values = scope.flatten(values)?;
+        }
+        if values.is_empty() {
+            return Ok(false);
+        }
+        self.push_values(&values, key).map_err(|error| self.path.blame(error))?;
+        Ok(true)
+    }
+
+    fn push_values(&self, values: &[Value<'_>], key: &mut KeyBuf) -> Result<(), Rejection> {
+        if self.op != Op::Intersects
+            && let Some(container) = values.iter().find(|value| value.is_container())
+        {
+            let is_list = container.shape() == Shape::Array && self.op != Op::Any;
+            let fix = if is_list {
+                "for a list of keys use `op: any`"
+            } else {
+                "select a value inside it"
+            };
+            let found = container.shape();
+            return Err(Kind::BadKey.because(format!("found {found}, which is no key; {fix}")));
+        }
+        if self.op == Op::Any {
+            let mut list = String::new();
+            for value in values {
+                list.push(if list.is_empty() { '[' } else { ',' });
+                value.write_canonical(&mut list)?;
+            }
+            list.push(']');
+            key.push(Part::Json(&list));
+            return Ok(());
+        }
+        let [value] = values else {
+            return Err(Kind::BadKey.because(format!(
+                "found {} values; to match any of them use `op: any`",
+                values.len()
+            )));
+        };
+        key.push(Part::new(value.shape(), &value.text()?));
+        Ok(())
+    }
+}

@@ -1,0 +1,363 @@
+//! One try at one lookup's pending keys, by one plan.
+//!
+//! Whatever it finds is held back until the plan is confirmed, and thrown away if it is not.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use super::blame::{self, Suspect};
+use super::client::Search;
+use super::fetch::{Fetch, Fetched, Pending};
+use super::fold::{Fold, Share};
+use super::reply::{Item, Page};
+use crate::budget::{Allowance, NoRoom};
+use crate::record::Kind;
+use crate::record::json::Json;
+use crate::rules::{Answer, Key, Term};
+use crate::search::Halt;
+use crate::search::failure::Failure;
+use crate::search::plan::{Mark, Plan, query, terms};
+
+/// The rest of the keys wait for the next attempt, which bounds the memory of the searches' text.
+const MAX_KEYS: usize = 16_000;
+const MAX_SEARCH_BYTES: usize = 4 << 20;
+
+/// The searches for one key, or for one fold.
+pub struct Task {
+    /// The position of its attempt among those that share requests.
+    pub attempt: usize,
+    /// Positions in [`Fetch::pending`].
+    pub keys: Vec<usize>,
+    pub searches: Vec<Search>,
+    pub company: usize,
+    /// The share of a full reply that it is expected to bring.
+    pub fill: f64,
+    /// With the number of each key's term.
+    fold: Option<(Fold, Vec<usize>)>,
+}
+
+pub struct Attempt<'f, 'k> {
+    fetch: &'f mut Fetch<'k>,
+    plan: Arc<Plan>,
+    started: Instant,
+    /// With their positions in [`Fetch::pending`].
+    answers: Vec<(usize, Answer)>,
+    /// What of those is charged to the allowance.
+    charged: usize,
+    suspects: Vec<Suspect>,
+    failure: Option<Failure>,
+    /// Keys, hits and bytes of the whole results, for the pace.
+    received: [usize; 3],
+    needs_pause: bool,
+    is_confirmed: bool,
+    /// Why the server refuses the query even with no key in it.
+    bad_query: Option<Failure>,
+}
+
+impl<'f, 'k> Attempt<'f, 'k> {
+    /// Adds its tasks to `tasks`. `None` if there is nothing to send this time.
+    pub async fn begin(
+        fetch: &'f mut Fetch<'k>,
+        number: usize,
+        tasks: &mut Vec<Task>,
+    ) -> Option<Self> {
+        let started = Instant::now();
+        if fetch.live.has_given_up() {
+            let message =
+                "the search cluster has been failing for longer than elasticsearch.give_up_after";
+            let answer = Answer::from(Kind::Unavailable.because(message));
+            for Pending { number, .. } in fetch.pending.drain(..) {
+                fetch.fetched.push(Fetched { number, answer: answer.clone(), asked_at: started });
+            }
+            return None;
+        }
+        let plan = match fetch.live.plan().await {
+            Ok(plan) => plan,
+            Err(failure) => {
+                fetch.live.give_up_if_due(fetch.live.note_failure(started, &failure));
+                return None;
+            }
+        };
+        let mut attempt = Self {
+            fetch,
+            plan,
+            started,
+            answers: Vec::new(),
+            charged: 0,
+            suspects: Vec::new(),
+            failure: None,
+            received: [0; 3],
+            needs_pause: false,
+            is_confirmed: false,
+            bad_query: None,
+        };
+        attempt.add_tasks(number, tasks);
+        Some(attempt)
+    }
+
+    fn add_tasks(&mut self, attempt: usize, tasks: &mut Vec<Task>) {
+        let (plan, live, pending) = (&*self.plan, &*self.fetch.live, &self.fetch.pending);
+        if plan.groups.is_empty() {
+            return self
+                .answers
+                .extend((0..pending.len()).map(|position| (position, Answer::Miss)));
+        }
+        let pace = live.pace.lock();
+        let (per_request, most_hits) = (pace.keys_per_request(), pace.hits_per_request());
+        let may_fold = live.may_fold && pace.folding_pays() && terms::inexactness(plan).is_none();
+        drop(pace);
+
+        let mut singles = Vec::new();
+        let mut foldable = BTreeMap::<usize, Vec<(usize, Term<'_>)>>::new();
+        for (position, key) in pending.iter().enumerate().take(MAX_KEYS) {
+            let term =
+                if may_fold && key.folds_left > 0 { terms::of_key(plan, key.key) } else { None };
+            match term.filter(|term| !live.crowded.contains_key(term.as_key().bytes())) {
+                Some(term) => foldable.entry(key.company).or_default().push((position, term)),
+                None => singles.push(position),
+            }
+        }
+        let mut bytes = 0;
+        let mut add = |keys: Vec<usize>, searches: Vec<Search>, fold| {
+            bytes += searches.iter().map(Search::size).sum::<usize>();
+            let (company, fill) =
+                (pending[keys[0]].company, keys.len() as f64 / per_request as f64);
+            tasks.push(Task { attempt, keys, searches, company, fill, fold });
+            bytes < MAX_SEARCH_BYTES
+        };
+        for (company, members) in foldable {
+            let most = Fold::most_terms(&plan.lookup)
+                .min(company)
+                .min(per_request)
+                .min(live.client.max_keys_per_request());
+            let even_size = members.len().div_ceil(members.len().div_ceil(most));
+            for members in members.chunks(even_size) {
+                if let [(position, _)] = members {
+                    singles.push(*position);
+                    continue;
+                }
+                let (fold, numbers) = Fold::new(members.iter().map(|(_, term)| term), most_hits);
+                let searches = plan
+                    .groups
+                    .iter()
+                    .map(|group| Search::new(plan, &fold.search(plan, group)))
+                    .collect();
+                if !add(
+                    members.iter().map(|(position, _)| *position).collect(),
+                    searches,
+                    Some((fold, numbers)),
+                ) {
+                    return;
+                }
+            }
+        }
+        for position in singles {
+            match query::for_key(plan, pending[position].key, &pending[position].refusing_groups) {
+                Ok(body) if add(vec![position], vec![Search::new(plan, &body)], None) => {}
+                Ok(_) => return,
+                Err(rejection) => self.answers.push((position, rejection.into())),
+            }
+        }
+    }
+
+    /// Takes the results of a task's searches, which travelled with so many keys in all.
+    pub fn take_items(
+        &mut self,
+        task: Task,
+        items: Vec<Item<'_>>,
+        keys_in_request: usize,
+        allowance: &mut Allowance<'_>,
+    ) -> Result<(), NoRoom> {
+        let pages: Result<Vec<_>, _> =
+            items.into_iter().map(|item| item.into_page(&self.plan)).collect();
+        let pages = match pages {
+            Ok(pages) => pages,
+            Err(failure) => {
+                self.take_failure(task, failure, keys_in_request);
+                return Ok(());
+            }
+        };
+        let hits: usize = pages.iter().map(|page| page.hits().len()).sum();
+        let bytes: usize = pages.iter().map(Page::size).sum();
+        for (sum, more) in self.received.iter_mut().zip([task.keys.len(), hits, bytes]) {
+            *sum += more;
+        }
+        if let Some((fold, terms)) = &task.fold {
+            return self.share_out(
+                fold,
+                task.keys.iter().copied().zip(terms.iter().copied()),
+                &pages,
+                allowance,
+            );
+        }
+        self.fetch.live.pace.lock().note_single_search();
+        let answer = answer_for(&self.plan, self.fetch.pending[task.keys[0]].key, &pages[0]);
+        self.hold(task.keys[0], answer, allowance)
+    }
+
+    pub fn take_failure(&mut self, task: Task, failure: Failure, keys_in_request: usize) {
+        if failure.may_lie_with_keys() {
+            self.suspects.push(Suspect { keys: task.keys, failure, keys_in_request });
+        } else {
+            self.failure = Some(failure);
+        }
+    }
+
+    /// `keys` are each key's position, and the number of its term.
+    fn share_out(
+        &mut self,
+        fold: &Fold,
+        keys: impl ExactSizeIterator<Item = (usize, usize)>,
+        pages: &[Page<'_>],
+        allowance: &mut Allowance<'_>,
+    ) -> Result<(), NoRoom> {
+        let (live, key_count) = (self.fetch.live.clone(), keys.len());
+        let mut split = fold.split(&self.plan, pages);
+        let (mut answered, mut hits_needed) = (0, 0);
+        for (position, term) in keys {
+            let Some(split) = &mut split else {
+                self.fetch.pending[position].folds_left = 0;
+                continue;
+            };
+            if split.is_crowded(&live.lookup, term) {
+                live.crowded.insert(fold.term(term).into(), ());
+            }
+            match split.share(&live.lookup, term) {
+                Share::Answer(answer) => {
+                    answered += 1;
+                    hits_needed += split.hits_needed(&live.lookup, term);
+                    self.hold(position, answer, allowance)?;
+                }
+                Share::CrowdedOut => self.fetch.pending[position].folds_left -= 1,
+                Share::Doubt => self.fetch.pending[position].folds_left = 0,
+            }
+        }
+        let hits: usize = pages.iter().map(|page| page.hits().len()).sum();
+        let mut pace = live.pace.lock();
+        pace.note_fold(answered, hits.saturating_sub(hits_needed));
+        if split.is_some_and(|split| split.is_cut_off) {
+            pace.note_full_page(key_count, pages.iter().map(Page::size).sum());
+        }
+        Ok(())
+    }
+
+    fn hold(
+        &mut self,
+        position: usize,
+        answer: Answer,
+        allowance: &mut Allowance<'_>,
+    ) -> Result<(), NoRoom> {
+        allowance.take(answer.size())?;
+        self.charged += answer.size();
+        self.answers.push((position, answer));
+        Ok(())
+    }
+
+    /// Failures may be laid to keys only while the same query passes without them.
+    pub async fn place_blame(&mut self) {
+        let [keys, hits, bytes] = self.received;
+        let live = self.fetch.live.clone();
+        live.pace.lock().note_replies(keys, hits, bytes);
+        if self.suspects.is_empty() {
+            return;
+        }
+        let probed_at = Instant::now();
+        let Err(failure) = live.probe(&self.plan).await else {
+            let suspects = std::mem::take(&mut self.suspects);
+            let found = blame::narrow(
+                &live,
+                &self.plan,
+                &mut self.fetch.pending,
+                suspects,
+                probed_at.elapsed(),
+            )
+            .await;
+            self.answers.extend(found.answers);
+            self.failure = self.failure.take().or(found.failure);
+            self.needs_pause |= found.needs_pause;
+            return;
+        };
+        for position in self.suspects.iter().flat_map(|suspect| &suspect.keys) {
+            self.fetch.pending[*position].strikes = 0;
+        }
+        if let Failure::SearchRefused(error) = &failure
+            && error.is_bad_request()
+        {
+            self.bad_query = Some(live.bad_query(&error.reason));
+        }
+        self.failure = Some(failure);
+    }
+
+    pub fn mark(&self) -> Mark {
+        self.fetch.live.catalog.mark()
+    }
+
+    /// Finds out whether the indices are still those that the plan was made for.
+    pub async fn confirm(&mut self, mark: Mark) {
+        if self.answers.is_empty() && matches!(self.failure, Some(Failure::TimedOut(_))) {
+            return;
+        }
+        match self.fetch.live.plan_after(mark).await {
+            Ok(plan) if Arc::ptr_eq(&plan.indices, &self.plan.indices) => self.is_confirmed = true,
+            // What the failures seemed to show was about another plan.
+            Ok(_) => {
+                self.failure = None;
+                for pending in &mut self.fetch.pending {
+                    *pending = Pending::new(pending.key, pending.number);
+                }
+            }
+            Err(failure) => self.failure = Some(failure),
+        }
+    }
+
+    /// Hands the answers over if they count. Returns whether to pause before the next attempt.
+    pub fn finish(self, allowance: &mut Allowance<'_>) -> Result<bool, Halt> {
+        let Fetch { live, pending, fetched } = self.fetch;
+        if !self.is_confirmed {
+            allowance.give_back(self.charged);
+        } else if let Some(failure) = self.bad_query {
+            return Err(Halt::Stop(anyhow::anyhow!("{failure}")));
+        } else {
+            if self.received[0] > 0 || self.failure.is_none() {
+                live.note_success();
+            }
+            let mut is_answered = vec![false; pending.len()];
+            for (position, answer) in self.answers {
+                is_answered[position] = true;
+                fetched.push(Fetched {
+                    number: pending[position].number,
+                    answer,
+                    asked_at: self.started,
+                });
+            }
+            let mut is_answered = is_answered.into_iter();
+            pending.retain(|_| is_answered.next() == Some(false));
+        }
+        if let Some(failure) = &self.failure {
+            live.give_up_if_due(live.note_failure(self.started, failure));
+        }
+        Ok(self.needs_pause || (self.failure.is_some() && !live.has_given_up()))
+    }
+}
+
+/// The answer that a search for this key alone gives.
+pub fn answer_for(plan: &Plan, key: Key<'_>, page: &Page<'_>) -> Answer {
+    let lookup = &*plan.lookup;
+    let mut hits: Vec<_> = page.hits().iter().collect();
+    if query::page_size(plan) > lookup.hits.page_size() && hits.len() == query::page_size(plan) {
+        let message = "over 1,000 documents resemble the key in a completion field; look it up in a keyword field";
+        return Kind::TooManyHits.because(message).into();
+    }
+    if plan.checks_hits() {
+        hits.retain(|hit| {
+            let index = hit.index();
+            let group =
+                plan.groups.iter().find(|group| group.indices.iter().any(|name| *name == index));
+            let source = Json::trusted(hit.source().unwrap_or("{}"));
+            group.is_some_and(|group| terms::is_equal_in_source(plan, group, key, &source))
+        });
+    }
+    lookup.answer(hits.into_iter().map(|hit| hit.copy(lookup)))
+}

@@ -1,0 +1,142 @@
+//! Sends searches, within `concurrency` and `max_lookups_per_second`, and counts them.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+
+use super::reply::{self, Item};
+use crate::config;
+use crate::search::connect::{Reply, Request, Transport};
+use crate::search::failure::Failure;
+use crate::search::plan::Plan;
+use crate::telemetry::{RequestResult, SearchMetrics};
+
+/// The server runs a request's searches a few at a time, so more would only add to its latency.
+pub const MAX_SEARCHES_PER_REQUEST: usize = 250;
+
+/// One search of a multi-search: its header line and its body line.
+pub struct Search(String);
+
+impl Search {
+    pub fn new(plan: &Plan, body: &Value) -> Self {
+        // Without these two, a missing index or a lost shard would read as no hits.
+        let header = json!({
+            "index": plan.indices.expression,
+            "allow_no_indices": false,
+            "allow_partial_search_results": false,
+        });
+        Self(format!("{header}\n{body}\n"))
+    }
+
+    pub fn size(&self) -> usize {
+        self.0.len()
+    }
+}
+
+pub struct Client {
+    transport: Arc<dyn Transport>,
+    permits: Semaphore,
+    ceiling: Option<Ceiling>,
+    metrics: SearchMetrics,
+}
+
+/// `max_lookups_per_second`.
+struct Ceiling {
+    limiter: DefaultDirectRateLimiter,
+    /// A tenth of a second's worth, so that the load is even.
+    burst: NonZeroU32,
+}
+
+impl Ceiling {
+    fn new(per_second: usize) -> Option<Self> {
+        let per_second = NonZeroU32::new(per_second.try_into().ok()?)?;
+        let burst = NonZeroU32::new(per_second.get().div_ceil(10))?;
+        let limiter = RateLimiter::direct(Quota::per_second(per_second).allow_burst(burst));
+        Some(Self { limiter, burst })
+    }
+}
+
+impl Client {
+    pub fn new(
+        transport: Arc<dyn Transport>,
+        config: &config::Elasticsearch,
+        metrics: SearchMetrics,
+    ) -> Self {
+        let ceiling = config.max_lookups_per_second.and_then(|count| Ceiling::new(count.0));
+        Self { transport, permits: Semaphore::new(config.concurrency.0), ceiling, metrics }
+    }
+
+    pub fn max_keys_per_request(&self) -> usize {
+        self.ceiling.as_ref().map_or(usize::MAX, |ceiling| ceiling.burst.get() as usize)
+    }
+
+    /// `keys` is how many of the records' keys the searches ask for.
+    pub async fn multi_search<'s>(
+        &self,
+        searches: impl IntoIterator<Item = &'s Search>,
+        keys: usize,
+    ) -> Result<Reply, Failure> {
+        let body = searches.into_iter().map(|search| search.0.as_str()).collect();
+        self.send(&Request { is_divisible: keys != 1, ..Request::post("_msearch", body) }, keys)
+            .await
+    }
+
+    /// Sends a search that is no record's key, and gives its result to `read`.
+    pub async fn search<T>(
+        &self,
+        search: Search,
+        read: impl FnOnce(Item<'_>) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let request = Request { is_divisible: false, ..Request::post("_msearch", search.0) };
+        let reply = self.send(&request, 0).await;
+        let mut items = self.read_items(&reply, 1)?;
+        read(items.remove(0))
+    }
+
+    pub async fn send(&self, request: &Request, keys: usize) -> Result<Reply, Failure> {
+        let _permit = self.permits.acquire().await;
+        if let Some(ceiling) = &self.ceiling
+            && let Some(keys) = NonZeroU32::new(keys as u32)
+        {
+            ceiling.limiter.until_n_ready(keys).await.expect("a request holds one burst at most");
+        }
+        let started = Instant::now();
+        let reply = self.transport.send(request).await;
+        self.metrics.duration.observe(started.elapsed().as_secs_f64());
+        reply
+    }
+
+    /// Reads the reply to a multi-search, and counts how the request ended.
+    pub fn read_items<'r>(
+        &self,
+        reply: &'r Result<Reply, Failure>,
+        searches: usize,
+    ) -> Result<Vec<Item<'r>>, Failure> {
+        let items = reply
+            .as_ref()
+            .map_err(Failure::clone)
+            .and_then(|reply| reply::read_items(reply, searches));
+        self.count(items.as_deref().ok());
+        items
+    }
+
+    /// The same for a single search.
+    pub fn read_item<'r>(&self, reply: &'r Result<Reply, Failure>) -> Result<Item<'r>, Failure> {
+        let item = reply.as_ref().map_err(Failure::clone).and_then(reply::read_item);
+        self.count(item.as_ref().ok().map(std::slice::from_ref));
+        item
+    }
+
+    fn count(&self, items: Option<&[Item<'_>]>) {
+        let result = match items {
+            Some(items) if items.iter().any(Item::is_failure) => RequestResult::Partial,
+            Some(_) => RequestResult::Ok,
+            None => RequestResult::Error,
+        };
+        self.metrics.requests(result).inc();
+    }
+}

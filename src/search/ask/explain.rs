@@ -1,0 +1,105 @@
+//! Asks for one key the plain way and keeps the details, for `inlay explain`.
+
+use serde_json::Value;
+
+use super::client::Search;
+use super::live::LiveLookup;
+use super::reply::{Hit, Item};
+use crate::record::json;
+use crate::rules::Key;
+use crate::search::failure::Failure;
+use crate::search::plan::{Plan, query};
+
+#[derive(Default)]
+pub struct Explanation {
+    /// `None` if nothing was sent.
+    pub query: Option<Value>,
+    pub hits: Vec<String>,
+    /// Why there was no hit.
+    pub reasons: Vec<String>,
+}
+
+pub async fn explain(live: &LiveLookup, key: Key<'_>) -> Result<Explanation, Failure> {
+    let explanation = explain_as_spelt(live, key).await?;
+    if explanation.hits.is_empty()
+        && let Some(plain) = live.lookup.with_plain_numbers(key)
+    {
+        return explain_as_spelt(live, plain.as_key()).await;
+    }
+    Ok(explanation)
+}
+
+async fn explain_as_spelt(live: &LiveLookup, key: Key<'_>) -> Result<Explanation, Failure> {
+    let unsent =
+        |reason: &str| Explanation { reasons: vec![reason.into()], ..Explanation::default() };
+    let plan = live.plan().await?;
+    if plan.groups.is_empty() {
+        return Ok(unsent("the index or a field does not exist yet"));
+    }
+    let Ok(query) = query::for_key(&plan, key, &[]) else {
+        return Ok(unsent("the key cannot be asked for"));
+    };
+    let describe_hits =
+        |item: Item<'_>| Ok(item.into_page(&plan)?.hits().iter().map(describe).collect::<Vec<_>>());
+    let (hits, reasons) = match live.client.search(Search::new(&plan, &query), describe_hits).await
+    {
+        Ok(hits) if hits.is_empty() => (hits, reasons_for_miss(live, &plan, key).await?),
+        Ok(hits) => (hits, Vec::new()),
+        Err(Failure::SearchRefused(error) | Failure::RequestRefused(error)) => {
+            (Vec::new(), vec![error.reason])
+        }
+        Err(failure @ (Failure::UnreadableDocument | Failure::ReplyTooLarge(_))) => {
+            (Vec::new(), vec![failure.to_string()])
+        }
+        Err(failure) => return Err(failure),
+    };
+    Ok(Explanation { query: Some(query), hits, reasons })
+}
+
+async fn reasons_for_miss(
+    live: &LiveLookup,
+    plan: &Plan,
+    key: Key<'_>,
+) -> Result<Vec<String>, Failure> {
+    let coordinates = &plan.lookup.coordinates;
+    let mut reasons = Vec::new();
+    for (position, coordinate) in coordinates.iter().enumerate() {
+        if !finds_any(live, plan, key, &[position]).await? {
+            let mut fields: Vec<_> =
+                plan.groups.iter().map(|group| group.fields[position].describe()).collect();
+            fields.dedup();
+            reasons.push(format!(
+                "{} finds nothing by itself in {}",
+                coordinate.path,
+                fields.join(" or ")
+            ));
+        }
+    }
+    if reasons.is_empty() {
+        let reason = if finds_any(live, plan, key, &Vec::from_iter(0..coordinates.len())).await? {
+            "documents match the coordinates, but none of them passes `filter`"
+        } else {
+            "each coordinate finds documents by itself, but no document matches them all"
+        };
+        reasons.push(reason.into());
+    }
+    Ok(reasons)
+}
+
+async fn finds_any(
+    live: &LiveLookup,
+    plan: &Plan,
+    key: Key<'_>,
+    coordinates: &[usize],
+) -> Result<bool, Failure> {
+    let Ok(query) = query::for_coordinates(plan, key, coordinates) else { return Ok(false) };
+    let has_hits = |item: Item<'_>| Ok(!item.into_page_without_source(plan)?.hits().is_empty());
+    live.client.search(Search::new(plan, &query), has_hits).await
+}
+
+fn describe(hit: &Hit<'_>) -> String {
+    match hit.source() {
+        Some(source) => format!("{}: {}", hit.name(), json::compact(source)),
+        None => hit.name(),
+    }
+}

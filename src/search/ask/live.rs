@@ -1,0 +1,197 @@
+//! One lookup's view of the cluster: its plan, its pace, and whether its searches are failing.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::client::{Client, Search};
+use super::outage::{Outage, backoff};
+use super::pace::Pace;
+use crate::config;
+use crate::rules::{KeyBuf, Lookup};
+use crate::search::failure::Failure;
+use crate::search::plan::{Catalog, Mark, Metadata, Plan, query};
+
+const CROWDED_TERMS_REMEMBERED: usize = 10_000;
+const LONERS_REMEMBERED: usize = 256;
+/// How many documents are fetched at start, to learn their size.
+const SAMPLE_SIZE: usize = 4;
+
+pub struct LiveLookup {
+    pub lookup: Arc<Lookup>,
+    pub client: Arc<Client>,
+    pub catalog: Arc<Catalog>,
+    pub may_fold: bool,
+    pub timeout: Duration,
+    pub(super) pace: Mutex<Pace>,
+    /// Terms with so many documents that they are not folded.
+    pub(super) crowded: quick_cache::sync::Cache<KeyBuf, ()>,
+    /// Keys that have failed a whole request, and so travel alone.
+    pub(super) loners: quick_cache::sync::Cache<KeyBuf, ()>,
+    plan: Mutex<Option<Arc<Plan>>>,
+    outage: Outage,
+    give_up_after: Option<Duration>,
+    has_given_up: AtomicBool,
+}
+
+impl LiveLookup {
+    pub fn new(
+        lookup: Arc<Lookup>,
+        client: Arc<Client>,
+        catalog: Arc<Catalog>,
+        config: &config::Elasticsearch,
+    ) -> Self {
+        Self {
+            lookup,
+            client,
+            catalog,
+            may_fold: config.fold.0,
+            timeout: config.timeout.0,
+            pace: Mutex::default(),
+            crowded: quick_cache::sync::Cache::new(CROWDED_TERMS_REMEMBERED),
+            loners: quick_cache::sync::Cache::new(LONERS_REMEMBERED),
+            plan: Mutex::default(),
+            outage: Outage::default(),
+            give_up_after: config.give_up_after.map(|period| period.0),
+            has_given_up: AtomicBool::new(false),
+        }
+    }
+
+    /// The latest plan. What is found by it counts only once [`Self::plan_after`] gives it again.
+    pub async fn plan(&self) -> Result<Arc<Plan>, Failure> {
+        let known = self.plan.lock().clone();
+        match known {
+            Some(plan) => Ok(plan),
+            None => self.plan_after(self.catalog.mark()).await,
+        }
+    }
+
+    /// The plan for the indices as they were at some moment after `mark`.
+    pub async fn plan_after(&self, mark: Mark) -> Result<Arc<Plan>, Failure> {
+        let indices = self.catalog.read_after(mark).await.map_err(|failure| self.named(failure))?;
+        let known = self.plan.lock().clone();
+        if let Some(plan) = known.as_ref().filter(|plan| Arc::ptr_eq(&plan.indices, &indices)) {
+            return Ok(plan.clone());
+        }
+        let field_names = self.catalog.field_names(&indices).await;
+        let plan =
+            Arc::new(Plan::new(&self.lookup, &indices, field_names).map_err(Failure::Setup)?);
+        if let Some(known) = known {
+            for warning in plan.warnings.iter().filter(|warning| !known.warnings.contains(warning))
+            {
+                warning.log_as_warning();
+            }
+        }
+        *self.plan.lock() = Some(plan.clone());
+        Ok(plan)
+    }
+
+    /// Reads the mappings and tries the query.
+    pub async fn verify(&self) -> Result<Arc<Plan>, Failure> {
+        let plan = self.plan_after(self.catalog.mark()).await?;
+        match self.probe(&plan).await {
+            Ok(()) => Ok(plan),
+            Err(Failure::SearchRefused(error) | Failure::RequestRefused(error))
+                if error.is_bad_request() =>
+            {
+                Err(self.bad_query(&error.reason))
+            }
+            Err(failure) => Err(failure),
+        }
+    }
+
+    /// Whether the server answers the lookup's query when no record's values are in it.
+    pub async fn probe(&self, plan: &Plan) -> Result<(), Failure> {
+        if plan.groups.is_empty() {
+            return Ok(());
+        }
+        let body = query::probe(plan).map_err(|error| self.bad_query(&error.message))?;
+        self.client
+            .search(Search::new(plan, &body), |item| item.into_page_without_source(plan).map(drop))
+            .await
+    }
+
+    pub fn bad_query(&self, reason: &str) -> Failure {
+        let Lookup { name, config_key, filter, sort, .. } = &*self.lookup;
+        let suspects = if filter.is_empty() && sort.is_empty() {
+            "the fields' mappings"
+        } else {
+            "`filter` and `sort`"
+        };
+        let message =
+            format!("the server refuses the query of lookup `{name}`: {reason}; check {suspects}");
+        Failure::setup(config_key, message)
+    }
+
+    /// Learns the size of the documents, so that not even the first request asks for too much.
+    pub async fn sample(&self, plan: &Plan) {
+        if plan.groups.is_empty() {
+            return;
+        }
+        let search = Search::new(plan, &query::sample(plan, SAMPLE_SIZE));
+        let sampled = self.client.search(search, |item| {
+            let page = item.into_page(plan)?;
+            Ok(page.size() / page.hits().len().max(1))
+        });
+        match sampled.await {
+            Ok(bytes_per_hit) => self.pace.lock().expect(bytes_per_hit),
+            Err(Failure::ReplyTooLarge(limit)) => self.pace.lock().expect(limit / SAMPLE_SIZE),
+            // The pace then learns from the first replies.
+            Err(_) => {}
+        }
+    }
+
+    pub fn hits_per_request(&self) -> usize {
+        self.pace.lock().hits_per_request()
+    }
+
+    pub fn note_success(&self) {
+        self.outage.note_success(&self.lookup.name);
+    }
+
+    /// Gives how long the lookup has been failing.
+    pub fn note_failure(&self, asked_at: Instant, failure: &Failure) -> Duration {
+        self.outage.note_failure(&self.lookup.name, asked_at, failure)
+    }
+
+    /// From then on no record waits for the cluster, so a task of its own watches for its return.
+    pub fn give_up_if_due(self: &Arc<Self>, failing_for: Duration) {
+        let is_due = self.give_up_after.is_some_and(|limit| failing_for >= limit);
+        if is_due && !self.has_given_up.swap(true, Ordering::Relaxed) {
+            tracing::error!(
+                lookup = self.lookup.name,
+                "elasticsearch.give_up_after has passed; the lookup fails as `unavailable` until the cluster answers"
+            );
+            tokio::spawn(self.clone().watch_for_recovery());
+        }
+    }
+
+    pub fn has_given_up(&self) -> bool {
+        self.has_given_up.load(Ordering::Relaxed)
+    }
+
+    async fn watch_for_recovery(self: Arc<Self>) {
+        for delay in backoff() {
+            tokio::time::sleep(delay).await;
+            let asked_at = Instant::now();
+            let Err(failure) = self.verify().await else { break };
+            self.note_failure(asked_at, &failure);
+        }
+        self.has_given_up.store(false, Ordering::Relaxed);
+        self.note_success();
+    }
+
+    /// A catalog serves several lookups, and leaves it to each to name itself.
+    fn named(&self, mut failure: Failure) -> Failure {
+        if let Failure::Setup(problems) = &mut failure {
+            for problem in problems.iter_mut().filter(|problem| problem.key == Metadata::INDEX_KEY)
+            {
+                problem.key.insert_str(0, &self.lookup.config_key);
+            }
+        }
+        failure
+    }
+}

@@ -1,0 +1,23 @@
+//! Asks the cluster for keys until each has a whole answer, or is itself to blame.
+
+mod attempt;
+mod blame;
+mod client;
+mod explain;
+mod fetch;
+mod fold;
+mod live;
+mod outage;
+mod pace;
+mod reply;
+mod scroll;
+#[cfg(test)]
+mod tests;
+
+pub use client::Client;
+pub use explain::{Explanation, explain};
+pub use fetch::{Fetch, fetch};
+pub use live::LiveLookup;
+pub use outage::backoff;
+pub use reply::Page;
+pub use scroll::scroll;

@@ -1,0 +1,57 @@
+//! Tracks how long a lookup has been failing, and says so in the log.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::search::failure::Failure;
+use crate::telemetry::Throttle;
+
+const LONGEST_DELAY: Duration = Duration::from_secs(2);
+
+/// Jittered, so that workers do not return to a recovering cluster in step.
+pub fn backoff() -> impl Iterator<Item = Duration> {
+    ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(50))
+        .with_max_delay(LONGEST_DELAY)
+        .with_jitter()
+        .without_max_times()
+        .build()
+}
+
+#[derive(Default)]
+pub struct Outage {
+    /// From when the first failed request was sent until the latest failed.
+    span: Mutex<Option<Range<Instant>>>,
+    throttle: Throttle,
+    was_logged: AtomicBool,
+}
+
+impl Outage {
+    /// Gives how long the failures have gone on without a break.
+    pub fn note_failure(&self, lookup: &str, asked_at: Instant, failure: &Failure) -> Duration {
+        let reason = failure.to_string();
+        if self.throttle.allows(&reason) {
+            self.was_logged.store(true, Ordering::Relaxed);
+            tracing::warn!(lookup, reason, "the lookup is waiting for the search cluster");
+        }
+        let mut span = self.span.lock();
+        // A longer gap than any backoff means that nobody was asking.
+        let since = match &*span {
+            Some(span) if asked_at < span.end + 3 * LONGEST_DELAY => span.start,
+            _ => asked_at,
+        };
+        *span = Some(since..Instant::now());
+        since.elapsed()
+    }
+
+    pub fn note_success(&self, lookup: &str) {
+        if self.span.lock().take().is_some() && self.was_logged.swap(false, Ordering::Relaxed) {
+            tracing::info!(lookup, "the search cluster answers again");
+        }
+    }
+}

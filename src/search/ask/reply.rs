@@ -1,0 +1,247 @@
+//! Tells a whole result from anything less. This is where "an error is never a miss" is decided.
+//!
+//! Every answer from the cluster, a miss too, is made from a [`Page`], and only this module can
+//! make one. It does so if all of these hold, and gives a [`Failure`] otherwise:
+//!
+//! - the request got status 200, and a body with one result for each of its searches;
+//! - the result has no error and did not time out, and every shard answered;
+//! - each hit comes from an index whose mapping the plan has read, with the `_source` that it needs.
+
+use reqwest::StatusCode;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::record::Rejection;
+use crate::record::json::{self, Json};
+use crate::rules::{Copied, Document, Lookup};
+use crate::search::connect::Reply;
+use crate::search::failure::{Failure, ServerError};
+use crate::search::plan::Plan;
+use crate::search::plan::terms::{HitValues, Order};
+
+/// Errors that say nothing about the search, whatever their status.
+const ABOUT_THE_CLUSTER: [&str; 11] = [
+    "task_cancelled_exception",
+    "no_shard_available_action_exception",
+    "shard_not_found_exception",
+    "illegal_index_shard_state_exception",
+    "search_context_missing_exception",
+    "node_closed_exception",
+    "node_disconnected_exception",
+    "node_not_connected_exception",
+    "connect_transport_exception",
+    "receive_timeout_transport_exception",
+    "rejected_execution_exception",
+];
+
+/// The whole result of one search.
+pub struct Page<'a> {
+    hits: Vec<Hit<'a>>,
+    shards: usize,
+    total: Option<usize>,
+}
+
+#[derive(Deserialize)]
+pub struct Hit<'a> {
+    #[serde(rename = "_id", borrow)]
+    id: &'a RawValue,
+    #[serde(rename = "_index", borrow)]
+    index: &'a RawValue,
+    #[serde(rename = "_source", borrow)]
+    source: Option<&'a RawValue>,
+    #[serde(rename = "fields", borrow)]
+    doc_values: Option<&'a RawValue>,
+}
+
+/// The result of one search, not yet checked.
+#[derive(Deserialize)]
+pub struct Item<'a> {
+    status: Option<u16>,
+    error: Option<Value>,
+    timed_out: Option<bool>,
+    #[serde(rename = "_shards")]
+    shards: Option<Shards>,
+    #[serde(borrow)]
+    hits: Option<Hits<'a>>,
+    #[serde(rename = "_scroll_id")]
+    pub scroll_id: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Shards {
+    total: usize,
+    successful: usize,
+    failed: usize,
+}
+
+#[derive(Deserialize)]
+struct Hits<'a> {
+    total: Option<Total>,
+    #[serde(borrow)]
+    hits: Vec<Hit<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Total {
+    value: usize,
+}
+
+/// Reads the reply to a multi-search with this many searches.
+pub fn read_items(reply: &Reply, searches: usize) -> Result<Vec<Item<'_>>, Failure> {
+    #[derive(Deserialize)]
+    struct Body<'a> {
+        #[serde(borrow)]
+        responses: Vec<Item<'a>>,
+    }
+
+    check_status(reply)?;
+    let items = reply.parse::<Body<'_>>()?.responses;
+    if items.len() != searches {
+        return Err(Failure::malformed(format!("{} answers to {searches} searches", items.len())));
+    }
+    Ok(items)
+}
+
+/// Reads the reply to a single search.
+pub fn read_item(reply: &Reply) -> Result<Item<'_>, Failure> {
+    check_status(reply)?;
+    reply.parse()
+}
+
+fn check_status(reply: &Reply) -> Result<(), Failure> {
+    match reply.status {
+        StatusCode::OK => Ok(()),
+        StatusCode::PAYLOAD_TOO_LARGE => Err(Failure::RequestRefused(reply.server_error())),
+        StatusCode::GATEWAY_TIMEOUT => Err(Failure::TooMuch(reply.unexpected())),
+        status => Err(match failure_for(status.as_u16(), &reply.error()) {
+            Failure::SearchRefused(error) => Failure::RequestRefused(error),
+            other => other,
+        }),
+    }
+}
+
+fn failure_for(status: u16, error: &Value) -> Failure {
+    let cause = ServerError::read(status, error);
+    let text = error.to_string();
+    let mentions = |kind: &str| text.contains(&format!(r#"{kind}""#));
+    let passing = format!("the search failed with status {status} ({})", cause.kind);
+    match (status, cause.kind.as_str()) {
+        (401 | 403, "security_exception") => Failure::setup(
+            "elasticsearch",
+            "the search was forbidden; grant this user the `read` privilege on the index, and on OpenSearch also `cluster_composite_ops_ro`",
+        ),
+        (_, "index_closed_exception") => Failure::closed(cause.index.as_deref().unwrap_or("")),
+        (_, "index_not_found_exception") => {
+            Failure::Passing(format!("the index does not exist ({})", cause.reason))
+        }
+        _ if mentions("circuit_breaking_exception") => Failure::TooMuch(passing),
+        _ if ABOUT_THE_CLUSTER.into_iter().any(mentions) => Failure::Passing(passing),
+        (400 | 500, _) => Failure::SearchRefused(cause),
+        _ => Failure::Passing(passing),
+    }
+}
+
+impl<'a> Item<'a> {
+    pub fn is_failure(&self) -> bool {
+        self.check().is_err()
+    }
+
+    /// For a search that leaves `_source` out.
+    pub fn into_page_without_source(self, plan: &Plan) -> Result<Page<'a>, Failure> {
+        let shards = self.check()?;
+        let Hits { hits, total } =
+            self.hits.ok_or_else(|| Failure::malformed("a result has no hits"))?;
+        if let Some(hit) = hits.iter().find(|hit| !plan.indices.open.contains_key(&*hit.index())) {
+            let index = hit.index();
+            return Err(Failure::Passing(format!(
+                "`{index}` answered before its mapping was read"
+            )));
+        }
+        Ok(Page { hits, shards, total: total.map(|total| total.value) })
+    }
+
+    pub fn into_page(self, plan: &Plan) -> Result<Page<'a>, Failure> {
+        let page = self.into_page_without_source(plan)?;
+        if plan.lookup.needs_source() && page.hits.iter().any(|hit| hit.source.is_none()) {
+            return Err(Failure::malformed("a hit lacks the `_source` that `copy` reads"));
+        }
+        Ok(page)
+    }
+
+    /// Gives the number of shards. `terminated_early` is not looked at: inlay never asks for an
+    /// early end, and older servers say so of whole results too.
+    fn check(&self) -> Result<usize, Failure> {
+        if let Some(error) = &self.error {
+            return Err(failure_for(self.status.unwrap_or(503), error));
+        }
+        let (None | Some(200), Some(timed_out), Some(shards)) =
+            (self.status, self.timed_out, &self.shards)
+        else {
+            return Err(Failure::malformed("a search has neither a whole result nor an error"));
+        };
+        let Shards { total, successful, failed } = *shards;
+        if timed_out {
+            return Err(Failure::TooMuch("the search timed out on the server".into()));
+        }
+        if successful != total || failed > 0 || total == 0 {
+            return Err(Failure::Passing(format!("only {successful} of {total} shards answered")));
+        }
+        Ok(total)
+    }
+}
+
+impl<'a> Page<'a> {
+    pub fn hits(&self) -> &[Hit<'a>] {
+        &self.hits
+    }
+
+    /// How many documents match in all, if the search asked.
+    pub fn total(&self) -> Option<usize> {
+        self.total
+    }
+
+    pub fn order(&self) -> Order {
+        if self.shards == 1 { Order::OneShard } else { Order::SeveralShards }
+    }
+
+    /// Roughly its share of the reply, in bytes.
+    pub fn size(&self) -> usize {
+        self.hits.iter().map(Hit::size).sum()
+    }
+}
+
+impl<'a> Hit<'a> {
+    pub fn index(&self) -> std::borrow::Cow<'a, str> {
+        json::unquote(self.index.get()).unwrap_or_default()
+    }
+
+    /// Its id and index, as JSON, so that they stay text in any message.
+    pub fn name(&self) -> String {
+        format!("_id {} in {}", self.id, self.index)
+    }
+
+    pub fn source(&self) -> Option<&'a str> {
+        self.source.map(RawValue::get)
+    }
+
+    pub fn values(&self) -> HitValues<'a> {
+        let doc_values = self.doc_values.map_or("{}", RawValue::get);
+        HitValues { id: self.id.get(), index: self.index.get(), doc_values }
+    }
+
+    pub fn copy(&self, lookup: &Lookup) -> Result<Copied, Rejection> {
+        let source = Json::trusted(self.source().unwrap_or("{}"));
+        lookup.copy_from(&Document { id: self.id.get(), index: self.index.get(), source })
+    }
+
+    fn size(&self) -> usize {
+        const FRAME: usize = 100;
+        FRAME
+            + [self.source, self.doc_values]
+                .iter()
+                .flatten()
+                .map(|raw| raw.get().len())
+                .sum::<usize>()
+    }
+}

@@ -1,0 +1,212 @@
+//! Knows which indices a lookup's `index` stands for, and how they map the fields in use.
+//!
+//! A reply does not say which index gave a miss. So each is followed by a look at the catalog, and
+//! counts only if nothing has changed. That look is usually a small read of the indices' UUIDs,
+//! and one serves all the replies that came before it began.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+
+use super::mapping::Mapping;
+use super::metadata::{Listing, Metadata};
+use super::{Field, fields_in_use};
+use crate::rules::Lookup;
+use crate::search::connect::Transport;
+use crate::search::failure::Failure;
+
+/// How soon a change to the mapping of an existing field is noticed, such as a new sub-field.
+const REFRESH_INTERVAL: Duration = Duration::from_secs(10);
+
+/// What one reading found. Equal readings share one of these.
+#[derive(Debug, Default, PartialEq)]
+pub struct Indices {
+    /// The lookup's `index`, less any entries that do not exist yet.
+    pub expression: String,
+    pub open: BTreeMap<String, Arc<Mapping>>,
+    /// `None` if this user may not read settings.
+    listing: Option<Listing>,
+}
+
+impl Indices {
+    pub fn closed(&self) -> impl Iterator<Item = &String> {
+        self.listing.iter().flat_map(|listing| &listing.closed)
+    }
+}
+
+/// A moment in the sequence of readings.
+#[derive(Clone, Copy)]
+pub struct Mark(u64);
+
+pub struct Catalog {
+    metadata: Metadata,
+    index: String,
+    allows_absent: bool,
+    key_fields: BTreeSet<String>,
+    fields_in_use: BTreeSet<String>,
+    /// Entries of `index` that have existed. Should one vanish, that is an outage and not a miss.
+    seen: Mutex<BTreeSet<String>>,
+    readings_begun: AtomicU64,
+    /// The number and the result of the latest reading. Locked while the next is made.
+    latest: tokio::sync::Mutex<Option<(u64, Result<Arc<Indices>, Failure>)>>,
+    current: Mutex<Option<Arc<Indices>>>,
+    mappings_have_changed: AtomicBool,
+    field_names: OnceCell<BTreeSet<String>>,
+}
+
+impl Catalog {
+    /// All of `lookups` have the same `index` and `allow_unmapped`.
+    pub fn new(transport: Arc<dyn Transport>, lookups: &[&Lookup]) -> Self {
+        let coordinates = lookups.iter().flat_map(|lookup| &lookup.coordinates);
+        Self {
+            metadata: Metadata::new(transport),
+            index: lookups[0].index.clone(),
+            allows_absent: lookups[0].allow_unmapped,
+            key_fields: coordinates.map(|coordinate| coordinate.field.clone()).collect(),
+            fields_in_use: lookups.iter().flat_map(|lookup| fields_in_use(lookup)).collect(),
+            seen: Mutex::default(),
+            readings_begun: AtomicU64::new(0),
+            latest: tokio::sync::Mutex::default(),
+            current: Mutex::default(),
+            mappings_have_changed: AtomicBool::new(false),
+            field_names: OnceCell::new(),
+        }
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark(self.readings_begun.load(SeqCst))
+    }
+
+    /// The result of a reading that began after `mark`.
+    pub async fn read_after(&self, mark: Mark) -> Result<Arc<Indices>, Failure> {
+        let mut latest = self.latest.lock().await;
+        if let Some((number, result)) = &*latest
+            && *number > mark.0
+        {
+            return result.clone();
+        }
+        let number = self.readings_begun.fetch_add(1, SeqCst) + 1;
+        let result = self.read().await;
+        *latest = Some((number, result.clone()));
+        result
+    }
+
+    /// The names of all fields, for suggestions. None are given if the mappings are too large.
+    pub async fn field_names(&self, indices: &Indices) -> &BTreeSet<String> {
+        self.field_names.get_or_init(|| self.metadata.field_names(&indices.expression)).await
+    }
+
+    /// Reads the mappings now and then, beside the searches.
+    pub async fn keep_fresh(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(REFRESH_INTERVAL).await;
+            let Ok((expression, listing)) = self.list().await else { continue };
+            let Ok(fresh) = self.read_mappings(expression, listing).await else { continue };
+            if self.current.lock().as_deref() != Some(&fresh) {
+                self.mappings_have_changed.store(true, SeqCst);
+                // Whoever asks next meets a failure again, and reports it.
+                let _ = self.read_after(self.mark()).await;
+            }
+        }
+    }
+
+    async fn read(&self) -> Result<Arc<Indices>, Failure> {
+        let (expression, listing) = self.list().await?;
+        let current = self.current.lock().clone();
+        if let Some(current) = &current
+            && listing.is_some()
+            && (&expression, &listing) == (&current.expression, &current.listing)
+            && self.maps_every_key_field(current)
+            && !self.mappings_have_changed.swap(false, SeqCst)
+        {
+            return Ok(current.clone());
+        }
+        let fresh = self.read_mappings(expression, listing).await?;
+        if let Some(current) = current {
+            if *current == fresh {
+                return Ok(current);
+            }
+            for closed in fresh.closed().filter(|name| current.open.contains_key(*name)) {
+                let message = "an index was closed, and under a pattern its documents now miss";
+                tracing::warn!(index = closed, lookups_of = self.index, "{message}");
+            }
+        }
+        let fresh = Arc::new(fresh);
+        *self.current.lock() = Some(fresh.clone());
+        Ok(fresh)
+    }
+
+    /// If not, the next document may add the field, with no change to the index's UUID.
+    fn maps_every_key_field(&self, indices: &Indices) -> bool {
+        let has_all = |mapping: &Arc<Mapping>| {
+            self.key_fields.iter().all(|name| Field::find(mapping, name, false).is_some())
+        };
+        indices.open.values().all(has_all)
+    }
+
+    /// Gives the entries of `index` that exist, and their indices.
+    async fn list(&self) -> Result<(String, Option<Listing>), Failure> {
+        let expression = self.existing_entries().await?;
+        if expression.is_empty() {
+            return Ok((expression, Some(Listing::default())));
+        }
+        let listing = self.metadata.list(&expression).await?;
+        match &listing {
+            Some(listing) if listing.is_empty() => Err(self.absent()),
+            _ => Ok((expression, listing)),
+        }
+    }
+
+    async fn existing_entries(&self) -> Result<String, Failure> {
+        if !self.allows_absent {
+            return Ok(self.index.clone());
+        }
+        let mut entries = Vec::new();
+        for entry in self.index.split(',') {
+            if entry.starts_with('-') && !entries.is_empty() {
+                entries.push(entry);
+            } else if self.seen.lock().contains(entry) || self.metadata.exists(entry).await? {
+                self.seen.lock().insert(entry.to_owned());
+                entries.push(entry);
+            }
+        }
+        Ok(entries.join(","))
+    }
+
+    async fn read_mappings(
+        &self,
+        expression: String,
+        listing: Option<Listing>,
+    ) -> Result<Indices, Failure> {
+        if expression.is_empty() {
+            return Ok(Indices { expression, listing, ..Indices::default() });
+        }
+        let open =
+            self.metadata.mappings(&expression, listing.as_ref(), &self.fields_in_use).await?;
+        let indices = Indices { expression, open, listing };
+        match indices.closed().next() {
+            _ if !indices.open.is_empty() => {}
+            Some(closed) => return Err(Failure::closed(closed)),
+            None => return Err(self.absent()),
+        }
+        Ok(indices)
+    }
+
+    fn absent(&self) -> Failure {
+        let fix = if self.current.lock().is_some() {
+            "restore it"
+        } else if self.index.contains("%{") || self.index.contains("${") {
+            "`index` is no template: write a pattern, and pick the index with a coordinate such as `concat('tenant-', /tenant) => _index`"
+        } else {
+            "create it, or set `allow_unmapped: true` if it comes later"
+        };
+        Failure::setup(
+            Metadata::INDEX_KEY,
+            format!("the index `{}` does not exist; {fix}", self.index),
+        )
+    }
+}

@@ -1,0 +1,246 @@
+//! The clause for one coordinate. A value goes in as a value, or is refused as `bad_key`.
+
+use serde_json::{Value as Query, json};
+
+use super::{Class, Field};
+use crate::config::{Op, Unit};
+use crate::record::json::Json;
+use crate::record::path::Value;
+use crate::record::{Kind, Rejection};
+use crate::rules::{Coordinate, Part};
+
+const MAX_DEPTH: usize = 128;
+const NANOS_PER_MILLI: i128 = 1_000_000;
+
+pub fn build(coordinate: &Coordinate, field: &Field, part: Part<'_>) -> Result<Query, Rejection> {
+    let target = &field.target;
+    Ok(match coordinate.op {
+        Op::Literal => Operand::new(coordinate, field, part)?.whole(field)?.literal(field),
+        Op::Text if field.class == Class::Text => {
+            json!({"match": {target: {"query": part.text()}}})
+        }
+        Op::Text => Operand::new(coordinate, field, part)?.literal(field),
+        Op::Lt | Op::Lte | Op::Gt | Op::Gte => {
+            Operand::new(coordinate, field, part)?.range(field, &[&coordinate.op.name()])
+        }
+        Op::Any => any(coordinate, field, &Json::trusted(part.text()))?,
+        // To the server a backslash is an escape.
+        Op::Wildcard => json!({"wildcard": {target: {"value": part.text().replace('\\', r"\\")}}}),
+        Op::Intersects => json!({"geo_shape": {
+            target: {"shape": shape(part)?, "relation": "intersects"},
+            "ignore_unmapped": field.is_unmapped_elsewhere,
+        }}),
+    })
+}
+
+/// A value as the server is to read it. It is always sent as a string, which keeps its spelling.
+struct Operand {
+    text: String,
+    is_epoch_millis: bool,
+}
+
+impl Operand {
+    fn new(coordinate: &Coordinate, field: &Field, part: Part<'_>) -> Result<Self, Rejection> {
+        let text = part.text();
+        let refuse = |reason: &str| {
+            Err(Kind::BadKey.because(format!("field `{}` {reason}", coordinate.field)))
+        };
+        let is_number = matches!(part, Part::Number(_))
+            || (coordinate.unit.is_some() && text.parse::<f64>().is_ok());
+        match field.class {
+            Class::Date { nanos } if is_number => {
+                match epoch_millis(text, coordinate.unit.unwrap_or(Unit::Ms), nanos) {
+                    Some(text) => Ok(Self { text, is_epoch_millis: true }),
+                    None => {
+                        refuse("cannot hold this number as a date; check the coordinate's `unit`")
+                    }
+                }
+            }
+            Class::Date { .. } if text.starts_with("now") || text.contains("||") => {
+                refuse("would read the value as date math")
+            }
+            // Without the bars, the server would take `10:00:00` for that whole second.
+            Class::Date { .. } if has_time_of_day(text) => {
+                Ok(Self { text: format!("{text}||"), is_epoch_millis: false })
+            }
+            Class::Ip if text.contains('/') => {
+                refuse("would read the value as a network, not an address")
+            }
+            // Some servers refuse these and others find nothing.
+            Class::Integer(bits) if overflows(text, bits) => {
+                refuse("is too narrow for this number")
+            }
+            Class::Integer(_) if cannot_be_a_number(text) => refuse("holds only numbers"),
+            Class::Id if text.is_empty() => refuse("cannot be empty"),
+            Class::Index if text.contains('*') => refuse("would read the value as a pattern"),
+            _ => Ok(Self { text: text.to_owned(), is_epoch_millis: false }),
+        }
+    }
+
+    /// Refuses a value that the index would have left out, since not finding it proves nothing.
+    fn whole(self, field: &Field) -> Result<Self, Rejection> {
+        let target = &field.target;
+        if let Some(limit) = field.ignore_above
+            && self.text.encode_utf16().count() > limit
+        {
+            return Err(Kind::BadKey.because(format!(
+                "the value is longer than the {limit} characters that `{target}` indexes; raise its `ignore_above`"
+            )));
+        }
+        if field.class == Class::Keyword && self.text.len() > Field::MAX_TERM_SIZE {
+            return Err(Kind::BadKey.because(format!(
+                "the value is longer than the {} bytes that a keyword such as `{target}` can hold",
+                Field::MAX_TERM_SIZE
+            )));
+        }
+        Ok(self)
+    }
+
+    fn literal(self, field: &Field) -> Query {
+        let target = &field.target;
+        match (field.class, &field.constant) {
+            // The server would read a `*` in the value as a pattern.
+            (_, Some(constant)) if *constant == self.text => json!({"match_all": {}}),
+            (_, Some(_)) => json!({"match_none": {}}),
+            // `match` takes no format, and the field's own may not read numbers.
+            _ if self.is_epoch_millis => self.range(field, &["gte", "lte"]),
+            (Class::Text | Class::Completion, _) => {
+                json!({"match": {target: {"query": self.text, "operator": "and"}}})
+            }
+            _ if field.may_analyse_queries => json!({"term": {target: {"value": self.text}}}),
+            _ => json!({"match": {target: {"query": self.text}}}),
+        }
+    }
+
+    fn range(self, field: &Field, bounds: &[&str]) -> Query {
+        let format = self.is_epoch_millis.then_some(("format", "epoch_millis"));
+        let range: Query =
+            bounds.iter().map(|bound| (*bound, self.text.as_str())).chain(format).collect();
+        json!({"range": {&field.target: range}})
+    }
+}
+
+fn any(coordinate: &Coordinate, field: &Field, list: &Json<'_>) -> Result<Query, Rejection> {
+    let mut operands = Vec::new();
+    for element in list.children() {
+        let value = Value::Json(element.value.text());
+        let text = value.text()?;
+        let part = Part::new(value.shape(), &text);
+        operands.push(Operand::new(coordinate, field, part)?.whole(field)?);
+    }
+    // One `terms` clause takes 65,536 values, where a `bool` takes 1,024.
+    if matches!(field.class, Class::Id | Class::Keyword | Class::Integer(_) | Class::Number)
+        || field.type_name == "ip"
+    {
+        let terms: Vec<_> = operands.into_iter().map(|operand| operand.text).collect();
+        return Ok(json!({"terms": {&field.target: terms}}));
+    }
+    let clauses: Vec<_> = operands.into_iter().map(|operand| operand.literal(field)).collect();
+    Ok(json!({"bool": {"should": clauses}}))
+}
+
+/// In any format, a date alone has eight digits at most.
+fn has_time_of_day(date: &str) -> bool {
+    date.contains(':') || date.bytes().filter(u8::is_ascii_digit).count() > 8
+}
+
+/// Errs towards false: the server also reads Java's hexadecimal and suffixed numbers.
+fn cannot_be_a_number(text: &str) -> bool {
+    text.chars().any(|c| !(c.is_ascii_hexdigit() || c <= ' ' || "+-.xXpP".contains(c)))
+}
+
+fn overflows(number: &str, bits: u32) -> bool {
+    let whole =
+        number.parse::<i128>().or_else(|_| number.parse::<f64>().map(|number| number as i128));
+    whole.is_ok_and(|whole| !matches!(whole >> (bits - 1), 0 | -1))
+}
+
+/// Only a `date_nanos` field gets the fraction of a millisecond.
+fn epoch_millis(number: &str, unit: Unit, keep_fraction: bool) -> Option<String> {
+    let nanos_per_unit: i128 = match unit {
+        Unit::Days => 86_400_000 * NANOS_PER_MILLI,
+        Unit::S => 1000 * NANOS_PER_MILLI,
+        Unit::Ms => NANOS_PER_MILLI,
+        Unit::Us => 1000,
+        Unit::Ns => 1,
+    };
+    // Decimal digits are scaled as integers: as an f64, 0.123 s is just short of 123 ms.
+    let plain = if number.contains(['e', 'E']) {
+        number.parse::<f64>().ok()?.to_string()
+    } else {
+        number.to_owned()
+    };
+    let (whole, fraction) = plain.split_once('.').unwrap_or((&plain, ""));
+    let fraction = fraction.get(..12).unwrap_or(fraction);
+    let digits: i128 = format!("{whole}{fraction}").parse().ok()?;
+    let nanos = digits.checked_mul(nanos_per_unit)? / 10_i128.pow(fraction.len() as u32);
+    let (millis, rest) = (nanos.div_euclid(NANOS_PER_MILLI), nanos.rem_euclid(NANOS_PER_MILLI));
+    // Years past 9999 are a wrong unit, not a date.
+    (millis.abs() < 253_402_300_800_000).then(|| {
+        if keep_fraction && millis >= 0 {
+            format!("{millis}.{rest:06}")
+        } else {
+            millis.to_string()
+        }
+    })
+}
+
+/// WKT as a string or GeoJSON as an object. The server recurses on both, so depth is bounded here.
+fn shape(part: Part<'_>) -> Result<Query, Rejection> {
+    let too_deep = || Kind::TooDeep.because(format!("the shape nests past {MAX_DEPTH} levels"));
+    match part {
+        Part::Json(text) if text.starts_with('{') => serde_json::from_str(text).map_err(|error| {
+            if error.to_string().contains("recursion limit") {
+                too_deep()
+            } else {
+                Kind::BadKey.because(format!("the shape cannot be read: {error}"))
+            }
+        }),
+        Part::Text(text) => {
+            let mut depth = 0_usize;
+            for byte in text.bytes() {
+                match byte {
+                    b'(' if depth == MAX_DEPTH => return Err(too_deep()),
+                    b'(' => depth += 1,
+                    b')' => depth = depth.saturating_sub(1),
+                    _ => {}
+                }
+            }
+            Ok(json!(text))
+        }
+        _ => Err(Kind::BadKey.because("a shape is WKT text or a GeoJSON object")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_integer_field_holds_its_whole_range_and_no_more() {
+        assert!(
+            !overflows("2147483647", 32) && !overflows("-2147483648", 32) && !overflows("7.5", 8)
+        );
+        assert!(
+            overflows("2147483648", 32)
+                && overflows("9223372036854775808", 64)
+                && overflows("1e30", 64)
+        );
+    }
+
+    #[test]
+    fn numbers_become_milliseconds_exactly() {
+        for (number, unit, keep_fraction, expected) in [
+            ("19787", Unit::Days, false, Some("1709596800000")),
+            ("1709632800.123", Unit::S, false, Some("1709632800123")),
+            ("1.7096328e9", Unit::S, false, Some("1709632800000")),
+            ("1709632800123456", Unit::Us, false, Some("1709632800123")),
+            ("1709632800123456789", Unit::Ns, true, Some("1709632800123.456789")),
+            ("-1", Unit::Us, false, Some("-1")),
+            ("1709632800123456", Unit::Ms, false, None),
+            ("1e999", Unit::Days, false, None),
+        ] {
+            assert_eq!(epoch_millis(number, unit, keep_fraction).as_deref(), expected, "{number}");
+        }
+    }
+}

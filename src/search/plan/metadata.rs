@@ -1,0 +1,250 @@
+//! The requests for indices' settings and mappings.
+//!
+//! All have `local=true`, so that they fall on the node that is asked and not on the master.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use reqwest::StatusCode;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::mapping::{Definition, Mapping};
+use crate::search::connect::{Reply, Request, Transport, escaped};
+use crate::search::failure::Failure;
+
+const UUID: &str = "index.uuid";
+const CLOSED: &str = "index.verified_before_close";
+const IGNORE_ABOVE: &str = "index.mapping.ignore_above";
+const OMITS_VECTORS: &str = "index.mapping.exclude_source_vectors";
+
+/// The indices that an expression stands for.
+#[derive(Debug, Default, PartialEq)]
+pub struct Listing {
+    /// With their UUIDs.
+    open: BTreeMap<String, String>,
+    pub closed: BTreeSet<String>,
+}
+
+impl Listing {
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty() && self.closed.is_empty()
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Settings {
+    settings: BTreeMap<String, String>,
+    defaults: BTreeMap<String, String>,
+}
+
+impl Settings {
+    fn get(&self, name: &str) -> Option<&str> {
+        self.settings.get(name).or(self.defaults.get(name)).map(String::as_str)
+    }
+}
+
+#[derive(Deserialize)]
+struct RawMapping<'a> {
+    #[serde(borrow)]
+    mappings: &'a RawValue,
+}
+
+pub struct Metadata {
+    transport: Arc<dyn Transport>,
+}
+
+impl Metadata {
+    /// The key of problems with a lookup's `index`. The lookup puts its own before it.
+    pub const INDEX_KEY: &str = ".index";
+
+    pub fn new(transport: Arc<dyn Transport>) -> Self {
+        Self { transport }
+    }
+
+    pub async fn exists(&self, entry: &str) -> Result<bool, Failure> {
+        Ok(self.mapping_reply(entry, "&filter_path=none").await?.is_some())
+    }
+
+    /// `None` if this user may not read settings, which OpenSearch guards apart from mappings.
+    pub async fn list(&self, expression: &str) -> Result<Option<Listing>, Failure> {
+        let Some(indices) = self.settings(expression, &format!("{UUID},{CLOSED}?")).await? else {
+            return Ok(None);
+        };
+        let mut listing = Listing::default();
+        for (name, settings) in indices {
+            if settings.get(CLOSED) == Some("true") {
+                listing.closed.insert(name);
+            } else {
+                listing.open.insert(name, settings.get(UUID).unwrap_or_default().to_owned());
+            }
+        }
+        Ok(Some(listing))
+    }
+
+    /// The mapping of each open index, cut down to the top-level fields in which `fields` lie.
+    pub async fn mappings(
+        &self,
+        expression: &str,
+        listing: Option<&Listing>,
+        fields: &BTreeSet<String>,
+    ) -> Result<BTreeMap<String, Arc<Mapping>>, Failure> {
+        let Some(listing) = listing else {
+            // Only the whole mappings name every index.
+            return Ok(shared(self.read_mappings(expression, "").await?));
+        };
+        if listing.open.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let mut mappings = self.read_mappings(expression, &filter_for(fields.iter())).await?;
+        let definitions = mappings.values().flat_map(Mapping::definitions);
+        let aliased: Vec<_> =
+            definitions.filter_map(Definition::alias_of).map(String::from).collect();
+        if !aliased.is_empty() {
+            mappings =
+                self.read_mappings(expression, &filter_for(fields.iter().chain(&aliased))).await?;
+        }
+        mappings.retain(|name, _| !listing.closed.contains(name));
+        if mappings.keys().any(|name| !listing.open.contains_key(name)) {
+            return Err(Failure::Passing(
+                "the indices changed while their mappings were read".into(),
+            ));
+        }
+
+        let wanted = format!("{IGNORE_ABOVE},{OMITS_VECTORS}?include_defaults=true&");
+        let mut settings = self.settings(expression, &wanted).await?.unwrap_or_default();
+        for name in listing.open.keys() {
+            let mapping =
+                mappings.entry(name.clone()).or_insert_with(|| Mapping::read(&Value::Null));
+            let settings = settings.remove(name).unwrap_or_default();
+            mapping.ignore_above = settings.get(IGNORE_ABOVE).and_then(|limit| limit.parse().ok());
+            mapping.omits_vectors = settings.get(OMITS_VECTORS) == Some("true");
+        }
+        Ok(shared(mappings))
+    }
+
+    /// Empty if the mappings cannot be read within the size of an ordinary reply.
+    pub async fn field_names(&self, expression: &str) -> BTreeSet<String> {
+        let mut names = BTreeSet::new();
+        if expression.is_empty() {
+            return names;
+        }
+        let path = format!("{}/_mapping?local=true", escaped(expression));
+        let request = Request { is_divisible: true, ..Request::get(path) };
+        let Ok(reply) = self.transport.send(&request).await else { return names };
+        let indices: BTreeMap<String, RawMapping<'_>> = reply.parse().unwrap_or_default();
+        for text in BTreeSet::from_iter(indices.values().map(|index| index.mappings.get())) {
+            let mapping = Mapping::read(&serde_json::from_str(text).unwrap_or_default());
+            names.extend(mapping.names().map(String::from));
+        }
+        names
+    }
+
+    async fn read_mappings(
+        &self,
+        expression: &str,
+        filter: &str,
+    ) -> Result<BTreeMap<String, Mapping>, Failure> {
+        let mut mappings = BTreeMap::new();
+        if let Some(reply) = self.mapping_reply(expression, filter).await? {
+            for (name, index) in reply.parse::<BTreeMap<String, RawMapping<'_>>>()? {
+                let value =
+                    serde_json::from_str(index.mappings.get()).map_err(Failure::malformed)?;
+                mappings.insert(name, Mapping::read(&value));
+            }
+        }
+        Ok(mappings)
+    }
+
+    /// `None` if there is no such index.
+    async fn mapping_reply(
+        &self,
+        expression: &str,
+        filter: &str,
+    ) -> Result<Option<Reply>, Failure> {
+        let path =
+            format!("{}/_mapping?local=true&allow_no_indices=false{filter}", escaped(expression));
+        let reply = self.transport.send(&Request::get(path)).await?;
+        if reply.status == StatusCode::FORBIDDEN {
+            return Err(Failure::setup(
+                Self::INDEX_KEY,
+                format!(
+                    "the mapping of `{expression}` may not be read; grant the `view_index_metadata` privilege on it, or on OpenSearch `indices:admin/mappings/get`"
+                ),
+            ));
+        }
+        found(reply, expression)
+    }
+
+    /// `wanted` is the settings' names and the start of a query string. `None` if they are forbidden.
+    async fn settings(
+        &self,
+        expression: &str,
+        wanted: &str,
+    ) -> Result<Option<BTreeMap<String, Settings>>, Failure> {
+        const OPTIONS: &str =
+            "local=true&flat_settings=true&allow_no_indices=false&expand_wildcards=open,closed";
+        let path = format!("{}/_settings/{wanted}{OPTIONS}", escaped(expression));
+        let reply = self.transport.send(&Request::get(path)).await?;
+        if reply.status == StatusCode::FORBIDDEN {
+            return Ok(None);
+        }
+        match found(reply, expression)? {
+            Some(reply) => reply.parse().map(Some),
+            None => Ok(Some(BTreeMap::new())),
+        }
+    }
+}
+
+/// The reply if it is a success, and `None` if it says that there is no such index.
+fn found(reply: Reply, expression: &str) -> Result<Option<Reply>, Failure> {
+    if reply.status == StatusCode::OK {
+        return Ok(Some(reply));
+    }
+    let error = reply.server_error();
+    match (error.kind.as_str(), reply.status) {
+        ("index_not_found_exception", _) => Ok(None),
+        ("index_closed_exception", _) => {
+            Err(Failure::closed(error.index.as_deref().unwrap_or(expression)))
+        }
+        _ if error.is_bad_request() => {
+            let message = format!("the server refuses `{expression}`: {}", error.reason);
+            Err(Failure::setup(Metadata::INDEX_KEY, message))
+        }
+        (_, StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED) => {
+            let message = format!("{}; check the URL and its path prefix", reply.unexpected());
+            Err(Failure::setup("elasticsearch.url", message))
+        }
+        _ => Err(Failure::Passing(reply.unexpected())),
+    }
+}
+
+fn filter_for<'a>(fields: impl Iterator<Item = &'a String>) -> String {
+    let mut paths = BTreeSet::from_iter(
+        ["_source", "dynamic", "enabled", "runtime"].map(|name| format!("*.mappings.{name}")),
+    );
+    for field in fields {
+        // The filter has a syntax of its own, so a name is cut where it stops being plain.
+        // The star also covers a name with dots that is mapped in one piece.
+        let plain = field.split(|c: char| !(c.is_alphanumeric() || "_@-".contains(c))).next();
+        let plain = plain.unwrap_or_default();
+        let star = if plain.len() < field.len() { "*" } else { "" };
+        paths.insert(format!("*.mappings.properties.{plain}{star}"));
+    }
+    format!("&filter_path={}", escaped(&Vec::from_iter(paths).join(",")))
+}
+
+/// Indices under a pattern mostly have the same mapping, which is then held once.
+fn shared(mappings: BTreeMap<String, Mapping>) -> BTreeMap<String, Arc<Mapping>> {
+    let mut shared = BTreeMap::new();
+    let mut previous: Option<Arc<Mapping>> = None;
+    for (name, mapping) in mappings {
+        let mapping =
+            previous.filter(|previous| **previous == mapping).unwrap_or_else(|| mapping.into());
+        shared.insert(name, mapping.clone());
+        previous = Some(mapping);
+    }
+    shared
+}

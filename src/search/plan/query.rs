@@ -1,0 +1,202 @@
+//! Builds the search for one key, and the frame that all of a lookup's searches share.
+
+use serde_json::{Value, json};
+
+use super::{Class, Field, Group, Plan, clause};
+use crate::config::{Hits, Op};
+use crate::record::Rejection;
+use crate::rules::{Coordinate, Key, KeyBuf, Lookup, Part};
+
+/// A coordinate's clause, before any `nested` wrappers.
+struct Condition<'a> {
+    coordinate: &'a Coordinate,
+    field: &'a Field,
+    clause: Value,
+}
+
+/// Asks the groups that can hold the key, except those at the positions in `left_out`.
+/// If there is none, the key is at fault.
+pub fn for_key(plan: &Plan, key: Key<'_>, left_out: &[usize]) -> Result<Value, Rejection> {
+    let every_coordinate = Vec::from_iter(0..plan.lookup.coordinates.len());
+    let clauses = clauses_by_group(plan, key, &every_coordinate, left_out)?;
+    Ok(frame(plan, page_size(plan), across_groups(plan, clauses)))
+}
+
+/// How many hits the search for one key asks for.
+pub fn page_size(plan: &Plan) -> usize {
+    let wanted = plan.lookup.hits.page_size();
+    if plan.checks_hits() { wanted.max(Hits::All.page_size()) } else { wanted }
+}
+
+/// Finds out whether any document matches just these coordinates of a key, whatever the filter.
+pub fn for_coordinates(
+    plan: &Plan,
+    key: Key<'_>,
+    coordinates: &[usize],
+) -> Result<Value, Rejection> {
+    let must = across_groups(plan, clauses_by_group(plan, key, coordinates, &[])?);
+    Ok(json!({"size": 1, "_source": false, "query": {"bool": {"must": must}}}))
+}
+
+/// A search with values that no field refuses. If it fails, no record is to blame.
+pub fn probe(plan: &Plan) -> Result<Value, Rejection> {
+    let lookup = &*plan.lookup;
+    let every_coordinate = Vec::from_iter(0..lookup.coordinates.len());
+    let mut by_group = Vec::new();
+    for group in &plan.groups {
+        let key = harmless_key(lookup, group);
+        by_group.push((group, clauses(lookup, group, key.as_key(), &every_coordinate)?));
+    }
+    let mut body = frame(plan, 1, across_groups(plan, by_group));
+    // Should the values happen to match a document, it must not spoil the reply.
+    body["_source"] = json!(false);
+    Ok(body)
+}
+
+/// Fetches a few documents as a lookup would, to learn their size.
+pub fn sample(plan: &Plan, size: usize) -> Value {
+    let everything = plan.groups.iter().map(|group| (group, vec![json!({"match_all": {}})]));
+    frame(plan, size, across_groups(plan, everything.collect()))
+}
+
+/// Completes the clauses that documents must match with the lookup's filter, order and source.
+pub fn frame(plan: &Plan, size: usize, must: Vec<Value>) -> Value {
+    let mut clauses = object("must", must.into());
+    if !plan.lookup.filter.is_empty() {
+        clauses["filter"] = json!(plan.lookup.filter);
+    }
+    let mut body = json!({"size": size, "track_total_hits": false});
+    body["query"] = object("bool", clauses);
+    if !plan.sort.is_empty() {
+        body["sort"] = json!(plan.sort);
+    }
+    if let Some(source) = &plan.source {
+        body["_source"] = source.clone();
+    }
+    body
+}
+
+/// Confines each group's clauses to its indices.
+///
+/// Where an alias or a pattern may have come to stand for an index that the plan does not know,
+/// all documents of such an index match too. So it shows in the hits, and is never taken for a miss.
+pub fn across_groups(plan: &Plan, mut by_group: Vec<(&Group, Vec<Value>)>) -> Vec<Value> {
+    let spans_all = |group: &Group| group.indices.len() == plan.indices.open.len();
+    if !plan.is_indirect() && by_group.len() == 1 && spans_all(by_group[0].0) {
+        return by_group.remove(0).1;
+    }
+    let mut branches = Vec::new();
+    for (group, clauses) in by_group {
+        let mut branch = object("must", clauses.into());
+        if !spans_all(group) {
+            branch["filter"] = json!({"terms": {"_index": group.indices}});
+        }
+        branches.push(object("bool", branch));
+    }
+    if plan.is_indirect() {
+        let known = Vec::from_iter(plan.indices.open.keys());
+        branches.push(json!({"bool": {"must_not": {"terms": {"_index": known}}}}));
+    }
+    vec![object("bool", object("should", branches.into()))]
+}
+
+/// Unlike `json!`, this moves a large value and does not copy it.
+pub fn object(name: &str, value: Value) -> Value {
+    let mut object = json!({});
+    object[name] = value;
+    object
+}
+
+fn clauses_by_group<'p>(
+    plan: &'p Plan,
+    key: Key<'_>,
+    coordinates: &[usize],
+    left_out: &[usize],
+) -> Result<Vec<(&'p Group, Vec<Value>)>, Rejection> {
+    let (mut by_group, mut first_rejection) = (Vec::new(), None);
+    for (position, group) in plan.groups.iter().enumerate() {
+        if left_out.contains(&position) {
+            continue;
+        }
+        match clauses(&plan.lookup, group, key, coordinates) {
+            Ok(clauses) => by_group.push((group, clauses)),
+            Err(rejection) => first_rejection = first_rejection.or(Some(rejection)),
+        }
+    }
+    match first_rejection {
+        Some(rejection) if by_group.is_empty() => Err(rejection),
+        _ => Ok(by_group),
+    }
+}
+
+fn clauses(
+    lookup: &Lookup,
+    group: &Group,
+    key: Key<'_>,
+    coordinates: &[usize],
+) -> Result<Vec<Value>, Rejection> {
+    let mut conditions = Vec::new();
+    for (position, part) in key.parts().enumerate() {
+        if !coordinates.contains(&position) {
+            continue;
+        }
+        let (coordinate, field) = (&lookup.coordinates[position], &group.fields[position]);
+        let mut clause =
+            clause::build(coordinate, field, part).map_err(|error| coordinate.path.blame(error))?;
+        if coordinate.or_missing {
+            clause = either_or_none(clause, json!({"exists": {"field": coordinate.field}}));
+        }
+        conditions.push(Condition { coordinate, field, clause });
+    }
+    Ok(wrap_nested(conditions, 0))
+}
+
+fn harmless_key(lookup: &Lookup, group: &Group) -> KeyBuf {
+    let mut key = KeyBuf::default();
+    for (coordinate, field) in lookup.coordinates.iter().zip(&group.fields) {
+        let (part, list) = match field.class {
+            Class::Date { .. } => (Part::Number("0"), "[0]"),
+            Class::Boolean => (Part::Boolean("true"), "[true]"),
+            Class::Ip => (Part::Text("0.0.0.0"), r#"["0.0.0.0"]"#),
+            Class::Geo => (Part::Text("BBOX (0, 1, 1, 0)"), "[]"),
+            _ => (Part::Text("0"), r#"["0"]"#),
+        };
+        key.push(if coordinate.op == Op::Any { Part::Json(list) } else { part });
+    }
+    key
+}
+
+/// Conditions under one nested path share its wrapper, so that one element must meet them all.
+fn wrap_nested(mut conditions: Vec<Condition<'_>>, depth: usize) -> Vec<Value> {
+    let mut clauses = Vec::new();
+    while !conditions.is_empty() {
+        let Some(path) = conditions[0].field.nested.get(depth) else {
+            clauses.push(conditions.remove(0).clause);
+            continue;
+        };
+        let inside: Vec<_> = conditions
+            .extract_if(.., |condition| condition.field.nested.get(depth) == Some(path))
+            .collect();
+        let is_optional = inside.iter().all(|condition| condition.coordinate.or_missing);
+        let may_be_unmapped = inside.iter().any(|condition| condition.field.is_unmapped_elsewhere);
+        let nested = |query: Value| {
+            let mut nested = json!({"nested": {"path": path, "query": query}});
+            if may_be_unmapped {
+                nested["nested"]["ignore_unmapped"] = json!(true);
+            }
+            nested
+        };
+        let clause = nested(json!({"bool": {"must": wrap_nested(inside, depth + 1)}}));
+        clauses.push(if is_optional {
+            either_or_none(clause, nested(json!({"match_all": {}})))
+        } else {
+            clause
+        });
+    }
+    clauses
+}
+
+/// Matches what `clause` matches, and what `presence` does not.
+fn either_or_none(clause: Value, presence: Value) -> Value {
+    json!({"bool": {"should": [clause, {"bool": {"must_not": presence}}]}})
+}

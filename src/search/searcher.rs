@@ -1,0 +1,266 @@
+//! Answers keys from memory where a lookup allows it, and otherwise from the cluster.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, join_all};
+use tokio::time::Instant;
+
+use super::ask::{self, Client, Explanation, Fetch, LiveLookup, backoff};
+use super::connect::Transport;
+use super::failure::Failure;
+use super::plan::Catalog;
+use super::remember::{Cache, Claim, Claims, Preload};
+use super::{Answers, Halt, KeyList};
+use crate::budget::{Allowance, NoRoom};
+use crate::config::{self, Problem, Problems};
+use crate::rules::{Answer, Key, KeyBuf, Lookup};
+use crate::telemetry::{CacheMetrics, Metrics};
+
+/// How long a command other than `run` tries to start. Enough to ride out a stray 429.
+const BRIEFLY: Duration = Duration::from_millis(500);
+
+/// What the searcher is started for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Waits for a cluster that cannot be reached.
+    Worker,
+    Command,
+    /// Always asks the cluster, so nothing is preloaded.
+    Explain,
+}
+
+pub struct Searcher {
+    client: Arc<Client>,
+    catalogs: Vec<Arc<Catalog>>,
+    /// In the order of the configuration.
+    lookups: Vec<LookupState>,
+}
+
+struct LookupState {
+    live: Arc<LiveLookup>,
+    memory: Memory,
+}
+
+/// What a lookup remembers between batches.
+enum Memory {
+    Nothing,
+    Cache(Box<Cache>, CacheMetrics),
+    Preload(Arc<Preload>),
+}
+
+impl Answers for Searcher {
+    fn fill<'a>(
+        &'a self,
+        lists: &'a mut [KeyList<'_>],
+        allowance: &'a mut Allowance<'_>,
+    ) -> BoxFuture<'a, Result<(), Halt>> {
+        self.fill_by_either_spelling(lists, allowance).boxed()
+    }
+}
+
+impl Searcher {
+    pub fn new(
+        transport: Arc<dyn Transport>,
+        config: &config::Elasticsearch,
+        lookups: &[Arc<Lookup>],
+        metrics: &Metrics,
+    ) -> Self {
+        let client = Arc::new(Client::new(transport.clone(), config, metrics.search.clone()));
+        let mut sharers = BTreeMap::<_, Vec<&Lookup>>::new();
+        for lookup in lookups {
+            sharers.entry((&lookup.index, lookup.allow_unmapped)).or_default().push(lookup);
+        }
+        let catalogs: BTreeMap<_, _> = sharers
+            .into_iter()
+            .map(|(index, lookups)| (index, Arc::new(Catalog::new(transport.clone(), &lookups))))
+            .collect();
+        let mut states = Vec::new();
+        for lookup in lookups {
+            let catalog = catalogs[&(&lookup.index, lookup.allow_unmapped)].clone();
+            let live = Arc::new(LiveLookup::new(lookup.clone(), client.clone(), catalog, config));
+            let memory = match (lookup.preload, &lookup.cache) {
+                (Some(preload), _) => Memory::Preload(
+                    Preload::new(live.clone(), preload, metrics.preload(&lookup.name)).into(),
+                ),
+                (_, Some(cache)) => {
+                    Memory::Cache(Cache::new(cache).into(), metrics.cache(&lookup.name))
+                }
+                _ => Memory::Nothing,
+            };
+            states.push(LookupState { live, memory });
+        }
+        Self { client, catalogs: catalogs.into_values().collect(), lookups: states }
+    }
+
+    /// Gets the lookups ready, and lists their problems. Fails only if the cluster does not answer.
+    pub async fn start(&self, purpose: Purpose) -> anyhow::Result<Problems> {
+        let mut problems = Problems::default();
+        for result in join_all(self.lookups.iter().map(|lookup| lookup.start(purpose))).await {
+            match result {
+                Ok(warnings) => problems.warnings.extend(warnings),
+                Err(Failure::Setup(found)) => problems.absorb(found.into_iter().collect()),
+                Err(passing) => return Err(passing.into()),
+            }
+        }
+        for catalog in &self.catalogs {
+            tokio::spawn(catalog.clone().keep_fresh());
+        }
+        Ok(problems)
+    }
+
+    pub async fn explain(&self, lookup: usize, key: Key<'_>) -> anyhow::Result<Explanation> {
+        Ok(ask::explain(&self.lookups[lookup].live, key).await?)
+    }
+
+    /// A key such as `42.0` that misses as it is spelt is asked again as `42`.
+    async fn fill_by_either_spelling(
+        &self,
+        lists: &mut [KeyList<'_>],
+        allowance: &mut Allowance<'_>,
+    ) -> Result<(), Halt> {
+        let unanswered: Vec<Vec<usize>> = lists.iter().map(KeyList::unanswered).collect();
+        self.fill_as_spelt(lists, allowance).await?;
+        for (list, positions) in lists.iter_mut().zip(unanswered) {
+            let lookup = &self.lookups[list.lookup].live.lookup;
+            let mut respelt: Vec<(usize, KeyBuf)> = Vec::new();
+            for position in positions {
+                let entry = &list.entries[position];
+                if matches!(entry.answer, Some(Answer::Miss)) {
+                    respelt.extend(
+                        lookup.with_plain_numbers(entry.key).map(|plain| (position, plain)),
+                    );
+                }
+            }
+            if respelt.is_empty() {
+                continue;
+            }
+            let keys: Vec<_> = respelt.iter().map(|(_, plain)| plain.as_key()).collect();
+            let mut again = [KeyList {
+                oldest_miss: list.oldest_miss,
+                ..KeyList::new(list.lookup, keys.into_iter())
+            }];
+            self.fill_as_spelt(&mut again, allowance).await?;
+            for ((position, _), entry) in respelt.iter().zip(&mut again[0].entries) {
+                list.entries[*position].answer = entry.answer.take();
+            }
+        }
+        Ok(())
+    }
+
+    async fn fill_as_spelt(
+        &self,
+        lists: &mut [KeyList<'_>],
+        allowance: &mut Allowance<'_>,
+    ) -> Result<(), Halt> {
+        for list in lists.iter_mut() {
+            self.lookups[list.lookup].recall(list, allowance)?;
+        }
+        while lists.iter().any(|list| list.entries.iter().any(|entry| entry.answer.is_none())) {
+            let (mut claims, mut taken, now) = (Claims::new(), Vec::new(), Instant::now());
+            let mut fetches = Vec::new();
+            for list in lists.iter_mut() {
+                let lookup = &self.lookups[list.lookup];
+                let mut fetch = Fetch::new(lookup.live.clone());
+                for position in list.unanswered() {
+                    let entry = &mut list.entries[position];
+                    let claim = lookup
+                        .cache()
+                        .map(|cache| claims.claim(cache, entry.key, now, list.oldest_miss));
+                    match claim.unwrap_or(Claim::Granted) {
+                        Claim::Granted => fetch.add(entry.key, position),
+                        Claim::Taken(release) => taken.push(release),
+                        Claim::Answered(answer) => {
+                            allowance.take(answer.size())?;
+                            entry.answer = Some(answer);
+                        }
+                    }
+                }
+                fetches.push(fetch);
+            }
+            ask::fetch(&self.client, &mut fetches, allowance).await?;
+            for (list, fetch) in lists.iter_mut().zip(fetches) {
+                for fetched in fetch.fetched {
+                    let entry = &mut list.entries[fetched.number];
+                    if let Some(cache) = self.lookups[list.lookup].cache() {
+                        cache.put(entry.key, &fetched.answer, fetched.asked_at);
+                    }
+                    entry.answer = Some(fetched.answer);
+                }
+            }
+            // Released before waiting for others, so that no two batches wait for each other.
+            drop(claims);
+            for mut release in taken {
+                // Nothing is ever sent: this returns when the channel closes.
+                let _ = release.changed().await;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl LookupState {
+    async fn start(&self, purpose: Purpose) -> Result<Vec<Problem>, Failure> {
+        let (started, mut delays) = (Instant::now(), backoff());
+        loop {
+            match self.try_to_start(purpose).await {
+                Ok(warnings) => {
+                    self.live.note_success();
+                    return Ok(warnings);
+                }
+                Err(failure @ Failure::Setup(_)) => return Err(failure),
+                Err(failure) if purpose == Purpose::Worker => {
+                    _ = self.live.note_failure(started, &failure)
+                }
+                Err(failure) if started.elapsed() >= BRIEFLY => return Err(failure),
+                Err(_) => {}
+            }
+            tokio::time::sleep(delays.next().unwrap_or_default()).await;
+        }
+    }
+
+    async fn try_to_start(&self, purpose: Purpose) -> Result<Vec<Problem>, Failure> {
+        let plan = self.live.verify().await?;
+        if purpose != Purpose::Explain {
+            self.live.sample(&plan).await;
+            if let Memory::Preload(preload) = &self.memory {
+                preload.load().await?;
+                tokio::spawn(preload.clone().keep_fresh());
+            }
+        }
+        Ok(plan.warnings.clone())
+    }
+
+    /// Fills in what memory knows. A copy's answers are not charged, since it holds them anyway.
+    fn recall(&self, list: &mut KeyList<'_>, allowance: &mut Allowance<'_>) -> Result<(), NoRoom> {
+        match &self.memory {
+            Memory::Nothing => {}
+            Memory::Preload(preload) => preload.answer(&mut list.entries),
+            Memory::Cache(cache, metrics) => {
+                let (now, mut hits, mut misses) = (Instant::now(), 0, 0);
+                for entry in list.entries.iter_mut().filter(|entry| entry.answer.is_none()) {
+                    entry.answer = cache.get(entry.key, now, list.oldest_miss);
+                    match &entry.answer {
+                        Some(answer) => {
+                            allowance.take(answer.size())?;
+                            hits += 1;
+                        }
+                        None => misses += 1,
+                    }
+                }
+                metrics.hits.inc_by(hits);
+                metrics.misses.inc_by(misses);
+            }
+        }
+        Ok(())
+    }
+
+    fn cache(&self) -> Option<&Cache> {
+        match &self.memory {
+            Memory::Cache(cache, _) => Some(cache),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! An answer counts only if it came from indices whose mapping the plan has read.
+
+use serde_json::{Value, json};
+
+use crate::fixture::{Pipeline, Things, k_mapped_as, parse};
+use crate::support::process::Process;
+use crate::support::record::Record;
+use crate::support::search::Search;
+
+const BOB: &str = "bob@x.example";
+/// Shares a word with Bob's address, so a search for its words finds his document.
+const ALICE: &str = "alice@x.example";
+
+/// Each holds only Bob. Mapped dynamically, `k` is text with a keyword sub-field.
+fn create(search: &Search, index: &str, is_dynamic: bool) {
+    search.create(
+        index,
+        if is_dynamic { json!({}) } else { k_mapped_as(json!({"type": "keyword"})) },
+    );
+    search.bulk(index, [json!({"k": BOB, "v": index})]);
+}
+
+/// What Alice and Bob gain, asked together and then each alone.
+fn values(pipeline: &Pipeline, worker: &Process) -> [Value; 2] {
+    let before = pipeline.output_count();
+    for keys in [&[ALICE, BOB][..], &[ALICE], &[BOB]] {
+        let count = pipeline.output_count() + keys.len();
+        pipeline.send(keys.iter().map(|k| Record::new(json!({"k": k}).to_string())));
+        pipeline.wait_for_outputs(worker, count);
+    }
+    let values: Vec<_> = pipeline.outputs()[before..]
+        .iter()
+        .map(|record| parse(record.text())["v"].take())
+        .collect();
+    assert_eq!(values[..2], values[2..]);
+    [values[0].clone(), values[1].clone()]
+}
+
+fn start(pipeline: &Pipeline, index: &str) -> Process {
+    pipeline.inlay().set("lookups/0/index", pipeline.things.search.name(index)).start()
+}
+
+#[test]
+fn an_alias_that_moves_between_mappings_gives_no_wrong_answer() {
+    let pipeline = Pipeline::new(1);
+    let search = &pipeline.things.search;
+    create(search, "keyword", false);
+    create(search, "dynamic", true);
+    search.add_alias("current", "keyword");
+    let worker = start(&pipeline, "current");
+    for (from, to) in [("keyword", "dynamic"), ("dynamic", "keyword")] {
+        search.move_alias("current", from, to);
+        assert_eq!(values(&pipeline, &worker), [Value::Null, json!(to)]);
+    }
+}
+
+/// Each look at the catalog sees the same index, and only the search meets the other.
+#[test]
+fn an_alias_that_moves_there_and_back_around_a_search_gives_no_wrong_answer() {
+    let pipeline = Pipeline::new(1);
+    let Things { search, proxy } = &pipeline.things;
+    create(search, "dynamic", true);
+    create(search, "keyword", false);
+    search.add_alias("current", "dynamic");
+    let worker = start(&pipeline, "current");
+    let (url, [alias, other]) =
+        (search.url.clone(), ["current", "keyword"].map(|name| search.name(name)));
+    let is_first = std::sync::atomic::AtomicBool::new(true);
+    proxy.intercept(move |request, mut reply| {
+        if request.body.contains(BOB) && is_first.swap(false, std::sync::atomic::Ordering::SeqCst) {
+            let diverted = crate::support::http::client().post(format!("{url}/_msearch"));
+            let diverted = diverted
+                .header("content-type", "application/json")
+                .body(request.body.replace(&alias, &other));
+            reply.body = diverted.send().unwrap().text().unwrap();
+        }
+        reply
+    });
+    assert_eq!(values(&pipeline, &worker), [Value::Null, json!("dynamic")]);
+    assert_eq!(proxy.spoiled(), 1);
+}
+
+#[test]
+fn an_index_that_is_made_again_under_its_name_is_asked_by_its_new_mapping() {
+    let pipeline = Pipeline::new(1);
+    let search = &pipeline.things.search;
+    create(search, "people", false);
+    let worker = start(&pipeline, "people");
+    for is_dynamic in [true, false] {
+        search.delete("people");
+        create(search, "people", is_dynamic);
+        assert_eq!(values(&pipeline, &worker), [Value::Null, json!("people")]);
+    }
+}
+
+#[test]
+fn an_index_that_joins_a_pattern_is_asked_by_its_own_mapping_from_its_first_document() {
+    let pipeline = Pipeline::new(1);
+    let search = &pipeline.things.search;
+    search.create("people-1", k_mapped_as(json!({"type": "keyword"})));
+    let worker = start(&pipeline, "people-*");
+    search.create("people-2", json!({}));
+    assert_eq!(values(&pipeline, &worker), [Value::Null, Value::Null]);
+    search.bulk("people-2", [json!({"k": BOB, "v": 2})]);
+    assert_eq!(values(&pipeline, &worker), [Value::Null, json!(2)]);
+}
+
+#[test]
+fn a_closed_index_is_warned_of_under_a_pattern_and_named_otherwise() {
+    let pipeline = Pipeline::new(1);
+    let search = &pipeline.things.search;
+    create(search, "people-1", false);
+    create(search, "people-2", false);
+    let worker = start(&pipeline, "people-*");
+    search.close("people-2");
+    let closed = search.name("people-2");
+    worker.wait_until("a warning", || {
+        worker.log().lines().any(|line| line.contains("closed") && line.contains(&closed))
+    });
+
+    let enrich = |index| pipeline.inlay().set("lookups/0/index", search.name(index)).enrich("");
+    enrich("people-*").exits(0).says(&format!("`{closed}` is closed"));
+    enrich("people-1,people-2").exits(1).says(&format!("`{closed}` is closed"));
+}

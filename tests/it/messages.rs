@@ -1,0 +1,111 @@
+//! Mistakes whose message has to name the real cause.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::fixture::{Pipeline, Things, k_mapped_as, lines, plain};
+use crate::support::inlay::Inlay;
+use crate::support::process::Finished;
+
+const START: &str = "elasticsearch: {url: 'http://localhost:9200'}\nlookups:\n  - name: a\n    index: i\n    coordinates: /k => k\n";
+
+fn check(rest: &str) -> Finished {
+    Inlay::new(json!({}))
+        .file("own.yaml", format!("{START}{rest}"))
+        .execute(&["check", "--offline", "-c", "own.yaml"], "")
+}
+
+#[test]
+fn a_number_that_yaml_would_respell_is_warned_of() {
+    let finished = check(
+        "    filter: {terms: {zip: [01234, '05678', 9]}}
+    copy:
+      - {from: $.a, to: /a, default: 007}
+      - {from: $.b, to: /b, default: 9.90}
+      - {from: $.c, to: /c, default: 9.9}
+batch: {max_records: 010}",
+    );
+    let finished = finished
+        .exits(0)
+        .says("line 6: YAML reads 01234 as the number 1234")
+        .says("007")
+        .says("9.90");
+    assert!(finished.stdout.contains("3 warnings"));
+}
+
+#[test]
+fn a_no_break_space_is_named_with_its_line() {
+    check("\u{a0}\u{a0}\u{a0}\u{a0}outcome: /o")
+        .exits(2)
+        .says("line 6 has a no-break space")
+        .never_says("indent");
+    check("    outcome:\u{a0}/o").exits(2).says("line 6 has a no-break space");
+}
+
+#[test]
+fn a_key_that_means_something_else_is_not_suggested() {
+    check("    on_hit: drop").exits(2).says("unknown key").never_says("did you mean");
+}
+
+#[test]
+fn a_variable_for_a_lookup_is_told_that_there_are_none() {
+    let finished = Things::new().inlay().env("INLAY__LOOKUPS__0__INDEX", "other").enrich("");
+    finished
+        .exits(2)
+        .says("INLAY__LOOKUPS__0__INDEX: lookups cannot be overridden")
+        .never_says("name");
+}
+
+#[test]
+fn the_input_is_not_suggested_for_a_missing_output() {
+    let pipeline = Pipeline::new(1);
+    let inlay = pipeline.inlay().set("kafka/output", format!("{}2", pipeline.input.name));
+    inlay
+        .execute(&["check"], "")
+        .exits(2)
+        .never_says(&format!("did you mean `{}`", pipeline.input.name));
+}
+
+#[test]
+fn a_dead_letter_topic_that_is_also_the_output_is_warned_of() {
+    let pipeline = Pipeline::new(1);
+    let inlay = pipeline.inlay().set("kafka/dead_letter", &*pipeline.output.name);
+    inlay
+        .execute(&["check", "--offline"], "")
+        .exits(0)
+        .says("warning: kafka.dead_letter: is also kafka.output");
+}
+
+#[test]
+fn a_bad_date_is_told_the_format_of_its_field() {
+    let things = Things::holding(k_mapped_as(json!({"type": "date", "format": "dd.MM.yyyy"})), []);
+    things.inlay().enrich(r#"{"k":"2025-03-01"}"#).exits(3).says("bad_key").says("dd.MM.yyyy");
+}
+
+#[test]
+fn nan_is_explained() {
+    let input = lines([r#"{"k":NaN}"#, r#"{"k":-Infinity}"#]);
+    assert_eq!(
+        Things::new()
+            .inlay()
+            .enrich(input)
+            .exits(3)
+            .stderr
+            .matches("JSON has no NaN or Infinity")
+            .count(),
+        2
+    );
+}
+
+#[test]
+fn a_broken_pipe_on_the_rejects_is_a_failure() {
+    let things = Things::new();
+    let directory = tempfile::tempdir().unwrap();
+    let pipe = directory.path().join("rejects");
+    assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let mut process = things.inlay().spawn(&["enrich", "--rejects", pipe.to_str().unwrap()]);
+    drop(std::fs::File::open(&pipe).unwrap());
+    process.write(lines(["oops".to_owned(), plain(1)]).as_bytes());
+    process.finish().exits(1).says("--rejects");
+}

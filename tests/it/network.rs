@@ -1,0 +1,96 @@
+//! A broker behind a line that is slow, dead or deceitful.
+
+use std::time::Duration;
+
+use nix::sys::signal::Signal::SIGTERM;
+use serde_json::json;
+
+use crate::fixture::{Pipeline, Things};
+use crate::support::inlay::Inlay;
+use crate::support::kafka::Kafka;
+use crate::support::relay::Relay;
+use crate::support::server::{Server, free_port};
+
+/// The test's own clients reach the broker directly, and the worker through the relay.
+struct Line {
+    pipeline: Pipeline,
+    relay: Relay,
+    _broker: Server,
+}
+
+impl Line {
+    fn new() -> Self {
+        let (port, relayed_port, controller_port) = (free_port(), free_port(), free_port());
+        let relay = Relay::new(relayed_port);
+        let properties = format!(
+            "listeners=PLAINTEXT://127.0.0.1:{port},RELAYED://127.0.0.1:{relayed_port},CONTROLLER://127.0.0.1:{controller_port}
+            advertised.listeners=PLAINTEXT://127.0.0.1:{port},RELAYED://{}
+            listener.security.protocol.map=PLAINTEXT:PLAINTEXT,RELAYED:PLAINTEXT,CONTROLLER:PLAINTEXT\n",
+            relay.address()
+        );
+        let mut broker = Server::kafka(port, controller_port, &properties);
+        broker.wait_until_ready();
+        Self {
+            pipeline: Pipeline::on(Kafka::new(&broker.address()), Things::new(), 1, 1),
+            relay,
+            _broker: broker,
+        }
+    }
+
+    fn inlay(&self) -> Inlay {
+        self.pipeline.inlay().set("kafka/brokers", self.relay.address())
+    }
+}
+
+#[test]
+fn a_worker_finds_its_brokers_again_after_being_told_that_there_are_none() {
+    let line = Line::new();
+    let pipeline = &line.pipeline;
+    let worker = (line.inlay())
+        .set("kafka/consumer/topic.metadata.refresh.interval.ms", 500)
+        // librdkafka's own way back depends on a race, which it wins with a single broker.
+        .set("kafka/consumer/metadata.recovery.strategy", "none")
+        .start();
+    pipeline.send_numbered(0..3);
+    worker.wait_until("a commit", || pipeline.committed() == 3);
+
+    // Not every request for metadata is one that the client takes its brokers from.
+    worker.wait_until("the list to be taken in", || {
+        line.relay.empty_the_next_broker_list();
+        std::thread::sleep(Duration::from_secs(2));
+        worker.log().contains("starting again from kafka.brokers")
+    });
+    pipeline.send_numbered(3..6);
+    worker.wait_until("another commit", || pipeline.committed() == 6);
+    worker.stop(SIGTERM).exits(0);
+    pipeline.assert_each_delivered_once(6);
+}
+
+#[test]
+fn a_worker_starts_and_delivers_with_a_round_trip_of_a_second() {
+    let line = Line::new();
+    line.relay.set_round_trip(Duration::from_secs(1));
+    line.pipeline.send_numbered(0..3);
+    let worker = line.inlay().set("kafka/delivery", "exactly_once").start();
+    worker.wait_until("a commit", || line.pipeline.committed() == 3);
+    worker.wait_until("the transaction's end", || line.pipeline.outputs().len() == 3);
+    line.pipeline.assert_each_delivered_once(3);
+}
+
+#[test]
+fn a_worker_that_stays_outside_its_group_says_so_and_makes_a_new_consumer() {
+    let line = Line::new();
+    let pipeline = &line.pipeline;
+    let consumer = json!({"session.timeout.ms": 2000, "heartbeat.interval.ms": 300});
+    let worker = line.inlay().set("kafka/consumer", consumer).start();
+    pipeline.send_numbered(0..3);
+    worker.wait_until("a commit", || pipeline.committed() == 3);
+
+    line.relay.drop_one_in(1);
+    worker.wait_until("a new consumer", || worker.log().contains("makes a new consumer"));
+    line.relay.heal();
+    pipeline.send_numbered(3..6);
+    worker.wait_until("another commit", || pipeline.committed() == 6);
+    worker.stop(SIGTERM).exits(0);
+    pipeline.assert_each_delivered_once(6);
+}

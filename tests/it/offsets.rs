@@ -1,0 +1,120 @@
+//! No committed offset is ahead of the output, or moves back over finished records.
+
+use nix::sys::signal::Signal::{SIGCONT, SIGKILL, SIGSTOP, SIGTERM};
+use serde_json::json;
+
+use crate::fixture::{Pipeline, assert_all_below, numbered};
+use crate::support::wait_until;
+
+const DELIVERIES: [&str; 2] = ["at_least_once", "exactly_once"];
+
+#[test]
+fn an_offset_past_the_end_is_moved_back_before_a_crash_can_lose_records() {
+    for (delivery, at_first) in
+        [("at_least_once", 300), ("exactly_once", 300), ("at_least_once", 0)]
+    {
+        let pipeline = Pipeline::new(1);
+        pipeline.send_numbered(0..at_first);
+        pipeline.kafka.commit("group", &pipeline.input, 1000);
+        // A static member takes its own place again at once.
+        let inlay = pipeline
+            .inlay()
+            .set("kafka/delivery", delivery)
+            .set("kafka/consumer/group.instance.id", "only");
+        let worker = inlay.start();
+        worker.wait_until("the offset to move back", || pipeline.committed() == at_first);
+        worker.stop(SIGKILL).says("past the end");
+
+        pipeline.send_numbered(at_first..1200);
+        inlay.run_to_end().exits(0);
+        wait_until("the last transaction", || pipeline.outputs().len() >= 1200);
+        pipeline.assert_each_delivered_once(1200);
+    }
+}
+
+#[test]
+fn exit_at_end_does_not_take_an_offset_past_the_end_for_done() {
+    let pipeline = Pipeline::new(1);
+    pipeline.send_numbered(0..300);
+    pipeline.kafka.commit("group", &pipeline.input, 1000);
+    pipeline.inlay().run_to_end().exits(0);
+    pipeline.assert_each_delivered_once(300);
+    assert_eq!(pipeline.committed(), 300);
+}
+
+#[test]
+fn an_input_that_was_made_again_is_read_from_its_start() {
+    for delivery in DELIVERIES {
+        let pipeline = Pipeline::new(1);
+        let worker = pipeline.inlay().set("kafka/delivery", delivery).start();
+        pipeline.send_numbered(0..1000);
+        worker.wait_until("a commit", || pipeline.committed() == 1000);
+
+        worker.signal(SIGSTOP);
+        pipeline.kafka.delete(&pipeline.input);
+        let input = pipeline.kafka.create("input", 1);
+        pipeline.kafka.producer(&[]).send(&input, (1000..4000).map(numbered));
+        worker.signal(SIGCONT);
+        let distinct = || {
+            let mut delivered = pipeline.delivered();
+            delivered.dedup();
+            delivered
+        };
+        worker.wait_until("every record", || distinct().len() == 4000);
+        assert_all_below(4000, &distinct());
+    }
+}
+
+#[test]
+fn a_deleted_input_is_logged() {
+    let pipeline = Pipeline::new(1);
+    let worker = pipeline.inlay().start();
+    pipeline.kafka.delete(&pipeline.input);
+    worker.wait_until("a log line", || worker.log().contains("an input topic no longer exists"));
+}
+
+/// The backfill notes the end, and cannot finish while a record of another partition waits.
+#[test]
+fn exit_at_end_never_commits_less_than_another_worker_has() {
+    let pipeline = Pipeline::new(2);
+    let inlay = |instance: &str| {
+        let inlay =
+            pipeline.inlay().set("kafka/delivery", "exactly_once").set("kafka/instance", instance);
+        inlay.set("lookups/0/wait_for", "1h")
+    };
+    let committed = || pipeline.kafka.committed_offsets("group", &pipeline.input);
+    pipeline.send((0..10).map(|n| numbered(n).on(0)).chain([numbered(100).on(1)]));
+    let frozen = inlay("backfill").spawn(&["run", "--exit-at-end"]);
+    frozen.wait_until("its first commit", || committed() == [10, 0]);
+
+    // The other worker needs no document, and takes the first partition past the noted end.
+    let other = inlay("other").set("kafka/consumer", json!({"heartbeat.interval.ms": 300})).start();
+    other.wait_until("a partition", || other.log().contains("partitions assigned"));
+    pipeline.send((10..20).map(|n| numbered(n).on(0)));
+    other.wait_until("its commit", || committed() == [20, 0]);
+    other.stop(SIGTERM).exits(0);
+
+    frozen.wait_until("the partition's return", || {
+        frozen.log().matches("partitions assigned").count() >= 2
+    });
+    for _ in 0..20 {
+        assert_eq!(committed(), [20, 0]);
+    }
+    pipeline.things.search.bulk("things", [json!({"k": "key-100", "v": 100})]);
+    frozen.finish().exits(0);
+    assert_eq!(committed(), [20, 1]);
+}
+
+#[test]
+fn a_partition_that_retention_has_emptied_gets_a_commit() {
+    for had_offset in [false, true] {
+        let pipeline = Pipeline::new(1);
+        pipeline.send_numbered(0..10);
+        if had_offset {
+            pipeline.kafka.commit("group", &pipeline.input, 3);
+        }
+        pipeline.kafka.delete_before(&pipeline.input, 10);
+        let worker = pipeline.inlay().start();
+        worker.wait_until("a commit", || pipeline.committed() == 10);
+    }
+}

@@ -1,0 +1,105 @@
+//! Records that the output's settings do not allow.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use serde_json::json;
+
+use crate::fixture::{MIB, Pipeline, enriched, key, lines, numbered, plain};
+use crate::support::kafka::Topic;
+use crate::support::record::Record;
+use crate::support::wait_until;
+
+const DAY: i64 = Duration::from_hours(24).as_millis() as i64;
+
+fn now() -> i64 {
+    UNIX_EPOCH.elapsed().unwrap().as_millis() as i64
+}
+
+/// Gives the output's lines, the dead letters, and the log.
+fn run(
+    pipeline: &Pipeline,
+    input: &Topic,
+    output: &Topic,
+    delivery: &str,
+    records: usize,
+) -> (String, Vec<Record>, String) {
+    let dead = pipeline.kafka.create("dead", 1);
+    let inlay =
+        pipeline.inlay().set("kafka/input", &*input.name).set("kafka/output", &*output.name);
+    let finished = inlay
+        .set("kafka/dead_letter", &*dead.name)
+        .set("kafka/delivery", delivery)
+        .run_to_end()
+        .exits(0);
+    let read = || [output, &dead].map(|topic| pipeline.kafka.read(topic));
+    wait_until("the last transaction", || read().iter().map(Vec::len).sum::<usize>() >= records);
+    let [outputs, letters] = read();
+    (lines(outputs.iter().map(Record::text)), letters, finished.stderr.clone())
+}
+
+#[test]
+fn what_the_settings_foretell_is_a_dead_letter_and_repeats_nothing() {
+    let pipeline = Pipeline::new(1);
+    let input = pipeline.kafka.create_with(
+        "lenient",
+        1,
+        &[("message.timestamp.after.max.ms", &(9 * DAY).to_string())],
+    );
+    let strict =
+        [("cleanup.policy", "compact"), ("message.timestamp.before.max.ms", &DAY.to_string())];
+    let output = pipeline.kafka.create_with("strict", 1, &strict);
+    let refused =
+        [Record::new(plain(7)), numbered(8).at(now() + DAY), numbered(9).at(now() - 2 * DAY)];
+    let records = refused.into_iter().zip(0..).flat_map(|(record, n)| [record, numbered(n)]);
+    pipeline.kafka.producer(&[]).send(&input, records);
+
+    let (outputs, letters, log) = run(&pipeline, &input, &output, "at_least_once", 6);
+    assert_eq!(outputs, lines((0..3).map(enriched)));
+    assert_eq!(letters.len(), 3);
+    for (letter, cause) in letters.iter().zip(["compacted", "after.max.ms", "before.max.ms"]) {
+        assert_eq!(letter.header("inlay.error.kind"), Some("refused"));
+        assert!(letter.header("inlay.error.message").unwrap().contains(cause), "{cause}");
+    }
+    assert!(!log.contains("singled out"), "a refusal was not foreseen");
+}
+
+#[test]
+fn a_large_record_is_judged_by_its_compressed_size() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let noise: String = (0..MIB + MIB / 30).map(|_| rng.alphanumeric()).collect();
+    for delivery in ["at_least_once", "exactly_once"] {
+        let pipeline = Pipeline::new(1);
+        pipeline.things.search.bulk("things", [json!({"k": "noise", "v": noise})]);
+        let compressible = json!({"k": key(1), "pad": "x".repeat(2 * MIB)});
+        let producer = pipeline
+            .kafka
+            .producer(&[("compression.type", "lz4"), ("message.max.bytes", "9000000")]);
+        let large = [compressible.to_string(), r#"{"k":"noise"}"#.to_owned()].map(Record::new);
+        let [written, grows] = large;
+        producer.send(&pipeline.input, [numbered(0), written, numbered(1), grows, numbered(2)]);
+
+        let (outputs, letters, _) = run(&pipeline, &pipeline.input, &pipeline.output, delivery, 5);
+        let large = compressible.to_string().replace("\"}", "\",\"v\":1}");
+        assert!(
+            outputs == lines([enriched(0), large, enriched(1), enriched(2)]),
+            "the output is wrong"
+        );
+        let [letter] = letters.try_into().unwrap();
+        assert_eq!(
+            (letter.text(), letter.header("inlay.error.kind")),
+            (r#"{"k":"noise"}"#, Some("too_large"))
+        );
+    }
+}
+
+#[test]
+fn records_that_the_outputs_retention_would_delete_at_once_are_warned_of() {
+    let pipeline = Pipeline::new(1);
+    let output =
+        pipeline.kafka.create_with("brief", 1, &[("retention.ms", &(7 * DAY).to_string())]);
+    let inlay = pipeline.inlay().set("kafka/output", &*output.name);
+    pipeline.send([numbered(0).at(now() - DAY)]);
+    inlay.run_to_end().exits(0).never_says("retention");
+    pipeline.send([numbered(1).at(now() - 30 * DAY)]);
+    inlay.run_to_end().exits(0).says("raise its retention.ms").says(&output.name);
+}

@@ -1,0 +1,41 @@
+kafka:
+  brokers: 127.0.0.1:9092
+  group: inlay-orders
+  input: orders
+  output: orders.enriched
+  unmatched: orders.unmatched
+  dead_letter: orders.dead
+
+elasticsearch:
+  url: http://127.0.0.1:9200
+
+lookups:
+  - name: customer
+    index: customers
+    coordinates:
+      - /customer/id => id
+    copy:
+      - $.name => /customer/name
+      - {from: $.tier, to: /customer/tier, default: standard}
+    wait_for: 5s                    # a new customer may be indexed just after their first order
+    on_miss: unmatched
+
+  - name: product
+    index: products
+    each: /items[*]                 # `./` is the line item, `/` the order
+    coordinates:
+      - ./sku => sku
+    copy:
+      - $.name => ./name
+
+  - name: price
+    index: prices
+    each: /items[*]
+    coordinates:                    # valid_from <= placed_at < valid_to, which the current price lacks
+      - ./sku => sku
+      - {path: /placed_at, field: valid_from, op: lte}
+      - {path: /placed_at, field: valid_to, op: gt, or_missing: true}
+    hits: only                      # overlapping prices are an error, not a guess
+    copy:
+      - $.price => ./price
+    on_miss: unmatched
