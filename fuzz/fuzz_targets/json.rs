@@ -1,0 +1,21 @@
+//! Any bytes are a record or a rejection, and opening a record to the bottom changes no token.
+#![no_main]
+
+use inlay_fuzz::assert_is_json;
+use inlay_fuzz::record::json::{Json, compact};
+
+fn open_everything(json: &mut Json<'_>, depth: usize) {
+    json.visible_positions();
+    for position in (0..json.children().len()).filter(|_| depth < 64) {
+        open_everything(json.child_mut(position), depth + 1);
+    }
+}
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    if let Ok(mut record) = inlay_fuzz::record::parse(bytes, 1 << 20) {
+        let before = compact(record.original_text());
+        assert_is_json(record.original_text());
+        open_everything(&mut record, 0);
+        assert_eq!(compact(&record.text()), before);
+    }
+});
