@@ -1,9 +1,9 @@
 # Without OpenSSL's headers, build it from source.
 FEATURES := $(shell pkg-config --exists openssl 2>/dev/null || echo --features vendored-openssl)
-SCRIPTS := dev/lib.sh dev/demo dev/kafka dev/need dev/search dev/servers dev/tools .ci/run
+SCRIPTS := dev/lib.sh dev/demo dev/fuzz dev/kafka dev/need dev/search dev/servers dev/tools dev/versions .ci/run
 COMPILE_JAVA := mvn --batch-mode --quiet --file bench/java compile
 
-.PHONY: help demo test test-deploy chaos bench lint up down
+.PHONY: help demo test test-deploy test-memory test-versions chaos fuzz bench lint up down
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /  make \1	/p' Makefile
@@ -13,7 +13,7 @@ demo: ## Enrich a day of flights on real servers
 	cargo build --locked $(FEATURES)
 	@dev/demo cargo run --quiet --locked $(FEATURES) --
 
-test: ## Run every test on real servers; ARGS goes to cargo test
+test: ## Run the tests on real servers; ARGS goes to cargo test
 	@dev/need rust openssl $(if $(and $(INLAY_TEST_BROKERS),$(INLAY_TEST_SEARCH_URL),$(INLAY_TEST_OPENSEARCH_URL)),,java)
 	cargo test --locked $(FEATURES) --no-run
 	dev/servers with cargo test --locked $(FEATURES) $(ARGS)
@@ -22,6 +22,22 @@ test-deploy: ## Check the chart, the dashboard and the alerts for real; ARGS goe
 	@dev/need rust openssl java deploy
 	cargo test --locked $(FEATURES) --test deploy --no-run
 	dev/tools dev/servers with-main cargo test --locked $(FEATURES) --test deploy $(ARGS)
+
+# The largest mappings take the search server far more than its usual heap.
+test-memory: ## Run the memory tests at ten times their size, on servers of their own
+	@dev/need rust openssl java
+	cargo test --locked $(FEATURES) --release --test memory --no-run
+	env -u INLAY_TEST_BROKERS -u INLAY_TEST_SEARCH_URL INLAY_TEST_SCALE=$(or $(SCALE),10) SEARCH_HEAP=4g \
+		SERVERS_DIR=.servers/memory KAFKA_PORT=19094 SEARCH_PORT=19202 dev/servers with-main \
+		cargo test --locked $(FEATURES) --release --test memory -- --test-threads 1 --nocapture $(ARGS)
+
+test-versions: ## Run the search tests on older and newer servers; ARGS names some
+	@dev/need rust openssl java
+	cargo test --locked $(FEATURES) --test cases --test it --no-run
+	FEATURES='$(FEATURES)' dev/versions $(ARGS)
+
+fuzz: ## Fuzz each parser for ten minutes; needs nightly Rust and cargo-fuzz
+	for seeds in fuzz/seeds/*.txt; do dev/fuzz "$$(basename "$$seeds" .txt)" 600 || exit; done
 
 # An optimised build for the full schedule; the short one shares the tests' build.
 chaos: ## Run the fault suite on servers of its own; ARGS=--help lists the options
@@ -42,6 +58,8 @@ lint: ## Run rustfmt, clippy, shellcheck and javac's lints
 	cargo fmt --check
 	cargo clippy --locked $(FEATURES) --all-targets -- --deny warnings
 	cargo clippy --locked $(FEATURES) --test chaos --test deploy -- --deny warnings
+	cargo fmt --check --manifest-path fuzz/Cargo.toml
+	cargo clippy --locked --manifest-path fuzz/Cargo.toml --target-dir target -- --deny warnings
 	shellcheck $(SCRIPTS)
 	$(COMPILE_JAVA)
 	javac -Xlint:all -Werror -cp 'bench/java/target/dependency/*' -d target/java dev/Demo.java tests/security/*.java

@@ -1,15 +1,16 @@
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import org.opensearch.analysis.common.CommonAnalysisPlugin;
+import org.opensearch.Version;
 import org.opensearch.common.settings.Settings;
 import org.opensearch.env.Environment;
-import org.opensearch.geo.GeoModulePlugin;
 import org.opensearch.node.InternalSettingsPreparer;
 import org.opensearch.node.Node;
-import org.opensearch.transport.Netty4Plugin;
+import org.opensearch.plugins.PluginInfo;
 
 /**
  * Starts OpenSearch with its modules taken from the class path, since Maven has them as jars only.
@@ -17,8 +18,34 @@ import org.opensearch.transport.Netty4Plugin;
  * <p>Arguments: CONFIG_DIR [SETTING=VALUE]...
  */
 public class OpenSearchNode extends Node {
-    OpenSearchNode(Environment environment) {
-        super(environment, List.of(Netty4Plugin.class, CommonAnalysisPlugin.class, GeoModulePlugin.class), true);
+    /** Each version has only some of these. */
+    static final List<String> MODULES = List.of(
+            "org.opensearch.transport.Netty4Plugin",
+            "org.opensearch.transport.Netty4ModulePlugin",
+            "org.opensearch.analysis.common.CommonAnalysisPlugin",
+            "org.opensearch.analysis.common.CommonAnalysisModulePlugin",
+            "org.opensearch.geo.GeoModulePlugin");
+
+    @SuppressWarnings("unchecked")
+    OpenSearchNode(Environment environment) throws ClassNotFoundException {
+        super(environment, modules(), true);
+    }
+
+    /** Untyped, because version 3 takes descriptions where the earlier ones take classes. */
+    @SuppressWarnings("rawtypes")
+    static Collection modules() throws ClassNotFoundException {
+        List<Object> modules = new ArrayList<>();
+        for (String name : MODULES) {
+            if (ClassLoader.getSystemResource(name.replace('.', '/') + ".class") == null) {
+                continue;
+            }
+            if (Version.CURRENT.major < 3) {
+                modules.add(Class.forName(name));
+            } else {
+                modules.add(new PluginInfo(name, name, "NA", Version.CURRENT, "21", name, null, List.of(), false));
+            }
+        }
+        return modules;
     }
 
     public static void main(String[] args) throws Exception {

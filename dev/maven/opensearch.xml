@@ -16,16 +16,6 @@
       <artifactId>transport-netty4-client</artifactId>
       <version>${server.version}</version>
     </dependency>
-    <dependency>
-      <groupId>org.opensearch.plugin</groupId>
-      <artifactId>analysis-common</artifactId>
-      <version>${server.version}</version>
-    </dependency>
-    <dependency>
-      <groupId>org.opensearch.plugin</groupId>
-      <artifactId>geo</artifactId>
-      <version>${server.version}</version>
-    </dependency>
     <!-- Optional for the library, but a node needs them for logs and shapes. -->
     <dependency>
       <groupId>org.apache.logging.log4j</groupId>
@@ -43,4 +33,29 @@
       <version>1.15.0</version>
     </dependency>
   </dependencies>
+
+  <profiles>
+    <!-- These two were not published for the oldest version that is tested. -->
+    <profile>
+      <id>modules</id>
+      <activation>
+        <property>
+          <name>server.version</name>
+          <value>!1.3.20</value>
+        </property>
+      </activation>
+      <dependencies>
+        <dependency>
+          <groupId>org.opensearch.plugin</groupId>
+          <artifactId>analysis-common</artifactId>
+          <version>${server.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.opensearch.plugin</groupId>
+          <artifactId>geo</artifactId>
+          <version>${server.version}</version>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
 </project>

@@ -18,6 +18,8 @@ const UUID: &str = "index.uuid";
 const CLOSED: &str = "index.verified_before_close";
 const IGNORE_ABOVE: &str = "index.mapping.ignore_above";
 const OMITS_VECTORS: &str = "index.mapping.exclude_source_vectors";
+/// The server works out a default only from the settings that are asked for with it.
+const BEHIND_DEFAULTS: &str = "index.mode,index.version.created";
 
 /// The indices that an expression stands for.
 #[derive(Debug, Default, PartialEq)]
@@ -113,7 +115,8 @@ impl Metadata {
             ));
         }
 
-        let wanted = format!("{IGNORE_ABOVE},{OMITS_VECTORS}?include_defaults=true&");
+        let wanted =
+            format!("{IGNORE_ABOVE},{OMITS_VECTORS},{BEHIND_DEFAULTS}?include_defaults=true&");
         let mut settings = self.settings(expression, &wanted).await?.unwrap_or_default();
         for name in listing.open.keys() {
             let mapping =

@@ -241,3 +241,22 @@ fn collect_fields<'a>(query: &'a Value, enters_nested: bool, fields: &mut Vec<&'
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// The servers of the tests have no searchable type that inlay does not know.
+    #[test]
+    fn a_type_that_is_not_known_is_warned_of() {
+        let mapping =
+            Mapping::read(&json!({"properties": {"k": {"type": "icu_collation_keyword"}}}));
+        let lookups =
+            crate::rules::compiled(json!([{"name": "a", "index": "i", "coordinates": "/k => k"}]));
+        let field = Field::find(&mapping, "k", true).unwrap();
+        let warning = about_field(&lookups[0].coordinates[0], &field).unwrap();
+        assert!(warning.contains("cannot tell whether a match means equality"), "{warning}");
+    }
+}
