@@ -4,7 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::json;
 
-use crate::fixture::{MIB, Pipeline, enriched, key, lines, numbered, plain};
+use crate::fixture::{MIB, Pipeline, Things, enriched, key, lines, numbered, plain};
 use crate::support::kafka::Topic;
 use crate::support::record::Record;
 use crate::support::wait_until;
@@ -68,8 +68,11 @@ fn a_large_record_is_judged_by_its_compressed_size() {
     let mut rng = fastrand::Rng::with_seed(1);
     let noise: String = (0..MIB + MIB / 30).map(|_| rng.alphanumeric()).collect();
     for delivery in ["at_least_once", "exactly_once"] {
-        let pipeline = Pipeline::new(1);
-        pipeline.things.search.bulk("things", [json!({"k": "noise", "v": noise})]);
+        let mappings = json!({"dynamic": false, "properties": {"k": {"type": "keyword"}}});
+        let documents =
+            (0..3).map(|n| json!({"k": key(n), "v": n})).chain([json!({"k": "noise", "v": noise})]);
+        let pipeline =
+            Pipeline::with(Things::holding(json!({"mappings": mappings}), documents), 1, 1);
         let compressible = json!({"k": key(1), "pad": "x".repeat(2 * MIB)});
         let producer = pipeline
             .kafka
