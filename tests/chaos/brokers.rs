@@ -6,6 +6,7 @@ use rdkafka::ClientConfig;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::metadata::{Metadata, MetadataTopic};
 
+use crate::support::relay::Relay;
 use crate::support::server::{Server, free_port};
 use crate::support::{wait_for, wait_until};
 
@@ -17,6 +18,8 @@ const CONTROLLER_ID: usize = 9;
 pub struct Brokers {
     /// Each one's id is its position.
     pub nodes: Vec<Server>,
+    /// The workers reach each broker through one of these, and all others directly.
+    pub relays: Vec<Relay>,
     observer: BaseConsumer,
     _controller: Server,
 }
@@ -26,6 +29,7 @@ impl Brokers {
         let controller_port = free_port();
         let common = format!(
             "controller.quorum.voters={CONTROLLER_ID}@127.0.0.1:{controller_port}
+            listener.security.protocol.map=PLAINTEXT:PLAINTEXT,RELAYED:PLAINTEXT,CONTROLLER:PLAINTEXT
             offsets.topic.replication.factor=3
             transaction.state.log.replication.factor=3
             transaction.state.log.min.isr=2
@@ -38,22 +42,40 @@ impl Brokers {
             group.consumer.session.timeout.ms={}\n",
             SESSION_TIMEOUT.as_millis()
         );
-        let node = |id, role, listener: &str, port| {
-            let listeners = format!("listeners={listener}://127.0.0.1:{port}\n");
-            let own =
-                format!("node.id={id}\nprocess.roles={role}\n{listeners}advertised.{listeners}");
+        let node = |id, role, port, listeners: &str, advertised: &str| {
+            let own = format!(
+                "node.id={id}\nprocess.roles={role}\nlisteners={listeners}\nadvertised.listeners={advertised}\n"
+            );
             Server::kafka(port, controller_port, &(own + &common))
         };
-        let controller = node(CONTROLLER_ID, "controller", "CONTROLLER", controller_port);
-        let mut nodes: Vec<_> =
-            (0..COUNT).map(|id| node(id, "broker", "PLAINTEXT", free_port())).collect();
+        let listener = format!("CONTROLLER://127.0.0.1:{controller_port}");
+        let controller = node(CONTROLLER_ID, "controller", controller_port, &listener, &listener);
+        let (mut nodes, mut relays) = (Vec::new(), Vec::new());
+        for id in 0..COUNT {
+            let (port, relayed_port) = (free_port(), free_port());
+            let (direct, relay) =
+                (format!("PLAINTEXT://127.0.0.1:{port}"), Relay::new(relayed_port));
+            let listeners = format!("{direct},RELAYED://127.0.0.1:{relayed_port}");
+            nodes.push(node(
+                id,
+                "broker",
+                port,
+                &listeners,
+                &format!("{direct},RELAYED://{}", relay.address()),
+            ));
+            relays.push(relay);
+        }
         nodes.iter_mut().for_each(Server::wait_until_ready);
         let observer = ClientConfig::new().set("bootstrap.servers", list(&nodes)).create().unwrap();
-        Self { nodes, observer, _controller: controller }
+        Self { nodes, relays, observer, _controller: controller }
     }
 
     pub fn list(&self) -> String {
         list(&self.nodes)
+    }
+
+    pub fn relayed_list(&self) -> String {
+        self.relays.iter().map(Relay::address).collect::<Vec<_>>().join(",")
     }
 
     pub fn leader(&self, topic: &str, partition: usize) -> usize {

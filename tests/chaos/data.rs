@@ -1,14 +1,20 @@
 //! The records and documents. Everything about a record follows from its number.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::record::Record;
+use crate::support::search::Search;
 
 /// Lookup keys. Every tenth has no document.
 const KEYS: u64 = 50_000;
 /// Kafka keys in each input partition.
 const KEYS_PER_PARTITION: u64 = 200;
 pub const OUTPUT_LIMIT: usize = 500_000;
+pub const ALIAS: &str = "things";
+/// They hold the same documents. In the second `k` is text, whose words all keys share.
+pub const INDICES: [&str; 2] = ["keyword", "text"];
+/// In the year 2096.
+const FUTURE: i64 = 4_000_000_000_000;
 
 enum Shape {
     Plain,
@@ -18,6 +24,12 @@ enum Shape {
     Deep,
     /// Fits the input, and not the output once enriched.
     Grows,
+    /// The same by so little that only the broker can tell.
+    BarelyGrows,
+    /// Its timestamp is one that the output refuses.
+    FromTheFuture,
+    /// Its document has a comment in it.
+    OddDocument,
 }
 
 pub enum Fate {
@@ -32,6 +44,9 @@ fn shape(n: u64) -> Shape {
         (300, _) => Shape::OddHeaderName,
         (400, _) => Shape::Deep,
         (_, 500) => Shape::Grows,
+        (_, 10_600) => Shape::FromTheFuture,
+        _ if n % 60_000 == 12_700 => Shape::BarelyGrows,
+        _ if n % 60_000 == 14_800 => Shape::OddDocument,
         _ => Shape::Plain,
     }
 }
@@ -44,10 +59,37 @@ fn copied(key: u64) -> Option<u64> {
     (!key.is_multiple_of(10)).then_some(key * key + 17)
 }
 
-pub fn documents() -> impl Iterator<Item = Value> {
-    let small =
-        (0..KEYS).filter_map(|key| Some(json!({"k": format!("k{key}"), "v": copied(key)?})));
-    small.chain([json!({"k": "large", "v": "x".repeat(OUTPUT_LIMIT)})])
+pub fn load(search: &Search) {
+    let keyword = json!({"type": "keyword"});
+    for (index, k) in INDICES
+        .into_iter()
+        .zip([keyword.clone(), json!({"type": "text", "fields": {"keyword": keyword}})])
+    {
+        let mappings = json!({"dynamic": false, "properties": {"k": k}});
+        search.create(index, json!({"mappings": mappings, "settings": {"number_of_shards": 2}}));
+        let ballast = |key: u64| {
+            "x".repeat(if key % 10_000 == 1 {
+                1_000_000
+            } else if key % 500 == 1 {
+                20_000
+            } else {
+                0
+            })
+        };
+        let document = |key| {
+            Some(json!({"k": format!("k-{key}"), "v": copied(key)?, "ballast": ballast(key)}))
+        };
+        search.bulk(index, (0..KEYS).filter_map(document));
+        // Random, so that compression does not shrink them.
+        let mut rng = fastrand::Rng::with_seed(1);
+        let sizes = [
+            ("large", OUTPUT_LIMIT + OUTPUT_LIMIT / 2),
+            ("barely", OUTPUT_LIMIT + OUTPUT_LIMIT / 30),
+        ];
+        search.bulk(index, sizes.map(|(k, size)| json!({"k": k, "v": String::from_iter((0..size).map(|_| rng.alphanumeric()))})));
+        search.put(index, [("odd", r#"{"k":"odd", /* note */ "v":1}"#)]);
+    }
+    search.add_alias(ALIAS, INDICES[0]);
 }
 
 /// The record's text, short of its closing brace.
@@ -56,7 +98,7 @@ fn members(n: u64) -> String {
         Shape::Deep => "[".repeat(1_000) + &"]".repeat(1_000),
         _ => "1.10".to_owned(),
     };
-    format!(r#"{{"n":{n},"k":"k{}","extra":{extra}"#, key(n))
+    format!(r#"{{"n":{n},"k":"k-{}","extra":{extra}"#, key(n))
 }
 
 /// `lane` keeps the keys of different writers apart, since only one writer's are ordered.
@@ -65,6 +107,8 @@ pub fn record(n: u64, lane: &str, partitions: i32) -> Record {
         Shape::Tombstone => None,
         Shape::InvalidUtf8 => Some(b"{\"k\":\"\xff\"}".to_vec()),
         Shape::Grows => Some(br#"{"k":"large"}"#.to_vec()),
+        Shape::BarelyGrows => Some(br#"{"k":"barely"}"#.to_vec()),
+        Shape::OddDocument => Some(br#"{"k":"odd"}"#.to_vec()),
         _ => Some((members(n) + "}").into_bytes()),
     };
     let (partition, turn) = (n % partitions as u64, n / partitions as u64);
@@ -72,8 +116,10 @@ pub fn record(n: u64, lane: &str, partitions: i32) -> Record {
         .on(partition as i32)
         .with_key(format!("{lane}-{partition}-{}", turn % KEYS_PER_PARTITION))
         .with_header("n", Some(n.to_string().as_bytes()));
-    if let Shape::OddHeaderName = shape(n) {
-        record.headers.push((b"\xff\xfe".to_vec(), None));
+    match shape(n) {
+        Shape::OddHeaderName => record.headers.push((b"\xff\xfe".to_vec(), None)),
+        Shape::FromTheFuture => record.timestamp = Some(FUTURE),
+        _ => {}
     }
     record
 }
@@ -87,7 +133,9 @@ pub fn fate(n: u64) -> Fate {
     match shape(n) {
         Shape::Tombstone => Fate::Output(None),
         Shape::InvalidUtf8 => Fate::DeadLetter("invalid_json"),
-        Shape::Grows => Fate::DeadLetter("too_large"),
+        Shape::Grows | Shape::BarelyGrows => Fate::DeadLetter("too_large"),
+        Shape::FromTheFuture => Fate::DeadLetter("refused"),
+        Shape::OddDocument => Fate::DeadLetter("bad_document"),
         _ => Fate::Output(Some(format!("{}{added}}}", members(n)).into_bytes())),
     }
 }

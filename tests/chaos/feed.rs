@@ -35,7 +35,13 @@ impl<'a> Feed<'a> {
             ("min.cleanable.dirty.ratio", "0"),
         ];
         let feed = Self {
-            name: kafka.create("input", PARTITIONS).name,
+            name: kafka
+                .create_with(
+                    "input",
+                    PARTITIONS,
+                    &[("message.timestamp.after.max.ms", &i64::MAX.to_string())],
+                )
+                .name,
             partitions: PARTITIONS.into(),
             compacted: kafka.create_with("compacted", 1, &eager),
             next_number: AtomicU64::default(),

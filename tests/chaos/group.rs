@@ -46,7 +46,7 @@ impl Group {
         (delivery, protocol): (&'static str, &'static str),
         kafka: &Kafka,
         feed: &Feed<'_>,
-        (url, index): (&str, &str),
+        (brokers, url, index): (&str, &str, &str),
     ) -> Self {
         let name = format!("{delivery}-{protocol}");
         let limit = OUTPUT_LIMIT.to_string();
@@ -66,7 +66,7 @@ impl Group {
         }
         let config = json!({
             "kafka": {
-                "brokers": kafka.brokers,
+                "brokers": brokers,
                 "group": kafka.name(&name),
                 "input": [feed.input().name, feed.compacted.name],
                 "output": output.name,

@@ -1,5 +1,5 @@
 //! `make chaos`: four groups read one input through a seeded schedule of faults, and a checker
-//! judges what they wrote. docs/delivery.md has the method.
+//! judges what they wrote. docs/development.md has the method.
 
 mod brokers;
 mod check;
@@ -19,7 +19,6 @@ use std::{panic, thread};
 use clap::Parser;
 use fastrand::Rng;
 use nix::sys::signal::Signal::SIGTERM;
-use serde_json::json;
 
 use brokers::Brokers;
 use check::{History, Sample};
@@ -70,20 +69,19 @@ fn main() {
     let mut brokers = Brokers::start();
     search_server.wait_until_ready();
     let search = Search::new(&format!("http://{}", search_server.address()));
-    let only_k = json!({"dynamic": false, "properties": {"k": {"type": "keyword"}}});
-    search.create("things", json!({"mappings": only_k, "settings": {"number_of_shards": 2}}));
-    search.bulk("things", data::documents());
+    data::load(&search);
     let proxy = Proxy::new(&search.url);
     let mut kafka = Kafka::new(&brokers.list());
     kafka.replication = brokers::COUNT as i32;
     let feed = Feed::new(&kafka);
-    let index = (&*proxy.url(), &*search.name("things"));
-    let groups = VARIANTS.map(|variant| Group::new(variant, &kafka, &feed, index));
+    let servers = (&*brokers.relayed_list(), &*proxy.url(), &*search.name(data::ALIAS));
+    let groups = VARIANTS.map(|variant| Group::new(variant, &kafka, &feed, servers));
 
     let nemesis = Nemesis {
         rng,
         brokers: &mut brokers,
         search: &mut search_server,
+        indices: &search,
         proxy: &proxy,
         kafka: &kafka,
         feed: &feed,

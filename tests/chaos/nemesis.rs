@@ -9,18 +9,22 @@ use fastrand::Rng;
 use nix::sys::signal::Signal::{SIGCONT, SIGKILL, SIGSTOP, SIGTERM};
 
 use crate::brokers::{self, Brokers};
+use crate::data::{ALIAS, INDICES};
 use crate::feed::Feed;
 use crate::group::{Group, MAX_POLL_INTERVAL, MESSAGE_TIMEOUT, TRANSACTION_TIMEOUT, WORKERS};
 use crate::schedule::Fault;
 use crate::support::fault::Fault as Spoil;
 use crate::support::kafka::Kafka;
 use crate::support::proxy::Proxy;
+use crate::support::relay::Relay;
+use crate::support::search::Search;
 use crate::support::server::Server;
 use crate::support::{wait_for, wait_until};
 
 /// Keeps lookups in flight at every moment.
 const SEARCH_DELAY: Duration = Duration::from_millis(200);
 const PAST: Duration = Duration::from_secs(3);
+const SLOW_ROUND_TRIP: Duration = Duration::from_millis(600);
 const STORM_FAILURES: f64 = 20.0;
 const IN_FLIGHT: &str = "inlay_in_flight_bytes";
 /// The instance that is added when a group is scaled up.
@@ -36,6 +40,7 @@ pub struct Nemesis<'a> {
     pub rng: Rng,
     pub brokers: &'a mut Brokers,
     pub search: &'a mut Server,
+    pub indices: &'a Search,
     pub proxy: &'a Proxy,
     pub kafka: &'a Kafka,
     pub feed: &'a Feed<'a>,
@@ -84,6 +89,11 @@ impl Nemesis<'_> {
             }
             Fault::AddPartitions => self.add_partitions(),
             Fault::AbortedInput => self.feed.abort_a_transaction(),
+            Fault::SwapAlias => self.swap_alias(),
+            Fault::SlowNetwork => {
+                self.spoil_network(500, |relay| relay.set_round_trip(SLOW_ROUND_TRIP))
+            }
+            Fault::LossyNetwork => self.spoil_network(60, |relay| relay.drop_one_in(20)),
             Fault::KillLeader | Fault::KillGroupCoordinator | Fault::KillTransactionCoordinator => {
                 let broker = self.broker_for(fault, victim);
                 self.kill_brokers(&[broker]);
@@ -98,10 +108,33 @@ impl Nemesis<'_> {
     }
 
     pub fn heal_search(&self) {
-        self.proxy.intercept(|_, reply| {
-            sleep(SEARCH_DELAY);
+        self.proxy.intercept(|request, reply| {
+            if request.path.contains("_msearch") {
+                sleep(SEARCH_DELAY);
+            }
             reply
         });
+    }
+
+    /// There and back, at first so quickly that both can fall within one search.
+    fn swap_alias(&mut self) {
+        for longest_stay in [20, 20, 20, 20, 200, 200, 200, 2_000, 2_000] {
+            for [from, to] in [INDICES, [INDICES[1], INDICES[0]]] {
+                self.indices.move_alias(ALIAS, from, to);
+                sleep(Duration::from_millis(self.rng.u64(longest_stay / 2..longest_stay)));
+            }
+        }
+    }
+
+    /// Lasts some seconds, and until so many requests and replies were struck.
+    fn spoil_network(&self, strikes: usize, spoil: fn(&Relay)) {
+        let relays = &self.brokers.relays;
+        let struck = || relays.iter().map(Relay::struck).sum::<usize>();
+        let before = struck();
+        relays.iter().for_each(spoil);
+        sleep(2 * PAST);
+        wait_until("spoiled packets", || struck() >= before + strikes);
+        relays.iter().for_each(Relay::heal);
     }
 
     /// The worker wakes as a zombie, holding records that others have since been given.
@@ -123,7 +156,7 @@ impl Nemesis<'_> {
         let paused = self.counts(PAUSED);
         self.proxy.intercept(move |request, reply| {
             // A new worker must get through its start-up, whose probes ask for no key.
-            let has_keys = request.body.contains(r#""terms""#);
+            let has_keys = request.body.contains(r#""k-"#);
             wait_until("the end of the hang", || !(has_keys && flag.load(SeqCst)));
             reply
         });
@@ -154,7 +187,8 @@ impl Nemesis<'_> {
         let before = self.each_group(failed);
         self.proxy.intercept(move |request, reply| {
             let (items, mut rng) = (request.items().len(), rng.lock());
-            if items == 0 || reply.status != 200 || rng.u8(..3) == 0 {
+            // A reply with the odd document in it cannot be read, and so not be edited.
+            if items == 0 || reply.status != 200 || reply.body.contains("/*") || rng.u8(..3) == 0 {
                 return reply;
             }
             ways[rng.usize(..ways.len())].apply(reply, rng.usize(..items))

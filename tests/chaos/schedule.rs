@@ -13,6 +13,9 @@ pub enum Fault {
     RestartSearch,
     AddPartitions,
     AbortedInput,
+    SwapAlias,
+    SlowNetwork,
+    LossyNetwork,
     Kill,
     Freeze,
     KillLeader,
@@ -25,7 +28,7 @@ pub enum Fault {
 use Fault::*;
 
 /// After these not even at-least-once delivery may repeat a record.
-const GENTLE: [Fault; 9] = [
+const GENTLE: [Fault; 11] = [
     Terminate,
     Scale,
     HangAndScale,
@@ -35,8 +38,11 @@ const GENTLE: [Fault; 9] = [
     RestartSearch,
     AddPartitions,
     AbortedInput,
+    SwapAlias,
+    SlowNetwork,
 ];
-const HARSH: [Fault; 7] = [
+const HARSH: [Fault; 8] = [
+    LossyNetwork,
     Kill,
     Freeze,
     KillLeader,
