@@ -29,7 +29,7 @@ pub fn publish(bench: &Bench, sections: &[(&str, Section)]) {
     let mut page = fs::read_to_string(docs.join(PAGE)).unwrap();
     fill(&mut page, "machine", &machine(bench));
     for (name, section) in sections {
-        fill(&mut page, name, &section.to_string());
+        fill(&mut page, name, &section.for_the_manual());
     }
     write(PAGE, page);
 

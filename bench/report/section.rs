@@ -63,6 +63,11 @@ impl Section {
         ]);
     }
 
+    /// The figures alone. Targets are for those who work on inlay, and go only to the terminal.
+    pub fn for_the_manual(&self) -> String {
+        self.blocks.join("\n")
+    }
+
     /// Adds a panel to the chart.
     pub fn plot(&mut self, title: &'static str, rows: &[&Figures], value: fn(&Figures) -> f64) {
         let bars = rows.iter().map(|row| (row.name, value(row))).collect();
@@ -72,7 +77,7 @@ impl Section {
 
 impl Display for Section {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.blocks.join("\n"))?;
+        out.write_str(&self.for_the_manual())?;
         if !self.targets.is_empty() {
             write!(out, "\n{}", table(["Measure", "Target", "Measured", "Result"], &self.targets))?;
         }

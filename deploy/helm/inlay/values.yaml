@@ -23,7 +23,7 @@ http:
   host: 0.0.0.0
   port: 9464
 
-# Enough for the benchmark's backlogs with the default limits; see Sizing in docs/performance.md.
+# Enough for the default limits, with no cache or preload; see Sizing in docs/caching.md.
 # Add each cache's max_size, and twice each preload's.
 resources:
   requests: {cpu: 250m, memory: 256Mi}
