@@ -368,6 +368,11 @@ impl<'a> Opener<'a> {
         if self.children.len() == self.most {
             return Err(E::custom("too many values"));
         }
+        // Doubling could take nearly twice the memory that `most` stands for.
+        let count = self.children.len();
+        if count == self.children.capacity() {
+            self.children.reserve_exact(count.min(self.most - count));
+        }
         self.children.push(Child { name, value: Json::trusted(value.get()) });
         Ok(())
     }
