@@ -65,7 +65,7 @@ pub fn load(search: &Search) {
         .into_iter()
         .zip([keyword.clone(), json!({"type": "text", "fields": {"keyword": keyword}})])
     {
-        let mappings = json!({"dynamic": false, "properties": {"k": k}});
+        let mappings = json!({"dynamic": false, "properties": {"k": k, "v": {"type": "object", "enabled": false}}});
         search.create(index, json!({"mappings": mappings, "settings": {"number_of_shards": 2}}));
         let ballast = |key: u64| {
             "x".repeat(if key % 10_000 == 1 {

@@ -23,6 +23,10 @@ use crate::search::plan::{Mark, Plan, query, terms};
 /// The rest of the keys wait for the next attempt, which bounds the memory of the searches' text.
 const MAX_KEYS: usize = 16_000;
 const MAX_SEARCH_BYTES: usize = 4 << 20;
+/// Requests grow back between attempts, so one that failures have cut small must not be long.
+const MAX_SHRUNK_REQUESTS: f64 = 16.0;
+/// An attempt is quick if it takes less than this share of a request's timeout.
+const QUICK: u32 = 4;
 
 /// The searches for one key, or for one fold.
 pub struct Task {
@@ -107,11 +111,12 @@ impl<'f, 'k> Attempt<'f, 'k> {
         let pace = live.pace.lock();
         let (per_request, most_hits) = (pace.keys_per_request(), pace.hits_per_request());
         let may_fold = live.may_fold && pace.folding_pays() && terms::inexactness(plan).is_none();
+        let keys_to_ask = keys_to_ask(pending, pace.most_keys());
         drop(pace);
 
         let mut singles = Vec::new();
         let mut foldable = BTreeMap::<usize, Vec<(usize, Term<'_>)>>::new();
-        for (position, key) in pending.iter().enumerate().take(MAX_KEYS) {
+        for (position, key) in pending.iter().enumerate().take(keys_to_ask) {
             let term =
                 if may_fold && key.folds_left > 0 { terms::of_key(plan, key.key) } else { None };
             match term.filter(|term| !live.crowded.contains_key(term.as_key().bytes())) {
@@ -261,7 +266,7 @@ impl<'f, 'k> Attempt<'f, 'k> {
         let live = self.fetch.live.clone();
         live.pace.lock().note_replies(keys, hits, bytes);
         if self.suspects.is_empty() {
-            return;
+            return self.grow_back(keys);
         }
         let probed_at = Instant::now();
         let Err(failure) = live.probe(&self.plan).await else {
@@ -288,6 +293,17 @@ impl<'f, 'k> Attempt<'f, 'k> {
             self.bad_query = Some(live.bad_query(&error.reason));
         }
         self.failure = Some(failure);
+    }
+
+    /// After so many keys have passed, and none has failed.
+    fn grow_back(&mut self, keys: usize) {
+        let live = &self.fetch.live;
+        live.pace.lock().grow(keys, self.started.elapsed() < live.timeout / QUICK);
+        for key in self.fetch.pending.iter_mut().filter(|key| keys > 0 && key.company < MAX_KEYS) {
+            if !live.loners.contains_key(key.key.bytes()) {
+                key.company *= 2;
+            }
+        }
     }
 
     pub fn mark(&self) -> Mark {
@@ -340,6 +356,16 @@ impl<'f, 'k> Attempt<'f, 'k> {
         }
         Ok(self.needs_pause || (self.failure.is_some() && !live.has_given_up()))
     }
+}
+
+/// How many of the pending keys, from the first, one attempt takes.
+fn keys_to_ask(pending: &[Pending<'_>], most_keys: usize) -> usize {
+    let mut requests = 0.0;
+    let fits = |key: &&Pending<'_>| {
+        requests += 1.0 / key.company.min(most_keys) as f64;
+        requests <= MAX_SHRUNK_REQUESTS
+    };
+    pending.iter().take(MAX_KEYS).take_while(fits).count()
 }
 
 /// The answer that a search for this key alone gives.

@@ -34,6 +34,11 @@ impl Pace {
         (TARGET_REPLY_SIZE / self.bytes_per_key).clamp(1, self.most_keys)
     }
 
+    /// The limit that failures have set, whatever the size of the documents.
+    pub fn most_keys(&self) -> usize {
+        self.most_keys
+    }
+
     /// How many hits are likely to fit in a reply.
     pub fn hits_per_request(&self) -> usize {
         (2 * TARGET_REPLY_SIZE / self.bytes_per_hit).max(1)
@@ -58,8 +63,13 @@ impl Pace {
         if let Some(bytes_per_hit) = bytes.checked_div(hits) {
             self.bytes_per_hit = follow(self.bytes_per_hit, bytes_per_hit);
         }
+    }
+
+    /// So many keys passed. If that was not quick, the limit is probably near and is approached slowly.
+    pub fn grow(&mut self, keys: usize, was_quick: bool) {
         if keys >= self.most_keys {
-            self.most_keys = MOST_KEYS.min(self.most_keys + self.most_keys.div_ceil(4));
+            let more = if was_quick { self.most_keys } else { self.most_keys.div_ceil(4) };
+            self.most_keys = MOST_KEYS.min(self.most_keys + more);
         }
     }
 

@@ -307,6 +307,25 @@ async fn requests_shrink_until_they_pass_and_grow_back() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn requests_that_a_passing_fault_cut_small_grow_back_within_the_batch() {
+    for keys_during_fault in [2, 2_000] {
+        let world = World::new().await;
+        world.fail(|keys| if keys.len() > 1 { Fault::Request(504) } else { Fault::None });
+        let first = world.ask(keys_during_fault);
+        let heal = async {
+            while !world.index().requests.iter().any(|keys| keys.len() == 1) {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+            world.fail(|_| Fault::None);
+            world.index().requests.clear();
+        };
+        assert_eq!(tokio::join!(first, heal).0, []);
+        assert_eq!(world.ask(2_000).await, []);
+        assert!(world.index().requests.len() < 200, "{} requests", world.index().requests.len());
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn requests_adapt_to_documents_that_have_grown() {
     let world = World::new().await;
     world.index().padding = 100_000;

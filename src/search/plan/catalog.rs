@@ -38,6 +38,8 @@ impl Indices {
     }
 }
 
+type Reading = Result<Arc<Indices>, Failure>;
+
 /// A moment in the sequence of readings.
 #[derive(Clone, Copy)]
 pub struct Mark(u64);
@@ -52,7 +54,7 @@ pub struct Catalog {
     seen: Mutex<BTreeSet<String>>,
     readings_begun: AtomicU64,
     /// The number and the result of the latest reading. Locked while the next is made.
-    latest: tokio::sync::Mutex<Option<(u64, Result<Arc<Indices>, Failure>)>>,
+    latest: tokio::sync::Mutex<Option<(u64, Reading)>>,
     current: Mutex<Option<Arc<Indices>>>,
     mappings_have_changed: AtomicBool,
     field_names: OnceCell<BTreeSet<String>>,
