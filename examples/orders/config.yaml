@@ -11,10 +11,12 @@ elasticsearch:
 
 lookups:
   - name: customer
-    index: customers
+    index: customers-*              # an index for each tenant
     coordinates:
-      - /customer/id => id
+      - concat('customers-', /tenant) => _index
+      - /email => email
     copy:
+      - $.id => /customer/id
       - $.name => /customer/name
       - {from: $.tier, to: /customer/tier, default: standard}
     wait_for: 5s                    # a new customer may be indexed just after their first order
@@ -39,3 +41,10 @@ lookups:
     copy:
       - $.price => ./price
     on_miss: unmatched
+
+output:
+  set: substring(/card, -5, -1) => /card_ending
+  remove: /card                     # dead letters keep it, so guard orders.dead as you do orders
+  key: /customer/id
+  headers:
+    customer-lookup: outcome('customer')

@@ -2,13 +2,14 @@
 #![no_main]
 
 use inlay_fuzz::record::Envelope;
-use inlay_fuzz::record::path::{Cursor, Overwrite, RecordPath, Scope, Target};
+use inlay_fuzz::record::path::{Context, Cursor, Mode, Overwrite, RecordPath, Scope, Target};
 use inlay_fuzz::{assert_is_json, path_and_record};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let (source, record) = path_and_record(input);
-    let path = match RecordPath::parse(source) {
-        Ok(path) => path.per_element(),
+    let context = Context { dotted_names: input.len() % 2 == 1, each: Some("/a"), earlier: &[] };
+    let path = match RecordPath::parse(source, context) {
+        Ok(path) => path,
         Err(error) => return drop(error.to_string()),
     };
     let envelope =
@@ -20,10 +21,20 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
             assert_is_json(&text);
         }
     }
-    if let Ok(target) = Target::parse(source) {
-        let (_, mut record) = path_and_record(input);
-        if target.write(&mut record, &[], r#"{"a":1}"#, Overwrite::Always).is_ok() {
-            assert_is_json(&record.text());
+    if let Ok(target) = Target::parse(source, context) {
+        for mode in [Mode::Replace, Mode::Merge, Mode::Append] {
+            let (_, mut record) = path_and_record(input);
+            if target.write(&mut record, &[], r#"{"a":1}"#, mode, Overwrite::Always).is_ok() {
+                assert_is_json(&record.text());
+            }
         }
+    }
+    if let Ok(selector) = RecordPath::parse_selector(source, Context { each: None, ..context }) {
+        let (_, mut record) = path_and_record(input);
+        let scope = Scope::new(envelope, input.len(), 1 << 24);
+        let mut locations = selector.locate_all(&record, &scope).unwrap_or_default();
+        locations.sort_unstable();
+        record.remove(&Vec::from_iter(locations.iter().map(|location| &location[..])));
+        assert_is_json(&record.text());
     }
 });

@@ -1,5 +1,6 @@
 //! `inlay check`.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
@@ -23,13 +24,18 @@ pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
     // Whatever part is sound is checked further, so that one run finds all that it can.
     if let Some(settings) = parts.kafka.as_ref().filter(|_| !arguments.offline) {
         checked.push("brokers and topics");
-        match kafka::inspect(settings, parts.runtime.handle()) {
-            Ok((_, warnings)) => problems.warnings.extend(warnings),
+        match kafka::inspect(settings, &BTreeSet::new(), parts.runtime.handle()) {
+            Ok(inspection) => {
+                problems.warnings.extend(inspection.warnings);
+                problems.errors.extend(inspection.awaited);
+            }
             Err(Unready::Misconfigured(found)) => problems.absorb(found),
             Err(error) => unreachable.push(Problem::new("kafka.brokers", error)),
         }
     }
-    if let Some(searcher) = parts.searcher.as_ref().filter(|_| !arguments.offline) {
+    if let Some(searcher) =
+        parts.searcher.as_ref().filter(|_| !arguments.offline && !parts.rules.lookups.is_empty())
+    {
         checked.push("indices and fields");
         match parts.runtime.block_on(searcher.start(Purpose::Command)) {
             Ok(found) => problems.absorb(found),

@@ -62,8 +62,14 @@ pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
         ..Envelope::default()
     };
     let input = Input { value: Ok(Some(&record)), envelope };
-    let story =
-        setup.runtime.block_on(explain(&setup.lookups, &setup.searcher, setup.limits, input))?;
+    let topics = setup.kafka.as_ref().map(|kafka| &kafka.names);
+    let story = setup.runtime.block_on(explain(
+        &setup.rules,
+        topics,
+        &setup.searcher,
+        setup.limits,
+        input,
+    ))?;
     io::stdout().write_all(story.as_bytes())?;
     Ok(ExitCode::SUCCESS)
 }

@@ -8,7 +8,7 @@ use tokio::runtime::Runtime;
 use crate::budget::Budget;
 use crate::config::{self, Problem, Problems};
 use crate::enrich::Enricher;
-use crate::rules::Lookup;
+use crate::rules::Rules;
 use crate::search::{Cluster, Purpose, Searcher};
 use crate::telemetry::{self, Metrics};
 use crate::{kafka, rules};
@@ -21,7 +21,7 @@ pub type SoundParts = Compiled<Option<Searcher>>;
 
 pub struct Compiled<S> {
     pub searcher: S,
-    pub lookups: Vec<Arc<Lookup>>,
+    pub rules: Rules,
     pub kafka: Option<kafka::Settings>,
     pub metrics: Arc<Metrics>,
     pub budget: Arc<Budget>,
@@ -41,14 +41,21 @@ impl SoundParts {
         let (limits, search) = (config.limits, &config.elasticsearch);
         let budget = Budget::new(limits.memory());
         let metrics = Arc::new(Metrics::new()?);
-        let kafka = config.kafka.and_then(|kafka| kafka::Settings::new(kafka, &mut problems));
-        let cluster = Cluster::new(search, limits, &budget, &mut problems);
-        let lookups: Vec<_> =
-            rules::compile(config.lookups, &mut problems).into_iter().map(Arc::new).collect();
+        let kafka = config.kafka.and_then(|kafka| {
+            kafka::Settings::new(
+                kafka,
+                config.output.as_ref().unwrap_or(&config::Output::default()),
+                &mut problems,
+            )
+        });
+        let is_needed = config.output.is_none() || !config.lookups.is_empty();
+        let cluster = Cluster::new(search, is_needed, limits, &budget, &mut problems);
+        let rules =
+            rules::compile(config.lookups, config.output, config.dotted_names, &mut problems);
         let parts = Self {
             searcher: cluster
-                .map(|cluster| Searcher::new(Arc::new(cluster), search, &lookups, &metrics)),
-            lookups,
+                .map(|cluster| Searcher::new(Arc::new(cluster), search, &rules.lookups, &metrics)),
+            rules,
             kafka,
             metrics,
             budget,
@@ -70,7 +77,7 @@ impl Setup {
         problems.into_result()?.iter().for_each(Problem::log_as_warning);
         Ok(Self {
             searcher: Arc::new(parts.searcher.expect("only an error leaves it out")),
-            lookups: parts.lookups,
+            rules: parts.rules,
             kafka: parts.kafka,
             metrics: parts.metrics,
             budget: parts.budget,
@@ -91,13 +98,6 @@ impl Setup {
     pub fn enricher(&self) -> Arc<Enricher> {
         let (searcher, budget, runtime) =
             (self.searcher.clone(), self.budget.clone(), self.runtime.handle().clone());
-        Arc::new(Enricher::new(
-            &self.lookups,
-            searcher,
-            budget,
-            self.limits,
-            &self.metrics,
-            runtime,
-        ))
+        Arc::new(Enricher::new(&self.rules, searcher, budget, self.limits, &self.metrics, runtime))
     }
 }

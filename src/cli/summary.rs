@@ -31,7 +31,7 @@ impl Summary {
                 bar.set_position(finished_records(&metrics));
             }
         });
-        Self { lookups: setup.lookups.clone(), metrics: setup.metrics.clone(), progress }
+        Self { lookups: setup.rules.lookups.clone(), metrics: setup.metrics.clone(), progress }
     }
 
     pub fn finish(self) {
@@ -56,7 +56,7 @@ impl Summary {
             .min(80);
         let header = ("lookup", Outcome::ALL.map(|outcome| outcome.name().to_owned()));
         let mut table = String::new();
-        for (name, cells) in [header].into_iter().chain(
+        for (name, cells) in [header].into_iter().filter(|_| !lookups.is_empty()).chain(
             rows.map(|(name, counts)| (name.as_str(), counts.map(|count| count.to_string()))),
         ) {
             let _ = writeln!(

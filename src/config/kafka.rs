@@ -1,7 +1,11 @@
 //! The `kafka` section.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
+use std::time::{Duration, SystemTime};
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{OneOrMany, Problems, Properties};
 
@@ -12,9 +16,13 @@ pub struct Kafka {
     pub brokers: OneOrMany<String>,
     /// The consumer group. Workers in one group share the input's partitions.
     pub group: String,
-    /// Topics to read. A new group starts at the earliest offset.
+    /// Topics to read. An entry that starts with `^` is a pattern.
     pub input: OneOrMany<String>,
-    /// The topic for enriched records.
+    /// Where a group with no offsets starts: `earliest`, `latest`, a time such as `2026-03-01T00:00:00Z`, or `24h ago`.
+    #[serde(default)]
+    #[schemars(extend("default" = "earliest"))]
+    pub start: Start,
+    /// The topic for enriched records. Here and in the next two, `{input}` stands for the record's input topic.
     pub output: String,
     /// The topic for rejected records. Without it the worker stops at the first one.
     pub dead_letter: Option<String>,
@@ -55,24 +63,47 @@ pub enum Partitioning {
     Same,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Start {
+    #[default]
+    Earliest,
+    Latest,
+    At(SystemTime),
+    Ago(Duration),
+}
+
+impl<'de> Deserialize<'de> for Start {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = super::scalars::spelling(deserializer)?;
+        let start = match (text.trim(), text.trim().strip_suffix("ago")) {
+            ("earliest", _) => Some(Self::Earliest),
+            ("latest", _) => Some(Self::Latest),
+            (_, Some(period)) => humantime::parse_duration(period.trim()).ok().map(Self::Ago),
+            (time, None) => time
+                .parse::<jiff::Timestamp>()
+                .ok()
+                .and_then(|time| time.try_into().ok())
+                .map(Self::At),
+        };
+        start.ok_or_else(|| {
+            D::Error::custom(format!(
+                "`{text}` is not `earliest`, `latest`, a time such as `2026-03-01T00:00:00Z`, or a period such as `24h ago`"
+            ))
+        })
+    }
+}
+
+impl JsonSchema for Start {
+    fn schema_name() -> Cow<'static, str> {
+        "Start".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string"})
+    }
+}
+
 impl Kafka {
-    pub fn inputs(&self) -> Vec<&str> {
-        let mut inputs: Vec<_> = self.input.split_at_commas().collect();
-        inputs.sort_unstable();
-        inputs.dedup();
-        inputs
-    }
-
-    /// Each topic that the worker writes, with its key in the file.
-    pub fn destinations(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let topics = [
-            ("kafka.output", Some(&self.output)),
-            ("kafka.unmatched", self.unmatched.as_ref()),
-            ("kafka.dead_letter", self.dead_letter.as_ref()),
-        ];
-        topics.into_iter().filter_map(|(key, topic)| Some((key, topic?.as_str())))
-    }
-
     pub fn instance(&self) -> String {
         self.instance
             .clone()
@@ -80,11 +111,10 @@ impl Kafka {
     }
 
     pub(super) fn validate(&self, problems: &mut Problems) {
-        let inputs = self.inputs();
         let required = [
             ("kafka.brokers", self.brokers.split_at_commas().count()),
             ("kafka.group", self.group.trim().len()),
-            ("kafka.input", inputs.len()),
+            ("kafka.input", self.input.split_at_commas().count()),
         ];
         for (key, _) in required.into_iter().filter(|(_, length)| *length == 0) {
             problems.add(key, "is empty; give it a value");
@@ -92,29 +122,9 @@ impl Kafka {
         if self.brokers.iter().any(|broker| broker.contains('@')) {
             problems.add("kafka.brokers", "holds credentials; give them as sasl.username and sasl.password in kafka.properties");
         }
-        for (key, topic) in self.destinations().filter(|(_, topic)| inputs.contains(topic)) {
-            problems.add(
-                key,
-                format!(
-                    "`{topic}` is also in kafka.input, so records would loop; use another topic"
-                ),
-            );
-        }
         if self.dead_letter.as_ref() == Some(&self.output) {
             let message = "is also kafka.output, whose readers will get rejected records among the enriched; use a topic of its own";
             problems.warn("kafka.dead_letter", message);
-        }
-        for (key, topic) in
-            inputs.iter().map(|topic| ("kafka.input", *topic)).chain(self.destinations())
-        {
-            if topic.is_empty()
-                || !topic.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-            {
-                problems.add(
-                    key,
-                    format!("{topic:?} is not a topic name; use letters, digits, `.`, `_` and `-`"),
-                );
-            }
         }
     }
 }

@@ -5,14 +5,25 @@ use std::path::Path;
 use std::{env, io};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use serde_path_to_error::Segment;
 
-use super::{Config, Kafka, Lookup, OnMiss, Problem, Problems, spelling};
+use super::{Config, DottedNames, Kafka, Lookup, OnMiss, Problem, Problems, spelling};
 use crate::suggest::did_you_mean;
 
-const SECTIONS: [&str; 7] = ["kafka", "elasticsearch", "lookups", "batch", "limits", "http", "log"];
+const SECTIONS: [&str; 9] = [
+    "kafka",
+    "elasticsearch",
+    "lookups",
+    "output",
+    "dotted_names",
+    "batch",
+    "limits",
+    "http",
+    "log",
+];
 
 /// What could be read, with the problems of the rest. Fails only if nothing could be read.
 pub fn load(path: &Path) -> Result<(Config, Problems), Problems> {
@@ -50,12 +61,15 @@ fn read_config(mut tree: Map<String, Value>) -> (Config, Problems) {
     for key in tree.keys().filter(|key| !SECTIONS.contains(&key.as_str())) {
         problems.add(key, unknown_key(key, &SECTIONS));
     }
+    let has_output = tree.get("output").is_some_and(|output| !output.is_null());
     let mut take = |key: &str| tree.remove(key).unwrap_or_default();
     let config = Config {
         kafka: read_section(with_dotted_properties(take("kafka")), "kafka", &mut problems),
         elasticsearch: read_section(take("elasticsearch"), "elasticsearch", &mut problems)
             .unwrap_or_default(),
-        lookups: read_lookups(take("lookups"), &mut problems),
+        lookups: read_lookups(take("lookups"), has_output, &mut problems),
+        output: read_section(take("output"), "output", &mut problems),
+        dotted_names: read_dotted_names(take("dotted_names"), &mut problems),
         batch: read_section(take("batch"), "batch", &mut problems).unwrap_or_default(),
         limits: read_section(take("limits"), "limits", &mut problems).unwrap_or_default(),
         http: read_section(take("http"), "http", &mut problems).unwrap_or_default(),
@@ -134,13 +148,18 @@ fn with_dotted_properties(mut kafka: Value) -> Value {
     kafka
 }
 
-fn read_lookups(value: Value, problems: &mut Problems) -> Vec<(String, Lookup)> {
+fn read_dotted_names(value: Value, problems: &mut Problems) -> DottedNames {
+    let read = Option::deserialize(value).map_err(|_| "is not one of exact, either");
+    problems.note("dotted_names", read).flatten().unwrap_or_default()
+}
+
+fn read_lookups(value: Value, has_output: bool, problems: &mut Problems) -> Vec<(String, Lookup)> {
     let entries = match value {
         Value::Array(entries) => entries,
         Value::Null => Vec::new(),
         one => vec![one],
     };
-    if entries.iter().all(Value::is_null) {
+    if !has_output && entries.iter().all(Value::is_null) {
         problems.add("lookups", "is missing; add a lookup with `name`, `index` and `coordinates`");
     }
     let read = |(position, entry)| {

@@ -16,12 +16,17 @@ pub struct Lookup {
     pub name: String,
     /// An index, alias, data stream, pattern or comma list.
     pub index: OneOrMany<String>,
-    /// Entries `PATH => FIELD`, or the long form. All must match.
+    /// Entries `PATH => FIELD`, or the long form. All must match. Required unless there is a `query`.
+    #[serde(default)]
     pub coordinates: OneOrMany<Entry<Coordinate>>,
+    /// In place of `coordinates`: a query clause in which `{$path: EXPRESSION}` stands for a value.
+    pub query: Option<Map<String, Value>>,
+    /// An expression that gives the routing value, so that one shard is asked.
+    pub routing: Option<String>,
     /// Entries `JSONPATH => PATH`, or the long form. With none, the lookup only routes.
     #[serde(default)]
     pub copy: OneOrMany<Entry<CopyEntry>>,
-    /// A record path. The lookup runs once for each object that it selects.
+    /// A record path. The lookup runs once for each object that it selects, and for each scalar if a coordinate reads `.` itself.
     pub each: Option<String>,
     /// Predicates that must all hold; otherwise the outcome is `skipped`.
     #[serde(default)]
@@ -72,12 +77,17 @@ pub struct Coordinate {
     pub or_missing: Flag,
     /// What a number for a date field counts; milliseconds if not given.
     pub unit: Option<Unit>,
+    /// Take the letters A to Z in either case. For `literal`, `any` and `wildcard` on keywords.
+    #[serde(default)]
+    pub ignore_case: Flag,
+    /// With `op: near`, the greatest distance, such as `50km` or `300m`.
+    pub within: Option<String>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CopyEntry {
-    /// A JsonPath into the hit's `_source`, or `_id` or `_index`.
+    /// A JsonPath into the hit's `_source`, or `_id`, `_index`, `_score` or `_distance`.
     pub from: String,
     /// The record path to write to.
     pub to: String,
@@ -90,6 +100,18 @@ pub struct CopyEntry {
     /// `false` keeps an existing value that is not null.
     #[schemars(extend("default" = true))]
     pub overwrite: Option<Flag>,
+    /// `merge` joins objects at every depth, and `append` adds to an array.
+    #[serde(default)]
+    pub mode: Mode,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    #[default]
+    Replace,
+    Merge,
+    Append,
 }
 
 fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
@@ -141,6 +163,7 @@ pub enum Op {
     Any,
     Wildcard,
     Intersects,
+    Near,
 }
 
 impl Op {

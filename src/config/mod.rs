@@ -4,11 +4,13 @@ mod elasticsearch;
 mod kafka;
 mod load;
 mod lookup;
+mod output;
 mod problems;
 #[cfg(test)]
 mod reference;
 mod scalars;
 mod spelling;
+mod topics;
 
 use std::net::SocketAddr;
 
@@ -16,11 +18,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use self::elasticsearch::Elasticsearch;
-pub use kafka::{Delivery, Kafka, Partitioning};
+pub use kafka::{Delivery, Kafka, Partitioning, Start};
 pub use load::{load, read_text, shown_path};
 pub use lookup::*;
+pub use output::{Output, RouteEntry, SetEntry, Timestamp};
 pub use problems::{Problem, Problems};
-pub use scalars::{Count, Entry, Flag, OneOrMany, Period, Properties, Secret, Size};
+pub use scalars::{
+    Count, Entry, ExpressionText, Flag, OneOrMany, Period, Properties, Secret, Size,
+};
+pub use topics::{Destination, TopicNames, is_topic_name};
 
 pub fn schema() -> serde_json::Value {
     // Draft 7 is the newest that editors' YAML support reads in full.
@@ -36,11 +42,17 @@ pub fn schema() -> serde_json::Value {
 pub struct Config {
     /// Where records come from and go to. Only `inlay run` needs it.
     pub kafka: Option<Kafka>,
-    /// The search cluster that holds the reference data.
+    /// The search cluster that holds the reference data. Only lookups need it.
+    #[schemars(with = "Option<Elasticsearch>")]
     pub elasticsearch: Elasticsearch,
     /// Applied in this order; each sees what earlier ones wrote.
-    #[schemars(with = "OneOrMany<Lookup>")]
+    #[schemars(with = "Option<OneOrMany<Lookup>>")]
     pub lookups: Vec<(String, Lookup)>,
+    /// Shapes and routes each record after the lookups.
+    pub output: Option<Output>,
+    /// With `either`, the path `/a/b` also finds a member named `a.b`, in records and documents.
+    #[schemars(default)]
+    pub dotted_names: DottedNames,
     /// When a batch of records is sealed and looked up.
     #[schemars(default)]
     pub batch: Batch,
@@ -53,6 +65,14 @@ pub struct Config {
     /// Logs go to stderr, and never hold record contents or secrets.
     #[schemars(default)]
     pub log: Log,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, serde::Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DottedNames {
+    #[default]
+    Exact,
+    Either,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]

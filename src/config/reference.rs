@@ -9,7 +9,7 @@ const MARKER: &str =
     "<!-- The rest is generated from src/config: UPDATE_DOCS=1 cargo test --lib reference -->\n";
 
 /// Each table's heading, and the definition that it lists.
-const TABLES: [(&str, &str); 11] = [
+const TABLES: [(&str, &str); 14] = [
     ("`kafka`", "Kafka"),
     ("`elasticsearch`", "Elasticsearch"),
     ("An entry of `lookups`", "Lookup"),
@@ -17,6 +17,9 @@ const TABLES: [(&str, &str); 11] = [
     ("An entry of `copy`, long form", "CopyEntry"),
     ("A lookup's `cache`", "Cache"),
     ("A lookup's `preload`", "Preload"),
+    ("`output`", "Output"),
+    ("An entry of `set`, long form", "SetEntry"),
+    ("An entry of `routes`", "RouteEntry"),
     ("`batch`", "Batch"),
     ("`limits`", "Limits"),
     ("`http`", "Http"),

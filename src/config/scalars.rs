@@ -41,6 +41,32 @@ pub(super) fn socket_address<'de, D: Deserializer<'de>>(
     })
 }
 
+/// A record path expression, which YAML may have read as a number or a boolean.
+#[derive(Default)]
+pub struct ExpressionText(pub String);
+
+impl<'de> Deserialize<'de> for ExpressionText {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Value::deserialize(deserializer)? {
+            Value::String(text) => Ok(Self(text)),
+            scalar @ (Value::Number(_) | Value::Bool(_)) => Ok(Self(scalar.to_string())),
+            _ => Err(D::Error::custom(
+                "is not an expression; write a path such as `/a`, or text as \"'a'\"",
+            )),
+        }
+    }
+}
+
+impl JsonSchema for ExpressionText {
+    fn schema_name() -> Cow<'static, str> {
+        "Expression".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": ["string", "number", "boolean"]})
+    }
+}
+
 #[derive(Clone, Copy, Debug, JsonSchema)]
 pub struct Period(#[schemars(with = "String")] pub Duration);
 

@@ -7,7 +7,7 @@ use yaml_rust2::scanner::TScalarStyle;
 use super::Problem;
 
 /// The keys whose values reach a search or a record as YAML has read them.
-const FREE_VALUES: [&str; 2] = ["filter", "default"];
+const FREE_VALUES: [&str; 5] = ["filter", "default", "query", "from", "headers"];
 const NO_BREAK_SPACE: char = '\u{a0}';
 
 /// Warns of each unquoted number that would lose its spelling, such as the zip code `01234`.
@@ -30,8 +30,8 @@ pub fn respelt_numbers(text: &str) -> Vec<Problem> {
             }
             Event::Scalar(written, TScalarStyle::Plain, ..) => {
                 let mut keys = open.iter().filter_map(|(_, key)| key.as_deref());
-                let is_free =
-                    keys.next() == Some("lookups") && keys.any(|key| FREE_VALUES.contains(&key));
+                let is_free = matches!(keys.next(), Some("lookups" | "output"))
+                    && keys.any(|key| FREE_VALUES.contains(&key));
                 if is_free && let Some(read) = as_number(&written).filter(|read| *read != written) {
                     let message = format!(
                         "YAML reads {written} as the number {read}; if it is text, put it in quotes, and otherwise write {read}"

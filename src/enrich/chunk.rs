@@ -4,14 +4,22 @@ use std::ops::Range;
 
 use super::draft::{Draft, State};
 use crate::budget::{Charge, Ticket};
+use crate::config::Limits;
 use crate::record::Rejection;
+use crate::rules::{Enriched, Labels, Output, Shaped, ShapingStep};
+
+/// A part of a chunk's text.
+type Span = Range<usize>;
 
 /// The fates of some consecutive records.
 #[derive(Default)]
 pub struct Chunk {
     /// The rewritten records, end to end.
     text: String,
-    fates: Vec<Fate<Range<usize>>>,
+    fates: Vec<Fate<Span>>,
+    /// One for each record if the job has an `output`, and otherwise none.
+    labels: Vec<Labels>,
+    label_bytes: usize,
     charge: Option<Charge>,
 }
 
@@ -29,7 +37,7 @@ impl Chunk {
         Self {
             text: String::with_capacity(bytes),
             fates: Vec::with_capacity(records),
-            charge: None,
+            ..Self::default()
         }
     }
 
@@ -38,35 +46,79 @@ impl Chunk {
     }
 
     pub(super) fn charge_to(&mut self, ticket: &Ticket) {
-        self.charge = Some(ticket.charge(self.text.len()));
+        self.charge = Some(ticket.charge(self.bytes()));
     }
 
-    pub(super) fn push(&mut self, draft: Draft<'_>, max_size: usize) {
-        let fate = match draft.state {
-            State::Tombstone => Fate::Output(None),
-            State::Dropped => Fate::Dropped,
-            State::Rejected(rejection) => Fate::Rejected(rejection),
-            State::Open { json, unmatched } => {
-                let start = self.text.len();
-                let value = json.is_edited().then(|| {
-                    json.write(&mut self.text, start + max_size);
-                    start..self.text.len()
-                });
-                if self.text.len() - start > max_size {
-                    self.text.truncate(start);
-                    Fate::Rejected(Rejection::too_large("after", max_size).into())
-                } else if unmatched {
-                    Fate::Unmatched(value)
-                } else {
-                    Fate::Output(value)
-                }
-            }
-        };
+    pub(super) fn push(
+        &mut self,
+        draft: Draft<'_>,
+        output: Option<&Output>,
+        limits: Limits,
+        tell: &mut dyn FnMut(ShapingStep<'_, '_>),
+    ) {
+        let start = self.text.len();
+        let (fate, labels) = self.finish(draft, output, limits, tell).unwrap_or_else(|rejection| {
+            self.text.truncate(start);
+            (Fate::Rejected(rejection), None)
+        });
         self.fates.push(fate);
+        if output.is_some() {
+            let labels = labels.unwrap_or_default();
+            self.label_bytes += labels.size();
+            self.labels.push(labels);
+        }
+    }
+
+    /// Adds the record's new value to `text`, if it has one.
+    fn finish(
+        &mut self,
+        draft: Draft<'_>,
+        output: Option<&Output>,
+        limits: Limits,
+        tell: &mut dyn FnMut(ShapingStep<'_, '_>),
+    ) -> Result<(Fate<Span>, Option<Labels>), Box<Rejection>> {
+        let Draft { state, envelope, outcomes, .. } = draft;
+        let (start, max_size, room) =
+            (self.text.len(), limits.record_size.0, limits.memory_per_record() / 2);
+        let (json, unmatched) = match state {
+            State::Open { json, unmatched } => (json, unmatched),
+            State::Tombstone => {
+                let labels =
+                    output.map(|output| output.label_tombstone(envelope, room)).transpose()?;
+                return Ok((Fate::Output(None), labels));
+            }
+            State::Dropped => return Ok((Fate::Dropped, None)),
+            State::Rejected(rejection) => return Err(rejection),
+        };
+        if json.is_edited() {
+            json.write(&mut self.text, start + max_size);
+        }
+        let (original, mut labels) = (json.original_text(), None);
+        if let Some(output) = output
+            && self.text.len() - start <= max_size
+        {
+            drop(json);
+            let text = if self.text.len() > start { &self.text[start..] } else { original };
+            let enriched = Enriched { text, envelope, outcomes: &outcomes, room, max_size };
+            let Shaped { value, labels: found } = output.shape(&enriched, tell)?;
+            if let Some(value) = value {
+                self.text.replace_range(start.., &value);
+            }
+            labels = Some(found);
+        }
+        if self.text.len() - start > max_size {
+            return Err(Rejection::too_large("after", max_size).into());
+        }
+        let value = Some(start..self.text.len()).filter(|range| !range.is_empty());
+        Ok((if unmatched { Fate::Unmatched(value) } else { Fate::Output(value) }, labels))
     }
 
     pub fn bytes(&self) -> usize {
-        self.text.len()
+        self.text.len() + self.label_bytes
+    }
+
+    pub fn labels(&self, record: usize) -> Option<&Labels> {
+        self.labels.get(record)
     }
 
     pub fn records(&self) -> usize {
@@ -74,7 +126,7 @@ impl Chunk {
     }
 
     pub fn fate(&self, record: usize) -> Fate<&str> {
-        let text = |range: &Option<Range<usize>>| range.clone().map(|range| &self.text[range]);
+        let text = |range: &Option<Span>| range.clone().map(|range| &self.text[range]);
         match &self.fates[record] {
             Fate::Output(value) => Fate::Output(text(value)),
             Fate::Unmatched(value) => Fate::Unmatched(text(value)),

@@ -3,7 +3,7 @@
 use super::Input;
 use crate::config::Limits;
 use crate::record::json::{Json, Location};
-use crate::record::path::Scope;
+use crate::record::path::{Outcomes, Scope};
 use crate::record::{self, Envelope, Rejection};
 use crate::rules::{Answer, Key, KeyBuf, Lookup, Outcome, Question, Route};
 
@@ -11,6 +11,7 @@ pub struct Draft<'a> {
     pub state: State<'a>,
     pub envelope: Envelope<'a>,
     pub size: usize,
+    pub outcomes: Outcomes,
     /// What its opened values and its keys take, and the most that they may.
     memory: usize,
     max_memory: usize,
@@ -41,7 +42,14 @@ impl<'a> Draft<'a> {
                 Err(rejection) => State::Rejected(rejection.into()),
             },
         };
-        Self { state, envelope: input.envelope, size: input.size(), memory, max_memory }
+        Self {
+            state,
+            envelope: input.envelope,
+            size: input.size(),
+            outcomes: Outcomes::default(),
+            memory,
+            max_memory,
+        }
     }
 
     pub fn memory(&self) -> usize {
@@ -50,6 +58,7 @@ impl<'a> Draft<'a> {
 
     pub fn scope(&self) -> Scope<'a> {
         Scope::new(self.envelope, self.size, self.max_memory.saturating_sub(self.memory))
+            .with_outcomes(&self.outcomes)
     }
 
     /// Reads the lookup's questions, unless the record's fate is already decided.
@@ -91,6 +100,10 @@ impl<'a> Draft<'a> {
                 self.state =
                     State::Rejected(applied.error.take().expect("a dead letter has a reason"));
             }
+        }
+        if let Some(slot) = lookup.outcome_slot {
+            self.outcomes.note(slot, location, applied.outcome.json());
+            self.occupy(Outcomes::ENTRY_SIZE);
         }
         Some((applied.outcome, applied.error))
     }

@@ -1,15 +1,14 @@
 //! Takes one record through the lookups, and tells each step.
 
 use std::fmt::Write;
-use std::sync::Arc;
 
 use super::draft::{Draft, State};
 use super::{Chunk, Fate, Input};
 use crate::budget::Budget;
-use crate::config::Limits;
-use crate::record::json::{self, Json, Location, Shape};
+use crate::config::{Destination, Limits, TopicNames};
+use crate::record::json::{self, Json, Location};
 use crate::record::path::{Cursor, RecordPath, Scope, Target};
-use crate::rules::{Answer, KeyBuf, Lookup, Question};
+use crate::rules::{Answer, KeyBuf, Labels, Lookup, Output, Question, Rules, ShapingStep};
 use crate::search::{Answers, Explanation, Halt, KeyList, Searcher};
 
 /// These keep the story on one screen.
@@ -18,14 +17,15 @@ const HITS_SHOWN: usize = 3;
 const CHARACTERS_SHOWN: usize = 300;
 
 pub async fn explain(
-    lookups: &[Arc<Lookup>],
+    rules: &Rules,
+    topics: Option<&TopicNames>,
     searcher: &Searcher,
     limits: Limits,
     input: Input<'_>,
 ) -> anyhow::Result<String> {
     let mut draft = Draft::new(input, limits);
     let mut story = String::new();
-    for (position, lookup) in lookups.iter().enumerate() {
+    for (position, lookup) in rules.lookups.iter().enumerate() {
         let State::Open { json, .. } = &draft.state else { break };
         writeln!(story, "lookup {} (index {})", lookup.name, lookup.index)?;
         let readings = readings(lookup, json, &draft.scope());
@@ -48,10 +48,7 @@ pub async fn explain(
             let mut lines = readings.get(element).cloned().unwrap_or_default();
             let mut answer = &Answer::Miss;
             if let Question::Key(key) = &question {
-                lines.extend(describe_search(
-                    lookup,
-                    &searcher.explain(position, key.as_key()).await?,
-                ));
+                lines.extend(describe_search(&searcher.explain(position, key.as_key()).await?));
                 // The draft borrows from it, and this command ends after one record.
                 answer = Box::leak(answer_to(searcher, position, key).await?.into());
             }
@@ -73,7 +70,7 @@ pub async fn explain(
         }
         story.push('\n');
     }
-    Ok(story + &ending(draft, input.value.ok().flatten().unwrap_or_default(), limits.record_size.0))
+    Ok(story + &ending(draft, input, rules.output.as_deref(), topics, limits))
 }
 
 async fn answer_to(searcher: &Searcher, lookup: usize, key: &KeyBuf) -> anyhow::Result<Answer> {
@@ -140,15 +137,20 @@ fn readings<'a>(lookup: &Lookup, record: &Json<'a>, scope: &Scope<'a>) -> Vec<Ve
             .coordinates
             .iter()
             .map(|c| line("key", format!("{} => {}: {}", c.path, c.field, value(&c.path, at))));
-        readings.push(conditions.chain(keys).collect());
+        let routing = lookup
+            .routing
+            .iter()
+            .map(|path| line("routing", format!("{path}: {}", value(path, at))));
+        readings.push(conditions.chain(keys).chain(routing).collect());
     });
     readings
 }
 
-fn describe_search(lookup: &Lookup, explanation: &Explanation) -> Vec<String> {
-    let query = explanation.query.iter().map(|body| {
-        line("query", format!("GET {}/_search\n{}", lookup.index, line("", body.to_string())))
-    });
+fn describe_search(explanation: &Explanation) -> Vec<String> {
+    let query = explanation
+        .query
+        .iter()
+        .map(|(path, body)| line("query", format!("GET {path}\n{}", line("", body.to_string()))));
     let hits = explanation.hits.iter().take(HITS_SHOWN).map(|hit| line("hit", shortened(hit)));
     let more = explanation
         .hits
@@ -165,28 +167,76 @@ fn describe_search(lookup: &Lookup, explanation: &Explanation) -> Vec<String> {
 /// What now stands at each place that the lookup writes to.
 fn targets(lookup: &Lookup, draft: &Draft<'_>, location: &[usize]) -> Vec<String> {
     let State::Open { json: record, .. } = &draft.state else { return Vec::new() };
-    let describe = |target: &Target| match target.find(record.at(location)) {
-        Some(value) if matches!(value.shape(), Shape::Array | Shape::Object) => {
-            format!("{target} = {}", json::compact(&value.text()))
-        }
-        Some(value) => format!("{target} = {}", value.text()),
-        None => String::new(),
+    let describe = |target: &Target| {
+        let start = if target.is_absolute() { record } else { record.at(location) };
+        target.find(start).ok().flatten().map_or(String::new(), |value| assignment(target, value))
     };
     lookup.targets().map(describe).collect()
 }
 
-fn ending(draft: Draft<'_>, original: &[u8], max_size: usize) -> String {
-    let mut chunk = Chunk::default();
-    chunk.push(draft, max_size);
-    let original = String::from_utf8_lossy(original);
-    let delivered = |route, value: Option<&str>| {
+fn assignment(target: &Target, value: &Json<'_>) -> String {
+    format!("{target} = {}", json::compact(&value.text()))
+}
+
+fn describe_step(step: ShapingStep<'_, '_>) -> String {
+    match step {
+        ShapingStep::Set(rule, Some(value)) => line("set", shortened(&assignment(&rule.to, value))),
+        ShapingStep::Set(rule, None) => {
+            line("set", format!("{}: {} gives nothing", rule.to, rule.from))
+        }
+        ShapingStep::SetSkipped(rule, condition) => {
+            line("set", format!("{}: {condition} is false", rule.to))
+        }
+        ShapingStep::Removed(path, 0) => line("remove", format!("{path}: nothing")),
+        ShapingStep::Removed(path, 1) => line("remove", format!("{path}: 1 value")),
+        ShapingStep::Removed(path, count) => line("remove", format!("{path}: {count} values")),
+    }
+}
+
+/// `otherwise` is the topic that the record goes to unless a route takes it.
+fn describe_labels(output: &Output, labels: &Labels, otherwise: &str) -> Vec<String> {
+    let quoted = |text: &str| shortened(&json::quote(text));
+    let mut lines = Vec::from_iter(labels.key.iter().map(|key| line("key", quoted(key))));
+    lines.extend(
+        labels
+            .headers
+            .iter()
+            .map(|(name, value)| line("header", format!("{name}: {}", quoted(value)))),
+    );
+    lines.extend(
+        labels
+            .copies
+            .iter()
+            .map(|route| line("topic", format!("{} (a copy)", output.routes[*route].topic))),
+    );
+    lines.push(line("topic", labels.route.map_or(otherwise, |route| &output.routes[route].topic)));
+    lines
+}
+
+fn ending(
+    draft: Draft<'_>,
+    input: Input<'_>,
+    output: Option<&Output>,
+    topics: Option<&TopicNames>,
+    limits: Limits,
+) -> String {
+    let (mut chunk, mut lines) = (Chunk::default(), Vec::new());
+    chunk.push(draft, output, limits, &mut |step| lines.push(describe_step(step)));
+    let original = String::from_utf8_lossy(input.value.ok().flatten().unwrap_or_default());
+    let mut delivered = |route: &str, topic: Option<&Destination>, value: Option<&str>| {
+        if let Some((output, labels)) = output.zip(chunk.labels(0)) {
+            let otherwise = topic.map_or(format!("kafka.{route}"), |topic| topic.written.clone());
+            lines.extend(describe_labels(output, labels, &otherwise));
+        }
         format!("route    {route}\nrecord   {}\n", json::compact(value.unwrap_or(&original)))
     };
-    let describe = |fate| match fate {
-        Fate::Output(value) => delivered("output", value),
-        Fate::Unmatched(value) => delivered("unmatched", value),
+    let result = match chunk.fate(0) {
+        Fate::Output(value) => delivered("output", topics.map(|topics| &topics.output), value),
+        Fate::Unmatched(value) => {
+            delivered("unmatched", topics.and_then(|topics| topics.unmatched.as_ref()), value)
+        }
         Fate::Dropped => "route    dropped\n".to_owned(),
         Fate::Rejected(rejection) => format!("route    dead_letter\nreason   {rejection}\n"),
     };
-    chunk.fates().map(describe).collect()
+    if lines.is_empty() { result } else { format!("output\n  {}\n\n{result}", lines.join("\n  ")) }
 }

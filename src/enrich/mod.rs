@@ -24,7 +24,7 @@ pub use explain::explain;
 use crate::budget::{Budget, Ticket};
 use crate::config::Limits;
 use crate::record::{Envelope, Rejection};
-use crate::rules::Lookup;
+use crate::rules::{Lookup, Output, Rules};
 use crate::search::Answers;
 use crate::telemetry::{LookupMetrics, Metrics};
 
@@ -53,6 +53,7 @@ impl Input<'_> {
 
 pub struct Enricher {
     lookups: Vec<(Arc<Lookup>, LookupMetrics)>,
+    output: Option<Arc<Output>>,
     answers: Arc<dyn Answers>,
     budget: Arc<Budget>,
     limits: Limits,
@@ -63,17 +64,21 @@ pub struct Enricher {
 
 impl Enricher {
     pub fn new(
-        lookups: &[Arc<Lookup>],
+        rules: &Rules,
         answers: Arc<dyn Answers>,
         budget: Arc<Budget>,
         limits: Limits,
         metrics: &Metrics,
         runtime: Handle,
     ) -> Self {
-        let lookups =
-            lookups.iter().map(|lookup| (lookup.clone(), metrics.lookup(&lookup.name))).collect();
+        let lookups = rules
+            .lookups
+            .iter()
+            .map(|lookup| (lookup.clone(), metrics.lookup(&lookup.name)))
+            .collect();
         Self {
             lookups,
+            output: rules.output.clone(),
             answers,
             budget,
             limits,

@@ -167,7 +167,12 @@ impl<'a, B: Batch> Slice<'a, B> {
                 && let Some((record, mut draft)) = drafts.next()
             {
                 rounds.apply(record, &mut draft);
-                chunk.push(draft, self.enricher.limits.record_size.0);
+                chunk.push(
+                    draft,
+                    self.enricher.output.as_deref(),
+                    self.enricher.limits,
+                    &mut |_| {},
+                );
             }
             rounds.count_outcomes();
             chunk.charge_to(&self.progress.ticket);

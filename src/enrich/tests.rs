@@ -41,8 +41,13 @@ impl Table {
                 let answer =
                     (self.values)(key, self.started.elapsed()).map_or(Answer::Miss, |value| {
                         let source = format!(r#"{{"v":{value}}}"#);
-                        let document =
-                            Document { id: "\"\"", index: "\"\"", source: Json::trusted(&source) };
+                        let document = Document {
+                            score: None,
+                            distance: None,
+                            id: "\"\"",
+                            index: "\"\"",
+                            source: Json::trusted(&source),
+                        };
                         Answer::Hit(self.lookups[list.lookup].copy_from(&document).unwrap())
                     });
                 allowance.take(answer.size())?;
@@ -97,7 +102,7 @@ impl World {
         });
         let (budget, metrics) = (Budget::new(limits.memory()), Metrics::new().unwrap());
         let enricher = Enricher::new(
-            &lookups,
+            &rules::Rules { lookups, output: None },
             table.clone(),
             budget.clone(),
             limits,

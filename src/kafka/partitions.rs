@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rdkafka::topic_partition_list::TopicPartitionListElem;
 use rdkafka::{Offset, TopicPartitionList};
@@ -23,16 +24,39 @@ pub struct Position {
 pub type Offsets = BTreeMap<Partition, i64>;
 
 /// The names of the input topics, to translate between librdkafka's partition lists and ours.
-#[derive(Clone)]
-pub struct Inputs(pub Arc<[String]>);
+/// It grows as a pattern takes more topics, and a topic keeps its position.
+#[derive(Clone, Default)]
+pub struct Inputs(Arc<Names>);
+
+#[derive(Default)]
+struct Names {
+    all: boxcar::Vec<String>,
+    /// Records come in runs from one topic.
+    last_found: AtomicUsize,
+}
 
 impl Inputs {
+    /// Gives the topic's position. To be called from the loop only.
+    pub fn add(&self, topic: &str) -> usize {
+        self.position(topic).unwrap_or_else(|| self.0.all.push(topic.to_owned()))
+    }
+
     pub fn name(&self, partition: Partition) -> &str {
-        &self.0[partition.topic]
+        &self.0.all[partition.topic]
     }
 
     pub fn partition(&self, topic: &str, number: i32) -> Option<Partition> {
-        Some(Partition { topic: self.0.iter().position(|name| name == topic)?, number })
+        Some(Partition { topic: self.position(topic)?, number })
+    }
+
+    fn position(&self, topic: &str) -> Option<usize> {
+        let last = self.0.last_found.load(Ordering::Relaxed);
+        if self.0.all.get(last).is_some_and(|name| name == topic) {
+            return Some(last);
+        }
+        let (position, _) = self.0.all.iter().find(|(_, name)| *name == topic)?;
+        self.0.last_found.store(position, Ordering::Relaxed);
+        Some(position)
     }
 
     pub fn partition_of(&self, entry: &TopicPartitionListElem<'_>) -> Option<Partition> {

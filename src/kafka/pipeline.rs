@@ -5,27 +5,26 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use rdkafka::Offset;
+use prometheus::IntCounter;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::KafkaResult;
 use rdkafka::message::{BorrowedMessage, Message};
 
 use super::client::{Topics, Unready};
-use super::input::{self, Incarnations, Intake, Notice, Work};
-use super::librdkafka::Reset;
-use super::output::{Addresser, Caution, Connector, Output, Receipt, Sink, WriteError};
+use super::input::{Intake, Notice, Positions, Record, Work};
+use super::output::{
+    Addressed, Addresser, Caution, Connector, Lookout, Output, Receipt, Sink, WriteError,
+};
 use super::partitions::{Inputs, Offsets, Partition};
 use super::window::{Lane, Window};
 use super::worker::Job;
 use crate::budget::Charge;
+use crate::enrich::Chunk;
 use crate::rules::Route;
-use crate::telemetry::Metrics;
+use crate::telemetry::{Metrics, Throttle};
 
 /// How long a revoke or a shutdown waits for the broker to acknowledge what was sent.
 const SETTLE_TIMEOUT: Duration = Duration::from_secs(8);
-const SEEK_TIMEOUT: Duration = Duration::from_secs(5);
-/// How often the worker looks whether it has passed offsets that hold no record.
-const SKIP_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct Pipeline {
     inputs: Inputs,
@@ -34,15 +33,13 @@ pub struct Pipeline {
     output: Output,
     connector: Connector,
     caution: Caution,
-    incarnations: Incarnations,
-    /// Offsets before which a partition is known to hold nothing more to read.
-    passed: Offsets,
-    /// Partitions that have started over, while the group's offset may still be the old one.
-    moved_back: BTreeSet<Partition>,
-    last_skip: Instant,
+    positions: Positions,
+    lookout: Lookout,
+    absences: Throttle,
     max_bytes: usize,
     charge: Charge,
     metrics: Arc<Metrics>,
+    route_counters: Vec<IntCounter>,
     waker: Waker,
 }
 
@@ -52,7 +49,9 @@ impl Pipeline {
             settings: job.settings.clone(),
             runtime: job.runtime.clone(),
             waker: waker.clone(),
+            needed_topics: BTreeSet::new(),
         };
+        let routes = job.settings.names.routes.iter();
         Self {
             inputs: job.settings.inputs.clone(),
             intake: Intake::new(
@@ -60,18 +59,24 @@ impl Pipeline {
                 job.enricher.clone(),
                 job.batching,
                 job.parallel_batches,
+                job.metrics.consumed.clone(),
             ),
             window: Window::new(),
             output: connector.connect(Some(topics)),
             connector,
             caution: Caution::default(),
-            incarnations: Incarnations::default(),
-            passed: Offsets::new(),
-            moved_back: BTreeSet::new(),
-            last_skip: Instant::now(),
+            positions: Positions::new(
+                job.settings.inputs.clone(),
+                job.metrics.offsets_expired.clone(),
+            ),
+            lookout: Lookout::default(),
+            absences: Throttle::default(),
             max_bytes: job.limits.in_flight.0,
             charge: job.budget.charge(0),
             metrics: job.metrics.clone(),
+            route_counters: routes
+                .map(|route| job.metrics.routed_by_topic.with_label_values(&[&route.written]))
+                .collect(),
             waker,
         }
     }
@@ -79,7 +84,9 @@ impl Pipeline {
     /// Returns whether to stop polling, and let the pipeline advance.
     pub fn accept(&mut self, message: &BorrowedMessage<'_>, room: usize) -> bool {
         let partition = self.inputs.partition(message.topic(), message.partition());
-        self.intake.push(partition.expect("only the inputs are subscribed to"), message, room)
+        let partition = partition.expect("only the inputs are subscribed to");
+        // Stopping lets the loop pause it.
+        self.positions.is_held(partition) || self.intake.push(partition, message, room)
     }
 
     /// How many more bytes the window takes. An empty one takes a record of any size.
@@ -92,9 +99,11 @@ impl Pipeline {
         self.intake.is_full(&self.window, self.room())
     }
 
-    /// The partitions that can take no more because one of their records waits for its document.
+    /// The partitions that can take no more because a record waits for its document or its topic.
     pub fn held_up(&self) -> BTreeSet<Partition> {
-        self.intake.held_up(&self.window)
+        let mut held_up = self.intake.held_up(&self.window);
+        held_up.extend(self.positions.held().map(|(partition, _)| partition));
+        held_up
     }
 
     /// When the next open batch is due, unless all have to wait for others anyway.
@@ -133,9 +142,8 @@ impl Pipeline {
         is_stopping: bool,
     ) -> Result<(), WriteError> {
         self.retire()?;
-        if self.last_skip.elapsed() >= SKIP_INTERVAL {
-            self.skip_gaps(consumer);
-        }
+        self.positions.skip_gaps(consumer, &self.intake, &mut self.window);
+        self.look_for_awaited_topics(consumer)?;
         self.commit(consumer, self.caution.awaits_commit())?;
         let lanes: Vec<_> = self.window.lanes().map(|(lane, ..)| lane).collect();
         for lane in lanes {
@@ -143,20 +151,41 @@ impl Pipeline {
         }
         let hurries = is_stopping || self.intake.bytes() >= self.room();
         while let Some(lane) = self.intake.due(&self.window, hurries) {
-            self.seal(lane);
+            self.intake.seal(lane, &mut self.window);
             self.waker.wake_by_ref();
         }
         Ok(())
     }
 
-    fn seal(&mut self, lane: Lane) {
-        self.metrics.consumed.inc_by(self.intake.seal(lane, &mut self.window) as u64);
-    }
-
-    fn seal_all(&mut self) {
-        for lane in self.intake.lanes() {
-            self.seal(lane);
+    fn look_for_awaited_topics<C: ConsumerContext>(
+        &mut self,
+        consumer: &BaseConsumer<C>,
+    ) -> Result<(), WriteError> {
+        let (Output::Working(sink), Some(_)) = (&mut self.output, self.positions.held().next())
+        else {
+            return Ok(());
+        };
+        let Some(found) = self.lookout.poll(&self.connector) else { return Ok(()) };
+        let reason = found.as_ref().err().map(ToString::to_string);
+        if found.is_ok_and(|topics| !sink.add_topics(topics)) {
+            return Err(self.restart_for_changed_topics(consumer));
         }
+        let exists = |topic: &str| sink.topics.written.contains_key(topic);
+        for (partition, topic) in self.positions.held().filter(|(_, topic)| !exists(topic)) {
+            if self.absences.allows(topic) {
+                let input = self.inputs.name(partition);
+                tracing::warn!(
+                    topic,
+                    input,
+                    reason,
+                    "records wait for a topic that does not exist, or that this user may not see; create it or grant access"
+                );
+            }
+        }
+        if let Err(error) = self.positions.release(exists, consumer) {
+            tracing::warn!(reason = error.to_string(), "waiting for Kafka");
+        }
+        Ok(())
     }
 
     /// Sends what is ready of the lane's oldest batch. Returns whether there was any.
@@ -181,20 +210,25 @@ impl Pipeline {
         let (batch, addresser) =
             (unsent.batch.batch.clone(), Addresser::new(&self.connector.settings, &sink.topics));
         let mut receipt = Receipt::new(batch.opened);
-        let (mut count, mut result) = (0, Ok(true));
+        let (mut count, mut result, mut awaited) = (0, Ok(true), None);
         for (position, index) in (done..chunk.records()).zip(unsent.remaining()) {
             if let Some(index) = index {
                 let record = batch.record(index);
-                result = send_one(
+                match send_one(
                     sink,
                     &addresser,
                     &mut self.caution,
                     &record,
-                    chunk.fate(position),
+                    (&chunk, position),
                     &mut receipt,
-                );
+                ) {
+                    Ok(Sending::Done) => {}
+                    Ok(Sending::AwaitsCommit) => result = Ok(false),
+                    Ok(Sending::AwaitsTopic(topic)) => awaited = Some((record.position, topic)),
+                    Err(error) => result = Err(error),
+                }
             }
-            if !matches!(result, Ok(true)) {
+            if awaited.is_some() || !matches!(result, Ok(true)) {
                 break;
             }
             count += 1;
@@ -204,41 +238,21 @@ impl Pipeline {
         }
         let bytes = receipt.bytes;
         self.window.mark_sent(lane, count, receipt, bytes);
+        if let Some((position, topic)) = awaited {
+            self.connector.needed_topics.insert(topic.clone());
+            self.positions.hold(position, topic, &mut self.intake, &mut self.window);
+        }
         self.waker.wake_by_ref();
         result
     }
 
     fn retire(&mut self) -> Result<(), WriteError> {
         while let Some(receipt) = self.window.retire(Receipt::is_acknowledged) {
-            receipt.count_into(&self.metrics);
+            receipt.count_into(&self.metrics, &self.route_counters);
         }
         let Output::Working(sink) = &mut self.output else { return Ok(()) };
         sink.renew_token();
         sink.check_deliveries(self.window.oldest_receipt())
-    }
-
-    /// Without this, a transaction marker at the end of a partition would show as lag for ever.
-    fn skip_gaps<C: ConsumerContext>(&mut self, consumer: &BaseConsumer<C>) {
-        self.last_skip = Instant::now();
-        let mut goals =
-            consumer.position().map(|list| self.inputs.offsets(&list)).unwrap_or_default();
-        // The consumer's position may still be in the old topic.
-        goals.retain(|partition, _| self.intake.has_read_since_start(*partition));
-        for (partition, passed) in &self.passed {
-            goals.entry(*partition).and_modify(|goal| *goal = *passed.max(goal)).or_insert(*passed);
-        }
-        goals.retain(|partition, _| {
-            self.incarnations.owns(*partition) && !self.intake.holds(*partition)
-        });
-        // Another worker may have committed more, and an offset must not move back.
-        let unknown = goals.keys().copied().filter(|partition| !self.window.knows(*partition));
-        let Ok(committed) = input::committed(consumer, &self.inputs, unknown) else { return };
-        for (partition, goal) in goals {
-            let goal = committed.get(&partition).map_or(goal, |committed| goal.max(*committed));
-            if self.window.skip_to(self.intake.lane_of(partition), partition, goal) {
-                self.passed.remove(&partition);
-            }
-        }
     }
 
     /// Commits what is acknowledged. A transaction waits for its time, unless `at_once`.
@@ -262,8 +276,7 @@ impl Pipeline {
                 let group =
                     group.ok_or_else(|| WriteError::Restart("the group has moved on".into()))?;
                 sink.commit_transaction(offsets, group)?;
-                self.moved_back
-                    .retain(|partition| !self.window.committable().contains_key(partition));
+                self.positions.note_committed(self.window.committable());
             } else if let Err(error) = consumer.store_offsets(&offsets) {
                 tracing::warn!(
                     reason = error.to_string(),
@@ -278,16 +291,12 @@ impl Pipeline {
         Ok(())
     }
 
-    /// The stored offsets of partitions that have started over. librdkafka never commits an offset
-    /// below the last by itself, so the worker has to, and then calls [`Self::note_moved_back`].
     pub fn offsets_to_move_back(&self) -> Offsets {
-        let stored =
-            |partition: &Partition| Some((*partition, *self.window.restart_at().get(partition)?));
-        self.moved_back.iter().filter_map(stored).collect()
+        self.positions.offsets_to_move_back(&self.window)
     }
 
-    pub fn note_moved_back(&mut self) {
-        self.moved_back.clear();
+    pub fn note_moved_back(&mut self, offsets: &Offsets) {
+        self.positions.note_committed(offsets);
     }
 
     /// Waits for what the producer already has, and commits it. Never waits for a lookup.
@@ -305,7 +314,7 @@ impl Pipeline {
 
     pub fn assign(&mut self, partitions: &[Partition]) {
         for partition in partitions {
-            self.incarnations.note_assigned(*partition);
+            self.positions.note_assigned(*partition);
         }
     }
 
@@ -315,7 +324,7 @@ impl Pipeline {
         partitions: &[Partition],
         consumer: &BaseConsumer<C>,
     ) -> anyhow::Result<()> {
-        self.seal_all();
+        self.intake.seal_all(&mut self.window);
         let settled = match &self.output {
             _ if !consumer.assignment_lost() => self.settle(consumer),
             // Others own them by now, so what is not yet delivered had better not be.
@@ -328,9 +337,7 @@ impl Pipeline {
         };
         self.window.revoke(partitions);
         for partition in partitions {
-            self.passed.remove(partition);
-            self.moved_back.remove(partition);
-            self.incarnations.note_revoked(*partition);
+            self.positions.note_revoked(*partition);
         }
         settled.or_else(|error| self.break_off(error))
     }
@@ -359,93 +366,7 @@ impl Pipeline {
         notice: &Notice,
         consumer: &BaseConsumer<C>,
     ) -> KafkaResult<()> {
-        match notice {
-            Notice::Passed(partition, offset) if self.incarnations.owns(*partition) => {
-                self.passed.insert(*partition, *offset);
-            }
-            Notice::Passed(..) => {}
-            Notice::Reset(reset) => self.take_reset(reset, consumer)?,
-            Notice::TopicId { topic, id, asked_at } => {
-                let outdated = self.incarnations.note_id(*topic, *id, *asked_at);
-                for (partition, first) in
-                    input::bounds(consumer, &self.inputs, outdated, Offset::Beginning)?
-                {
-                    let (topic, number) = (self.inputs.name(partition), partition.number);
-                    tracing::error!(
-                        topic,
-                        partition = number,
-                        "the topic was deleted and made again, so it is read from its start"
-                    );
-                    self.start_over(partition, first, consumer)?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn take_reset<C: ConsumerContext>(
-        &mut self,
-        reset: &Reset,
-        consumer: &BaseConsumer<C>,
-    ) -> KafkaResult<()> {
-        let Reset { topic, partition: number, wanted } = reset;
-        let partition = self
-            .inputs
-            .partition(topic, *number)
-            .filter(|partition| self.incarnations.owns(*partition));
-        for (partition, first) in
-            input::bounds(consumer, &self.inputs, partition, Offset::Beginning)?
-        {
-            if first <= *wanted {
-                const PAST_THE_END: &str = "the group's offset is past the end of the partition, so it starts again from the earliest";
-                tracing::error!(topic, partition = number, wanted, "{PAST_THE_END}");
-                self.start_over(partition, first, consumer)?;
-            } else {
-                const EXPIRED: &str = "retention removed records before they were read; keep them longer or add workers";
-                tracing::error!(
-                    topic,
-                    partition = number,
-                    wanted,
-                    expired = first - wanted,
-                    "{EXPIRED}"
-                );
-                self.metrics.offsets_expired.inc_by((first - wanted) as u64);
-                self.passed.insert(partition, first);
-            }
-        }
-        Ok(())
-    }
-
-    fn start_over<C: ConsumerContext>(
-        &mut self,
-        partition: Partition,
-        first: i64,
-        consumer: &BaseConsumer<C>,
-    ) -> KafkaResult<()> {
-        self.seek(&Offsets::from([(partition, first)]), consumer)?;
-        self.seal_all();
-        self.window.start_over(partition, first);
-        self.intake.note_started_over(partition);
-        self.passed.remove(&partition);
-        self.moved_back.insert(partition);
-        self.incarnations.note_started_over(partition);
-        Ok(())
-    }
-
-    fn seek<C: ConsumerContext>(
-        &self,
-        offsets: &Offsets,
-        consumer: &BaseConsumer<C>,
-    ) -> KafkaResult<()> {
-        if !offsets.is_empty() {
-            for entry in consumer
-                .seek_partitions(self.inputs.list_offsets(offsets), SEEK_TIMEOUT)?
-                .elements()
-            {
-                entry.error()?;
-            }
-        }
-        Ok(())
+        self.positions.take_notice(notice, consumer, &mut self.intake, &mut self.window)
     }
 
     fn handle<C: ConsumerContext>(
@@ -461,10 +382,18 @@ impl Pipeline {
             Err(Unready::Unreachable { .. }) => {}
             _ => return self.break_off(error),
         }
+        self.caution = Caution::default();
+        let restart = self.restart_for_changed_topics(consumer);
+        self.break_off(restart)
+    }
+
+    fn restart_for_changed_topics<C: ConsumerContext>(
+        &mut self,
+        consumer: &BaseConsumer<C>,
+    ) -> WriteError {
         // Spares the records before this one a repeat; if it fails, they are sent again.
         let _ = self.settle(consumer);
-        self.caution = Caution::default();
-        self.break_off(WriteError::Restart("the topics have changed".into()))
+        WriteError::Restart("the topics have changed".into())
     }
 
     /// Drops the producer, and with it all that it has not yet delivered.
@@ -500,7 +429,12 @@ impl Pipeline {
         let Output::Connecting(connecting) = &self.output else { return Ok(()) };
         let Ok(connected) = connecting.try_recv() else { return Ok(()) };
         self.output = match connected {
-            Ok(sink) => match self.rewind(consumer, sink.is_transactional()) {
+            Ok(sink) => match self.positions.rewind(
+                sink.is_transactional(),
+                consumer,
+                &mut self.intake,
+                &mut self.window,
+            ) {
                 Ok(()) => Output::Working(sink.into()),
                 Err(error) => self.connector.try_again(&error.to_string()),
             },
@@ -510,42 +444,40 @@ impl Pipeline {
         self.waker.wake_by_ref();
         Ok(())
     }
-
-    fn rewind<C: ConsumerContext>(
-        &mut self,
-        consumer: &BaseConsumer<C>,
-        is_transactional: bool,
-    ) -> KafkaResult<()> {
-        self.seal_all();
-        self.passed.clear();
-        self.window.rewind();
-        // A commit whose result was unknown is decided now that the new producer has started.
-        if is_transactional {
-            let partitions = self.window.restart_at().keys().copied();
-            let partitions = partitions.filter(|partition| !self.moved_back.contains(partition));
-            self.window.note_committed(input::committed(consumer, &self.inputs, partitions)?);
-        }
-        self.seek(self.window.restart_at(), consumer)
-    }
 }
 
-/// Returns false if the record has to wait until those before it are committed.
+enum Sending {
+    Done,
+    /// Those before it have to be committed first.
+    AwaitsCommit,
+    AwaitsTopic(String),
+}
+
+/// All that a record becomes is sent under one receipt, or none of it.
 fn send_one(
     sink: &Sink,
     addresser: &Addresser<'_>,
     caution: &mut Caution,
-    record: &input::Record<'_>,
-    fate: crate::enrich::Fate<&str>,
+    record: &Record<'_>,
+    (chunk, position): (&Chunk, usize),
     receipt: &mut Receipt,
-) -> Result<bool, WriteError> {
-    let Some(outgoing) = addresser.address(record, fate, caution.culprit(record.position))? else {
-        receipt.routed[Route::Dropped as usize] += 1;
-        return Ok(true);
-    };
-    if !caution.admits(record.position, outgoing.route == Route::DeadLetter, outgoing.is_doubtful())
-    {
-        return Ok(false);
+) -> Result<Sending, WriteError> {
+    let culprit = caution.culprit(record.position);
+    let all =
+        match addresser.address(record, chunk.fate(position), chunk.labels(position), culprit)? {
+            Addressed::To(all) => all,
+            Addressed::Awaits(topic) => return Ok(Sending::AwaitsTopic(topic)),
+            Addressed::Dropped => {
+                receipt.routed[Route::Dropped as usize] += 1;
+                return Ok(Sending::Done);
+            }
+        };
+    let is_doubtful = all.iter().any(|outgoing| outgoing.is_doubtful());
+    if !caution.admits(record.position, all[0].route == Some(Route::DeadLetter), is_doubtful) {
+        return Ok(Sending::AwaitsCommit);
     }
-    sink.produce(&outgoing, addresser.now, receipt)?;
-    Ok(true)
+    for outgoing in &all {
+        sink.produce(outgoing, addresser.now, receipt)?;
+    }
+    Ok(Sending::Done)
 }

@@ -1,18 +1,18 @@
 //! The loop. One thread turns it, and the rebalance callback runs inside its `poll`.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, mpsc};
 use std::task::{Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::{ClientConfig, Offset};
 use tokio::runtime::Handle;
 
-use super::client::{self, Settings, TokenFeed, Topics, Unready, refused_properties};
+use super::client::{self, Inspection, Settings, TokenFeed, Topics, Unready, refused_properties};
 use super::input::{self, Member, Notice, Progress};
 use super::librdkafka::BlockingCalls;
 use super::partitions::{Offsets, Partition};
@@ -47,12 +47,13 @@ pub struct Job {
 
 /// Works until [`Health::begin_shutdown`], or until something happens that no retry will mend.
 pub fn run(job: Job) -> anyhow::Result<()> {
-    let Some((topics, warnings)) =
-        wait_for_kafka(&job, || client::inspect(&job.settings, &job.runtime))?
-    else {
+    let inspect = || client::inspect(&job.settings, &BTreeSet::new(), &job.runtime);
+    let Some(Inspection { topics, warnings, awaited }) = wait_for_kafka(&job, inspect)? else {
         return Ok(());
     };
-    warnings.iter().for_each(Problem::log_as_warning);
+    for warning in warnings.iter().chain(&awaited) {
+        warning.log_as_warning();
+    }
     let Some(mut worker) = Worker::start(&job, topics.clone(), None)? else {
         return Ok(());
     };
@@ -107,6 +108,11 @@ struct Worker<'j> {
     rejoin_timeout: Duration,
 }
 
+/// What the first consumer found out before it joined.
+struct Inheritance {
+    end: Option<Offsets>,
+}
+
 struct Unpark(Thread);
 
 impl Wake for Unpark {
@@ -116,16 +122,18 @@ impl Wake for Unpark {
 }
 
 impl<'j> Worker<'j> {
-    /// `end` is given if it was noted by an earlier consumer. `None` if a shutdown comes first.
+    /// `None` if a shutdown comes first, which only the first consumer waits for.
     fn start(
         job: &'j Job,
         topics: Topics,
-        mut end: Option<Offsets>,
+        earlier: Option<Inheritance>,
     ) -> anyhow::Result<Option<Self>> {
         let settings = &job.settings;
-        let mut partitions = Vec::new();
-        for (topic, input) in topics.inputs.iter().enumerate() {
+        let (mut names, mut partitions) = (Vec::new(), Vec::new());
+        for input in &topics.inputs {
+            let topic = settings.inputs.add(&input.name);
             partitions.extend((0..input.partitions).map(|number| Partition { topic, number }));
+            names.push(input.name.clone());
         }
         let waker = Waker::from(Arc::new(Unpark(thread::current())));
         let (notice_sender, notices) = mpsc::channel();
@@ -140,22 +148,26 @@ impl<'j> Worker<'j> {
         let mut tokens = settings.consumer.token_feed();
         tokens.supply(consumer.client());
 
-        if job.exit_at_end && end.is_none() {
-            end = wait_for_kafka(job, || {
-                let end = input::bounds(
-                    &consumer,
-                    &settings.inputs,
-                    partitions.iter().copied(),
-                    Offset::End,
-                );
-                end.map_err(|error| client::unreachable(&config, error.to_string()))
-            })?;
-            if end.is_none() {
-                return Ok(None);
-            }
-        }
-        consumer.subscribe(&settings.config.inputs())?;
         let consumer = Arc::new(consumer);
+        let begin = || {
+            let end = job.exit_at_end.then(|| {
+                input::bounds(&consumer, &settings.inputs, partitions.iter().copied(), Offset::End)
+            });
+            let end = end.transpose().map_err(|error| unready(&config, error))?;
+            input::commit_start(settings.config.start, &consumer, &settings.inputs, &partitions)
+                .map_err(|error| unready(&config, error))?;
+            Ok(Inheritance { end })
+        };
+        let Some(Inheritance { end }) =
+            earlier.map_or_else(|| wait_for_kafka(job, begin), |earlier| Ok(Some(earlier)))?
+        else {
+            return Ok(None);
+        };
+        consumer
+            .context()
+            .pipeline
+            .lock()
+            .take_notice(&Notice::Inputs(names.clone()), &consumer)?;
         let progress = Progress {
             settings: settings.clone(),
             health: job.health.clone(),
@@ -163,6 +175,8 @@ impl<'j> Worker<'j> {
             consumer: Arc::downgrade(&consumer),
             end: end.clone(),
             notices: notice_sender,
+            topics: names,
+            partitions,
         };
         thread::Builder::new().name("progress".into()).spawn(move || progress.watch())?;
         Ok(Some(Self {
@@ -191,8 +205,8 @@ impl<'j> Worker<'j> {
         // Dropping a consumer can block for ever.
         thread::spawn(move || drop(consumer));
         job.metrics.consumer_lag.reset();
-        let mut worker =
-            Self::start(job, topics, end)?.expect("the end is known, so nothing is waited for");
+        let mut worker = Self::start(job, topics, Some(Inheritance { end }))?
+            .expect("a successor waits for nothing");
         worker.rejoin_timeout = rejoin_timeout.saturating_mul(2);
         *worker.consumer.context().outside_since.lock() = Some(Instant::now());
         Ok(worker)
@@ -235,7 +249,7 @@ impl<'j> Worker<'j> {
             {
                 tracing::warn!(reason = error.to_string(), "waiting for Kafka");
                 // The others are told again anyway.
-                if matches!(notice, Notice::Reset(_)) {
+                if matches!(notice, Notice::Reset(_) | Notice::Inputs(_)) {
                     self.open_notices.push_front(notice);
                 }
                 return;
@@ -254,7 +268,7 @@ impl<'j> Worker<'j> {
             Some(self.job.settings.inputs.list_offsets(&offsets)),
             COMMIT_TIMEOUT,
         ) {
-            Ok(()) => pipeline.note_moved_back(),
+            Ok(()) => pipeline.note_moved_back(&offsets),
             Err(error) => {
                 tracing::debug!(reason = error.to_string(), "an offset could not be moved back yet")
             }
@@ -343,9 +357,27 @@ impl<'j> Worker<'j> {
     }
 }
 
+fn unready(config: &ClientConfig, error: KafkaError) -> Unready {
+    match error.rdkafka_error_code().and_then(forbidden) {
+        Some(problem) => Problems::from(problem).into(),
+        None => client::unreachable(config, error.to_string()),
+    }
+}
+
+fn forbidden(code: Code) -> Option<Problem> {
+    match code {
+        Code::GroupAuthorizationFailed => {
+            Some(Problem::new("kafka.group", "this user may not join the group; grant Read on it"))
+        }
+        Code::TopicAuthorizationFailed => {
+            Some(Problem::new("kafka.input", "this user may not read the topic; grant Read on it"))
+        }
+        _ => None,
+    }
+}
+
 /// Most of the consumer's errors are news of a retry, and were already logged.
 fn judge(error: KafkaError) -> anyhow::Result<()> {
-    let forbidden = |key: &str, message: &str| Problems::from(Problem::new(key, message));
     match error {
         KafkaError::MessageConsumptionFatal(_) => bail!("the consumer cannot go on: {error}"),
         // librdkafka would skip these records.
@@ -356,11 +388,8 @@ fn judge(error: KafkaError) -> anyhow::Result<()> {
                 "records in kafka.input cannot be read: {error}; move the group's offset past them to go on without them"
             )
         }
-        KafkaError::MessageConsumption(Code::GroupAuthorizationFailed) => {
-            bail!(forbidden("kafka.group", "this user may not join the group; grant Read on it"))
-        }
-        KafkaError::MessageConsumption(Code::TopicAuthorizationFailed) => {
-            bail!(forbidden("kafka.input", "this user may not read the topic; grant Read on it"))
+        KafkaError::MessageConsumption(code) if let Some(problem) = forbidden(code) => {
+            bail!(Problems::from(problem))
         }
         _ => Ok(()),
     }

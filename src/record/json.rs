@@ -11,12 +11,21 @@ use smallvec::SmallVec;
 /// The memory that each member or element of an opened value takes.
 pub const CHILD_SIZE: usize = size_of::<Child<'_>>();
 
+/// How deep anything goes that follows a record's own nesting.
+pub const MAX_DEPTH: usize = 128;
+
 /// The positions that lead from a record to one of its values.
 pub type Location = SmallVec<[usize; 2]>;
 
 /// The most memory that opening so much text can take: `1,` is an element.
 pub fn most_to_open(text_size: usize) -> usize {
     text_size / 2 * CHILD_SIZE
+}
+
+/// Roughly how many members and elements it has, at every depth.
+pub fn count_children(text: &str) -> usize {
+    let mut strings = StringTracker::default();
+    text.bytes().filter(|byte| !strings.is_in_string(*byte) && b",[{".contains(byte)).count()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -115,6 +124,10 @@ impl<'a> Json<'a> {
         Self { children: Vec::new().into(), ..Self::trusted("{}") }
     }
 
+    pub fn empty_array() -> Self {
+        Self { children: Vec::new().into(), ..Self::trusted("[]") }
+    }
+
     #[cfg(test)]
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
         Self::parse_within(text, usize::MAX)
@@ -187,13 +200,40 @@ impl<'a> Json<'a> {
         &mut self.opened()[position].value
     }
 
-    /// Adds a member to an object, and returns its position.
+    /// Adds a member to an object or an element to an array, and returns its position.
     pub fn append(&mut self, member: Child<'a>) -> usize {
         let is_escaped = member.name.bytes().any(|byte| byte == b'\\');
         self.opened().push(member);
         *self.has_escaped_names.get_mut() |= is_escaped;
         self.appended += 1;
         self.children().len() - 1
+    }
+
+    /// Removes the values at these sorted locations below it, and the namesakes of each member.
+    pub fn remove(&mut self, locations: &[&[usize]]) {
+        let mut is_removed = vec![false; self.children().len()];
+        for below_one in locations.chunk_by(|a, b| a[0] == b[0]) {
+            let position = below_one[0][0];
+            if below_one[0].len() == 1 {
+                is_removed[position] = true;
+            } else {
+                let below: Vec<_> = below_one.iter().map(|location| &location[1..]).collect();
+                self.child_mut(position).remove(&below);
+            }
+        }
+        if !is_removed.contains(&true) {
+            return;
+        }
+        if self.shape() == Shape::Object {
+            let removed = self.children().iter().zip(&is_removed).filter(|(_, removed)| **removed);
+            let names: foldhash::HashSet<_> =
+                removed.map(|(member, _)| member.plain_name()).collect();
+            self.opened().retain(|member| !names.contains(&member.plain_name()));
+        } else {
+            let mut is_removed = is_removed.into_iter();
+            self.opened().retain(|_| is_removed.next() == Some(false));
+        }
+        (self.is_rewritten, self.appended) = (true, 0);
     }
 
     /// The value that these child positions lead to.
@@ -233,6 +273,15 @@ impl<'a> Json<'a> {
                 name.len() == wanted.len() && name[1] == initial && name == wanted
             })
         }
+    }
+
+    /// Where each member stands whose name passes the test, hidden namesakes too.
+    pub fn find_members(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<usize> {
+        if self.shape() != Shape::Object {
+            return Vec::new();
+        }
+        let members = self.children();
+        (0..members.len()).filter(|position| is_wanted(&members[*position].plain_name())).collect()
     }
 
     /// Where the element stands. A negative index counts from the end.

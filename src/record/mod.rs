@@ -1,5 +1,6 @@
 //! Records: lazily opened JSON, record paths, and the reasons to reject a record. No I/O.
 
+pub mod dotted;
 pub mod json;
 pub mod path;
 mod rejection;

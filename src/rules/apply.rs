@@ -1,9 +1,9 @@
 //! Writes what a lookup found into a record, and says where the record goes.
 
-use super::{Answer, Copied, Lookup, Question};
+use super::{Answer, Copied, CopyRule, Lookup, Question};
 use crate::config::{OnError, OnMiss};
-use crate::record::json::{self, Json};
-use crate::record::path::Overwrite;
+use crate::record::json::Json;
+use crate::record::path::{Mode, Overwrite};
 use crate::record::{Kind, Rejection};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,7 +18,7 @@ pub enum Outcome {
 impl Outcome {
     pub const ALL: [Self; 5] = [Self::Hit, Self::Miss, Self::NoKey, Self::Skipped, Self::Error];
 
-    fn json(self) -> &'static str {
+    pub fn json(self) -> &'static str {
         match self {
             Self::Hit => r#""hit""#,
             Self::Miss => r#""miss""#,
@@ -63,7 +63,7 @@ pub struct Applied {
 }
 
 impl Lookup {
-    /// Applies an answered question to the object at `location` in `record`.
+    /// Applies an answered question to the value at `location` in `record`.
     pub fn apply<'a>(
         &'a self,
         record: &mut Json<'a>,
@@ -92,9 +92,14 @@ impl Lookup {
     pub fn cost_of_applying(&self, question: &Question<&Answer>) -> usize {
         let mut cost = self.cost_of_writing;
         if let Question::Key(Answer::Hit(copied)) = question
-            && self.copies.iter().any(|copy| copy.to.is_whole_object())
+            && self
+                .copies
+                .iter()
+                .any(|copy| copy.to.is_whole_object() || copy.mode != Mode::Replace)
         {
-            cost += json::most_to_open(copied.size());
+            for (copy, value) in self.copies.iter().zip(copied.values()) {
+                cost += copy.to.cost_of_opening(value.unwrap_or_default(), copy.mode);
+            }
         }
         cost
     }
@@ -116,17 +121,35 @@ impl Lookup {
         if outcome != Outcome::Hit && matches!(self.on_miss, OnMiss::Drop | OnMiss::DeadLetter) {
             return Ok(outcome);
         }
+        // Only the element can be restored, so writes outside it come last, once they cannot fail.
+        let mut to_record = Vec::new();
         let mut values = copied.map(Copied::values);
         for copy in &self.copies {
-            match (values.as_mut().and_then(Iterator::next).flatten(), &copy.default) {
-                (Some(value), _) => copy.to.write(record, location, value, copy.overwrite)?,
-                (_, Some(default)) => {
-                    copy.to.write(record, location, default, Overwrite::OnlyNull)?
-                }
-                _ => {}
+            let (value, overwrite) =
+                match (values.as_mut().and_then(Iterator::next).flatten(), &copy.default) {
+                    (Some(value), _) => (value, copy.overwrite),
+                    (None, Some(default)) => (default.as_str(), Overwrite::OnlyNull),
+                    (None, None) => continue,
+                };
+            if self.appends_to_record(copy) {
+                to_record.push((copy, value, overwrite));
+            } else {
+                copy.to.write(record, location, value, copy.mode, overwrite)?;
             }
         }
-        self.write_outcome(record, location, outcome)
+        self.write_outcome(record, location, outcome)?;
+        for (copy, value, _) in &to_record {
+            copy.to.check_append(record, value)?;
+        }
+        for (copy, value, overwrite) in to_record {
+            copy.to.write(record, &[], value, Mode::Append, overwrite)?;
+        }
+        Ok(outcome)
+    }
+
+    /// Whether the copy leaves the element under `each`.
+    pub fn appends_to_record(&self, copy: &CopyRule) -> bool {
+        self.each.is_some() && copy.to.is_absolute()
     }
 
     fn write_outcome<'a>(
@@ -136,7 +159,7 @@ impl Lookup {
         outcome: Outcome,
     ) -> Result<Outcome, Rejection> {
         if let Some(target) = &self.outcome {
-            target.write(record, location, outcome.json(), Overwrite::Always)?;
+            target.write(record, location, outcome.json(), Mode::Replace, Overwrite::Always)?;
         }
         Ok(outcome)
     }

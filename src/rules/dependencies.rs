@@ -5,16 +5,17 @@ use crate::record::path::{Footprint, RecordPath};
 
 /// How many of the `earlier` lookups must be applied before `lookup` reads its keys.
 pub fn needed_before(lookup: &Lookup, earlier: &[Lookup]) -> usize {
-    earlier
-        .iter()
-        .rposition(|earlier| depends_on(lookup, earlier))
-        .map_or(0, |position| position + 1)
+    let by_writes = earlier.iter().rposition(|earlier| depends_on(lookup, earlier));
+    let by_outcomes = lookup.paths().chain(&lookup.each).flat_map(RecordPath::outcomes_read).max();
+    by_writes.max(by_outcomes).map_or(0, |position| position + 1)
 }
 
 fn depends_on(lookup: &Lookup, earlier: &Lookup) -> bool {
     let each_of = |lookup: &Lookup| lookup.each.as_ref().map(ToString::to_string);
     // Writing inside the very same objects cannot change which objects they are.
-    let shares_objects = each_of(lookup) == each_of(earlier);
+    let writes_inside = !earlier.takes_scalars
+        && !earlier.copies.iter().any(|copy| earlier.appends_to_record(copy));
+    let shares_objects = writes_inside && each_of(lookup) == each_of(earlier);
     let mut read_by_each = Vec::new();
     if let Some((selected, read_by_predicates)) = lookup.each.as_ref().map(RecordPath::selects) {
         read_by_each = read_by_predicates;
@@ -22,9 +23,8 @@ fn depends_on(lookup: &Lookup, earlier: &Lookup) -> bool {
     }
 
     let conflicts = |mine: &Footprint, theirs: &Footprint| {
-        let paths =
-            lookup.when.iter().chain(lookup.coordinates.iter().map(|coordinate| &coordinate.path));
-        let mut reads = paths.flat_map(|path| path.reads(mine)).chain(read_by_each.iter().cloned());
+        let mut reads =
+            lookup.paths().flat_map(|path| path.reads(mine)).chain(read_by_each.iter().cloned());
         reads.any(|read| earlier.targets().any(|target| target.writes(theirs).overlaps(&read)))
     };
     bases(lookup).iter().any(|mine| match shares_objects {

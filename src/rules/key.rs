@@ -59,7 +59,7 @@ impl<'a> Part<'a> {
 pub struct Key<'a>(&'a [u8]);
 
 impl<'a> Key<'a> {
-    /// In the order of the coordinates.
+    /// In the order of the coordinates. A routing value comes last.
     pub fn parts(self) -> impl Iterator<Item = Part<'a>> {
         self.0.chunk_by(|_, next| *next < LOWEST_TAG).map(|tagged| {
             let text = str::from_utf8(&tagged[1..]).expect("parts are made from text");
@@ -70,6 +70,11 @@ impl<'a> Key<'a> {
                 _ => Part::Json(text),
             }
         })
+    }
+
+    pub fn split_last(self) -> Option<(Self, Part<'a>)> {
+        let (rest, last) = self.0.split_at(self.0.iter().rposition(|byte| *byte >= LOWEST_TAG)?);
+        Some((Self(rest), Self(last).parts().next()?))
     }
 
     pub fn bytes(self) -> &'a [u8] {

@@ -1,4 +1,4 @@
-//! Compiled lookups: which key a record asks for, and what an answer does to it. No I/O.
+//! The compiled job: which key a record asks for, what an answer does to it, and how it leaves. No I/O.
 
 mod answer;
 mod apply;
@@ -6,6 +6,7 @@ mod compile;
 mod dependencies;
 mod json_path;
 mod key;
+mod output;
 mod question;
 
 use std::time::Duration;
@@ -14,13 +15,14 @@ use serde_json::Value;
 
 pub use answer::{Answer, Copied};
 pub use apply::{Outcome, Route};
-pub use compile::compile;
-pub use json_path::Document;
+pub use compile::{Rules, compile};
+pub use json_path::{Document, Source};
 pub use key::{Key, KeyBuf, KeySet, Part, Term};
+pub use output::{Enriched, Labels, Output, Shaped, ShapingStep};
 pub use question::Question;
 
 use crate::config::{Cache, Hits, OnError, OnMiss, Op, Preload, Unit};
-use crate::record::path::{Overwrite, RecordPath, Target};
+use crate::record::path::{Mode, Overwrite, RecordPath, Target};
 use json_path::JsonPath;
 
 #[derive(Debug)]
@@ -31,7 +33,11 @@ pub struct Lookup {
     pub index: String,
     pub each: Option<RecordPath>,
     pub when: Vec<RecordPath>,
+    /// Under `query`, one for each of its values.
     pub coordinates: Vec<Coordinate>,
+    /// As written, with `{$path: …}` where the values go.
+    pub query: Option<Value>,
+    pub routing: Option<RecordPath>,
     pub filter: Vec<Value>,
     pub sort: Vec<SortField>,
     pub hits: Hits,
@@ -46,17 +52,27 @@ pub struct Lookup {
     pub allow_unmapped: bool,
     /// How many lookups must have been applied before this one's keys can be read.
     pub after: usize,
+    /// Whether strings, numbers and booleans count as elements under `each`.
+    takes_scalars: bool,
+    /// Its position in the configuration, if some path reads its outcome.
+    pub outcome_slot: Option<usize>,
     /// Roughly the memory that its writes add to an opened record.
     cost_of_writing: usize,
 }
 
 #[derive(Debug)]
 pub struct Coordinate {
+    /// Where it stands in its lookup, as in `coordinates[0]`.
+    pub config_key: String,
     pub path: RecordPath,
     pub field: String,
     pub op: Op,
     pub or_missing: bool,
     pub unit: Option<Unit>,
+    pub ignore_case: bool,
+    pub within: Option<String>,
+    /// For a value of the lookup's `query`, the JSON pointer to its place.
+    pub place_in_query: Option<String>,
 }
 
 #[derive(Debug)]
@@ -72,6 +88,7 @@ pub struct CopyRule {
     /// JSON text.
     pub default: Option<String>,
     pub required: bool,
+    pub mode: Mode,
     pub overwrite: Overwrite,
 }
 
@@ -81,8 +98,39 @@ impl Lookup {
         self.copies.iter().map(|copy| &copy.to).chain(&self.outcome)
     }
 
+    /// Every path that it reads from the record or an element, `each` aside.
+    pub fn paths(&self) -> impl Iterator<Item = &RecordPath> {
+        self.when
+            .iter()
+            .chain(self.coordinates.iter().map(|coordinate| &coordinate.path))
+            .chain(&self.routing)
+    }
+
+    pub fn copies_from(&self, source: Source) -> bool {
+        self.copies.iter().any(|copy| copy.from.source() == source)
+    }
+
     pub fn needs_source(&self) -> bool {
-        self.copies.iter().any(|copy| copy.from.reads_source())
+        self.copies_from(Source::Document)
+    }
+
+    /// The position of the coordinate that picks the index.
+    pub fn index_coordinate(&self) -> Option<usize> {
+        self.coordinates.iter().position(|coordinate| {
+            coordinate.field == "_index"
+                && matches!(coordinate.op, Op::Literal | Op::Text)
+                && !coordinate.or_missing
+        })
+    }
+
+    /// The key without its routing value, and that.
+    pub fn split_routing<'k>(&self, key: Key<'k>) -> (Key<'k>, Option<&'k str>) {
+        match self.routing {
+            Some(_) => {
+                key.split_last().map_or((key, None), |(rest, last)| (rest, Some(last.text())))
+            }
+            None => (key, None),
+        }
     }
 }
 
@@ -91,10 +139,8 @@ impl Lookup {
 pub fn compiled(lookups: Value) -> Vec<std::sync::Arc<Lookup>> {
     let written: Vec<crate::config::Lookup> = serde_json::from_value(lookups).unwrap();
     let mut problems = crate::config::Problems::default();
-    let lookups = compile(
-        written.into_iter().map(|lookup| (lookup.name.clone(), lookup)).collect(),
-        &mut problems,
-    );
+    let written = written.into_iter().map(|lookup| (lookup.name.clone(), lookup)).collect();
+    let rules = compile(written, None, crate::config::DottedNames::Exact, &mut problems);
     problems.into_result().unwrap();
-    lookups.into_iter().map(Into::into).collect()
+    rules.lookups
 }

@@ -3,7 +3,7 @@
 use super::{Coordinate, Key, KeyBuf, Lookup, Part};
 use crate::config::Op;
 use crate::record::json::{Json, Location, Shape};
-use crate::record::path::{Cursor, Scope, Value};
+use crate::record::path::{Cursor, RecordPath, Scope, Value};
 use crate::record::{Kind, Rejection};
 
 /// `K` is the key, or what stands for it: its number, and later its answer.
@@ -48,7 +48,7 @@ impl Lookup {
         }
     }
 
-    /// Visits the record, or with `each` the objects that it selects.
+    /// Visits the record, or with `each` the elements that it selects.
     pub fn for_each_place<'a>(
         &self,
         record: &Json<'a>,
@@ -57,7 +57,7 @@ impl Lookup {
     ) -> Result<(), Rejection> {
         let root = Cursor::root(record);
         match &self.each {
-            Some(each) => each.for_each_object(&root, scope, visit)?,
+            Some(each) => each.for_each_element(&root, scope, self.takes_scalars, visit)?,
             None => visit(&root),
         }
         Ok(())
@@ -78,6 +78,13 @@ impl Lookup {
         let mut first_error = None;
         for coordinate in &self.coordinates {
             match coordinate.push_part(at, scope, key) {
+                Ok(true) => {}
+                Ok(false) => return Ok(Question::NoKey),
+                Err(error) => first_error = first_error.or(Some(error)),
+            }
+        }
+        if let Some(routing) = &self.routing {
+            match push_routing(routing, at, scope, key) {
                 Ok(true) => {}
                 Ok(false) => return Ok(Question::NoKey),
                 Err(error) => first_error = first_error.or(Some(error)),
@@ -108,8 +115,28 @@ impl Lookup {
                 _ => plain.push(part),
             }
         }
+        if let (_, Some(routing)) = self.split_routing(key) {
+            plain.push(Part::Text(routing));
+        }
         (plain.as_key() != key).then_some(plain)
     }
+}
+
+/// Returns whether the record has a routing value.
+fn push_routing<'a>(
+    routing: &RecordPath,
+    at: &Cursor<'_, 'a>,
+    scope: &Scope<'a>,
+    key: &mut KeyBuf,
+) -> Result<bool, Rejection> {
+    let Some(text) = routing.single_text(at, scope)? else { return Ok(false) };
+    if text.is_empty() || text.contains(',') {
+        let message =
+            "the server would read an empty routing value, or one with a comma, as several shards";
+        return Err(routing.blame(Kind::BadKey.because(message)));
+    }
+    key.push(Part::Text(&text));
+    Ok(true)
 }
 
 /// Leaves any other JSON as it is: a string ends in a quote.
@@ -140,10 +167,12 @@ impl Coordinate {
     }
 
     fn push_values(&self, values: &[Value<'_>], key: &mut KeyBuf) -> Result<(), Rejection> {
-        if self.op != Op::Intersects
+        if !matches!(self.op, Op::Intersects | Op::Near)
             && let Some(container) = values.iter().find(|value| value.is_container())
         {
-            let is_list = container.shape() == Shape::Array && self.op != Op::Any;
+            let is_list = container.shape() == Shape::Array
+                && self.op != Op::Any
+                && self.place_in_query.is_none();
             let fix = if is_list {
                 "for a list of keys use `op: any`"
             } else {

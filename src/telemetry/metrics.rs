@@ -31,6 +31,7 @@ pub struct Metrics {
     routed: [IntCounter; Route::ALL.len()],
     rejected: [IntCounter; Kind::ALL.len()],
     outcomes: IntCounterVec,
+    pub routed_by_topic: IntCounterVec,
     pub search: SearchMetrics,
     pub record_duration: Histogram,
     pub consumer_lag: IntGaugeVec,
@@ -120,6 +121,11 @@ impl Metrics {
             routed: Route::ALL.map(|route| routed.with_label_values(&[route.name()])),
             rejected: Kind::ALL.map(|kind| rejected.with_label_values(&[kind.name()])),
             outcomes,
+            routed_by_topic: counters(
+                "inlay_routed_total",
+                "Records and copies that a route sent, by its topic as configured.",
+                &["topic"],
+            )?,
             search: SearchMetrics {
                 requests: ["ok", "partial", "error"]
                     .map(|result| requests.with_label_values(&[result])),

@@ -17,6 +17,11 @@ pub enum Mode {
     Preloaded,
 }
 
+/// A member named `index` holds the name of one, which the server knows with a prefix.
+fn expand_record(text: &str, search: &Search) -> String {
+    expand(text).replace(r#""index":""#, &format!(r#""index":"{}"#, search.name("")))
+}
+
 /// Writes out each `«COUNT TEXT»`, with the number of the repeat in place of `#`.
 fn expand(text: &str) -> String {
     let Some((before, rest)) = text.split_once('«') else {
@@ -36,6 +41,9 @@ pub struct Case {
     pub needs: Option<String>,
     indices: BTreeMap<String, Index>,
     lookups: Vec<Value>,
+    /// Further sections of the configuration.
+    #[serde(default)]
+    config: Map<String, Value>,
     #[serde(default)]
     records: Vec<Expectation>,
     refused: Option<String>,
@@ -80,7 +88,7 @@ impl Case {
         // Twice over, so that the cache has something to answer.
         let rounds = if mode == Mode::Cached { 2 } else { 1 };
         let records: Vec<_> = (0..rounds).flat_map(|_| &self.records).collect();
-        let input = lines(records.iter().map(|record| expand(&record.input)));
+        let input = lines(records.iter().map(|record| expand_record(&record.input, search)));
         let execute = |inlay: &Inlay| {
             inlay.execute(&["enrich", "--rejects", "rejects", "--unmatched", "unmatched"], &input)
         };
@@ -109,7 +117,7 @@ impl Case {
                 .map(|line| essentials(parse(line)))
                 .collect(),
         };
-        assert_eq!(routes, Self::expected_routes(&records));
+        assert_eq!(routes, Self::expected_routes(&records, search));
         if let Some(text) = &self.warns {
             let is_the_warning = |line: &str| line.contains("WARN") && line.contains(text);
             assert!(finished.stderr.lines().any(is_the_warning), "no warning holds {text:?}");
@@ -139,7 +147,12 @@ impl Case {
                 _ => {}
             }
         }
-        let inlay = Inlay::new(json!({"elasticsearch": {"url": search.url}, "lookups": lookups}));
+        let mut config = self.config.clone();
+        config.extend([
+            ("elasticsearch".into(), json!({"url": search.url})),
+            ("lookups".into(), lookups.into()),
+        ]);
+        let inlay = Inlay::new(config.into());
         match mode {
             Mode::Folded | Mode::Preloaded => inlay,
             Mode::OneByOne => inlay.set("elasticsearch/fold", false).set("batch/max_records", 1),
@@ -147,7 +160,8 @@ impl Case {
         }
     }
 
-    fn expected_routes(records: &[&Expectation]) -> Routes {
+    fn expected_routes(records: &[&Expectation], search: &Search) -> Routes {
+        let expand = |text| expand_record(text, search);
         let mut routes = Routes::default();
         for (line, record) in (1..).zip(records) {
             if let Some(kind) = &record.rejected {

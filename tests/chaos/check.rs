@@ -11,6 +11,8 @@ pub enum Role {
     Compacted,
     Output,
     Dead,
+    /// Gets a copy of some outputs.
+    Alerts,
 }
 
 pub type Partition = (Role, i32);
@@ -62,9 +64,10 @@ pub fn check(history: &History<'_>) -> Result<usize, (Flaw, u64)> {
         let demand = |holds: bool, flaw| holds.then_some(()).ok_or((flaw, n));
         let input = inputs.get(&n).ok_or((Flaw::Invented, n))?;
         demand(is_right(n, &input.record, output), Flaw::Wrong)?;
-        let is_repeat = first_outputs.contains_key(&n);
+        let is_copy = output.partition.0 == Role::Alerts;
+        let is_repeat = first_outputs.contains_key(&(n, is_copy));
         demand(!is_repeat || n >= history.may_repeat_from, Flaw::Repeated)?;
-        first_outputs.entry(n).or_insert(output);
+        first_outputs.entry((n, is_copy)).or_insert(output);
         if seen_in_partition.insert((output.partition, n)) {
             let latest = latest_of_key.insert((output.partition, &input.record.key), input.offset);
             demand(latest < Some(input.offset), Flaw::Reordered)?;
@@ -73,16 +76,18 @@ pub fn check(history: &History<'_>) -> Result<usize, (Flaw, u64)> {
 
     for input in history.inputs {
         let n = number(input);
-        let output = first_outputs.get(&n).ok_or((Flaw::Lost, n))?;
-        let has_passed =
-            |sample: &&Sample| sample.committed.get(&input.partition) > Some(&input.offset);
-        let is_written =
-            |sample: &Sample| sample.ends.get(&output.partition) > Some(&output.offset);
-        if !history.samples.iter().find(has_passed).is_none_or(is_written) {
-            return Err((Flaw::CommittedEarly, n));
+        for is_copy in [false].into_iter().chain(data::is_copied(n).then_some(true)) {
+            let output = first_outputs.get(&(n, is_copy)).ok_or((Flaw::Lost, n))?;
+            let has_passed =
+                |sample: &&Sample| sample.committed.get(&input.partition) > Some(&input.offset);
+            let is_written =
+                |sample: &Sample| sample.ends.get(&output.partition) > Some(&output.offset);
+            if !history.samples.iter().find(has_passed).is_none_or(is_written) {
+                return Err((Flaw::CommittedEarly, n));
+            }
         }
     }
-    Ok(history.outputs.len() - inputs.len())
+    Ok(history.outputs.len() - first_outputs.len())
 }
 
 pub fn number(entry: &Entry) -> u64 {
@@ -93,7 +98,7 @@ fn is_right(n: u64, input: &Record, Entry { partition: (role, _), record, .. }: 
     record.key == input.key
         && match data::fate(n) {
             Fate::Output(value) => {
-                *role == Role::Output
+                (*role == Role::Output || (*role == Role::Alerts && data::is_copied(n)))
                     && record.value == value
                     && record.headers == input.headers
                     && record.timestamp == input.timestamp

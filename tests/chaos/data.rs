@@ -86,7 +86,7 @@ pub fn load(search: &Search) {
             ("large", OUTPUT_LIMIT + OUTPUT_LIMIT / 2),
             ("barely", OUTPUT_LIMIT + OUTPUT_LIMIT / 30),
         ];
-        search.bulk(index, sizes.map(|(k, size)| json!({"k": k, "v": String::from_iter((0..size).map(|_| rng.alphanumeric()))})));
+        search.bulk(index, sizes.map(|(k, size)| json!({"k": k, "v": String::from_iter((0..size).map(|_| rng.alphabetic()))})));
         search.put(index, [("odd", r#"{"k":"odd", /* note */ "v":1}"#)]);
     }
     search.add_alias(ALIAS, INDICES[0]);
@@ -138,4 +138,9 @@ pub fn fate(n: u64) -> Fate {
         Shape::OddDocument => Fate::DeadLetter("bad_document"),
         _ => Fate::Output(Some(format!("{}{added}}}", members(n)).into_bytes())),
     }
+}
+
+/// Whether the route, which looks at the last digit of `v`, also sends the record to the alerts.
+pub fn is_copied(n: u64) -> bool {
+    matches!(fate(n), Fate::Output(Some(_))) && copied(key(n)).is_some_and(|value| value % 10 == 6)
 }

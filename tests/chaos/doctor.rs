@@ -36,6 +36,13 @@ pub fn assert_forgeries_are_caught(sound: &History<'_>) {
     }
     expect(Flaw::Invented, forge(sound, |history| history.outputs.push(&aborted)));
     expect(Flaw::Lost, forge(sound, |history| _ = history.outputs.remove(position)));
+    let copy = sound.outputs.iter().position(|entry| {
+        entry.partition.0 == Role::Alerts && number(entry) < sound.may_repeat_from
+    });
+    expect(
+        Flaw::Lost,
+        forge(sound, |history| _ = history.outputs.remove(copy.expect("nothing was copied"))),
+    );
     expect(Flaw::Repeated, forge(sound, |history| history.outputs.push(victim)));
     expect(Flaw::Reordered, forge(sound, |history| history.outputs.swap(position, next_of_key)));
     let commit_everything_first = |history: &mut History<'_>| {

@@ -28,6 +28,7 @@ pub struct Group {
     pub name: String,
     pub output: Mutex<Topic>,
     pub dead: Topic,
+    pub alerts: Topic,
     config: serde_json::Value,
     /// By instance number.
     workers: Mutex<Vec<Option<Process>>>,
@@ -53,6 +54,7 @@ impl Group {
         let output =
             kafka.create_with(&format!("{name}-output"), 3, &[("max.message.bytes", &limit)]);
         let dead = kafka.create(&format!("{name}-dead"), 1);
+        let alerts = kafka.create(&format!("{name}-alerts"), 2);
         let millis = |timeout: Duration| timeout.as_millis() as u64;
         let mut consumer =
             json!({"group.protocol": protocol, "max.poll.interval.ms": millis(MAX_POLL_INTERVAL)});
@@ -81,10 +83,21 @@ impl Group {
             "batch": {"linger": "150ms"},
             "limits": {"in_flight": "512KiB"},
             "lookups": [{"name": "v", "index": index, "coordinates": "/k => k", "copy": "$.v => /v"}],
+            "output": {"routes": [{"when": "endsWith(/v, '6')", "topic": alerts.name, "also": true}]},
         });
         let workers = Mutex::new((0..=WORKERS).map(|_| None).collect());
         let output = Mutex::new(output);
-        Self { delivery, protocol, name, output, dead, config, workers, ended: Mutex::default() }
+        Self {
+            delivery,
+            protocol,
+            name,
+            output,
+            dead,
+            alerts,
+            config,
+            workers,
+            ended: Mutex::default(),
+        }
     }
 
     pub fn start(&self, instance: usize) {

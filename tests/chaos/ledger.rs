@@ -13,14 +13,18 @@ use crate::support::kafka::{Kafka, Topic};
 
 const TIMEOUT: Duration = Duration::from_secs(2);
 
-type Topics = [(Role, Topic); 2];
+type Topics = Vec<(Role, Topic)>;
 
 pub fn inputs(feed: &Feed<'_>) -> Topics {
-    [(Role::Input, feed.input()), (Role::Compacted, feed.compacted.clone())]
+    vec![(Role::Input, feed.input()), (Role::Compacted, feed.compacted.clone())]
 }
 
 pub fn outputs(group: &Group) -> Topics {
-    [(Role::Output, group.output.lock().clone()), (Role::Dead, group.dead.clone())]
+    vec![
+        (Role::Output, group.output.lock().clone()),
+        (Role::Dead, group.dead.clone()),
+        (Role::Alerts, group.alerts.clone()),
+    ]
 }
 
 pub fn read(kafka: &Kafka, topics: Topics) -> Vec<Entry> {

@@ -1,6 +1,7 @@
 //! Runs the jobs under `examples/`, changing only addresses and the names of indices and topics.
 
 use std::fs;
+use std::time::UNIX_EPOCH;
 
 use serde_json::{Value, json};
 
@@ -11,20 +12,37 @@ use crate::support::record::Record;
 use crate::support::search::Search;
 
 #[test]
-fn orders_get_their_customer_products_and_prices() {
+fn orders_get_their_customer_and_prices_and_leave_under_the_customers_id_without_the_card() {
     let example = Example::load("orders");
-    let inlay = example.inlay();
-    let finished =
-        inlay.execute(&["enrich", "--unmatched", "unmatched"], example.read("input.jsonl"));
-    finished.exits(0).prints(&example.read("expected.jsonl"));
-    assert_eq!(lines(inlay.lines_of("unmatched")), example.read("unmatched.jsonl"));
+    // An hour old, so that the unknown customer is not waited for.
+    let sent_at = UNIX_EPOCH.elapsed().unwrap().as_millis() as i64 - 3_600_000;
+    let topics = example.run(
+        |record| record.with_key("order").at(sent_at),
+        ["orders.enriched", "orders.unmatched", "orders.dead"],
+    );
+    let [enriched, unmatched, _] = &topics;
+    assert_eq!(lines(enriched.iter().map(Record::text)), example.read("expected.jsonl"));
+    assert_eq!(lines(unmatched.iter().map(Record::text)), example.read("unmatched.jsonl"));
+    let label = |record: &Record| {
+        format!(
+            "{} {}",
+            str::from_utf8(record.key.as_ref().unwrap()).unwrap(),
+            record.header("customer-lookup").unwrap()
+        )
+    };
+    assert_eq!(
+        Vec::from_iter(topics.iter().flatten().map(label)),
+        ["c-1 hit", "c-2 hit", "c-1 hit", "order miss"]
+    );
 }
 
 #[test]
-fn security_events_get_their_network_and_indicators() {
+fn security_events_are_enriched_and_threats_are_copied_to_the_alerts() {
     let example = Example::load("security");
-    let finished = example.inlay().enrich(example.read("input.jsonl"));
-    finished.exits(0).prints(&example.read("expected.jsonl"));
+    let [enriched, alerts, _] =
+        example.run(|record| record, ["events.enriched", "alerts", "events.dead"]);
+    assert_eq!(lines(enriched.iter().map(Record::text)), example.read("expected.jsonl"));
+    assert_eq!(alerts, [0, 1, 2, 4].map(|position| enriched[position].clone()));
 }
 
 #[test]
@@ -78,8 +96,40 @@ impl Example {
         fs::read_to_string(format!("{}/{file}", self.directory)).unwrap()
     }
 
+    /// Sends `input.jsonl` from topic to topic, and gives what the job's `written` topics then hold.
+    fn run<const N: usize>(
+        &self,
+        prepare: impl Fn(Record) -> Record,
+        written: [&str; N],
+    ) -> [Vec<Record>; N] {
+        let (kafka, mut inlay) = (Kafka::from_env(), self.inlay());
+        let input = kafka.create(inlay.config()["kafka"]["input"].as_str().unwrap(), 1);
+        let topics = written.map(|name| kafka.create(name, 1));
+        for key in [
+            "kafka/group",
+            "kafka/input",
+            "kafka/output",
+            "kafka/unmatched",
+            "kafka/dead_letter",
+            "output/routes/0/topic",
+        ] {
+            if let Some(name) = inlay.config().pointer(&format!("/{key}")) {
+                let name = kafka.name(name.as_str().unwrap());
+                inlay = inlay.set(key, name);
+            }
+        }
+        kafka
+            .producer(&[])
+            .send(&input, self.read("input.jsonl").lines().map(Record::new).map(prepare));
+        inlay.set("kafka/brokers", kafka.brokers.as_str()).run_to_end().exits(0);
+        topics.map(|topic| kafka.read(&topic))
+    }
+
     fn inlay(&self) -> Inlay {
-        let mut config: Value = serde_yaml_ng::from_str(&self.read("config.yaml")).unwrap();
+        let text = self
+            .read("config.yaml")
+            .replace("'customers-'", &format!("'{}'", self.search.name("customers-")));
+        let mut config: Value = serde_yaml_ng::from_str(&text).unwrap();
         for lookup in config["lookups"].as_array_mut().unwrap() {
             lookup["index"] = json!(self.search.name(lookup["index"].as_str().unwrap()));
         }

@@ -151,7 +151,7 @@ fn explain_tells_each_step_and_why_a_key_misses() {
 fn schema_and_completions_need_no_configuration() {
     let inlay = Inlay::new(json!({}));
     let schema = parse(&inlay.execute(&["schema"], "").exits(0).stdout);
-    assert_eq!(schema["required"], json!(["elasticsearch", "lookups"]));
+    assert_eq!(schema["definitions"]["Lookup"]["required"], json!(["name", "index"]));
     assert_eq!(schema["definitions"]["Lookup"]["additionalProperties"], false);
     assert!(inlay.execute(&["completions", "bash"], "").exits(0).stdout.contains("--exit-at-end"));
 }

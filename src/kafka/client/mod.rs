@@ -2,14 +2,14 @@
 
 mod assertion;
 mod log;
+mod metadata;
 mod oidc;
 mod refusal;
 mod settings;
 mod topics;
 
 pub use log::ClientLog;
+pub use metadata::{Unready, refused_properties, unreachable};
 pub use oidc::TokenFeed;
 pub use settings::Settings;
-pub use topics::{
-    Topic, Topics, Unready, inspect, refused_properties, too_few_partitions, unreachable,
-};
+pub use topics::{Inspection, Topic, Topics, inspect, too_few_partitions};

@@ -11,7 +11,7 @@ use secrecy::ExposeSecret;
 use url::Url;
 
 use super::oidc::{self, Oidc, TokenFeed};
-use crate::config::{Delivery, Kafka, Problems, Properties};
+use crate::config::{Delivery, Kafka, Output, Problems, Properties, Timestamp, TopicNames};
 use crate::kafka::partitions::Inputs;
 
 /// Other names of a property, and the name used here.
@@ -92,6 +92,10 @@ const FETCH_SIZE: &str = "262144";
 /// Has no `Debug`: the client configurations hold secrets.
 pub struct Settings {
     pub config: Kafka,
+    pub names: TopicNames,
+    /// Whether `output` gives records another key, and the present as their timestamp.
+    pub(in crate::kafka) sets_key: bool,
+    pub(in crate::kafka) sets_timestamp: bool,
     pub(in crate::kafka) inputs: Inputs,
     pub(in crate::kafka) consumer: ClientSettings,
     pub(in crate::kafka) producer: ClientSettings,
@@ -107,19 +111,29 @@ pub struct ClientSettings {
 }
 
 impl Settings {
-    pub fn new(config: Kafka, problems: &mut Problems) -> Option<Self> {
+    pub fn new(config: Kafka, output: &Output, problems: &mut Problems) -> Option<Self> {
+        let names = TopicNames::new(&config, &output.routes, problems);
         let both = accepted("kafka.properties", &config.properties, problems);
         let mut client = |key, own: &Properties, defaults: &[(&'static str, &'static str)]| {
             ClientSettings::new(&config, defaults, &both, (key, own), problems)
         };
         let consumer = client("kafka.consumer", &config.consumer, &CONSUMER_DEFAULTS);
         let producer = client("kafka.producer", &config.producer, &PRODUCER_DEFAULTS);
-        let (mut consumer, mut producer) =
-            consumer.zip(producer).filter(|_| problems.is_sound("kafka"))?;
+        let (mut consumer, mut producer) = consumer
+            .zip(producer)
+            .filter(|_| problems.is_sound("kafka") && problems.is_sound("output.routes"))?;
         complete_consumer(&mut consumer.config, &config);
         let message_timeout = complete_producer(&mut producer.config, &config);
-        let inputs = Inputs(config.inputs().into_iter().map(String::from).collect());
-        Some(Self { config, inputs, consumer, producer, message_timeout })
+        Some(Self {
+            config,
+            names,
+            sets_key: output.key.is_some(),
+            sets_timestamp: output.timestamp == Timestamp::Now,
+            inputs: Inputs::default(),
+            consumer,
+            producer,
+            message_timeout,
+        })
     }
 
     pub(in crate::kafka) fn transaction_timeout(&self) -> Option<Duration> {

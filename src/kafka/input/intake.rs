@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use prometheus::IntCounter;
 use rdkafka::message::BorrowedMessage;
 
 use super::Batch;
@@ -28,11 +29,12 @@ pub struct Intake {
     enricher: Arc<Enricher>,
     batching: config::Batch,
     parallel_batches: usize,
+    consumed: IntCounter,
     has_lane_per_partition: bool,
     open: BTreeMap<Lane, Batch>,
     /// Of all open batches.
     bytes: usize,
-    /// Partitions that have started over, and given no record since.
+    /// Partitions that were moved to an earlier offset, and given no record since.
     unread: BTreeSet<Partition>,
 }
 
@@ -42,6 +44,7 @@ impl Intake {
         enricher: Arc<Enricher>,
         batching: config::Batch,
         parallel_batches: usize,
+        consumed: IntCounter,
     ) -> Self {
         let (has_lane_per_partition, (open, bytes, unread)) =
             (enricher.may_wait(), Default::default());
@@ -50,6 +53,7 @@ impl Intake {
             enricher,
             batching,
             parallel_batches,
+            consumed,
             has_lane_per_partition,
             open,
             bytes,
@@ -128,19 +132,20 @@ impl Intake {
         open.filter(move |(lane, _)| busy < self.parallel_batches && !full_lanes.contains(lane))
     }
 
-    /// Starts the lookups of the lane's open batch, and gives the number of its records.
-    pub fn seal<R>(&mut self, lane: Lane, window: &mut Window<Work, R>) -> usize {
-        let Some(batch) = self.open.remove(&lane).map(Arc::new) else { return 0 };
+    /// Starts the lookups of the lane's open batch.
+    pub fn seal<R>(&mut self, lane: Lane, window: &mut Window<Work, R>) {
+        let Some(batch) = self.open.remove(&lane).map(Arc::new) else { return };
         let (positions, bytes) = (batch.positions(), batch.size());
-        let records = positions.len();
+        self.consumed.inc_by(positions.len() as u64);
         self.bytes -= bytes;
         let work = Work { enrichment: self.enricher.start(batch.clone()), batch, chunk: None };
         window.admit(lane, work, positions, bytes);
-        records
     }
 
-    pub fn lanes(&self) -> Vec<Lane> {
-        self.open.keys().copied().collect()
+    pub fn seal_all<R>(&mut self, window: &mut Window<Work, R>) {
+        while let Some(&lane) = self.open.keys().next() {
+            self.seal(lane, window);
+        }
     }
 
     /// Whether an open batch may have records of this partition.
@@ -148,11 +153,11 @@ impl Intake {
         self.open.contains_key(&self.lane_of(partition))
     }
 
-    pub fn note_started_over(&mut self, partition: Partition) {
+    pub fn note_moved(&mut self, partition: Partition) {
         self.unread.insert(partition);
     }
 
-    pub fn has_read_since_start(&self, partition: Partition) -> bool {
+    pub fn has_read_since_move(&self, partition: Partition) -> bool {
         !self.unread.contains(&partition)
     }
 

@@ -5,11 +5,14 @@ mod incarnations;
 mod intake;
 mod member;
 mod offsets;
+mod positions;
 mod progress;
+mod start;
 
 pub use batch::{Batch, RECORD_OVERHEAD, Record};
-pub use incarnations::Incarnations;
 pub use intake::{Intake, Work};
 pub use member::Member;
-pub use offsets::{bounds, committed};
+pub use offsets::bounds;
+pub use positions::Positions;
 pub use progress::{Notice, Progress};
+pub use start::commit_start;

@@ -11,6 +11,7 @@ use crate::kafka::partitions::{Inputs, Offsets, Partition};
 const TIMEOUT: Duration = Duration::from_secs(6);
 
 /// The first offsets for `Offset::Beginning`, and the last stable ones for `Offset::End`.
+/// `Offset::Offset` is a time: it gives the first record from then on, for partitions that have one.
 pub fn bounds<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
     inputs: &Inputs,

@@ -1,4 +1,4 @@
-//! Watches the input from a thread of its own: lag, topics that vanish, and the end of a backfill.
+//! Watches the input from a thread of its own: lag, topics that come and go, and the end of a backfill.
 //!
 //! The brokers are asked, because a paused consumer's own figures stand still just when lag matters.
 
@@ -20,11 +20,14 @@ use crate::telemetry::{Health, Throttle};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const LAG_INTERVAL: Duration = Duration::from_secs(1);
+const PATTERN_INTERVAL: Duration = Duration::from_secs(5);
 const END_INTERVAL: Duration = Duration::from_millis(200);
 
 /// News about the input, for the loop to act on.
 pub enum Notice {
     Reset(Reset),
+    /// The topics to read from now on.
+    Inputs(Vec<String>),
     /// The partition holds no record before this offset that the group has yet to read.
     Passed(Partition, i64),
     /// `None` if the topic does not exist.
@@ -44,13 +47,16 @@ pub struct Progress<C: ConsumerContext> {
     /// With `--exit-at-end`, the offsets that the group has to pass.
     pub end: Option<Offsets>,
     pub notices: Sender<Notice>,
+    /// The topics being read, and their partitions at start.
+    pub topics: Vec<String>,
+    pub partitions: Vec<Partition>,
 }
 
 impl<C: ConsumerContext> Progress<C> {
-    pub fn watch(self) {
+    pub fn watch(mut self) {
         let mut reported = BTreeSet::new();
         let (bootstraps, absences) = (Throttle::default(), Throttle::default());
-        let mut is_first_turn = true;
+        let (mut is_first_turn, mut last_matched) = (true, Instant::now());
         while !self.health.is_stopping()
             && let Some(consumer) = self.consumer.upgrade()
         {
@@ -58,8 +64,13 @@ impl<C: ConsumerContext> Progress<C> {
                 self.restore_brokers(&consumer, &bootstraps);
             }
             self.look_at_topics(&consumer, &absences);
+            if self.settings.names.has_patterns() && last_matched.elapsed() >= PATTERN_INTERVAL {
+                self.match_patterns(&consumer);
+                last_matched = Instant::now();
+            }
             let looked = self
-                .report_lag(&consumer, &mut reported)
+                .log_backlog(&consumer)
+                .and_then(|()| self.report_lag(&consumer, &mut reported))
                 .and_then(|()| self.stop_at_end(&consumer));
             if let Err(error) = looked {
                 tracing::debug!(
@@ -81,10 +92,12 @@ impl<C: ConsumerContext> Progress<C> {
     }
 
     fn look_at_topics(&self, consumer: &BaseConsumer<C>, throttle: &Throttle) {
-        let asked_at = Instant::now();
-        for (name, id) in
-            librdkafka::topic_ids(consumer.client(), &self.settings.config.inputs(), TIMEOUT)
-        {
+        if self.topics.is_empty() {
+            return;
+        }
+        let (asked_at, topics) =
+            (Instant::now(), Vec::from_iter(self.topics.iter().map(String::as_str)));
+        for (name, id) in librdkafka::topic_ids(consumer.client(), &topics, TIMEOUT) {
             if id.is_none() && throttle.allows(&name) {
                 tracing::warn!(
                     topic = name,
@@ -95,6 +108,33 @@ impl<C: ConsumerContext> Progress<C> {
                 let _ = self.notices.send(Notice::TopicId { topic, id, asked_at });
             }
         }
+    }
+
+    fn match_patterns(&mut self, consumer: &BaseConsumer<C>) {
+        let Ok(metadata) = consumer.fetch_metadata(None, TIMEOUT) else { return };
+        let topics =
+            self.settings.names.inputs_among(metadata.topics().iter().map(|topic| topic.name()));
+        if topics != self.topics {
+            for topic in topics.iter().filter(|topic| !self.topics.contains(topic)) {
+                tracing::info!(topic, "a new topic fits kafka.input");
+            }
+            let _ = self.notices.send(Notice::Inputs(topics.clone()));
+            self.topics = topics;
+        }
+    }
+
+    /// Tried once, since the figure is of no use later.
+    fn log_backlog(&mut self, consumer: &BaseConsumer<C>) -> KafkaResult<()> {
+        let partitions = std::mem::take(&mut self.partitions);
+        if partitions.is_empty() {
+            return Ok(());
+        }
+        let (done, _) = self.done_until(consumer, &partitions)?;
+        let ends = bounds(consumer, &self.settings.inputs, partitions, Offset::End)?;
+        let ahead =
+            ends.iter().map(|(partition, end)| (end - done.get(partition).unwrap_or(end)).max(0));
+        tracing::info!(records = ahead.sum::<i64>(), "ahead of the group in the input");
+        Ok(())
     }
 
     fn report_lag(

@@ -16,8 +16,12 @@ impl Headers {
         Self(headers.detach())
     }
 
-    pub fn for_producer(&self) -> OwnedHeaders {
-        self.0.clone()
+    pub fn for_producer<'n>(&self, left_out: impl Iterator<Item = &'n str>) -> OwnedHeaders {
+        let mut copy = Self(self.0.clone());
+        for name in left_out {
+            copy.remove(name);
+        }
+        copy.0
     }
 
     /// Each header's name and value, in order.

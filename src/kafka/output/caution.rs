@@ -16,6 +16,8 @@ const LONGEST_STEP: usize = 1 << 14;
 pub struct Refusal {
     pub reason: String,
     pub is_about_size: bool,
+    /// If it is known.
+    pub topic: Option<String>,
 }
 
 /// A record that was refused when it was sent alone.
@@ -105,7 +107,11 @@ mod tests {
                 .take_while(|offset| caution.admits(at(*offset), is_culprit, is_doubtful(*offset)));
             let step: Vec<_> = admitted.collect();
             if !is_culprit && step.iter().any(|offset| is_refused(*offset)) {
-                caution.note_refusal(Refusal { reason: String::new(), is_about_size: false });
+                caution.note_refusal(Refusal {
+                    reason: String::new(),
+                    is_about_size: false,
+                    topic: None,
+                });
                 caution.note_restart();
                 restarts += 1;
             } else {

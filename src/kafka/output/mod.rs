@@ -5,10 +5,12 @@
 //! twice, and needs no output to be kept.
 
 mod caution;
+mod lookout;
 mod outgoing;
 mod receipt;
 mod sink;
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, mpsc};
 use std::task::Waker;
 use std::thread;
@@ -17,7 +19,8 @@ use std::time::Duration;
 use tokio::runtime::Handle;
 
 pub use caution::{Caution, Refusal};
-pub use outgoing::Addresser;
+pub use lookout::Lookout;
+pub use outgoing::{Addressed, Addresser};
 pub use receipt::Receipt;
 pub use sink::Sink;
 
@@ -50,6 +53,8 @@ pub struct Connector {
     pub settings: Arc<Settings>,
     pub runtime: Handle,
     pub waker: Waker,
+    /// Topics that records have needed. For a replayed dead letter, no input tells of them.
+    pub needed_topics: BTreeSet<String>,
 }
 
 impl Connector {
@@ -64,7 +69,8 @@ impl Connector {
     }
 
     pub fn inspect(&self) -> Result<Topics, super::Unready> {
-        inspect(&self.settings, &self.runtime).map(|(topics, _)| topics)
+        inspect(&self.settings, &self.needed_topics, &self.runtime)
+            .map(|inspection| inspection.topics)
     }
 
     fn connect_after(&self, delay: Duration, topics: Option<Topics>) -> Output {

@@ -1,26 +1,42 @@
 //! Turns a record's fate into what is produced, and foresees what a topic would refuse. No I/O.
 
+use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::anyhow;
+use smallvec::{SmallVec, smallvec};
 
 use super::WriteError;
-use super::caution::Culprit;
-use crate::config::Partitioning;
+use super::caution::{Culprit, Refusal};
+use crate::config::{Destination, Partitioning, is_topic_name};
 use crate::enrich::Fate;
 use crate::kafka::client::{Settings, Topic, Topics, too_few_partitions};
 use crate::kafka::dead_letter::{self, Added};
 use crate::kafka::input::Record;
 use crate::kafka::librdkafka::Headers;
 use crate::record::{Kind, Rejection};
-use crate::rules::Route;
+use crate::rules::{Labels, Route};
+
+pub enum Addressed<'a> {
+    Dropped,
+    /// The record itself, and then its copies.
+    To(SmallVec<[Outgoing<'a>; 1]>),
+    /// Nothing of it can be sent until this topic is known to exist.
+    Awaits(String),
+}
 
 /// A record as it is about to be produced.
 pub struct Outgoing<'a> {
     pub topic: &'a Topic,
-    pub route: Route,
+    /// What the record counts as. `None` for a copy.
+    pub route: Option<Route>,
+    /// The position of the entry of `output.routes` that sends it here.
+    pub by_route: Option<usize>,
     pub record: &'a Record<'a>,
+    pub key: Option<&'a [u8]>,
     pub value: Option<&'a [u8]>,
+    /// Headers that replace the record's own of their names, and those of a dead letter.
+    pub replacing: &'a [(Arc<str>, String)],
     pub added: Added,
     /// `None` means the present.
     pub timestamp: Option<i64>,
@@ -34,6 +50,35 @@ impl Outgoing<'_> {
     /// Whether it fits its topic only if it is compressed well enough.
     pub fn is_doubtful(&self) -> bool {
         self.size > self.topic.max_message_bytes
+    }
+
+    /// Sets `size` to that of a batch of this one record, uncompressed.
+    fn measured(self) -> Self {
+        const BATCH_HEADER: usize = 61;
+        const ATTRIBUTES_AND_DELTAS: usize = 3;
+        let varint = |number: usize| (2 * number).max(1).ilog2() as usize / 7 + 1;
+        let field =
+            |bytes: Option<&[u8]>| bytes.map_or(1, |bytes| varint(bytes.len()) + bytes.len());
+        let own = self.record.headers.into_iter().flat_map(Headers::iter);
+        let kept =
+            own.filter(|(own, _)| !self.replacing.iter().any(|(name, _)| name.as_bytes() == *own));
+        let new = self.new_headers().map(|(name, value)| (name.as_bytes(), Some(value.as_bytes())));
+        let (mut headers, mut header_bytes) = (0, 0);
+        for (name, value) in kept.chain(new) {
+            headers += 1;
+            header_bytes += field(Some(name)) + field(value);
+        }
+        let body = ATTRIBUTES_AND_DELTAS
+            + field(self.key)
+            + field(self.value)
+            + varint(headers)
+            + header_bytes;
+        Self { size: BATCH_HEADER + varint(body) + body, ..self }
+    }
+
+    pub fn new_headers(&self) -> impl Iterator<Item = (&str, &str)> {
+        let replacing = self.replacing.iter().map(|(name, value)| (&**name, value.as_str()));
+        replacing.chain(self.added.iter().map(|(name, value)| (*name, value.as_str())))
     }
 }
 
@@ -49,65 +94,107 @@ impl<'a> Addresser<'a> {
         Self { settings, topics, now: UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64 }
     }
 
-    /// `None` for a record that is dropped.
     pub fn address(
         &self,
         record: &'a Record<'a>,
         fate: Fate<&'a str>,
+        labels: Option<&'a Labels>,
         culprit: Option<&Culprit>,
-    ) -> Result<Option<Outgoing<'a>>, WriteError> {
-        let (route, topic, rewritten) = match fate {
-            Fate::Output(value) => (Route::Output, &self.topics.output, value),
+    ) -> Result<Addressed<'a>, WriteError> {
+        let names = &self.settings.names;
+        let (route, usual, rewritten) = match fate {
+            Fate::Output(value) => (Route::Output, &names.output, value),
             Fate::Unmatched(value) => {
-                (Route::Unmatched, self.topics.unmatched.as_ref().expect("checked at start"), value)
+                (Route::Unmatched, names.unmatched.as_ref().expect("checked at start"), value)
             }
-            Fate::Rejected(rejection) => {
-                return self.dead_letter(record, &rejection, culprit).map(Some);
+            Fate::Rejected(rejection) => return self.dead_letter(record, &rejection, culprit),
+            Fate::Dropped => return Ok(Addressed::Dropped),
+        };
+        let taken_by = labels.and_then(|labels| labels.route);
+        let copies =
+            labels.iter().flat_map(|labels| &labels.copies).map(|position| (None, Some(*position)));
+        let mut all = SmallVec::new();
+        for (route, by_route) in [(Some(route), taken_by)].into_iter().chain(copies) {
+            let topic = match self
+                .topic(by_route.map_or(usual, |position| &names.routes[position]), record)?
+            {
+                Ok(topic) => topic,
+                Err(name) => return Ok(Addressed::Awaits(name)),
+            };
+            let outgoing = Outgoing {
+                topic,
+                route,
+                by_route,
+                record,
+                key: labels
+                    .and_then(|labels| labels.key.as_deref())
+                    .map(str::as_bytes)
+                    .or(record.key),
+                value: rewritten.map(str::as_bytes).or(record.value),
+                replacing: labels.map_or(&[], |labels| &labels.headers),
+                added: Added::new(),
+                timestamp: record.origin.timestamp.filter(|_| !self.settings.sets_timestamp),
+                keeps_partition: self.settings.config.partitioning == Partitioning::Same,
+                rejected_as: None,
+                size: 0,
             }
-            Fate::Dropped => return Ok(None),
-        };
-        let value = rewritten.map(str::as_bytes).or(record.value);
-        let outgoing = Outgoing {
-            topic,
-            route,
-            record,
-            value,
-            added: Added::new(),
-            timestamp: record.origin.timestamp,
-            keeps_partition: self.settings.config.partitioning == Partitioning::Same,
-            rejected_as: None,
-            size: size(record, value, &Added::new()),
-        };
-        if let Some(rejection) = self.objection(&outgoing, culprit) {
-            return self.dead_letter(record, &rejection, culprit).map(Some);
+            .measured();
+            if let Some(rejection) = self.objection(&outgoing) {
+                return self.dead_letter(record, &rejection, culprit);
+            }
+            let is_for_output = route == Some(Route::Output) && by_route.is_none();
+            if outgoing.keeps_partition
+                && is_for_output
+                && record.origin.partition >= topic.partitions
+            {
+                let message = too_few_partitions(topic, record.origin.partition.saturating_add(1));
+                return Err(WriteError::StaleTopics(anyhow!("kafka.partitioning: {message}")));
+            }
+            all.push(outgoing);
         }
-        if outgoing.keeps_partition
-            && route == Route::Output
-            && record.origin.partition >= topic.partitions
-        {
-            let message = too_few_partitions(topic, record.origin.partition.saturating_add(1));
-            return Err(WriteError::StaleTopics(anyhow!("kafka.partitioning: {message}")));
+        if let Some(Culprit { refusal, .. }) = culprit {
+            let is_refused =
+                |outgoing: &&Outgoing<'_>| refusal.topic.as_ref() == Some(&outgoing.topic.name);
+            let rejection = rejection_for(refusal, all.iter().find(is_refused).unwrap_or(&all[0]));
+            return self.dead_letter(record, &rejection, culprit);
         }
-        Ok(Some(outgoing))
+        Ok(Addressed::To(all))
     }
 
-    /// Why the topic would refuse the record, or has.
-    fn objection(&self, outgoing: &Outgoing<'_>, culprit: Option<&Culprit>) -> Option<Rejection> {
-        let Outgoing { topic, record, size, .. } = outgoing;
-        let refusal = culprit.map(|culprit| &culprit.refusal);
-        if refusal.is_some_and(|refusal| refusal.is_about_size) || !self.may_fit(outgoing) {
-            return Some(
-                Kind::TooLarge
-                    .because(format!("the record takes {size} bytes, and {}", too_small(topic))),
-            );
+    /// The topic, or its name while it is not known to exist.
+    fn topic(
+        &self,
+        destination: &Destination,
+        record: &Record<'_>,
+    ) -> Result<Result<&'a Topic, String>, WriteError> {
+        let mut input = record.origin.topic;
+        // That of a replayed dead letter comes from a header, and can be any text.
+        if destination.depends_on_input() && !is_topic_name(input) {
+            input = self.settings.inputs.name(record.position.partition);
+        }
+        let name = destination.for_input(input);
+        if destination.depends_on_input() && self.settings.names.is_named_input(&name) {
+            return Err(WriteError::Stop(anyhow!(
+                "{}: for a dead letter from `{input}` this is `{name}`, which is also in kafka.input, so records would loop; use another topic",
+                destination.key
+            )));
+        }
+        Ok(self.topics.written.get(&*name).ok_or_else(|| name.into_owned()))
+    }
+
+    /// Why the topic would refuse the record.
+    fn objection(&self, outgoing: &Outgoing<'_>) -> Option<Rejection> {
+        let topic = outgoing.topic;
+        if !self.may_fit(outgoing) {
+            return Some(too_large(outgoing));
         }
         let age = outgoing.timestamp.map_or(0, |timestamp| self.now.saturating_sub(timestamp));
         let span = |millis: i64| humantime::format_duration(Duration::from_millis(millis as u64));
-        let reason = if topic.is_compacted && record.key.is_none() {
+        let reason = if topic.is_compacted && outgoing.key.is_none() {
             "is compacted, and the record has no key".to_owned()
         } else if let Some(limit) = topic.max_age.filter(|limit| age > *limit) {
             format!(
-                "takes no timestamp that is over {} old; raise its message.timestamp.before.max.ms",
+                "takes no timestamp that is over {} old; raise its message.timestamp.before.max.ms, or set output.timestamp to `now`",
                 span(limit)
             )
         } else if let Some(limit) = topic.max_lead.filter(|limit| -age > *limit) {
@@ -116,7 +203,7 @@ impl<'a> Addresser<'a> {
                 span(limit)
             )
         } else {
-            format!("refuses the record: {}", refusal?.reason)
+            return None;
         };
         Some(Kind::Refused.because(format!("`{}` {reason}", topic.name)))
     }
@@ -133,7 +220,7 @@ impl<'a> Addresser<'a> {
         match producer.config.get("compression.type") {
             Some("none") => false,
             Some("lz4" | "snappy") => {
-                let parts = [outgoing.record.key, outgoing.value].into_iter().flatten();
+                let parts = [outgoing.key, outgoing.value].into_iter().flatten();
                 let compressed: usize = parts.map(|bytes| lz4_flex::compress(bytes).len()).sum();
                 // Another implementation may do a little better.
                 compressed - compressed / 10 <= outgoing.topic.max_message_bytes
@@ -147,7 +234,7 @@ impl<'a> Addresser<'a> {
         record: &'a Record<'a>,
         rejection: &Rejection,
         culprit: Option<&Culprit>,
-    ) -> Result<Outgoing<'a>, WriteError> {
+    ) -> Result<Addressed<'a>, WriteError> {
         let stopped = |fix: &str| {
             let (partition, offset) = (record.position.partition, record.position.offset);
             let (topic, number) = (self.settings.inputs.name(partition), partition.number);
@@ -155,30 +242,43 @@ impl<'a> Addresser<'a> {
                 "stopped at offset {offset} of `{topic}` partition {number}, rejected as {rejection}; {fix}"
             )
         };
-        let Some(topic) = &self.topics.dead_letter else {
+        let Some(destination) = &self.settings.names.dead_letter else {
             return Err(WriteError::Stop(stopped(
                 "set kafka.dead_letter to put such records aside",
             )));
         };
-        let with_headers = |added: Added| Outgoing {
-            topic,
-            route: Route::DeadLetter,
-            record,
-            value: record.value,
-            size: size(record, record.value, &added),
-            added,
-            // So that retention does not take an old record at once.
-            timestamp: None,
-            keeps_partition: false,
-            rejected_as: Some(rejection.kind),
+        let topic = match self.topic(destination, record)? {
+            Ok(topic) => topic,
+            Err(name) => return Ok(Addressed::Awaits(name)),
+        };
+        let with_headers = |added: Added| {
+            let outgoing = Outgoing {
+                topic,
+                route: Some(Route::DeadLetter),
+                by_route: None,
+                record,
+                key: record.key,
+                value: record.value,
+                replacing: &[],
+                added,
+                // So that retention does not take an old record at once.
+                timestamp: None,
+                keeps_partition: false,
+                rejected_as: Some(rejection.kind),
+                size: 0,
+            };
+            outgoing.measured()
         };
         let mut choices: Vec<_> = dead_letter::headers_longest_first(rejection, record.origin)
             .map(with_headers)
             .collect();
         let outgoing = choices
             .swap_remove(choices.iter().position(|choice| !choice.is_doubtful()).unwrap_or(0));
-        match self.objection(&outgoing, culprit.filter(|culprit| culprit.as_dead_letter)) {
-            None => Ok(outgoing),
+        let refused = culprit
+            .filter(|culprit| culprit.as_dead_letter)
+            .map(|culprit| rejection_for(&culprit.refusal, &outgoing));
+        match self.objection(&outgoing).or(refused) {
+            None => Ok(Addressed::To(smallvec![outgoing])),
             Some(objection) => Err(WriteError::StaleTopics(stopped(&format!(
                 "kafka.dead_letter does not take it either: {}",
                 objection.message
@@ -187,26 +287,17 @@ impl<'a> Addresser<'a> {
     }
 }
 
-fn too_small(topic: &Topic) -> String {
-    format!(
-        "`{}` takes {} bytes at most, once compressed; raise its max.message.bytes, and kafka.producer.message.max.bytes if that is set",
-        topic.name, topic.max_message_bytes
-    )
+fn rejection_for(refusal: &Refusal, outgoing: &Outgoing<'_>) -> Rejection {
+    if refusal.is_about_size {
+        return too_large(outgoing);
+    }
+    Kind::Refused
+        .because(format!("`{}` refuses the record: {}", outgoing.topic.name, refusal.reason))
 }
 
-/// The size of a batch of this one record, uncompressed.
-fn size(record: &Record<'_>, value: Option<&[u8]>, added: &Added) -> usize {
-    const BATCH_HEADER: usize = 61;
-    const ATTRIBUTES_AND_DELTAS: usize = 3;
-    let varint = |number: usize| (2 * number).max(1).ilog2() as usize / 7 + 1;
-    let field = |bytes: Option<&[u8]>| bytes.map_or(1, |bytes| varint(bytes.len()) + bytes.len());
-    let added = added.iter().map(|(name, value)| (name.as_bytes(), Some(value.as_bytes())));
-    let (mut headers, mut header_bytes) = (0, 0);
-    for (name, value) in record.headers.into_iter().flat_map(Headers::iter).chain(added) {
-        headers += 1;
-        header_bytes += field(Some(name)) + field(value);
-    }
-    let body =
-        ATTRIBUTES_AND_DELTAS + field(record.key) + field(value) + varint(headers) + header_bytes;
-    BATCH_HEADER + varint(body) + body
+fn too_large(Outgoing { topic, size, .. }: &Outgoing<'_>) -> Rejection {
+    Kind::TooLarge.because(format!(
+        "the record takes {size} bytes, and `{}` takes {} bytes at most, once compressed; raise its max.message.bytes, and kafka.producer.message.max.bytes if that is set",
+        topic.name, topic.max_message_bytes
+    ))
 }

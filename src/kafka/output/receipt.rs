@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
+use prometheus::IntCounter;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::producer::{DeliveryResult, ProducerContext};
@@ -19,6 +20,8 @@ pub struct Receipt {
     /// Records sent and not acknowledged. One that failed stays counted for ever.
     pub outstanding: Arc<AtomicUsize>,
     pub routed: [u64; Route::ALL.len()],
+    /// The position of the entry of `output.routes` for each record or copy that one sent.
+    pub by_route: Vec<usize>,
     pub rejected: Vec<Kind>,
     pub bytes: usize,
     pub sent: Instant,
@@ -30,6 +33,7 @@ impl Receipt {
         Self {
             outstanding: Arc::default(),
             routed: Default::default(),
+            by_route: Vec::new(),
             rejected: Vec::new(),
             bytes: 0,
             sent: Instant::now(),
@@ -41,14 +45,19 @@ impl Receipt {
         self.outstanding.load(Ordering::Acquire) == 0
     }
 
-    pub fn count_into(&self, metrics: &Metrics) {
+    pub fn count_into(&self, metrics: &Metrics, route_counters: &[IntCounter]) {
         let (seconds, durations) =
             (self.consumed.elapsed().as_secs_f64(), metrics.record_duration.local());
         for (route, count) in Route::ALL.into_iter().zip(self.routed) {
             metrics.routed(route).inc_by(count);
             (0..count).for_each(|_| durations.observe(seconds));
         }
-        self.rejected.iter().for_each(|kind| metrics.rejected(*kind).inc());
+        for kind in &self.rejected {
+            metrics.rejected(*kind).inc();
+        }
+        for route in &self.by_route {
+            route_counters[*route].inc();
+        }
     }
 }
 

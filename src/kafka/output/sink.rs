@@ -18,7 +18,7 @@ use super::{Refusal, WriteError};
 use crate::config::Delivery;
 use crate::kafka::client::{Settings, TokenFeed, Topics, refused_properties};
 use crate::kafka::input::RECORD_OVERHEAD;
-use crate::kafka::librdkafka::{BlockingCalls, Headers};
+use crate::kafka::librdkafka::BlockingCalls;
 
 /// Starting takes many round trips, and does not hold up the loop.
 const INIT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -32,6 +32,7 @@ pub struct Sink {
     producer: ThreadedProducer<Deliveries>,
     settings: Arc<Settings>,
     pub topics: Topics,
+    batch_size: usize,
     transaction_began: Option<Instant>,
     tokens: TokenFeed,
     calls: BlockingCalls,
@@ -50,9 +51,7 @@ impl Sink {
         config.set("message.max.bytes", "1000000000");
         // A batch that the broker finds too large would fail its innocent records too.
         let mut batch_size = settings.producer.number("batch.size").unwrap_or(1_000_000);
-        for topic in
-            [&topics.output].into_iter().chain(&topics.unmatched).chain(&topics.dead_letter)
-        {
+        for topic in topics.written.values() {
             batch_size = batch_size.min(topic.max_message_bytes.max(1));
         }
         config.set("batch.size", batch_size.to_string());
@@ -64,6 +63,7 @@ impl Sink {
             tokens: settings.producer.token_feed(),
             settings,
             topics,
+            batch_size,
             transaction_began: None,
             calls: BlockingCalls::default(),
             has_warned_of_retention: AtomicBool::new(false),
@@ -75,6 +75,19 @@ impl Sink {
                 .map_err(|error| sink.judge(&error, None))?;
         }
         Ok(sink)
+    }
+
+    /// Takes in the topics that are new. Returns false if one needs a producer with smaller batches.
+    pub fn add_topics(&mut self, found: Topics) -> bool {
+        for (name, topic) in found.written {
+            if !self.topics.written.contains_key(&name) {
+                if topic.max_message_bytes < self.batch_size {
+                    return false;
+                }
+                self.topics.written.insert(name, topic);
+            }
+        }
+        true
     }
 
     pub fn renew_token(&mut self) {
@@ -93,19 +106,20 @@ impl Sink {
         receipt: &mut Receipt,
     ) -> Result<(), WriteError> {
         let Outgoing { topic, record, .. } = outgoing;
-        let mut headers = record.headers.map(Headers::for_producer);
-        for (key, value) in &outgoing.added {
+        let replaced = outgoing.replacing.iter().map(|(name, _)| &**name);
+        let mut headers = record.headers.map(|headers| headers.for_producer(replaced));
+        for (key, value) in outgoing.new_headers() {
             headers = Some(headers.unwrap_or_default().insert(Header { key, value: Some(value) }));
         }
         // Keyless records of one input partition stay together, which keeps their order.
-        let partition = (outgoing.keeps_partition || record.key.is_none())
+        let partition = (outgoing.keeps_partition || outgoing.key.is_none())
             .then(|| record.origin.partition % topic.partitions.max(1));
         receipt.outstanding.fetch_add(1, Ordering::Relaxed);
         let message = BaseRecord {
             topic: &topic.name,
             partition,
             payload: outgoing.value,
-            key: record.key,
+            key: outgoing.key,
             timestamp: outgoing.timestamp,
             headers,
             delivery_opaque: receipt.outstanding.clone(),
@@ -115,7 +129,10 @@ impl Sink {
             return Err(self.judge(&error, Some(&topic.name)));
         }
         receipt.bytes += outgoing.size + RECORD_OVERHEAD;
-        receipt.routed[outgoing.route as usize] += 1;
+        if let Some(route) = outgoing.route {
+            receipt.routed[route as usize] += 1;
+        }
+        receipt.by_route.extend(outgoing.by_route);
         receipt.rejected.extend(outgoing.rejected_as);
         self.warn_of_retention(outgoing, now);
         Ok(())
@@ -129,7 +146,7 @@ impl Sink {
         {
             tracing::warn!(
                 topic = outgoing.topic.name,
-                "records keep their timestamps, and some are older than this topic's retention, which will delete them at once; raise its retention.ms"
+                "records keep their timestamps, and some are older than this topic's retention, which will delete them at once; raise its retention.ms, or set output.timestamp to `now`"
             );
         }
     }
@@ -204,12 +221,17 @@ impl Sink {
                 (error, topic) = (cause, Some(its_topic));
             }
         }
+        let refusing_topic = topic.clone();
         let topic = topic.map_or("a topic".to_owned(), |name| format!("`{name}`"));
         let stop = |fix: &str| {
             WriteError::Stop(anyhow!("the brokers refuse this worker's writes: {error}; {fix}"))
         };
         let refused = |code: Code, is_about_size| {
-            WriteError::Refused(Refusal { reason: code.to_string(), is_about_size })
+            WriteError::Refused(Refusal {
+                reason: code.to_string(),
+                is_about_size,
+                topic: refusing_topic,
+            })
         };
         match fatal.or(error.rdkafka_error_code()) {
             Some(Code::Fenced | Code::ProducerFenced) if !self.may_have_timed_out() => {
@@ -257,7 +279,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::config::Problems;
+    use crate::config::{Output, Problems};
     use crate::kafka::client::Topic;
 
     #[test]
@@ -267,10 +289,13 @@ mod tests {
         let refusal = RDKafkaRespErr::RD_KAFKA_RESP_ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT;
         cluster.request_errors(RDKafkaApiKey::Produce, &[refusal]);
         let config = json!({"brokers": cluster.bootstrap_servers(), "group": "g", "input": "in", "output": "out"});
-        let settings =
-            Settings::new(serde_json::from_value(config).unwrap(), &mut Problems::default());
+        let settings = Settings::new(
+            serde_json::from_value(config).unwrap(),
+            &Output::default(),
+            &mut Problems::default(),
+        );
         let output = Topic { max_message_bytes: 1000, ..Topic::default() };
-        let topics = Topics { inputs: Vec::new(), output, unmatched: None, dead_letter: None };
+        let topics = Topics { inputs: Vec::new(), written: [("out".into(), output)].into() };
         let Ok(sink) = Sink::connect(settings.unwrap().into(), topics, Waker::noop().clone())
         else {
             panic!("no producer")

@@ -144,6 +144,12 @@ impl<B, R> Window<B, R> {
                 sent.next_offsets.remove(partition);
             }
         }
+        self.drop_unsent(partitions);
+    }
+
+    /// Gives up the records of these partitions that are not yet sent. They have to be read again
+    /// before any later one is admitted.
+    pub fn drop_unsent(&mut self, partitions: &[Partition]) {
         for batches in self.unsent.values_mut() {
             for unsent in batches.iter_mut() {
                 unsent.revoked.extend(partitions);

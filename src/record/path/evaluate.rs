@@ -1,126 +1,14 @@
-//! Walks record paths over a record.
+//! Works out what a record path comes to for a record.
 
-use std::cell::{Cell, RefCell};
 use std::cmp::Ordering;
-use std::ptr;
 
 use smallvec::smallvec;
 
 use super::value::Values;
-use super::{Anchor, Comparison, Expression, Path, RecordPath, Step, Value};
-use crate::record::json::{CHILD_SIZE, Json, Location, Shape, from_start};
-use crate::record::{Envelope, Kind, Rejection};
-
-/// A value in a record, and the way back up from it.
-pub struct Cursor<'c, 'a> {
-    node: &'c Json<'a>,
-    /// The container, and this value's position in it.
-    up: Option<(&'c Cursor<'c, 'a>, usize)>,
-}
-
-impl<'c, 'a> Cursor<'c, 'a> {
-    pub fn root(record: &'c Json<'a>) -> Self {
-        Self { node: record, up: None }
-    }
-
-    /// The positions that lead from the record to this value.
-    pub fn location(&self) -> Location {
-        let Some((container, position)) = self.up else {
-            return Location::new();
-        };
-        let mut location = container.location();
-        location.push(position);
-        location
-    }
-
-    fn child(&'c self, position: usize) -> Self {
-        Self { node: &self.node.children()[position].value, up: Some((self, position)) }
-    }
-
-    fn record(&self) -> &Self {
-        self.up.map_or(self, |(container, _)| container.record())
-    }
-
-    /// The nearest object around this value: arrays are passed over.
-    fn parent(&self) -> Option<&Self> {
-        let (container, _) = self.up?;
-        if container.node.shape() == Shape::Array { container.parent() } else { Some(container) }
-    }
-}
-
-type Visit<'v, 'a> = &'v mut dyn FnMut(&Cursor<'_, 'a>) -> Result<(), Rejection>;
-
-/// The state of evaluating paths over one record, which must not change meanwhile.
-pub struct Scope<'a> {
-    pub(super) envelope: Envelope<'a>,
-    /// Work still allowed. It keeps time linear in the record's size, whatever the path.
-    fuel: Cell<usize>,
-    /// Memory still allowed, in bytes.
-    room: Cell<usize>,
-    remembered: RefCell<Vec<Remembered<'a>>>,
-}
-
-struct Remembered<'a> {
-    expression: *const Expression,
-    anchor: *const Json<'a>,
-    values: Values<'a>,
-}
-
-impl<'a> Scope<'a> {
-    pub fn new(envelope: Envelope<'a>, record_size: usize, room: usize) -> Self {
-        Self {
-            envelope,
-            fuel: Cell::new(1_000_000 + 64 * record_size),
-            room: Cell::new(room),
-            remembered: RefCell::default(),
-        }
-    }
-
-    /// Zero once the record has needed more than it was allowed.
-    pub fn room(&self) -> usize {
-        self.room.get()
-    }
-
-    pub fn occupy(&self, bytes: usize) -> Result<(), Rejection> {
-        self.room.set(self.room.get().saturating_sub(bytes));
-        if self.room.get() == 0 { Err(Rejection::out_of_memory()) } else { Ok(()) }
-    }
-
-    fn open(&self, node: &Json<'_>) -> Result<(), Rejection> {
-        self.occupy(node.open_within(self.room.get() / CHILD_SIZE).unwrap_or(usize::MAX))
-    }
-
-    /// Replaces each array by its elements.
-    pub fn flatten(&self, values: Values<'a>) -> Result<Values<'a>, Rejection> {
-        let mut flat = Values::new();
-        for value in values {
-            match &value {
-                Value::Json(text) if value.shape() == Shape::Array => {
-                    let array = Json::trusted(text);
-                    // Each element is held twice for a moment.
-                    if array.open_within(self.room.get() / (2 * CHILD_SIZE)).is_none() {
-                        self.occupy(usize::MAX)?;
-                    }
-                    let elements =
-                        array.children().iter().filter_map(|child| Value::of(&child.value));
-                    flat.extend(elements.map(Value::into_owned));
-                }
-                _ => flat.push(value),
-            }
-        }
-        Ok(flat)
-    }
-
-    pub(super) fn spend(&self, work: usize) -> Result<(), Rejection> {
-        let left = self.fuel.get().checked_sub(work);
-        self.fuel.set(left.unwrap_or(0));
-        left.map(drop).ok_or_else(|| {
-            Kind::BadKey.because(
-                "the path goes over the same values too many times for a record of this size",
-            )
-        })
-    }
-}
+use super::walk::{Visit, Walk};
+use super::{Anchor, Comparison, Cursor, Expression, Path, RecordPath, Scope, Step, Value};
+use crate::record::json::{Json, Location, Shape};
+use crate::record::{Kind, Rejection};
 
 impl RecordPath {
     /// The values selected, nulls left out.
@@ -132,31 +20,71 @@ impl RecordPath {
         self.expression.evaluate(at, scope).map_err(|error| self.blame(error))
     }
 
+    /// The text of the one string, number or boolean selected.
+    pub fn single_text<'a>(
+        &self,
+        at: &Cursor<'_, 'a>,
+        scope: &Scope<'a>,
+    ) -> Result<Option<String>, Rejection> {
+        self.expression.single_text(at, scope).map_err(|error| self.blame(error))
+    }
+
     pub fn holds<'a>(&self, at: &Cursor<'_, 'a>, scope: &Scope<'a>) -> Result<bool, Rejection> {
         self.expression.holds(at, scope).map_err(|error| self.blame(error))
     }
 
-    /// Visits each object selected. An array stands for its elements.
-    pub fn for_each_object<'a>(
+    /// Visits each object selected, and `with_scalars` each string, number and boolean.
+    /// An array stands for its elements.
+    pub fn for_each_element<'a>(
         &self,
         at: &Cursor<'_, 'a>,
         scope: &Scope<'a>,
+        with_scalars: bool,
         visit: &mut dyn FnMut(&Cursor<'_, 'a>),
     ) -> Result<(), Rejection> {
         let Expression::Path(path) = &self.expression else {
             return Ok(());
         };
-        let mut visit_object = |at: &Cursor<'_, 'a>| {
-            if at.node.shape() == Shape::Object {
+        let mut visit_element = |at: &Cursor<'_, 'a>| {
+            let counts = match at.node.shape() {
+                Shape::Object => true,
+                Shape::String | Shape::Number | Shape::Boolean => with_scalars,
+                Shape::Array | Shape::Null => false,
+            };
+            if counts {
+                scope.enter_element(|| at.location());
                 visit(at);
             }
             Ok(())
         };
         path.walk(at, scope, &mut |selected| match selected.node.shape() {
-            Shape::Array => walk(&[Step::Children], selected, scope, &mut visit_object),
-            _ => visit_object(selected),
+            Shape::Array => Walk { scope, takes_hidden: false, visit: &mut visit_element }
+                .follow(&[Step::Children], selected),
+            _ => visit_element(selected),
         })
         .map_err(|error| self.blame(error))
+    }
+
+    /// Where all that it selects in the record stands: nulls, hidden namesakes and every spelling too.
+    pub fn locate_all<'a>(
+        &self,
+        record: &Json<'a>,
+        scope: &Scope<'a>,
+    ) -> Result<Vec<Location>, Rejection> {
+        let mut locations = Vec::new();
+        if let Expression::Path(path) = &self.expression {
+            let visit = &mut |selected: &Cursor<'_, 'a>| {
+                let location = selected.location();
+                scope.occupy(size_of::<Location>() + size_of_val(&location[..]))?;
+                locations.push(location);
+                Ok(())
+            };
+            Walk { scope, takes_hidden: true, visit }
+                .follow(&path.steps, &Cursor::root(record))
+                .map_err(|error| self.blame(error))?;
+        }
+        locations.retain(|location| !location.is_empty());
+        Ok(locations)
     }
 
     /// Names this path in an error's message.
@@ -183,10 +111,39 @@ impl Expression {
                     left.iter().any(|l| right.iter().any(|r| comparison.accepts(l.order(r))));
                 smallvec![holds.into()]
             }
-            Self::Shared(anchor, inner) => inner.evaluate_once(*anchor, at, scope)?,
+            Self::Within(call, steps) => {
+                select_within(call.evaluate(at, scope)?, steps, at, scope)?
+            }
+            Self::Shared(anchor, inner) => {
+                let parent = at.parent().filter(|_| *anchor == Anchor::Parent);
+                scope.once(inner, parent.map(|parent| parent.node), || inner.evaluate(at, scope))?
+            }
         };
         scope.spend(values.iter().map(|value| 1 + value.size() / 16).sum())?;
         Ok(values)
+    }
+
+    pub(super) fn single_value<'a>(
+        &self,
+        at: &Cursor<'_, 'a>,
+        scope: &Scope<'a>,
+    ) -> Result<Option<Value<'a>>, Rejection> {
+        let mut values = self.evaluate(at, scope)?;
+        if values.len() > 1 {
+            return Err(Kind::BadKey.because("found several values where one is needed"));
+        }
+        Ok(values.pop())
+    }
+
+    pub(super) fn single_text<'a>(
+        &self,
+        at: &Cursor<'_, 'a>,
+        scope: &Scope<'a>,
+    ) -> Result<Option<String>, Rejection> {
+        match self.single_value(at, scope)? {
+            Some(value) => Ok(Some(value.scalar_text()?.into_owned())),
+            None => Ok(None),
+        }
     }
 
     pub(super) fn holds<'a>(
@@ -196,28 +153,31 @@ impl Expression {
     ) -> Result<bool, Rejection> {
         Ok(self.evaluate(at, scope)?.contains(&true.into()))
     }
+}
 
-    fn evaluate_once<'a>(
-        &self,
-        anchor: Anchor,
-        at: &Cursor<'_, 'a>,
-        scope: &Scope<'a>,
-    ) -> Result<Values<'a>, Rejection> {
-        let parent = at.parent().filter(|_| anchor == Anchor::Parent);
-        let anchor = parent.map_or(ptr::null(), |parent| ptr::from_ref(parent.node));
-        let is_mine = |remembered: &Remembered<'a>| ptr::eq(remembered.expression, self);
-        if let Some(known) =
-            scope.remembered.borrow().iter().find(|r| is_mine(r) && r.anchor == anchor)
-        {
-            return Ok(known.values.clone());
-        }
-        let values = self.evaluate(at, scope)?;
-        // Siblings are visited together, so only the latest anchor is worth keeping.
-        let mut remembered = scope.remembered.borrow_mut();
-        remembered.retain(|r| !is_mine(r));
-        remembered.push(Remembered { expression: self, anchor, values: values.clone() });
-        Ok(values)
+fn select_within<'a>(
+    values: Values<'a>,
+    steps: &[Step],
+    at: &Cursor<'_, 'a>,
+    scope: &Scope<'a>,
+) -> Result<Values<'a>, Rejection> {
+    let select_in_record =
+        |path: &Path| Ok(path.select(at, scope)?.into_iter().map(Value::into_owned).collect());
+    let mut selected = Values::new();
+    for value in values {
+        let text = value.into_json();
+        scope.nested(&select_in_record, |inner| {
+            let visit = &mut |found: &Cursor<'_, '_>| {
+                let value = Value::of(found.node);
+                inner.occupy(value.as_ref().map_or(0, Value::size))?;
+                selected.extend(value.map(Value::into_owned));
+                Ok(())
+            };
+            Walk { scope: inner, takes_hidden: false, visit }
+                .follow(steps, &Cursor::root(&Json::trusted(&text)))
+        })?;
     }
+    Ok(selected)
 }
 
 impl Path {
@@ -226,6 +186,11 @@ impl Path {
         at: &Cursor<'_, 'a>,
         scope: &Scope<'a>,
     ) -> Result<Values<'a>, Rejection> {
+        if self.absolute
+            && let Some(select_in_record) = scope.select_in_record
+        {
+            return Ok(select_in_record(self)?.into_iter().collect());
+        }
         let mut values = Values::new();
         self.walk(at, scope, &mut |selected| {
             values.extend(Value::of(selected.node));
@@ -234,56 +199,14 @@ impl Path {
         Ok(values)
     }
 
-    fn walk<'a>(
+    pub(super) fn walk<'a>(
         &self,
         at: &Cursor<'_, 'a>,
         scope: &Scope<'a>,
         visit: Visit<'_, 'a>,
     ) -> Result<(), Rejection> {
-        walk(&self.steps, if self.absolute { at.record() } else { at }, scope, visit)
-    }
-}
-
-fn walk<'a>(
-    steps: &[Step],
-    at: &Cursor<'_, 'a>,
-    scope: &Scope<'a>,
-    visit: Visit<'_, 'a>,
-) -> Result<(), Rejection> {
-    scope.spend(1)?;
-    let Some((step, rest)) = steps.split_first() else {
-        return visit(at);
-    };
-    if !matches!(step, Step::Parent) {
-        scope.open(at.node)?;
-    }
-    let mut descend = |position| walk(rest, &at.child(position), scope, visit);
-    match step {
-        Step::Member(name) => {
-            scope.spend(at.node.children().len() / 8)?;
-            at.node.find_member(name).map_or(Ok(()), descend)
-        }
-        Step::Element(index) => at.node.find_element(*index).map_or(Ok(()), descend),
-        Step::Elements(ranges) if at.node.shape() == Shape::Array => {
-            let length = at.node.children().len();
-            let within = |(first, last): &(i64, i64)| {
-                from_start(*first, length).max(0)..=from_start(*last, length).min(length as i64 - 1)
-            };
-            ranges.iter().flat_map(within).try_for_each(|position| descend(position as usize))
-        }
-        Step::Children => at.node.visible_positions().into_iter().try_for_each(descend),
-        Step::Parent => at.parent().map_or(Ok(()), |parent| walk(rest, parent, scope, visit)),
-        Step::Filter(predicate) if at.node.shape() == Shape::Array => (0..at.node.children().len())
-            .map(|position| at.child(position))
-            .try_for_each(|element| {
-                if predicate.holds(&element, scope)? {
-                    walk(rest, &element, scope, visit)
-                } else {
-                    Ok(())
-                }
-            }),
-        Step::Filter(predicate) if predicate.holds(at, scope)? => walk(rest, at, scope, visit),
-        Step::Elements(_) | Step::Filter(_) => Ok(()),
+        let start = if self.absolute { at.record() } else { at };
+        Walk { scope, takes_hidden: false, visit }.follow(&self.steps, start)
     }
 }
 

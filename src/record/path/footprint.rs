@@ -68,6 +68,13 @@ impl Expression {
             Self::Call(_, arguments) => {
                 arguments.iter().for_each(|argument| argument.note_reads(base, reads))
             }
+            Self::Within(call, steps) => {
+                call.note_reads(base, reads);
+                // Their predicates may read anything.
+                if steps.iter().any(|step| matches!(step, Step::Filter(_))) {
+                    reads.push(Footprint::default());
+                }
+            }
             Self::Compare(left, _, right) => {
                 [left, right].iter().for_each(|side| side.note_reads(base, reads))
             }
@@ -81,7 +88,14 @@ impl Path {
         let start = if self.absolute { Footprint::default() } else { base.clone() };
         self.steps.iter().fold(start, |place, step| match step {
             Step::Member(name) => place.step(Some(name)),
+            // After a `*`, which may have stood for a dotted name, the depth is unknown.
+            Step::Dotted(_) if place.steps.contains(&None) => Footprint { is_vague: true, ..place },
+            Step::Dotted(names) => {
+                let parts = names.names().flat_map(|name| name.plain().split('.'));
+                parts.fold(place, |place, part| place.step(Some(&Name::new(part))))
+            }
             Step::Element(_) | Step::Elements(_) | Step::Children => place.step(None),
+            Step::Members(_) | Step::Descendants { .. } => Footprint { is_vague: true, ..place },
             // On an array, a predicate steps into the elements.
             Step::Filter(predicate) => {
                 let place = Footprint { is_vague: true, ..place };

@@ -3,19 +3,40 @@
 mod evaluate;
 mod footprint;
 mod functions;
+mod merge;
 mod parse;
+mod scope;
 mod target;
+mod traits;
 mod value;
+mod walk;
 
 use std::fmt;
 
-pub use evaluate::{Cursor, Scope};
 pub use footprint::Footprint;
-pub use target::{Overwrite, Target};
+pub use scope::{Outcomes, Scope};
+pub use target::{Mode, Overwrite, Target};
 pub use value::Value;
+pub use walk::Cursor;
 
+use super::dotted::DottedNames;
 use super::json::Name;
 use functions::Function;
+
+/// What the meaning of a path depends on, beyond its text.
+#[derive(Clone, Copy, Default)]
+pub struct Context<'c> {
+    pub dotted_names: bool,
+    /// The lookups that `outcome()` may name, in the order of the configuration.
+    pub earlier: &'c [EarlierLookup],
+    /// The `each` under which the path is evaluated.
+    pub each: Option<&'c str>,
+}
+
+pub struct EarlierLookup {
+    pub name: String,
+    pub each: Option<String>,
+}
 
 /// A path, function call or comparison, with the text that the user wrote.
 #[derive(Debug)]
@@ -29,6 +50,8 @@ enum Expression {
     Literal(Value<'static>),
     Path(Path),
     Call(Function, Vec<Expression>),
+    /// Steps into what a call gives.
+    Within(Box<Expression>, Vec<Step>),
     Compare(Box<Expression>, Comparison, Box<Expression>),
     /// Has one value for all siblings, so it is worked out once and not per element.
     Shared(Anchor, Box<Expression>),
@@ -51,6 +74,14 @@ struct Path {
 #[derive(Debug)]
 enum Step {
     Member(Name),
+    /// Stands for consecutive members under `dotted_names: either`.
+    Dotted(DottedNames),
+    Members(Vec<Name>),
+    /// Members at any depth: those of this name, or else all.
+    Descendants {
+        name: Option<Name>,
+        dotted_names: bool,
+    },
     Element(i64),
     /// Inclusive ranges of indices.
     Elements(Vec<(i64, i64)>),
@@ -70,14 +101,17 @@ enum Comparison {
 }
 
 impl RecordPath {
-    pub fn parse(source: &str) -> Result<Self, SyntaxError> {
-        let expression = parse::whole(source)?;
+    pub fn parse(source: &str, context: Context<'_>) -> Result<Self, SyntaxError> {
+        let mut expression = parse::whole(source, context)?;
+        if context.each.is_some() {
+            expression = expression.shared_between_siblings();
+        }
         Ok(Self { source: source.to_owned(), expression })
     }
 
     /// Parses something that is true or false.
-    pub fn parse_predicate(source: &str) -> Result<Self, SyntaxError> {
-        let path = Self::parse(source)?;
+    pub fn parse_predicate(source: &str, context: Context<'_>) -> Result<Self, SyntaxError> {
+        let path = Self::parse(source, context)?;
         if !path.expression.is_predicate() {
             return Err(SyntaxError::new(source, source.len(), parse::EXPECTED_PREDICATE));
         }
@@ -85,17 +119,12 @@ impl RecordPath {
     }
 
     /// Parses something that selects places in the record, as opposed to computing a value.
-    pub fn parse_selector(source: &str) -> Result<Self, SyntaxError> {
-        let path = Self::parse(source)?;
+    pub fn parse_selector(source: &str, context: Context<'_>) -> Result<Self, SyntaxError> {
+        let path = Self::parse(source, context)?;
         if !matches!(path.expression, Expression::Path(_)) {
             return Err(SyntaxError::new(source, 0, "expected a path such as `/items[*]`"));
         }
         Ok(path)
-    }
-
-    /// Prepares the path for being evaluated once per element.
-    pub fn per_element(self) -> Self {
-        Self { expression: self.expression.shared_between_siblings(), ..self }
     }
 }
 
@@ -110,15 +139,18 @@ impl Expression {
         match self {
             Self::Compare(..) => true,
             Self::Call(function, _) => function.is_test(),
+            Self::Shared(_, inner) => inner.is_predicate(),
             _ => false,
         }
     }
 
     fn anchor(&self) -> Anchor {
         match self {
+            _ if self.any(&mut Self::reads_element) => Anchor::Current,
             Self::Literal(_) | Self::Path(Path { absolute: true, .. }) => Anchor::Record,
             Self::Path(path) if matches!(path.steps.first(), Some(Step::Parent)) => Anchor::Parent,
             Self::Path(_) => Anchor::Current,
+            Self::Within(call, _) => call.anchor(),
             Self::Call(_, arguments) => {
                 arguments.iter().map(Self::anchor).max().unwrap_or(Anchor::Record)
             }

@@ -9,7 +9,9 @@ use winnow::prelude::*;
 use winnow::stream::Stream;
 use winnow::token::{any, none_of, one_of, take_while};
 
-use super::{Comparison, Expression, Function, Name, Path, Step, SyntaxError, Value};
+use super::{
+    Comparison, Context, DottedNames, Expression, Function, Name, Path, Step, SyntaxError, Value,
+};
 
 /// Evaluation recurses on steps and on nesting, so these bound the stack.
 const MAX_STEPS: usize = 32;
@@ -21,7 +23,19 @@ pub const EXPECTED_PREDICATE: &str =
 type Error = ContextError<String>;
 type Parsed<T> = ModalResult<T, Error>;
 
-pub fn whole(source: &str) -> Result<Expression, SyntaxError> {
+#[derive(Clone, Copy)]
+struct Level<'c> {
+    context: Context<'c>,
+    depth: usize,
+}
+
+impl Level<'_> {
+    fn deeper(self) -> Self {
+        Self { depth: self.depth + 1, ..self }
+    }
+}
+
+pub fn whole(source: &str, context: Context<'_>) -> Result<Expression, SyntaxError> {
     let no_operator = |input: &mut &str| match ["and ", "or ", "&&", "||"]
         .iter()
         .any(|word| input.starts_with(word))
@@ -36,13 +50,16 @@ pub fn whole(source: &str) -> Result<Expression, SyntaxError> {
         eof,
         "the end of the path; put a name with spaces or symbols in quotes, as in `/'a b'`",
     );
-    terminated(|input: &mut &str| expression(input, 0), (no_operator, end)).parse(source).map_err(
-        |error| {
-            let message =
-                error.inner().context().next().map_or("this is not a record path", String::as_str);
-            SyntaxError::new(source, error.offset(), message)
-        },
+    terminated(
+        |input: &mut &str| expression(input, Level { context, depth: 0 }),
+        (no_operator, end),
     )
+    .parse(source)
+    .map_err(|error| {
+        let message =
+            error.inner().context().next().map_or("this is not a record path", String::as_str);
+        SyntaxError::new(source, error.offset(), message)
+    })
 }
 
 fn expect<'s, T>(
@@ -62,11 +79,11 @@ fn padded<'s, T>(
     delimited(multispace0, parser, multispace0)
 }
 
-fn expression(input: &mut &str, depth: usize) -> Parsed<Expression> {
-    if depth > MAX_NESTING {
+fn expression(input: &mut &str, level: Level<'_>) -> Parsed<Expression> {
+    if level.depth > MAX_NESTING {
         return refuse(input, format!("functions and predicates nest {MAX_NESTING} deep at most"));
     }
-    let mut side = padded(|input: &mut &str| operand(input, depth));
+    let mut side = padded(|input: &mut &str| operand(input, level));
     let left = side.parse_next(input)?;
     let Some(comparison) = opt(comparison).parse_next(input)? else {
         return Ok(left);
@@ -89,16 +106,16 @@ fn comparison(input: &mut &str) -> Parsed<Comparison> {
     .parse_next(input)
 }
 
-fn operand(input: &mut &str, depth: usize) -> Parsed<Expression> {
+fn operand(input: &mut &str, level: Level<'_>) -> Parsed<Expression> {
     match input.chars().next() {
-        Some('/' | '.') => path(input, depth).map(Expression::Path),
+        Some('/' | '.') => path(input, level).map(Expression::Path),
         Some('\'' | '"') => string(input).map(|text| Expression::Literal(Value::Text(text.into()))),
         Some('-' | '0'..='9') => expect((opt('-'), digit1, opt(('.', digit1))).take(), "a number")
             .map(|number: &str| {
                 Expression::Literal(Value::Json(without_leading_zeros(number).into()))
             })
             .parse_next(input),
-        Some(first) if first.is_alphabetic() => word(input, depth),
+        Some(first) if first.is_alphabetic() => word(input, level),
         Some('$') => refuse(input, "this looks like JsonPath; a record path reads `/a/b`"),
         _ => refuse(input, "expected a path such as `/a/b`, a function or a literal"),
     }
@@ -113,7 +130,7 @@ fn without_leading_zeros(number: &str) -> String {
 }
 
 /// A boolean or a function call.
-fn word(input: &mut &str, depth: usize) -> Parsed<Expression> {
+fn word(input: &mut &str, level: Level<'_>) -> Parsed<Expression> {
     let start = *input;
     let name = take_while(1.., |c: char| c.is_alphanumeric() || c == '_').parse_next(input)?;
     if let Ok(boolean) = name.parse::<bool>() {
@@ -133,38 +150,62 @@ fn word(input: &mut &str, depth: usize) -> Parsed<Expression> {
     let arguments: Vec<_> = if input.starts_with(')') {
         Vec::new()
     } else {
-        separated(1.., |input: &mut &str| expression(input, depth + 1), ',').parse_next(input)?
+        separated(1.., |input: &mut &str| expression(input, level.deeper()), ',')
+            .parse_next(input)?
     };
     expect(')', "`,` or `)`").parse_next(input)?;
-    match Function::compile(name, &arguments) {
-        Ok(function) => Ok(Expression::Call(function, arguments)),
+    let call = match Function::compile(name, &arguments, level.context) {
+        Ok(function) => Expression::Call(function, arguments),
         Err(message) => {
             *input = start;
-            refuse(input, message)
+            return refuse(input, message);
         }
-    }
+    };
+    let steps = further_steps(input, level, Vec::new())?;
+    Ok(if steps.is_empty() { call } else { Expression::Within(Box::new(call), steps) })
 }
 
-fn path(input: &mut &str, depth: usize) -> Parsed<Path> {
+fn path(input: &mut &str, level: Level<'_>) -> Parsed<Path> {
     let absolute = opt('/').parse_next(input)?.is_some();
-    let mut steps = Vec::new();
-    let mut is_bare_root =
-        absolute && !input.starts_with(|c| is_name_char(c) || "/*'\"".contains(c));
+    let is_bare_root = absolute && !input.starts_with(|c| is_name_char(c) || "/*'\"".contains(c));
+    let first = if is_bare_root { None } else { segment(input, level)? };
+    Ok(Path { absolute, steps: further_steps(input, level, Vec::from_iter(first))? })
+}
+
+/// Adds brackets, and segments after slashes, for as long as there are any.
+fn further_steps(input: &mut &str, level: Level<'_>, mut steps: Vec<Step>) -> Parsed<Vec<Step>> {
     loop {
-        if !std::mem::take(&mut is_bare_root) {
-            steps.extend(segment(input)?);
-        }
         while opt('[').parse_next(input)?.is_some() {
-            steps.push(padded(|input: &mut &str| bracket(input, depth)).parse_next(input)?);
+            steps.push(padded(|input: &mut &str| bracket(input, level)).parse_next(input)?);
             expect(']', "`]`").parse_next(input)?;
         }
         if steps.len() > MAX_STEPS {
             return refuse(input, format!("a path has {MAX_STEPS} steps at most"));
         }
         if opt('/').parse_next(input)?.is_none() {
-            return Ok(Path { absolute, steps });
+            return Ok(if level.context.dotted_names { with_dotted_names(steps) } else { steps });
+        }
+        steps.extend(segment(input, level)?);
+    }
+}
+
+/// Makes one step of each run of members.
+fn with_dotted_names(steps: Vec<Step>) -> Vec<Step> {
+    let (mut joined, mut run) = (Vec::new(), Vec::new());
+    let mut steps = steps.into_iter().peekable();
+    while let Some(step) = steps.next() {
+        let Step::Member(name) = step else {
+            joined.push(step);
+            continue;
+        };
+        run.push(name);
+        if !matches!(steps.peek(), Some(Step::Member(_))) {
+            joined
+                .push(Step::Dotted(DottedNames::new(&Vec::from_iter(run.iter().map(Name::plain)))));
+            run.clear();
         }
     }
+    joined
 }
 
 fn is_name_char(c: char) -> bool {
@@ -172,9 +213,12 @@ fn is_name_char(c: char) -> bool {
 }
 
 /// What stands between two slashes, before any brackets. A lone dot is no step.
-fn segment(input: &mut &str) -> Parsed<Option<Step>> {
-    if input.starts_with('/') {
-        return refuse(input, "`//` is not supported; spell out each step");
+fn segment(input: &mut &str, level: Level<'_>) -> Parsed<Option<Step>> {
+    if opt('/').parse_next(input)?.is_some() {
+        let unquoted = take_while(1.., is_name_char).map(Name::new);
+        let name = alt(('*'.map(|_| None), alt((string.map(Name::new), unquoted)).map(Some)));
+        let name = expect(name, "a member name after `//`").parse_next(input)?;
+        return Ok(Some(Step::Descendants { name, dotted_names: level.context.dotted_names }));
     }
     let unquoted = take_while(1.., is_name_char).map(|name| match name {
         "." => None,
@@ -187,20 +231,22 @@ fn segment(input: &mut &str) -> Parsed<Option<Step>> {
 }
 
 /// What stands between square brackets.
-fn bracket(input: &mut &str, depth: usize) -> Parsed<Step> {
+fn bracket(input: &mut &str, level: Level<'_>) -> Parsed<Step> {
     let closing = || winnow::combinator::peek((multispace0, ']'));
     let range = (padded(dec_int), opt(preceded("..", padded(dec_int))))
         .map(|(first, last): (i64, Option<i64>)| (first, last.unwrap_or(first)));
     let selection = opt(alt((
         '*'.map(|_| Step::Children),
         terminated(string, closing()).map(|name| Step::Member(Name::new(name))),
+        terminated(separated(2.., padded(string).map(Name::new), ','), closing())
+            .map(Step::Members),
         terminated(dec_int, closing()).map(Step::Element),
         terminated(separated(1.., range, ','), closing()).map(Step::Elements),
     )));
     if let Some(step) = { selection }.parse_next(input)? {
         return Ok(step);
     }
-    let predicate = expression(input, depth + 1)?;
+    let predicate = expression(input, level.deeper())?;
     // An open bracket is the likelier mistake, and the caller reports it.
     if !predicate.is_predicate() && input.starts_with(']') {
         return refuse(input, EXPECTED_PREDICATE);

@@ -3,12 +3,10 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use super::{Expression, Path, Step, SyntaxError, parse};
-use crate::record::json::{CHILD_SIZE, Child, Json, Shape};
+use super::merge::{self, Depth};
+use super::{Context, Expression, Path, Step, SyntaxError, parse};
+use crate::record::json::{self, CHILD_SIZE, Child, Json, Name, Shape};
 use crate::record::{Kind, Rejection};
-
-/// The most members or elements of a value that only a write opens.
-const MAX_CHILDREN: usize = 500_000;
 
 #[derive(Debug)]
 pub struct Target {
@@ -23,15 +21,19 @@ pub enum Overwrite {
     OnlyNull,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Mode {
+    Replace,
+    Merge,
+    Append,
+}
+
 impl Target {
-    pub fn parse(source: &str) -> Result<Self, SyntaxError> {
-        match parse::whole(source)? {
-            Expression::Path(path)
-                if path
-                    .steps
-                    .iter()
-                    .all(|step| matches!(step, Step::Member(_) | Step::Element(_))) =>
-            {
+    pub fn parse(source: &str, context: Context<'_>) -> Result<Self, SyntaxError> {
+        let is_one_place =
+            |step: &Step| matches!(step, Step::Member(_) | Step::Dotted(_) | Step::Element(_));
+        match parse::whole(source, context)? {
+            Expression::Path(path) if path.steps.iter().all(is_one_place) => {
                 Ok(Self { source: source.to_owned(), path })
             }
             _ => Err(SyntaxError::new(
@@ -51,136 +53,220 @@ impl Target {
         self.path.steps.is_empty()
     }
 
+    /// Whether the two have the same steps, however they are spelt.
+    pub fn has_steps_of(&self, other: &Self) -> bool {
+        format!("{:?}", self.path.steps) == format!("{:?}", other.path.steps)
+    }
+
     /// Roughly the memory that writing to all of these adds to an opened record.
     pub fn cost_of_writing<'t>(targets: impl Iterator<Item = &'t Self>) -> usize {
         let (mut members, mut parents) = (0, HashSet::new());
         for target in targets {
             members += 1;
-            for depth in 1..target.path.steps.len() {
-                parents.insert(format!("{:?}", &target.path.steps[..depth]));
+            let mut parent = String::new();
+            for step in &target.path.steps {
+                let names = match step {
+                    Step::Dotted(names) => {
+                        names.names().map(|name| name.plain().to_owned()).collect()
+                    }
+                    other => vec![format!("{other:?}")],
+                };
+                for name in names {
+                    parents.insert(parent.clone());
+                    parent += &name;
+                }
             }
         }
+        parents.remove("");
         // A new object starts with room for four members.
         (members + 4 * parents.len()) * CHILD_SIZE
     }
 
-    /// The value now at this place below `object`.
-    pub fn find<'n, 'a>(&self, object: &'n Json<'a>) -> Option<&'n Json<'a>> {
-        self.path
-            .steps
-            .iter()
-            .try_fold(object, |node, step| Some(&node.children()[find(node, step)?].value))
+    /// Roughly the memory that writing `value` takes beyond that, since its parts become the record's.
+    pub fn cost_of_opening(&self, value: &str, mode: Mode) -> usize {
+        let is_opened = mode != Mode::Replace || self.is_whole_object();
+        if is_opened { 2 * CHILD_SIZE * json::count_children(value) } else { 0 }
     }
 
-    /// Writes `value`, which is valid JSON, below the object at `location` in `record`.
+    /// The value now at this place below `object`.
+    pub fn find<'n, 'a>(&self, object: &'n Json<'a>) -> Result<Option<&'n Json<'a>>, Rejection> {
+        let mut node = object;
+        for step in &self.path.steps {
+            self.open(node)?;
+            let child = |position: usize| &node.children()[position].value;
+            let found = match step {
+                Step::Member(name) => node.find_member(name).map(child),
+                Step::Element(index) => node.find_element(*index).map(child),
+                Step::Dotted(names) => {
+                    names.find(node, &|node| self.open(node))?.map(|location| node.at(&location))
+                }
+                _ => None,
+            };
+            let Some(found) = found else { return Ok(None) };
+            node = found;
+        }
+        Ok(Some(node))
+    }
+
+    /// Writes `value`, which is valid JSON, below the value at `location` in `record`.
     pub fn write<'a>(
         &'a self,
         record: &mut Json<'a>,
         location: &[usize],
         value: &'a str,
+        mode: Mode,
         overwrite: Overwrite,
     ) -> Result<(), Rejection> {
-        if self.is_whole_object() {
-            return self.merge(record, location, value, overwrite);
-        }
-        self.open_parents(record.at(location))?;
-        if overwrite == Overwrite::OnlyNull
-            && self.find(record.at(location)).is_some_and(|value| value.shape() != Shape::Null)
-        {
-            return Ok(());
-        }
-        let mut node = record.at_mut(location);
-        for step in &self.path.steps {
-            let position = self.find_or_create(node, step)?;
-            node = node.child_mut(position);
-        }
-        *node = Json::trusted(value);
-        Ok(())
-    }
-
-    fn open_parents(&self, object: &Json<'_>) -> Result<(), Rejection> {
-        let mut node = object;
-        for step in &self.path.steps {
-            if node.original_text().len() < 2 * MAX_CHILDREN {
-                break;
-            }
-            if node.open_within(MAX_CHILDREN).is_none() {
-                let message =
-                    format!("`{self}` leads into over {MAX_CHILDREN} members or elements");
-                return Err(Kind::TooLarge.because(message));
-            }
-            let Some(position) = find(node, step) else { break };
-            node = &node.children()[position].value;
-        }
-        Ok(())
-    }
-
-    fn find_or_create<'a>(&self, node: &mut Json<'a>, step: &'a Step) -> Result<usize, Rejection> {
-        if let Some(position) = find(node, step) {
-            return Ok(position);
-        }
-        match (step, node.shape()) {
-            (Step::Member(name), shape @ (Shape::Object | Shape::Null)) => {
-                if shape == Shape::Null {
-                    *node = Json::empty_object();
-                }
-                Ok(node.append(Child { name: name.quoted(), value: Json::trusted("null") }))
-            }
-            (Step::Member(name), other) => {
-                Err(self
-                    .conflict(format!("the parent of {} is {other}, not an object", name.quoted())))
-            }
-            (_, Shape::Array | Shape::Null) => {
-                Err(self.conflict("the index is past the end of the array".into()))
-            }
-            (_, other) => Err(self.conflict(format!("the index is applied to {other}"))),
-        }
-    }
-
-    fn merge<'a>(
-        &self,
-        record: &mut Json<'a>,
-        location: &[usize],
-        value: &'a str,
-        overwrite: Overwrite,
-    ) -> Result<(), Rejection> {
-        let source = Json::trusted(value);
-        if source.shape() != Shape::Object {
+        let value = Json::trusted(value);
+        let is_onto_object = self.is_whole_object() && record.at(location).shape() == Shape::Object;
+        if is_onto_object && value.shape() != Shape::Object {
             return Err(
-                self.conflict(format!("only an object can be merged in, not {}", source.shape()))
+                self.conflict(format!("only an object can be merged in, not {}", value.shape()))
             );
         }
-        let existing = record.at(location).children().iter().enumerate();
-        let positions: foldhash::HashMap<_, _> =
-            existing.map(|(position, member)| (member.plain_name(), position)).collect();
-        for member in
-            source.visible_positions().into_iter().map(|position| &source.children()[position])
-        {
-            let is_kept = |position: usize| {
-                overwrite == Overwrite::OnlyNull
-                    && record.at(location).children()[position].value.shape() != Shape::Null
-            };
-            match positions.get(&member.plain_name()) {
-                Some(&position) if is_kept(position) => {}
-                Some(&position) => {
-                    *record.at_mut(location).child_mut(position) = member.value.clone()
-                }
-                None => _ = record.at_mut(location).append(member.clone()),
+        if mode == Mode::Merge || overwrite == Overwrite::OnlyNull || is_onto_object {
+            let present = self.find(record.at(location))?.map_or(Shape::Null, Json::shape);
+            let are_objects = present == Shape::Object && value.shape() == Shape::Object;
+            if are_objects && (mode == Mode::Merge || is_onto_object) {
+                let depth = if mode == Mode::Merge { Depth::Every } else { Depth::Top };
+                let object = self.place(record.at_mut(location))?;
+                return merge::merge(object, &value, depth, overwrite)
+                    .map_err(|error| self.blame(error));
+            }
+            if overwrite == Overwrite::OnlyNull && present != Shape::Null {
+                return Ok(());
             }
         }
+        let place = self.place(record.at_mut(location))?;
+        if mode == Mode::Append {
+            return self.append(place, value);
+        }
+        *place = value;
         Ok(())
+    }
+
+    /// Gives the error that appending `value` below `object` would, and changes nothing.
+    pub fn check_append(&self, object: &Json<'_>, value: &str) -> Result<(), Rejection> {
+        self.open(&Json::trusted(value))?;
+        let null = Json::trusted("null");
+        let mut node = object;
+        for step in &self.path.steps {
+            self.open(node)?;
+            let mut names = Vec::new();
+            match step {
+                Step::Member(name) => names.push(name),
+                Step::Dotted(dotted) => {
+                    let reached = dotted.furthest(node, &|node| self.open(node))?;
+                    node = node.at(&reached.location);
+                    names.extend(dotted.names().skip(reached.names));
+                }
+                Step::Element(index) => {
+                    let position =
+                        node.find_element(*index).ok_or_else(|| self.no_element(node.shape()))?;
+                    node = &node.children()[position].value;
+                }
+                _ => {}
+            }
+            for name in names {
+                if !matches!(node.shape(), Shape::Object | Shape::Null) {
+                    return Err(self.not_an_object(name, node.shape()));
+                }
+                node = node
+                    .find_member(name)
+                    .map_or(&null, |position| &node.children()[position].value);
+            }
+        }
+        match node.shape() {
+            Shape::Array | Shape::Null => self.open(node),
+            other => Err(self.not_an_array(other)),
+        }
+    }
+
+    fn append<'a>(&self, array: &mut Json<'a>, value: Json<'a>) -> Result<(), Rejection> {
+        match array.shape() {
+            Shape::Null => *array = Json::empty_array(),
+            Shape::Array => self.open(array)?,
+            other => return Err(self.not_an_array(other)),
+        }
+        if value.shape() != Shape::Array {
+            array.append(Child { name: "", value });
+            return Ok(());
+        }
+        self.open(&value)?;
+        for element in value.children() {
+            array.append(element.clone());
+        }
+        Ok(())
+    }
+
+    /// The value at this place, which is null if it had to be created.
+    fn place<'n, 'a>(&'a self, object: &'n mut Json<'a>) -> Result<&'n mut Json<'a>, Rejection> {
+        let mut node = object;
+        for step in &self.path.steps {
+            self.open(node)?;
+            match step {
+                Step::Member(name) => node = self.member(node, name)?,
+                Step::Dotted(names) => {
+                    let reached = names.furthest(node, &|node| self.open(node))?;
+                    node = node.at_mut(&reached.location);
+                    for name in names.names().skip(reached.names) {
+                        node = self.member(node, name)?;
+                    }
+                }
+                Step::Element(index) => {
+                    let position =
+                        node.find_element(*index).ok_or_else(|| self.no_element(node.shape()))?;
+                    node = node.child_mut(position);
+                }
+                _ => {}
+            }
+        }
+        Ok(node)
+    }
+
+    fn member<'n, 'a>(
+        &self,
+        node: &'n mut Json<'a>,
+        name: &'a Name,
+    ) -> Result<&'n mut Json<'a>, Rejection> {
+        match node.shape() {
+            Shape::Object => {}
+            Shape::Null => *node = Json::empty_object(),
+            other => return Err(self.not_an_object(name, other)),
+        }
+        let position = node.find_member(name).unwrap_or_else(|| {
+            node.append(Child { name: name.quoted(), value: Json::trusted("null") })
+        });
+        Ok(node.child_mut(position))
+    }
+
+    fn open(&self, node: &Json<'_>) -> Result<(), Rejection> {
+        merge::open(node).map_err(|error| self.blame(error))
+    }
+
+    fn not_an_object(&self, name: &Name, parent: Shape) -> Rejection {
+        self.conflict(format!("the parent of {} is {parent}, not an object", name.quoted()))
+    }
+
+    fn not_an_array(&self, shape: Shape) -> Rejection {
+        self.conflict(format!("`append` needs an array there, not {shape}"))
+    }
+
+    fn no_element(&self, parent: Shape) -> Rejection {
+        match parent {
+            Shape::Array | Shape::Null => {
+                self.conflict("the index is past the end of the array".into())
+            }
+            other => self.conflict(format!("the index is applied to {other}")),
+        }
     }
 
     fn conflict(&self, reason: String) -> Rejection {
-        Kind::Conflict.because(format!("cannot write to `{self}`: {reason}"))
+        self.blame(Kind::Conflict.because(reason))
     }
-}
 
-fn find(node: &Json<'_>, step: &Step) -> Option<usize> {
-    match step {
-        Step::Member(name) => node.find_member(name),
-        Step::Element(index) => node.find_element(*index),
-        _ => None,
+    fn blame(&self, error: Rejection) -> Rejection {
+        error.kind.because(format!("cannot write to `{self}`: {}", error.message))
     }
 }
 

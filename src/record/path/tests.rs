@@ -33,6 +33,10 @@ const ENVELOPE: Envelope<'static> = Envelope {
     headers: Some(&TraceHeader),
 };
 
+fn parsed(source: &str) -> Result<RecordPath, SyntaxError> {
+    RecordPath::parse(source, Context::default())
+}
+
 /// The selected values as JSON, with spaces between them.
 fn evaluate(path: &RecordPath, record: &str, envelope: Envelope<'_>) -> Result<String, Rejection> {
     let json = Json::parse(record).unwrap();
@@ -50,7 +54,7 @@ fn evaluate(path: &RecordPath, record: &str, envelope: Envelope<'_>) -> Result<S
 fn check(table: &str) {
     for line in table.trim().lines() {
         let (path, expected) = line.rsplit_once("->").unwrap();
-        let found = evaluate(&RecordPath::parse(path.trim()).unwrap(), RECORD, ENVELOPE);
+        let found = evaluate(&parsed(path.trim()).unwrap(), RECORD, ENVELOPE);
         assert_eq!(
             found.unwrap_or_else(|error| error.kind.name().into()),
             expected.trim(),
@@ -211,22 +215,155 @@ fn a_function_of_nothing_is_nothing_and_of_the_wrong_thing_a_bad_key() {
     for function in
         ["kafkaKey()", "kafkaKey('/a')", "kafkaHeader('a')", "kafkaTopic()", "kafkaTimestamp()"]
     {
-        assert_eq!(
-            evaluate(&RecordPath::parse(function).unwrap(), "{}", Envelope::default()).unwrap(),
-            ""
-        );
+        assert_eq!(evaluate(&parsed(function).unwrap(), "{}", Envelope::default()).unwrap(), "");
+    }
+}
+
+#[test]
+fn descendants_several_members_and_steps_after_a_call_select_as_in_nifi() {
+    check(
+        r#"
+        //zip -> "00042" "1" "2" "3"
+        /shop//n -> 1 2
+        /shop//* -> "Oslo" [{"n":1},{"n":2}] 1 2
+        //items[1]/n -> 2
+        //absent ->
+        /a['k', 'absent', "b"] -> "v" 1
+        coalesce(/none, /shop)/items[-1]/n -> 2
+        coalesce(/places)[./n = /list[0]]/type -> "home"
+        unescapeJson('{"a": {"b": [1.10]}}')/a/b[0] -> 1.10
+        trim(/name)/a ->
+    "#,
+    );
+}
+
+#[test]
+fn numbers_are_whole_until_one_is_not() {
+    check(
+        r#"
+        toNumber(/zip) -> 42
+        toNumber(' 1.50 ') -> 1.5
+        toNumber('1e3') -> 1000.0
+        toNumber(/price) -> 1.10
+        toNumber(/places[*]/zip) -> 1 2 3
+        toNumber(/none) ->
+        toNumber('NaN') -> bad_key
+        toNumber(/yes) -> bad_key
+        add(/id, 1) -> 9007199254740994
+        add(/zip, 0.5) -> 42.5
+        add(/none, 1) ->
+        add(/name, 1) -> bad_key
+        add(/list[*], 1) -> bad_key
+        subtract(/a/b, 3) -> -2
+        subtract(2.5, 0.5) -> 2.0
+        multiply(/list[0], -3) -> -30
+        multiply(/price, 2) -> 2.2
+        multiply(multiply(/id, /id), /id) -> bad_key
+        multiply('1e308', 10) -> bad_key
+        divide(7, 2) -> 3
+        divide(-7, 2) -> -3
+        divide(7, 2.0) -> 3.5
+        divide(7, subtract(/a/b, 1)) -> bad_key
+    "#,
+    );
+}
+
+/// The expected values are those of Java 17's `DateTimeFormatter`.
+#[test]
+fn dates_are_read_and_written_by_javas_letters() {
+    check(
+        r#"
+        toDate('2025-03-01', 'yyyy-MM-dd') -> 1740787200000
+        toDate('01.03.2025 10:00', 'dd.MM.yyyy HH:mm', 'Europe/Berlin') -> 1740819600000
+        toDate('1.7.25 9:05', 'd.M.yy H:mm', 'Europe/Berlin') -> 1751353500000
+        toDate('20250301100000123', 'yyyyMMddHHmmssSSS', 'GMT+8:00') -> 1740794400123
+        toDate('2025-03-01T10:00:00Z', "yyyy-MM-dd'T'HH:mm:ssXXX", 'Asia/Tokyo') -> 1740823200000
+        toDate('2025-03-01T10:00:00+01:00', "yyyy-MM-dd'T'HH:mm:ssXXX") -> 1740819600000
+        toDate('01/Mar/2025:10:00:00 -0700', 'dd/MMM/yyyy:HH:mm:ss Z') -> 1740848400000
+        toDate('Sat, 1 March 2025 12:30 AM', 'EEE, d MMMM yyyy hh:mm a') -> 1740789000000
+        toDate('2025-03-01 10:00:00 UTC', 'yyyy-MM-dd HH:mm:ss z', '+05:00') -> 1740823200000
+        toDate('2025-060', 'yyyy-DDD') -> 1740787200000
+        toDate('2025-03-30 02:30', 'yyyy-MM-dd HH:mm', 'Europe/Berlin') -> 1743298200000
+        toDate('10:00', 'HH:mm') -> 36000000
+        toDate(/a/b, 'yyyy') -> 1
+        toDate(/none, 'yyyy') ->
+        toDate('2025-02-30', 'yyyy-MM-dd') -> bad_key
+        toDate('2025-03-01 and more', 'yyyy-MM-dd') -> bad_key
+        toDate('2025', 'yyyy', /name) -> bad_key
+        format(1740819600123, "yyyy-MM-dd'T'HH:mm:ss.SSSXXX") -> "2025-03-01T09:00:00.123Z"
+        format(1740819600000, "yy/M/d h:mm a SSS XXX z VV", 'Europe/Berlin') -> "25/3/1 10:00 AM 000 +01:00 CET Europe/Berlin"
+        format(-1, "EEEE, MMM d yyyy 'at 100% o''clock' Z") -> "Wednesday, Dec 31 1969 at 100% o'clock +0000"
+        format('2025-03-01T23:30:00-02:00', 'yyyy-MM-dd') -> "2025-03-02"
+        format(toDate('01.03.2025', 'dd.MM.yyyy'), 'yyyy-MM') -> "2025-03"
+        format(/name, 'yyyy') -> bad_key
+        format(/id, 'yyyy') -> bad_key
+    "#,
+    );
+}
+
+#[test]
+fn json_text_arrays_objects_names_and_ids_are_made_as_in_nifi() {
+    check(
+        r#"
+        escapeJson(/a) -> "{\"b\":1,\"k\":\"v\"}"
+        escapeJson(/a/k) -> "\"v\""
+        escapeJson(/price) -> "1.10"
+        unescapeJson(escapeJson(/shop/items)) -> [{"n":1},{"n":2}]
+        unescapeJson(' "x" ', 'true') -> "x"
+        unescapeJson('null') ->
+        unescapeJson(/name) -> bad_key
+        unescapeJson(/a) -> bad_key
+        arrayOf(/price, /none, 'x', /list[0..1], /no) -> [1.10,"x",10,11,[]]
+        arrayOf(/none) ->
+        mapOf('price', /price, /a/k, /none) -> {"price":"1.10","v":null}
+        recordOf('price', /price, 'q"', /a) -> {"price":1.10,"q\"":{"b":1,"k":"v"}}
+        recordOf(/none, 1) ->
+        recordOf('a', /list[*]) -> bad_key
+        fieldName(/a/*) -> "b" "k"
+        fieldName(/list[0]) -> "list"
+        fieldName(/absent) ->
+        /shop/*[startsWith(fieldName(.), 'c')] -> "Oslo"
+        uuid5('www.example.com', '6ba7b810-9dad-11d1-80b4-00c04fd430c8') -> "2ed6657d-e927-568b-95e1-2665a8aea6a2"
+        uuid5('a') -> "35b65f33-a679-5e76-af3c-273ea349ede4"
+        uuid5('a', /name) -> bad_key
+        toString(arrayOf(90, 111, -61, 171), 'UTF-8') -> "Zoë"
+        toString(arrayOf(90, 235), 'ISO-8859-1') -> "Zë"
+        toString(arrayOf(0, 90), 'UTF-16') -> "Z"
+        toString(/a/b, 'UTF-8') -> "1"
+        toString(arrayOf(255), 'UTF-8') -> bad_key
+        toString(arrayOf(256), 'UTF-8') -> bad_key
+    "#,
+    );
+}
+
+#[test]
+fn a_wrong_literal_in_a_newer_function_is_refused_with_its_column() {
+    for (call, text) in [
+        ("toDate(/a, 'yyyy-ww')", "`ww` is not supported"),
+        ("toDate(/a, /pattern)", "in quotes"),
+        ("format(/a, \"'open\")", "not closed"),
+        ("format(/a, 'yyyy', 'Europe/Atlantis')", "time zone is unknown"),
+        ("add(/a, 'one')", "not a number"),
+        ("mapOf('a', 1, 'b')", "needs a value"),
+        ("fieldName('a')", "expected a path"),
+        ("uuid5(/a, 'dns')", "not a UUID"),
+        ("toString(/a, 'EBCDIC')", "unknown charset"),
+        ("outcome('a')", "no earlier lookup"),
+    ] {
+        let error = parsed(&format!("trim({call})")).unwrap_err();
+        assert!(error.column == 6 && error.message.contains(text), "{error}");
     }
 }
 
 #[test]
 fn work_is_linear_in_the_record_or_the_record_is_refused() {
     let record = json!({"limit": 99_998, "items": (0..100_000).map(|n| json!({"n": n})).collect::<Vec<_>>()}).to_string();
-    let run = |path| evaluate(&RecordPath::parse(path).unwrap(), &record, ENVELOPE);
+    let run = |path| evaluate(&parsed(path).unwrap(), &record, ENVELOPE);
     // The work allowed is linear, so passing shows that these inner paths were worked out only once.
     assert_eq!(run("count(/items[*][./n < count(/items[*])])").unwrap(), "100000");
     assert_eq!(run("count(/items[*][./n >= count(../items[1..-1])])").unwrap(), "1");
 
-    let explosive = RecordPath::parse(&"/*/..".repeat(16)).unwrap();
+    let explosive = parsed(&"/*/..".repeat(16)).unwrap();
     assert_eq!(evaluate(&explosive, RECORD, ENVELOPE).unwrap_err().kind, Kind::BadKey);
 }
 
@@ -238,14 +375,14 @@ fn a_literal_that_no_record_could_make_right_is_refused_at_start() {
         "replaceRegex(/a, '(a)', '$2')",
         "hash(/a, 'CRC')",
     ] {
-        assert!(RecordPath::parse(path).is_err(), "{path}");
+        assert!(parsed(path).is_err(), "{path}");
     }
 }
 
 #[test]
 fn no_path_is_deep_enough_to_overflow_the_stack() {
     for piece in ["trim(", "/a[", "/a", "/a[not("] {
-        let error = RecordPath::parse(&piece.repeat(100_000)).unwrap_err();
+        let error = parsed(&piece.repeat(100_000)).unwrap_err();
         assert!(error.message.contains("at most"), "{}", error.message);
     }
 }
@@ -283,6 +420,10 @@ const PIECES: &[&str] = &[
     "replace(",
     "isEmpty(",
     "kafkaKey(",
+    "//",
+    "arrayOf(",
+    "fieldName(",
+    "unescapeJson(",
     "true",
 ];
 
@@ -324,7 +465,7 @@ proptest! {
     #[test]
     fn no_path_panics_and_an_error_points_inside_it(pieces in prop::collection::vec(prop::sample::select(PIECES), 0..7), record in objects()) {
         let source = pieces.concat();
-        match RecordPath::parse(&source) {
+        match parsed(&source) {
             Ok(path) => prop_assert!(evaluate(&path, &record, ENVELOPE).err().is_none_or(|error| error.kind == Kind::BadKey)),
             Err(error) => prop_assert!(error.column <= source.chars().count() + 1),
         }
@@ -342,16 +483,16 @@ proptest! {
     fn simple_paths_read_what_a_value_holds(steps in simple_steps(), record in objects()) {
         let plain: Plain = serde_json::from_str(&record).unwrap();
         let expected = steps.iter().fold(&plain, |node, step| step.as_str().map_or_else(|| &node[step.as_u64().unwrap() as usize], |name| &node[name]));
-        let found = evaluate(&RecordPath::parse(&spell(&steps)).unwrap(), &record, ENVELOPE).unwrap();
+        let found = evaluate(&parsed(&spell(&steps)).unwrap(), &record, ENVELOPE).unwrap();
         prop_assert_eq!(&serde_json::from_str::<Plain>(&found).unwrap_or_default(), expected);
     }
 
     #[test]
     fn simple_paths_write_as_a_value_would(steps in simple_steps(), record in objects()) {
         let mut expected: Plain = serde_json::from_str(&record).unwrap();
-        let target = Target::parse(&spell(&steps)).unwrap();
+        let target = Target::parse(&spell(&steps), Context::default()).unwrap();
         let mut json = Json::parse(&record).unwrap();
-        let written = target.write(&mut json, &[], r#""new""#, Overwrite::Always);
+        let written = target.write(&mut json, &[], r#""new""#, Mode::Replace, Overwrite::Always);
         prop_assert_eq!(written.is_ok(), plain_write(&mut expected, &steps).is_some());
         if written.is_ok() {
             prop_assert_eq!(serde_json::from_str::<Plain>(&json.text()).unwrap().to_string(), expected.to_string());

@@ -24,6 +24,15 @@ impl<'a> Value<'a> {
         (node.shape() != Shape::Null).then(|| Self::Json(node.text()))
     }
 
+    /// Refuses to take more than `room` bytes: selected values may lie within each other.
+    pub fn array_of(elements: Values<'a>, room: usize) -> Result<Self, Rejection> {
+        if elements.iter().map(Self::size).sum::<usize>() > room {
+            return Err(Rejection::out_of_memory());
+        }
+        let elements: Vec<_> = elements.into_iter().map(Self::into_json).collect();
+        Ok(Self::Json(format!("[{}]", elements.join(",")).into()))
+    }
+
     pub fn shape(&self) -> Shape {
         match self {
             Self::Json(text) => Shape::of(text),
@@ -67,6 +76,14 @@ impl<'a> Value<'a> {
             _ => out.push_str(&json::quote(&self.text()?)),
         }
         Ok(())
+    }
+
+    /// As JSON, spelt as it came.
+    pub fn into_json(self) -> Cow<'a, str> {
+        match self {
+            Self::Json(text) => text,
+            Self::Text(text) => json::quote(&text).into(),
+        }
     }
 
     pub fn into_owned<'b>(self) -> Value<'b> {

@@ -1,5 +1,7 @@
 //! JsonPath over a hit: RFC 9535, and the spellings that NiFi users type.
 
+mod standardise;
+
 use std::fmt;
 use std::sync::LazyLock;
 
@@ -7,27 +9,50 @@ use regex::Regex;
 use serde_json::Value;
 use serde_json_path::PathElement;
 
+use crate::record::dotted::DottedNames;
 use crate::record::json::{self, Json, Name, Shape};
 use crate::record::path::SyntaxError;
 use crate::record::{Kind, Rejection};
+use standardise::Standardised;
 
-/// The library's parser recurses and backtracks on brackets.
-const MAX_NESTING: usize = 8;
 /// An opened value takes some thirty times the memory of the shortest JSON for it.
 const MAX_VALUES: usize = 250_000;
 
-/// One hit.
+/// One hit. All of it is JSON.
 pub struct Document<'a> {
-    /// As JSON strings, quotes included.
     pub id: &'a str,
     pub index: &'a str,
+    pub score: Option<&'a str>,
+    pub distance: Option<&'a str>,
     pub source: Json<'a>,
+}
+
+/// The part of a hit that a path reads.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Source {
+    Document,
+    Id,
+    Index,
+    Score,
+    Distance,
+}
+
+/// What the meaning of a path depends on, beyond its text.
+#[derive(Clone, Copy, Default)]
+pub struct Dialect {
+    pub dotted_names: bool,
+    /// Otherwise `_distance` is a member like any other.
+    pub has_distance: bool,
 }
 
 #[derive(Debug)]
 pub struct JsonPath {
-    source: String,
-    selector: Selector,
+    written: String,
+    source: Source,
+    /// Walked over the stored text, with no `Value` in between.
+    leading: Vec<Step>,
+    /// The part that can select several values, and the steps that follow from each of them.
+    general: Option<(serde_json_path::JsonPath, Vec<Step>)>,
     /// The members that it starts with, before any step that can select several values.
     leading_members: Vec<String>,
     /// Whether it ends in `.length()`.
@@ -35,45 +60,57 @@ pub struct JsonPath {
 }
 
 #[derive(Debug)]
-enum Selector {
-    Id,
-    Index,
-    /// Walked over the stored text, with no `Value` in between.
-    Singular(Vec<Step>),
-    General(serde_json_path::JsonPath),
-}
-
-#[derive(Debug)]
 enum Step {
     Member(Name),
+    Dotted(DottedNames),
     Element(i64),
 }
 
 impl JsonPath {
-    pub fn parse(source: &str) -> Result<Self, SyntaxError> {
-        let path = source.strip_suffix(".length()").unwrap_or(source);
-        let mut leading_members = Vec::new();
-        let selector = match path.strip_prefix("$.").unwrap_or(path) {
-            "_id" => Selector::Id,
-            "_index" => Selector::Index,
-            _ if path.starts_with('/') || path.is_empty() => {
-                let expected = "expected a JsonPath into the document, such as `$.a.b`";
-                return Err(SyntaxError::new(source, 0, expected));
-            }
-            _ => {
-                let standard = Standardised::from(path)?;
-                let general = standard.parse(source)?;
-                let (steps, rest) = singular_steps(&standard.text);
-                for step in &steps {
-                    if let Step::Member(name) = step {
-                        leading_members.push(name.plain().to_owned());
-                    }
-                }
-                if rest.is_empty() { Selector::Singular(steps) } else { Selector::General(general) }
-            }
+    pub fn parse(written: &str, dialect: Dialect) -> Result<Self, SyntaxError> {
+        let path = written.strip_suffix(".length()").unwrap_or(written);
+        let source = match (path, path.strip_prefix("$.").unwrap_or(path)) {
+            (_, "_id") => Source::Id,
+            (_, "_index") => Source::Index,
+            // Unlike those, this is a name that a document can have.
+            ("_score", _) => Source::Score,
+            (_, "_distance") if dialect.has_distance => Source::Distance,
+            _ => Source::Document,
         };
-        let measures = path.len() < source.len();
-        Ok(Self { source: source.to_owned(), selector, leading_members, measures })
+        let mut parsed = Self {
+            written: written.to_owned(),
+            source,
+            leading: Vec::new(),
+            general: None,
+            leading_members: Vec::new(),
+            measures: path.len() < written.len(),
+        };
+        if source != Source::Document {
+            return Ok(parsed);
+        }
+        if path.starts_with('/') || path.is_empty() {
+            let expected = "expected a JsonPath into the document, such as `$.a.b`";
+            return Err(SyntaxError::new(written, 0, expected));
+        }
+        let standard = Standardised::from(path)?;
+        let whole = standard.parse(written)?;
+        let (steps, rest) = singular_steps(&standard.text);
+        for step in &steps {
+            if let Step::Member(name) = step {
+                parsed.leading_members.push(name.plain().to_owned());
+            }
+        }
+        if rest.is_empty() {
+            parsed.leading = if dialect.dotted_names { with_dotted_names(steps) } else { steps };
+        } else if dialect.dotted_names
+            && let Some((middle, trailing)) = split_off_trailing(rest)
+        {
+            parsed.leading = with_dotted_names(steps);
+            parsed.general = Some((middle, with_dotted_names(trailing)));
+        } else {
+            parsed.general = Some((whole, Vec::new()));
+        }
+        Ok(parsed)
     }
 
     /// The field of the mapping in which all that it selects lies. `None` if that is the whole hit.
@@ -82,58 +119,86 @@ impl JsonPath {
     }
 
     pub fn is_singular(&self) -> bool {
-        !matches!(self.selector, Selector::General(_))
+        self.general.is_none()
     }
 
-    pub fn reads_source(&self) -> bool {
-        !matches!(self.selector, Selector::Id | Selector::Index)
+    pub fn source(&self) -> Source {
+        self.source
     }
 
     /// The selected JSON, on one line and spelt as in the document.
     pub fn select(&self, document: &Document<'_>) -> Result<Option<String>, Rejection> {
-        Ok(match &self.selector {
-            _ if self.reads_source() && self.opens_too_much(&document.source) => {
-                return Err(Kind::TooLarge.because(format!(
-                    "`{self}` would open over {MAX_VALUES} values of the document; leave out what is not copied with `source_fields`"
-                )));
-            }
-            Selector::Id => self.render(&Json::trusted(document.id)),
-            Selector::Index => self.render(&Json::trusted(document.index)),
-            Selector::Singular(steps) => {
-                steps.iter().try_fold(&document.source, descend).and_then(|node| self.render(node))
-            }
-            Selector::General(path) => Some(self.select_all(path, &document.source)?),
-        })
+        let scalar = match self.source {
+            Source::Document => return self.select_in(&document.source),
+            Source::Id => Some(document.id),
+            Source::Index => Some(document.index),
+            Source::Score => document.score,
+            Source::Distance => document.distance,
+        };
+        Ok(scalar.and_then(|text| self.render(&Json::trusted(text))))
     }
 
-    fn opens_too_much(&self, source: &Json<'_>) -> bool {
-        let text = source.text();
-        if text.len() < 2 * MAX_VALUES {
-            return false;
-        }
-        let Selector::Singular(steps) = &self.selector else {
-            let mut strings = json::StringTracker::default();
-            let structure = text.bytes().filter(|byte| !strings.is_in_string(*byte));
-            return structure.filter(|byte| b",[{".contains(byte)).count() > MAX_VALUES;
-        };
-        let mut node = source;
-        for step in steps {
-            if node.open_within(MAX_VALUES).is_none() {
-                return true;
+    fn select_in(&self, source: &Json<'_>) -> Result<Option<String>, Rejection> {
+        let node = self.follow(&self.leading, source)?;
+        let Some((path, trailing)) = &self.general else {
+            if let Some(node) = node.filter(|_| self.measures) {
+                self.open(node)?;
             }
-            let Some(child) = descend(node, step) else { return false };
-            node = child;
+            return Ok(node.and_then(|node| self.render(node)));
+        };
+        let mut found = Vec::new();
+        for node in node.map(|node| self.select_all(path, node)).transpose()?.into_iter().flatten()
+        {
+            found.extend(self.follow(trailing, node)?.and_then(|node| self.render(node)));
         }
-        self.measures && node.open_within(MAX_VALUES).is_none()
+        Ok(Some(format!("[{}]", found.join(","))))
+    }
+
+    fn follow<'n, 'a>(
+        &self,
+        steps: &[Step],
+        start: &'n Json<'a>,
+    ) -> Result<Option<&'n Json<'a>>, Rejection> {
+        let mut node = start;
+        for step in steps {
+            self.open(node)?;
+            let child = |position: usize| &node.children()[position].value;
+            let found = match step {
+                Step::Member(name) => node.find_member(name).map(child),
+                Step::Element(index) => node.find_element(*index).map(child),
+                Step::Dotted(names) => {
+                    names.find(node, &|node| self.open(node))?.map(|location| node.at(&location))
+                }
+            };
+            let Some(found) = found else { return Ok(None) };
+            node = found;
+        }
+        Ok(Some(node))
+    }
+
+    fn open(&self, node: &Json<'_>) -> Result<(), Rejection> {
+        let fits =
+            node.original_text().len() < 2 * MAX_VALUES || node.open_within(MAX_VALUES).is_some();
+        if fits { Ok(()) } else { Err(self.too_many_values()) }
+    }
+
+    fn too_many_values(&self) -> Rejection {
+        Kind::TooLarge.because(format!(
+            "`{self}` would open over {MAX_VALUES} values of the document; leave out what is not copied with `source_fields`"
+        ))
     }
 
     /// The library needs a `Value`, which respells numbers, so only its locations are used.
-    fn select_all(
+    fn select_all<'n, 'a>(
         &self,
         path: &serde_json_path::JsonPath,
-        source: &Json<'_>,
-    ) -> Result<String, Rejection> {
-        let value: Value = serde_json::from_str(&source.text()).map_err(|error| {
+        start: &'n Json<'a>,
+    ) -> Result<Vec<&'n Json<'a>>, Rejection> {
+        let text = start.original_text();
+        if text.len() >= 2 * MAX_VALUES && json::count_children(text) > MAX_VALUES {
+            return Err(self.too_many_values());
+        }
+        let value: Value = serde_json::from_str(text).map_err(|error| {
             let kind = if error.to_string().contains("recursion limit") {
                 Kind::TooDeep
             } else {
@@ -141,17 +206,15 @@ impl JsonPath {
             };
             kind.because(format!("`{self}` cannot read the document: {error}"))
         })?;
-        let located = path.query_located(&value);
-        let found = located.locations().filter_map(|location| {
-            location.iter().try_fold(source, |node, element| match element {
-                PathElement::Name(name) => descend(node, &Step::Member(Name::new(*name))),
-                PathElement::Index(index) => descend(node, &Step::Element(*index as i64)),
-            })
-        });
-        Ok(format!(
-            "[{}]",
-            found.filter_map(|node| self.render(node)).collect::<Vec<_>>().join(",")
-        ))
+        let mut found = Vec::new();
+        for location in path.query_located(&value).locations() {
+            let steps = location.iter().map(|element| match element {
+                PathElement::Name(name) => Step::Member(Name::new(*name)),
+                PathElement::Index(index) => Step::Element(*index as i64),
+            });
+            found.extend(self.follow(&Vec::from_iter(steps), start)?);
+        }
+        Ok(found)
     }
 
     fn render(&self, node: &Json<'_>) -> Option<String> {
@@ -170,91 +233,41 @@ impl JsonPath {
 
 impl fmt::Display for JsonPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.source)
+        f.write_str(&self.written)
     }
 }
 
-fn descend<'n, 'a>(node: &'n Json<'a>, step: &Step) -> Option<&'n Json<'a>> {
-    let position = match step {
-        Step::Member(name) => node.find_member(name),
-        Step::Element(index) => node.find_element(*index),
-    };
-    Some(&node.children()[position?].value)
-}
-
-/// A path in RFC 9535's spelling, with every member name in brackets and double quotes.
-#[derive(Default)]
-struct Standardised {
-    text: String,
-    /// For each byte of `text`, where in the user's path it came from.
-    origins: Vec<usize>,
-}
-
-impl Standardised {
-    fn from(path: &str) -> Result<Self, SyntaxError> {
-        static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-            let name = r#"[^\s.\[\]()=!<>&|,'"*?]+"#;
-            let pattern = format!(
-                r#"(?xs) ^\$ | (?<dots>^|\.\.?)(?<name>{name}) | '(?<single>(?:[^'\\]|\\.)*)' | "(?:[^"\\]|\\.)*"
-                   | \.\. | \.\[ | [\s\[,(=<>]-?[0-9]+\.[0-9]+ | ."#
-            );
-            Regex::new(&pattern).expect("a valid pattern")
+/// Makes one step of each run of members.
+fn with_dotted_names(steps: Vec<Step>) -> Vec<Step> {
+    let mut joined = Vec::new();
+    for run in steps.chunk_by(|a, b| matches!((a, b), (Step::Member(_), Step::Member(_)))) {
+        let names = Vec::from_iter(run.iter().filter_map(|step| match step {
+            Step::Member(name) => Some(name.plain()),
+            _ => None,
+        }));
+        joined.push(match run[0] {
+            Step::Element(index) => Step::Element(index),
+            _ => Step::Dotted(DottedNames::new(&names)),
         });
-        let mut standard = Self::default();
-        if !path.starts_with('$') {
-            standard.push(if path.starts_with('*') { "$." } else { "$" }, 0);
-        }
-        let mut depth = 0_usize;
-        for token in TOKEN.captures_iter(path) {
-            let whole = token.get_match();
-            let spelling = match (token.name("name"), token.name("single")) {
-                (Some(name), _) => {
-                    let descent = if &token["dots"] == ".." { ".." } else { "" };
-                    format!("{descent}[{}]", json::quote(name.as_str()))
-                }
-                (_, Some(text)) => {
-                    format!("\"{}\"", text.as_str().replace(r"\'", "'").replace('"', "\\\""))
-                }
-                _ if whole.as_str() == ".[" => "[".to_owned(),
-                _ => whole.as_str().to_owned(),
-            };
-            match spelling.as_bytes() {
-                [b'(', ..] | b"[" => depth += 1,
-                b")" | b"]" => depth = depth.saturating_sub(1),
-                _ => {}
-            }
-            if depth > MAX_NESTING {
-                return Err(SyntaxError::new(
-                    path,
-                    whole.start(),
-                    format!("brackets nest {MAX_NESTING} deep at most"),
-                ));
-            }
-            standard.push(&spelling, whole.start());
-        }
-        standard.origins.push(path.len());
-        Ok(standard)
     }
+    joined
+}
 
-    fn parse(&self, source: &str) -> Result<serde_json_path::JsonPath, SyntaxError> {
-        const NOT_A_STEP: &str = "this step is not RFC 9535 JsonPath, as `.a`, `[0]`, `[*]`, `[?(@.a == 1)]` and `.length()` are";
-        serde_json_path::JsonPath::parse(&self.text).map_err(|error| {
-            let message = match error.message() {
-                "parser error" => NOT_A_STEP.to_owned(),
-                reason => format!("this is not JsonPath: {reason}"),
-            };
-            SyntaxError::new(source, self.origin_of(error.position()), message)
-        })
+/// Cuts the members with which a standardised path ends off the part before them, which starts a
+/// path of its own. `None` if a filter in it reads `$`, whose meaning that would change.
+fn split_off_trailing(path: &str) -> Option<(serde_json_path::JsonPath, Vec<Step>)> {
+    static TRAILING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"[\]*]((?:\["(?:[^"\\]|\\.)*"\])*)$"#).expect("a valid pattern")
+    });
+    let mut strings = json::StringTracker::default();
+    if path.bytes().any(|byte| !strings.is_in_string(byte) && byte == b'$') {
+        return None;
     }
-
-    fn push(&mut self, text: &str, origin: usize) {
-        self.text.push_str(text);
-        self.origins.resize(self.text.len(), origin);
-    }
-
-    fn origin_of(&self, position: usize) -> usize {
-        self.origins.get(position).or(self.origins.last()).copied().unwrap_or(0)
-    }
+    let (middle, trailing) = path.split_at(TRAILING.captures(path)?.get(1)?.start());
+    Some((
+        serde_json_path::JsonPath::parse(&format!("${middle}")).ok()?,
+        singular_steps(trailing).0,
+    ))
 }
 
 /// The single names and indices with which a standardised path starts, and the rest of it.

@@ -7,7 +7,17 @@ const SOURCE: &str = r#"{"first-name": "Zo\u00eb", "@timestamp": 1, "a.b": 2, "a
     "phones": [{"type": "work", "area-code": 1.50, "no": [1]}, {"type": "home", "area-code": 2, "no": [1, 2]}]}"#;
 
 fn select(path: &JsonPath, source: &str) -> Result<Option<String>, Rejection> {
-    path.select(&Document { id: r#""7""#, index: r#""things""#, source: Json::trusted(source) })
+    path.select(&Document {
+        id: r#""7""#,
+        index: r#""things""#,
+        score: None,
+        distance: None,
+        source: Json::trusted(source),
+    })
+}
+
+fn parsed(path: &str) -> Result<JsonPath, SyntaxError> {
+    JsonPath::parse(path, Dialect::default())
 }
 
 #[test]
@@ -37,25 +47,21 @@ fn the_path_decides_the_shape_and_values_keep_their_spelling() {
         ("_id", Some(r#""7""#)),
         ("$._index", Some(r#""things""#)),
     ] {
-        assert_eq!(
-            select(&JsonPath::parse(path).unwrap(), SOURCE).unwrap().as_deref(),
-            expected,
-            "{path}"
-        );
+        assert_eq!(select(&parsed(path).unwrap(), SOURCE).unwrap().as_deref(), expected, "{path}");
     }
 }
 
 #[test]
 fn a_deep_document_is_refused_only_if_the_path_has_to_read_it_all() {
     let source = format!(r#"{{"v":1,"deep":{}{}}}"#, "[".repeat(200), "]".repeat(200));
-    assert_eq!(select(&JsonPath::parse("$.v").unwrap(), &source).unwrap().unwrap(), "1");
-    assert_eq!(select(&JsonPath::parse("$..v").unwrap(), &source).unwrap_err().kind, Kind::TooDeep);
+    assert_eq!(select(&parsed("$.v").unwrap(), &source).unwrap().unwrap(), "1");
+    assert_eq!(select(&parsed("$..v").unwrap(), &source).unwrap_err().kind, Kind::TooDeep);
 }
 
 #[test]
 fn no_path_is_deep_enough_to_overflow_the_stack() {
     for piece in ["[?@", "[?(", "[?!(", "[?length("] {
-        assert!(JsonPath::parse(&format!("${}", piece.repeat(10_000))).is_err());
+        assert!(parsed(&format!("${}", piece.repeat(10_000))).is_err());
     }
 }
 
@@ -90,7 +96,7 @@ proptest! {
 
     #[test]
     fn any_path_is_refused_or_gives_json(pieces in prop::collection::vec(prop::sample::select(PIECES), 0..7), source in objects()) {
-        if let Ok(path) = JsonPath::parse(&pieces.concat()) && let Some(text) = select(&path, &source).unwrap() {
+        if let Ok(path) = parsed(&pieces.concat()) && let Some(text) = select(&path, &source).unwrap() {
             prop_assert!(Json::parse(&text).is_ok());
         }
     }

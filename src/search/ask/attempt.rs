@@ -18,7 +18,7 @@ use crate::record::json::Json;
 use crate::rules::{Answer, Key, Term};
 use crate::search::Halt;
 use crate::search::failure::Failure;
-use crate::search::plan::{Mark, Plan, query, terms};
+use crate::search::plan::{Address, Mark, Plan, query, terms};
 
 /// The rest of the keys wait for the next attempt, which bounds the memory of the searches' text.
 const MAX_KEYS: usize = 16_000;
@@ -103,11 +103,6 @@ impl<'f, 'k> Attempt<'f, 'k> {
 
     fn add_tasks(&mut self, attempt: usize, tasks: &mut Vec<Task>) {
         let (plan, live, pending) = (&*self.plan, &*self.fetch.live, &self.fetch.pending);
-        if plan.groups.is_empty() {
-            return self
-                .answers
-                .extend((0..pending.len()).map(|position| (position, Answer::Miss)));
-        }
         let pace = live.pace.lock();
         let (per_request, most_hits) = (pace.keys_per_request(), pace.hits_per_request());
         let may_fold = live.may_fold && pace.folding_pays() && terms::inexactness(plan).is_none();
@@ -115,12 +110,19 @@ impl<'f, 'k> Attempt<'f, 'k> {
         drop(pace);
 
         let mut singles = Vec::new();
-        let mut foldable = BTreeMap::<usize, Vec<(usize, Term<'_>)>>::new();
+        let mut foldable = BTreeMap::<(usize, Address<'_>), Vec<(usize, Term<'_>)>>::new();
         for (position, key) in pending.iter().enumerate().take(keys_to_ask) {
+            let address = plan.address(key.key);
+            if plan.groups_at(address).is_empty() {
+                self.answers.push((position, Answer::Miss));
+                continue;
+            }
             let term =
                 if may_fold && key.folds_left > 0 { terms::of_key(plan, key.key) } else { None };
             match term.filter(|term| !live.crowded.contains_key(term.as_key().bytes())) {
-                Some(term) => foldable.entry(key.company).or_default().push((position, term)),
+                Some(term) => {
+                    foldable.entry((key.company, address)).or_default().push((position, term))
+                }
                 None => singles.push(position),
             }
         }
@@ -132,7 +134,7 @@ impl<'f, 'k> Attempt<'f, 'k> {
             tasks.push(Task { attempt, keys, searches, company, fill, fold });
             bytes < MAX_SEARCH_BYTES
         };
-        for (company, members) in foldable {
+        for ((company, address), members) in foldable {
             let most = Fold::most_terms(&plan.lookup)
                 .min(company)
                 .min(per_request)
@@ -143,12 +145,13 @@ impl<'f, 'k> Attempt<'f, 'k> {
                     singles.push(*position);
                     continue;
                 }
-                let (fold, numbers) = Fold::new(members.iter().map(|(_, term)| term), most_hits);
-                let searches = plan
-                    .groups
-                    .iter()
-                    .map(|group| Search::new(plan, &fold.search(plan, group)))
-                    .collect();
+                let (fold, numbers) = Fold::new(
+                    members.iter().map(|(_, term)| term),
+                    plan.groups_at(address),
+                    most_hits,
+                );
+                let searches =
+                    fold.searches(plan).map(|body| Search::new(plan, address, &body)).collect();
                 if !add(
                     members.iter().map(|(position, _)| *position).collect(),
                     searches,
@@ -159,8 +162,14 @@ impl<'f, 'k> Attempt<'f, 'k> {
             }
         }
         for position in singles {
-            match query::for_key(plan, pending[position].key, &pending[position].refusing_groups) {
-                Ok(body) if add(vec![position], vec![Search::new(plan, &body)], None) => {}
+            let Pending { key, refusing_groups, .. } = &pending[position];
+            match query::for_key(plan, *key, refusing_groups) {
+                Ok(body)
+                    if add(
+                        vec![position],
+                        vec![Search::new(plan, plan.address(*key), &body)],
+                        None,
+                    ) => {}
                 Ok(_) => return,
                 Err(rejection) => self.answers.push((position, rejection.into())),
             }

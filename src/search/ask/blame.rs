@@ -148,7 +148,7 @@ async fn examine(
         Failure::ReplyTooLarge(limit) => Kind::TooLarge.because(format!(
             "the key's documents in `{index}` take over {limit} bytes; fetch less with `source_fields` or `hits`, or raise limits.record_size"
         )),
-        Failure::SearchRefused(error) if is_refusal_of_value(error) && plan.groups.len() > 1 => {
+        Failure::SearchRefused(error) if is_refusal_of_value(error) && plan.groups_at(plan.address(key.key)).len() > 1 => {
             let groups = refusing_groups(live, plan, key.key).await?;
             if groups.len() < plan.groups.len() && groups != key.refusing_groups {
                 return Ok(Blame::Groups(groups));
@@ -188,7 +188,7 @@ async fn refusing_groups(
             refusing.push(group);
             continue;
         };
-        match hit_names(live, plan, body).await {
+        match hit_names(live, plan, key, body).await {
             Ok(_) => {}
             Err(Failure::SearchRefused(error)) if is_refusal_of_value(&error) => {
                 refusing.push(group)
@@ -207,14 +207,16 @@ async fn unreadable_document(
 ) -> Result<String, Failure> {
     let vanished = || Failure::Passing("a reply could not be read, and then could".into());
     let mut body = query::for_key(plan, key.key, &key.refusing_groups).map_err(|_| vanished())?;
-    let mut names = hit_names(live, plan, body.clone()).await?;
+    let mut names = hit_names(live, plan, key.key, body.clone()).await?;
     let (mut readable, mut unreadable) = (0, names.len());
     while unreadable > readable + 1 {
         let size = usize::midpoint(readable, unreadable);
         body["size"] = json!(size);
         match live
             .client
-            .search(Search::new(plan, &body), |item| item.into_page(plan).map(drop))
+            .search(Search::new(plan, plan.address(key.key), &body), |item| {
+                item.into_page(plan).map(drop)
+            })
             .await
         {
             Ok(()) => readable = size,
@@ -229,11 +231,12 @@ async fn unreadable_document(
 async fn hit_names(
     live: &LiveLookup,
     plan: &Plan,
+    key: Key<'_>,
     mut body: Value,
 ) -> Result<Vec<String>, Failure> {
     body["_source"] = json!(false);
     let read = |item: super::reply::Item<'_>| {
         Ok(item.into_page_without_source(plan)?.hits().iter().map(|hit| hit.name()).collect())
     };
-    live.client.search(Search::new(plan, &body), read).await
+    live.client.search(Search::new(plan, plan.address(key), &body), read).await
 }

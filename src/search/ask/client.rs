@@ -12,7 +12,7 @@ use super::reply::{self, Item};
 use crate::config;
 use crate::search::connect::{Reply, Request, Transport};
 use crate::search::failure::Failure;
-use crate::search::plan::Plan;
+use crate::search::plan::{Address, Plan};
 use crate::telemetry::{RequestResult, SearchMetrics};
 
 /// The server runs a request's searches a few at a time, so more would only add to its latency.
@@ -22,13 +22,16 @@ pub const MAX_SEARCHES_PER_REQUEST: usize = 250;
 pub struct Search(String);
 
 impl Search {
-    pub fn new(plan: &Plan, body: &Value) -> Self {
+    pub fn new(plan: &Plan, address: Address<'_>, body: &Value) -> Self {
         // Without these two, a missing index or a lost shard would read as no hits.
-        let header = json!({
-            "index": plan.indices.expression,
+        let mut header = json!({
+            "index": plan.expression_for(address),
             "allow_no_indices": false,
             "allow_partial_search_results": false,
         });
+        if let Some(routing) = address.routing {
+            header["routing"] = json!(routing);
+        }
         Self(format!("{header}\n{body}\n"))
     }
 

@@ -7,13 +7,14 @@ use super::live::LiveLookup;
 use super::reply::{Hit, Item};
 use crate::record::json;
 use crate::rules::Key;
+use crate::search::connect::escaped;
 use crate::search::failure::Failure;
 use crate::search::plan::{Plan, query};
 
 #[derive(Default)]
 pub struct Explanation {
-    /// `None` if nothing was sent.
-    pub query: Option<Value>,
+    /// The path and the body of the search. `None` if nothing was sent.
+    pub query: Option<(String, Value)>,
     pub hits: Vec<String>,
     /// Why there was no hit.
     pub reasons: Vec<String>,
@@ -33,7 +34,8 @@ async fn explain_as_spelt(live: &LiveLookup, key: Key<'_>) -> Result<Explanation
     let unsent =
         |reason: &str| Explanation { reasons: vec![reason.into()], ..Explanation::default() };
     let plan = live.plan().await?;
-    if plan.groups.is_empty() {
+    let address = plan.address(key);
+    if plan.groups_at(address).is_empty() {
         return Ok(unsent("the index or a field does not exist yet"));
     }
     let Ok(query) = query::for_key(&plan, key, &[]) else {
@@ -41,19 +43,21 @@ async fn explain_as_spelt(live: &LiveLookup, key: Key<'_>) -> Result<Explanation
     };
     let describe_hits =
         |item: Item<'_>| Ok(item.into_page(&plan)?.hits().iter().map(describe).collect::<Vec<_>>());
-    let (hits, reasons) = match live.client.search(Search::new(&plan, &query), describe_hits).await
-    {
-        Ok(hits) if hits.is_empty() => (hits, reasons_for_miss(live, &plan, key).await?),
-        Ok(hits) => (hits, Vec::new()),
-        Err(Failure::SearchRefused(error) | Failure::RequestRefused(error)) => {
-            (Vec::new(), vec![error.reason])
-        }
-        Err(failure @ (Failure::UnreadableDocument | Failure::ReplyTooLarge(_))) => {
-            (Vec::new(), vec![failure.to_string()])
-        }
-        Err(failure) => return Err(failure),
-    };
-    Ok(Explanation { query: Some(query), hits, reasons })
+    let (hits, reasons) =
+        match live.client.search(Search::new(&plan, address, &query), describe_hits).await {
+            Ok(hits) if hits.is_empty() => (hits, reasons_for_miss(live, &plan, key).await?),
+            Ok(hits) => (hits, Vec::new()),
+            Err(Failure::SearchRefused(error) | Failure::RequestRefused(error)) => {
+                (Vec::new(), vec![error.reason])
+            }
+            Err(failure @ (Failure::UnreadableDocument | Failure::ReplyTooLarge(_))) => {
+                (Vec::new(), vec![failure.to_string()])
+            }
+            Err(failure) => return Err(failure),
+        };
+    let routing = address.routing.map(|routing| format!("?routing={}", escaped(routing)));
+    let path = format!("{}/_search{}", plan.expression_for(address), routing.unwrap_or_default());
+    Ok(Explanation { query: Some((path, query)), hits, reasons })
 }
 
 async fn reasons_for_miss(
@@ -62,6 +66,15 @@ async fn reasons_for_miss(
     key: Key<'_>,
 ) -> Result<Vec<String>, Failure> {
     let coordinates = &plan.lookup.coordinates;
+    if plan.lookup.query.is_some() {
+        let is_filtered = finds_any(live, plan, key, &[]).await?;
+        let reason = if is_filtered {
+            "documents match `query`, but none of them passes `filter`"
+        } else {
+            "no document matches `query`"
+        };
+        return Ok(vec![reason.into()]);
+    }
     let mut reasons = Vec::new();
     for (position, coordinate) in coordinates.iter().enumerate() {
         if !finds_any(live, plan, key, &[position]).await? {
@@ -94,7 +107,7 @@ async fn finds_any(
 ) -> Result<bool, Failure> {
     let Ok(query) = query::for_coordinates(plan, key, coordinates) else { return Ok(false) };
     let has_hits = |item: Item<'_>| Ok(!item.into_page_without_source(plan)?.hits().is_empty());
-    live.client.search(Search::new(plan, &query), has_hits).await
+    live.client.search(Search::new(plan, plan.address(key), &query), has_hits).await
 }
 
 fn describe(hit: &Hit<'_>) -> String {

@@ -1,5 +1,7 @@
 //! Asks for many exact keys in one search, and gives each hit back to the keys that it answers.
 
+use std::ops::Range;
+
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use serde_json::Value;
@@ -19,9 +21,10 @@ const MAX_TERMS: usize = 999;
 /// The server allows 1,024 clauses, and the lookup's filter needs some.
 const MAX_CLAUSES: usize = 750;
 
-/// Terms that share one search in each of the plan's groups.
+/// Terms that share one search in each of some of the plan's groups.
 pub struct Fold {
     terms: KeySet,
+    groups: Range<usize>,
     page_size: usize,
 }
 
@@ -48,31 +51,37 @@ pub struct Split<'p, 'a> {
 
 impl Fold {
     pub fn most_terms(lookup: &Lookup) -> usize {
-        match lookup.coordinates.len() {
-            1 => MAX_TERMS,
+        // All terms of a fold have the same index.
+        match lookup.coordinates.len() - usize::from(lookup.index_coordinate().is_some()) {
+            0 | 1 => MAX_TERMS,
             // At worst each term needs a clause per field and one around them.
-            fields => (MAX_CLAUSES / (fields + 1)).max(1),
+            _ => (MAX_CLAUSES / (lookup.coordinates.len() + 1)).max(1),
         }
     }
 
     /// Also gives the number that each term has in the fold. `most_hits` bounds each page.
     pub fn new<'t, 'k: 't>(
         terms: impl Iterator<Item = &'t Term<'k>>,
+        groups: Range<usize>,
         most_hits: usize,
     ) -> (Self, Vec<usize>) {
         let mut set = KeySet::default();
         let numbers = terms.map(|term| set.insert(term.as_key())).collect();
         let page_size = (CROWD * set.len()).min(most_hits) + 1;
-        (Self { terms: set, page_size }, numbers)
+        (Self { terms: set, groups, page_size }, numbers)
     }
 
     pub fn term(&self, number: usize) -> Key<'_> {
         self.terms.get(number)
     }
 
+    pub fn searches(&self, plan: &Plan) -> impl Iterator<Item = Value> {
+        plan.groups[self.groups.clone()].iter().map(|group| self.search(plan, group))
+    }
+
     /// The field with the most values becomes a `terms` list, once for each combination of the others.
     /// A list per field would also find every mixture of two keys.
-    pub fn search(&self, plan: &Plan, group: &Group) -> Value {
+    fn search(&self, plan: &Plan, group: &Group) -> Value {
         let listed = self.most_varied_field(group.fields.len());
         let mut lists = IndexMap::<SmallVec<[&str; 2]>, Vec<Value>, RandomState>::default();
         for term in self.terms.iter() {
@@ -109,11 +118,13 @@ impl Fold {
         (0..fields).max_by_key(distinct_values).unwrap_or(0)
     }
 
-    /// `pages` has one for each group. `None` if any hit answers no term: the server then matches
+    /// `pages` has one for each search. `None` if any hit answers no term: the server then matches
     /// otherwise than the plan expects.
     pub fn split<'p, 'a>(&self, plan: &Plan, pages: &'p [Page<'a>]) -> Option<Split<'p, 'a>> {
         let mut hits_by_term = vec![SmallVec::new(); self.terms.len()];
-        for (page_at, (page, group)) in pages.iter().zip(&plan.groups).enumerate() {
+        for (page_at, (page, group)) in
+            pages.iter().zip(&plan.groups[self.groups.clone()]).enumerate()
+        {
             for (hit_at, hit) in page.hits().iter().enumerate() {
                 let mut answers_a_term = false;
                 for term in terms::of_hit(group, &hit.values())? {

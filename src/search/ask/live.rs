@@ -13,7 +13,7 @@ use super::pace::Pace;
 use crate::config;
 use crate::rules::{KeyBuf, Lookup};
 use crate::search::failure::Failure;
-use crate::search::plan::{Catalog, Mark, Metadata, Plan, query};
+use crate::search::plan::{Address, Catalog, Mark, Metadata, Plan, query};
 
 const CROWDED_TERMS_REMEMBERED: usize = 10_000;
 const LONERS_REMEMBERED: usize = 256;
@@ -110,13 +110,17 @@ impl LiveLookup {
         }
         let body = query::probe(plan).map_err(|error| self.bad_query(&error.message))?;
         self.client
-            .search(Search::new(plan, &body), |item| item.into_page_without_source(plan).map(drop))
+            .search(Search::new(plan, Address::default(), &body), |item| {
+                item.into_page_without_source(plan).map(drop)
+            })
             .await
     }
 
     pub fn bad_query(&self, reason: &str) -> Failure {
         let Lookup { name, config_key, filter, sort, .. } = &*self.lookup;
-        let suspects = if filter.is_empty() && sort.is_empty() {
+        let suspects = if self.lookup.query.is_some() {
+            "`query`"
+        } else if filter.is_empty() && sort.is_empty() {
             "the fields' mappings"
         } else {
             "`filter` and `sort`"
@@ -131,7 +135,7 @@ impl LiveLookup {
         if plan.groups.is_empty() {
             return;
         }
-        let search = Search::new(plan, &query::sample(plan, SAMPLE_SIZE));
+        let search = Search::new(plan, Address::default(), &query::sample(plan, SAMPLE_SIZE));
         let sampled = self.client.search(search, |item| {
             let page = item.into_page(plan)?;
             Ok(page.size() / page.hits().len().max(1))

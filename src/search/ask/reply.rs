@@ -13,8 +13,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::record::Rejection;
-use crate::record::json::{self, Json};
-use crate::rules::{Copied, Document, Lookup};
+use crate::record::json::{self, Json, Shape};
+use crate::rules::{Copied, Document, Lookup, Source};
 use crate::search::connect::Reply;
 use crate::search::failure::{Failure, ServerError};
 use crate::search::plan::Plan;
@@ -52,6 +52,10 @@ pub struct Hit<'a> {
     source: Option<&'a RawValue>,
     #[serde(rename = "fields", borrow)]
     doc_values: Option<&'a RawValue>,
+    #[serde(rename = "_score", borrow)]
+    score: Option<&'a RawValue>,
+    #[serde(borrow)]
+    sort: Option<&'a RawValue>,
 }
 
 /// The result of one search, not yet checked.
@@ -232,7 +236,22 @@ impl<'a> Hit<'a> {
 
     pub fn copy(&self, lookup: &Lookup) -> Result<Copied, Rejection> {
         let source = Json::trusted(self.source().unwrap_or("{}"));
-        lookup.copy_from(&Document { id: self.id.get(), index: self.index.get(), source })
+        let distance = if lookup.copies_from(Source::Distance) { self.distance() } else { None };
+        let score = self.score.map(RawValue::get);
+        lookup.copy_from(&Document {
+            id: self.id.get(),
+            index: self.index.get(),
+            score,
+            distance,
+            source,
+        })
+    }
+
+    /// A document without a point is infinitely far, which the server writes as a string.
+    fn distance(&self) -> Option<&'a str> {
+        let values = Json::trusted(self.sort?.get());
+        let last = &values.children().last()?.value;
+        (last.shape() == Shape::Number).then(|| last.original_text())
     }
 
     fn size(&self) -> usize {

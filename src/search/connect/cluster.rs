@@ -54,11 +54,12 @@ impl Cluster {
     /// Reads the settings and the files that they name, without connecting.
     pub fn new(
         config: &config::Elasticsearch,
+        needs_url: bool,
         limits: config::Limits,
         budget: &Arc<Budget>,
         problems: &mut Problems,
     ) -> Option<Self> {
-        let mut urls = settings::urls(config, problems);
+        let mut urls = settings::urls(config, needs_url, problems);
         let credentials = Credentials::new(config, &mut urls, problems);
         let client = settings::client(config).map_err(|problem| problems.push(problem)).ok();
         let headers = settings::headers(config, problems);

@@ -11,9 +11,10 @@ use crate::http;
 use crate::search::failure::Failure;
 
 /// Each ends in a slash.
-pub fn urls(config: &Elasticsearch, problems: &mut Problems) -> Vec<Url> {
+pub fn urls(config: &Elasticsearch, needs_url: bool, problems: &mut Problems) -> Vec<Url> {
     let written: Vec<_> = config.url.split_at_commas().collect();
     match (&config.cloud_id, written.is_empty()) {
+        (None, true) if !needs_url => {}
         (None, true) => problems.add(
             "elasticsearch.url",
             "is required, or elasticsearch.cloud_id; add one, as in `url: http://localhost:9200`",

@@ -2,19 +2,21 @@
 
 use serde_json::{Value as Query, json};
 
-use super::{Class, Field};
+use super::{Class, Field, geo};
 use crate::config::{Op, Unit};
 use crate::record::json::Json;
 use crate::record::path::Value;
 use crate::record::{Kind, Rejection};
 use crate::rules::{Coordinate, Part};
 
-const MAX_DEPTH: usize = 128;
 const NANOS_PER_MILLI: i128 = 1_000_000;
 
 pub fn build(coordinate: &Coordinate, field: &Field, part: Part<'_>) -> Result<Query, Rejection> {
     let target = &field.target;
     Ok(match coordinate.op {
+        Op::Literal if coordinate.ignore_case => {
+            Operand::new(coordinate, field, part)?.whole(field)?.in_any_case(field)
+        }
         Op::Literal => Operand::new(coordinate, field, part)?.whole(field)?.literal(field),
         Op::Text if field.class == Class::Text => {
             json!({"match": {target: {"query": part.text()}}})
@@ -23,14 +25,48 @@ pub fn build(coordinate: &Coordinate, field: &Field, part: Part<'_>) -> Result<Q
         Op::Lt | Op::Lte | Op::Gt | Op::Gte => {
             Operand::new(coordinate, field, part)?.range(field, &[&coordinate.op.name()])
         }
-        Op::Any => any(coordinate, field, &Json::trusted(part.text()))?,
+        Op::Any => any(coordinate, field, part.text())?,
         // To the server a backslash is an escape.
-        Op::Wildcard => json!({"wildcard": {target: {"value": part.text().replace('\\', r"\\")}}}),
+        Op::Wildcard => {
+            let mut options = json!({"value": part.text().replace('\\', r"\\")});
+            if coordinate.ignore_case {
+                options["case_insensitive"] = json!(true);
+            }
+            json!({"wildcard": {target: options}})
+        }
+        Op::Near => json!({"geo_distance": {
+            target: geo::point(part)?,
+            "distance": coordinate.within,
+            "ignore_unmapped": field.is_unmapped_elsewhere,
+        }}),
         Op::Intersects => json!({"geo_shape": {
-            target: {"shape": shape(part)?, "relation": "intersects"},
+            target: {"shape": geo::shape(part)?, "relation": "intersects"},
             "ignore_unmapped": field.is_unmapped_elsewhere,
         }}),
     })
+}
+
+/// What takes the place of a `{$path: …}` in the lookup's `query`: a scalar, or a list of them.
+pub fn value_for_query(
+    coordinate: &Coordinate,
+    field: &Field,
+    part: Part<'_>,
+) -> Result<Query, Rejection> {
+    if let Part::Json(list) = part {
+        return for_each_element(list, |part| value_for_query(coordinate, field, part))
+            .map(Query::Array);
+    }
+    Operand::new(coordinate, field, part)?;
+    if field.class == Class::Constant && part.text().contains('*') {
+        return Err(Kind::BadKey
+            .because(format!("field `{}` would read the value as a pattern", coordinate.field)));
+    }
+    let scalar =
+        serde_json::from_str::<Query>(part.text()).ok().filter(|_| !matches!(part, Part::Text(_)));
+    // A number that would lose its spelling goes as a string, which the server reads alike.
+    let is_as_spelt =
+        |scalar: &Query| serde_json::to_string(scalar).is_ok_and(|text| text == part.text());
+    Ok(scalar.filter(is_as_spelt).unwrap_or_else(|| part.text().into()))
 }
 
 /// A value as the server is to read it. It is always sent as a string, which keeps its spelling.
@@ -72,7 +108,9 @@ impl Operand {
             }
             Class::Integer(_) if cannot_be_a_number(text) => refuse("holds only numbers"),
             Class::Id if text.is_empty() => refuse("cannot be empty"),
-            Class::Index if text.contains('*') => refuse("would read the value as a pattern"),
+            Class::Index if !Field::is_one_index_name(text) => {
+                refuse("would read the value as a pattern or a list, and not as one name")
+            }
             _ => Ok(Self { text: text.to_owned(), is_epoch_millis: false }),
         }
     }
@@ -112,6 +150,16 @@ impl Operand {
         }
     }
 
+    fn in_any_case(self, field: &Field) -> Query {
+        match &field.constant {
+            Some(constant) if constant.eq_ignore_ascii_case(&self.text) => json!({"match_all": {}}),
+            Some(_) => json!({"match_none": {}}),
+            None => {
+                json!({"term": {&field.target: {"value": self.text, "case_insensitive": true}}})
+            }
+        }
+    }
+
     fn range(self, field: &Field, bounds: &[&str]) -> Query {
         let format = self.is_epoch_millis.then_some(("format", "epoch_millis"));
         let range: Query =
@@ -120,13 +168,25 @@ impl Operand {
     }
 }
 
-fn any(coordinate: &Coordinate, field: &Field, list: &Json<'_>) -> Result<Query, Rejection> {
-    let mut operands = Vec::new();
-    for element in list.children() {
+fn for_each_element<T>(
+    list: &str,
+    convert: impl Fn(Part<'_>) -> Result<T, Rejection>,
+) -> Result<Vec<T>, Rejection> {
+    let mut converted = Vec::new();
+    for element in Json::trusted(list).children() {
         let value = Value::Json(element.value.text());
-        let text = value.text()?;
-        let part = Part::new(value.shape(), &text);
-        operands.push(Operand::new(coordinate, field, part)?.whole(field)?);
+        converted.push(convert(Part::new(value.shape(), &value.text()?))?);
+    }
+    Ok(converted)
+}
+
+fn any(coordinate: &Coordinate, field: &Field, list: &str) -> Result<Query, Rejection> {
+    let operands =
+        for_each_element(list, |part| Operand::new(coordinate, field, part)?.whole(field))?;
+    if coordinate.ignore_case {
+        let clauses: Vec<_> =
+            operands.into_iter().map(|operand| operand.in_any_case(field)).collect();
+        return Ok(json!({"bool": {"should": clauses}}));
     }
     // One `terms` clause takes 65,536 values, where a `bool` takes 1,024.
     if matches!(field.class, Class::Id | Class::Keyword | Class::Integer(_) | Class::Number)
@@ -183,33 +243,6 @@ fn epoch_millis(number: &str, unit: Unit, keep_fraction: bool) -> Option<String>
             millis.to_string()
         }
     })
-}
-
-/// WKT as a string or GeoJSON as an object. The server recurses on both, so depth is bounded here.
-fn shape(part: Part<'_>) -> Result<Query, Rejection> {
-    let too_deep = || Kind::TooDeep.because(format!("the shape nests past {MAX_DEPTH} levels"));
-    match part {
-        Part::Json(text) if text.starts_with('{') => serde_json::from_str(text).map_err(|error| {
-            if error.to_string().contains("recursion limit") {
-                too_deep()
-            } else {
-                Kind::BadKey.because(format!("the shape cannot be read: {error}"))
-            }
-        }),
-        Part::Text(text) => {
-            let mut depth = 0_usize;
-            for byte in text.bytes() {
-                match byte {
-                    b'(' if depth == MAX_DEPTH => return Err(too_deep()),
-                    b'(' => depth += 1,
-                    b')' => depth = depth.saturating_sub(1),
-                    _ => {}
-                }
-            }
-            Ok(json!(text))
-        }
-        _ => Err(Kind::BadKey.because("a shape is WKT text or a GeoJSON object")),
-    }
 }
 
 #[cfg(test)]

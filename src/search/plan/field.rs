@@ -128,6 +128,7 @@ impl Field {
                         .parse::<i64>()
                         .is_ok_and(|number| matches!(number >> (bits - 1), 0 | -1))
             }
+            Class::Index => Self::is_one_index_name(text),
             Class::Id => (1..=Self::MAX_ID_SIZE).contains(&text.len()),
             // Bytes are never fewer than characters, so this errs towards the plain way, which is precise.
             _ => text.len() <= self.ignore_above.unwrap_or(usize::MAX).min(Self::MAX_TERM_SIZE),
@@ -138,7 +139,13 @@ impl Field {
     pub fn objection(&self, coordinate: &Coordinate) -> Option<String> {
         let fix = match (self.class, coordinate.op) {
             (Class::Object, _) => "name a field inside it",
-            (Class::Geo, op) if op != Op::Intersects => "use `op: intersects`",
+            (_, Op::Near) if self.type_name != "geo_point" => "`op: near` needs a geo_point field",
+            (Class::Geo, op) if !matches!(op, Op::Intersects | Op::Near) => {
+                "use `op: intersects` or `op: near`"
+            }
+            _ if coordinate.ignore_case && !self.holds_keywords() => {
+                "`ignore_case` needs a keyword field"
+            }
             (class, Op::Intersects) if class != Class::Geo => {
                 "`op: intersects` needs a geo_shape or geo_point field"
             }
@@ -162,6 +169,15 @@ impl Field {
             _ => return None,
         };
         Some(format!("`{}` has the type {}; {fix}", coordinate.field, self.type_name))
+    }
+
+    /// The server reads any other value of `_index` as a pattern, a list, a cluster or date math.
+    pub fn is_one_index_name(text: &str) -> bool {
+        !text.contains(['*', ',', ':', '<']) && !matches!(text, "" | "_all")
+    }
+
+    pub fn holds_keywords(&self) -> bool {
+        matches!(self.class, Class::Keyword | Class::Constant) || self.type_name == "wildcard"
     }
 
     pub fn describe(&self) -> String {

@@ -1,8 +1,10 @@
 //! Fits a lookup to the mappings of its indices, and builds its searches. Only `metadata` does I/O.
 
+mod address;
 mod catalog;
 mod clause;
 mod field;
+mod geo;
 mod mapping;
 mod metadata;
 pub mod query;
@@ -15,12 +17,13 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+pub use address::Address;
 pub use catalog::{Catalog, Indices, Mark};
 pub use field::{Class, Field};
 pub use metadata::Metadata;
 
 use crate::config::{Op, Problem};
-use crate::rules::{Coordinate, Lookup};
+use crate::rules::{Coordinate, Lookup, Source};
 use crate::suggest::did_you_mean;
 use mapping::Mapping;
 
@@ -30,6 +33,7 @@ pub struct Plan {
     pub indices: Arc<Indices>,
     /// Leaves out the indices in which nothing can match. With no group, every key is a miss.
     pub groups: Vec<Group>,
+    index_coordinate: Option<usize>,
     pub sort: Vec<Value>,
     /// The search's `_source`, unless that is the default.
     pub source: Option<Value>,
@@ -55,9 +59,9 @@ impl Plan {
         let mut note = |key: String, message: String| {
             problems.push(Problem::new(format!("{}.{key}", lookup.config_key), message));
         };
-        for (position, coordinate) in lookup.coordinates.iter().enumerate() {
+        for coordinate in &lookup.coordinates {
             if let Err(message) = check_coordinate(lookup, indices, coordinate, field_names) {
-                note(format!("coordinates[{position}]"), message);
+                note(coordinate.config_key.clone(), message);
             }
         }
         let mut sort = Vec::new();
@@ -95,6 +99,7 @@ impl Plan {
             lookup: lookup.clone(),
             indices: indices.clone(),
             groups,
+            index_coordinate: lookup.index_coordinate(),
             sort,
         })
     }
@@ -105,7 +110,7 @@ impl Plan {
 
     /// Whether the server compares some field only roughly, so that hits have to be checked.
     pub fn checks_hits(&self) -> bool {
-        self.fields().any(|field| field.class == Class::Completion)
+        self.lookup.query.is_none() && self.fields().any(|field| field.class == Class::Completion)
     }
 
     /// Whether `index` may come to stand for other indices than it does now.
@@ -124,7 +129,11 @@ fn fields_in_use(lookup: &Lookup) -> Vec<String> {
 }
 
 fn field_for(mapping: &Mapping, coordinate: &Coordinate) -> Option<Field> {
-    Field::find(mapping, &coordinate.field, coordinate.op != Op::Text)
+    Field::find(
+        mapping,
+        &coordinate.field,
+        coordinate.op != Op::Text && coordinate.place_in_query.is_none(),
+    )
 }
 
 /// Some index has to have the field, with a type that fits the coordinate.
@@ -205,7 +214,7 @@ fn source(lookup: &Lookup, indices: &Indices, groups: &[Group]) -> Option<Value>
 }
 
 fn may_copy_a_vector(lookup: &Lookup, mapping: &Mapping) -> bool {
-    lookup.copies.iter().filter(|copy| copy.from.reads_source()).any(|copy| {
+    lookup.copies.iter().filter(|copy| copy.from.source() == Source::Document).any(|copy| {
         let Some(field) = copy.from.field() else { return true };
         let mut vectors =
             mapping.definitions().filter(|found| found.type_name().contains("_vector"));

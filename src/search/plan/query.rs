@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Class, Field, Group, Plan, clause};
+use super::{Class, Field, Group, Plan, clause, geo};
 use crate::config::{Hits, Op};
 use crate::record::Rejection;
-use crate::rules::{Coordinate, Key, KeyBuf, Lookup, Part};
+use crate::rules::{Coordinate, Key, KeyBuf, Lookup, Part, Source};
 
 /// A coordinate's clause, before any `nested` wrappers.
 struct Condition<'a> {
@@ -19,7 +19,26 @@ struct Condition<'a> {
 pub fn for_key(plan: &Plan, key: Key<'_>, left_out: &[usize]) -> Result<Value, Rejection> {
     let every_coordinate = Vec::from_iter(0..plan.lookup.coordinates.len());
     let clauses = clauses_by_group(plan, key, &every_coordinate, left_out)?;
-    Ok(frame(plan, page_size(plan), across_groups(plan, clauses)))
+    let mut body = frame(plan, page_size(plan), across_groups(plan, clauses));
+    sort_by_distance(plan, key, &mut body)?;
+    Ok(body)
+}
+
+/// The distance comes last among a hit's sort values.
+fn sort_by_distance(plan: &Plan, key: Key<'_>, body: &mut Value) -> Result<(), Rejection> {
+    for (position, (coordinate, part)) in
+        plan.lookup.coordinates.iter().zip(key.parts()).enumerate()
+    {
+        let (Op::Near, Some(group)) = (coordinate.op, plan.groups.first()) else { continue };
+        let mut options =
+            json!({&coordinate.field: geo::point(part)?, "unit": "m", "ignore_unmapped": true});
+        if let Some(path) = group.fields[position].nested.last() {
+            options["nested"] = json!({"path": path});
+        }
+        body["sort"] =
+            plan.sort.iter().cloned().chain([json!({"_geo_distance": options})]).collect();
+    }
+    Ok(())
 }
 
 /// How many hits the search for one key asks for.
@@ -48,6 +67,9 @@ pub fn probe(plan: &Plan) -> Result<Value, Rejection> {
         by_group.push((group, clauses(lookup, group, key.as_key(), &every_coordinate)?));
     }
     let mut body = frame(plan, 1, across_groups(plan, by_group));
+    if let Some(group) = plan.groups.first() {
+        sort_by_distance(plan, harmless_key(lookup, group).as_key(), &mut body)?;
+    }
     // Should the values happen to match a document, it must not spoil the reply.
     body["_source"] = json!(false);
     Ok(body)
@@ -69,6 +91,9 @@ pub fn frame(plan: &Plan, size: usize, must: Vec<Value>) -> Value {
     body["query"] = object("bool", clauses);
     if !plan.sort.is_empty() {
         body["sort"] = json!(plan.sort);
+    }
+    if plan.lookup.copies_from(Source::Score) {
+        body["track_scores"] = json!(true);
     }
     if let Some(source) = &plan.source {
         body["_source"] = source.clone();
@@ -97,6 +122,9 @@ pub fn across_groups(plan: &Plan, mut by_group: Vec<(&Group, Vec<Value>)>) -> Ve
         let known = Vec::from_iter(plan.indices.open.keys());
         branches.push(json!({"bool": {"must_not": {"terms": {"_index": known}}}}));
     }
+    if branches.is_empty() {
+        return vec![json!({"match_none": {}})];
+    }
     vec![object("bool", object("should", branches.into()))]
 }
 
@@ -114,10 +142,10 @@ fn clauses_by_group<'p>(
     left_out: &[usize],
 ) -> Result<Vec<(&'p Group, Vec<Value>)>, Rejection> {
     let (mut by_group, mut first_rejection) = (Vec::new(), None);
-    for (position, group) in plan.groups.iter().enumerate() {
-        if left_out.contains(&position) {
-            continue;
-        }
+    for position in
+        plan.groups_at(plan.address(key)).filter(|position| !left_out.contains(position))
+    {
+        let group = &plan.groups[position];
         match clauses(&plan.lookup, group, key, coordinates) {
             Ok(clauses) => by_group.push((group, clauses)),
             Err(rejection) => first_rejection = first_rejection.or(Some(rejection)),
@@ -135,6 +163,9 @@ fn clauses(
     key: Key<'_>,
     coordinates: &[usize],
 ) -> Result<Vec<Value>, Rejection> {
+    if let Some(query) = &lookup.query {
+        return Ok(vec![filled_in(query, lookup, group, key)?]);
+    }
     let mut conditions = Vec::new();
     for (position, part) in key.parts().enumerate() {
         if !coordinates.contains(&position) {
@@ -151,6 +182,25 @@ fn clauses(
     Ok(wrap_nested(conditions, 0))
 }
 
+fn filled_in(
+    query: &Value,
+    lookup: &Lookup,
+    group: &Group,
+    key: Key<'_>,
+) -> Result<Value, Rejection> {
+    let mut query = query.clone();
+    for ((coordinate, field), part) in lookup.coordinates.iter().zip(&group.fields).zip(key.parts())
+    {
+        if let Some(place) =
+            coordinate.place_in_query.as_ref().and_then(|pointer| query.pointer_mut(pointer))
+        {
+            *place = clause::value_for_query(coordinate, field, part)
+                .map_err(|error| coordinate.path.blame(error))?;
+        }
+    }
+    Ok(query)
+}
+
 fn harmless_key(lookup: &Lookup, group: &Group) -> KeyBuf {
     let mut key = KeyBuf::default();
     for (coordinate, field) in lookup.coordinates.iter().zip(&group.fields) {
@@ -158,6 +208,7 @@ fn harmless_key(lookup: &Lookup, group: &Group) -> KeyBuf {
             Class::Date { .. } => (Part::Number("0"), "[0]"),
             Class::Boolean => (Part::Boolean("true"), "[true]"),
             Class::Ip => (Part::Text("0.0.0.0"), r#"["0.0.0.0"]"#),
+            _ if coordinate.op == Op::Near => (Part::Text("0,0"), "[]"),
             Class::Geo => (Part::Text("BBOX (0, 1, 1, 0)"), "[]"),
             _ => (Part::Text("0"), r#"["0"]"#),
         };

@@ -24,8 +24,9 @@ pub fn clause(indices: &Indices, entry: &SortField) -> Result<Option<Value>, Str
     let Some((first_index, name, first)) = found.first() else { return Ok(None) };
     for (index, other_name, other) in &found {
         let mixes_numbers = first.class != other.class && is_number(first) && is_number(other);
-        let is_comparable =
-            mixes_numbers || first.class == other.class || (is_word(first) && is_word(other));
+        let is_comparable = mixes_numbers
+            || first.class == other.class
+            || (first.holds_keywords() && other.holds_keywords());
         if !is_comparable || name != other_name || first.nested != other.nested {
             return Err(format!(
                 "no one order spans {} in `{first_index}` and {} in `{index}`; map it alike in both, or look them up separately",
@@ -48,8 +49,4 @@ pub fn clause(indices: &Indices, entry: &SortField) -> Result<Option<Value>, Str
 
 fn is_number(field: &Field) -> bool {
     matches!(field.class, Class::Integer(_) | Class::Number)
-}
-
-fn is_word(field: &Field) -> bool {
-    matches!(field.class, Class::Keyword | Class::Constant) || field.type_name == "wildcard"
 }

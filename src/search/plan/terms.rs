@@ -11,16 +11,23 @@ use serde_json::{Value, json};
 use super::{Class, Field, Group, Plan, query};
 use crate::config::{Hits, Op};
 use crate::record::json::{self, Json, Name, Shape};
-use crate::rules::{Key, Lookup, Term};
+use crate::rules::{Key, Lookup, Source, Term};
 
 /// Arrays in several fields of one document multiply.
 const MAX_TERMS_PER_HIT: usize = 100_000;
 
 /// Why none of the lookup's keys is exact, if that is so.
 pub fn inexactness(plan: &Plan) -> Option<String> {
+    if plan.lookup.query.is_some() {
+        return Some("only the server can decide a `query`".to_owned());
+    }
+    if plan.lookup.copies_from(Source::Score) {
+        return Some("`copy` uses `_score`".to_owned());
+    }
     for group in &plan.groups {
         for (coordinate, field) in plan.lookup.coordinates.iter().zip(&group.fields) {
             let reason = match (coordinate.op, field.doubt) {
+                _ if coordinate.ignore_case => "has `ignore_case`".to_owned(),
                 (Op::Literal | Op::Text, _) if coordinate.or_missing => {
                     "has `or_missing`".to_owned()
                 }
@@ -37,14 +44,11 @@ pub fn inexactness(plan: &Plan) -> Option<String> {
 
 /// `None` if the server might read the key otherwise than it is spelt, or refuse it.
 pub fn of_key<'k>(plan: &Plan, key: Key<'k>) -> Option<Term<'k>> {
+    let groups = &plan.groups[plan.groups_at(plan.address(key))];
+    let (key, _) = plan.lookup.split_routing(key);
     for (position, part) in key.parts().enumerate() {
-        for field in plan.groups.iter().map(|group| &group.fields[position]) {
-            // To the server, `_index` also has the name of each alias.
-            let may_be_alias =
-                field.class == Class::Index && !plan.indices.open.contains_key(part.text());
-            if may_be_alias || !field.holds_as_spelt(part.text()) {
-                return None;
-            }
+        if !groups.iter().all(|group| group.fields[position].holds_as_spelt(part.text())) {
+            return None;
         }
     }
     Some(key.to_term())

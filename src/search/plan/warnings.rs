@@ -40,10 +40,10 @@ pub fn find(
         );
     }
     for (position, coordinate) in lookup.coordinates.iter().enumerate() {
-        let key = format!(".coordinates[{position}]");
+        let key = format!(".{}", coordinate.config_key);
         warn(&key, disabled(indices, &coordinate.field));
         warn(&key, about_unfit_index(indices, coordinate));
-        for group in groups {
+        for group in groups.iter().filter(|_| lookup.query.is_none()) {
             warn(&key, about_field(coordinate, &group.fields[position]));
         }
     }
@@ -135,7 +135,11 @@ fn about_unknown_source(
     if mappings().any(|mapping| may_hold_it(mapping)) {
         return None;
     }
-    let mut fix = did_you_mean(name, field_names.iter().map(String::as_str));
+    let mut fix = match name {
+        "_distance" => "; a distance needs a coordinate with `op: near`".to_owned(),
+        "_score" => "; for the hit's score write `_score`, without `$.`".to_owned(),
+        _ => did_you_mean(name, field_names.iter().map(String::as_str)),
+    };
     if fix.is_empty() {
         if mappings().any(|mapping| mapping.ignores_new_fields) {
             return None;

@@ -23,7 +23,13 @@ pub struct Loader<'a> {
 
 impl Loader<'_> {
     pub async fn load(&self) -> Result<Table, Failure> {
-        if let Some(reason) = terms::inexactness(self.plan) {
+        let by_shard = self
+            .plan
+            .lookup
+            .routing
+            .as_ref()
+            .map(|_| "`routing` confines each to a shard".to_owned());
+        if let Some(reason) = by_shard.or_else(|| terms::inexactness(self.plan)) {
             return Err(self.refuse(format!("needs exact keys, but {reason}; use `cache` instead")));
         }
         match self.read_documents().await {

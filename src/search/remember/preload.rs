@@ -35,8 +35,12 @@ impl Preload {
     pub fn answer(&self, entries: &mut [Entry<'_>]) {
         let Some(copy) = self.copy.lock().clone() else { return };
         for entry in entries.iter_mut().filter(|entry| entry.answer.is_none()) {
-            entry.answer =
-                terms::of_key(&copy.plan, entry.key).and_then(|term| copy.table.get(&term));
+            // An index that the copy does not know may be an alias, or newer than the copy.
+            let index = copy.plan.address(entry.key).index;
+            if index.is_none_or(|index| copy.plan.indices.open.contains_key(index)) {
+                entry.answer =
+                    terms::of_key(&copy.plan, entry.key).and_then(|term| copy.table.get(&term));
+            }
         }
     }
 

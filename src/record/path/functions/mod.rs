@@ -1,5 +1,9 @@
-//! The functions of record paths: their names, their arguments and how they treat missing values.
+//! The functions of record paths, and how they treat missing values.
 
+mod convert;
+mod date;
+mod number;
+mod table;
 mod text;
 
 use std::borrow::Cow;
@@ -8,16 +12,19 @@ use regex::Regex;
 use smallvec::smallvec;
 
 use super::value::Values;
-use super::{Cursor, Expression, Path, Scope, Value, parse};
-use crate::record::json::{CHILD_SIZE, Json, Shape};
+use super::{Cursor, Expression, Path, Scope, Value};
+use crate::record::json::{self, CHILD_SIZE, Json, Shape};
 use crate::record::{Kind, Rejection};
-use crate::suggest::did_you_mean;
+use convert::Conversion;
+use number::{Number, Operation};
 use text::Transform;
 
 #[derive(Debug)]
 pub enum Function {
     /// Applies to each value of the first argument.
     Transform(Transform),
+    /// The same, from and to any kind of value.
+    Convert(Conversion),
     /// Holds if any value of the first argument passes.
     Test(Test),
     IsEmpty,
@@ -28,7 +35,18 @@ pub enum Function {
     Join,
     Coalesce,
     Count,
-    ToString,
+    Arithmetic(Operation),
+    ArrayOf,
+    ObjectOf {
+        as_text: bool,
+    },
+    FieldName,
+    /// `lookup` is its position in the configuration.
+    Outcome {
+        lookup: usize,
+        has_each: bool,
+        of_this_element: bool,
+    },
     KafkaKey(Option<Path>),
     KafkaHeader,
     KafkaTopic,
@@ -43,65 +61,16 @@ pub enum Test {
     Regex(Regex),
 }
 
-type Compile = fn(&[Expression]) -> Result<Function, String>;
-
-const MANY: usize = usize::MAX;
-
-/// Name, parameters, least and most arguments, and how to compile a call.
-#[rustfmt::skip]
-const FUNCTIONS: &[(&str, &str, usize, usize, Compile)] = &[
-    ("contains", "value, text", 2, 2, |_| Ok(Function::Test(Test::Contains))),
-    ("startsWith", "value, text", 2, 2, |_| Ok(Function::Test(Test::StartsWith))),
-    ("endsWith", "value, text", 2, 2, |_| Ok(Function::Test(Test::EndsWith))),
-    ("containsRegex", "value, pattern", 2, 2, |a| Ok(Function::Test(Test::Regex(regex(literal(&a[1])?)?)))),
-    ("matchesRegex", "value, pattern", 2, 2, |a| Ok(Function::Test(Test::Regex(whole_regex(literal(&a[1])?)?)))),
-    ("isEmpty", "value", 1, 1, |_| Ok(Function::IsEmpty)),
-    ("isBlank", "value", 1, 1, |_| Ok(Function::IsBlank)),
-    ("not", "test", 1, 1, |a| predicates(a).map(|()| Function::Not)),
-    ("or", "test, test, …", 1, MANY, |a| predicates(a).map(|()| Function::Or)),
-    ("concat", "value, value, …", 1, MANY, |_| Ok(Function::Concat)),
-    ("join", "separator, value, …", 2, MANY, |_| Ok(Function::Join)),
-    ("coalesce", "value, value, …", 1, MANY, |_| Ok(Function::Coalesce)),
-    ("replaceNull", "value, replacement", 2, 2, |_| Ok(Function::Coalesce)),
-    ("count", "path", 1, 1, |_| Ok(Function::Count)),
-    ("toString", "value", 1, 1, |_| Ok(Function::ToString)),
-    ("toLowerCase", "value", 1, 1, |_| Ok(Function::Transform(Transform::Lower))),
-    ("toUpperCase", "value", 1, 1, |_| Ok(Function::Transform(Transform::Upper))),
-    ("trim", "value", 1, 1, |_| Ok(Function::Transform(Transform::Trim))),
-    ("substring", "value, start, end", 3, 3, |a| integers(&a[1..]).map(|()| Function::Transform(Transform::Substring))),
-    ("substringBefore", "value, text", 2, 2, |_| Ok(Function::Transform(Transform::Before))),
-    ("substringAfter", "value, text", 2, 2, |_| Ok(Function::Transform(Transform::After))),
-    ("substringBeforeLast", "value, text", 2, 2, |_| Ok(Function::Transform(Transform::BeforeLast))),
-    ("substringAfterLast", "value, text", 2, 2, |_| Ok(Function::Transform(Transform::AfterLast))),
-    ("replace", "value, text, replacement", 3, 3, |_| Ok(Function::Transform(Transform::Replace))),
-    ("replaceRegex", "value, pattern, replacement", 3, 3, |a| Transform::replace_regex(regex(literal(&a[1])?)?, literal(&a[2]).ok()).map(Function::Transform)),
-    ("padLeft", "value, length, pad", 2, 3, |a| integers(&a[1..2]).map(|()| Function::Transform(Transform::PadLeft))),
-    ("padRight", "value, length, pad", 2, 3, |a| integers(&a[1..2]).map(|()| Function::Transform(Transform::PadRight))),
-    ("hash", "value, algorithm", 2, 2, |a| Transform::hash(literal(&a[1])?).map(Function::Transform)),
-    ("base64Encode", "value", 1, 1, |_| Ok(Function::Transform(Transform::Base64Encode))),
-    ("base64Decode", "value", 1, 1, |_| Ok(Function::Transform(Transform::Base64Decode))),
-    ("kafkaKey", "'/path'", 0, 1, |a| a.first().map(path_in_key).transpose().map(Function::KafkaKey)),
-    ("kafkaHeader", "name", 1, 1, |_| Ok(Function::KafkaHeader)),
-    ("kafkaTopic", "", 0, 0, |_| Ok(Function::KafkaTopic)),
-    ("kafkaTimestamp", "", 0, 0, |_| Ok(Function::KafkaTimestamp)),
-];
-
 impl Function {
-    pub(super) fn compile(name: &str, arguments: &[Expression]) -> Result<Self, String> {
-        let Some((_, parameters, least, most, compile)) =
-            FUNCTIONS.iter().find(|function| function.0 == name)
-        else {
-            let names = FUNCTIONS.iter().map(|function| function.0);
-            return Err(format!("there is no function `{name}`{}", did_you_mean(name, names)));
-        };
-        if !(*least..=*most).contains(&arguments.len()) {
-            return Err(format!("wrong number of arguments; write `{name}({parameters})`"));
-        }
-        compile(arguments).map_err(|reason| format!("in `{name}({parameters})`: {reason}"))
-    }
-
     pub fn is_test(&self) -> bool {
         matches!(self, Self::Test(_) | Self::IsEmpty | Self::IsBlank | Self::Not | Self::Or)
+    }
+
+    pub fn reads_envelope(&self) -> bool {
+        matches!(
+            self,
+            Self::KafkaKey(_) | Self::KafkaHeader | Self::KafkaTopic | Self::KafkaTimestamp
+        )
     }
 
     pub(super) fn call<'a>(
@@ -124,6 +93,32 @@ impl Function {
                     Ok(Value::Text(result.into()))
                 };
                 argument(0)?.iter().map(apply).collect()
+            }
+            Self::Convert(conversion) => {
+                let Some(parameters) = texts(&arguments[1..])? else {
+                    return Ok(Values::new());
+                };
+                let mut converted = Values::new();
+                for value in argument(0)? {
+                    let result = conversion.apply(value, &parameters)?;
+                    scope.spend(result.size() / 16)?;
+                    converted.extend(Some(result).filter(|value| value.shape() != Shape::Null));
+                }
+                Ok(converted)
+            }
+            Self::Arithmetic(operation) => {
+                let (Some(left), Some(right)) =
+                    (arguments[0].single_value(at, scope)?, arguments[1].single_value(at, scope)?)
+                else {
+                    return Ok(Values::new());
+                };
+                Ok(smallvec![operation.apply(Number::read(&left)?, Number::read(&right)?)?.into()])
+            }
+            Self::ArrayOf => array_of(arguments, at, scope),
+            Self::ObjectOf { as_text } => object_of(arguments, *as_text, at, scope),
+            Self::FieldName => field_names(&arguments[0], at, scope),
+            Self::Outcome { lookup, of_this_element, .. } => {
+                Ok(scope.outcomes_of(*lookup, *of_this_element))
             }
             Self::Test(test) => {
                 let Some(parameters) = texts(&arguments[1..])? else {
@@ -158,10 +153,6 @@ impl Function {
                     .unwrap_or(Ok(Values::new()))
             }
             Self::Count => Ok(smallvec![Value::Json(argument(0)?.len().to_string().into())]),
-            Self::ToString => argument(0)?
-                .iter()
-                .map(|value| Ok(Value::Text(value.text()?.into_owned().into())))
-                .collect(),
             Self::KafkaKey(None) => utf8(scope.envelope.key, "key"),
             Self::KafkaKey(Some(path)) => select_in_key(path, scope),
             Self::KafkaHeader => {
@@ -196,12 +187,57 @@ fn single_texts<'a>(
     at: &Cursor<'_, 'a>,
     scope: &Scope<'a>,
 ) -> Result<Option<Vec<String>>, Rejection> {
-    let text = |argument: &Expression| match argument.evaluate(at, scope)?.as_slice() {
-        [] => Ok(None),
-        [value] => Ok(Some(value.scalar_text()?.into_owned())),
-        _ => Err(Kind::BadKey.because("found several values where one is needed")),
-    };
-    arguments.iter().map(text).collect()
+    arguments.iter().map(|argument| argument.single_text(at, scope)).collect()
+}
+
+fn array_of<'a>(
+    arguments: &[Expression],
+    at: &Cursor<'_, 'a>,
+    scope: &Scope<'a>,
+) -> Result<Values<'a>, Rejection> {
+    let mut elements = Values::new();
+    for argument in arguments {
+        elements.extend(argument.evaluate(at, scope)?);
+    }
+    if elements.is_empty() {
+        return Ok(elements);
+    }
+    Ok(smallvec![Value::array_of(elements, scope.room())?])
+}
+
+/// A value that is nothing becomes null.
+fn object_of<'a>(
+    arguments: &[Expression],
+    as_text: bool,
+    at: &Cursor<'_, 'a>,
+    scope: &Scope<'a>,
+) -> Result<Values<'a>, Rejection> {
+    let mut members = Vec::new();
+    for pair in arguments.chunks(2) {
+        let Some(name) = pair[0].single_text(at, scope)? else { return Ok(Values::new()) };
+        let value = match pair[1].single_value(at, scope)? {
+            Some(value) if as_text => json::quote(&value.text()?).into(),
+            Some(value) => value.into_json(),
+            None => "null".into(),
+        };
+        members.push(format!("{}:{value}", json::quote(&name)));
+    }
+    Ok(smallvec![Value::Json(format!("{{{}}}", members.join(",")).into())])
+}
+
+fn field_names<'a>(
+    path: &Expression,
+    at: &Cursor<'_, 'a>,
+    scope: &Scope<'a>,
+) -> Result<Values<'a>, Rejection> {
+    let mut names = Values::new();
+    if let Expression::Path(path) = path {
+        path.walk(at, scope, &mut |selected| {
+            names.extend(selected.member_name().map(|name| Value::Json(name.into())));
+            Ok(())
+        })?;
+    }
+    Ok(names)
 }
 
 fn join<'a>(
@@ -252,51 +288,4 @@ fn select_in_key<'a>(path: &Path, scope: &Scope<'a>) -> Result<Values<'a>, Rejec
     // A scope of its own, since what the record's scope remembers is about the record.
     let inner = Scope::new(scope.envelope, key.len(), scope.room());
     path.select(&Cursor::root(&json), &inner)
-}
-
-fn literal(argument: &Expression) -> Result<&str, String> {
-    match argument {
-        Expression::Literal(Value::Text(text)) => Ok(text),
-        _ => Err("this argument must be text in quotes".into()),
-    }
-}
-
-/// Catches a wrong literal at start. A path's value is checked per record.
-fn integers(arguments: &[Expression]) -> Result<(), String> {
-    let is_wrong = |argument: &Expression| matches!(argument, Expression::Literal(value) if !value.text().is_ok_and(|text| text.parse::<i64>().is_ok()));
-    if arguments.iter().any(is_wrong) {
-        Err("positions and lengths are whole numbers".into())
-    } else {
-        Ok(())
-    }
-}
-
-fn predicates(arguments: &[Expression]) -> Result<(), String> {
-    arguments
-        .iter()
-        .all(Expression::is_predicate)
-        .then_some(())
-        .ok_or(parse::EXPECTED_PREDICATE.into())
-}
-
-fn regex(pattern: &str) -> Result<Regex, String> {
-    Regex::new(pattern).map_err(|error| {
-        let message = error.to_string();
-        format!(
-            "bad pattern: {}",
-            message.lines().last().unwrap_or_default().trim_start_matches("error: ")
-        )
-    })
-}
-
-fn whole_regex(pattern: &str) -> Result<Regex, String> {
-    // Checked alone first, or `a)(b` would pass inside the wrapper.
-    regex(pattern).and_then(|_| regex(&format!(r"\A(?:{pattern})\z")))
-}
-
-fn path_in_key(argument: &Expression) -> Result<Path, String> {
-    match parse::whole(literal(argument)?) {
-        Ok(Expression::Path(path)) => Ok(path),
-        _ => Err("expected a record path in quotes, such as '/payload/id'".into()),
-    }
 }

@@ -6,6 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use openssl::hash::MessageDigest;
 use openssl::nid::Nid;
 use regex::{Captures, Regex};
+use uuid::Uuid;
 
 use crate::record::{Kind, Rejection};
 
@@ -44,6 +45,7 @@ pub enum Transform {
     Hash(Nid),
     Base64Encode,
     Base64Decode,
+    Uuid5,
 }
 
 impl Transform {
@@ -102,6 +104,11 @@ impl Transform {
             Self::PadRight => text.to_owned() + &padding(text, parameters)?,
             Self::Hash(nid) => hex_digest(text, *nid)
                 .ok_or_else(|| Kind::BadKey.because("OpenSSL refuses this hash algorithm"))?,
+            Self::Uuid5 => {
+                let namespace =
+                    parameters.first().map_or(Ok(Uuid::nil()), |text| namespace(text))?;
+                Uuid::new_v5(&namespace, text.as_bytes()).to_string()
+            }
             Self::Base64Encode => BASE64_STANDARD.encode(text),
             Self::Base64Decode => {
                 let decoded = BASE64_STANDARD
@@ -120,6 +127,10 @@ pub fn check_growth(bytes: usize) -> Result<(), Rejection> {
         return Err(Kind::BadKey.because("a function would add over 1 MiB to the value"));
     }
     Ok(())
+}
+
+pub fn namespace(text: &str) -> Result<Uuid, Rejection> {
+    text.parse().map_err(|_| Kind::BadKey.because("the namespace is not a UUID"))
 }
 
 fn integer(text: &str) -> Result<i64, Rejection> {

@@ -1,0 +1,263 @@
+//! Where each owned partition is read, whenever that is not simply after the last record: past
+//! gaps, from the start of a new topic, or again from a record that had to wait.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use prometheus::IntCounter;
+use rdkafka::Offset;
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
+use rdkafka::error::KafkaResult;
+
+use super::incarnations::Incarnations;
+use super::offsets::{bounds, committed};
+use super::{Intake, Notice, Work};
+use crate::kafka::librdkafka::Reset;
+use crate::kafka::output::Receipt;
+use crate::kafka::partitions::{Inputs, Offsets, Partition, Position};
+
+type Window = crate::kafka::window::Window<Work, Receipt>;
+
+const SEEK_TIMEOUT: Duration = Duration::from_secs(5);
+/// How often the worker looks whether it has passed offsets that hold no record.
+const SKIP_INTERVAL: Duration = Duration::from_millis(100);
+
+pub struct Positions {
+    inputs: Inputs,
+    incarnations: Incarnations,
+    /// Offsets before which a partition is known to hold nothing more to read.
+    passed: Offsets,
+    /// Partitions that have started over, while the group's offset may still be the old one.
+    moved_back: BTreeSet<Partition>,
+    /// Partitions of which nothing is taken in: the offset to go on from, and the topic that it needs.
+    held: BTreeMap<Partition, (i64, String)>,
+    last_skip: Instant,
+    expired: IntCounter,
+}
+
+impl Positions {
+    pub fn new(inputs: Inputs, expired: IntCounter) -> Self {
+        let (incarnations, passed, moved_back, held) = Default::default();
+        Self { inputs, incarnations, passed, moved_back, held, last_skip: Instant::now(), expired }
+    }
+
+    pub fn note_assigned(&mut self, partition: Partition) {
+        self.incarnations.note_assigned(partition);
+    }
+
+    pub fn note_revoked(&mut self, partition: Partition) {
+        self.passed.remove(&partition);
+        self.moved_back.remove(&partition);
+        self.held.remove(&partition);
+        self.incarnations.note_revoked(partition);
+    }
+
+    /// Stops the partition before this record until `topic` exists. What was read of it meanwhile
+    /// is let go, so that it takes no memory from the other partitions.
+    pub fn hold(
+        &mut self,
+        position: Position,
+        topic: String,
+        intake: &mut Intake,
+        window: &mut Window,
+    ) {
+        intake.seal_all(window);
+        window.drop_unsent(&[position.partition]);
+        intake.note_moved(position.partition);
+        self.passed.remove(&position.partition);
+        self.held.insert(position.partition, (position.offset, topic));
+    }
+
+    pub fn is_held(&self, partition: Partition) -> bool {
+        self.held.contains_key(&partition)
+    }
+
+    /// Each held partition, and the topic that it needs.
+    pub fn held(&self) -> impl Iterator<Item = (Partition, &str)> {
+        self.held.iter().map(|(partition, (_, topic))| (*partition, topic.as_str()))
+    }
+
+    /// Lets the held partitions go on whose topic now exists.
+    pub fn release<C: ConsumerContext>(
+        &mut self,
+        exists: impl Fn(&str) -> bool,
+        consumer: &BaseConsumer<C>,
+    ) -> KafkaResult<()> {
+        let ready = self.held.iter().filter(|(_, (_, topic))| exists(topic));
+        self.seek(
+            &ready.map(|(partition, (offset, _))| (*partition, *offset)).collect(),
+            consumer,
+        )?;
+        self.held.retain(|_, (_, topic)| !exists(topic));
+        Ok(())
+    }
+
+    /// Without this, a transaction marker at the end of a partition would show as lag for ever.
+    pub fn skip_gaps<C: ConsumerContext>(
+        &mut self,
+        consumer: &BaseConsumer<C>,
+        intake: &Intake,
+        window: &mut Window,
+    ) {
+        if self.last_skip.elapsed() < SKIP_INTERVAL {
+            return;
+        }
+        self.last_skip = Instant::now();
+        let mut goals =
+            consumer.position().map(|list| self.inputs.offsets(&list)).unwrap_or_default();
+        // The consumer's position may still be the one from before the move.
+        goals.retain(|partition, _| intake.has_read_since_move(*partition));
+        for (partition, passed) in &self.passed {
+            goals.entry(*partition).and_modify(|goal| *goal = *passed.max(goal)).or_insert(*passed);
+        }
+        goals
+            .retain(|partition, _| self.incarnations.owns(*partition) && !intake.holds(*partition));
+        // Another worker may have committed more, and an offset must not move back.
+        let unknown = goals.keys().copied().filter(|partition| !window.knows(*partition));
+        let Ok(committed) = committed(consumer, &self.inputs, unknown) else { return };
+        for (partition, goal) in goals {
+            let goal = committed.get(&partition).map_or(goal, |committed| goal.max(*committed));
+            if window.skip_to(intake.lane_of(partition), partition, goal) {
+                self.passed.remove(&partition);
+            }
+        }
+    }
+
+    /// The stored offsets of partitions that have started over. librdkafka never commits an offset
+    /// below the last by itself, so the worker has to, and then calls [`Self::note_committed`].
+    pub fn offsets_to_move_back(&self, window: &Window) -> Offsets {
+        let stored =
+            |partition: &Partition| Some((*partition, *window.restart_at().get(partition)?));
+        self.moved_back.iter().filter_map(stored).collect()
+    }
+
+    pub fn note_committed(&mut self, offsets: &Offsets) {
+        self.moved_back.retain(|partition| !offsets.contains_key(partition));
+    }
+
+    /// Acts on news about the input. After an error it has to be told again, before the next poll.
+    pub fn take_notice<C: ConsumerContext>(
+        &mut self,
+        notice: &Notice,
+        consumer: &BaseConsumer<C>,
+        intake: &mut Intake,
+        window: &mut Window,
+    ) -> KafkaResult<()> {
+        let starting_over = match notice {
+            Notice::Passed(partition, offset) => {
+                if self.incarnations.owns(*partition) && !self.is_held(*partition) {
+                    self.passed.insert(*partition, *offset);
+                }
+                Offsets::new()
+            }
+            Notice::Reset(reset) => self.take_reset(reset, consumer)?,
+            Notice::TopicId { topic, id, asked_at } => {
+                let outdated = self.incarnations.note_id(*topic, *id, *asked_at);
+                for partition in &outdated {
+                    let (topic, partition) = (self.inputs.name(*partition), partition.number);
+                    tracing::error!(
+                        topic,
+                        partition,
+                        "the topic was deleted and made again, so it is read from its start"
+                    );
+                }
+                bounds(consumer, &self.inputs, outdated, Offset::Beginning)?
+            }
+            Notice::Inputs(topics) => {
+                self.subscribe(topics, consumer)?;
+                Offsets::new()
+            }
+        };
+        self.seek(&starting_over, consumer)?;
+        for (partition, first) in starting_over {
+            intake.seal_all(window);
+            window.start_over(partition, first);
+            intake.note_moved(partition);
+            self.passed.remove(&partition);
+            self.held.remove(&partition);
+            self.moved_back.insert(partition);
+            self.incarnations.note_started_over(partition);
+        }
+        Ok(())
+    }
+
+    fn subscribe<C: ConsumerContext>(
+        &self,
+        topics: &[String],
+        consumer: &BaseConsumer<C>,
+    ) -> KafkaResult<()> {
+        for topic in topics {
+            self.inputs.add(topic);
+        }
+        if topics.is_empty() {
+            consumer.unsubscribe();
+            return Ok(());
+        }
+        consumer.subscribe(&Vec::from_iter(topics.iter().map(String::as_str)))
+    }
+
+    /// Gives the partition's first offset if it has to start over.
+    fn take_reset<C: ConsumerContext>(
+        &mut self,
+        reset: &Reset,
+        consumer: &BaseConsumer<C>,
+    ) -> KafkaResult<Offsets> {
+        let Reset { topic, partition: number, wanted } = reset;
+        // A held partition is reset again when it goes on.
+        let partition = self
+            .inputs
+            .partition(topic, *number)
+            .filter(|partition| self.incarnations.owns(*partition) && !self.is_held(*partition));
+        let firsts = bounds(consumer, &self.inputs, partition, Offset::Beginning)?;
+        let Some((&partition, &first)) = firsts.first_key_value() else { return Ok(firsts) };
+        if first <= *wanted {
+            const PAST_THE_END: &str = "the group's offset is past the end of the partition, so it starts again from the earliest";
+            tracing::error!(topic, partition = number, wanted, "{PAST_THE_END}");
+            return Ok(firsts);
+        }
+        const EXPIRED: &str =
+            "retention removed records before they were read; keep them longer or add workers";
+        tracing::error!(topic, partition = number, wanted, expired = first - wanted, "{EXPIRED}");
+        self.expired.inc_by((first - wanted) as u64);
+        self.passed.insert(partition, first);
+        Ok(Offsets::new())
+    }
+
+    /// Goes back to what is committed.
+    pub fn rewind<C: ConsumerContext>(
+        &mut self,
+        is_transactional: bool,
+        consumer: &BaseConsumer<C>,
+        intake: &mut Intake,
+        window: &mut Window,
+    ) -> KafkaResult<()> {
+        intake.seal_all(window);
+        self.passed.clear();
+        window.rewind();
+        // A commit whose result was unknown is decided now that the new producer has started.
+        if is_transactional {
+            let partitions = window.restart_at().keys().copied();
+            let partitions = partitions.filter(|partition| !self.moved_back.contains(partition));
+            window.note_committed(committed(consumer, &self.inputs, partitions)?);
+        }
+        self.seek(window.restart_at(), consumer)?;
+        self.held.clear();
+        Ok(())
+    }
+
+    fn seek<C: ConsumerContext>(
+        &self,
+        offsets: &Offsets,
+        consumer: &BaseConsumer<C>,
+    ) -> KafkaResult<()> {
+        if !offsets.is_empty() {
+            for entry in consumer
+                .seek_partitions(self.inputs.list_offsets(offsets), SEEK_TIMEOUT)?
+                .elements()
+            {
+                entry.error()?;
+            }
+        }
+        Ok(())
+    }
+}

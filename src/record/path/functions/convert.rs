@@ -1,0 +1,80 @@
+//! The functions that turn one kind of value into another.
+
+use encoding_rs::{Encoding, UTF_16BE};
+use serde_json::value::RawValue;
+
+use super::date::Pattern;
+use super::number::Number;
+use crate::record::json::{self, Shape};
+use crate::record::path::Value;
+use crate::record::{Kind, Rejection};
+
+#[derive(Debug)]
+pub enum Conversion {
+    /// With a charset, an array of bytes is decoded.
+    ToString(Option<&'static Encoding>),
+    ToNumber,
+    ToDate(Pattern),
+    Format(Pattern),
+    EscapeJson,
+    UnescapeJson,
+}
+
+impl Conversion {
+    pub fn to_string(charset: Option<&str>) -> Result<Self, String> {
+        let encoding = |name: &str| {
+            // Java takes this name for big-endian, and the web's standard for little-endian.
+            let is_utf_16 = name.eq_ignore_ascii_case("UTF-16");
+            let encoding =
+                if is_utf_16 { Some(UTF_16BE) } else { Encoding::for_label(name.as_bytes()) };
+            encoding.ok_or(format!("unknown charset `{name}`; use one such as UTF-8 or ISO-8859-1"))
+        };
+        charset.map(encoding).transpose().map(Self::ToString)
+    }
+
+    /// `parameters` are the arguments after the first.
+    pub fn apply<'a>(
+        &self,
+        value: Value<'a>,
+        parameters: &[String],
+    ) -> Result<Value<'a>, Rejection> {
+        let zone = parameters.get(1).map(String::as_str);
+        Ok(match (self, value.shape()) {
+            (Self::ToString(Some(encoding)), Shape::Array) => {
+                Value::Text(decode(&value.text()?, encoding)?.into())
+            }
+            (Self::ToString(_), _) => Value::Text(value.text()?.into_owned().into()),
+            (Self::ToNumber | Self::ToDate(_), Shape::Number) => value,
+            (Self::ToNumber, _) => Number::read(&value)?.into(),
+            (Self::ToDate(pattern), _) => {
+                Number::Whole(pattern.read(&value.scalar_text()?, zone)?.into()).into()
+            }
+            (Self::Format(pattern), _) => Value::Text(pattern.write(&value, zone)?.into()),
+            (Self::EscapeJson, _) => Value::Text(json::compact(&value.into_json()).into()),
+            (Self::UnescapeJson, Shape::String) => {
+                let text = value.text()?;
+                let json: &RawValue = serde_json::from_str(&text).map_err(|error| {
+                    Kind::BadKey.because(format!("the text is not JSON: {error}"))
+                })?;
+                Value::Json(json::compact(json.get()).into())
+            }
+            (Self::UnescapeJson, other) => {
+                return Err(Kind::BadKey
+                    .because(format!("found {other} where text that holds JSON is needed")));
+            }
+        })
+    }
+}
+
+/// Bytes may be signed, as Java writes them.
+fn decode(array: &str, encoding: &'static Encoding) -> Result<String, Rejection> {
+    let numbers: Vec<i16> = serde_json::from_str(array)
+        .ok()
+        .filter(|numbers: &Vec<i16>| numbers.iter().all(|number| (-128..=255).contains(number)))
+        .ok_or_else(|| Kind::BadKey.because("the array is not one of bytes"))?;
+    let bytes: Vec<u8> = numbers.into_iter().map(|number| number as u8).collect();
+    match encoding.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err(Kind::BadKey.because(format!("the bytes are not {}", encoding.name()))),
+    }
+}

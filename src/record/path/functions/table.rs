@@ -1,0 +1,186 @@
+//! The functions' names and arguments, and what can be checked of a call at start.
+
+use regex::Regex;
+
+use super::convert::Conversion;
+use super::date::{self, Pattern};
+use super::number::{Number, Operation};
+use super::text::{self, Transform};
+use super::{Function, Test};
+use crate::record::path::{Context, Expression, Path, Value, parse};
+use crate::suggest::did_you_mean;
+
+type Compile = fn(&[Expression], Context<'_>) -> Result<Function, String>;
+
+const MANY: usize = usize::MAX;
+
+/// Name, parameters, least and most arguments, and how to compile a call.
+#[rustfmt::skip]
+const FUNCTIONS: &[(&str, &str, usize, usize, Compile)] = &[
+    ("contains", "value, text", 2, 2, |_, _| Ok(Function::Test(Test::Contains))),
+    ("startsWith", "value, text", 2, 2, |_, _| Ok(Function::Test(Test::StartsWith))),
+    ("endsWith", "value, text", 2, 2, |_, _| Ok(Function::Test(Test::EndsWith))),
+    ("containsRegex", "value, pattern", 2, 2, |a, _| Ok(Function::Test(Test::Regex(regex(literal(&a[1])?)?)))),
+    ("matchesRegex", "value, pattern", 2, 2, |a, _| Ok(Function::Test(Test::Regex(whole_regex(literal(&a[1])?)?)))),
+    ("isEmpty", "value", 1, 1, |_, _| Ok(Function::IsEmpty)),
+    ("isBlank", "value", 1, 1, |_, _| Ok(Function::IsBlank)),
+    ("not", "test", 1, 1, |a, _| predicates(a).map(|()| Function::Not)),
+    ("or", "test, test, …", 1, MANY, |a, _| predicates(a).map(|()| Function::Or)),
+    ("concat", "value, value, …", 1, MANY, |_, _| Ok(Function::Concat)),
+    ("join", "separator, value, …", 2, MANY, |_, _| Ok(Function::Join)),
+    ("coalesce", "value, value, …", 1, MANY, |_, _| Ok(Function::Coalesce)),
+    ("replaceNull", "value, replacement", 2, 2, |_, _| Ok(Function::Coalesce)),
+    ("count", "path", 1, 1, |_, _| Ok(Function::Count)),
+    ("toString", "value, charset", 1, 2, |a, _| Conversion::to_string(a.get(1).map(literal).transpose()?).map(Function::Convert)),
+    ("toNumber", "value", 1, 1, |_, _| Ok(Function::Convert(Conversion::ToNumber))),
+    ("toDate", "value, pattern, zone", 2, 3, |a, _| date_pattern(a).map(Conversion::ToDate).map(Function::Convert)),
+    ("format", "date, pattern, zone", 2, 3, |a, _| date_pattern(a).map(Conversion::Format).map(Function::Convert)),
+    ("escapeJson", "value", 1, 1, |_, _| Ok(Function::Convert(Conversion::EscapeJson))),
+    // NiFi's further arguments choose between its maps and its records, which JSON does not tell apart.
+    ("unescapeJson", "value", 1, 3, |_, _| Ok(Function::Convert(Conversion::UnescapeJson))),
+    ("add", "number, number", 2, 2, |a, _| arithmetic(a, Operation::Add)),
+    ("subtract", "number, number", 2, 2, |a, _| arithmetic(a, Operation::Subtract)),
+    ("multiply", "number, number", 2, 2, |a, _| arithmetic(a, Operation::Multiply)),
+    ("divide", "number, number", 2, 2, |a, _| arithmetic(a, Operation::Divide)),
+    ("arrayOf", "value, value, …", 1, MANY, |_, _| Ok(Function::ArrayOf)),
+    ("mapOf", "name, value, …", 2, MANY, |a, _| pairs(a).map(|()| Function::ObjectOf { as_text: true })),
+    ("recordOf", "name, value, …", 2, MANY, |a, _| pairs(a).map(|()| Function::ObjectOf { as_text: false })),
+    ("fieldName", "path", 1, 1, |a, _| field_name(&a[0])),
+    ("uuid5", "value, namespace", 1, 2, |a, _| uuid5(a.get(1))),
+    ("outcome", "'lookup'", 1, 1, |a, context| outcome(literal(&a[0])?, context)),
+    ("toLowerCase", "value", 1, 1, |_, _| Ok(Function::Transform(Transform::Lower))),
+    ("toUpperCase", "value", 1, 1, |_, _| Ok(Function::Transform(Transform::Upper))),
+    ("trim", "value", 1, 1, |_, _| Ok(Function::Transform(Transform::Trim))),
+    ("substring", "value, start, end", 3, 3, |a, _| integers(&a[1..]).map(|()| Function::Transform(Transform::Substring))),
+    ("substringBefore", "value, text", 2, 2, |_, _| Ok(Function::Transform(Transform::Before))),
+    ("substringAfter", "value, text", 2, 2, |_, _| Ok(Function::Transform(Transform::After))),
+    ("substringBeforeLast", "value, text", 2, 2, |_, _| Ok(Function::Transform(Transform::BeforeLast))),
+    ("substringAfterLast", "value, text", 2, 2, |_, _| Ok(Function::Transform(Transform::AfterLast))),
+    ("replace", "value, text, replacement", 3, 3, |_, _| Ok(Function::Transform(Transform::Replace))),
+    ("replaceRegex", "value, pattern, replacement", 3, 3, |a, _| Transform::replace_regex(regex(literal(&a[1])?)?, literal(&a[2]).ok()).map(Function::Transform)),
+    ("padLeft", "value, length, pad", 2, 3, |a, _| integers(&a[1..2]).map(|()| Function::Transform(Transform::PadLeft))),
+    ("padRight", "value, length, pad", 2, 3, |a, _| integers(&a[1..2]).map(|()| Function::Transform(Transform::PadRight))),
+    ("hash", "value, algorithm", 2, 2, |a, _| Transform::hash(literal(&a[1])?).map(Function::Transform)),
+    ("base64Encode", "value", 1, 1, |_, _| Ok(Function::Transform(Transform::Base64Encode))),
+    ("base64Decode", "value", 1, 1, |_, _| Ok(Function::Transform(Transform::Base64Decode))),
+    ("kafkaKey", "'/path'", 0, 1, |a, context| a.first().map(|path| path_in_key(path, context)).transpose().map(Function::KafkaKey)),
+    ("kafkaHeader", "name", 1, 1, |_, _| Ok(Function::KafkaHeader)),
+    ("kafkaTopic", "", 0, 0, |_, _| Ok(Function::KafkaTopic)),
+    ("kafkaTimestamp", "", 0, 0, |_, _| Ok(Function::KafkaTimestamp)),
+];
+
+impl Function {
+    pub(in crate::record::path) fn compile(
+        name: &str,
+        arguments: &[Expression],
+        context: Context<'_>,
+    ) -> Result<Self, String> {
+        let Some((_, parameters, least, most, compile)) =
+            FUNCTIONS.iter().find(|function| function.0 == name)
+        else {
+            let names = FUNCTIONS.iter().map(|function| function.0);
+            return Err(format!("there is no function `{name}`{}", did_you_mean(name, names)));
+        };
+        if !(*least..=*most).contains(&arguments.len()) {
+            return Err(format!("wrong number of arguments; write `{name}({parameters})`"));
+        }
+        compile(arguments, context).map_err(|reason| format!("in `{name}({parameters})`: {reason}"))
+    }
+}
+
+fn literal(argument: &Expression) -> Result<&str, String> {
+    match argument {
+        Expression::Literal(Value::Text(text)) => Ok(text),
+        _ => Err("this argument must be text in quotes".into()),
+    }
+}
+
+/// Catches a wrong literal at start. A path's value is checked per record.
+fn integers(arguments: &[Expression]) -> Result<(), String> {
+    let is_wrong = |argument: &Expression| matches!(argument, Expression::Literal(value) if !value.text().is_ok_and(|text| text.parse::<i64>().is_ok()));
+    if arguments.iter().any(is_wrong) {
+        Err("positions and lengths are whole numbers".into())
+    } else {
+        Ok(())
+    }
+}
+
+fn predicates(arguments: &[Expression]) -> Result<(), String> {
+    arguments
+        .iter()
+        .all(Expression::is_predicate)
+        .then_some(())
+        .ok_or(parse::EXPECTED_PREDICATE.into())
+}
+
+fn regex(pattern: &str) -> Result<Regex, String> {
+    Regex::new(pattern).map_err(|error| {
+        let message = error.to_string();
+        format!(
+            "bad pattern: {}",
+            message.lines().last().unwrap_or_default().trim_start_matches("error: ")
+        )
+    })
+}
+
+fn whole_regex(pattern: &str) -> Result<Regex, String> {
+    // Checked alone first, or `a)(b` would pass inside the wrapper.
+    regex(pattern).and_then(|_| regex(&format!(r"\A(?:{pattern})\z")))
+}
+
+fn path_in_key(argument: &Expression, context: Context<'_>) -> Result<Path, String> {
+    match parse::whole(
+        literal(argument)?,
+        Context { dotted_names: context.dotted_names, ..Context::default() },
+    ) {
+        Ok(Expression::Path(path)) => Ok(path),
+        _ => Err("expected a record path in quotes, such as '/payload/id'".into()),
+    }
+}
+
+fn date_pattern(arguments: &[Expression]) -> Result<Pattern, String> {
+    if let Some(Ok(zone)) = arguments.get(2).map(literal) {
+        date::zone(zone).map_err(|error| error.message)?;
+    }
+    Pattern::new(literal(&arguments[1])?)
+}
+
+fn arithmetic(arguments: &[Expression], operation: Operation) -> Result<Function, String> {
+    for argument in arguments {
+        if let Expression::Literal(value) = argument {
+            Number::read(value).map_err(|error| error.message)?;
+        }
+    }
+    Ok(Function::Arithmetic(operation))
+}
+
+fn pairs(arguments: &[Expression]) -> Result<(), String> {
+    if arguments.len() % 2 == 1 { Err("each name needs a value after it".into()) } else { Ok(()) }
+}
+
+fn field_name(argument: &Expression) -> Result<Function, String> {
+    match argument {
+        Expression::Path(_) => Ok(Function::FieldName),
+        _ => Err("expected a path such as `/a/*`".into()),
+    }
+}
+
+fn uuid5(namespace: Option<&Expression>) -> Result<Function, String> {
+    if let Some(Ok(namespace)) = namespace.map(literal) {
+        text::namespace(namespace).map_err(|error| error.message)?;
+    }
+    Ok(Function::Transform(Transform::Uuid5))
+}
+
+fn outcome(name: &str, context: Context<'_>) -> Result<Function, String> {
+    let Some(lookup) = context.earlier.iter().position(|lookup| lookup.name == name) else {
+        let mut fix = did_you_mean(name, context.earlier.iter().map(|lookup| lookup.name.as_str()));
+        if fix.is_empty() {
+            fix = "; lookups run from top to bottom, so it has to stand above".into();
+        }
+        return Err(format!("no earlier lookup is named `{name}`{fix}"));
+    };
+    let each = context.earlier[lookup].each.as_deref();
+    let has_each = each.is_some();
+    Ok(Function::Outcome { lookup, has_each, of_this_element: has_each && each == context.each })
+}

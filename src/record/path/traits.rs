@@ -1,0 +1,109 @@
+//! What can be told about a path without a record.
+
+use super::{Expression, Function, Path, RecordPath, Step};
+
+impl RecordPath {
+    pub fn may_select_several(&self) -> bool {
+        self.expression.may_select_several()
+    }
+
+    /// Whether it is `/` or `.`.
+    pub fn is_whole_object(&self) -> bool {
+        matches!(&self.expression, Expression::Path(path) if path.steps.is_empty())
+    }
+
+    /// Whether it reads `.` itself, as a path has to if the element is a string.
+    pub fn reads_current_value(&self) -> bool {
+        self.expression.reads_current_value()
+    }
+
+    pub fn calls_kafka_function(&self) -> bool {
+        self.expression.any(
+            &mut |part| matches!(part, Expression::Call(function, _) if function.reads_envelope()),
+        )
+    }
+
+    /// The positions of the lookups whose outcomes it reads.
+    pub fn outcomes_read(&self) -> Vec<usize> {
+        let mut lookups = Vec::new();
+        self.expression.any(&mut |part| {
+            if let Expression::Call(Function::Outcome { lookup, .. }, _) = part {
+                lookups.push(*lookup);
+            }
+            false
+        });
+        lookups
+    }
+}
+
+impl Expression {
+    /// Whether it or any part of it passes the test, predicates included.
+    pub(super) fn any(&self, test: &mut dyn FnMut(&Self) -> bool) -> bool {
+        if test(self) {
+            return true;
+        }
+        match self {
+            Self::Literal(_) => false,
+            Self::Path(path) => predicates(&path.steps).any(|predicate| predicate.any(test)),
+            Self::Call(_, arguments) => arguments.iter().any(|argument| argument.any(test)),
+            Self::Within(call, steps) => {
+                call.any(test) || predicates(steps).any(|predicate| predicate.any(test))
+            }
+            Self::Compare(left, _, right) => left.any(test) || right.any(test),
+            Self::Shared(_, inner) => inner.any(test),
+        }
+    }
+
+    /// Whether it is the outcome of the element under `each`, which no two siblings share.
+    pub(super) fn reads_element(&self) -> bool {
+        matches!(self, Self::Call(Function::Outcome { of_this_element: true, .. }, _))
+    }
+
+    fn reads_current_value(&self) -> bool {
+        match self {
+            Self::Path(Path { absolute: false, steps }) => {
+                steps.iter().all(|step| matches!(step, Step::Filter(_)))
+            }
+            Self::Call(_, arguments) => arguments.iter().any(Self::reads_current_value),
+            Self::Within(call, _) => call.reads_current_value(),
+            Self::Compare(left, _, right) => {
+                left.reads_current_value() || right.reads_current_value()
+            }
+            Self::Literal(_) | Self::Path(_) | Self::Shared(..) => false,
+        }
+    }
+
+    fn may_select_several(&self) -> bool {
+        match self {
+            Self::Literal(_) | Self::Compare(..) => false,
+            Self::Path(path) => branch(&path.steps),
+            Self::Within(call, steps) => call.may_select_several() || branch(steps),
+            Self::Shared(_, inner) => inner.may_select_several(),
+            Self::Call(function, arguments) => match function {
+                Function::Transform(_) | Function::Convert(_) | Function::FieldName => {
+                    arguments[0].may_select_several()
+                }
+                Function::Coalesce => arguments.iter().any(Self::may_select_several),
+                Function::KafkaKey(Some(path)) => branch(&path.steps),
+                Function::Outcome { has_each, of_this_element, .. } => {
+                    *has_each && !of_this_element
+                }
+                _ => false,
+            },
+        }
+    }
+}
+
+fn predicates(steps: &[Step]) -> impl Iterator<Item = &Expression> {
+    steps.iter().filter_map(|step| match step {
+        Step::Filter(predicate) => Some(predicate),
+        _ => None,
+    })
+}
+
+fn branch(steps: &[Step]) -> bool {
+    let is_single = |step: &Step| {
+        matches!(step, Step::Member(_) | Step::Dotted(_) | Step::Element(_) | Step::Parent)
+    };
+    !steps.iter().all(is_single)
+}

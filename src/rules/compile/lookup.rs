@@ -1,0 +1,248 @@
+//! Compiles one lookup.
+
+use std::sync::LazyLock;
+
+use anyhow::ensure;
+use regex::Regex;
+use serde_json::Value;
+
+use super::{Notes, overwrite, query, split_arrow, write_mode};
+use crate::config::{self, Entry, Op};
+use crate::record::path::{Context, Footprint, Mode, RecordPath, Target};
+use crate::rules::json_path::{Dialect, JsonPath};
+use crate::rules::{Coordinate, CopyRule, Lookup, SortField};
+
+pub fn compile(written: config::Lookup, mut notes: Notes<'_>, context: Context<'_>) -> Lookup {
+    check_combinations(&written, &mut notes);
+    let each = written.each.and_then(|path| {
+        notes.note("each", RecordPath::parse_selector(&path, Context { each: None, ..context }))
+    });
+    let when = notes
+        .list("when", written.when.0, |test, _| Ok(RecordPath::parse_predicate(&test, context)?));
+    let query = written.query.map(Value::Object);
+    let mut coordinates = notes
+        .list("coordinates", written.coordinates.0, |entry, key| coordinate(entry, key, context));
+    if let Some(query) = &query {
+        coordinates
+            .extend(notes.note("query", query::coordinates(query, context)).into_iter().flatten());
+    }
+    let near = coordinates.iter().filter(|coordinate| coordinate.op == Op::Near).count();
+    if near > 1 {
+        notes.note::<()>(
+            "coordinates",
+            Err("has two with `op: near`, and only one can order the hits; use two lookups"),
+        );
+    }
+    let copying = Copying {
+        context,
+        dialect: Dialect { dotted_names: context.dotted_names, has_distance: near > 0 },
+        gives_array: written.hits.gives_array(),
+        takes_scalars: each.is_some()
+            && coordinates.iter().any(|coordinate| coordinate.path.reads_current_value()),
+    };
+    let mut lookup = Lookup {
+        name: written.name,
+        index: written.index.split_at_commas().collect::<Vec<_>>().join(","),
+        each,
+        when,
+        coordinates,
+        query,
+        routing: written
+            .routing
+            .and_then(|path| notes.note("routing", RecordPath::parse(&path, context))),
+        filter: written.filter.0.into_iter().map(Value::Object).collect(),
+        sort: notes.list("sort", written.sort.0, |entry, _| sort_field(&entry)),
+        hits: written.hits,
+        copies: notes.list("copy", written.copy.0, |entry, _| copying.rule(entry)),
+        outcome: written
+            .outcome
+            .and_then(|path| notes.note("outcome", outcome_target(&path, context))),
+        on_miss: written.on_miss,
+        on_error: written.on_error,
+        wait_for: written.wait_for.map(|period| period.0),
+        cache: written.cache,
+        preload: written.preload,
+        source_fields: written.source_fields.0,
+        allow_unmapped: written.allow_unmapped.0,
+        after: 0,
+        takes_scalars: copying.takes_scalars,
+        outcome_slot: None,
+        cost_of_writing: 0,
+        config_key: notes.section.clone(),
+    };
+    lookup.cost_of_writing = Target::cost_of_writing(lookup.targets());
+    notes.note("copy", check_appends(&lookup));
+    notes.note("filter", query::refuse_values("filter", &lookup.filter));
+    lookup
+}
+
+fn check_combinations(written: &config::Lookup, notes: &mut Notes<'_>) {
+    let preloads = written.preload.is_some();
+    let mistakes = [
+        (written.index.split_at_commas().next().is_none(), "index", "is empty; name an index"),
+        (
+            written.index.split_at_commas().any(names_another_cluster),
+            "index",
+            "names another cluster, whose mappings cannot be read from here; put that cluster in elasticsearch.url",
+        ),
+        (
+            written.coordinates.is_empty() && written.query.is_none(),
+            "coordinates",
+            "is required; add one, as in `/user/id => id`",
+        ),
+        (
+            !written.coordinates.is_empty() && written.query.is_some(),
+            "query",
+            "stands in place of `coordinates`; keep one of them",
+        ),
+        (
+            preloads && written.wait_for.is_some(),
+            "wait_for",
+            "cannot be used with `preload`, whose copy does not see new documents; remove one of them",
+        ),
+        (
+            preloads && written.cache.is_some(),
+            "cache",
+            "has no use beside `preload`; remove one of them",
+        ),
+        (
+            written.preload.is_some_and(|preload| preload.refresh.0.is_zero()),
+            "preload.refresh",
+            "is zero; use a duration such as `5m`",
+        ),
+    ];
+    for (_, key, message) in mistakes.into_iter().filter(|mistake| mistake.0) {
+        notes.problems.add(format!("{}.{key}", notes.section), message);
+    }
+}
+
+/// A colon is also part of date math, `<logs-{now/d{yyyy|+01:00}}>`, and of selectors, `logs::data`.
+fn names_another_cluster(index: &str) -> bool {
+    !index.starts_with('<') && index.replace("::", "").contains(':')
+}
+
+fn coordinate(
+    entry: Entry<config::Coordinate>,
+    config_key: &str,
+    context: Context<'_>,
+) -> anyhow::Result<Coordinate> {
+    static DISTANCE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^[0-9]*\.?[0-9]+ *(mm|cm|m|km|in|ft|yd|mi|nmi)$").expect("a valid pattern")
+    });
+    let written = match entry {
+        Entry::Long(written) => written,
+        Entry::Arrow(text) => {
+            let (path, field) = split_arrow(&text, "PATH => FIELD")?;
+            config::Coordinate { path, field, ..Default::default() }
+        }
+    };
+    let path = RecordPath::parse(&written.path, context)?;
+    ensure!(!written.field.is_empty(), "the field is empty; name one, as in `{path} => user.id`");
+    ensure!(
+        !written.ignore_case.0 || matches!(written.op, Op::Literal | Op::Any | Op::Wildcard),
+        "`ignore_case` goes with `literal`, `any` and `wildcard`; remove it"
+    );
+    match (written.op, &written.within) {
+        (Op::Near, Some(within)) => ensure!(
+            DISTANCE.is_match(within),
+            "`{within}` is not a distance; write a number and one of mm, cm, m, km, in, ft, yd, mi and nmi"
+        ),
+        (Op::Near, None) => {
+            anyhow::bail!("`op: near` needs a distance; add one, as in `within: 50km`")
+        }
+        (_, within) => {
+            ensure!(within.is_none(), "`within` goes with `op: near`; add that, or remove it")
+        }
+    }
+    Ok(Coordinate {
+        config_key: config_key.to_owned(),
+        path,
+        field: written.field,
+        op: written.op,
+        or_missing: written.or_missing.0,
+        unit: written.unit,
+        ignore_case: written.ignore_case.0,
+        within: written.within.map(|distance| distance.replace(' ', "")),
+        place_in_query: None,
+    })
+}
+
+/// What a lookup's copies have in common.
+struct Copying<'c> {
+    context: Context<'c>,
+    dialect: Dialect,
+    gives_array: bool,
+    takes_scalars: bool,
+}
+
+impl Copying<'_> {
+    fn rule(&self, entry: Entry<config::CopyEntry>) -> anyhow::Result<CopyRule> {
+        let written = match entry {
+            Entry::Long(written) => written,
+            Entry::Arrow(text) => {
+                let (from, to) = split_arrow(&text, "JSONPATH => PATH")?;
+                config::CopyEntry { from, to, ..Default::default() }
+            }
+        };
+        let (from, to) = (
+            JsonPath::parse(&written.from, self.dialect)?,
+            Target::parse(&written.to, self.context)?,
+        );
+        let mode = write_mode(written.mode, &to)?;
+        ensure!(
+            self.context.each.is_none() || !to.is_absolute() || mode == Mode::Append,
+            "under `each`, what is written goes into the element; write `.{to}`, or collect it in the record with `mode: append`"
+        );
+        let is_object = !self.gives_array
+            && from.is_singular()
+            && written.default.as_ref().is_none_or(Value::is_object);
+        ensure!(
+            is_object || self.takes_scalars || !to.is_whole_object(),
+            "only an object can be merged into `{to}`, and this gives something else; copy it to a member"
+        );
+        Ok(CopyRule {
+            from,
+            to,
+            default: written.default.map(|value| value.to_string()),
+            required: written.required.0,
+            mode,
+            overwrite: overwrite(written.overwrite),
+        })
+    }
+}
+
+/// Writes outside an element cannot be undone, so one must not be able to spoil another.
+fn check_appends(lookup: &Lookup) -> anyhow::Result<()> {
+    let targets = Vec::from_iter(
+        lookup.copies.iter().filter(|copy| lookup.appends_to_record(copy)).map(|copy| &copy.to),
+    );
+    let root = Footprint::default();
+    for (position, target) in targets.iter().enumerate() {
+        for other in &targets[..position] {
+            ensure!(
+                target.has_steps_of(other) || !target.writes(&root).overlaps(&other.writes(&root)),
+                "`{other}` and `{target}` may lie within each other; append to arrays that are apart"
+            );
+        }
+    }
+    Ok(())
+}
+
+fn outcome_target(path: &str, context: Context<'_>) -> anyhow::Result<Target> {
+    let target = Target::parse(path, context)?;
+    ensure!(
+        context.each.is_none() || !target.is_absolute(),
+        "under `each`, what is written goes into the element; write `.{path}`"
+    );
+    ensure!(!target.is_whole_object(), "`{path}` is a whole object; name a member in it");
+    Ok(target)
+}
+
+fn sort_field(entry: &str) -> anyhow::Result<SortField> {
+    match entry.rsplit_once(':').map(|(field, order)| (field.trim(), order.trim())) {
+        Some((field, order @ ("asc" | "desc"))) => {
+            Ok(SortField { field: field.to_owned(), descending: order == "desc" })
+        }
+        _ => anyhow::bail!("`{entry}` is not `FIELD:asc` or `FIELD:desc`"),
+    }
+}

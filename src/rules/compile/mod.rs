@@ -1,0 +1,160 @@
+//! Turns lookups and `output` as written into rules that can run, noting every mistake.
+
+mod lookup;
+mod output;
+mod query;
+
+use std::sync::Arc;
+
+use super::{Lookup, Output, dependencies};
+use crate::config::{self, DottedNames, Flag, OnMiss, Problems};
+use crate::record::path::{Context, EarlierLookup, Mode, Overwrite, RecordPath, Target};
+
+/// The parts that have no mistake. Those of the others are noted as problems.
+#[derive(Clone)]
+pub struct Rules {
+    pub lookups: Vec<Arc<Lookup>>,
+    /// `None` if there is nothing to do after the lookups.
+    pub output: Option<Arc<Output>>,
+}
+
+pub fn compile(
+    written: Vec<(String, config::Lookup)>,
+    output: Option<config::Output>,
+    dotted_names: DottedNames,
+    problems: &mut Problems,
+) -> Rules {
+    let dotted_names = dotted_names == DottedNames::Either;
+    let (mut lookups, mut earlier) = (Vec::<Lookup>::new(), Vec::<EarlierLookup>::new());
+    for (config_key, written) in written {
+        let (name, each) = (written.name.clone(), written.each.clone());
+        if name.is_empty() || earlier.iter().any(|lookup| lookup.name == name) {
+            problems.add(
+                format!("{config_key}.name"),
+                format!("{name:?} is empty or taken; give each lookup its own name"),
+            );
+        }
+        let context = Context { dotted_names, earlier: &earlier, each: each.as_deref() };
+        let mut lookup = lookup::compile(written, Notes { section: config_key, problems }, context);
+        if problems.is_sound(&lookup.config_key) {
+            lookup.after = dependencies::needed_before(&lookup, &lookups);
+            warn_of_shared_outcome(&lookup, &lookups, problems);
+            lookups.push(lookup);
+        }
+        earlier.push(EarlierLookup { name, each });
+    }
+    let context = Context { dotted_names, earlier: &earlier, each: None };
+    let output = output.and_then(|written| {
+        output::compile(written, Notes { section: "output".into(), problems }, context)
+    });
+
+    let paths = lookups.iter().flat_map(|lookup| lookup.paths().chain(&lookup.each));
+    let read: Vec<_> = paths
+        .chain(output.iter().flat_map(Output::paths))
+        .flat_map(RecordPath::outcomes_read)
+        .collect();
+    for (position, lookup) in lookups.iter_mut().enumerate() {
+        lookup.outcome_slot = read.contains(&position).then_some(position);
+        if lookup.targets().next().is_none()
+            && lookup.on_miss == OnMiss::Keep
+            && lookup.outcome_slot.is_none()
+        {
+            let message =
+                "this lookup neither copies nor routes; add `copy`, `outcome` or `on_miss`";
+            problems.warn(&lookup.config_key, message);
+        }
+    }
+    Rules { lookups: lookups.into_iter().map(Arc::new).collect(), output: output.map(Arc::new) }
+}
+
+fn warn_of_shared_outcome(lookup: &Lookup, earlier: &[Lookup], problems: &mut Problems) {
+    let Some(target) = &lookup.outcome else { return };
+    let each_of = |lookup: &Lookup| lookup.each.as_ref().map(ToString::to_string);
+    let shares_it = |other: &&Lookup| {
+        each_of(other) == each_of(lookup)
+            && other.outcome.as_ref().is_some_and(|other| other.has_steps_of(target))
+    };
+    if let Some(other) = earlier.iter().find(shares_it) {
+        let message = format!(
+            "`{target}` also holds the outcome of `{}`, which this overwrites, even with `skipped`; give each its own path",
+            other.name
+        );
+        problems.warn(format!("{}.outcome", lookup.config_key), message);
+    }
+}
+
+/// Notes the mistakes of one section under their keys.
+struct Notes<'p> {
+    section: String,
+    problems: &'p mut Problems,
+}
+
+impl Notes<'_> {
+    fn note<T>(&mut self, key: &str, result: Result<T, impl std::fmt::Display>) -> Option<T> {
+        self.problems.note(format!("{}.{key}", self.section), result)
+    }
+
+    /// `compile` also gets each entry's key.
+    fn list<W, T>(
+        &mut self,
+        key: &str,
+        written: Vec<W>,
+        compile: impl Fn(W, &str) -> anyhow::Result<T>,
+    ) -> Vec<T> {
+        let mut compiled = Vec::new();
+        for (position, entry) in written.into_iter().enumerate() {
+            let key = format!("{key}[{position}]");
+            compiled.extend(self.note(&key, compile(entry, &key)));
+        }
+        compiled
+    }
+}
+
+fn predicates(written: &[String], context: Context<'_>) -> anyhow::Result<Vec<RecordPath>> {
+    written.iter().map(|test| Ok(RecordPath::parse_predicate(test, context)?)).collect()
+}
+
+fn write_mode(written: config::Mode, to: &Target) -> anyhow::Result<Mode> {
+    Ok(match written {
+        config::Mode::Replace => Mode::Replace,
+        config::Mode::Merge => Mode::Merge,
+        config::Mode::Append if to.is_whole_object() => {
+            anyhow::bail!("`append` needs an array, and `{to}` is none; name a member")
+        }
+        config::Mode::Append => Mode::Append,
+    })
+}
+
+fn overwrite(written: Option<Flag>) -> Overwrite {
+    if written.is_none_or(|flag| flag.0) { Overwrite::Always } else { Overwrite::OnlyNull }
+}
+
+/// Splits at the first `=>` that is not in quotes.
+fn split_arrow(entry: &str, form: &str) -> anyhow::Result<(String, String)> {
+    let is_outside_quotes = |at: &usize| {
+        let mut open_quote = None;
+        let mut chars = entry[..*at].chars();
+        while let Some(c) = chars.next() {
+            match c {
+                '\\' => drop(chars.next()),
+                '\'' | '"' if open_quote.is_none_or(|quote| quote == c) => {
+                    open_quote = open_quote.xor(Some(c))
+                }
+                _ => {}
+            }
+        }
+        open_quote.is_none()
+    };
+    // With a quote left open, any arrow will do: the path's parser then reports the quote.
+    match entry
+        .match_indices("=>")
+        .map(|(at, _)| at)
+        .find(is_outside_quotes)
+        .or_else(|| entry.rfind("=>"))
+    {
+        Some(at) => Ok((entry[..at].trim().to_owned(), entry[at + 2..].trim().to_owned())),
+        None => anyhow::bail!(
+            "`{entry}` has no `=>`; write `{form}`, in quotes if it has commas inside a `[…]` list"
+        ),
+    }
+}

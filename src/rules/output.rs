@@ -1,0 +1,224 @@
+//! Shapes a record after the lookups, and says under what key and to which topics it leaves.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use crate::record::json::{self, Json, Location};
+use crate::record::path::{Cursor, Mode, Outcomes, Overwrite, RecordPath, Scope, Target, Value};
+use crate::record::{Envelope, Rejection};
+
+#[derive(Debug)]
+pub struct Output {
+    pub(super) set: Vec<SetRule>,
+    pub(super) remove: Vec<RecordPath>,
+    pub(super) key: Option<RecordPath>,
+    pub(super) headers: Vec<(Arc<str>, RecordPath)>,
+    pub routes: Vec<RouteRule>,
+}
+
+#[derive(Debug)]
+pub struct SetRule {
+    pub from: RecordPath,
+    pub gives_array: bool,
+    pub to: Target,
+    pub when: Vec<RecordPath>,
+    pub mode: Mode,
+    pub overwrite: Overwrite,
+}
+
+#[derive(Debug)]
+pub struct RouteRule {
+    pub when: Vec<RecordPath>,
+    /// As written.
+    pub topic: String,
+    pub also: bool,
+}
+
+/// All that `output` decides about a record besides its value.
+#[derive(Default)]
+pub struct Labels {
+    pub key: Option<String>,
+    /// They replace the record's own of the same names.
+    pub headers: Vec<(Arc<str>, String)>,
+    /// The positions of the routes that get a copy, and of the one that takes the record.
+    pub copies: Vec<usize>,
+    pub route: Option<usize>,
+}
+
+pub struct Shaped {
+    /// `None` if it is unchanged. Cut off soon after `max_size`.
+    pub value: Option<String>,
+    pub labels: Labels,
+}
+
+/// What `explain` is told.
+pub enum ShapingStep<'s, 'a> {
+    /// With what then stands at the target; `None` if the rule gave nothing.
+    Set(&'s SetRule, Option<&'s Json<'a>>),
+    SetSkipped(&'s SetRule, &'s RecordPath),
+    Removed(&'s RecordPath, usize),
+}
+
+/// A record as the lookups left it.
+pub struct Enriched<'a> {
+    /// A JSON object.
+    pub text: &'a str,
+    pub envelope: Envelope<'a>,
+    pub outcomes: &'a Outcomes,
+    /// The memory that working on it may take, and the most that its text may.
+    pub room: usize,
+    pub max_size: usize,
+}
+
+impl Labels {
+    /// Roughly the memory that it takes.
+    pub fn size(&self) -> usize {
+        let headers: usize =
+            self.headers.iter().map(|header| size_of_val(header) + header.1.len()).sum();
+        size_of::<Self>() + self.key.as_ref().map_or(0, String::len) + headers
+    }
+}
+
+impl Output {
+    pub(super) fn paths(&self) -> impl Iterator<Item = &RecordPath> {
+        let set = self.set.iter().flat_map(|rule| rule.when.iter().chain([&rule.from]));
+        let (headers, routes) = (
+            self.headers.iter().map(|header| &header.1),
+            self.routes.iter().flat_map(|route| &route.when),
+        );
+        set.chain(&self.remove).chain(&self.key).chain(headers).chain(routes)
+    }
+
+    pub fn shape(
+        &self,
+        enriched: &Enriched<'_>,
+        tell: &mut dyn FnMut(ShapingStep<'_, '_>),
+    ) -> Result<Shaped, Rejection> {
+        // Declared first, so that the record can borrow them.
+        let values: Vec<OnceCell<String>> = self.set.iter().map(|_| OnceCell::new()).collect();
+        let mut record = Json::trusted(enriched.text);
+        let (mut room, mut size) = (enriched.room, enriched.text.len());
+        let new_scope =
+            |size, room| Scope::new(enriched.envelope, size, room).with_outcomes(enriched.outcomes);
+
+        for (rule, kept) in self.set.iter().zip(&values) {
+            let (scope, root) = (new_scope(size, room), Cursor::root(&record));
+            if let Some(condition) = first_false(&rule.when, &root, &scope)? {
+                tell(ShapingStep::SetSkipped(rule, condition));
+                continue;
+            }
+            let Some(value) = rule.value(&root, &scope)? else {
+                tell(ShapingStep::Set(rule, None));
+                continue;
+            };
+            scope.occupy(value.len() + rule.to.cost_of_opening(&value, rule.mode))?;
+            (room, size) = (scope.room(), size + value.len());
+            rule.to.write(
+                &mut record,
+                &[],
+                kept.get_or_init(|| value),
+                rule.mode,
+                rule.overwrite,
+            )?;
+            tell(ShapingStep::Set(rule, rule.to.find(&record)?));
+        }
+
+        let scope = new_scope(size, room);
+        let labels = Labels {
+            key: self
+                .key
+                .as_ref()
+                .map(|key| key.single_text(&Cursor::root(&record), &scope))
+                .transpose()?
+                .flatten(),
+            ..self.label(&record, &scope, |_| true)?
+        };
+        let mut removed: Vec<Location> = Vec::new();
+        for path in &self.remove {
+            let found = path.locate_all(&record, &scope)?;
+            tell(ShapingStep::Removed(path, found.len()));
+            removed.extend(found);
+        }
+        if !removed.is_empty() {
+            removed.sort_unstable();
+            record.remove(&Vec::from_iter(removed.iter().map(Location::as_slice)));
+        }
+        let value = record.is_edited().then(|| {
+            let mut text = String::with_capacity(size.min(enriched.max_size));
+            record.write(&mut text, enriched.max_size);
+            text
+        });
+        Ok(Shaped { value, labels })
+    }
+
+    /// A tombstone has no members, so a route that asks only about members says nothing of it.
+    pub fn label_tombstone(
+        &self,
+        envelope: Envelope<'_>,
+        room: usize,
+    ) -> Result<Labels, Rejection> {
+        let applies = |route: &RouteRule| route.when.iter().all(RecordPath::calls_kafka_function);
+        self.label(&Json::empty_object(), &Scope::new(envelope, 0, room), applies)
+    }
+
+    /// The headers and the routes.
+    fn label<'a>(
+        &self,
+        record: &Json<'a>,
+        scope: &Scope<'a>,
+        applies: fn(&RouteRule) -> bool,
+    ) -> Result<Labels, Rejection> {
+        let (root, mut labels) = (Cursor::root(record), Labels::default());
+        for (name, path) in &self.headers {
+            for value in path.evaluate(&root, scope)? {
+                let text = value.text().map_err(|error| path.blame(error))?;
+                scope.occupy(size_of::<(Arc<str>, String)>() + text.len())?;
+                labels.headers.push((
+                    name.clone(),
+                    if value.is_container() { json::compact(&text) } else { text.into_owned() },
+                ));
+            }
+        }
+        for (position, route) in self.routes.iter().enumerate() {
+            if !applies(route) || first_false(&route.when, &root, scope)?.is_some() {
+                continue;
+            }
+            if !route.also {
+                labels.route = Some(position);
+                break;
+            }
+            labels.copies.push(position);
+        }
+        Ok(labels)
+    }
+}
+
+impl SetRule {
+    /// As JSON. `None` if nothing is selected.
+    fn value<'a>(
+        &self,
+        root: &Cursor<'_, 'a>,
+        scope: &Scope<'a>,
+    ) -> Result<Option<String>, Rejection> {
+        let mut values = self.from.evaluate(root, scope)?;
+        let value = if self.gives_array && !values.is_empty() {
+            Some(Value::array_of(values, scope.room())?)
+        } else {
+            values.pop()
+        };
+        Ok(value.map(|value| value.into_json().into_owned()))
+    }
+}
+
+fn first_false<'p, 'a>(
+    conditions: &'p [RecordPath],
+    root: &Cursor<'_, 'a>,
+    scope: &Scope<'a>,
+) -> Result<Option<&'p RecordPath>, Rejection> {
+    for condition in conditions {
+        if !condition.holds(root, scope)? {
+            return Ok(Some(condition));
+        }
+    }
+    Ok(None)
+}
