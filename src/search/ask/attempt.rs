@@ -23,8 +23,8 @@ use crate::search::plan::{Address, Mark, Plan, query, terms};
 /// The rest of the keys wait for the next attempt, which bounds the memory of the searches' text.
 const MAX_KEYS: usize = 16_000;
 const MAX_SEARCH_BYTES: usize = 4 << 20;
-/// Requests grow back between attempts, so one that failures have cut small must not be long.
-const MAX_SHRUNK_REQUESTS: f64 = 16.0;
+/// Requests grow only between attempts, so an attempt must not be a long row of small ones.
+const MAX_REQUESTS: f64 = 16.0;
 /// An attempt is quick if it takes less than this share of a request's timeout.
 const QUICK: u32 = 4;
 
@@ -106,7 +106,7 @@ impl<'f, 'k> Attempt<'f, 'k> {
         let pace = live.pace.lock();
         let (per_request, most_hits) = (pace.keys_per_request(), pace.hits_per_request());
         let may_fold = live.may_fold && pace.folding_pays() && terms::inexactness(plan).is_none();
-        let keys_to_ask = keys_to_ask(pending, pace.most_keys());
+        let keys_to_ask = keys_to_ask(pending, per_request);
         drop(pace);
 
         let mut singles = Vec::new();
@@ -368,11 +368,11 @@ impl<'f, 'k> Attempt<'f, 'k> {
 }
 
 /// How many of the pending keys, from the first, one attempt takes.
-fn keys_to_ask(pending: &[Pending<'_>], most_keys: usize) -> usize {
+fn keys_to_ask(pending: &[Pending<'_>], per_request: usize) -> usize {
     let mut requests = 0.0;
     let fits = |key: &&Pending<'_>| {
-        requests += 1.0 / key.company.min(most_keys) as f64;
-        requests <= MAX_SHRUNK_REQUESTS
+        requests += 1.0 / key.company.min(per_request) as f64;
+        requests <= MAX_REQUESTS
     };
     pending.iter().take(MAX_KEYS).take_while(fits).count()
 }

@@ -34,11 +34,6 @@ impl Pace {
         (TARGET_REPLY_SIZE / self.bytes_per_key).clamp(1, self.most_keys)
     }
 
-    /// The limit that failures have set, whatever the size of the documents.
-    pub fn most_keys(&self) -> usize {
-        self.most_keys
-    }
-
     /// How many hits are likely to fit in a reply.
     pub fn hits_per_request(&self) -> usize {
         (2 * TARGET_REPLY_SIZE / self.bytes_per_hit).max(1)
@@ -96,7 +91,7 @@ impl Pace {
     }
 }
 
-/// Rises at once and falls slowly, since too low an estimate is the costly one.
+/// Rises at once and falls by halves, since too low an estimate is the costly one.
 fn follow(estimate: usize, seen: usize) -> usize {
-    seen.max((3 * estimate + seen) / 4).max(1)
+    seen.max(estimate / 2).max(1)
 }

@@ -336,6 +336,16 @@ async fn requests_adapt_to_documents_that_have_grown() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn one_large_document_does_not_keep_requests_small() {
+    let world = World::new().await;
+    world.index().padding = 1_000_000;
+    assert_eq!(world.ask(1).await, []);
+    world.index().padding = 0;
+    assert_eq!(world.ask(2_000).await, []);
+    assert!(world.index().requests.len() < 150, "{} requests", world.index().requests.len());
+}
+
+#[tokio::test(start_paused = true)]
 async fn folding_stops_where_it_fetches_far_more_than_is_needed() {
     const KEYS: usize = 1_000;
     const ROUNDS: usize = 4;
