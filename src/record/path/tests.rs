@@ -268,7 +268,7 @@ fn numbers_are_whole_until_one_is_not() {
     );
 }
 
-/// The expected values are those of Java 17's `DateTimeFormatter`.
+/// The less obvious values were compared with Java 17's `DateTimeFormatter`.
 #[test]
 fn dates_are_read_and_written_by_javas_letters() {
     check(
