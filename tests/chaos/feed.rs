@@ -1,5 +1,6 @@
 //! The input: a steady stream, transactions on request, and a topic that compaction left gaps in.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::SeqCst};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -13,6 +14,10 @@ use crate::support::wait_until;
 
 const PARTITIONS: i32 = 8;
 const TRANSACTION_RECORDS: u64 = 500;
+/// While a group is further behind than this, the stream slows, so that a busy machine can catch up.
+/// It never stops: the other groups need records for a fault to strike.
+const MOST_LAG: u64 = 40_000;
+const SLOWDOWN: u64 = 5;
 const COMPACTED_RECORDS: u64 = 5_000;
 
 pub struct Feed<'a> {
@@ -23,6 +28,8 @@ pub struct Feed<'a> {
     next_number: AtomicU64,
     /// How many records the inputs must hold for a reader of committed ones.
     committed: AtomicU64,
+    /// How many offsets each group has committed.
+    done: Mutex<BTreeMap<String, u64>>,
     /// Held while the stream writes.
     turn: Mutex<()>,
 }
@@ -47,6 +54,7 @@ impl<'a> Feed<'a> {
             next_number: AtomicU64::default(),
             committed: AtomicU64::default(),
             turn: Mutex::default(),
+            done: Mutex::default(),
             kafka,
         };
         feed.fill_compacted();
@@ -84,6 +92,10 @@ impl<'a> Feed<'a> {
         self.committed.load(SeqCst)
     }
 
+    pub fn note_progress(&self, group: &str, offsets: u64) {
+        self.done.lock().insert(group.to_owned(), offsets);
+    }
+
     /// Writes until `is_over`, and catches up after an outage.
     pub fn stream(&self, per_second: u64, is_over: impl Fn() -> bool) {
         let (mut topic, mut writer) = (self.input(), self.kafka.producer(&[]));
@@ -96,8 +108,11 @@ impl<'a> Feed<'a> {
                 (topic, writer) = (self.input(), self.kafka.producer(&[]));
             }
             let _turn = self.turn.lock();
-            writer.send(&topic, self.records(per_second / 10, "stream", &topic));
-            self.committed.fetch_add(per_second / 10, SeqCst);
+            let is_far_ahead =
+                self.done.lock().values().any(|done| self.committed() > done + MOST_LAG);
+            let count = per_second / 10 / if is_far_ahead { SLOWDOWN } else { 1 };
+            writer.send(&topic, self.records(count, "stream", &topic));
+            self.committed.fetch_add(count, SeqCst);
         }
     }
 

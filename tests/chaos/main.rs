@@ -134,7 +134,10 @@ fn watch(kafka: &Kafka, feed: &Feed<'_>, group: &Group, is_over: impl Fn() -> bo
     let observer = Observer::new(kafka, group);
     let mut samples = Vec::new();
     while !is_over() {
-        samples.extend(observer.sample(feed, group));
+        if let Some(sample) = observer.sample(feed, group) {
+            feed.note_progress(&group.name, sample.committed.values().sum::<i64>() as u64);
+            samples.push(sample);
+        }
         thread::sleep(Duration::from_millis(250));
     }
     samples
