@@ -266,7 +266,6 @@
     - {in: '{"g":"POLYGON((0 0,1 1))"}', rejected: bad_key}
     - {in: '{"g":"POINT(NaN NaN)"}', rejected: bad_key}
     - {in: '{"g":7}', rejected: bad_key}
-    - {in: '{"g":[5,5]}', out: '{"g":[5,5],"id":"1"}'}
     - {in: '{"g":[5]}', rejected: bad_key}
     - {in: '{"g":{}}', rejected: bad_key}
     - {in: '{"g":{"type":"Blob","coordinates":[5,5]}}', rejected: bad_key}
@@ -295,3 +294,4 @@
     - {in: '{"g":{"type":"LineString","coordinates":[5,5]}}', rejected: bad_key}
     - {in: '{"g":{"type":"envelope","coordinates":[5,5]}}', rejected: bad_key}
     - {in: '{"g":"POINT(5 5)"}', out: '{"g":"POINT(5 5)","id":"1"}'}
+    - {in: '{"g":[5,5]}', out: '{"g":[5,5],"id":"1"}'}
