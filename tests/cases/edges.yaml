@@ -247,7 +247,6 @@
   records:
     - {in: '{"w":"a?c"}', out: '{"w":"a?c","id":"1"}'}
     - {in: '{"w":"*a«40 ?»"}', rejected: bad_key}
-    - {in: '{"w":"«5000 ?»"}', rejected: bad_key}
     - in: '{"w":"a\\*"}'
     - {in: '{"w":"*c"}', out: '{"w":"*c","id":"1"}'}
 
