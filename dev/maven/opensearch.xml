@@ -22,6 +22,12 @@
       <artifactId>log4j-core</artifactId>
       <version>2.25.4</version>
     </dependency>
+    <!-- It has to match log4j-core, and the oldest server brings an earlier one. -->
+    <dependency>
+      <groupId>org.apache.logging.log4j</groupId>
+      <artifactId>log4j-api</artifactId>
+      <version>2.25.4</version>
+    </dependency>
     <dependency>
       <groupId>org.locationtech.spatial4j</groupId>
       <artifactId>spatial4j</artifactId>
