@@ -1,6 +1,6 @@
 # Without OpenSSL's headers, build it from source.
 FEATURES := $(shell pkg-config --exists openssl 2>/dev/null || echo --features vendored-openssl)
-SCRIPTS := dev/lib.sh dev/demo dev/fuzz dev/kafka dev/need dev/search dev/servers dev/tools dev/versions .ci/run
+SCRIPTS := dev/lib.sh dev/demo dev/fuzz dev/kafka dev/need dev/python dev/registry dev/search dev/servers dev/tools dev/versions .ci/run
 COMPILE_JAVA := mvn --batch-mode --quiet --file bench/java compile
 
 .PHONY: help demo test test-deploy test-memory test-versions chaos fuzz bench lint up down
@@ -14,7 +14,7 @@ demo: ## Enrich a day of flights on real servers
 	@dev/demo cargo run --quiet --locked $(FEATURES) --
 
 test: ## Run the tests on real servers; ARGS goes to cargo test
-	@dev/need rust openssl $(if $(and $(INLAY_TEST_BROKERS),$(INLAY_TEST_SEARCH_URL),$(INLAY_TEST_OPENSEARCH_URL)),,java)
+	@dev/need rust openssl $(if $(and $(INLAY_TEST_BROKERS),$(INLAY_TEST_SEARCH_URL),$(INLAY_TEST_OPENSEARCH_URL),$(INLAY_TEST_REGISTRY_URL)),,java) python
 	cargo test --locked $(FEATURES) --no-run
 	dev/servers with cargo test --locked $(FEATURES) $(ARGS)
 
@@ -42,7 +42,7 @@ fuzz: ## Fuzz each parser for ten minutes; needs nightly Rust and cargo-fuzz
 # An optimised build for the full schedule; the short one shares the tests' build.
 chaos: ## Run the fault suite on servers of its own; ARGS=--help lists the options
 	@dev/need rust openssl java
-	@dev/kafka fetch && dev/search fetch
+	@dev/kafka fetch && dev/search fetch && dev/registry fetch
 	cargo test --locked $(FEATURES) $(if $(findstring --short,$(ARGS)),,--release) --test chaos -- $(ARGS)
 
 # The benchmark loads its servers fully, so it must never reach a cluster named for the tests.
@@ -53,18 +53,21 @@ bench: ## Measure inlay and its peers; ARGS=--help lists the options
 	env -u INLAY_TEST_BROKERS -u INLAY_TEST_SEARCH_URL \
 		dev/servers with-main cargo bench --quiet --locked $(FEATURES) --bench bench -- $(ARGS)
 
-lint: ## Run rustfmt, clippy, shellcheck and javac's lints
-	@dev/need rust openssl java lint
+lint: ## Run rustfmt, clippy, shellcheck, ruff, mypy and javac's lints
+	@dev/need rust openssl java python lint
 	cargo fmt --check
 	cargo clippy --locked $(FEATURES) --all-targets -- --deny warnings
 	cargo clippy --locked $(FEATURES) --test chaos --test deploy -- --deny warnings
 	cargo fmt --check --manifest-path fuzz/Cargo.toml
 	cargo clippy --locked --manifest-path fuzz/Cargo.toml --target-dir target -- --deny warnings
 	shellcheck $(SCRIPTS)
+	dev/python -m ruff check --no-cache tests/clients
+	dev/python -m ruff format --no-cache --check tests/clients
+	dev/python -m mypy --cache-dir target/mypy --config-file tests/clients/pyproject.toml tests/clients
 	$(COMPILE_JAVA)
 	javac -Xlint:all -Werror -cp 'bench/java/target/dependency/*' -d target/java dev/Demo.java tests/security/*.java
 
-up: ## Start Kafka, Elasticsearch and OpenSearch, and leave them running
+up: ## Start Kafka, Elasticsearch, OpenSearch and a schema registry, and leave them running
 	@dev/servers up
 
 down: ## Stop them and delete their data
