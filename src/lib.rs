@@ -10,6 +10,7 @@ mod kafka;
 
 mod enrich;
 
+mod registry;
 mod search;
 
 mod http;
@@ -17,7 +18,9 @@ mod telemetry;
 
 mod rules;
 
+mod codec;
 mod config;
+
 mod record;
 
 mod budget;

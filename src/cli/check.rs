@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use super::setup::SoundParts;
+use super::setup::{RegistrySettings, SoundParts};
 use crate::config::{Problem, Problems};
 use crate::kafka::{self, Unready};
 use crate::search::Purpose;
@@ -18,9 +18,9 @@ pub struct Arguments {
 }
 
 pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let (parts, mut problems) = SoundParts::load(config)?;
+    let (mut parts, mut problems) = SoundParts::load(config)?;
     let mut checked = vec!["the configuration"];
-    let mut unreachable = Vec::new();
+    let (mut unreachable, mut inputs) = (Vec::new(), Vec::new());
     // Whatever part is sound is checked further, so that one run finds all that it can.
     if let Some(settings) = parts.kafka.as_ref().filter(|_| !arguments.offline) {
         checked.push("brokers and topics");
@@ -28,6 +28,7 @@ pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
             Ok(inspection) => {
                 problems.warnings.extend(inspection.warnings);
                 problems.errors.extend(inspection.awaited);
+                inputs = inspection.topics.inputs;
             }
             Err(Unready::Misconfigured(found)) => problems.absorb(found),
             Err(error) => unreachable.push(Problem::new("kafka.brokers", error)),
@@ -42,12 +43,37 @@ pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
             Err(error) => unreachable.push(Problem::new("elasticsearch", error)),
         }
     }
+    let is_sound = !arguments.offline && problems.errors.is_empty() && unreachable.is_empty();
+    if let Some(registry) = parts.registry.take().filter(|_| is_sound && parts.kafka.is_some()) {
+        checked.push("schemas");
+        if let Err(error) = parts.runtime.block_on(check_schemas(&parts, registry, &inputs)) {
+            match error.downcast() {
+                Ok(found) => problems.absorb(found),
+                Err(error) => unreachable.push(Problem::new("schema_registry", error)),
+            }
+        }
+    }
     report(&problems, &unreachable, &checked)?;
     Ok(match (problems.errors.is_empty(), unreachable.is_empty()) {
         (false, _) => super::MISCONFIGURED.into(),
         (true, false) => super::FAILED.into(),
         (true, true) => ExitCode::SUCCESS,
     })
+}
+
+async fn check_schemas(
+    parts: &SoundParts,
+    registry: RegistrySettings,
+    inputs: &[kafka::Topic],
+) -> anyhow::Result<()> {
+    let (Some(searcher), Some(kafka)) = (&parts.searcher, &parts.kafka) else { return Ok(()) };
+    let registry = registry.build(&parts.rules, searcher, kafka, parts.limits).await?;
+    registry.check_latest().await?;
+    for topic in inputs {
+        let records = tokio::task::block_in_place(|| kafka::newest_values(kafka, topic))?;
+        registry.check_records(&topic.name, &records).await?;
+    }
+    Ok(())
 }
 
 fn report(problems: &Problems, unreachable: &[Problem], checked: &[&str]) -> io::Result<()> {

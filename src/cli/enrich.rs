@@ -36,7 +36,7 @@ pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let mut writer = arguments.writer(config, setup.metrics.clone())?;
     let summary = Summary::start(&setup);
     let job = file::Job {
-        enricher: setup.enricher(),
+        enricher: setup.enricher(None),
         budget: setup.budget.clone(),
         batching: setup.batching,
         limits: setup.limits,

@@ -4,6 +4,7 @@ mod check;
 mod enrich;
 mod explain;
 mod run;
+mod schema;
 mod setup;
 mod summary;
 
@@ -43,8 +44,8 @@ enum Command {
     Check(check::Arguments),
     /// Show what each lookup does with one record, and why it misses
     Explain(explain::Arguments),
-    /// Print the configuration's JSON Schema, for editors
-    Schema,
+    /// Print the configuration's JSON Schema, for editors; or the output's derived schemas
+    Schema(schema::Arguments),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -57,7 +58,7 @@ pub fn main() -> ExitCode {
         Command::Enrich(arguments) => enrich::run(&config, &arguments),
         Command::Check(arguments) => check::run(&config, &arguments),
         Command::Explain(arguments) => explain::run(&config, &arguments),
-        Command::Schema => print(format!("{:#}\n", crate::config::schema()).as_bytes()),
+        Command::Schema(arguments) => schema::run(&config, &arguments),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "inlay", &mut script);

@@ -45,15 +45,24 @@ async fn work(mut setup: Setup, exit_at_end: bool) -> anyhow::Result<()> {
     };
     let health = Arc::new(Health::default());
     telemetry::serve(setup.http.listen, setup.metrics.clone(), health.clone()).await?;
-    tokio::select! {
-        connected = setup.start_searcher(Purpose::Worker) => connected?,
+    let registry = setup.registry.take();
+    let start = async {
+        setup.start_searcher(Purpose::Worker).await?;
+        let Some(registry) = registry else { return anyhow::Ok(None) };
+        let registry =
+            registry.build(&setup.rules, &setup.searcher, &settings, setup.limits).await?;
+        registry.start().await?;
+        Ok(Some(registry))
+    };
+    let registry = tokio::select! {
+        started = start => started?,
         () = signals.next() => return Ok(()),
-    }
+    };
 
     let summary = exit_at_end.then(|| Summary::start(&setup));
     let job = kafka::Job {
         settings,
-        enricher: setup.enricher(),
+        enricher: setup.enricher(registry),
         budget: setup.budget,
         metrics: setup.metrics,
         health: health.clone(),

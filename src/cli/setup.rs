@@ -7,7 +7,8 @@ use tokio::runtime::Runtime;
 
 use crate::budget::Budget;
 use crate::config::{self, Problem, Problems};
-use crate::enrich::Enricher;
+use crate::enrich::{self, Enricher};
+use crate::registry::{self, Registry};
 use crate::rules::Rules;
 use crate::search::{Cluster, Purpose, Searcher};
 use crate::telemetry::{self, Metrics};
@@ -23,6 +24,7 @@ pub struct Compiled<S> {
     pub searcher: S,
     pub rules: Rules,
     pub kafka: Option<kafka::Settings>,
+    pub registry: Option<RegistrySettings>,
     pub metrics: Arc<Metrics>,
     pub budget: Arc<Budget>,
     pub batching: config::Batch,
@@ -32,6 +34,33 @@ pub struct Compiled<S> {
     pub parallel_batches: usize,
     /// Never dropped: that would wait for threads that may be blocked, and the process ends anyway.
     pub runtime: &'static Runtime,
+}
+
+/// All of a registry that can be had before the mappings are read.
+pub struct RegistrySettings {
+    client: registry::Client,
+    config: config::SchemaRegistry,
+    format: config::OutputFormat,
+}
+
+impl RegistrySettings {
+    /// The searcher must have started.
+    pub async fn build(
+        self,
+        rules: &Rules,
+        searcher: &Searcher,
+        kafka: &kafka::Settings,
+        limits: config::Limits,
+    ) -> anyhow::Result<Registry> {
+        let job = registry::Job {
+            format: self.format,
+            topics: kafka.names.clone(),
+            changes: rules.changes(&searcher.copied_types().await?),
+            reads_keys: rules.reads_kafka_key(),
+            bounds: enrich::bounds(limits),
+        };
+        Ok(Registry::new(self.client, &self.config, job))
+    }
 }
 
 impl SoundParts {
@@ -45,8 +74,24 @@ impl SoundParts {
             kafka::Settings::new(
                 kafka,
                 config.output.as_ref().unwrap_or(&config::Output::default()),
+                config.schema_registry.is_some(),
                 &mut problems,
             )
+        });
+        let registry = config.schema_registry.and_then(|settings| {
+            Some(RegistrySettings {
+                client: registry::Client::new(
+                    &settings,
+                    metrics.registry_requests.clone(),
+                    &mut problems,
+                )?,
+                config: settings,
+                format: config
+                    .output
+                    .as_ref()
+                    .map(|output| output.format.clone())
+                    .unwrap_or_default(),
+            })
         });
         let is_needed = config.output.is_none() || !config.lookups.is_empty();
         let cluster = Cluster::new(search, is_needed, limits, &budget, &mut problems);
@@ -57,6 +102,7 @@ impl SoundParts {
                 .map(|cluster| Searcher::new(Arc::new(cluster), search, &rules.lookups, &metrics)),
             rules,
             kafka,
+            registry,
             metrics,
             budget,
             batching: config.batch,
@@ -79,6 +125,7 @@ impl Setup {
             searcher: Arc::new(parts.searcher.expect("only an error leaves it out")),
             rules: parts.rules,
             kafka: parts.kafka,
+            registry: parts.registry,
             metrics: parts.metrics,
             budget: parts.budget,
             batching: parts.batching,
@@ -95,9 +142,12 @@ impl Setup {
         Ok(())
     }
 
-    pub fn enricher(&self) -> Arc<Enricher> {
+    pub fn enricher(&self, registry: Option<Registry>) -> Arc<Enricher> {
         let (searcher, budget, runtime) =
             (self.searcher.clone(), self.budget.clone(), self.runtime.handle().clone());
-        Arc::new(Enricher::new(&self.rules, searcher, budget, self.limits, &self.metrics, runtime))
+        Arc::new(
+            Enricher::new(&self.rules, searcher, budget, self.limits, &self.metrics, runtime)
+                .with_registry(registry),
+        )
     }
 }

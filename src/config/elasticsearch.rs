@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Count, Flag, OneOrMany, Period, Properties, Secret};
+use super::{Access, Count, Flag, OneOrMany, Period, Properties, Secret};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -46,6 +46,22 @@ pub struct Elasticsearch {
     pub give_up_after: Option<Period>,
     /// Ask for many exact keys in one item of the multi-search.
     pub fold: Flag,
+}
+
+impl Elasticsearch {
+    pub fn access(&self) -> Access<'_> {
+        Access {
+            section: "elasticsearch",
+            username: self.username.as_deref(),
+            password: (self.password.as_ref(), self.password_file.as_deref()),
+            api_key: (self.api_key.as_ref(), self.api_key_file.as_deref()),
+            bearer_token: (self.bearer_token.as_ref(), self.bearer_token_file.as_deref()),
+            ca_file: self.ca_file.as_deref(),
+            cert_file: self.cert_file.as_deref(),
+            key_file: self.key_file.as_deref(),
+            headers: &self.headers,
+        }
+    }
 }
 
 impl Default for Elasticsearch {

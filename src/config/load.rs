@@ -10,11 +10,14 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use serde_path_to_error::Segment;
 
-use super::{Config, DottedNames, Kafka, Lookup, OnMiss, Problem, Problems, spelling};
+use super::{
+    Config, DottedNames, Kafka, Lookup, OnMiss, Output, OutputFormat, Problem, Problems, spelling,
+};
 use crate::suggest::did_you_mean;
 
-const SECTIONS: [&str; 9] = [
+const SECTIONS: [&str; 10] = [
     "kafka",
+    "schema_registry",
     "elasticsearch",
     "lookups",
     "output",
@@ -65,6 +68,7 @@ fn read_config(mut tree: Map<String, Value>) -> (Config, Problems) {
     let mut take = |key: &str| tree.remove(key).unwrap_or_default();
     let config = Config {
         kafka: read_section(with_dotted_properties(take("kafka")), "kafka", &mut problems),
+        schema_registry: read_section(take("schema_registry"), "schema_registry", &mut problems),
         elasticsearch: read_section(take("elasticsearch"), "elasticsearch", &mut problems)
             .unwrap_or_default(),
         lookups: read_lookups(take("lookups"), has_output, &mut problems),
@@ -78,6 +82,14 @@ fn read_config(mut tree: Map<String, Value>) -> (Config, Problems) {
     if let Some(kafka) = &config.kafka {
         kafka.validate(&mut problems);
         check_routes(kafka, &config.lookups, &mut problems);
+    }
+    if let Some(Output { format: OutputFormat::Registered { .. }, .. }) = &config.output
+        && config.schema_registry.is_none()
+    {
+        problems.add(
+            "schema_registry",
+            "is required when output.format names a subject; add it, with its `url`",
+        );
     }
     (config, problems)
 }

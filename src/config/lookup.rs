@@ -7,7 +7,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use super::{Entry, Flag, OneOrMany, Period, Size};
+use super::{Count, Entry, Flag, OneOrMany, Period, Size};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -103,6 +103,10 @@ pub struct CopyEntry {
     /// `merge` joins objects at every depth, and `append` adds to an array.
     #[serde(default)]
     pub mode: Mode,
+    /// The type of a new Avro or Protobuf field: `string`, `long`, `double`, `boolean`, `timestamp`, `decimal(P,S)`, `json` or `array<…>`.
+    pub r#type: Option<String>,
+    /// The number of a new Protobuf field. Without it, one follows from the name.
+    pub number: Option<Count>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]

@@ -1,5 +1,6 @@
 //! The configuration file's schema. The doc comments here become the JSON Schema and the reference.
 
+mod access;
 mod elasticsearch;
 mod kafka;
 mod load;
@@ -9,6 +10,7 @@ mod problems;
 #[cfg(test)]
 mod reference;
 mod scalars;
+mod schema_registry;
 mod spelling;
 mod topics;
 
@@ -18,14 +20,16 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use self::elasticsearch::Elasticsearch;
+pub use access::Access;
 pub use kafka::{Delivery, Kafka, Partitioning, Start};
 pub use load::{load, read_text, shown_path};
 pub use lookup::*;
-pub use output::{Output, RouteEntry, SetEntry, Timestamp};
+pub use output::{Output, OutputFormat, RouteEntry, SetEntry, Timestamp};
 pub use problems::{Problem, Problems};
 pub use scalars::{
     Count, Entry, ExpressionText, Flag, OneOrMany, Period, Properties, Secret, Size,
 };
+pub use schema_registry::{SchemaRegistry, SubjectNaming};
 pub use topics::{Destination, TopicNames, is_topic_name};
 
 pub fn schema() -> serde_json::Value {
@@ -42,6 +46,8 @@ pub fn schema() -> serde_json::Value {
 pub struct Config {
     /// Where records come from and go to. Only `inlay run` needs it.
     pub kafka: Option<Kafka>,
+    /// Where the schemas of Avro, Protobuf and JSON Schema records are kept.
+    pub schema_registry: Option<SchemaRegistry>,
     /// The search cluster that holds the reference data. Only lookups need it.
     #[schemars(with = "Option<Elasticsearch>")]
     pub elasticsearch: Elasticsearch,

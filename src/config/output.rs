@@ -1,12 +1,15 @@
 //! The `output` section, as written. `rules` compiles it.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 
 use super::scalars::ExpressionText;
-use super::{Entry, Flag, Mode, OneOrMany};
+use super::{Count, Entry, Flag, Mode, OneOrMany};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -26,6 +29,10 @@ pub struct Output {
     /// Whether a record keeps its timestamp, or gets the time at which it is written.
     #[serde(default)]
     pub timestamp: Timestamp,
+    /// `same` keeps each record's format, `json` writes plain JSON, and `{subject, version}` writes that registered schema. Without `version` it is the latest at start.
+    #[serde(default)]
+    #[schemars(extend("default" = "same"))]
+    pub format: OutputFormat,
     /// Other topics for some records, tried in order.
     #[serde(default)]
     pub routes: OneOrMany<RouteEntry>,
@@ -47,6 +54,10 @@ pub struct SetEntry {
     /// `false` keeps an existing value that is not null.
     #[schemars(extend("default" = true))]
     pub overwrite: Option<Flag>,
+    /// The type of a new Avro or Protobuf field: `string`, `long`, `double`, `boolean`, `timestamp`, `decimal(P,S)`, `json` or `array<…>`.
+    pub r#type: Option<String>,
+    /// The number of a new Protobuf field. Without it, one follows from the name.
+    pub number: Option<Count>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -68,4 +79,57 @@ pub enum Timestamp {
     #[default]
     Input,
     Now,
+}
+
+#[derive(Clone, Default)]
+pub enum OutputFormat {
+    #[default]
+    Same,
+    Json,
+    /// `None` is the latest version.
+    Registered {
+        subject: String,
+        version: Option<usize>,
+    },
+}
+
+impl<'de> Deserialize<'de> for OutputFormat {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let expected = || {
+            D::Error::custom(
+                "is not `same`, `json` or a registered schema such as `{subject: orders-value, version: 3}`",
+            )
+        };
+        let mut keys = match Value::deserialize(deserializer)? {
+            Value::String(text) if text == "same" => return Ok(Self::Same),
+            Value::String(text) if text == "json" => return Ok(Self::Json),
+            Value::Object(keys) => keys,
+            _ => return Err(expected()),
+        };
+        let version = keys.remove("version").filter(|version| version != "latest");
+        match (keys.remove("subject"), version.map(Count::deserialize).transpose()) {
+            (Some(Value::String(subject)), Ok(version)) if keys.is_empty() => {
+                Ok(Self::Registered { subject, version: version.map(|count| count.0) })
+            }
+            _ => Err(expected()),
+        }
+    }
+}
+
+impl JsonSchema for OutputFormat {
+    fn schema_name() -> Cow<'static, str> {
+        "OutputFormat".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"anyOf": [
+            {"enum": ["same", "json"]},
+            {
+                "type": "object",
+                "properties": {"subject": {"type": "string"}, "version": {"type": ["integer", "string"]}},
+                "required": ["subject"],
+                "additionalProperties": false,
+            },
+        ]})
+    }
 }

@@ -9,6 +9,7 @@ use super::{Kafka, Problems, RouteEntry};
 const INPUT: &str = "{input}";
 const MAX_NAME_LENGTH: usize = 249;
 
+#[derive(Clone)]
 pub struct TopicNames {
     /// The inputs that are named, as opposed to matched.
     pub inputs: Vec<String>,
@@ -20,6 +21,7 @@ pub struct TopicNames {
 }
 
 /// A topic to write to, in whose name `{input}` stands for a record's input topic.
+#[derive(Clone)]
 pub struct Destination {
     /// Where it stands in the configuration.
     pub key: String,

@@ -2,20 +2,28 @@
 
 use std::ops::Range;
 
+use super::decoding::{Encoding, bounds};
 use super::draft::{Draft, State};
 use crate::budget::{Charge, Ticket};
+use crate::codec::Bounds;
 use crate::config::Limits;
 use crate::record::Rejection;
-use crate::rules::{Enriched, Labels, Output, Shaped, ShapingStep};
+use crate::record::json::Json;
+use crate::rules::{Enriched, Labels, Output, ShapingStep};
 
-/// A part of a chunk's text.
-type Span = Range<usize>;
+/// Where a record's new value lies in its chunk.
+#[derive(Clone)]
+enum Span {
+    Text(Range<usize>),
+    Encoded(Range<usize>),
+}
 
 /// The fates of some consecutive records.
 #[derive(Default)]
 pub struct Chunk {
     /// The rewritten records, end to end.
     text: String,
+    encoded: Vec<u8>,
     fates: Vec<Fate<Span>>,
     /// One for each record if the job has an `output`, and otherwise none.
     labels: Vec<Labels>,
@@ -56,9 +64,10 @@ impl Chunk {
         limits: Limits,
         tell: &mut dyn FnMut(ShapingStep<'_, '_>),
     ) {
-        let start = self.text.len();
+        let starts = (self.text.len(), self.encoded.len());
         let (fate, labels) = self.finish(draft, output, limits, tell).unwrap_or_else(|rejection| {
-            self.text.truncate(start);
+            self.text.truncate(starts.0);
+            self.encoded.truncate(starts.1);
             (Fate::Rejected(rejection), None)
         });
         self.fates.push(fate);
@@ -69,7 +78,7 @@ impl Chunk {
         }
     }
 
-    /// Adds the record's new value to `text`, if it has one.
+    /// Adds the record's new value, if it has one.
     fn finish(
         &mut self,
         draft: Draft<'_>,
@@ -77,9 +86,8 @@ impl Chunk {
         limits: Limits,
         tell: &mut dyn FnMut(ShapingStep<'_, '_>),
     ) -> Result<(Fate<Span>, Option<Labels>), Box<Rejection>> {
-        let Draft { state, envelope, outcomes, .. } = draft;
-        let (start, max_size, room) =
-            (self.text.len(), limits.record_size.0, limits.memory_per_record() / 2);
+        let Draft { state, envelope, encoding, outcomes, .. } = draft;
+        let bounds @ Bounds { max_size, room } = bounds(limits);
         let (json, unmatched) = match state {
             State::Open { json, unmatched } => (json, unmatched),
             State::Tombstone => {
@@ -90,31 +98,55 @@ impl Chunk {
             State::Dropped => return Ok((Fate::Dropped, None)),
             State::Rejected(rejection) => return Err(rejection),
         };
-        if json.is_edited() {
-            json.write(&mut self.text, start + max_size);
-        }
-        let (original, mut labels) = (json.original_text(), None);
-        if let Some(output) = output
-            && self.text.len() - start <= max_size
-        {
-            drop(json);
-            let text = if self.text.len() > start { &self.text[start..] } else { original };
-            let enriched = Enriched { text, envelope, outcomes: &outcomes, room, max_size };
-            let Shaped { value, labels: found } = output.shape(&enriched, tell)?;
-            if let Some(value) = value {
-                self.text.replace_range(start.., &value);
+        let view = json.original_text();
+        let mut write = |record: &Json<'_>| self.write(record, view, encoding, bounds);
+        let (value, labels) = match output {
+            Some(output) => {
+                let size = json.size(max_size);
+                if size > max_size {
+                    return Err(Rejection::too_large("after", max_size).into());
+                }
+                let enriched =
+                    Enriched { record: json.reborrow(), size, envelope, outcomes: &outcomes, room };
+                output.shape(enriched, tell, write).map(|(value, labels)| (value, Some(labels)))?
             }
-            labels = Some(found);
-        }
-        if self.text.len() - start > max_size {
-            return Err(Rejection::too_large("after", max_size).into());
-        }
-        let value = Some(start..self.text.len()).filter(|range| !range.is_empty());
+            None => (write(&json)?, None),
+        };
         Ok((if unmatched { Fate::Unmatched(value) } else { Fate::Output(value) }, labels))
     }
 
+    /// `None` if the record goes as it came.
+    fn write(
+        &mut self,
+        record: &Json<'_>,
+        view: &str,
+        encoding: Encoding<'_>,
+        bounds: Bounds,
+    ) -> Result<Option<Span>, Rejection> {
+        if let Some(encoder) = encoding.encoder {
+            let start = self.encoded.len();
+            encoder.encode(
+                record,
+                view,
+                encoding.original.unwrap_or_default(),
+                bounds,
+                &mut self.encoded,
+            )?;
+            return Ok(Some(Span::Encoded(start..self.encoded.len())));
+        }
+        if !record.is_edited() && encoding.original.is_none() {
+            return Ok(None);
+        }
+        let start = self.text.len();
+        record.write(&mut self.text, start + bounds.max_size);
+        if self.text.len() - start > bounds.max_size {
+            return Err(Rejection::too_large("after", bounds.max_size));
+        }
+        Ok(Some(Span::Text(start..self.text.len())))
+    }
+
     pub fn bytes(&self) -> usize {
-        self.text.len() + self.label_bytes
+        self.text.len() + self.encoded.len() + self.label_bytes
     }
 
     pub fn labels(&self, record: usize) -> Option<&Labels> {
@@ -125,17 +157,20 @@ impl Chunk {
         self.fates.len()
     }
 
-    pub fn fate(&self, record: usize) -> Fate<&str> {
-        let text = |range: &Option<Span>| range.clone().map(|range| &self.text[range]);
+    pub fn fate(&self, record: usize) -> Fate<&[u8]> {
+        let bytes = |span: Span| match span {
+            Span::Text(range) => &self.text.as_bytes()[range],
+            Span::Encoded(range) => &self.encoded[range],
+        };
         match &self.fates[record] {
-            Fate::Output(value) => Fate::Output(text(value)),
-            Fate::Unmatched(value) => Fate::Unmatched(text(value)),
+            Fate::Output(value) => Fate::Output(value.clone().map(bytes)),
+            Fate::Unmatched(value) => Fate::Unmatched(value.clone().map(bytes)),
             Fate::Dropped => Fate::Dropped,
             Fate::Rejected(rejection) => Fate::Rejected(rejection.clone()),
         }
     }
 
-    pub fn fates(&self) -> impl Iterator<Item = Fate<&str>> {
+    pub fn fates(&self) -> impl Iterator<Item = Fate<&[u8]>> {
         (0..self.records()).map(|record| self.fate(record))
     }
 }

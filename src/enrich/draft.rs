@@ -1,20 +1,22 @@
 //! One record while the lookups work on it.
 
 use super::Input;
+use super::decoding::{Encoding, bounds};
 use crate::config::Limits;
 use crate::record::json::{Json, Location};
-use crate::record::path::{Outcomes, Scope};
+use crate::record::path::{Outcomes, Scope, Target};
 use crate::record::{self, Envelope, Rejection};
-use crate::rules::{Answer, Key, KeyBuf, Lookup, Outcome, Question, Route};
+use crate::rules::{Answer, Fits, Key, KeyBuf, Lookup, Outcome, Question, Route};
 
 pub struct Draft<'a> {
     pub state: State<'a>,
     pub envelope: Envelope<'a>,
+    pub encoding: Encoding<'a>,
     pub size: usize,
+    limits: Limits,
     pub outcomes: Outcomes,
-    /// What its opened values and its keys take, and the most that they may.
+    /// What its opened values and its keys take.
     memory: usize,
-    max_memory: usize,
 }
 
 pub enum State<'a> {
@@ -25,9 +27,9 @@ pub enum State<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(input: Input<'a>, limits: Limits) -> Self {
+    pub fn new(input: Input<'a>, encoding: Encoding<'a>, limits: Limits) -> Self {
         let (max_size, max_memory) = (limits.record_size.0, limits.memory_per_record());
-        let mut memory = size_of::<Self>();
+        let mut memory = size_of::<Self>() + encoding.memory;
         let state = match input.value {
             Err(rejection) => State::Rejected(rejection.clone().into()),
             Ok(None) => State::Tombstone,
@@ -45,10 +47,11 @@ impl<'a> Draft<'a> {
         Self {
             state,
             envelope: input.envelope,
-            size: input.size(),
+            encoding,
+            size: input.size().max(encoding.original.map_or(0, <[u8]>::len)),
+            limits,
             outcomes: Outcomes::default(),
             memory,
-            max_memory,
         }
     }
 
@@ -57,8 +60,12 @@ impl<'a> Draft<'a> {
     }
 
     pub fn scope(&self) -> Scope<'a> {
-        Scope::new(self.envelope, self.size, self.max_memory.saturating_sub(self.memory))
-            .with_outcomes(&self.outcomes)
+        Scope::new(
+            self.envelope,
+            self.size,
+            self.limits.memory_per_record().saturating_sub(self.memory),
+        )
+        .with_outcomes(&self.outcomes)
     }
 
     /// Reads the lookup's questions, unless the record's fate is already decided.
@@ -91,7 +98,14 @@ impl<'a> Draft<'a> {
         let State::Open { json, unmatched } = &mut self.state else {
             return None;
         };
-        let mut applied = lookup.apply(json, location, question);
+        let (limits, encoder) = (self.limits, self.encoding.encoder);
+        let fits = encoder.map(|encoder| {
+            move |write, target: &Target, value: &str| {
+                encoder.check(write, target, value, bounds(limits))
+            }
+        });
+        let mut applied =
+            lookup.apply(json, location, question, fits.as_ref().map(|fits| fits as Fits<'_>));
         match applied.route {
             Route::Output => {}
             Route::Unmatched => *unmatched = true,
@@ -110,8 +124,8 @@ impl<'a> Draft<'a> {
 
     fn occupy(&mut self, bytes: usize) {
         if let State::Open { .. } = self.state {
-            self.memory = self.max_memory.min(self.memory + bytes);
-            if self.memory == self.max_memory {
+            self.memory = self.limits.memory_per_record().min(self.memory + bytes);
+            if self.memory == self.limits.memory_per_record() {
                 self.state = State::Rejected(Rejection::out_of_memory().into());
             }
         }

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::decoding::Encoding;
 use super::draft::{Draft, State};
 use super::{Chunk, Fate, Input};
 use crate::budget::Budget;
@@ -23,7 +24,7 @@ pub async fn explain(
     limits: Limits,
     input: Input<'_>,
 ) -> anyhow::Result<String> {
-    let mut draft = Draft::new(input, limits);
+    let mut draft = Draft::new(input, Encoding::default(), limits);
     let mut story = String::new();
     for (position, lookup) in rules.lookups.iter().enumerate() {
         let State::Open { json, .. } = &draft.state else { break };
@@ -222,13 +223,16 @@ fn ending(
 ) -> String {
     let (mut chunk, mut lines) = (Chunk::default(), Vec::new());
     chunk.push(draft, output, limits, &mut |step| lines.push(describe_step(step)));
-    let original = String::from_utf8_lossy(input.value.ok().flatten().unwrap_or_default());
-    let mut delivered = |route: &str, topic: Option<&Destination>, value: Option<&str>| {
+    let original = input.value.ok().flatten().unwrap_or_default();
+    let mut delivered = |route: &str, topic: Option<&Destination>, value: Option<&[u8]>| {
         if let Some((output, labels)) = output.zip(chunk.labels(0)) {
             let otherwise = topic.map_or(format!("kafka.{route}"), |topic| topic.written.clone());
             lines.extend(describe_labels(output, labels, &otherwise));
         }
-        format!("route    {route}\nrecord   {}\n", json::compact(value.unwrap_or(&original)))
+        format!(
+            "route    {route}\nrecord   {}\n",
+            json::compact(&String::from_utf8_lossy(value.unwrap_or(original)))
+        )
     };
     let result = match chunk.fate(0) {
         Fate::Output(value) => delivered("output", topics.map(|topics| &topics.output), value),

@@ -1,6 +1,7 @@
 //! Takes one batch through every lookup: read keys, get answers, write, route.
 
 mod chunk;
+mod decoding;
 mod draft;
 mod explain;
 mod rounds;
@@ -19,11 +20,13 @@ use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 pub use chunk::{Chunk, Fate};
+pub use decoding::bounds;
 pub use explain::explain;
 
 use crate::budget::{Budget, Ticket};
 use crate::config::Limits;
 use crate::record::{Envelope, Rejection};
+use crate::registry::Registry;
 use crate::rules::{Lookup, Output, Rules};
 use crate::search::Answers;
 use crate::telemetry::{LookupMetrics, Metrics};
@@ -55,6 +58,7 @@ pub struct Enricher {
     lookups: Vec<(Arc<Lookup>, LookupMetrics)>,
     output: Option<Arc<Output>>,
     answers: Arc<dyn Answers>,
+    registry: Option<Registry>,
     budget: Arc<Budget>,
     limits: Limits,
     runtime: Handle,
@@ -80,11 +84,17 @@ impl Enricher {
             lookups,
             output: rules.output.clone(),
             answers,
+            registry: None,
             budget,
             limits,
             runtime,
             answer_bytes_per_record: AtomicUsize::new(0),
         }
+    }
+
+    /// Lets it read and write framed records.
+    pub fn with_registry(self, registry: Option<Registry>) -> Self {
+        Self { registry, ..self }
     }
 
     /// Whether a record may have to wait for its document.

@@ -5,11 +5,13 @@ use std::sync::atomic::Ordering;
 
 use tokio::sync::mpsc::Sender;
 
+use super::decoding::{self, Encoding, Views};
 use super::draft::Draft;
 use super::rounds::Rounds;
 use super::{Batch, Chunk, Enricher, Progress};
 use crate::budget::{Allowance, NoRoom};
 use crate::record::{Rejection, json};
+use crate::registry::Framings;
 use crate::search::Halt;
 
 /// A slice aims at this share of the budget, so that several batches can be under way.
@@ -28,7 +30,23 @@ pub async fn enrich(
     chunks: &Chunks,
 ) -> anyhow::Result<()> {
     let target_size = enricher.limits.memory() / SLICES_PER_BUDGET;
-    let mut slice = Slice { enricher, batch, progress, chunks, target_size, start: 0, records: 0 };
+    let mut framings = None;
+    if let Some(registry) = &enricher.registry {
+        let inputs = (0..batch.records()).map(|record| batch.input(record));
+        let records: Vec<_> =
+            inputs.map(|input| (input.value.ok().flatten(), input.envelope)).collect();
+        framings = Some(registry.framings(&records).await?);
+    }
+    let mut slice = Slice {
+        enricher,
+        batch,
+        framings: framings.as_ref(),
+        progress,
+        chunks,
+        target_size,
+        start: 0,
+        records: 0,
+    };
     let (mut most_records, mut room_wanted) = (usize::MAX, target_size);
     while slice.start < batch.records() {
         match slice.enrich(most_records).await {
@@ -60,6 +78,8 @@ pub async fn enrich(
 struct Slice<'a, B> {
     enricher: &'a Enricher,
     batch: &'a B,
+    /// `None` without a registry.
+    framings: Option<&'a Framings<'a>>,
     progress: &'a Progress,
     chunks: &'a Chunks,
     target_size: usize,
@@ -76,8 +96,9 @@ impl<'a, B: Batch> Slice<'a, B> {
             self.progress.ticket.allowance(enricher.limits.memory_per_record() + self.target_size);
         // Apart from the rounds, so that drafts can borrow from the answers while those go on.
         let answers: Vec<_> = enricher.lookups.iter().map(|_| OnceLock::new()).collect();
+        let views = Views::new();
         let mut rounds = Rounds::new(enricher, &answers);
-        let mut drafts = self.open(most_records, &mut rounds, &mut allowance)?;
+        let mut drafts = self.open(most_records, &views, &mut rounds, &mut allowance)?;
 
         let opened = allowance.used();
         let (batch, start) = (self.batch, self.start);
@@ -106,6 +127,7 @@ impl<'a, B: Batch> Slice<'a, B> {
     fn open<'r>(
         &mut self,
         most_records: usize,
+        views: &'r Views,
         rounds: &mut Rounds<'r>,
         allowance: &mut Allowance<'_>,
     ) -> Result<Vec<Draft<'r>>, NoRoom>
@@ -119,15 +141,21 @@ impl<'a, B: Batch> Slice<'a, B> {
         self.records = 0;
         for position in self.start..end {
             let input = self.batch.input(position);
+            let (input, encoding) = match self.framings {
+                Some(framings) => decoding::decode(input, framings, position, views, limits),
+                None => (input, Encoding::default()),
+            };
             if input.size() > LARGE_RECORD {
                 let most = json::most_to_open(input.size()).min(limits.memory_per_record());
                 match allowance.take(most) {
-                    Ok(()) => self.open_one(input, most, rounds, allowance, &mut drafts)?,
+                    Ok(()) => {
+                        self.open_one((input, encoding), most, rounds, allowance, &mut drafts)?
+                    }
                     Err(no_room) if drafts.is_empty() => return Err(no_room),
                     Err(_) => break,
                 }
             } else {
-                self.open_one(input, 0, rounds, allowance, &mut drafts)?;
+                self.open_one((input, encoding), 0, rounds, allowance, &mut drafts)?;
             }
             if allowance.used() + self.records * for_answers >= self.target_size {
                 break;
@@ -139,13 +167,13 @@ impl<'a, B: Batch> Slice<'a, B> {
     /// `reserved` bytes were taken for it beforehand.
     fn open_one<'r>(
         &mut self,
-        input: super::Input<'r>,
+        (input, encoding): (super::Input<'r>, Encoding<'r>),
         reserved: usize,
         rounds: &mut Rounds<'r>,
         allowance: &mut Allowance<'_>,
         drafts: &mut Vec<Draft<'r>>,
     ) -> Result<(), NoRoom> {
-        let mut draft = Draft::new(input, self.enricher.limits);
+        let mut draft = Draft::new(input, encoding, self.enricher.limits);
         rounds.read_questions(drafts.len(), &mut draft);
         self.records += 1;
         allowance.give_back(reserved);

@@ -126,7 +126,10 @@ impl World {
         while results.len() < batch.records() {
             for fate in poll_fn(|context| enrichment.poll_chunk(context)).await.unwrap().fates() {
                 results.push(match fate {
-                    Fate::Output(value) => value.unwrap_or(&batch.0[results.len()].0).to_owned(),
+                    Fate::Output(value) => value
+                        .map_or(batch.0[results.len()].0.clone(), |bytes| {
+                            String::from_utf8_lossy(bytes).into()
+                        }),
                     Fate::Rejected(rejection) => rejection.kind.name().to_owned(),
                     _ => panic!("no test routes a record"),
                 });

@@ -70,7 +70,7 @@ impl Writer {
         self.has_rejected
     }
 
-    pub(super) fn write(&mut self, record: &Record, fate: Fate<&str>) -> io::Result<()> {
+    pub(super) fn write(&mut self, record: &Record, fate: Fate<&[u8]>) -> io::Result<()> {
         let route = match fate {
             Fate::Output(value) => {
                 write_line(&mut self.output, record, value)?;
@@ -124,8 +124,8 @@ impl Writer {
     }
 }
 
-fn write_line(out: &mut dyn Write, record: &Record, rewritten: Option<&str>) -> io::Result<()> {
-    let text = rewritten.map_or_else(|| String::from_utf8_lossy(&record.bytes), Into::into);
+fn write_line(out: &mut dyn Write, record: &Record, rewritten: Option<&[u8]>) -> io::Result<()> {
+    let text = String::from_utf8_lossy(rewritten.unwrap_or(&record.bytes));
     let text = text.trim_start_matches('\u{feff}');
     if text.contains('\n') || text.contains('\r') {
         return writeln!(out, "{}", json::compact(text));

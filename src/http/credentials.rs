@@ -9,10 +9,10 @@ use reqwest::header::HeaderValue;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use crate::config::{self, Elasticsearch, Problems, Secret};
-use crate::search::failure::Failure;
+use crate::config::{self, Access, Problem, Problems, Secret};
 
 pub struct Credentials {
+    section: &'static str,
     given: Option<Given>,
     header: Mutex<Option<HeaderValue>>,
 }
@@ -37,35 +37,34 @@ enum Location {
 
 impl Credentials {
     /// Also moves any `user:password@` out of `urls`, so that they are safe to print.
-    pub fn new(config: &Elasticsearch, urls: &mut [Url], problems: &mut Problems) -> Self {
-        let basic = Scheme::Basic { username: config.username.clone().unwrap_or_default() };
+    pub fn new(access: &Access<'_>, urls: &mut [Url], problems: &mut Problems) -> Self {
+        let basic = Scheme::Basic { username: access.username.unwrap_or_default().to_owned() };
         let mut given: Vec<_> = [
-            ("password", basic, &config.password, &config.password_file),
-            ("api_key", Scheme::ApiKey, &config.api_key, &config.api_key_file),
-            ("bearer_token", Scheme::Bearer, &config.bearer_token, &config.bearer_token_file),
+            ("password", basic, access.password),
+            ("api_key", Scheme::ApiKey, access.api_key),
+            ("bearer_token", Scheme::Bearer, access.bearer_token),
         ]
         .into_iter()
-        .flat_map(|(name, scheme, inline, file)| {
+        .flat_map(|(name, scheme, (inline, file))| {
             let inline =
-                inline.clone().map(|Secret(secret)| (name.to_owned(), Location::Inline(secret)));
-            let file = file.clone().map(|path| (format!("{name}_file"), Location::File(path)));
+                inline.cloned().map(|Secret(secret)| (name.to_owned(), Location::Inline(secret)));
+            let file = file.map(|path| (format!("{name}_file"), Location::File(path.into())));
             inline.into_iter().chain(file).map(move |(name, secret)| Given {
-                key: format!("elasticsearch.{name}"),
+                key: access.key(&name),
                 scheme: scheme.clone(),
                 secret,
             })
         })
         .collect();
-        given.extend(urls.iter_mut().filter_map(take_from_url).collect::<Vec<_>>().pop());
+        given.extend(
+            urls.iter_mut().filter_map(|url| take_from_url(access, url)).collect::<Vec<_>>().pop(),
+        );
 
-        match (&config.username, config.password.is_some() || config.password_file.is_some()) {
-            (None, true) => {
-                problems.add("elasticsearch.username", "is required with a password; add it")
-            }
-            (Some(_), false) => problems.add(
-                "elasticsearch.password",
-                "is required with elasticsearch.username; add it, or elasticsearch.password_file",
-            ),
+        let (username, password) = (access.key("username"), access.key("password"));
+        match (access.username, access.password.0.is_some() || access.password.1.is_some()) {
+            (None, true) => problems.add(username, "is required with a password; add it"),
+            (Some(_), false) => problems
+                .add(&password, format!("is required with {username}; add it, or {password}_file")),
             _ => {}
         }
         if let [first, second, ..] = &given[..] {
@@ -76,7 +75,7 @@ impl Credentials {
         }
         let given = given.pop();
         let header = given.as_ref().and_then(|given| problems.note(&given.key, given.header()));
-        Self { given, header: Mutex::new(header) }
+        Self { section: access.section, given, header: Mutex::new(header) }
     }
 
     pub fn header(&self) -> Option<HeaderValue> {
@@ -90,26 +89,29 @@ impl Credentials {
         Some(fresh)
     }
 
-    pub fn refused(&self) -> Failure {
+    pub fn refused(&self) -> Problem {
         match &self.given {
-            Some(given) => Failure::setup(
+            Some(given) => Problem::new(
                 &given.key,
                 "the server refuses these credentials (401); check that they are right and have not expired",
             ),
-            None => Failure::setup(
-                "elasticsearch",
-                "the server wants credentials (401); set `username` and `password`, `api_key` or `bearer_token`",
+            None => Problem::new(
+                self.section,
+                format!(
+                    "the server wants credentials (401); set `username` and `password`{} or `bearer_token`",
+                    if self.section == "elasticsearch" { ", `api_key`" } else { "" }
+                ),
             ),
         }
     }
 }
 
-fn take_from_url(url: &mut Url) -> Option<Given> {
+fn take_from_url(access: &Access<'_>, url: &mut Url) -> Option<Given> {
     let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let (username, password) = (decode(url.username()), decode(url.password().unwrap_or_default()));
     url.set_username("").and(url.set_password(None)).ok()?;
     (!username.is_empty() || !password.is_empty()).then(|| Given {
-        key: "elasticsearch.url".to_owned(),
+        key: access.key("url"),
         scheme: Scheme::Basic { username },
         secret: Location::Inline(password.into()),
     })

@@ -1,16 +1,35 @@
 //! The HTTP client for every server that inlay talks to besides the brokers.
 
+mod credentials;
+pub mod settings;
+
 use std::error::Error;
 use std::path::Path;
+use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use openssl::pkey::PKey;
 use openssl::x509::X509;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::redirect::{Attempt, Policy};
 use reqwest::{Certificate, Client, Identity, StatusCode};
+
+pub use credentials::Credentials;
 
 use crate::config::{self, Problem};
 
 const MOST_REDIRECTS: usize = 5;
+pub const LONGEST_DELAY: Duration = Duration::from_secs(2);
+
+/// Jittered, so that workers do not return to a recovering server in step.
+pub fn backoff() -> impl Iterator<Item = Duration> {
+    ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(50))
+        .with_max_delay(LONGEST_DELAY)
+        .with_jitter()
+        .without_max_times()
+        .build()
+}
 
 /// `authorities` are trusted besides the system's.
 pub fn client(authorities: Vec<Certificate>, identity: Option<Identity>) -> Result<Client, String> {
@@ -36,6 +55,11 @@ fn follow_within_origin(attempt: Attempt<'_>) -> reqwest::redirect::Action {
     } else {
         attempt.stop()
     }
+}
+
+/// Text as one segment of a URL's path, or one value of its query.
+pub fn escaped(text: &str) -> String {
+    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
 }
 
 /// The innermost error, which unlike the outer ones does not quote the URL.

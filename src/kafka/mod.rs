@@ -10,8 +10,10 @@ mod librdkafka;
 mod output;
 mod partitions;
 mod pipeline;
+mod sample;
 mod window;
 mod worker;
 
-pub use client::{Settings, Unready, inspect};
+pub use client::{Settings, Topic, Unready, inspect};
+pub use sample::newest_values;
 pub use worker::{Job, run};

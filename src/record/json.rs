@@ -317,15 +317,48 @@ impl<'a> Json<'a> {
         Cow::Owned(text)
     }
 
+    /// The bytes of its text, or soon more than `stop_after`.
+    pub fn size(&self, stop_after: usize) -> usize {
+        if !self.is_edited() {
+            return self.text.len();
+        }
+        let copied = self.copied_children();
+        let mut size = if copied > 0 { self.text.len() } else { 2 };
+        for (position, child) in self.children().iter().enumerate().skip(copied) {
+            if size > stop_after {
+                break;
+            }
+            let punctuation = usize::from(position > 0) + usize::from(!child.name.is_empty());
+            size += punctuation + child.name.len() + child.value.size(stop_after - size);
+        }
+        size
+    }
+
+    /// Where members were only added, the original ones are copied in one piece.
+    fn copied_children(&self) -> usize {
+        if self.is_rewritten { 0 } else { self.children().len() - self.appended as usize }
+    }
+
+    /// The same value, able to borrow what lives less long. Its cells rule out a mere coercion.
+    pub fn reborrow<'b>(self) -> Json<'b>
+    where
+        'a: 'b,
+    {
+        let Self { text, children, has_escaped_names, appended, is_rewritten } = self;
+        let reborrow = |child: Child<'a>| Child { name: child.name, value: child.value.reborrow() };
+        let children = children.into_inner().map_or_else(OnceCell::new, |children| {
+            Vec::from_iter(children.into_iter().map(reborrow)).into()
+        });
+        Json { text, children, has_escaped_names, appended, is_rewritten }
+    }
+
     /// Appends the value to `out`, and gives up soon after `out` grows past `stop_after` bytes.
     pub fn write(&self, out: &mut String, stop_after: usize) {
         if !self.is_edited() {
             return out.push_str(self.text);
         }
         let is_object = self.shape() == Shape::Object;
-        // Where members were only added, the original ones are copied in one piece.
-        let copied =
-            if self.is_rewritten { 0 } else { self.children().len() - self.appended as usize };
+        let copied = self.copied_children();
         out.push_str(&self.text[..if copied > 0 { self.text.len() - 1 } else { 1 }]);
         for (position, child) in self.children().iter().enumerate().skip(copied) {
             if out.len() > stop_after {
@@ -358,6 +391,13 @@ pub fn from_start(index: i64, length: usize) -> i64 {
 
 pub fn quote(text: &str) -> String {
     serde_json::Value::from(text).to_string()
+}
+
+pub fn push_quoted(out: &mut String, text: &str) {
+    if text.bytes().any(|byte| matches!(byte, b'"' | b'\\' | ..b' ')) {
+        return out.push_str(&quote(text));
+    }
+    out.extend(["\"", text, "\""]);
 }
 
 /// The text of a JSON string, unless it holds a lone surrogate.

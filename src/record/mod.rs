@@ -4,8 +4,10 @@ pub mod dotted;
 pub mod json;
 pub mod path;
 mod rejection;
+mod value_type;
 
 pub use rejection::{Kind, Rejection};
+pub use value_type::{MAX_DIGITS, ValueType};
 
 use json::Json;
 
@@ -13,6 +15,8 @@ use json::Json;
 #[derive(Clone, Copy, Default)]
 pub struct Envelope<'a> {
     pub key: Option<&'a [u8]>,
+    /// The key as JSON, if it is framed and some path reads it.
+    pub decoded_key: Option<&'a Result<String, Rejection>>,
     pub topic: Option<&'a str>,
     /// Milliseconds since the epoch.
     pub timestamp: Option<i64>,
@@ -29,7 +33,7 @@ pub fn parse(bytes: &[u8], room: usize) -> Result<Json<'_>, Rejection> {
     if let [0, _, _, _, _, ..] = bytes {
         return Err(Kind::InvalidJson.because(
             "the value starts with a zero byte, as Schema Registry framing does; \
-             inlay reads plain JSON only",
+             `inlay run` reads it if schema_registry.url is set",
         ));
     }
     let text = str::from_utf8(bytes)

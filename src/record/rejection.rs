@@ -16,10 +16,13 @@ pub enum Kind {
     Unavailable,
     BadDocument,
     Refused,
+    InvalidRecord,
+    UnknownSchema,
+    WrongType,
 }
 
 impl Kind {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 15] = [
         Self::InvalidJson,
         Self::NotAnObject,
         Self::TooLarge,
@@ -32,6 +35,9 @@ impl Kind {
         Self::Unavailable,
         Self::BadDocument,
         Self::Refused,
+        Self::InvalidRecord,
+        Self::UnknownSchema,
+        Self::WrongType,
     ];
 
     pub fn name(self) -> &'static str {
@@ -48,6 +54,9 @@ impl Kind {
             Self::Unavailable => "unavailable",
             Self::BadDocument => "bad_document",
             Self::Refused => "refused",
+            Self::InvalidRecord => "invalid_record",
+            Self::UnknownSchema => "unknown_schema",
+            Self::WrongType => "wrong_type",
         }
     }
 

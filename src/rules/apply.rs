@@ -2,8 +2,8 @@
 
 use super::{Answer, Copied, CopyRule, Lookup, Question};
 use crate::config::{OnError, OnMiss};
-use crate::record::json::Json;
-use crate::record::path::{Mode, Overwrite};
+use crate::record::json::{Json, Shape};
+use crate::record::path::{Mode, Overwrite, Target};
 use crate::record::{Kind, Rejection};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,6 +54,10 @@ impl Route {
     }
 }
 
+/// Judges a value by the schema that its record will be written under. It is given the position of
+/// the write among the job's, and its target.
+pub type Fits<'f> = &'f dyn Fn(usize, &Target, &str) -> Result<(), Rejection>;
+
 /// What a lookup did to a record, or to one of its elements.
 pub struct Applied {
     pub outcome: Outcome,
@@ -69,11 +73,12 @@ impl Lookup {
         record: &mut Json<'a>,
         location: &[usize],
         question: Question<&'a Answer>,
+        fits: Option<Fits<'_>>,
     ) -> Applied {
         // A rejected record is passed on as it came, so only `keep` has writes to undo.
         let before = (self.on_error == OnError::Keep)
             .then(|| (record.is_edited(), record.at(location).clone()));
-        let error = match self.write(record, location, question) {
+        let error = match self.write(record, location, question, fits) {
             Ok(outcome) => return self.route(outcome),
             Err(error) => Some(error.by_lookup(&self.name).into()),
         };
@@ -109,6 +114,7 @@ impl Lookup {
         record: &mut Json<'a>,
         location: &[usize],
         question: Question<&'a Answer>,
+        fits: Option<Fits<'_>>,
     ) -> Result<Outcome, Rejection> {
         let (outcome, copied) = match question {
             Question::Key(Answer::Hit(copied)) => (Outcome::Hit, Some(copied)),
@@ -124,13 +130,21 @@ impl Lookup {
         // Only the element can be restored, so writes outside it come last, once they cannot fail.
         let mut to_record = Vec::new();
         let mut values = copied.map(Copied::values);
-        for copy in &self.copies {
+        for (copy, write) in self.copies.iter().zip(self.first_write..) {
             let (value, overwrite) =
                 match (values.as_mut().and_then(Iterator::next).flatten(), &copy.default) {
                     (Some(value), _) => (value, copy.overwrite),
                     (None, Some(default)) => (default.as_str(), Overwrite::OnlyNull),
                     (None, None) => continue,
                 };
+            if let Some(fits) = fits {
+                let base = record.at(if self.appends_to_record(copy) { &[] } else { location });
+                let is_kept = overwrite == Overwrite::OnlyNull
+                    && copy.to.find(base)?.is_some_and(|present| present.shape() != Shape::Null);
+                if !is_kept {
+                    fits(write, &copy.to, value)?;
+                }
+            }
             if self.appends_to_record(copy) {
                 to_record.push((copy, value, overwrite));
             } else {

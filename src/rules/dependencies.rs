@@ -34,7 +34,7 @@ fn depends_on(lookup: &Lookup, earlier: &Lookup) -> bool {
 }
 
 /// Where relative paths may start: `each` can select objects, or arrays of them.
-fn bases(lookup: &Lookup) -> Vec<Footprint> {
+pub fn bases(lookup: &Lookup) -> Vec<Footprint> {
     match &lookup.each {
         None => vec![Footprint::default()],
         Some(each) => {

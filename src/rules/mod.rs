@@ -2,6 +2,7 @@
 
 mod answer;
 mod apply;
+mod changes;
 mod compile;
 mod dependencies;
 mod json_path;
@@ -14,11 +15,12 @@ use std::time::Duration;
 use serde_json::Value;
 
 pub use answer::{Answer, Copied};
-pub use apply::{Outcome, Route};
+pub use apply::{Fits, Outcome, Route};
+pub use changes::NewField;
 pub use compile::{Rules, compile};
 pub use json_path::{Document, Source};
 pub use key::{Key, KeyBuf, KeySet, Part, Term};
-pub use output::{Enriched, Labels, Output, Shaped, ShapingStep};
+pub use output::{Enriched, Labels, Output, ShapingStep};
 pub use question::Question;
 
 use crate::config::{Cache, Hits, OnError, OnMiss, Op, Preload, Unit};
@@ -56,6 +58,8 @@ pub struct Lookup {
     takes_scalars: bool,
     /// Its position in the configuration, if some path reads its outcome.
     pub outcome_slot: Option<usize>,
+    /// The position of its first copy among all that the job writes.
+    first_write: usize,
     /// Roughly the memory that its writes add to an opened record.
     cost_of_writing: usize,
 }
@@ -90,6 +94,7 @@ pub struct CopyRule {
     pub required: bool,
     pub mode: Mode,
     pub overwrite: Overwrite,
+    pub field: NewField,
 }
 
 impl Lookup {

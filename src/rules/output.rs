@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
+use super::NewField;
 use crate::record::json::{self, Json, Location};
 use crate::record::path::{Cursor, Mode, Outcomes, Overwrite, RecordPath, Scope, Target, Value};
 use crate::record::{Envelope, Rejection};
@@ -24,6 +25,7 @@ pub struct SetRule {
     pub when: Vec<RecordPath>,
     pub mode: Mode,
     pub overwrite: Overwrite,
+    pub field: NewField,
 }
 
 #[derive(Debug)]
@@ -45,12 +47,6 @@ pub struct Labels {
     pub route: Option<usize>,
 }
 
-pub struct Shaped {
-    /// `None` if it is unchanged. Cut off soon after `max_size`.
-    pub value: Option<String>,
-    pub labels: Labels,
-}
-
 /// What `explain` is told.
 pub enum ShapingStep<'s, 'a> {
     /// With what then stands at the target; `None` if the rule gave nothing.
@@ -61,13 +57,13 @@ pub enum ShapingStep<'s, 'a> {
 
 /// A record as the lookups left it.
 pub struct Enriched<'a> {
-    /// A JSON object.
-    pub text: &'a str,
+    pub record: Json<'a>,
+    /// The bytes of its text.
+    pub size: usize,
     pub envelope: Envelope<'a>,
     pub outcomes: &'a Outcomes,
-    /// The memory that working on it may take, and the most that its text may.
+    /// The memory that working on it may take.
     pub room: usize,
-    pub max_size: usize,
 }
 
 impl Labels {
@@ -89,17 +85,18 @@ impl Output {
         set.chain(&self.remove).chain(&self.key).chain(headers).chain(routes)
     }
 
-    pub fn shape(
+    /// `write` is given the shaped record, which borrows from this call.
+    pub fn shape<T>(
         &self,
-        enriched: &Enriched<'_>,
+        enriched: Enriched<'_>,
         tell: &mut dyn FnMut(ShapingStep<'_, '_>),
-    ) -> Result<Shaped, Rejection> {
+        write: impl FnOnce(&Json<'_>) -> Result<T, Rejection>,
+    ) -> Result<(T, Labels), Rejection> {
         // Declared first, so that the record can borrow them.
         let values: Vec<OnceCell<String>> = self.set.iter().map(|_| OnceCell::new()).collect();
-        let mut record = Json::trusted(enriched.text);
-        let (mut room, mut size) = (enriched.room, enriched.text.len());
-        let new_scope =
-            |size, room| Scope::new(enriched.envelope, size, room).with_outcomes(enriched.outcomes);
+        let Enriched { record, mut size, envelope, outcomes, mut room } = enriched;
+        let mut record = record.reborrow();
+        let new_scope = |size, room| Scope::new(envelope, size, room).with_outcomes(outcomes);
 
         for (rule, kept) in self.set.iter().zip(&values) {
             let (scope, root) = (new_scope(size, room), Cursor::root(&record));
@@ -143,12 +140,7 @@ impl Output {
             removed.sort_unstable();
             record.remove(&Vec::from_iter(removed.iter().map(Location::as_slice)));
         }
-        let value = record.is_edited().then(|| {
-            let mut text = String::with_capacity(size.min(enriched.max_size));
-            record.write(&mut text, enriched.max_size);
-            text
-        });
-        Ok(Shaped { value, labels })
+        Ok((write(&record)?, labels))
     }
 
     /// A tombstone has no members, so a route that asks only about members says nothing of it.

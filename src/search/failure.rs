@@ -76,6 +76,12 @@ impl fmt::Display for Failure {
     }
 }
 
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        Self::Setup(vec![problem])
+    }
+}
+
 impl From<Failure> for anyhow::Error {
     fn from(failure: Failure) -> Self {
         match failure {

@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use tokio::time::Instant;
 
-use super::ask::{self, Client, Explanation, Fetch, LiveLookup, backoff};
+use super::ask::{self, Client, Explanation, Fetch, LiveLookup};
 use super::connect::Transport;
 use super::failure::Failure;
 use super::plan::Catalog;
@@ -16,6 +16,8 @@ use super::remember::{Cache, Claim, Claims, Preload};
 use super::{Answers, Halt, KeyList};
 use crate::budget::{Allowance, NoRoom};
 use crate::config::{self, Problem, Problems};
+use crate::http::backoff;
+use crate::record::ValueType;
 use crate::rules::{Answer, Key, KeyBuf, Lookup};
 use crate::telemetry::{CacheMetrics, Metrics};
 
@@ -109,6 +111,15 @@ impl Searcher {
             tokio::spawn(catalog.clone().keep_fresh());
         }
         Ok(problems)
+    }
+
+    /// For each lookup, the type of the field that each copy reads.
+    pub async fn copied_types(&self) -> anyhow::Result<Vec<Vec<ValueType>>> {
+        let mut types = Vec::new();
+        for LookupState { live, .. } in &self.lookups {
+            types.push(live.catalog.copied_types(&live.lookup, &live.plan().await?.indices).await?);
+        }
+        Ok(types)
     }
 
     pub async fn explain(&self, lookup: usize, key: Key<'_>) -> anyhow::Result<Explanation> {

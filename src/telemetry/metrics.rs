@@ -33,6 +33,7 @@ pub struct Metrics {
     outcomes: IntCounterVec,
     pub routed_by_topic: IntCounterVec,
     pub search: SearchMetrics,
+    pub registry_requests: RegistryMetrics,
     pub record_duration: Histogram,
     pub consumer_lag: IntGaugeVec,
     pub offsets_expired: IntCounter,
@@ -59,6 +60,12 @@ impl SearchMetrics {
     pub fn requests(&self, result: RequestResult) -> &IntCounter {
         &self.requests[result as usize]
     }
+}
+
+#[derive(Clone)]
+pub struct RegistryMetrics {
+    pub answered: IntCounter,
+    pub failed: IntCounter,
 }
 
 pub struct CacheMetrics {
@@ -116,7 +123,16 @@ impl Metrics {
             "Search requests, by how they ended.",
             &["result"],
         )?;
+        let registry_requests = counters(
+            "inlay_registry_requests_total",
+            "Requests to the Schema Registry, by how they ended.",
+            &["result"],
+        )?;
         Ok(Self {
+            registry_requests: RegistryMetrics {
+                answered: registry_requests.with_label_values(&["ok"]),
+                failed: registry_requests.with_label_values(&["error"]),
+            },
             consumed: counter("inlay_records_consumed_total", "Records read from the input.")?,
             routed: Route::ALL.map(|route| routed.with_label_values(&[route.name()])),
             rejected: Kind::ALL.map(|kind| rejected.with_label_values(&[kind.name()])),

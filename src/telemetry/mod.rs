@@ -9,5 +9,6 @@ pub use health::Health;
 pub use http::serve;
 pub use logs::{Throttle, init_logs, logs_are_json};
 pub use metrics::{
-    CacheMetrics, LookupMetrics, Metrics, PreloadMetrics, RequestResult, SearchMetrics,
+    CacheMetrics, LookupMetrics, Metrics, PreloadMetrics, RegistryMetrics, RequestResult,
+    SearchMetrics,
 };

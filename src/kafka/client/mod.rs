@@ -8,7 +8,7 @@ mod refusal;
 mod settings;
 mod topics;
 
-pub use log::ClientLog;
+pub use log::{ClientLog, ErrorCollector};
 pub use metadata::{Unready, refused_properties, unreachable};
 pub use oidc::TokenFeed;
 pub use settings::Settings;

@@ -96,6 +96,7 @@ pub struct Settings {
     /// Whether `output` gives records another key, and the present as their timestamp.
     pub(in crate::kafka) sets_key: bool,
     pub(in crate::kafka) sets_timestamp: bool,
+    pub(in crate::kafka) has_registry: bool,
     pub(in crate::kafka) inputs: Inputs,
     pub(in crate::kafka) consumer: ClientSettings,
     pub(in crate::kafka) producer: ClientSettings,
@@ -111,7 +112,12 @@ pub struct ClientSettings {
 }
 
 impl Settings {
-    pub fn new(config: Kafka, output: &Output, problems: &mut Problems) -> Option<Self> {
+    pub fn new(
+        config: Kafka,
+        output: &Output,
+        has_registry: bool,
+        problems: &mut Problems,
+    ) -> Option<Self> {
         let names = TopicNames::new(&config, &output.routes, problems);
         let both = accepted("kafka.properties", &config.properties, problems);
         let mut client = |key, own: &Properties, defaults: &[(&'static str, &'static str)]| {
@@ -128,6 +134,7 @@ impl Settings {
             config,
             names,
             sets_key: output.key.is_some(),
+            has_registry,
             sets_timestamp: output.timestamp == Timestamp::Now,
             inputs: Inputs::default(),
             consumer,

@@ -8,6 +8,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::WriteError;
 use super::caution::{Culprit, Refusal};
+use crate::codec::{KEY_HEADER, VALUE_HEADER};
 use crate::config::{Destination, Partitioning, is_topic_name};
 use crate::enrich::Fate;
 use crate::kafka::client::{Settings, Topic, Topics, too_few_partitions};
@@ -38,6 +39,8 @@ pub struct Outgoing<'a> {
     /// Headers that replace the record's own of their names, and those of a dead letter.
     pub replacing: &'a [(Arc<str>, String)],
     pub added: Added,
+    /// Headers that name the schema of a value or a key which is no longer the record's.
+    pub stale: [Option<&'static str>; 2],
     /// `None` means the present.
     pub timestamp: Option<i64>,
     pub keeps_partition: bool,
@@ -60,8 +63,7 @@ impl Outgoing<'_> {
         let field =
             |bytes: Option<&[u8]>| bytes.map_or(1, |bytes| varint(bytes.len()) + bytes.len());
         let own = self.record.headers.into_iter().flat_map(Headers::iter);
-        let kept =
-            own.filter(|(own, _)| !self.replacing.iter().any(|(name, _)| name.as_bytes() == *own));
+        let kept = own.filter(|(own, _)| !self.left_out().any(|name| name.as_bytes() == *own));
         let new = self.new_headers().map(|(name, value)| (name.as_bytes(), Some(value.as_bytes())));
         let (mut headers, mut header_bytes) = (0, 0);
         for (name, value) in kept.chain(new) {
@@ -74,6 +76,11 @@ impl Outgoing<'_> {
             + varint(headers)
             + header_bytes;
         Self { size: BATCH_HEADER + varint(body) + body, ..self }
+    }
+
+    /// The names of the record's own headers that it loses.
+    pub fn left_out(&self) -> impl Iterator<Item = &str> {
+        self.replacing.iter().map(|(name, _)| &**name).chain(self.stale.into_iter().flatten())
     }
 
     pub fn new_headers(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -97,7 +104,7 @@ impl<'a> Addresser<'a> {
     pub fn address(
         &self,
         record: &'a Record<'a>,
-        fate: Fate<&'a str>,
+        fate: Fate<&'a [u8]>,
         labels: Option<&'a Labels>,
         culprit: Option<&Culprit>,
     ) -> Result<Addressed<'a>, WriteError> {
@@ -130,9 +137,13 @@ impl<'a> Addresser<'a> {
                     .and_then(|labels| labels.key.as_deref())
                     .map(str::as_bytes)
                     .or(record.key),
-                value: rewritten.map(str::as_bytes).or(record.value),
+                value: rewritten.or(record.value),
                 replacing: labels.map_or(&[], |labels| &labels.headers),
                 added: Added::new(),
+                stale: [
+                    (self.settings.has_registry && rewritten.is_some()).then_some(VALUE_HEADER),
+                    labels.is_some_and(|labels| labels.key.is_some()).then_some(KEY_HEADER),
+                ],
                 timestamp: record.origin.timestamp.filter(|_| !self.settings.sets_timestamp),
                 keeps_partition: self.settings.config.partitioning == Partitioning::Same,
                 rejected_as: None,
@@ -261,6 +272,7 @@ impl<'a> Addresser<'a> {
                 value: record.value,
                 replacing: &[],
                 added,
+                stale: [None; 2],
                 // So that retention does not take an old record at once.
                 timestamp: None,
                 keeps_partition: false,

@@ -106,8 +106,7 @@ impl Sink {
         receipt: &mut Receipt,
     ) -> Result<(), WriteError> {
         let Outgoing { topic, record, .. } = outgoing;
-        let replaced = outgoing.replacing.iter().map(|(name, _)| &**name);
-        let mut headers = record.headers.map(|headers| headers.for_producer(replaced));
+        let mut headers = record.headers.map(|headers| headers.for_producer(outgoing.left_out()));
         for (key, value) in outgoing.new_headers() {
             headers = Some(headers.unwrap_or_default().insert(Header { key, value: Some(value) }));
         }
@@ -292,6 +291,7 @@ mod tests {
         let settings = Settings::new(
             serde_json::from_value(config).unwrap(),
             &Output::default(),
+            false,
             &mut Problems::default(),
         );
         let output = Topic { max_message_bytes: 1000, ..Topic::default() };

@@ -20,6 +20,11 @@ impl Footprint {
         })
     }
 
+    /// The member of the record in which it lies. `None` if that may be any.
+    pub fn top_member(&self) -> Option<&str> {
+        self.steps.first()?.as_ref().map(Name::plain)
+    }
+
     pub fn elements(&self) -> Self {
         self.clone().step(None)
     }

@@ -4,6 +4,7 @@ mod evaluate;
 mod footprint;
 mod functions;
 mod merge;
+mod outline;
 mod parse;
 mod scope;
 mod target;
@@ -14,6 +15,7 @@ mod walk;
 use std::fmt;
 
 pub use footprint::Footprint;
+pub use outline::Move;
 pub use scope::{Outcomes, Scope};
 pub use target::{Mode, Overwrite, Target};
 pub use value::Value;

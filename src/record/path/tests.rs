@@ -27,6 +27,7 @@ impl Headers for TraceHeader {
 }
 
 const ENVELOPE: Envelope<'static> = Envelope {
+    decoded_key: None,
     key: Some(br#"{"payload":{"id":7}}"#),
     topic: Some("orders"),
     timestamp: Some(1700),

@@ -23,6 +23,10 @@ impl RecordPath {
         )
     }
 
+    pub fn reads_kafka_key(&self) -> bool {
+        self.expression.any(&mut |part| matches!(part, Expression::Call(Function::KafkaKey(_), _)))
+    }
+
     /// The positions of the lookups whose outcomes it reads.
     pub fn outcomes_read(&self) -> Vec<usize> {
         let mut lookups = Vec::new();

@@ -10,7 +10,7 @@ use super::{Notes, overwrite, query, split_arrow, write_mode};
 use crate::config::{self, Entry, Op};
 use crate::record::path::{Context, Footprint, Mode, RecordPath, Target};
 use crate::rules::json_path::{Dialect, JsonPath};
-use crate::rules::{Coordinate, CopyRule, Lookup, SortField};
+use crate::rules::{Coordinate, CopyRule, Lookup, NewField, SortField};
 
 pub fn compile(written: config::Lookup, mut notes: Notes<'_>, context: Context<'_>) -> Lookup {
     check_combinations(&written, &mut notes);
@@ -67,6 +67,7 @@ pub fn compile(written: config::Lookup, mut notes: Notes<'_>, context: Context<'
         after: 0,
         takes_scalars: copying.takes_scalars,
         outcome_slot: None,
+        first_write: 0,
         cost_of_writing: 0,
         config_key: notes.section.clone(),
     };
@@ -207,6 +208,7 @@ impl Copying<'_> {
             required: written.required.0,
             mode,
             overwrite: overwrite(written.overwrite),
+            field: NewField::new(written.r#type.as_deref(), written.number)?,
         })
     }
 }

@@ -38,6 +38,7 @@ pub fn compile(
         let mut lookup = lookup::compile(written, Notes { section: config_key, problems }, context);
         if problems.is_sound(&lookup.config_key) {
             lookup.after = dependencies::needed_before(&lookup, &lookups);
+            lookup.first_write = lookups.iter().map(|earlier| earlier.targets().count()).sum();
             warn_of_shared_outcome(&lookup, &lookups, problems);
             lookups.push(lookup);
         }

@@ -5,6 +5,7 @@ use anyhow::ensure;
 use super::{Notes, overwrite, predicates, split_arrow, write_mode};
 use crate::config::{self, Entry, ExpressionText};
 use crate::record::path::{Context, RecordPath, Target};
+use crate::rules::NewField;
 use crate::rules::output::{Output, RouteRule, SetRule};
 
 /// `None` if it does nothing that depends on a record's value.
@@ -60,6 +61,7 @@ fn set_rule(entry: Entry<config::SetEntry>, context: Context<'_>) -> anyhow::Res
         when: predicates(&written.when, context)?,
         mode: write_mode(written.mode, &to)?,
         overwrite: overwrite(written.overwrite),
+        field: NewField::new(written.r#type.as_deref(), written.number)?,
         from,
         gives_array,
         to,

@@ -12,7 +12,7 @@ use serde_json_path::PathElement;
 use crate::record::dotted::DottedNames;
 use crate::record::json::{self, Json, Name, Shape};
 use crate::record::path::SyntaxError;
-use crate::record::{Kind, Rejection};
+use crate::record::{Kind, Rejection, ValueType};
 use standardise::Standardised;
 
 /// An opened value takes some thirty times the memory of the shortest JSON for it.
@@ -55,6 +55,8 @@ pub struct JsonPath {
     general: Option<(serde_json_path::JsonPath, Vec<Step>)>,
     /// The members that it starts with, before any step that can select several values.
     leading_members: Vec<String>,
+    /// The members after those, if only steps into arrays come between.
+    trailing_members: Option<Vec<String>>,
     /// Whether it ends in `.length()`.
     measures: bool,
 }
@@ -83,6 +85,7 @@ impl JsonPath {
             leading: Vec::new(),
             general: None,
             leading_members: Vec::new(),
+            trailing_members: Some(Vec::new()),
             measures: path.len() < written.len(),
         };
         if source != Source::Document {
@@ -100,6 +103,7 @@ impl JsonPath {
                 parsed.leading_members.push(name.plain().to_owned());
             }
         }
+        parsed.trailing_members = members_past_arrays(rest);
         if rest.is_empty() {
             parsed.leading = if dialect.dotted_names { with_dotted_names(steps) } else { steps };
         } else if dialect.dotted_names
@@ -116,6 +120,27 @@ impl JsonPath {
     /// The field of the mapping in which all that it selects lies. `None` if that is the whole hit.
     pub fn field(&self) -> Option<String> {
         (!self.leading_members.is_empty()).then(|| self.leading_members.join("."))
+    }
+
+    /// The type of what it selects, if [`Self::field`] has this one in the mapping.
+    pub fn value_type(&self, field: &ValueType) -> ValueType {
+        let member = |object: ValueType, name: &String| match object {
+            ValueType::Object(members) => {
+                members.into_iter().find(|(own, _)| own == name).map(|member| member.1)
+            }
+            _ => None,
+        };
+        let single = match self.source {
+            _ if self.measures => Some(ValueType::Long),
+            Source::Id | Source::Index => Some(ValueType::String),
+            Source::Score | Source::Distance => Some(ValueType::Double),
+            Source::Document => self
+                .trailing_members
+                .as_ref()
+                .and_then(|names| names.iter().try_fold(field.clone(), member)),
+        };
+        let single = single.unwrap_or(ValueType::Unknown);
+        if self.is_singular() { single } else { ValueType::array_of(single) }
     }
 
     pub fn is_singular(&self) -> bool {
@@ -268,6 +293,19 @@ fn split_off_trailing(path: &str) -> Option<(serde_json_path::JsonPath, Vec<Step
         serde_json_path::JsonPath::parse(&format!("${middle}")).ok()?,
         singular_steps(trailing).0,
     ))
+}
+
+/// The members that follow the one step with which the rest of a standardised path starts.
+fn members_past_arrays(rest: &str) -> Option<Vec<String>> {
+    if rest.is_empty() {
+        return Some(Vec::new());
+    }
+    let (_, trailing) = split_off_trailing(rest).filter(|_| !rest.contains(".."))?;
+    let name = |step: Step| match step {
+        Step::Member(name) => Some(name.plain().to_owned()),
+        _ => None,
+    };
+    trailing.into_iter().map(name).collect()
 }
 
 /// The single names and indices with which a standardised path starts, and the rest of it.

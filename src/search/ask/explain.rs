@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::client::Search;
 use super::live::LiveLookup;
 use super::reply::{Hit, Item};
+use crate::http::escaped;
 use crate::record::json;
 use crate::rules::Key;
-use crate::search::connect::escaped;
 use crate::search::failure::Failure;
 use crate::search::plan::{Plan, query};
 

@@ -10,9 +10,9 @@ use tokio::time::Instant;
 use super::attempt::{Attempt, Task};
 use super::client::{Client, MAX_SEARCHES_PER_REQUEST};
 use super::live::LiveLookup;
-use super::outage::backoff;
 use super::reply::Item;
 use crate::budget::Allowance;
+use crate::http::backoff;
 use crate::rules::{Answer, Key};
 use crate::search::Halt;
 

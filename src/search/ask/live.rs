@@ -8,9 +8,10 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::client::{Client, Search};
-use super::outage::{Outage, backoff};
+use super::outage::Outage;
 use super::pace::Pace;
 use crate::config;
+use crate::http::backoff;
 use crate::rules::{KeyBuf, Lookup};
 use crate::search::failure::Failure;
 use crate::search::plan::{Address, Catalog, Mark, Metadata, Plan, query};

@@ -18,6 +18,5 @@ pub use client::Client;
 pub use explain::{Explanation, explain};
 pub use fetch::{Fetch, fetch};
 pub use live::LiveLookup;
-pub use outage::backoff;
 pub use reply::Page;
 pub use scroll::scroll;

@@ -4,24 +4,12 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBuilder};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use crate::http::LONGEST_DELAY;
 use crate::search::failure::Failure;
 use crate::telemetry::Throttle;
-
-const LONGEST_DELAY: Duration = Duration::from_secs(2);
-
-/// Jittered, so that workers do not return to a recovering cluster in step.
-pub fn backoff() -> impl Iterator<Item = Duration> {
-    ExponentialBuilder::new()
-        .with_min_delay(Duration::from_millis(50))
-        .with_max_delay(LONGEST_DELAY)
-        .with_jitter()
-        .without_max_times()
-        .build()
-}
 
 #[derive(Default)]
 pub struct Outage {

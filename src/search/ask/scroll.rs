@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::client::Client;
 use super::reply::Page;
-use crate::search::connect::{Reply, Request, escaped};
+use crate::http::escaped;
+use crate::search::connect::{Reply, Request};
 use crate::search::failure::Failure;
 use crate::search::plan::Plan;
 

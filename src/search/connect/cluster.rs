@@ -11,11 +11,10 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, LOCATION, RETRY_AFT
 use reqwest::{Client, Response, StatusCode};
 use url::Url;
 
-use super::credentials::Credentials;
-use super::{MAX_REPLY_SIZE, Reply, Request, Transport, settings};
+use super::{MAX_REPLY_SIZE, Reply, Request, Transport, nodes};
 use crate::budget::Budget;
 use crate::config::{self, Problems};
-use crate::http;
+use crate::http::{self, Credentials, settings};
 use crate::search::failure::Failure;
 
 /// How long a node that failed is passed over, if there are others.
@@ -59,10 +58,11 @@ impl Cluster {
         budget: &Arc<Budget>,
         problems: &mut Problems,
     ) -> Option<Self> {
-        let mut urls = settings::urls(config, needs_url, problems);
-        let credentials = Credentials::new(config, &mut urls, problems);
-        let client = settings::client(config).map_err(|problem| problems.push(problem)).ok();
-        let headers = settings::headers(config, problems);
+        let mut urls = nodes::urls(config, needs_url, problems);
+        let access = config.access();
+        let credentials = Credentials::new(&access, &mut urls, problems);
+        let client = settings::client(&access).map_err(|problem| problems.push(problem)).ok();
+        let headers = settings::headers(&access, problems);
         let node =
             |url| Node { url, sidelined_until: Mutex::default(), retry_after: Mutex::default() };
         problems.is_sound("elasticsearch").then_some(Self {
@@ -96,7 +96,7 @@ impl Cluster {
         }
         match last {
             Ok(reply) if reply.status == StatusCode::UNAUTHORIZED => {
-                Err(self.credentials.refused())
+                Err(self.credentials.refused().into())
             }
             other => other,
         }
@@ -214,11 +214,13 @@ impl Cluster {
             return Failure::TimedOut(reason);
         }
         let cause = http::root_cause(error);
-        settings::tls_problem(url, &cause).unwrap_or_else(|| {
-            Failure::Passing(format!(
-                "cannot reach {url}: {cause}; is elasticsearch.url right, and the server up?"
-            ))
-        })
+        settings::tls_problem("elasticsearch", url, &cause).map(Failure::from).unwrap_or_else(
+            || {
+                Failure::Passing(format!(
+                    "cannot reach {url}: {cause}; is elasticsearch.url right, and the server up?"
+                ))
+            },
+        )
     }
 }
 

@@ -1,12 +1,10 @@
 //! Carries one HTTP request to the cluster, and its reply back.
 
 mod cluster;
-mod credentials;
-mod settings;
+mod nodes;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::Value;
@@ -42,11 +40,6 @@ impl Request {
         let (path, body) = (path.to_owned(), Some(body.into()));
         Self { method: Method::POST, path, body, is_divisible: true }
     }
-}
-
-/// Text as one segment of a URL's path, or one value of its query.
-pub fn escaped(text: &str) -> String {
-    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
 }
 
 pub struct Reply {

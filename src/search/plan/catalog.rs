@@ -14,8 +14,9 @@ use tokio::sync::OnceCell;
 
 use super::mapping::Mapping;
 use super::metadata::{Listing, Metadata};
-use super::{Field, fields_in_use};
-use crate::rules::Lookup;
+use super::{Field, fields_in_use, types};
+use crate::record::ValueType;
+use crate::rules::{CopyRule, Lookup, Source};
 use crate::search::connect::Transport;
 use crate::search::failure::Failure;
 
@@ -100,6 +101,25 @@ impl Catalog {
     /// The names of all fields, for suggestions. None are given if the mappings are too large.
     pub async fn field_names(&self, indices: &Indices) -> &BTreeSet<String> {
         self.field_names.get_or_init(|| self.metadata.field_names(&indices.expression)).await
+    }
+
+    /// The type of the field that each of the lookup's copies reads.
+    pub async fn copied_types(
+        &self,
+        lookup: &Lookup,
+        indices: &Indices,
+    ) -> Result<Vec<ValueType>, Failure> {
+        let reads_all =
+            |copy: &CopyRule| copy.from.source() == Source::Document && copy.from.field().is_none();
+        let mut whole = BTreeMap::new();
+        if lookup.copies.iter().any(reads_all) && !indices.open.is_empty() {
+            whole = self.metadata.read_mappings(&indices.expression, "").await?;
+        }
+        let mappings: Vec<_> =
+            indices.open.iter().map(|(name, in_use)| whole.get(name).unwrap_or(in_use)).collect();
+        let type_of =
+            |copy: &CopyRule| types::value_type(&mappings, &copy.from.field().unwrap_or_default());
+        Ok(lookup.copies.iter().map(type_of).collect())
     }
 
     /// Reads the mappings now and then, beside the searches.

@@ -11,7 +11,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::mapping::{Definition, Mapping};
-use crate::search::connect::{Reply, Request, Transport, escaped};
+use crate::http::escaped;
+use crate::search::connect::{Reply, Request, Transport};
 use crate::search::failure::Failure;
 
 const UUID: &str = "index.uuid";
@@ -145,7 +146,7 @@ impl Metadata {
         names
     }
 
-    async fn read_mappings(
+    pub async fn read_mappings(
         &self,
         expression: &str,
         filter: &str,

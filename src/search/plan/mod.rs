@@ -10,6 +10,7 @@ mod metadata;
 pub mod query;
 mod sort;
 pub mod terms;
+mod types;
 mod warnings;
 
 use std::collections::BTreeSet;

@@ -15,7 +15,7 @@ use super::value::Values;
 use super::{Cursor, Expression, Path, Scope, Value};
 use crate::record::json::{self, CHILD_SIZE, Json, Shape};
 use crate::record::{Kind, Rejection};
-use convert::Conversion;
+pub use convert::Conversion;
 use number::{Number, Operation};
 use text::Transform;
 
@@ -153,7 +153,12 @@ impl Function {
                     .unwrap_or(Ok(Values::new()))
             }
             Self::Count => Ok(smallvec![Value::Json(argument(0)?.len().to_string().into())]),
-            Self::KafkaKey(None) => utf8(scope.envelope.key, "key"),
+            Self::KafkaKey(None) => match scope.envelope.decoded_key {
+                Some(key) => Ok(Value::of(&Json::trusted(key.as_ref().map_err(Clone::clone)?))
+                    .into_iter()
+                    .collect()),
+                None => utf8(scope.envelope.key, "key"),
+            },
             Self::KafkaKey(Some(path)) => select_in_key(path, scope),
             Self::KafkaHeader => {
                 let named = texts(arguments)?.zip(scope.envelope.headers);
@@ -278,8 +283,10 @@ fn utf8<'a>(bytes: Option<&'a [u8]>, what: &str) -> Result<Values<'a>, Rejection
 }
 
 fn select_in_key<'a>(path: &Path, scope: &Scope<'a>) -> Result<Values<'a>, Rejection> {
-    let Some(key) = scope.envelope.key else {
-        return Ok(Values::new());
+    let key = match (scope.envelope.decoded_key, scope.envelope.key) {
+        (Some(decoded), _) => decoded.as_ref().map_err(Clone::clone)?.as_bytes(),
+        (None, Some(key)) => key,
+        (None, None) => return Ok(Values::new()),
     };
     let json = str::from_utf8(key)
         .ok()

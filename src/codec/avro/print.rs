@@ -1,0 +1,92 @@
+//! Prints a derived schema. It stands alone: each named type is defined where it is first used.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use super::schema::{Source, split_name};
+use crate::codec::scalar::{Meaning, Scalar, Wire};
+use crate::codec::schema::{Record, Schema, Type, TypeId};
+use crate::record::json::MAX_DEPTH;
+
+struct Printer<'a> {
+    source: &'a Source,
+    schema: &'a Schema,
+    defined: HashSet<&'a str>,
+}
+
+impl Source {
+    pub fn print(&self, schema: &Schema, root: TypeId) -> Result<String, String> {
+        let mut printer = Printer { source: self, schema, defined: HashSet::new() };
+        Ok(printer.print(root, "", 0)?.to_string())
+    }
+}
+
+impl<'a> Printer<'a> {
+    fn print(&mut self, ty: TypeId, outer: &str, depth: usize) -> Result<Value, String> {
+        if depth > MAX_DEPTH {
+            return Err(format!("it nests past {MAX_DEPTH} levels"));
+        }
+        let record = self.schema.record(ty).or(self.source.folded.get(&ty));
+        let name = self.source.names.get(&ty).or(record.map(|record| &record.name));
+        if let Some(name) = name
+            && !self.defined.insert(name)
+        {
+            return Ok(json!(name));
+        }
+        let mut json =
+            self.source.written.get(&ty).cloned().unwrap_or_else(|| new_type(&self.schema[ty]));
+        if let Some((namespace, short_name)) = name.map(|name| split_name(name)) {
+            json["name"] = json!(short_name);
+            if namespace != outer || json.get("namespace").is_some() {
+                json["namespace"] = json!(namespace);
+            }
+        }
+        match &self.schema[ty] {
+            Type::Array(element) => json["items"] = self.print(*element, outer, depth + 1)?,
+            Type::Map { value, .. } => json["values"] = self.print(*value, outer, depth + 1)?,
+            Type::Union(branches) => {
+                let printed = branches.iter().map(|branch| self.print(*branch, outer, depth + 1));
+                return printed.collect();
+            }
+            _ => {}
+        }
+        if let Some(record) = record {
+            json["fields"] = self.fields(record, &json["fields"], depth)?;
+        }
+        Ok(json)
+    }
+
+    fn fields(&mut self, record: &Record, written: &Value, depth: usize) -> Result<Value, String> {
+        let mut fields = Vec::new();
+        for field in record.fields() {
+            let mut json = match field.origin {
+                Some(position) => written[position].clone(),
+                None => json!({"name": field.name.plain(), "type": null, "default": null}),
+            };
+            json["type"] = self.print(field.ty, split_name(&record.name).0, depth + 1)?;
+            fields.push(json);
+        }
+        Ok(fields.into())
+    }
+}
+
+fn new_type(new: &Type) -> Value {
+    let Type::Scalar(Scalar { wire, meaning }) = new else {
+        return match new {
+            Type::Record(_) => json!({"type": "record"}),
+            Type::Array(_) => json!({"type": "array"}),
+            _ => json!("null"),
+        };
+    };
+    match (meaning, wire) {
+        (Meaning::Instant(_), _) => json!({"type": "long", "logicalType": "timestamp-millis"}),
+        (Meaning::Decimal { precision, scale }, _) => {
+            json!({"type": "bytes", "logicalType": "decimal", "precision": precision, "scale": scale})
+        }
+        (_, Wire::Sint64) => json!("long"),
+        (_, Wire::Double) => json!("double"),
+        (_, Wire::Boolean) => json!("boolean"),
+        _ => json!("string"),
+    }
+}

@@ -1,0 +1,150 @@
+//! Reads Avro into a JSON view.
+
+use crate::codec::derive::Derived;
+use crate::codec::flaw::Flaw;
+use crate::codec::reading::Reading;
+use crate::codec::scalar::{Meaning, Raw, Scalar, Wire, check_decimal};
+use crate::codec::schema::{Record, Type, TypeId};
+use crate::codec::wire::{Bytes, utf8};
+
+/// Leaves out the fields that `derived` hides.
+pub fn read(
+    reading: &mut Reading<'_>,
+    bytes: &[u8],
+    mut root: TypeId,
+    derived: Option<&Derived>,
+) -> Result<(), Flaw> {
+    let (schema, mut bytes) = (reading.schema, Bytes(bytes));
+    if let Type::Union(branches) = &schema[root] {
+        root = branches[branch(&mut bytes, branches)?];
+    }
+    match (schema.record(root), derived) {
+        (Some(fields), Some(derived)) => record(reading, &mut bytes, fields, derived.hidden(root))?,
+        _ => value(reading, &mut bytes, root)?,
+    }
+    if !bytes.0.is_empty() {
+        return Err(Flaw::invalid(format!("{} bytes are left over", bytes.0.len())));
+    }
+    Ok(())
+}
+
+pub fn value(reading: &mut Reading<'_>, bytes: &mut Bytes<'_>, ty: TypeId) -> Result<(), Flaw> {
+    reading.step()?;
+    let schema = reading.schema;
+    match &schema[ty] {
+        Type::Scalar(scalar) => reading.show(*scalar, &raw(bytes, *scalar)?),
+        Type::Union(branches) => {
+            let position = branch(bytes, branches)?;
+            value(reading, bytes, branches[position])?;
+        }
+        Type::Record(fields) => record(reading, bytes, fields, &[])?,
+        Type::Enum(symbols) => {
+            let name =
+                bytes.zigzag()?.try_into().ok().and_then(|number: i32| symbols.names.get(&number));
+            reading
+                .push(name.ok_or_else(|| Flaw::invalid("its enum has no such symbol"))?.quoted());
+        }
+        Type::Array(element) => {
+            reading.open("[")?;
+            each_item(bytes, |bytes| {
+                reading.separate();
+                value(reading, bytes, *element)
+            })?;
+            reading.close("]");
+        }
+        Type::Map { key, value: inner } => {
+            reading.open("{")?;
+            each_item(bytes, |bytes| {
+                reading.separate();
+                value(reading, bytes, *key)?;
+                reading.push(":");
+                value(reading, bytes, *inner)
+            })?;
+            reading.close("}");
+        }
+        Type::Null | Type::Any | Type::All(_) | Type::Wrapper(_) => reading.push("null"),
+    }
+    Ok(())
+}
+
+fn record(
+    reading: &mut Reading<'_>,
+    bytes: &mut Bytes<'_>,
+    record: &Record,
+    hidden: &[bool],
+) -> Result<(), Flaw> {
+    reading.open("{")?;
+    let was_muted = reading.is_muted;
+    for (position, field) in record.fields().iter().enumerate() {
+        reading.is_muted = was_muted || hidden.get(position) == Some(&true);
+        reading.begin_member(field.name.quoted());
+        value(reading, bytes, field.ty).map_err(|flaw| flaw.below(field.name.plain()))?;
+    }
+    reading.is_muted = was_muted;
+    reading.close("}");
+    Ok(())
+}
+
+/// Reads the position of a union's branch.
+pub fn branch(bytes: &mut Bytes<'_>, branches: &[TypeId]) -> Result<usize, Flaw> {
+    let position = bytes.zigzag()?.try_into().ok().filter(|position| *position < branches.len());
+    position.ok_or_else(|| Flaw::invalid("its union has no such branch"))
+}
+
+/// Calls `read` for each item in the blocks of an array or a map.
+pub fn each_item<'a>(
+    bytes: &mut Bytes<'a>,
+    mut read: impl FnMut(&mut Bytes<'a>) -> Result<(), Flaw>,
+) -> Result<(), Flaw> {
+    loop {
+        let count = bytes.zigzag()?;
+        if count == 0 {
+            return Ok(());
+        }
+        // A negative count is followed by the block's size, by which other readers may skip it.
+        let size = if count < 0 { Some(bytes.zigzag()?) } else { None };
+        let start = bytes.0;
+        for _ in 0..count.unsigned_abs() {
+            read(bytes)?;
+        }
+        if size.is_some_and(|size| size != bytes.since(start).len() as i64) {
+            return Err(Flaw::invalid("a block is not of the size that it states"));
+        }
+    }
+}
+
+pub fn sized<'a>(bytes: &mut Bytes<'a>) -> Result<&'a [u8], Flaw> {
+    let size = bytes.zigzag()?;
+    bytes.take(size.try_into().map_err(|_| Flaw::invalid("a length is negative"))?)
+}
+
+fn int(bytes: &mut Bytes<'_>) -> Result<i32, Flaw> {
+    bytes.zigzag()?.try_into().map_err(|_| Flaw::invalid("an int has over 32 bits"))
+}
+
+fn raw<'a>(bytes: &mut Bytes<'a>, scalar: Scalar) -> Result<Raw<'a>, Flaw> {
+    let stored = match scalar.wire {
+        Wire::Text => return Ok(Raw::Text(utf8(sized(bytes)?)?.into())),
+        Wire::Sint32 => return Ok(Raw::Integer(int(bytes)?.into())),
+        Wire::Sint64 => return Ok(Raw::Integer(bytes.zigzag()?.into())),
+        Wire::Float => return Ok(Raw::Float(f32::from_le_bytes(bytes.array()?))),
+        Wire::Double => return Ok(Raw::Double(f64::from_le_bytes(bytes.array()?))),
+        Wire::Boolean => {
+            return match bytes.array()? {
+                [byte @ (0 | 1)] => Ok(Raw::Boolean(byte == 1)),
+                _ => Err(Flaw::invalid("a boolean is neither 0 nor 1")),
+            };
+        }
+        Wire::ScaleAndDigits => {
+            let (scale, digits) = (int(bytes)?, sized(bytes)?);
+            check_decimal(digits, scale)?;
+            return Ok(Raw::Scaled(scale, digits.into()));
+        }
+        Wire::Fixed(size) => bytes.take(size as u64)?,
+        _ => sized(bytes)?,
+    };
+    if let Meaning::Decimal { .. } = scalar.meaning {
+        check_decimal(stored, 0)?;
+    }
+    Ok(Raw::Bytes(stored.into()))
+}

@@ -1,0 +1,27 @@
+//! What a job does to its records, as far as a schema is concerned.
+
+use std::collections::BTreeSet;
+
+use crate::record::ValueType;
+use crate::record::path::Move;
+
+#[derive(Default)]
+pub struct Changes {
+    /// In the order in which they happen.
+    pub writes: Vec<Write>,
+    pub removals: Vec<Vec<Move>>,
+    /// The top-level members that paths may touch. `None` if that is all.
+    pub touched: Option<BTreeSet<String>>,
+}
+
+pub struct Write {
+    /// Where it stands in the configuration.
+    pub config_key: String,
+    /// From the record to the target, through any `each`.
+    pub to: Vec<Move>,
+    pub value_type: ValueType,
+    /// Whether the user gave the type, so that it counts before a registered one.
+    pub is_declared: bool,
+    pub appends: bool,
+    pub number: Option<u32>,
+}

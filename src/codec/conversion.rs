@@ -1,0 +1,263 @@
+//! A record's way from its bytes to a view, and from what the job made of that to bytes.
+
+use std::sync::Arc;
+
+use super::changes::Changes;
+use super::derive::{Derived, Refusal, derive};
+use super::document::{Document, Format};
+use super::effort::{Bounds, Effort};
+use super::flaw::Flaw;
+use super::frame::{self, Frame, Indexes};
+use super::parsed::Parsed;
+use super::reading::Reading;
+use super::schema::{Schema, Type, TypeId};
+use super::select::select;
+use super::writing::Writing;
+use super::{avro, json_schema, protobuf, wire};
+use crate::record::json::{Json, Shape};
+use crate::record::{Kind, Rejection};
+
+/// Reads the records of one schema, or of one message in it.
+#[derive(Clone)]
+pub struct Decoder {
+    parsed: Arc<Parsed>,
+    indexes: Indexes,
+    root: TypeId,
+}
+
+/// A schema to write, before the registry has given it an id.
+pub struct OutputSchema {
+    pub document: Arc<Document>,
+    schema: Arc<Schema>,
+    root: TypeId,
+    indexes: Indexes,
+    derived: Option<Derived>,
+}
+
+pub struct Encoder {
+    output: OutputSchema,
+    prefix: Vec<u8>,
+    /// For each of the job's writes, the types that its target may have, and whether it appends.
+    targets: Vec<(Vec<TypeId>, bool)>,
+    has_removals: bool,
+}
+
+impl Parsed {
+    /// Gives a frame's message indexes, if its format has them, and the bytes of its record.
+    pub fn split<'a>(&self, frame: &Frame<'a>) -> Result<(Indexes, &'a [u8]), Rejection> {
+        match self.document.format {
+            Format::Protobuf => frame.split_indexes().map_err(|flaw| flaw.into_rejection("")),
+            _ => Ok((Indexes::new(), frame.payload)),
+        }
+    }
+}
+
+impl Decoder {
+    pub fn new(parsed: &Arc<Parsed>, indexes: &[usize]) -> Result<Self, Rejection> {
+        let missing =
+            || Flaw::invalid("the schema has no message at its indexes").into_rejection("");
+        Ok(Self {
+            parsed: parsed.clone(),
+            indexes: indexes.into(),
+            root: parsed.root(indexes).ok_or_else(missing)?,
+        })
+    }
+
+    /// Leaves out what `encoder` copies without a look. JSON Schema's records are their own views.
+    pub fn decode(
+        &self,
+        bytes: &[u8],
+        encoder: Option<&Encoder>,
+        bounds: Bounds,
+    ) -> Result<String, Rejection> {
+        let derived = encoder.and_then(|encoder| encoder.output.derived.as_ref());
+        let mut reading = Reading::new(&self.parsed.schema, bytes.len(), bounds);
+        reading.view.reserve(bytes.len().clamp(128, 4096));
+        match self.parsed.document.format {
+            Format::Avro => avro::read(&mut reading, bytes, self.root, derived),
+            Format::Protobuf => protobuf::read(&mut reading, bytes, self.root, derived),
+            Format::JsonSchema => json_text(bytes).map(|text| reading.push(text)),
+        }
+        .and_then(|()| reading.step())
+        .map_err(|flaw| flaw.into_rejection(""))?;
+        Ok(reading.view)
+    }
+
+    /// `registered` is the output subject's latest schema.
+    pub fn derive(
+        &self,
+        changes: &Changes,
+        registered: Option<&Parsed>,
+    ) -> Result<OutputSchema, Refusal> {
+        let Parsed { document, schema: input, .. } = &*self.parsed;
+        let registered = registered.filter(|parsed| parsed.document.format == document.format);
+        let (schema, derived) = derive(
+            document.format,
+            input,
+            self.root,
+            changes,
+            registered.map(|parsed| &*parsed.schema),
+        )?;
+        let (mut document, mut indexes) = (document.clone(), self.indexes.clone());
+        if derived.is_changed(self.root) {
+            let refusal = |reason| Refusal {
+                key: "output".into(),
+                message: format!("the derived schema cannot be used: {reason}"),
+            };
+            let printed = self.parsed.print(&schema, &indexes, registered).map_err(refusal)?;
+            (document, indexes) = (printed.0.into(), printed.1);
+            Parsed::new(document.clone()).map_err(refusal)?;
+        }
+        Ok(OutputSchema {
+            document,
+            schema: schema.into(),
+            root: self.root,
+            indexes,
+            derived: Some(derived),
+        })
+    }
+
+    /// Writes this very schema, whatever the input was.
+    pub fn as_output(&self) -> OutputSchema {
+        OutputSchema {
+            document: self.parsed.document.clone(),
+            schema: self.parsed.schema.clone(),
+            root: self.root,
+            indexes: self.indexes.clone(),
+            derived: None,
+        }
+    }
+
+    /// Whether a producer of this schema can hardly mean another of its messages.
+    pub fn is_only_choice(&self) -> bool {
+        let schema = &self.parsed.schema;
+        let reachable = schema.reachable([self.root]);
+        self.parsed.document.format != Format::Protobuf
+            || (0..schema.types.len())
+                .all(|ty| schema.record(ty).is_none() || reachable.contains(&ty))
+    }
+
+    /// For the same record or message in another version of its schema.
+    pub fn same_record_in(&self, other: &Arc<Parsed>) -> Option<Self> {
+        let same = Self::new(other, &self.indexes).ok()?;
+        (other.document.format == self.parsed.document.format
+            && same.record_name() == self.record_name())
+        .then_some(same)
+    }
+
+    pub fn record_name(&self) -> Option<&str> {
+        self.parsed.record_name(self.root)
+    }
+}
+
+fn json_text(bytes: &[u8]) -> Result<&str, Flaw> {
+    let text = wire::utf8(bytes)?.trim_ascii();
+    serde_json::from_str::<serde::de::IgnoredAny>(text)
+        .map_err(|_| Flaw::invalid("it is not JSON"))?;
+    Ok(text)
+}
+
+impl OutputSchema {
+    pub fn into_encoder(self, id: u32, changes: &Changes) -> Encoder {
+        let mut targets = Vec::new();
+        for write in &changes.writes {
+            let types =
+                select(&self.schema, self.root, &write.to).into_iter().map(|place| place.ty);
+            targets.push((types.collect(), write.appends));
+        }
+        Encoder {
+            prefix: frame::prefix(id, &self.indexes),
+            output: self,
+            targets,
+            has_removals: !changes.removals.is_empty(),
+        }
+    }
+}
+
+impl Encoder {
+    /// Appends the framed record to `out`. `view` and `original` are what it was before the job.
+    pub fn encode(
+        &self,
+        record: &Json<'_>,
+        view: &str,
+        original: &[u8],
+        bounds: Bounds,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Rejection> {
+        let view = if self.output.derived.is_some() { view } else { "" };
+        let mut writing =
+            self.writing(view, record.size(bounds.max_size) + original.len(), bounds, out);
+        writing.out.extend(&self.prefix);
+        let written = self.write(&mut writing, record, self.output.root, original);
+        written.and_then(|()| writing.step()).map_err(|flaw| flaw.into_rejection(""))
+    }
+
+    /// Whether a value fits the target of the job's write at this position. A target that the schema
+    /// lacks passes, since `remove` may yet take it.
+    pub fn check(
+        &self,
+        write: usize,
+        target: &dyn ToString,
+        value: &str,
+        bounds: Bounds,
+    ) -> Result<(), Rejection> {
+        let (schema, (types, appends)) = (&self.output.schema, &self.targets[write]);
+        let (node, mut scratch, mut flaw) = (Json::trusted(value), Vec::new(), None);
+        for &ty in types {
+            let element = |branch| match schema[branch] {
+                Type::Array(element) => Some(element),
+                _ => None,
+            };
+            let is_element = *appends && node.shape() != Shape::Array;
+            let ty = if is_element {
+                schema.branches(ty).into_iter().find_map(element).unwrap_or(ty)
+            } else {
+                ty
+            };
+            let mut writing = Writing {
+                allows_absent: true,
+                allows_strays: self.has_removals,
+                ..self.writing("", value.len(), bounds, &mut scratch)
+            };
+            match self.write(&mut writing, &node, ty, &[]) {
+                Ok(()) => return Ok(()),
+                Err(found) => flaw = Some(found),
+            }
+        }
+        let rejection = flaw.map(|flaw| flaw.into_rejection(&target.to_string()));
+        rejection.filter(|rejection| rejection.kind == Kind::WrongType).map_or(Ok(()), Err)
+    }
+
+    fn writing<'a>(
+        &'a self,
+        view: &'a str,
+        size: usize,
+        bounds: Bounds,
+        out: &'a mut Vec<u8>,
+    ) -> Writing<'a> {
+        Writing {
+            schema: &self.output.schema,
+            derived: self.output.derived.as_ref(),
+            view,
+            allows_absent: false,
+            allows_strays: false,
+            effort: Effort::new(size, bounds),
+            start: out.len(),
+            out,
+        }
+    }
+
+    fn write(
+        &self,
+        writing: &mut Writing<'_>,
+        node: &Json<'_>,
+        ty: TypeId,
+        original: &[u8],
+    ) -> Result<(), Flaw> {
+        match self.output.document.format {
+            Format::Avro => avro::write(writing, node, ty, original),
+            Format::Protobuf => protobuf::write(writing, node, ty, original),
+            Format::JsonSchema => json_schema::write(writing, node, ty),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Writes a record as JSON that has the types and members which its schema names.
+
+use crate::codec::flaw::Flaw;
+use crate::codec::scalar::Meaning;
+use crate::codec::schema::{Presence, Record, Type, TypeId};
+use crate::codec::writing::{Writing, no_place_for, no_value_for, not_null};
+use crate::record::json::{Json, Shape};
+
+pub fn write(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<(), Flaw> {
+    writing.step()?;
+    if writing.is_from_view(node) && !node.is_edited() {
+        writing.out.extend(node.original_text().bytes());
+        return Ok(());
+    }
+    match &writing.schema[ty] {
+        Type::Null if node.shape() != Shape::Null => return Err(not_null(node.shape())),
+        Type::Scalar(scalar) => {
+            let raw = scalar.convert(node)?;
+            let mut text = String::new();
+            if scalar.meaning == Meaning::Plain && scalar.is_meant_for(node.shape()) {
+                text.push_str(node.original_text());
+            } else {
+                scalar.show(&raw, &mut text);
+            }
+            writing.out.extend(text.bytes());
+        }
+        Type::Array(element) => writing
+            .within(node, Shape::Array, |writing| children(writing, node, |_| Some(*element)))?,
+        Type::Record(record) => {
+            writing.within(node, Shape::Object, |writing| object(writing, node, record))?
+        }
+        Type::Union(_) | Type::All(_) => combined(writing, node, ty)?,
+        _ => writing.out.extend(node.text().bytes()),
+    }
+    Ok(())
+}
+
+/// Follows the references on the way in a loop, so that only the record's nesting takes depth.
+fn combined(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<(), Flaw> {
+    let schema = writing.schema;
+    let (mut required, mut seen, mut left) = (Vec::new(), Vec::new(), vec![ty]);
+    while let Some(ty) = left.pop() {
+        writing.step()?;
+        match &schema[ty] {
+            _ if seen.contains(&ty) => {}
+            Type::All(parts) => left.extend(parts),
+            _ => required.push(ty),
+        }
+        seen.push(ty);
+    }
+    let start = writing.out.len();
+    let mut converted = None;
+    for part in required {
+        let branches = schema.branches(part);
+        writing.first_fit(node, &branches, |writing, position| {
+            write(writing, node, branches[position])
+        })?;
+        // Each part checks the value. One that had to convert something gives its text.
+        let text = writing.out.split_off(start);
+        if converted.is_none() || text != node.text().as_bytes() {
+            converted = Some(text);
+        }
+    }
+    writing.out.extend(converted.unwrap_or_else(|| node.text().into_owned().into()));
+    Ok(())
+}
+
+fn object(writing: &mut Writing<'_>, node: &Json<'_>, record: &Record) -> Result<(), Flaw> {
+    let is_new = !writing.is_from_view(node) && !writing.allows_absent;
+    for field in
+        record.fields().iter().filter(|field| is_new && field.presence == Presence::Required)
+    {
+        node.find_member(&field.name).ok_or_else(|| no_value_for(field.name.plain()))?;
+    }
+    children(writing, node, |name| record.field(name).map(|field| field.ty).or(record.others))
+}
+
+fn children(
+    writing: &mut Writing<'_>,
+    node: &Json<'_>,
+    type_of: impl Fn(&str) -> Option<TypeId>,
+) -> Result<(), Flaw> {
+    let is_object = node.shape() == Shape::Object;
+    writing.out.push(if is_object { b'{' } else { b'[' });
+    let start = writing.out.len();
+    for child in node.children() {
+        let (name, is_from_view) = (child.plain_name(), writing.is_from_view(&child.value));
+        let ty = type_of(&name);
+        if ty.is_none() && !is_from_view {
+            if writing.may_leave_out(&child.value) {
+                continue;
+            }
+            return Err(no_place_for(&name));
+        }
+        if writing.out.len() > start {
+            writing.out.push(b',');
+        }
+        if is_object {
+            writing.out.extend(child.name.bytes().chain(*b":"));
+        }
+        match ty {
+            Some(ty) => write(writing, &child.value, ty)
+                .map_err(|flaw| flaw.below(if is_object { &name } else { "*" }))?,
+            None => writing.out.extend(child.value.text().bytes()),
+        }
+    }
+    writing.out.push(if is_object { b'}' } else { b']' });
+    Ok(())
+}

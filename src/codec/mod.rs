@@ -1,0 +1,33 @@
+//! Avro, Protobuf and JSON Schema. No I/O.
+//!
+//! A record is decoded into a *view*: JSON text that holds the members which the job touches. Paths
+//! work on that as on any record. Encoding then walks the result beside the original bytes, and
+//! copies all that is untouched.
+
+mod avro;
+mod changes;
+mod conversion;
+mod derive;
+mod document;
+mod effort;
+mod flaw;
+mod frame;
+mod json_schema;
+mod new_types;
+mod parsed;
+mod protobuf;
+mod reading;
+mod scalar;
+mod schema;
+mod select;
+#[cfg(test)]
+mod tests;
+mod wire;
+mod writing;
+
+pub use changes::{Changes, Write};
+pub use conversion::{Decoder, Encoder, OutputSchema};
+pub use document::{Document, Format, Reference};
+pub use effort::Bounds;
+pub use frame::{Frame, Indexes, KEY_HEADER, SchemaId, VALUE_HEADER};
+pub use parsed::Parsed;

@@ -1,0 +1,300 @@
+//! Adds fields to a schema, with the types, names and numbers that each format has for them.
+
+use std::collections::BTreeMap;
+
+use super::changes::Write;
+use super::derive::Refusal;
+use super::document::Format;
+use super::scalar::{MILLIS, Meaning, NANOS, Scalar, Wire};
+use super::schema::{Field, Presence, Record, Schema, Type, TypeId};
+use super::select::select;
+use crate::record::ValueType;
+
+/// Far above the numbers that the input's next version will take, and with tags of three bytes.
+const HASHED_NUMBERS: std::ops::Range<u32> = 20_000..1 << 18;
+
+pub struct Additions<'a> {
+    format: Format,
+    pub schema: Schema,
+    pub root: TypeId,
+    registered: Option<&'a Schema>,
+    /// By record and name. They are judged at the end, since `remove` may take them first.
+    added: BTreeMap<(TypeId, String), Added<'a>>,
+    unknown_members: Option<&'a Write>,
+}
+
+struct Added<'a> {
+    write: &'a Write,
+    /// The user's choice for it.
+    number: Option<u32>,
+    has_type: bool,
+}
+
+impl<'a> Additions<'a> {
+    pub fn new(
+        format: Format,
+        schema: Schema,
+        root: TypeId,
+        registered: Option<&'a Schema>,
+    ) -> Self {
+        Self { format, schema, root, registered, added: BTreeMap::new(), unknown_members: None }
+    }
+
+    pub fn is_array(&self, value: &ValueType) -> bool {
+        self.find_like(value).is_some_and(|ty| {
+            self.schema
+                .branches(ty)
+                .iter()
+                .any(|branch| matches!(self.schema[*branch], Type::Array(_)))
+        })
+    }
+
+    /// Whether the field was added for a value of unknown type, so that a later write may give one.
+    pub fn lacks_type(&self, record: TypeId, name: &str) -> bool {
+        self.added.get(&(record, name.to_owned())).is_some_and(|added| !added.has_type)
+    }
+
+    /// For a write that merges an object of unknown members into the record.
+    pub fn note_unknown_members(&mut self, write: &'a Write) {
+        self.unknown_members = Some(write).filter(|_| self.format != Format::JsonSchema);
+    }
+
+    /// An object gets a record with no fields yet. Gives the field's type.
+    pub fn add_field(
+        &mut self,
+        record: TypeId,
+        name: &str,
+        value: &ValueType,
+        write: &'a Write,
+        is_target: bool,
+    ) -> TypeId {
+        let parent =
+            self.schema.record(record).map(|record| record.name.clone()).unwrap_or_default();
+        let earlier = self
+            .registered
+            .and_then(|schema| Some((schema, schema.record_named(&parent)?.field(name)?)));
+        let kept = earlier
+            .filter(|_| !write.is_declared && !follows_input(value))
+            .and_then(|(schema, field)| value_type_of(schema, field.ty));
+        let found = self.add_type(kept.as_ref().unwrap_or(value), &format!("{parent}_{name}"));
+        let ty = found.unwrap_or_else(|| self.schema.add(Type::Any));
+        let field = Field {
+            number: earlier.map_or(0, |(_, field)| field.number),
+            ..Field::new(name, self.nullable(ty), None, Presence::Optional)
+        };
+        if let Type::Record(record) = &mut self.schema.types[record] {
+            record.edit(|fields| {
+                fields.retain(|other| other.name != field.name);
+                fields.push(field);
+            });
+        }
+        let added =
+            Added { write, number: write.number.filter(|_| is_target), has_type: found.is_some() };
+        self.added.insert((record, name.to_owned()), added);
+        ty
+    }
+
+    /// `None` if no type of this format follows from it.
+    fn add_type(&mut self, value: &ValueType, name: &str) -> Option<TypeId> {
+        let new = match value {
+            ValueType::Like(_) if self.format != Format::JsonSchema => {
+                return self.find_like(value);
+            }
+            ValueType::Like(_) | ValueType::Json if self.format == Format::JsonSchema => Type::Any,
+            ValueType::Object(_) => {
+                let mut name = name.to_owned();
+                while self.schema.record_named(&name).is_some() {
+                    name.push('_');
+                }
+                Type::Record(Record::new(name, Vec::new()).into())
+            }
+            ValueType::Array(element) => {
+                let element = self.add_type(element, name)?;
+                let is_repeated = matches!(self.schema[element], Type::Array(_) | Type::Map { .. });
+                if self.format == Format::Protobuf && is_repeated {
+                    return None;
+                }
+                Type::Array(self.nullable(element))
+            }
+            single => Type::Scalar(scalar_for(self.format, single)?),
+        };
+        Some(self.schema.add(new))
+    }
+
+    /// The one type that the path leads to.
+    fn find_like(&self, value: &ValueType) -> Option<TypeId> {
+        let ValueType::Like(moves) = value else { return None };
+        let mut places = select(&self.schema, self.root, moves).into_iter();
+        let ty = places.next()?.ty;
+        let is_known = self
+            .schema
+            .branches(ty)
+            .iter()
+            .all(|branch| !matches!(self.schema[*branch], Type::Any));
+        (is_known && places.all(|place| place.ty == ty)).then_some(ty)
+    }
+
+    /// Null comes first, as Avro needs for a default of null.
+    fn nullable(&mut self, ty: TypeId) -> TypeId {
+        if self.format == Format::Protobuf || matches!(self.schema[ty], Type::Any) {
+            return ty;
+        }
+        let mut branches = self.schema.branches(ty);
+        branches.retain(|branch| !self.schema.is_null(*branch));
+        branches.insert(0, self.schema.add(Type::Null));
+        self.schema.add(Type::Union(branches))
+    }
+
+    /// Checks the added fields that are left, and numbers them.
+    pub fn finish(mut self) -> Result<Schema, Refusal> {
+        let refusal =
+            |write: &Write, message: String| Refusal { key: write.config_key.clone(), message };
+        if let Some(write) = self.unknown_members {
+            let message = "merges members into the record that no mapping names, and a schema needs each; write them one by one";
+            return Err(refusal(write, message.into()));
+        }
+        let in_use = self.schema.reachable([self.root]);
+        for ((ty, name), added) in self.added.iter().filter(|((ty, _), _)| in_use.contains(ty)) {
+            let Type::Record(record) = &mut self.schema.types[*ty] else { continue };
+            let Some(position) =
+                record.position(name).filter(|_| self.format != Format::JsonSchema)
+            else {
+                continue;
+            };
+            if !added.has_type {
+                let message = format!(
+                    "the new field `{name}` needs a type, and none follows from the mapping or the input's schema; use the long form, and add one such as `type: string`"
+                );
+                return Err(refusal(added.write, message));
+            }
+            if !is_identifier(name) {
+                let message = format!(
+                    "{name:?} cannot name a field, which has only letters, digits and `_`, and no digit first; write the value under another name, or remove it"
+                );
+                return Err(refusal(added.write, message));
+            }
+            if self.format == Format::Protobuf {
+                let number = number_for(record, position, added.number)
+                    .map_err(|message| refusal(added.write, message))?;
+                record.edit(|fields| fields[position].number = number);
+            }
+        }
+        Ok(self.schema)
+    }
+}
+
+/// Lets a field be absent, and leaves its values' bytes as they are.
+pub fn make_optional(format: Format, schema: &mut Schema, field: &mut Field) {
+    if format != Format::Avro {
+        if !matches!(schema[field.ty], Type::Array(_) | Type::Map { .. })
+            || format == Format::JsonSchema
+        {
+            field.presence = Presence::Optional;
+        }
+        return;
+    }
+    let mut branches = match &schema[field.ty] {
+        Type::Union(branches) => branches.clone(),
+        _ => vec![field.ty],
+    };
+    if !branches.iter().any(|branch| schema.is_null(*branch)) {
+        branches.push(schema.add(Type::Null));
+        field.ty = schema.add(Type::Union(branches));
+    }
+}
+
+/// Never the next free number, since the input's next version would take that.
+fn number_for(record: &Record, position: usize, chosen: Option<u32>) -> Result<u32, String> {
+    let field = &record.fields()[position];
+    let holder = |number: u32| {
+        record.fields().iter().find(|other| other.number == number && other.name != field.name)
+    };
+    if let Some(number) = chosen {
+        return holder(number).map_or(Ok(number), |other| {
+            Err(format!(
+                "`{}` has the number {number} already; choose another `number`",
+                other.name.plain()
+            ))
+        });
+    }
+    if field.number != 0 && holder(field.number).is_none() {
+        return Ok(field.number);
+    }
+    // FNV-1a. Users' schemas hold its results, so it must never change.
+    let hash =
+        field.name.plain().bytes().fold(0x811c_9dc5, |hash: u32, byte| {
+            (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+        });
+    let mut number = HASHED_NUMBERS.start + hash % HASHED_NUMBERS.len() as u32;
+    while holder(number).is_some() {
+        number += 1;
+    }
+    Ok(number)
+}
+
+fn scalar_for(format: Format, value: &ValueType) -> Option<Scalar> {
+    let pick = |avro, protobuf, json_schema| match format {
+        Format::Avro => avro,
+        Format::Protobuf => protobuf,
+        Format::JsonSchema => json_schema,
+    };
+    Some(match *value {
+        ValueType::String => Scalar::plain(Wire::Text),
+        ValueType::Json => Scalar { wire: Wire::Text, meaning: Meaning::Json },
+        ValueType::Boolean => Scalar::plain(Wire::Boolean),
+        ValueType::Long => Scalar::plain(pick(Wire::Sint64, Wire::Int64, Wire::JsonInteger)),
+        ValueType::Double => Scalar::plain(pick(Wire::Double, Wire::Double, Wire::JsonNumber)),
+        ValueType::Timestamp => Scalar {
+            wire: pick(Wire::Sint64, Wire::SecondsAndNanos, Wire::Text),
+            meaning: Meaning::Instant(if format == Format::Avro { MILLIS } else { NANOS }),
+        },
+        ValueType::Decimal { precision, scale } => Scalar {
+            wire: pick(Wire::Bytes, Wire::ScaleAndDigits, Wire::JsonNumber),
+            meaning: Meaning::Decimal { precision, scale },
+        },
+        _ => return None,
+    })
+}
+
+/// Whether it is more than a registered type can tell.
+fn follows_input(value: &ValueType) -> bool {
+    match value {
+        ValueType::Array(element) => follows_input(element),
+        other => matches!(other, ValueType::Like(_) | ValueType::Object(_) | ValueType::Json),
+    }
+}
+
+/// The `type` that gives a field of this type, if there is one.
+fn value_type_of(schema: &Schema, mut ty: TypeId) -> Option<ValueType> {
+    const MOST_ARRAYS: usize = 8;
+    for arrays in 0..MOST_ARRAYS {
+        let mut branches = schema.branches(ty);
+        branches.retain(|branch| !schema.is_null(*branch));
+        let [branch] = branches[..] else { return None };
+        let single = match schema[branch] {
+            Type::Array(element) => {
+                ty = element;
+                continue;
+            }
+            Type::Scalar(Scalar { wire, meaning }) => match (meaning, wire) {
+                (Meaning::Instant(_), _) => ValueType::Timestamp,
+                (Meaning::Decimal { precision, scale }, _) => {
+                    ValueType::Decimal { precision, scale }
+                }
+                (Meaning::Plain, Wire::Text) => ValueType::String,
+                (Meaning::Plain, Wire::Boolean) => ValueType::Boolean,
+                (Meaning::Plain, Wire::Sint64 | Wire::Int64 | Wire::JsonInteger) => ValueType::Long,
+                (Meaning::Plain, Wire::Double | Wire::JsonNumber) => ValueType::Double,
+                _ => return None,
+            },
+            _ => return None,
+        };
+        return Some((0..arrays).fold(single, |inner, _| ValueType::array_of(inner)));
+    }
+    None
+}
+
+fn is_identifier(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}

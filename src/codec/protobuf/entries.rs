@@ -1,0 +1,137 @@
+//! Cuts a message into its entries: each a field's number with one value, or several packed ones.
+
+use std::borrow::Cow;
+
+use smallvec::SmallVec;
+
+use crate::codec::effort::Effort;
+use crate::codec::flaw::Flaw;
+use crate::codec::scalar::Wire;
+use crate::codec::schema::{Record, Type};
+use crate::codec::wire::Bytes;
+
+pub const VARINT: u8 = 0;
+pub const EIGHT_BYTES: u8 = 1;
+pub const SIZED: u8 = 2;
+const GROUP_START: u8 = 3;
+const GROUP_END: u8 = 4;
+pub const FOUR_BYTES: u8 = 5;
+const MAX_NUMBER: u64 = (1 << 29) - 1;
+
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub number: u32,
+    pub wire_type: u8,
+    /// With its tag and any length, and without.
+    pub whole: &'a [u8],
+    pub payload: &'a [u8],
+}
+
+pub type Entries<'a> = SmallVec<[Entry<'a>; 8]>;
+
+pub fn wire_type_of(definition: &Type) -> u8 {
+    let Type::Scalar(scalar) = definition else {
+        return if matches!(definition, Type::Enum(_)) { VARINT } else { SIZED };
+    };
+    match scalar.wire {
+        Wire::Boolean
+        | Wire::Int32
+        | Wire::Int64
+        | Wire::Uint32
+        | Wire::Uint64
+        | Wire::Sint32
+        | Wire::Sint64 => VARINT,
+        Wire::Fixed32 | Wire::Sfixed32 | Wire::Float => FOUR_BYTES,
+        Wire::Fixed64 | Wire::Sfixed64 | Wire::Double => EIGHT_BYTES,
+        _ => SIZED,
+    }
+}
+
+/// In the order of the bytes.
+pub fn split<'a>(message: &'a [u8], effort: &mut Effort) -> Result<Entries<'a>, Flaw> {
+    const USUAL_ENTRY_SIZE: usize = 4;
+    let mut entries = Entries::with_capacity((message.len() / USUAL_ENTRY_SIZE).min(64));
+    let mut bytes = Bytes(message);
+    while !bytes.0.is_empty() {
+        // Twice, since the list grows by doubling.
+        effort.occupy(2 * size_of::<Entry<'_>>())?;
+        let start = bytes.0;
+        let (number, wire_type) = tag(&mut bytes)?;
+        let payload = payload(&mut bytes, wire_type)?;
+        entries.push(Entry { number, wire_type, whole: bytes.since(start), payload });
+    }
+    Ok(entries)
+}
+
+/// Gives back the memory that [`split`] took.
+pub fn release(count: usize, effort: &mut Effort) {
+    effort.vacate(count * 2 * size_of::<Entry<'_>>());
+}
+
+/// Takes out the entries of a oneof that a later one of another field has cleared.
+pub fn drop_cleared(entries: &mut Entries<'_>, record: &Record) {
+    if record.fields().iter().all(|field| field.oneof.is_none()) {
+        return;
+    }
+    // For each oneof, its last field, and whether another field comes before that.
+    let mut last = foldhash::HashMap::default();
+    entries.reverse();
+    entries.retain(|entry| {
+        let oneof =
+            record.position_of_number(entry.number).and_then(|at| record.fields()[at].oneof);
+        let Some(oneof) = oneof else { return true };
+        let (number, is_cleared) = last.entry(oneof).or_insert((entry.number, false));
+        *is_cleared |= *number != entry.number;
+        !*is_cleared
+    });
+    entries.reverse();
+}
+
+/// Keeps the order within a field.
+pub fn sort(entries: &mut Entries<'_>) {
+    entries.sort_by_key(|entry| entry.number);
+}
+
+pub fn of_number<'e, 'a>(sorted: &'e [Entry<'a>], number: u32) -> &'e [Entry<'a>] {
+    let rest = &sorted[sorted.partition_point(|entry| entry.number < number)..];
+    &rest[..rest.iter().take_while(|entry| entry.number == number).count()]
+}
+
+/// The entries of a field that holds one message are parts of it.
+pub fn merged<'a>(entries: &[Entry<'a>], effort: &mut Effort) -> Result<Cow<'a, [u8]>, Flaw> {
+    if let [only] = entries {
+        return Ok(only.payload.into());
+    }
+    effort.occupy(entries.iter().map(|entry| entry.payload.len()).sum())?;
+    Ok(entries.iter().flat_map(|entry| entry.payload).copied().collect())
+}
+
+pub fn payload<'a>(bytes: &mut Bytes<'a>, wire_type: u8) -> Result<&'a [u8], Flaw> {
+    let start = bytes.0;
+    match wire_type {
+        VARINT => bytes.varint().map(|_| bytes.since(start)),
+        EIGHT_BYTES => bytes.take(8),
+        FOUR_BYTES => bytes.take(4),
+        SIZED => bytes.varint().and_then(|size| bytes.take(size)),
+        GROUP_START => {
+            let mut depth = 1_usize;
+            while depth > 0 {
+                match tag(bytes)?.1 {
+                    GROUP_START => depth += 1,
+                    GROUP_END => depth -= 1,
+                    inner => _ = payload(bytes, inner)?,
+                }
+            }
+            Ok(bytes.since(start))
+        }
+        _ => Err(Flaw::invalid("a tag has no valid wire type")),
+    }
+}
+
+fn tag(bytes: &mut Bytes<'_>) -> Result<(u32, u8), Flaw> {
+    let tag = bytes.varint()?;
+    match tag >> 3 {
+        number @ 1..=MAX_NUMBER => Ok((number as u32, (tag & 7) as u8)),
+        _ => Err(Flaw::invalid("a tag has no valid field number")),
+    }
+}

@@ -1,0 +1,12 @@
+//! Protobuf's binary encoding, and its schemas.
+
+mod entries;
+mod imports;
+mod print;
+mod read;
+mod schema;
+mod write;
+
+pub use read::read;
+pub use schema::{ROOT_FILE, Source};
+pub use write::write;

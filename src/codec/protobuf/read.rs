@@ -1,0 +1,211 @@
+//! Reads Protobuf into a JSON view.
+
+use super::entries::{self, Entry, SIZED, VARINT, wire_type_of};
+use crate::codec::derive::Derived;
+use crate::codec::flaw::Flaw;
+use crate::codec::reading::Reading;
+use crate::codec::scalar::{Raw, Scalar, Wire, check_decimal};
+use crate::codec::schema::{Presence, Record, Type, TypeId};
+use crate::codec::wire::{Bytes, unzigzag, utf8};
+
+/// Leaves out the fields that `derived` hides.
+pub fn read(
+    reading: &mut Reading<'_>,
+    bytes: &[u8],
+    root: TypeId,
+    derived: Option<&Derived>,
+) -> Result<(), Flaw> {
+    match (reading.schema.record(root), derived) {
+        (Some(record), Some(derived)) => message(reading, bytes, record, derived.hidden(root)),
+        _ => value(reading, bytes, root),
+    }
+}
+
+fn message(
+    reading: &mut Reading<'_>,
+    bytes: &[u8],
+    record: &Record,
+    hidden: &[bool],
+) -> Result<(), Flaw> {
+    reading.open("{")?;
+    let mut all = entries::split(bytes, &mut reading.effort)?;
+    let (count, was_muted) = (all.len(), reading.is_muted);
+    entries::drop_cleared(&mut all, record);
+    entries::sort(&mut all);
+    for (position, field) in record.fields().iter().enumerate() {
+        reading.step()?;
+        let own = entries::of_number(&all, field.number);
+        if !own.is_empty() || field.presence == Presence::Implicit {
+            reading.is_muted = was_muted || hidden.get(position) == Some(&true);
+            reading.begin_member(field.name.quoted());
+            field_value(reading, own, field.ty).map_err(|flaw| flaw.below(field.name.plain()))?;
+        }
+    }
+    reading.is_muted = was_muted;
+    entries::release(count, &mut reading.effort);
+    reading.close("}");
+    Ok(())
+}
+
+/// What these entries of one field come to. None come to its zero value.
+fn field_value(reading: &mut Reading<'_>, own: &[Entry<'_>], ty: TypeId) -> Result<(), Flaw> {
+    let definition = &reading.schema[ty];
+    if let Type::Array(element) = definition {
+        return array(reading, own, *element);
+    }
+    let wire_type = wire_type_of(definition);
+    if own.iter().any(|entry| entry.wire_type != wire_type) {
+        return Err(wrong_wire_type());
+    }
+    match definition {
+        Type::Map { key, value } => {
+            reading.open("{")?;
+            for entry in own {
+                map_entry(reading, entry.payload, *key, *value)?;
+            }
+            reading.close("}");
+            Ok(())
+        }
+        Type::Record(_)
+        | Type::Wrapper(_)
+        | Type::Scalar(Scalar {
+            wire: Wire::SecondsAndNanos | Wire::YearMonthDay | Wire::ScaleAndDigits,
+            ..
+        }) => {
+            let merged = entries::merged(own, &mut reading.effort)?;
+            value(reading, &merged, ty)
+        }
+        _ => {
+            let zero: &[u8] = if wire_type == SIZED { &[] } else { &[0; 8] };
+            value(reading, own.last().map_or(zero, |entry| entry.payload), ty)
+        }
+    }
+}
+
+/// A reader has to take numbers packed or not, whatever the schema says.
+fn array(reading: &mut Reading<'_>, own: &[Entry<'_>], element: TypeId) -> Result<(), Flaw> {
+    reading.open("[")?;
+    let wire_type = wire_type_of(&reading.schema[element]);
+    for entry in own {
+        if entry.wire_type == wire_type {
+            reading.separate();
+            value(reading, entry.payload, element)?;
+            continue;
+        }
+        if entry.wire_type != SIZED {
+            return Err(wrong_wire_type());
+        }
+        let mut packed = Bytes(entry.payload);
+        while !packed.0.is_empty() {
+            reading.separate();
+            value(reading, entries::payload(&mut packed, wire_type)?, element)?;
+        }
+    }
+    reading.close("]");
+    Ok(())
+}
+
+fn map_entry(
+    reading: &mut Reading<'_>,
+    bytes: &[u8],
+    key: TypeId,
+    value: TypeId,
+) -> Result<(), Flaw> {
+    let mut parts = entries::split(bytes, &mut reading.effort)?;
+    entries::sort(&mut parts);
+    let quote = if wire_type_of(&reading.schema[key]) == SIZED { "" } else { "\"" };
+    reading.separate();
+    reading.push(quote);
+    field_value(reading, entries::of_number(&parts, 1), key)?;
+    reading.push(quote);
+    reading.push(":");
+    field_value(reading, entries::of_number(&parts, 2), value)?;
+    entries::release(parts.len(), &mut reading.effort);
+    Ok(())
+}
+
+fn value(reading: &mut Reading<'_>, payload: &[u8], ty: TypeId) -> Result<(), Flaw> {
+    reading.step()?;
+    let schema = reading.schema;
+    match &schema[ty] {
+        Type::Record(record) => message(reading, payload, record, &[])?,
+        Type::Wrapper(inner) => {
+            let mut parts = entries::split(payload, &mut reading.effort)?;
+            entries::release(parts.len(), &mut reading.effort);
+            parts.retain(|entry| entry.number == 1);
+            field_value(reading, &parts, *inner)?;
+        }
+        Type::Enum(symbols) => {
+            let number = Bytes(payload).varint()? as i32;
+            match symbols.names.get(&number) {
+                Some(name) => reading.push(name.quoted()),
+                None => reading.push(itoa::Buffer::new().format(number)),
+            }
+        }
+        Type::Scalar(scalar) => {
+            let raw = raw(reading, payload, scalar.wire)?;
+            reading.show(*scalar, &raw);
+        }
+        _ => reading.push("null"),
+    }
+    Ok(())
+}
+
+fn raw<'a>(reading: &mut Reading<'_>, payload: &'a [u8], wire: Wire) -> Result<Raw<'a>, Flaw> {
+    let mut bytes = Bytes(payload);
+    Ok(match wire {
+        Wire::Text => Raw::Text(utf8(payload)?.into()),
+        Wire::Boolean => Raw::Boolean(bytes.varint()? != 0),
+        Wire::Int32 => Raw::Integer((bytes.varint()? as i32).into()),
+        Wire::Int64 => Raw::Integer((bytes.varint()? as i64).into()),
+        Wire::Uint32 => Raw::Integer((bytes.varint()? as u32).into()),
+        Wire::Uint64 => Raw::Integer(bytes.varint()?.into()),
+        Wire::Sint32 => Raw::Integer(unzigzag((bytes.varint()? as u32).into()).into()),
+        Wire::Sint64 => Raw::Integer(bytes.zigzag()?.into()),
+        Wire::Fixed32 => Raw::Integer(u32::from_le_bytes(bytes.array()?).into()),
+        Wire::Fixed64 => Raw::Integer(u64::from_le_bytes(bytes.array()?).into()),
+        Wire::Sfixed32 => Raw::Integer(i32::from_le_bytes(bytes.array()?).into()),
+        Wire::Sfixed64 => Raw::Integer(i64::from_le_bytes(bytes.array()?).into()),
+        Wire::Float => Raw::Float(f32::from_le_bytes(bytes.array()?)),
+        Wire::Double => Raw::Double(f64::from_le_bytes(bytes.array()?)),
+        Wire::SecondsAndNanos | Wire::YearMonthDay | Wire::ScaleAndDigits => {
+            from_parts(reading, payload, wire)?
+        }
+        _ => Raw::Bytes(payload.into()),
+    })
+}
+
+/// Reads a message of up to three fields that stands for one value.
+fn from_parts<'a>(
+    reading: &mut Reading<'_>,
+    payload: &'a [u8],
+    wire: Wire,
+) -> Result<Raw<'a>, Flaw> {
+    let parts = entries::split(payload, &mut reading.effort)?;
+    entries::release(parts.len(), &mut reading.effort);
+    let last = |number: u32, wire_type: u8| match parts.iter().rfind(|entry| entry.number == number)
+    {
+        Some(entry) if entry.wire_type != wire_type => Err(wrong_wire_type()),
+        found => Ok(found.map(|entry| entry.payload)),
+    };
+    let integer = |number: u32| {
+        Bytes(last(number, VARINT)?.unwrap_or(&[0])).varint().map(|value| value as i64)
+    };
+    Ok(match wire {
+        Wire::SecondsAndNanos => {
+            Raw::Integer(i128::from(integer(1)?) * 1_000_000_000 + i128::from(integer(2)? as i32))
+        }
+        Wire::YearMonthDay => {
+            Raw::Text(format!("{:04}-{:02}-{:02}", integer(1)?, integer(2)?, integer(3)?).into())
+        }
+        _ => {
+            let (digits, scale) = (last(1, SIZED)?.unwrap_or_default(), integer(3)? as i32);
+            check_decimal(digits, scale)?;
+            Raw::Scaled(scale, digits.into())
+        }
+    })
+}
+
+fn wrong_wire_type() -> Flaw {
+    Flaw::invalid("it is stored with the wire type of another kind of field")
+}

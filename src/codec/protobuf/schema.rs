@@ -1,0 +1,245 @@
+//! Reads a Protobuf schema, given as text or as a descriptor in Base64.
+
+use std::collections::{BTreeMap, HashMap};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use prost_reflect::prost::Message;
+use prost_reflect::prost_types::FileDescriptorProto;
+use prost_reflect::{FieldDescriptor, FileDescriptor, Kind, MessageDescriptor};
+use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
+
+use super::imports;
+use crate::codec::document::Document;
+use crate::codec::frame::Indexes;
+use crate::codec::scalar::{Meaning, NANOS, Scalar, Wire};
+use crate::codec::schema::{Enum, Field, Presence, Record, Schema, Type, TypeId};
+use crate::record::json::MAX_DEPTH;
+
+/// The name of the file that a schema id stands for.
+pub const ROOT_FILE: &str = "schema-of-the-record.proto";
+
+pub struct Source {
+    pub(super) file: FileDescriptor,
+    /// Writers count a map's entry as a message in a descriptor, and not in text.
+    counts_map_entries: bool,
+    /// Of messages and enums, by full name.
+    pub(super) ids: HashMap<String, TypeId>,
+}
+
+struct Resolver(BTreeMap<String, String>);
+
+impl FileResolver for Resolver {
+    fn open_file(&self, name: &str) -> Result<File, protox::Error> {
+        let text = self.0.get(name).cloned().or_else(|| imports::text(name));
+        let text = text.ok_or_else(|| protox::Error::file_not_found(name))?;
+        let Ok(mut descriptor) = BASE64_STANDARD.decode(text.trim()) else {
+            return File::from_source(name, &text);
+        };
+        // The last name counts, and decoding it here to edit it would lose the custom options.
+        descriptor.extend(
+            FileDescriptorProto { name: Some(name.into()), ..Default::default() }.encode_to_vec(),
+        );
+        File::decode_file_descriptor_proto(&*descriptor).map_err(protox::Error::new)
+    }
+}
+
+impl Source {
+    /// Also gives the graph of all its messages.
+    pub fn parse(document: &Document) -> Result<(Self, Schema), String> {
+        let mut texts = BTreeMap::new();
+        for (name, document) in document.with_references(ROOT_FILE) {
+            check_nesting(&document.text)?;
+            texts.insert(name.to_owned(), document.text.clone());
+        }
+        let mut resolver = ChainFileResolver::new();
+        resolver.add(GoogleFileResolver::new());
+        resolver.add(Resolver(texts));
+        let mut compiler = protox::Compiler::with_file_resolver(resolver);
+        if let Err(error) = compiler.open_file(ROOT_FILE) {
+            if document.text.lines().any(|line| line.trim_start().starts_with("edition")) {
+                return Err(
+                    "it uses Protobuf editions, and inlay reads only proto2 and proto3".into()
+                );
+            }
+            return Err(error.to_string());
+        }
+        let pool = compiler.descriptor_pool();
+        let file = pool.get_file_by_name(ROOT_FILE).ok_or("it holds no file")?;
+        let counts_map_entries = BASE64_STANDARD.decode(document.text.trim()).is_ok();
+        let mut builder = Builder::default();
+        for message in pool
+            .all_messages()
+            .filter(|message| message.parent_file() == file && !message.is_map_entry())
+        {
+            builder.type_of(Kind::Message(message));
+        }
+        while let Some((ty, message)) = builder.undefined.pop() {
+            builder.schema.types[ty] = builder.message(&message)?;
+        }
+        Ok((Self { file, counts_map_entries, ids: builder.ids }, builder.schema))
+    }
+
+    pub fn root(&self, indexes: &[usize]) -> Option<TypeId> {
+        self.ids.get(self.message_at(indexes)?.full_name()).copied()
+    }
+
+    /// The same message's indexes in the text that inlay prints.
+    pub fn indexes_in_text(&self, indexes: &[usize]) -> Indexes {
+        let mut in_text = Indexes::from_slice(indexes);
+        for depth in (1..indexes.len()).filter(|_| self.counts_map_entries) {
+            if let Some(parent) = self.message_at(&indexes[..depth]) {
+                in_text[depth] -= parent
+                    .child_messages()
+                    .take(indexes[depth])
+                    .filter(MessageDescriptor::is_map_entry)
+                    .count();
+            }
+        }
+        in_text
+    }
+
+    fn message_at(&self, indexes: &[usize]) -> Option<MessageDescriptor> {
+        let (first, rest) = indexes.split_first()?;
+        let mut message = self.file.messages().nth(*first)?;
+        for index in rest {
+            let counts =
+                |child: &MessageDescriptor| self.counts_map_entries || !child.is_map_entry();
+            let child = message.child_messages().filter(counts).nth(*index)?;
+            message = child;
+        }
+        Some(message)
+    }
+}
+
+/// The parser recurses on the values of options.
+fn check_nesting(text: &str) -> Result<(), String> {
+    let mut depth = 0_usize;
+    for byte in text.bytes() {
+        match byte {
+            b'{' | b'[' | b'<' if depth == MAX_DEPTH => {
+                return Err(format!("it nests past {MAX_DEPTH} levels"));
+            }
+            b'{' | b'[' | b'<' => depth += 1,
+            b'}' | b']' | b'>' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Builder {
+    schema: Schema,
+    ids: HashMap<String, TypeId>,
+    /// Messages that have an id, and no fields yet. A list, since a chain of them may be long.
+    undefined: Vec<(TypeId, MessageDescriptor)>,
+}
+
+impl Builder {
+    fn type_of(&mut self, kind: Kind) -> TypeId {
+        let wire = match kind {
+            Kind::Message(message) => {
+                return *self.ids.entry(message.full_name().to_owned()).or_insert_with(|| {
+                    let ty = self.schema.add(Type::Any);
+                    self.undefined.push((ty, message));
+                    ty
+                });
+            }
+            Kind::Enum(symbols) => {
+                return *self.ids.entry(symbols.full_name().to_owned()).or_insert_with(|| {
+                    let values = symbols.enum_descriptor_proto().value.iter();
+                    self.schema.add(Type::Enum(
+                        Enum::new(values.map(|value| (value.number(), value.name()))).into(),
+                    ))
+                });
+            }
+            Kind::Double => Wire::Double,
+            Kind::Float => Wire::Float,
+            Kind::Int32 => Wire::Int32,
+            Kind::Int64 => Wire::Int64,
+            Kind::Uint32 => Wire::Uint32,
+            Kind::Uint64 => Wire::Uint64,
+            Kind::Sint32 => Wire::Sint32,
+            Kind::Sint64 => Wire::Sint64,
+            Kind::Fixed32 => Wire::Fixed32,
+            Kind::Fixed64 => Wire::Fixed64,
+            Kind::Sfixed32 => Wire::Sfixed32,
+            Kind::Sfixed64 => Wire::Sfixed64,
+            Kind::Bool => Wire::Boolean,
+            Kind::String => Wire::Text,
+            Kind::Bytes => Wire::Bytes,
+        };
+        self.schema.add(Type::Scalar(Scalar::plain(wire)))
+    }
+
+    fn message(&mut self, message: &MessageDescriptor) -> Result<Type, String> {
+        match message.full_name() {
+            "google.protobuf.Timestamp" => {
+                return Ok(Type::Scalar(Scalar {
+                    wire: Wire::SecondsAndNanos,
+                    meaning: Meaning::Instant(NANOS),
+                }));
+            }
+            "google.type.Date" => return Ok(Type::Scalar(Scalar::plain(Wire::YearMonthDay))),
+            "confluent.type.Decimal" => {
+                return Ok(Type::Scalar(Scalar::plain(Wire::ScaleAndDigits)));
+            }
+            _ => {}
+        }
+        let mut fields = Vec::new();
+        for (position, field) in declared_fields(message).enumerate() {
+            fields.push(self.field(&field, position)?);
+        }
+        if let ("google/protobuf/wrappers.proto", [field]) =
+            (message.parent_file().name(), &fields[..])
+        {
+            return Ok(Type::Wrapper(field.ty));
+        }
+        Ok(Type::Record(Record::new(message.full_name().to_owned(), fields).into()))
+    }
+
+    fn field(&mut self, field: &FieldDescriptor, position: usize) -> Result<Field, String> {
+        if field.is_group() {
+            return Err(format!("`{}` is a group, which inlay does not read", field.full_name()));
+        }
+        let ty = match field.kind() {
+            Kind::Message(entry) if field.is_map() => {
+                let (Some(key), Some(value)) = (entry.get_field(1), entry.get_field(2)) else {
+                    return Err(format!("`{}` is a map without keys or values", field.full_name()));
+                };
+                let map =
+                    Type::Map { key: self.type_of(key.kind()), value: self.type_of(value.kind()) };
+                self.schema.add(map)
+            }
+            kind if field.is_list() => {
+                let array = Type::Array(self.type_of(kind));
+                self.schema.add(array)
+            }
+            kind => self.type_of(kind),
+        };
+        let presence = match (field.is_required(), field.supports_presence()) {
+            (true, _) => Presence::Required,
+            (_, true) => Presence::Optional,
+            (_, false) => Presence::Implicit,
+        };
+        let proto = field.field_descriptor_proto();
+        Ok(Field {
+            number: field.number(),
+            oneof: proto
+                .oneof_index
+                .filter(|_| !proto.proto3_optional())
+                .map(|index| index as usize),
+            is_packed: field.is_packed(),
+            ..Field::new(field.name(), ty, Some(position), presence)
+        })
+    }
+}
+
+/// In the order in which the schema has them.
+pub fn declared_fields(message: &MessageDescriptor) -> impl Iterator<Item = FieldDescriptor> {
+    message
+        .descriptor_proto()
+        .field
+        .iter()
+        .filter_map(|field| message.get_field(field.number() as u32))
+}

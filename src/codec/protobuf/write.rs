@@ -1,0 +1,289 @@
+//! Writes a record as Protobuf. Untouched and unknown fields keep their bytes and their order, and
+//! the others are cut out and appended.
+
+use super::entries::{self, Entries, Entry, SIZED, VARINT, wire_type_of};
+use crate::codec::flaw::Flaw;
+use crate::codec::scalar::{Raw, Scalar, Wire};
+use crate::codec::schema::{Field, Presence, Record, Type, TypeId};
+use crate::codec::wire::{put_varint, put_zigzag};
+use crate::codec::writing::{Members, Writing, no_such_symbol, no_value_for};
+use crate::record::json::{self, Json, Shape};
+
+const SECOND: i128 = 1_000_000_000;
+
+/// `original` is what the view was read from.
+pub fn write(
+    writing: &mut Writing<'_>,
+    node: &Json<'_>,
+    ty: TypeId,
+    original: &[u8],
+) -> Result<(), Flaw> {
+    match &writing.schema[ty] {
+        Type::Record(_) => message(writing, node, ty, original, writing.hidden(ty)),
+        _ => field_value(writing, node, &Field::new("", ty, None, Presence::Optional), &[]),
+    }
+}
+
+fn message(
+    writing: &mut Writing<'_>,
+    node: &Json<'_>,
+    ty: TypeId,
+    original: &[u8],
+    hidden: &[bool],
+) -> Result<(), Flaw> {
+    let record = writing.schema.record(ty).expect("only a message's type is given");
+    let input = writing.input().record(ty).filter(|_| writing.is_from_view(node));
+    writing.within(node, Shape::Object, |writing| {
+        let mut members = writing.members(node, record)?;
+        for member in &mut members {
+            member.take_if(|member| member.shape() == Shape::Null);
+        }
+        check_oneofs(record, &members)?;
+        let mut all =
+            entries::split(if input.is_some() { original } else { &[] }, &mut writing.effort)?;
+        let count = all.len();
+        if let Some(input) = input {
+            entries::drop_cleared(&mut all, input);
+            copy_untouched(writing, &all, (input, record), &mut members, hidden)?;
+            entries::sort(&mut all);
+        }
+        for (field, member) in record.fields().iter().zip(members) {
+            writing.step()?;
+            match member {
+                Some(member) => {
+                    field_value(writing, member, field, entries::of_number(&all, field.number))
+                        .map_err(|flaw| flaw.below(field.name.plain()))?
+                }
+                None if field.presence == Presence::Required
+                    && input.is_none()
+                    && !writing.allows_absent =>
+                {
+                    return Err(no_value_for(field.name.plain()));
+                }
+                None => {}
+            }
+        }
+        entries::release(count, &mut writing.effort);
+        Ok(())
+    })
+}
+
+/// Takes the members that it has dealt with out of `members`.
+fn copy_untouched(
+    writing: &mut Writing<'_>,
+    all: &Entries<'_>,
+    (input, output): (&Record, &Record),
+    members: &mut Members<'_, '_>,
+    hidden: &[bool],
+) -> Result<(), Flaw> {
+    let mut is_kept = smallvec::SmallVec::<[bool; 32]>::from_slice(hidden);
+    is_kept.resize(input.fields().len(), false);
+    for (field, member) in output.fields().iter().zip(members) {
+        // A field that gains presence has to spell out a zero that it left out before.
+        if let Some(origin) =
+            field.origin.filter(|origin| input.fields()[*origin].presence == field.presence)
+        {
+            is_kept[origin] |=
+                member.take_if(|member| writing.is_untouched(member, field.ty)).is_some();
+        }
+    }
+    for entry in all {
+        match (input.position_of_number(entry.number), output.position_of_number(entry.number)) {
+            (Some(position), _) if !is_kept[position] => {}
+            (None, Some(position)) => {
+                let reason = "the record has an unknown field of that number; give this one another `number`";
+                return Err(Flaw::misfit(reason).below(output.fields()[position].name.plain()));
+            }
+            _ => writing.out.extend(entry.whole),
+        }
+    }
+    Ok(())
+}
+
+/// A reader would keep only the last.
+fn check_oneofs(record: &Record, members: &Members<'_, '_>) -> Result<(), Flaw> {
+    let mut set = foldhash::HashMap::default();
+    for (field, member) in record.fields().iter().zip(members) {
+        if let (Some(oneof), Some(_)) = (field.oneof, member)
+            && let Some(other) = set.insert(oneof, field.name.plain())
+        {
+            let reason = format!(
+                "it shares a oneof with `{other}`, which has a value too; remove one of them"
+            );
+            return Err(Flaw::misfit(reason).below(field.name.plain()));
+        }
+    }
+    Ok(())
+}
+
+/// `own` are the entries that the field was read from.
+fn field_value(
+    writing: &mut Writing<'_>,
+    node: &Json<'_>,
+    field: &Field,
+    own: &[Entry<'_>],
+) -> Result<(), Flaw> {
+    let (schema, own) = (writing.schema, if writing.is_from_view(node) { own } else { &[] });
+    let shape = match schema[field.ty] {
+        _ if node.shape() == Shape::Null => return Ok(()),
+        Type::Array(_) => Shape::Array,
+        Type::Map { .. } => Shape::Object,
+        _ => return single(writing, node, field.number, field.ty, own),
+    };
+    writing.within(node, shape, |writing| {
+        if let Type::Array(element) = schema[field.ty]
+            && wire_type_of(&schema[element]) != SIZED
+        {
+            return numbers(writing, node, field, element);
+        }
+        let origins = if own.is_empty() { Vec::new() } else { writing.origins(node)? };
+        for (position, child) in node.children().iter().enumerate() {
+            let origin =
+                origins.get(position).copied().flatten().map_or(&[][..], |at| &own[at..=at]);
+            match schema[field.ty] {
+                Type::Map { key, value } => sized(writing, field.number, |writing| {
+                    single(writing, &Json::trusted(child.name), 1, key, &[])?;
+                    let mut parts = entries::split(
+                        origin.first().map_or(&[], |entry| entry.payload),
+                        &mut writing.effort,
+                    )?;
+                    entries::release(parts.len(), &mut writing.effort);
+                    parts.retain(|part| part.number == 2);
+                    single(writing, &child.value, 2, value, &parts)
+                }),
+                Type::Array(element) => {
+                    single(writing, &child.value, field.number, element, origin)
+                }
+                _ => Ok(()),
+            }
+            .map_err(|flaw| flaw.below("*"))?;
+        }
+        Ok(())
+    })
+}
+
+fn numbers(
+    writing: &mut Writing<'_>,
+    node: &Json<'_>,
+    field: &Field,
+    element: TypeId,
+) -> Result<(), Flaw> {
+    let mut values = node.children().iter().map(|child| &child.value);
+    if !field.is_packed || values.len() == 0 {
+        return values.try_for_each(|value| single(writing, value, field.number, element, &[]));
+    }
+    sized(writing, field.number, |writing| {
+        values.try_for_each(|value| payload(writing, value, element))
+    })
+}
+
+fn single(
+    writing: &mut Writing<'_>,
+    node: &Json<'_>,
+    number: u32,
+    ty: TypeId,
+    own: &[Entry<'_>],
+) -> Result<(), Flaw> {
+    writing.step()?;
+    if !own.is_empty() && writing.is_untouched(node, ty) {
+        own.iter().for_each(|entry| writing.out.extend(entry.whole));
+        return Ok(());
+    }
+    let definition = &writing.schema[ty];
+    match definition {
+        Type::Record(_) => {
+            let original = entries::merged(own, &mut writing.effort)?;
+            sized(writing, number, |writing| message(writing, node, ty, &original, &[]))
+        }
+        Type::Wrapper(inner) => {
+            sized(writing, number, |writing| single(writing, node, 1, *inner, &[]))
+        }
+        _ if wire_type_of(definition) == SIZED => {
+            sized(writing, number, |writing| payload(writing, node, ty))
+        }
+        _ => {
+            put_tag(writing.out, number, wire_type_of(definition));
+            payload(writing, node, ty)
+        }
+    }
+}
+
+/// Of a scalar or an enum.
+fn payload(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<(), Flaw> {
+    writing.step()?;
+    match &writing.schema[ty] {
+        Type::Scalar(scalar) => put(writing.out, *scalar, &scalar.convert(node)?)?,
+        Type::Enum(symbols) => {
+            let number = match json::unquote(node.original_text()) {
+                Some(name) => symbols.numbers.get(&*name).copied(),
+                None => node.original_text().parse().ok(),
+            };
+            put_varint(writing.out, i64::from(number.ok_or_else(no_such_symbol)?) as u64);
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Writes an entry whose length is known only afterwards.
+fn sized(
+    writing: &mut Writing<'_>,
+    number: u32,
+    write: impl FnOnce(&mut Writing<'_>) -> Result<(), Flaw>,
+) -> Result<(), Flaw> {
+    put_tag(writing.out, number, SIZED);
+    let start = writing.out.len();
+    write(writing)?;
+    let end = writing.out.len();
+    put_varint(writing.out, (end - start) as u64);
+    let length_size = writing.out.len() - end;
+    writing.out[start..].rotate_right(length_size);
+    Ok(())
+}
+
+fn put_tag(out: &mut Vec<u8>, number: u32, wire_type: u8) {
+    put_varint(out, u64::from(number) << 3 | u64::from(wire_type));
+}
+
+fn put_integer_field(out: &mut Vec<u8>, number: u32, value: i64) {
+    put_tag(out, number, VARINT);
+    put_varint(out, value as u64);
+}
+
+fn put(out: &mut Vec<u8>, scalar: Scalar, raw: &Raw<'_>) -> Result<(), Flaw> {
+    match (raw, scalar.wire) {
+        (Raw::Boolean(value), _) => out.push((*value).into()),
+        (Raw::Integer(value), Wire::Sint32 | Wire::Sint64) => put_zigzag(out, *value as i64),
+        (Raw::Integer(value), Wire::Fixed32 | Wire::Sfixed32) => {
+            out.extend((*value as u32).to_le_bytes())
+        }
+        (Raw::Integer(value), Wire::Fixed64 | Wire::Sfixed64) => {
+            out.extend((*value as u64).to_le_bytes())
+        }
+        (Raw::Integer(nanos), Wire::SecondsAndNanos) => {
+            put_integer_field(out, 1, nanos.div_euclid(SECOND) as i64);
+            put_integer_field(out, 2, nanos.rem_euclid(SECOND) as i64);
+        }
+        (Raw::Integer(value), _) => put_varint(out, *value as u64),
+        (Raw::Float(value), _) => out.extend(value.to_le_bytes()),
+        (Raw::Double(value), _) => out.extend(value.to_le_bytes()),
+        (Raw::Text(text), Wire::YearMonthDay) => {
+            let date: jiff::civil::Date =
+                text.parse().map_err(|_| Flaw::misfit("the value is no date"))?;
+            for (number, part) in
+                (1..).zip([date.year().into(), date.month().into(), date.day().into()])
+            {
+                put_integer_field(out, number, part);
+            }
+        }
+        (Raw::Text(text) | Raw::Spelt(text), _) => out.extend(text.as_bytes()),
+        (Raw::Bytes(bytes), _) => out.extend(&**bytes),
+        (Raw::Scaled(scale, digits), _) => {
+            put_tag(out, 1, SIZED);
+            put_varint(out, digits.len() as u64);
+            out.extend(&**digits);
+            put_integer_field(out, 3, (*scale).into());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,63 @@
+//! Dates and times as ISO 8601 text, in UTC.
+//!
+//! The arithmetic is on civil times, since jiff's timestamps end a day before the year 9999 does,
+//! and databases use that last day for "never".
+
+use jiff::SignedDuration;
+use jiff::civil::{DateTime, Time};
+use jiff::fmt::temporal::Pieces;
+
+use super::{Meaning, number};
+use crate::record::json::Shape;
+
+pub const NANOS: i64 = 1;
+pub const MICROS: i64 = 1_000;
+pub const MILLIS: i64 = 1_000_000;
+const SECOND: i128 = 1_000_000_000;
+const DAY: i128 = 86_400 * SECOND;
+const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
+
+/// `None` if the number is no time, or lies outside the calendar.
+pub fn show(meaning: Meaning, count: i128) -> Option<String> {
+    match meaning {
+        Meaning::Date => Some(after_epoch(count * DAY)?.date().to_string()),
+        Meaning::Instant(unit) => Some(format!("{}Z", after_epoch(count * i128::from(unit))?)),
+        Meaning::TimeOfDay(unit) => {
+            let nanos = Some(count * i128::from(unit)).filter(|nanos| (0..DAY).contains(nanos))?;
+            Some(after_epoch(nanos)?.time().to_string())
+        }
+        _ => None,
+    }
+}
+
+/// Gives the count of the meaning's unit, if it is whole. A number is milliseconds since 1970.
+pub fn parse(meaning: Meaning, text: &str, shape: Shape) -> Option<i128> {
+    let (nanos, unit) = match meaning {
+        Meaning::TimeOfDay(unit) if shape == Shape::String => {
+            (text.parse::<Time>().ok()?.duration_since(Time::midnight()).as_nanos(), unit.into())
+        }
+        Meaning::Instant(unit) => (since_epoch(text, shape)?, unit.into()),
+        Meaning::Date => (since_epoch(text, shape)?, DAY),
+        _ => return None,
+    };
+    (nanos % unit == 0).then_some(nanos / unit)
+}
+
+fn after_epoch(nanos: i128) -> Option<DateTime> {
+    let seconds = nanos.div_euclid(SECOND).try_into().ok()?;
+    EPOCH.checked_add(SignedDuration::new(seconds, nanos.rem_euclid(SECOND) as i32)).ok()
+}
+
+fn since_epoch(text: &str, shape: Shape) -> Option<i128> {
+    if shape == Shape::Number {
+        let nanos = number::integer(text)?.checked_mul(MILLIS.into())?;
+        return after_epoch(nanos).map(|_| nanos);
+    }
+    let pieces = Pieces::parse(text).ok()?;
+    if pieces.offset().is_none() && pieces.time_zone_annotation().is_some() {
+        return None;
+    }
+    let local = pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight()));
+    let offset = pieces.to_numeric_offset().map_or(0, |offset| offset.seconds());
+    Some(local.duration_since(EPOCH).as_nanos() - i128::from(offset) * SECOND)
+}

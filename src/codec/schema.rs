@@ -1,0 +1,206 @@
+//! A schema of any format, as a graph of types. Paths are followed and fields added on this.
+
+use std::collections::BTreeSet;
+use std::ops::Index;
+
+use foldhash::HashMap;
+
+use super::scalar::Scalar;
+use crate::record::json::Name;
+
+/// A position in [`Schema::types`].
+pub type TypeId = usize;
+
+#[derive(Clone, Default)]
+pub struct Schema {
+    pub types: Vec<Type>,
+}
+
+#[derive(Clone)]
+pub enum Type {
+    /// Nothing is known of the value.
+    Any,
+    Null,
+    Scalar(Scalar),
+    Enum(Box<Enum>),
+    Array(TypeId),
+    Map {
+        key: TypeId,
+        value: TypeId,
+    },
+    Record(Box<Record>),
+    Union(Vec<TypeId>),
+    /// A JSON Schema whose value has to fit all of these.
+    All(Vec<TypeId>),
+    /// A Protobuf message that stands for its one field.
+    Wrapper(TypeId),
+}
+
+#[derive(Clone)]
+pub struct Enum {
+    pub names: HashMap<i32, Name>,
+    pub numbers: HashMap<String, i32>,
+}
+
+#[derive(Clone, Default)]
+pub struct Record {
+    /// With its namespace or package.
+    pub name: String,
+    fields: Vec<Field>,
+    by_name: HashMap<String, usize>,
+    by_number: HashMap<u32, usize>,
+    /// The type of members that are not fields, if a JSON Schema allows those.
+    pub others: Option<TypeId>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Field {
+    pub name: Name,
+    pub ty: TypeId,
+    /// Its position in the record as that was read. `None` if inlay added it.
+    pub origin: Option<usize>,
+    pub presence: Presence,
+    /// Only Avro has these.
+    pub default: Option<serde_json::Value>,
+    /// Only Protobuf has the rest.
+    pub number: u32,
+    pub oneof: Option<usize>,
+    pub is_packed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Presence {
+    Required,
+    Optional,
+    /// Unset, it reads as its zero value.
+    Implicit,
+}
+
+impl Field {
+    pub fn new(name: &str, ty: TypeId, origin: Option<usize>, presence: Presence) -> Self {
+        let name = Name::new(name);
+        Self { name, ty, origin, presence, default: None, number: 0, oneof: None, is_packed: false }
+    }
+}
+
+impl Enum {
+    /// Of several names for one number, the first is shown.
+    pub fn new<'a>(symbols: impl Iterator<Item = (i32, &'a str)>) -> Self {
+        let (mut names, mut numbers) = (HashMap::default(), HashMap::default());
+        for (number, name) in symbols {
+            names.entry(number).or_insert_with(|| Name::new(name));
+            numbers.insert(name.to_owned(), number);
+        }
+        Self { names, numbers }
+    }
+}
+
+impl Record {
+    pub fn new(name: String, fields: Vec<Field>) -> Self {
+        let mut record = Self { name, ..Self::default() };
+        record.edit(|own| *own = fields);
+        record
+    }
+
+    pub fn edit(&mut self, change: impl FnOnce(&mut Vec<Field>)) {
+        change(&mut self.fields);
+        let fields = || self.fields.iter().zip(0..);
+        self.by_name = fields().map(|(field, at)| (field.name.plain().to_owned(), at)).collect();
+        self.by_number = fields().map(|(field, at)| (field.number, at)).collect();
+    }
+
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.by_name.get(name).copied()
+    }
+
+    pub fn position_of_number(&self, number: u32) -> Option<usize> {
+        self.by_number.get(&number).copied()
+    }
+
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.position(name).map(|position| &self.fields[position])
+    }
+
+    /// What became of the field that was read at this position.
+    pub fn field_from(&self, origin: usize) -> Option<&Field> {
+        self.fields.iter().find(|field| field.origin == Some(origin))
+    }
+
+    pub fn added_fields(&self) -> impl Iterator<Item = &Field> {
+        self.fields.iter().filter(|field| field.origin.is_none())
+    }
+}
+
+impl Type {
+    /// The types that it refers to.
+    pub fn parts(&self) -> Vec<TypeId> {
+        match self {
+            Self::Any | Self::Null | Self::Scalar(_) | Self::Enum(_) => Vec::new(),
+            Self::Array(inner) | Self::Map { value: inner, .. } | Self::Wrapper(inner) => {
+                vec![*inner]
+            }
+            Self::Record(record) => {
+                record.fields.iter().map(|field| field.ty).chain(record.others).collect()
+            }
+            Self::Union(branches) | Self::All(branches) => branches.clone(),
+        }
+    }
+}
+
+impl Schema {
+    pub fn add(&mut self, new: Type) -> TypeId {
+        self.types.push(new);
+        self.types.len() - 1
+    }
+
+    pub fn record(&self, ty: TypeId) -> Option<&Record> {
+        match self.types.get(ty)? {
+            Type::Record(record) => Some(record),
+            _ => None,
+        }
+    }
+
+    pub fn record_named(&self, name: &str) -> Option<&Record> {
+        (0..self.types.len()).filter_map(|ty| self.record(ty)).find(|record| record.name == name)
+    }
+
+    /// The types that a value of this one can have, with unions taken apart.
+    pub fn branches(&self, ty: TypeId) -> Vec<TypeId> {
+        let (mut branches, mut seen, mut left) = (Vec::new(), BTreeSet::new(), vec![ty]);
+        while let Some(ty) = left.pop() {
+            match &self[ty] {
+                _ if !seen.insert(ty) => {}
+                Type::Union(inner) | Type::All(inner) => left.extend(inner.iter().rev()),
+                _ => branches.push(ty),
+            }
+        }
+        branches
+    }
+
+    pub fn is_null(&self, ty: TypeId) -> bool {
+        matches!(self[ty], Type::Null)
+    }
+
+    /// These types, and all that they refer to at any depth.
+    pub fn reachable(&self, from: impl IntoIterator<Item = TypeId>) -> BTreeSet<TypeId> {
+        let (mut seen, mut left) = (BTreeSet::new(), Vec::from_iter(from));
+        while let Some(ty) = left.pop() {
+            if seen.insert(ty) {
+                left.extend(self[ty].parts());
+            }
+        }
+        seen
+    }
+}
+
+impl Index<TypeId> for Schema {
+    type Output = Type;
+
+    fn index(&self, ty: TypeId) -> &Type {
+        &self.types[ty]
+    }
+}

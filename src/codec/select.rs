@@ -1,0 +1,78 @@
+//! Follows a path through a schema.
+
+use std::collections::BTreeSet;
+
+use super::schema::{Schema, Type, TypeId};
+use crate::record::path::Move;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub ty: TypeId,
+    /// The record and the field's position in it, unless this is an element or an entry.
+    pub field: Option<(TypeId, usize)>,
+    /// Whether the path selects it whatever the record holds.
+    pub is_certain: bool,
+}
+
+pub fn select(schema: &Schema, root: TypeId, moves: &[Move]) -> BTreeSet<Place> {
+    let mut places = BTreeSet::from([Place { ty: root, field: None, is_certain: true }]);
+    for step in moves {
+        let mut next = BTreeSet::new();
+        for place in places {
+            let types = match step {
+                Move::Descendants(_) => Vec::from_iter(schema.reachable([place.ty])),
+                Move::Parent => Vec::from_iter(schema.reachable([root])),
+                _ => schema.branches(place.ty),
+            };
+            for ty in types {
+                follow(schema, Place { ty, ..place }, step, &mut next);
+            }
+        }
+        places = next;
+    }
+    places
+}
+
+fn follow(schema: &Schema, from: Place, step: &Move, next: &mut BTreeSet<Place>) {
+    let uncertain = |ty| Place { ty, field: None, is_certain: false };
+    let takes = |name: &str| match step {
+        Move::Members(names) => names.iter().any(|wanted| wanted == name),
+        Move::Descendants(Some(wanted)) => wanted == name,
+        _ => true,
+    };
+    match (&schema[from.ty], step) {
+        (Type::Record(_), Move::Parent) => next.extend([uncertain(from.ty)]),
+        (_, Move::Parent) => {}
+        (Type::Array(element), Move::Children) => {
+            next.extend([Place { ty: *element, field: None, ..from }])
+        }
+        (Type::Array(element), Move::SomeElements | Move::Predicate) => {
+            next.extend([uncertain(*element)])
+        }
+        (_, Move::Predicate) => next.extend([Place { is_certain: false, ..from }]),
+        (_, Move::SomeElements) => {}
+        (Type::Map { value, .. }, Move::Children) => {
+            next.extend([Place { ty: *value, field: None, ..from }])
+        }
+        (Type::Map { value, .. }, _) => next.extend([uncertain(*value)]),
+        (Type::Record(record), _) => {
+            for (position, field) in record.fields().iter().enumerate() {
+                if takes(field.name.plain()) {
+                    next.insert(Place { ty: field.ty, field: Some((from.ty, position)), ..from });
+                }
+            }
+            let takes_only_fields = matches!(step, Move::Members(names) if names.iter().all(|name| record.field(name).is_some()));
+            next.extend(record.others.filter(|_| !takes_only_fields).map(uncertain));
+        }
+        _ => {}
+    }
+}
+
+/// The types that a record may hold in more than one place of its schema.
+pub fn shared_types(schema: &Schema, root: TypeId) -> BTreeSet<TypeId> {
+    let (mut used, mut used_again) = (BTreeSet::from([root]), Vec::new());
+    for ty in schema.reachable([root]) {
+        used_again.extend(schema[ty].parts().into_iter().filter(|part| !used.insert(*part)));
+    }
+    schema.reachable(used_again)
+}

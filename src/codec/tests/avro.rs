@@ -1,0 +1,135 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::record::Kind;
+
+fn record(name: &str, fields: &[(&str, Value)]) -> Value {
+    let fields: Value =
+        fields.iter().map(|(name, field)| json!({"name": name, "type": field})).collect();
+    json!({"type": "record", "name": name, "fields": fields})
+}
+
+fn avro(fields: &[(&str, Value)]) -> Document {
+    document(Format::Avro, record("R", fields))
+}
+
+fn parsed(document: &Document) -> Value {
+    serde_json::from_str(&document.text).unwrap()
+}
+
+#[test]
+fn untouched_values_keep_spellings_that_no_writer_of_ours_would_choose() {
+    let element = record("E", &[("n", json!(["long", "int"])), ("gone", json!("string"))]);
+    let input = avro(&[
+        ("map", json!({"type": "map", "values": "long"})),
+        ("items", json!({"type": "array", "items": element})),
+    ]);
+    // A block with its size, a number with a needless byte, and the union's second branch.
+    let map = [1, 8, 2, b'k', 0x82, 0, 0];
+    let items = [4, 2, 2, 2, b'a', 2, 0x84, 0, 2, b'b', 0];
+    let job =
+        Job::new(&input, json!({"remove": ["/items[0]", "/items[*]/gone"], "set": "true => /ok"}));
+    assert_eq!(
+        job.run(&[&map[..], &items].concat()).unwrap(),
+        [&map[..], &[2, 2, 0x84, 0, 0], &[2, 1]].concat()
+    );
+}
+
+#[test]
+fn the_derived_schema_keeps_attributes_and_moves_a_definition_that_a_removed_field_held() {
+    let money = json!({"type": "fixed", "name": "Money", "size": 1, "connect.name": "x"});
+    let written = json!({"type": "record", "name": "R", "namespace": "shop", "doc": "d", "fields": [
+        {"name": "card", "type": money},
+        {"name": "price", "type": "Money", "aliases": ["cost"]},
+        {"name": "note", "type": "string", "default": "none"},
+    ]});
+    let output = json!({"remove": ["/card", "/note[. = 'x']"], "set": {"from": "/price", "to": "/at/when", "type": "timestamp"}});
+    let when = json!({"name": "when", "type": ["null", {"type": "long", "logicalType": "timestamp-millis"}], "default": null});
+    let expected = json!({"type": "record", "name": "R", "namespace": "shop", "doc": "d", "fields": [
+        {"name": "price", "type": money, "aliases": ["cost"]},
+        {"name": "note", "type": ["string", "null"], "default": "none"},
+        {"name": "at", "type": ["null", {"type": "record", "name": "R_at", "fields": [when]}], "default": null},
+    ]});
+    assert_eq!(parsed(&Job::new(&document(Format::Avro, written), output).derived), expected);
+}
+
+#[test]
+fn a_field_of_a_shared_type_becomes_optional_and_is_null_only_where_it_is_removed() {
+    let row = record("Row", &[("card", json!("string"))]);
+    let input = referring(avro(&[("before", json!("Row")), ("after", json!("Row"))]), "Row", row);
+    let job = Job::new(&input, json!({"remove": "/after/card", "set": "1 => /after/n"}));
+    assert_eq!(
+        job.output_view(b"\x02a\x02b"),
+        r#"{"before":{"card":"a","n":null},"after":{"card":null,"n":1}}"#
+    );
+}
+
+#[test]
+fn a_registered_type_is_kept_unless_the_user_gives_another() {
+    let input = avro(&[("k", json!("long"))]);
+    let earlier = Job::new(&input, json!({"set": "'1' => /v"})).derived;
+    let type_after = |entry| {
+        parsed(&Job::after(&input, json!({"set": entry}), Some(&earlier)).unwrap().derived)["fields"][1]["type"][1].clone()
+    };
+    assert_eq!(type_after(json!("1 => /v")), "string");
+    assert_eq!(type_after(json!({"from": 1, "to": "/v", "type": "double"})), "double");
+}
+
+#[test]
+fn a_field_without_a_type_or_a_valid_name_is_refused_unless_it_is_removed() {
+    let input = avro(&[("k", json!("string"))]);
+    for (set, removal, expected) in [
+        ("toNumber(/k) => /v", "/v", "`type: string`"),
+        ("1 => /'@t'", "/'@t'", "cannot name a field"),
+    ] {
+        let message = Job::after(&input, json!({"set": set}), None).err().unwrap();
+        assert!(message.starts_with("output.set[0]") && message.contains(expected), "{message}");
+        assert_eq!(*Job::new(&input, json!({"set": set, "remove": removal})).derived, input);
+    }
+}
+
+#[test]
+fn a_schema_of_the_user_s_takes_defaults_and_refuses_what_has_no_place() {
+    let written = json!({"type": "record", "name": "R", "fields": [
+        {"name": "id", "type": "long"},
+        {"name": "note", "type": ["string", "null"], "default": "none"},
+        {"name": "raw", "type": "bytes", "default": "\u{ff}"},
+        {"name": "at", "type": {"type": "long", "logicalType": "timestamp-micros"}, "default": 1},
+    ]});
+    let schema = document(Format::Avro, written);
+    assert_eq!(encode(&schema, r#"{"id":1}"#).unwrap(), b"\x02\0\x08none\x02\xff\x02");
+    assert_eq!(encode(&schema, r#"{"note":null,"id":1}"#).unwrap(), b"\x02\x02\x02\xff\x02");
+    for (record, expected) in
+        [("{}", "`/id` cannot be written"), (r#"{"id":1,"x":2}"#, "no field for its member \"x\"")]
+    {
+        let rejection = encode(&schema, record).unwrap_err();
+        assert!(
+            rejection.kind == Kind::WrongType && rejection.message.contains(expected),
+            "{rejection}"
+        );
+    }
+}
+
+#[test]
+fn no_count_length_or_nesting_takes_more_than_the_bounds() {
+    let huge = [0xfe, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 1];
+    let decimal = json!({"type": "bytes", "logicalType": "decimal", "precision": 9});
+    let mut doubling = record("D0", &[]);
+    for n in 1..30 {
+        doubling =
+            record(&format!("D{n}"), &[("a", doubling), ("b", json!(format!("D{}", n - 1)))]);
+    }
+    for (field, bytes, kind) in [
+        (json!({"type": "array", "items": "null"}), huge.to_vec(), Kind::TooLarge),
+        (doubling, Vec::new(), Kind::TooLarge),
+        (json!("string"), huge.to_vec(), Kind::InvalidRecord),
+        (json!("string"), vec![1], Kind::InvalidRecord),
+        (json!("long"), vec![0xff; 11], Kind::InvalidRecord),
+        (json!("long"), vec![0, 0], Kind::InvalidRecord),
+        (decimal, [vec![0xd0, 0x0f], vec![1; 1000]].concat(), Kind::InvalidRecord),
+        (json!(["null", "R"]), vec![2; 100_000], Kind::TooDeep),
+        (json!("R"), Vec::new(), Kind::TooDeep),
+    ] {
+        assert_eq!(view(&avro(&[("v", field)]), &bytes).unwrap_err().kind, kind);
+    }
+}

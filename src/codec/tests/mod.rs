@@ -1,0 +1,169 @@
+//! Takes records through a job's `output` section, with no server.
+
+mod avro;
+mod avro_random;
+mod json_schema;
+mod protobuf;
+mod protobuf_random;
+mod scalars;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Bounds, Changes, Decoder, Document, Encoder, Format, Parsed, Reference};
+use crate::config::{DottedNames, Problems};
+use crate::record::json::Json;
+use crate::record::path::Outcomes;
+use crate::record::{self, Envelope, Rejection};
+use crate::rules::{self, Enriched, Rules};
+
+const BOUNDS: Bounds = Bounds { max_size: 16 << 20, room: 48 << 20 };
+
+fn document(format: Format, text: impl ToString) -> Document {
+    Document { format, text: text.to_string(), references: Vec::new() }
+}
+
+fn referring(mut document: Document, name: &str, text: impl ToString) -> Document {
+    let inner = self::document(document.format, text).into();
+    document.references.push(Reference {
+        name: name.into(),
+        registered_as: Some((name.into(), 1)),
+        document: inner,
+    });
+    document
+}
+
+fn decoder(document: &Document) -> Decoder {
+    let parsed = Arc::new(
+        Parsed::new(document.clone().into())
+            .unwrap_or_else(|reason| panic!("{reason}: {}", document.text)),
+    );
+    Decoder::new(&parsed, &parsed.first_indexes()).unwrap()
+}
+
+fn view(document: &Document, bytes: &[u8]) -> Result<String, Rejection> {
+    decoder(document).decode(bytes, None, BOUNDS)
+}
+
+/// Writes JSON under this very schema, and gives the bytes after the frame.
+fn encode(document: &Document, text: &str) -> Result<Vec<u8>, Rejection> {
+    let encoder = decoder(document).as_output().into_encoder(1, &Changes::default());
+    let mut out = Vec::new();
+    encoder.encode(&Json::trusted(text), "", &[], BOUNDS, &mut out)?;
+    Ok(unframed(document, out))
+}
+
+fn unframed(document: &Document, mut bytes: Vec<u8>) -> Vec<u8> {
+    bytes.split_off(if document.format == Format::Protobuf { 6 } else { 5 })
+}
+
+fn compile(output: &Value) -> Rules {
+    let (written, mut problems) =
+        (serde_json::from_value(output.clone()).unwrap(), Problems::default());
+    let rules = rules::compile(Vec::new(), Some(written), DottedNames::Exact, &mut problems);
+    problems.into_result().unwrap();
+    rules
+}
+
+fn shape<T>(
+    rules: &Rules,
+    view: &str,
+    write: impl FnOnce(&Json<'_>) -> Result<T, Rejection>,
+) -> Result<T, Rejection> {
+    let outcomes = Outcomes::default();
+    let record = record::parse(view.as_bytes(), BOUNDS.room)?;
+    let enriched = Enriched {
+        record,
+        size: view.len(),
+        envelope: Envelope::default(),
+        outcomes: &outcomes,
+        room: BOUNDS.room,
+    };
+    Ok(rules.output.as_ref().unwrap().shape(enriched, &mut |_| {}, write)?.0)
+}
+
+struct Job {
+    rules: Rules,
+    decoder: Decoder,
+    encoder: Encoder,
+    derived: Arc<Document>,
+}
+
+impl Job {
+    fn new(input: &Document, output: Value) -> Self {
+        Self::after(input, output, None)
+            .unwrap_or_else(|message| panic!("{message}: {}", input.text))
+    }
+
+    /// `registered` is the output subject's latest schema.
+    fn after(
+        input: &Document,
+        output: Value,
+        registered: Option<&Document>,
+    ) -> Result<Self, String> {
+        let (rules, decoder) = (compile(&output), decoder(input));
+        let changes = rules.changes(&[]);
+        let registered = registered.map(|document| Parsed::new(document.clone().into()).unwrap());
+        let schema = decoder
+            .derive(&changes, registered.as_ref())
+            .map_err(|refusal| format!("{}: {}", refusal.key, refusal.message))?;
+        Ok(Self {
+            derived: schema.document.clone(),
+            encoder: schema.into_encoder(1, &changes),
+            rules,
+            decoder,
+        })
+    }
+
+    fn run(&self, bytes: &[u8]) -> Result<Vec<u8>, Rejection> {
+        let (view, mut out) =
+            (self.decoder.decode(bytes, Some(&self.encoder), BOUNDS)?, Vec::new());
+        shape(&self.rules, &view, |record| {
+            self.encoder.encode(record, &view, bytes, BOUNDS, &mut out)
+        })?;
+        Ok(unframed(&self.derived, out))
+    }
+
+    /// What the job makes of the same record as plain JSON.
+    fn run_on_json(&self, record: &Value) -> Result<Value, Rejection> {
+        shape(&self.rules, &record.to_string(), |record| {
+            Ok(serde_json::from_str(&record.text()).unwrap())
+        })
+    }
+
+    fn output_view(&self, bytes: &[u8]) -> String {
+        view(&self.derived, &self.run(bytes).unwrap()).unwrap()
+    }
+}
+
+/// Without the members for which `is_void` holds, since a format may not tell those from absent ones.
+fn without(value: &Value, is_void: fn(&Value) -> bool) -> Value {
+    match value {
+        Value::Array(elements) => {
+            elements.iter().map(|element| without(element, is_void)).collect()
+        }
+        Value::Object(members) => {
+            let kept = members.iter().filter(|(_, value)| !is_void(value));
+            kept.map(|(name, value)| (name.clone(), without(value, is_void))).collect()
+        }
+        other => other.clone(),
+    }
+}
+
+/// Changes, cuts or lengthens the bytes somewhere.
+fn damaged(rng: &mut fastrand::Rng, bytes: &[u8]) -> Vec<u8> {
+    let (mut bytes, at) = (bytes.to_vec(), rng.usize(..=bytes.len()));
+    match rng.u8(..3) {
+        0 => bytes.truncate(at),
+        1 if at < bytes.len() => bytes[at] = rng.u8(..),
+        _ => bytes.insert(at, rng.u8(..)),
+    }
+    bytes
+}
+
+fn random_text(rng: &mut fastrand::Rng) -> String {
+    (0..rng.usize(..4))
+        .map(|_| rng.choice(['a', 'é', '"', '\\', '\n', '[', '😀']).unwrap())
+        .collect()
+}

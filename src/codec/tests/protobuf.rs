@@ -1,0 +1,159 @@
+use base64::prelude::{BASE64_STANDARD, Engine};
+use prost_reflect::prost::Message;
+use serde_json::json;
+
+use super::*;
+use crate::record::Kind;
+
+fn proto3(body: &str) -> Document {
+    document(Format::Protobuf, format!("syntax = \"proto3\"; package p; {body}"))
+}
+
+#[test]
+fn untouched_and_unknown_fields_keep_their_bytes_and_their_order() {
+    let input = proto3(
+        "message M { int32 zero = 1; string card = 2; Inner inner = 3; int32 n = 4; } message Inner { int32 a = 1; }",
+    );
+    let (unknown_group, explicit_zero, inner) =
+        ([0x4b, 8, 1, 0x4c], [8, 0], [0x1a, 4, 0x50, 7, 8, 1]);
+    let bytes =
+        [&b"\x12\x01x"[..], &unknown_group, &[0x20, 1], &inner, &explicit_zero, b"\x12\x01y"]
+            .concat();
+    let job = Job::new(
+        &input,
+        json!({"remove": "/card", "set": ["2 => /n", {"from": 5, "to": "/inner/b", "number": 2}]}),
+    );
+    let expected =
+        [&unknown_group[..], &explicit_zero, &[0x1a, 6, 0x50, 7, 8, 1, 0x10, 5], &[0x20, 2]]
+            .concat();
+    assert_eq!(job.run(&bytes).unwrap(), expected);
+}
+
+#[test]
+fn the_derived_schema_keeps_options_and_reserves_what_is_removed() {
+    let input = proto3(
+        r#"import "confluent/meta.proto"; option java_package = "a\"b";
+        message M {
+          reserved 8 to 9; reserved "old";
+          string card = 1;
+          int32 a_b = 2 [(confluent.field_meta) = {params: [{key: "y", value: "2"}, {key: "x", value: "1"}]}, json_name = "c"];
+          map<string, Kind> kinds = 3;
+          oneof choice { bytes left = 4; }
+          enum Kind { option allow_alias = true; NONE = 0; ZERO = 0 [deprecated = true]; }
+        }"#,
+    );
+    let set = json!([{"from": "/card", "to": "/price/net", "type": "decimal(9,2)"}, "kafkaTimestamp() => /at", "/kinds => /copy"]);
+    let job = Job::new(&input, json!({"remove": ["/card", "/a_b[. = 1]"], "set": set}));
+    insta::assert_snapshot!(job.derived.text);
+}
+
+#[test]
+fn numbers_and_messages_that_the_subject_has_are_kept() {
+    let input = proto3("message M { int32 k = 1; }");
+    let earlier =
+        Job::new(&input, json!({"set": [{"from": 1, "to": "/v", "number": 77}, "1 => /gone/x"]}))
+            .derived;
+    let text =
+        Job::after(&input, json!({"set": "1 => /v"}), Some(&earlier)).unwrap().derived.text.clone();
+    assert!(text.contains("optional int64 v = 77;") && text.contains("message M_gone"), "{text}");
+    let taken = Job::after(&input, json!({"set": {"from": 1, "to": "/v", "number": 1}}), None)
+        .err()
+        .unwrap();
+    assert!(taken.contains("`k` has the number 1"), "{taken}");
+}
+
+#[test]
+fn a_message_of_another_file_is_edited_in_a_new_version_of_that() {
+    let input = referring(
+        proto3("import \"row.proto\"; message M { q.Row row = 1; }"),
+        "row.proto",
+        "syntax = \"proto3\"; package q; message Row { int32 k = 1; }",
+    );
+    let job = Job::new(&input, json!({"set": "'x' => /row/v"}));
+    assert_eq!((&job.derived.text, &job.derived.references[0].registered_as), (&input.text, &None));
+    assert_eq!(job.output_view(b"\x0a\x02\x08\x01"), r#"{"row":{"k":1,"v":"x"}}"#);
+}
+
+#[test]
+fn well_known_messages_stand_for_their_values() {
+    let schema = proto3(
+        r#"import "google/protobuf/timestamp.proto"; import "google/protobuf/wrappers.proto";
+        import "google/type/date.proto"; import "confluent/type/decimal.proto";
+        message M { google.protobuf.Timestamp at = 1; google.protobuf.Int32Value zero = 2; google.type.Date day = 3;
+                    confluent.type.Decimal price = 4; google.protobuf.StringValue unset = 5; }"#,
+    );
+    let text =
+        r#"{"at":"1969-12-31T23:59:59.000000001Z","zero":0,"day":"2025-03-01","price":-12.30}"#;
+    assert_eq!(view(&schema, &encode(&schema, text).unwrap()).unwrap(), text);
+}
+
+#[test]
+fn a_map_s_entry_counts_among_the_indexes_of_a_descriptor_only() {
+    let text = proto3(
+        "message A {} message B { map<string, int32> m = 1; message Inner { int32 k = 1; } }",
+    )
+    .text;
+    let file = protox::file::File::from_source("x.proto", &text).unwrap();
+    let descriptor = BASE64_STANDARD.encode(file.file_descriptor_proto().encode_to_vec());
+    for (written, indexes) in [(text, [1, 0]), (descriptor, [1, 1])] {
+        let parsed = Arc::new(Parsed::new(document(Format::Protobuf, written).into()).unwrap());
+        let (decoder, changes) = (
+            Decoder::new(&parsed, &indexes).unwrap(),
+            compile(&json!({"set": "1 => /v"})).changes(&[]),
+        );
+        assert_eq!(decoder.record_name(), Some("p.B.Inner"));
+        let (encoder, mut out) =
+            (decoder.derive(&changes, None).ok().unwrap().into_encoder(9, &changes), Vec::new());
+        encoder.encode(&Json::trusted("{}"), "", &[], BOUNDS, &mut out).unwrap();
+        assert_eq!(out, [0, 0, 0, 0, 9, 4, 2, 0]);
+        assert_eq!(Decoder::new(&parsed, &[5]).err().unwrap().kind, Kind::InvalidRecord);
+    }
+}
+
+#[test]
+fn a_second_value_of_a_oneof_is_refused_and_not_dropped() {
+    let input = proto3("message M { oneof o { int32 a = 1; int32 b = 2; } }");
+    assert_eq!(
+        Job::new(&input, json!({"set": "1 => /b"})).run(&[8, 1]).unwrap_err().kind,
+        Kind::WrongType
+    );
+    assert_eq!(
+        Job::new(&input, json!({"set": "1 => /b", "remove": "/a"})).run(&[8, 1]).unwrap(),
+        [0x10, 1]
+    );
+}
+
+#[test]
+fn what_cannot_be_read_is_refused_by_name() {
+    let deep = format!("syntax = \"proto3\"; option (x) = {};", "{a:".repeat(100_000));
+    for (text, expected) in [
+        ("edition = \"2023\"; message M {}", "editions"),
+        ("syntax = \"proto2\"; message M { optional group G = 1 {} }", "is a group"),
+        ("syntax = \"proto3\"; import \"gone.proto\";", "gone.proto"),
+        (&deep, "nests past"),
+    ] {
+        let reason = Parsed::new(document(Format::Protobuf, text).into()).err().unwrap();
+        assert!(reason.contains(expected), "{reason}");
+    }
+}
+
+#[test]
+fn no_count_length_or_nesting_takes_more_than_the_bounds() {
+    let schema = proto3("message M { M next = 1; string s = 2; }");
+    let mut nested = Vec::new();
+    for _ in 0..200 {
+        let mut outer = vec![0x0a];
+        crate::codec::wire::put_varint(&mut outer, nested.len() as u64);
+        nested = [outer, nested].concat();
+    }
+    for (bytes, kind) in [
+        (nested, Kind::TooDeep),
+        ([0x18, 0].repeat(1 << 20), Kind::TooLarge),
+        (vec![0x12, 0xff, 0xff, 0xff, 0xff, 0x7f], Kind::InvalidRecord),
+        (vec![0x1b; 100_000], Kind::InvalidRecord),
+        (vec![0x10, 1], Kind::InvalidRecord),
+        (vec![0x12, 1, 0xff], Kind::InvalidRecord),
+    ] {
+        assert_eq!(view(&schema, &bytes).unwrap_err().kind, kind);
+    }
+}

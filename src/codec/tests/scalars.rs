@@ -1,0 +1,101 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::codec::Frame;
+use crate::record::Kind;
+
+/// What the value reads as once it is written to an Avro field of this type. `None` if it does not fit.
+fn stored(field: &Value, value: &str) -> Option<String> {
+    let schema = document(
+        Format::Avro,
+        json!({"type": "record", "name": "R", "fields": [{"name": "v", "type": field}]}),
+    );
+    let bytes = encode(&schema, &format!(r#"{{"v":{value}}}"#))
+        .inspect_err(|error| assert_eq!(error.kind, Kind::WrongType));
+    let text = view(&schema, &bytes.ok()?).unwrap();
+    Some(text[5..text.len() - 1].to_owned())
+}
+
+fn logical(base: &str, name: &str) -> Value {
+    json!({"type": base, "logicalType": name})
+}
+
+#[test]
+fn a_value_is_converted_only_without_loss() {
+    let decimal = json!({"type": "bytes", "logicalType": "decimal", "precision": 38, "scale": 2});
+    let fixed =
+        json!({"type": "fixed", "name": "F", "size": 4, "logicalType": "decimal", "precision": 9});
+    let uuid = json!({"type": "fixed", "name": "U", "size": 16, "logicalType": "uuid"});
+    let debezium = json!({"type": "long", "connect.name": "io.debezium.time.MicroTimestamp"});
+    let (millis, nines) = (logical("long", "timestamp-millis"), format!("-{}.99", "9".repeat(36)));
+    for (field, value, expected) in [
+        (json!("long"), "9007199254740993", Some("9007199254740993")),
+        (json!("long"), r#""12""#, Some("12")),
+        (json!("long"), "1.20e1", Some("12")),
+        (json!("long"), r#""007""#, None),
+        (json!("long"), "12.5", None),
+        (json!("long"), "9223372036854775808", None),
+        (json!("long"), "1e999999999", None),
+        (json!("long"), "[1]", None),
+        (json!("long"), "null", None),
+        (json!("int"), "2147483648", None),
+        (json!("double"), "0.1", Some("0.1")),
+        (json!("double"), "0.10000000000000001", Some("0.1")),
+        (json!("double"), "-0", Some("-0.0")),
+        (json!("double"), r#""NaN""#, Some(r#""NaN""#)),
+        (json!("double"), "9007199254740993", None),
+        (json!("double"), "1e400", None),
+        (json!("double"), "1e-400", None),
+        (json!("float"), "16777217", None),
+        (json!("string"), "1.10", Some(r#""1.10""#)),
+        (json!("string"), r#""\ud800""#, None),
+        (json!("boolean"), r#""true""#, Some("true")),
+        (json!("bytes"), r#""/w==""#, Some(r#""/w==""#)),
+        (json!(["null", "bytes", "long", "string"]), r#""1234""#, Some(r#""1234""#)),
+        (json!(["int", "double"]), "1.5", Some("1.5")),
+        (decimal.clone(), "12.3", Some("12.30")),
+        (decimal.clone(), &nines, Some(&nines)),
+        (decimal.clone(), "1e36", None),
+        (decimal, "0.001", None),
+        (fixed, "-1", Some("-1")),
+        (
+            uuid,
+            r#""354AFE16-939a-4ea8-8e17-8bb0840b6886""#,
+            Some(r#""354afe16-939a-4ea8-8e17-8bb0840b6886""#),
+        ),
+        (millis.clone(), r#""2025-03-01T12:00:00.5+02:00""#, Some(r#""2025-03-01T10:00:00.5Z""#)),
+        (millis.clone(), r#""2025-03-01""#, Some(r#""2025-03-01T00:00:00Z""#)),
+        (millis.clone(), r#""9999-12-31T23:59:59Z""#, Some(r#""9999-12-31T23:59:59Z""#)),
+        (millis, r#""2025-03-01T10:00:00.0001Z""#, None),
+        (debezium, "-1", Some(r#""1969-12-31T23:59:59.999Z""#)),
+        (logical("long", "timestamp-nanos"), r#""2300-01-01""#, None),
+        (logical("int", "date"), r#""1969-12-31""#, Some(r#""1969-12-31""#)),
+        (logical("int", "date"), r#""2025-03-01T10:00:00Z""#, None),
+        (logical("long", "time-micros"), r#""23:59:59.000001""#, Some(r#""23:59:59.000001""#)),
+        (logical("long", "unheard-of"), "5", Some("5")),
+    ] {
+        assert_eq!(stored(&field, value).as_deref(), expected, "{value} as {field}");
+    }
+}
+
+#[test]
+fn a_header_counts_before_a_prefix_and_plain_json_has_no_frame() {
+    let read = |bytes, header| {
+        Frame::read(bytes, header)
+            .map(|frame| frame.map(|frame| (frame.id.to_string(), frame.payload)))
+    };
+    assert_eq!(read(b"\0\0\0\x01\x02x", None), Ok(Some(("258".into(), &b"x"[..]))));
+    assert_eq!(
+        read(b"\0x", Some(&[1; 17])),
+        Ok(Some(("01010101-0101-0101-0101-010101010101".into(), &b"\0x"[..])))
+    );
+    assert_eq!(read(b"{}", None), Ok(None));
+    assert!(
+        read(b"\x03\0a schema's UUID and a record", None).unwrap_err().message.contains("AWS Glue")
+    );
+    for (bytes, header) in
+        [(&b"\0\0"[..], None), (b"x", Some(&b"\x01short"[..])), (b"x", Some(b""))]
+    {
+        assert_eq!(read(bytes, header).unwrap_err().kind, Kind::InvalidRecord);
+    }
+}

@@ -1,0 +1,69 @@
+//! The integers and slices that Avro and Protobuf are made of.
+
+use super::flaw::Flaw;
+
+/// What is left to read.
+pub struct Bytes<'a>(pub &'a [u8]);
+
+impl<'a> Bytes<'a> {
+    pub fn take(&mut self, count: u64) -> Result<&'a [u8], Flaw> {
+        let split = usize::try_from(count).ok().and_then(|count| self.0.split_at_checked(count));
+        let (taken, rest) = split.ok_or_else(ends_early)?;
+        self.0 = rest;
+        Ok(taken)
+    }
+
+    pub fn array<const N: usize>(&mut self) -> Result<[u8; N], Flaw> {
+        let (taken, rest) = self.0.split_first_chunk().ok_or_else(ends_early)?;
+        self.0 = rest;
+        Ok(*taken)
+    }
+
+    pub fn varint(&mut self) -> Result<u64, Flaw> {
+        let mut number = 0;
+        for shift in (0..64).step_by(7) {
+            let [byte] = self.array()?;
+            if shift == 63 && byte > 1 {
+                break;
+            }
+            number |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Ok(number);
+            }
+        }
+        Err(Flaw::invalid("a number has over 64 bits"))
+    }
+
+    pub fn zigzag(&mut self) -> Result<i64, Flaw> {
+        self.varint().map(unzigzag)
+    }
+
+    /// What has been read since `earlier` was left.
+    pub fn since(&self, earlier: &'a [u8]) -> &'a [u8] {
+        &earlier[..earlier.len() - self.0.len()]
+    }
+}
+
+fn ends_early() -> Flaw {
+    Flaw::invalid("the bytes end too early")
+}
+
+pub fn utf8(bytes: &[u8]) -> Result<&str, Flaw> {
+    str::from_utf8(bytes).map_err(|_| Flaw::invalid("a string is not UTF-8"))
+}
+
+pub fn unzigzag(number: u64) -> i64 {
+    (number >> 1) as i64 ^ -((number & 1) as i64)
+}
+
+pub fn put_varint(out: &mut Vec<u8>, mut number: u64) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
+}
+
+pub fn put_zigzag(out: &mut Vec<u8>, number: i64) {
+    put_varint(out, ((number << 1) ^ (number >> 63)) as u64);
+}

@@ -1,0 +1,174 @@
+//! What the writers of all formats share: telling what is untouched, and placing members in fields.
+//!
+//! A value is untouched if its text still lies in the view that was decoded. Nothing that the job
+//! writes does, since even a value that `set` takes from the record is a copy.
+
+use smallvec::SmallVec;
+
+use super::derive::Derived;
+use super::effort::Effort;
+use super::flaw::Flaw;
+use super::schema::{Record, Schema, Type, TypeId};
+use crate::record::json::{Json, Shape};
+
+const LONGEST_NAME_SHOWN: usize = 100;
+
+pub struct Writing<'a> {
+    pub schema: &'a Schema,
+    /// `None` unless the schema is derived from the record's own.
+    pub derived: Option<&'a Derived>,
+    /// Empty if no bytes can be kept.
+    pub view: &'a str,
+    /// Whether this is a part of a record that may yet gain its other fields.
+    pub allows_absent: bool,
+    /// Whether it may yet lose the members that have no field.
+    pub allows_strays: bool,
+    pub effort: Effort,
+    pub out: &'a mut Vec<u8>,
+    /// Where the record starts in `out`.
+    pub start: usize,
+}
+
+/// For each field, its member.
+pub type Members<'n, 'a> = SmallVec<[Option<&'n Json<'a>>; 32]>;
+
+impl<'a> Writing<'a> {
+    pub fn step(&mut self) -> Result<(), Flaw> {
+        self.effort.step(self.out.len() - self.start)
+    }
+
+    pub fn is_from_view(&self, node: &Json<'_>) -> bool {
+        self.view.as_bytes().as_ptr_range().contains(&node.original_text().as_ptr())
+    }
+
+    /// Whether the bytes that the value was read from can be written as they are.
+    pub fn is_untouched(&self, node: &Json<'_>, ty: TypeId) -> bool {
+        self.is_from_view(node)
+            && !node.is_edited()
+            && self.derived.is_some_and(|derived| !derived.is_changed(ty))
+    }
+
+    /// The schema that the view was read by.
+    pub fn input(&self) -> &'a Schema {
+        self.derived.map_or(self.schema, |derived| &derived.input)
+    }
+
+    /// Which fields of the outermost record the view leaves out.
+    pub fn hidden(&self, root: TypeId) -> &'a [bool] {
+        self.derived.map_or(&[], |derived| derived.hidden(root))
+    }
+
+    /// Runs `write` one level down, in an array or an object.
+    pub fn within(
+        &mut self,
+        node: &Json<'_>,
+        shape: Shape,
+        write: impl FnOnce(&mut Self) -> Result<(), Flaw>,
+    ) -> Result<(), Flaw> {
+        if node.shape() != shape {
+            let fix = match node.shape() {
+                Shape::Array => "; a new field takes one with `type: json`",
+                _ => "",
+            };
+            return Err(Flaw::misfit(format!("{} does not fit {shape}{fix}", node.shape())));
+        }
+        self.effort.open(node)?;
+        self.effort.descend()?;
+        let written = write(self);
+        self.effort.ascend();
+        written
+    }
+
+    pub fn members<'n, 'j>(
+        &self,
+        node: &'n Json<'j>,
+        record: &Record,
+    ) -> Result<Members<'n, 'j>, Flaw> {
+        let mut members = Members::from_elem(None, record.fields().len());
+        for child in node.children() {
+            let name = child.plain_name();
+            match record.position(&name) {
+                Some(position) => members[position] = Some(&child.value),
+                None if self.may_leave_out(&child.value) => {}
+                None => return Err(no_place_for(&name)),
+            }
+        }
+        Ok(members)
+    }
+
+    /// For a member that has no field. A document's null adds none to its index's mapping.
+    pub fn may_leave_out(&self, value: &Json<'_>) -> bool {
+        self.allows_strays || (self.derived.is_some() && value.shape() == Shape::Null)
+    }
+
+    /// For each child of a value from the view, its position among those that were read.
+    pub fn origins(&mut self, node: &Json<'_>) -> Result<Vec<Option<usize>>, Flaw> {
+        let original = Json::trusted(node.original_text());
+        self.effort.open(&original)?;
+        let mut origins = Vec::new();
+        for child in node.children() {
+            let found = original
+                .children()
+                .binary_search_by_key(&child.value.original_text().as_ptr(), |original| {
+                    original.value.original_text().as_ptr()
+                });
+            origins.push(found.ok());
+        }
+        Ok(origins)
+    }
+
+    /// Writes the value by the branch that suits it best. `write` gets that branch's position.
+    pub fn first_fit(
+        &mut self,
+        node: &Json<'_>,
+        branches: &[TypeId],
+        mut write: impl FnMut(&mut Self, usize) -> Result<(), Flaw>,
+    ) -> Result<(), Flaw> {
+        let (schema, shape, start) = (self.schema, node.shape(), self.out.len());
+        let mut first_flaw = None;
+        for is_best in [true, false] {
+            for (position, branch) in branches.iter().enumerate() {
+                let is_meant = is_meant_for(&schema[*branch], shape);
+                if is_meant != is_best || (!is_meant && schema.is_null(*branch)) {
+                    continue;
+                }
+                match write(self, position) {
+                    Err(flaw) if flaw.is_misfit() => _ = first_flaw.get_or_insert(flaw),
+                    done => return done,
+                }
+                self.out.truncate(start);
+            }
+        }
+        Err(first_flaw.unwrap_or_else(|| not_null(shape)))
+    }
+}
+
+fn is_meant_for(branch: &Type, shape: Shape) -> bool {
+    match branch {
+        Type::Null => shape == Shape::Null,
+        Type::Scalar(scalar) => scalar.is_meant_for(shape),
+        Type::Enum(_) => shape == Shape::String,
+        Type::Array(_) => shape == Shape::Array,
+        Type::Map { .. } | Type::Record(_) => shape == Shape::Object,
+        Type::Any | Type::Union(_) | Type::All(_) | Type::Wrapper(_) => true,
+    }
+}
+
+pub fn not_null(shape: Shape) -> Flaw {
+    Flaw::misfit(format!("{shape} does not fit a field that is always null"))
+}
+
+pub fn no_place_for(name: &str) -> Flaw {
+    let name: String = name.chars().take(LONGEST_NAME_SHOWN).collect();
+    Flaw::misfit(format!(
+        "the schema has no field for its member {name:?}; add one, or name the member in output.remove"
+    ))
+}
+
+pub fn no_value_for(name: &str) -> Flaw {
+    Flaw::misfit("the schema requires it, and the record has no value").below(name)
+}
+
+pub fn no_such_symbol() -> Flaw {
+    Flaw::misfit("the value is not one of its enum's names")
+}

@@ -1,0 +1,76 @@
+//! The `schema_registry` section.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Access, Flag, OneOrMany, Period, Properties, Secret};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SchemaRegistry {
+    /// One URL or several; a path is kept.
+    pub url: OneOrMany<String>,
+    /// How the subject of an output is named.
+    #[serde(default)]
+    pub subject: SubjectNaming,
+    /// With `false`, the output's schema must be registered already.
+    #[serde(default = "yes")]
+    pub register: Flag,
+    /// The user for basic authentication, or Confluent Cloud's API key.
+    pub username: Option<String>,
+    /// That user's password.
+    pub password: Option<Secret>,
+    /// A file that holds the password, read again when the server refuses it.
+    pub password_file: Option<PathBuf>,
+    /// A bearer token.
+    pub bearer_token: Option<Secret>,
+    /// A file that holds the bearer token, read again when the server refuses it.
+    pub bearer_token_file: Option<PathBuf>,
+    /// PEM certificates to trust, besides the system's.
+    pub ca_file: Option<PathBuf>,
+    /// The PEM client certificate, followed by any intermediates.
+    pub cert_file: Option<PathBuf>,
+    /// The client certificate's PEM key, not encrypted.
+    pub key_file: Option<PathBuf>,
+    /// Extra request headers.
+    #[serde(default)]
+    pub headers: Properties,
+    /// How long one request may take.
+    #[serde(default = "ten_seconds")]
+    pub timeout: Period,
+}
+
+fn yes() -> Flag {
+    Flag(true)
+}
+
+fn ten_seconds() -> Period {
+    Period::millis(10_000)
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SubjectNaming {
+    #[default]
+    Topic,
+    Record,
+    TopicRecord,
+}
+
+impl SchemaRegistry {
+    pub fn access(&self) -> Access<'_> {
+        Access {
+            section: "schema_registry",
+            username: self.username.as_deref(),
+            password: (self.password.as_ref(), self.password_file.as_deref()),
+            api_key: (None, None),
+            bearer_token: (self.bearer_token.as_ref(), self.bearer_token_file.as_deref()),
+            ca_file: self.ca_file.as_deref(),
+            cert_file: self.cert_file.as_deref(),
+            key_file: self.key_file.as_deref(),
+            headers: &self.headers,
+        }
+    }
+}

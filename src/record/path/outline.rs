@@ -1,0 +1,117 @@
+//! A path as a schema sees it: where it may lead, and what type it gives.
+
+use super::functions::Conversion;
+use super::{Expression, Function, RecordPath, Step, Target, Value};
+use crate::record::ValueType;
+use crate::record::json::Shape;
+
+/// A step, without what only a record can decide.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Move {
+    Members(Vec<String>),
+    /// All members or elements.
+    Children,
+    SomeElements,
+    /// The members of this name at any depth, or else all.
+    Descendants(Option<String>),
+    Predicate,
+    Parent,
+}
+
+impl Move {
+    pub fn member(name: &str) -> Self {
+        Self::Members(vec![name.to_owned()])
+    }
+}
+
+impl Target {
+    pub fn moves(&self) -> Vec<Move> {
+        moves(&self.path.steps)
+    }
+}
+
+impl RecordPath {
+    /// Empty unless it selects places in the record.
+    pub fn moves(&self) -> Vec<Move> {
+        match &self.expression {
+            Expression::Path(path) => moves(&path.steps),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The type of each value that it gives.
+    pub fn value_type(&self) -> ValueType {
+        self.expression.value_type()
+    }
+}
+
+impl Expression {
+    fn value_type(&self) -> ValueType {
+        match self {
+            _ if self.is_predicate() => ValueType::Boolean,
+            Self::Literal(value) => literal_type(value),
+            Self::Path(path) => ValueType::Like(moves(&path.steps)),
+            Self::Call(function, arguments) => result_type(function, arguments),
+            Self::Shared(_, inner) => inner.value_type(),
+            Self::Within(..) | Self::Compare(..) => ValueType::Unknown,
+        }
+    }
+}
+
+fn literal_type(value: &Value<'_>) -> ValueType {
+    match value.shape() {
+        Shape::String => ValueType::String,
+        Shape::Boolean => ValueType::Boolean,
+        Shape::Number if value.text().is_ok_and(|text| text.parse::<i64>().is_ok()) => {
+            ValueType::Long
+        }
+        Shape::Number => ValueType::Double,
+        _ => ValueType::Unknown,
+    }
+}
+
+fn result_type(function: &Function, arguments: &[Expression]) -> ValueType {
+    match function {
+        Function::Convert(Conversion::ToDate(_)) | Function::KafkaTimestamp => ValueType::Timestamp,
+        Function::Count => ValueType::Long,
+        Function::Coalesce => arguments[0].value_type(),
+        Function::ArrayOf => ValueType::array_of(arguments[0].value_type()),
+        Function::ObjectOf { as_text } => object_type(arguments, *as_text),
+        Function::Convert(Conversion::ToNumber | Conversion::UnescapeJson)
+        | Function::Arithmetic(_)
+        | Function::KafkaKey(Some(_)) => ValueType::Unknown,
+        _ => ValueType::String,
+    }
+}
+
+fn object_type(arguments: &[Expression], as_text: bool) -> ValueType {
+    let mut members = Vec::new();
+    for pair in arguments.chunks(2) {
+        let Expression::Literal(name) = &pair[0] else { return ValueType::Unknown };
+        let value_type = if as_text { ValueType::String } else { pair[1].value_type() };
+        members.push((name.text().unwrap_or_default().into_owned(), value_type));
+    }
+    ValueType::Object(members)
+}
+
+fn moves(steps: &[Step]) -> Vec<Move> {
+    let mut moves = Vec::new();
+    for step in steps {
+        match step {
+            Step::Member(name) => moves.push(Move::member(name.plain())),
+            Step::Dotted(names) => {
+                moves.extend(names.names().map(|name| Move::member(name.plain())))
+            }
+            Step::Members(names) => moves
+                .push(Move::Members(names.iter().map(|name| name.plain().to_owned()).collect())),
+            Step::Descendants { name, .. } => {
+                moves.push(Move::Descendants(name.as_ref().map(|name| name.plain().to_owned())))
+            }
+            Step::Element(_) | Step::Elements(_) => moves.push(Move::SomeElements),
+            Step::Children => moves.push(Move::Children),
+            Step::Parent => moves.push(Move::Parent),
+            Step::Filter(_) => moves.push(Move::Predicate),
+        }
+    }
+    moves
+}

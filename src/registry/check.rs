@@ -1,0 +1,138 @@
+//! Tries the job on the input's schemas, and registers nothing.
+
+use super::client::Failure;
+use super::outputs::value_subject;
+use super::register::reference_subject;
+use super::{Registry, Side};
+use crate::codec::{Decoder, Document, Frame};
+use crate::config::{OutputFormat, Problem};
+
+impl Registry {
+    /// The inputs that are named, and those under a pattern that have a subject.
+    pub async fn inputs(&self) -> Result<Vec<String>, Failure> {
+        let topics = &self.outputs.topics;
+        let subjects =
+            if topics.has_patterns() { self.client.subjects().await? } else { Vec::new() };
+        Ok(topics
+            .inputs_among(subjects.iter().filter_map(|subject| subject.strip_suffix("-value"))))
+    }
+
+    /// Fails as a worker would on the latest schema of each input.
+    pub async fn check_latest(&self) -> Result<(), Failure> {
+        self.outputs.fixed_encoder(&self.client).await?;
+        for topic in self.inputs().await? {
+            if let Some(decoder) = self.latest(&topic).await?.filter(Decoder::is_only_choice) {
+                self.check_output(&topic, &decoder).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// As [`Self::check_latest`] before a worker starts, which then waits for a registry that fails.
+    pub async fn start(&self) -> anyhow::Result<()> {
+        match self.check_latest().await {
+            Ok(()) => {}
+            Err(stop @ Failure::Stop(_)) => return Err(stop.into()),
+            Err(failure) => self.warn_of_waiting(failure),
+        }
+        Ok(())
+    }
+
+    /// Fails as a worker would on these records of a topic, unless one is fine. Plain JSON is passed over.
+    pub async fn check_records(
+        &self,
+        topic: &str,
+        records: &[(Vec<u8>, Option<Vec<u8>>)],
+    ) -> Result<(), Failure> {
+        let mut reason = None;
+        for (value, header) in records {
+            let Ok(Some(frame)) = Frame::read(value, header.as_deref()) else { continue };
+            let decoder = match self.client.schema(frame.id, &value_subject(topic)).await? {
+                Some(Ok(parsed)) => parsed
+                    .split(&frame)
+                    .and_then(|(indexes, bytes)| {
+                        self.try_decoder(Side::Value, &parsed, &indexes, bytes)
+                    })
+                    .map_err(|rejection| rejection.message),
+                Some(Err(reason)) => {
+                    Err(format!("the schema {} cannot be used: {reason}", frame.id))
+                }
+                None => Err(format!("it has no schema {}", frame.id)),
+            };
+            match decoder {
+                Ok(decoder) => return self.check_output(topic, &decoder).await,
+                Err(found) => reason = Some(found),
+            }
+        }
+        let Some(reason) = reason else { return Ok(()) };
+        let message = format!(
+            "the newest records of `{topic}` do not decode with {}: {reason}; is this the registry that the producers use?",
+            self.client.url()
+        );
+        Err(Failure::Setup(Problem::new("schema_registry.url", message)))
+    }
+
+    /// For each input's latest schema, the text to register under each subject, in that order.
+    pub async fn derived_schemas(&self) -> Result<Vec<(Vec<String>, String)>, Failure> {
+        if !matches!(self.outputs.format, OutputFormat::Same) {
+            return Err(Failure::stop("output.format", "is not `same`, so no schema is derived"));
+        }
+        let mut derived = Vec::new();
+        for topic in self.inputs().await? {
+            let missing = || {
+                Failure::stop(
+                    "kafka.input",
+                    format!("{} has no subject `{}`", self.client.url(), value_subject(&topic)),
+                )
+            };
+            let decoder = self.latest(&topic).await?.ok_or_else(missing)?;
+            let (output, subjects) = self.outputs.derive(&self.client, &topic, &decoder).await?;
+            for (name, document) in output.document.with_references("") {
+                let is_derived = |holder: &Document| {
+                    holder
+                        .references
+                        .iter()
+                        .any(|used| used.name == name && used.registered_as.is_none())
+                };
+                if output.document.with_references("").iter().any(|(_, holder)| is_derived(holder))
+                {
+                    derived.push((
+                        subjects.iter().map(|subject| reference_subject(subject, name)).collect(),
+                        document.text.clone(),
+                    ));
+                }
+            }
+            derived.push((subjects, output.document.text.clone()));
+        }
+        Ok(derived)
+    }
+
+    /// For its first message. `None` if the topic has no subject of its own.
+    async fn latest(&self, topic: &str) -> Result<Option<Decoder>, Failure> {
+        let subject = value_subject(topic);
+        let Some((_, usable)) = self.client.version(&subject, None).await? else { return Ok(None) };
+        let unusable = |reason| {
+            Failure::stop(
+                "kafka.input",
+                format!("the latest schema of `{subject}` cannot be used: {reason}"),
+            )
+        };
+        let parsed = usable.map_err(unusable)?;
+        Ok(Decoder::new(&parsed, &parsed.first_indexes()).ok())
+    }
+
+    async fn check_output(&self, topic: &str, decoder: &Decoder) -> Result<(), Failure> {
+        if !matches!(self.outputs.format, OutputFormat::Same) {
+            return Ok(());
+        }
+        let (output, subjects) = self.outputs.derive(&self.client, topic, decoder).await?;
+        for subject in subjects {
+            if self.outputs.may_register {
+                self.client.check_compatibility(&subject, &output.document).await?;
+            } else {
+                self.client.id_under(&subject, &output.document, false).await?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,134 @@
+//! Says what the job does to its records, in the terms that a schema is derived by.
+
+use std::collections::BTreeSet;
+
+use anyhow::{anyhow, ensure};
+
+use super::dependencies::bases;
+use super::{CopyRule, Lookup, Rules};
+use crate::codec::{Changes, Write};
+use crate::config::Count;
+use crate::record::ValueType;
+use crate::record::path::{Footprint, Mode, Move, RecordPath, Target};
+
+/// Protobuf keeps these for itself.
+const RESERVED_NUMBERS: std::ops::Range<usize> = 19_000..20_000;
+const MAX_NUMBER: usize = (1 << 29) - 1;
+
+/// What the user says of the field that a target gets if its schema lacks one.
+#[derive(Debug, Default)]
+pub struct NewField {
+    value_type: Option<ValueType>,
+    number: Option<u32>,
+}
+
+impl NewField {
+    pub fn new(value_type: Option<&str>, number: Option<Count>) -> anyhow::Result<Self> {
+        if let Some(Count(number)) = number {
+            ensure!(
+                number <= MAX_NUMBER && !RESERVED_NUMBERS.contains(&number),
+                "Protobuf has no field number {number}; use one from 1 to {MAX_NUMBER}, outside 19000 to 19999"
+            );
+        }
+        let value_type =
+            value_type.map(str::parse).transpose().map_err(|message: String| anyhow!(message))?;
+        Ok(Self { value_type, number: number.map(|number| number.0 as u32) })
+    }
+
+    fn write(&self, config_key: String, to: Vec<Move>, mode: Mode, inferred: ValueType) -> Write {
+        Write {
+            config_key,
+            to,
+            value_type: self.value_type.clone().unwrap_or(inferred),
+            is_declared: self.value_type.is_some(),
+            appends: mode == Mode::Append,
+            number: self.number,
+        }
+    }
+}
+
+impl Rules {
+    /// `mapped` has, for each lookup, the type that the mappings give each copy's source.
+    pub fn changes(&self, mapped: &[Vec<ValueType>]) -> Changes {
+        let mut changes = Changes { touched: self.touched_members(), ..Changes::default() };
+        for (lookup, mapped) in self.lookups.iter().zip(mapped) {
+            changes.writes.extend(lookup.writes(mapped));
+        }
+        let Some(output) = &self.output else { return changes };
+        for (position, rule) in output.set.iter().enumerate() {
+            let single = rule.from.value_type();
+            let inferred = if rule.gives_array { ValueType::array_of(single) } else { single };
+            changes.writes.push(rule.field.write(
+                format!("output.set[{position}]"),
+                rule.to.moves(),
+                rule.mode,
+                inferred,
+            ));
+        }
+        changes.removals = output.remove.iter().map(RecordPath::moves).collect();
+        changes
+    }
+
+    pub fn reads_kafka_key(&self) -> bool {
+        let paths = self.lookups.iter().flat_map(|lookup| lookup.paths().chain(&lookup.each));
+        paths
+            .chain(self.output.iter().flat_map(|output| output.paths()))
+            .any(RecordPath::reads_kafka_key)
+    }
+
+    /// `None` if any may be touched.
+    fn touched_members(&self) -> Option<BTreeSet<String>> {
+        let (record, mut footprints) = (Footprint::default(), Vec::new());
+        for lookup in &self.lookups {
+            footprints.extend(lookup.each.iter().flat_map(|each| each.reads(&record)));
+            for base in bases(lookup) {
+                footprints.extend(lookup.paths().flat_map(|path| path.reads(&base)));
+                footprints.extend(lookup.targets().map(|target| target.writes(&base)));
+            }
+        }
+        if let Some(output) = &self.output {
+            footprints.extend(output.paths().flat_map(|path| path.reads(&record)));
+            footprints.extend(output.set.iter().map(|rule| rule.to.writes(&record)));
+        }
+        footprints.iter().map(|footprint| footprint.top_member().map(String::from)).collect()
+    }
+}
+
+impl Lookup {
+    /// One for each of [`Self::targets`].
+    fn writes(&self, mapped: &[ValueType]) -> Vec<Write> {
+        let mut writes = Vec::new();
+        for (position, (copy, mapped)) in self.copies.iter().zip(mapped).enumerate() {
+            let key = format!("{}.copy[{position}]", self.config_key);
+            writes.push(copy.field.write(
+                key,
+                self.moves_to(&copy.to),
+                copy.mode,
+                self.copied_type(copy, mapped),
+            ));
+        }
+        if let Some(target) = &self.outcome {
+            let key = format!("{}.outcome", self.config_key);
+            writes.push(NewField::default().write(
+                key,
+                self.moves_to(target),
+                Mode::Replace,
+                ValueType::String,
+            ));
+        }
+        writes
+    }
+
+    fn copied_type(&self, copy: &CopyRule, mapped: &ValueType) -> ValueType {
+        let of_one_hit = copy.from.value_type(mapped);
+        if self.hits.gives_array() { ValueType::array_of(of_one_hit) } else { of_one_hit }
+    }
+
+    fn moves_to(&self, target: &Target) -> Vec<Move> {
+        let Some(each) = self.each.as_ref().filter(|_| !target.is_absolute()) else {
+            return target.moves();
+        };
+        // `each` takes an array for its elements, as a predicate does.
+        [each.moves(), vec![Move::Predicate], target.moves()].concat()
+    }
+}
