@@ -95,13 +95,15 @@ pub fn number(entry: &Entry) -> u64 {
 }
 
 fn is_right(n: u64, input: &Record, Entry { partition: (role, _), record, .. }: &Entry) -> bool {
+    let is_passed_on = (*role == Role::Output || (*role == Role::Alerts && data::is_copied(n)))
+        && record.headers == input.headers
+        && record.timestamp == input.timestamp;
     record.key == input.key
         && match data::fate(n) {
-            Fate::Output(value) => {
-                (*role == Role::Output || (*role == Role::Alerts && data::is_copied(n)))
-                    && record.value == value
-                    && record.headers == input.headers
-                    && record.timestamp == input.timestamp
+            Fate::Output(value) => is_passed_on && record.value == value,
+            Fate::Framed(bytes) => {
+                is_passed_on
+                    && record.value.as_ref().and_then(|value| value.get(5..)) == Some(&bytes)
             }
             Fate::DeadLetter(kind) => {
                 *role == Role::Dead

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::avro;
 use crate::support::record::Record;
 use crate::support::search::Search;
 
@@ -18,6 +19,9 @@ const FUTURE: i64 = 4_000_000_000_000;
 
 enum Shape {
     Plain,
+    Avro,
+    /// Avro that ends too early.
+    CutShort,
     Tombstone,
     InvalidUtf8,
     OddHeaderName,
@@ -34,6 +38,8 @@ enum Shape {
 
 pub enum Fate {
     Output(Option<Vec<u8>>),
+    /// These bytes, after the frame of a derived schema.
+    Framed(Vec<u8>),
     DeadLetter(&'static str),
 }
 
@@ -43,10 +49,12 @@ fn shape(n: u64) -> Shape {
         (200, _) => Shape::InvalidUtf8,
         (300, _) => Shape::OddHeaderName,
         (400, _) => Shape::Deep,
+        (701, _) => Shape::CutShort,
         (_, 500) => Shape::Grows,
         (_, 10_600) => Shape::FromTheFuture,
         _ if n % 60_000 == 12_700 => Shape::BarelyGrows,
         _ if n % 60_000 == 14_800 => Shape::OddDocument,
+        _ if n % 3 == 1 => Shape::Avro,
         _ => Shape::Plain,
     }
 }
@@ -105,6 +113,8 @@ fn members(n: u64) -> String {
 pub fn record(n: u64, lane: &str, partitions: i32) -> Record {
     let value = match shape(n) {
         Shape::Tombstone => None,
+        Shape::Avro => Some(avro::input(n, key(n))),
+        Shape::CutShort => Some(avro::input(n, key(n))[..7].to_vec()),
         Shape::InvalidUtf8 => Some(b"{\"k\":\"\xff\"}".to_vec()),
         Shape::Grows => Some(br#"{"k":"large"}"#.to_vec()),
         Shape::BarelyGrows => Some(br#"{"k":"barely"}"#.to_vec()),
@@ -132,6 +142,8 @@ pub fn fate(n: u64) -> Fate {
     let added = copied(key(n)).map_or(String::new(), |value| format!(r#","v":{value}"#));
     match shape(n) {
         Shape::Tombstone => Fate::Output(None),
+        Shape::Avro => Fate::Framed(avro::output(n, key(n), copied(key(n)))),
+        Shape::CutShort => Fate::DeadLetter("invalid_record"),
         Shape::InvalidUtf8 => Fate::DeadLetter("invalid_json"),
         Shape::Grows | Shape::BarelyGrows => Fate::DeadLetter("too_large"),
         Shape::FromTheFuture => Fate::DeadLetter("refused"),
@@ -142,5 +154,6 @@ pub fn fate(n: u64) -> Fate {
 
 /// Whether the route, which looks at the last digit of `v`, also sends the record to the alerts.
 pub fn is_copied(n: u64) -> bool {
-    matches!(fate(n), Fate::Output(Some(_))) && copied(key(n)).is_some_and(|value| value % 10 == 6)
+    matches!(fate(n), Fate::Output(Some(_)) | Fate::Framed(_))
+        && copied(key(n)).is_some_and(|value| value % 10 == 6)
 }

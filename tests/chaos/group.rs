@@ -47,7 +47,7 @@ impl Group {
         (delivery, protocol): (&'static str, &'static str),
         kafka: &Kafka,
         feed: &Feed<'_>,
-        (brokers, url, index): (&str, &str, &str),
+        (brokers, registry, url, index): (&str, &str, &str, &str),
     ) -> Self {
         let name = format!("{delivery}-{protocol}");
         let limit = OUTPUT_LIMIT.to_string();
@@ -78,11 +78,12 @@ impl Group {
                 "consumer": consumer,
                 "producer": producer,
             },
+            "schema_registry": {"url": registry},
             "elasticsearch": {"url": url},
             // Twelve workers share the machine, and a stall has to fill their windows.
             "batch": {"linger": "150ms"},
             "limits": {"in_flight": "512KiB"},
-            "lookups": [{"name": "v", "index": index, "coordinates": "/k => k", "copy": "$.v => /v"}],
+            "lookups": [{"name": "v", "index": index, "coordinates": "/k => k", "copy": {"from": "$.v", "to": "/v", "type": "long"}}],
             "output": {"routes": [{"when": "endsWith(/v, '6')", "topic": alerts.name, "also": true}]},
         });
         let workers = Mutex::new((0..=WORKERS).map(|_| None).collect());

@@ -1,6 +1,7 @@
 //! `make chaos`: four groups read one input through a seeded schedule of faults, and a checker
 //! judges what they wrote. docs/development.md has the method.
 
+mod avro;
 mod brokers;
 mod check;
 mod data;
@@ -29,6 +30,7 @@ use nemesis::Nemesis;
 use schedule::{Fault, Schedule};
 use support::kafka::Kafka;
 use support::proxy::Proxy;
+use support::registry::{API, Registry};
 use support::search::Search;
 use support::server::Server;
 use support::{wait_for, wait_until};
@@ -66,15 +68,25 @@ fn main() {
     println!("Seed {}. Starting the servers. Workers' logs go to {}", options.seed, group::LOGS);
 
     let mut search_server = Server::search();
+    let mut registry_server = Server::registry();
     let mut brokers = Brokers::start();
+    registry_server.wait_until_ready();
+    let registry = Registry { url: format!("http://{}{API}", registry_server.address()) };
+    let registry_proxy = Proxy::new(&registry.url);
     search_server.wait_until_ready();
     let search = Search::new(&format!("http://{}", search_server.address()));
     data::load(&search);
     let proxy = Proxy::new(&search.url);
     let mut kafka = Kafka::new(&brokers.list());
     kafka.replication = brokers::COUNT as i32;
+    avro::register(&registry, &kafka.name("input-value"));
     let feed = Feed::new(&kafka);
-    let servers = (&*brokers.relayed_list(), &*proxy.url(), &*search.name(data::ALIAS));
+    let servers = (
+        &*brokers.relayed_list(),
+        &*registry_proxy.url(),
+        &*proxy.url(),
+        &*search.name(data::ALIAS),
+    );
     let groups = VARIANTS.map(|variant| Group::new(variant, &kafka, &feed, servers));
 
     let nemesis = Nemesis {
@@ -83,6 +95,7 @@ fn main() {
         search: &mut search_server,
         indices: &search,
         proxy: &proxy,
+        registry: &registry_proxy,
         kafka: &kafka,
         feed: &feed,
         groups: &groups,
@@ -105,7 +118,7 @@ fn main() {
         (0..WORKERS).for_each(|instance| group.stop(instance, SIGTERM));
     }
 
-    judge(&kafka, &feed, groups.iter().zip(samples), first_harsh_record);
+    judge(&kafka, &registry, &feed, groups.iter().zip(samples), first_harsh_record);
     println!("Passed, in {} s.", started.elapsed().as_secs());
 }
 
@@ -158,6 +171,7 @@ fn drain(kafka: &Kafka, feed: &Feed<'_>, groups: &[Group]) {
 
 fn judge<'a>(
     kafka: &Kafka,
+    registry: &Registry,
     feed: &Feed<'_>,
     groups: impl Iterator<Item = (&'a Group, Vec<Sample>)>,
     first_harsh_record: u64,
@@ -180,6 +194,10 @@ fn judge<'a>(
         };
         let repeats = check::check(&history)
             .unwrap_or_else(|(flaw, n)| panic!("{}: record {n} is {flaw:?}", group.name));
+        let is_framed = |entry: &&check::Entry| {
+            matches!(data::fate(check::number(entry)), data::Fate::Framed(_))
+        };
+        avro::check_ids(registry, outputs.iter().filter(is_framed));
         let dead = outputs.iter().filter(|entry| entry.partition.0 == check::Role::Dead).count();
         let (samples, memory) = (history.samples.len(), group.peak_memory() >> 20);
         let Group { delivery, protocol, .. } = group;

@@ -35,6 +35,7 @@ const LOST: &str = "lost=true";
 const PAUSED: &str = "partitions paused";
 const REWOUND: &str = "starting again from the committed offsets";
 const WAITING: &str = "waiting for the search cluster";
+const WAITING_FOR_SCHEMAS: &str = "waiting for the schema registry";
 
 pub struct Nemesis<'a> {
     pub rng: Rng,
@@ -42,6 +43,8 @@ pub struct Nemesis<'a> {
     pub search: &'a mut Server,
     pub indices: &'a Search,
     pub proxy: &'a Proxy,
+    /// The one before the schema registry.
+    pub registry: &'a Proxy,
     pub kafka: &'a Kafka,
     pub feed: &'a Feed<'a>,
     pub groups: &'a [Group],
@@ -87,6 +90,7 @@ impl Nemesis<'_> {
                 self.search.wait_until_ready();
                 self.wait_for_more(WAITING, &waits);
             }
+            Fault::RegistryOutage => self.registry_outage(victim),
             Fault::AddPartitions => self.add_partitions(),
             Fault::AbortedInput => self.feed.abort_a_transaction(),
             Fault::SwapAlias => self.swap_alias(),
@@ -197,6 +201,18 @@ impl Nemesis<'_> {
             wait_until("failed searches", || failed(group) >= before + STORM_FAILURES);
         }
         self.heal_search();
+    }
+
+    /// Only a worker that knows no schema yet needs the registry.
+    fn registry_outage(&self, victim: usize) {
+        let waits = self.counts(WAITING_FOR_SCHEMAS);
+        self.registry.go_down();
+        self.each_group(|group| {
+            group.stop(victim, SIGTERM);
+            group.start(victim);
+        });
+        self.wait_for_more(WAITING_FOR_SCHEMAS, &waits);
+        self.registry.heal();
     }
 
     fn add_partitions(&self) {

@@ -15,6 +15,7 @@ pub enum Fault {
     AbortedInput,
     SwapAlias,
     SlowNetwork,
+    RegistryOutage,
     LossyNetwork,
     Kill,
     Freeze,
@@ -28,7 +29,7 @@ pub enum Fault {
 use Fault::*;
 
 /// After these not even at-least-once delivery may repeat a record.
-const GENTLE: [Fault; 11] = [
+const GENTLE: [Fault; 12] = [
     Terminate,
     Scale,
     HangAndScale,
@@ -40,6 +41,7 @@ const GENTLE: [Fault; 11] = [
     AbortedInput,
     SwapAlias,
     SlowNetwork,
+    RegistryOutage,
 ];
 const HARSH: [Fault; 8] = [
     LossyNetwork,

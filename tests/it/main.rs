@@ -6,6 +6,7 @@
 mod support;
 
 mod fixture;
+mod framed;
 
 mod backpressure;
 mod caching;
@@ -21,6 +22,7 @@ mod failover;
 mod faults;
 mod files;
 mod folding;
+mod formats;
 mod isolation;
 mod language;
 mod mapping;
@@ -32,6 +34,8 @@ mod passthrough;
 mod preloading;
 mod query;
 mod refusals;
+mod registry;
+mod round_trips;
 mod routing;
 mod start;
 mod telemetry;

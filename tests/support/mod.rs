@@ -11,6 +11,7 @@ pub mod kafka;
 pub mod process;
 pub mod proxy;
 pub mod record;
+pub mod registry;
 pub mod relay;
 pub mod search;
 pub mod server;

@@ -26,7 +26,8 @@ pub fn free_port() -> u16 {
 /// Killed when dropped.
 pub struct Server {
     pub port: u16,
-    is_broker: bool,
+    /// What it logs once it is ready. A search node is asked instead.
+    ready_line: Option<&'static str>,
     command: Command,
     child: Option<Child>,
     directory: TempDir,
@@ -56,7 +57,7 @@ impl Server {
         // Without the optimising compiler, a restart costs its neighbours far less.
         command.env("KAFKA_OPTS", format!("-XX:TieredStopAtLevel=1 {options}"));
         command.env("KAFKA_HEAP", "512m").arg("run").arg(file);
-        Self { port, is_broker: true, command, child: None, directory }.launched()
+        Self { port, ready_line: Some(BROKER_STARTED), command, child: None, directory }.launched()
     }
 
     /// A search node, starting.
@@ -64,7 +65,15 @@ impl Server {
         let (directory, port) = (TempDir::new().unwrap(), free_port());
         let mut command = Command::new(format!("{DEV}/search"));
         command.env("SEARCH_HEAP", "1g").arg("run").arg(directory.path()).arg(port.to_string());
-        Self { port, is_broker: false, command, child: None, directory }.launched()
+        Self { port, ready_line: None, command, child: None, directory }.launched()
+    }
+
+    /// A schema registry, starting.
+    pub fn registry() -> Self {
+        let (directory, port) = (TempDir::new().unwrap(), free_port());
+        let mut command = Command::new(format!("{DEV}/registry"));
+        command.arg("run").arg(directory.path()).arg(port.to_string());
+        Self { port, ready_line: Some("Listening on"), command, child: None, directory }.launched()
     }
 
     /// An Elasticsearch node that demands credentials, starting. `files` go among its configuration.
@@ -80,7 +89,7 @@ impl Server {
         command.env("SEARCH", "elasticsearch").env("SEARCH_HEAP", "512m");
         command.arg("run").arg(directory.path()).arg(port.to_string());
         command.arg("xpack.security.enabled=true");
-        Self { port, is_broker: false, command, child: None, directory }.launched()
+        Self { port, ready_line: None, command, child: None, directory }.launched()
     }
 
     /// For a server in a `static`, which is never dropped. It is killed and its data deleted once
@@ -110,7 +119,7 @@ impl Server {
         wait_until("a server to start", || {
             let ended = self.child.as_mut().unwrap().try_wait().unwrap();
             assert_eq!(ended, None, "the server ended:\n{}", self.log());
-            if self.is_broker { self.log().contains(BROKER_STARTED) } else { self.is_serving() }
+            self.ready_line.map_or_else(|| self.is_serving(), |line| self.log().contains(line))
         });
     }
 
@@ -147,7 +156,7 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         let Some(mut child) = self.child.take() else { return };
-        if self.is_broker || thread::panicking() {
+        if self.ready_line.is_some() || thread::panicking() {
             let _ = child.kill();
         } else {
             // The launcher waits for the server, which would write into a deleted directory.
