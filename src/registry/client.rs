@@ -130,7 +130,9 @@ impl Client {
                 )),
             },
             (400 | 409 | 422, Some(ref reply)) if let Some(message) = reply["message"].as_str() => {
-                Ok(Answer::Refused(message.escape_debug().take(LONGEST_MESSAGE).collect()))
+                Ok(Answer::Refused(
+                    message.replace(char::is_control, " ").chars().take(LONGEST_MESSAGE).collect(),
+                ))
             }
             (300..400, _) => setup(format!(
                 "{url} redirects ({status}), which inlay does not follow; put the final address here"

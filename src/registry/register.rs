@@ -1,8 +1,11 @@
 //! Gets an id for a derived schema.
 
+use std::time::Duration;
+
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
+use tokio::time::sleep;
 
 use super::client::{Answer, Client, Failure};
 use super::schemas::id_in;
@@ -10,9 +13,10 @@ use crate::codec::Document;
 use crate::http::escaped;
 
 const KEY: &str = "schema_registry.register";
+/// Apicurio refuses one of two workers that register at once, with the status of an incompatible schema.
+const PAUSES_AFTER_REFUSALS: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(1)];
 
 impl Client {
-    /// Looks first, which needs no right to write and no compatibility with later versions.
     pub async fn id_under(
         &self,
         subject: &str,
@@ -20,10 +24,7 @@ impl Client {
         may_register: bool,
     ) -> Result<u32, Failure> {
         let body = self.body(subject, document, may_register).await?;
-        match self.find(subject, &body).await? {
-            Some(found) => id_in(&found),
-            None => id_in(&self.register(subject, &body, may_register).await?),
-        }
+        id_in(&self.find_or_register(subject, &body, may_register).await?)
     }
 
     /// Fails as registering it would, and registers nothing.
@@ -57,22 +58,33 @@ impl Client {
         })
     }
 
-    async fn register(
+    /// Looks first, which needs no right to write and no compatibility with later versions.
+    async fn find_or_register(
         &self,
         subject: &str,
         body: &Value,
         may_register: bool,
     ) -> Result<Value, Failure> {
-        if !may_register {
-            let message = format!(
-                "is `false`, and the subject `{subject}` lacks the derived schema; register what `inlay schema --output` prints"
-            );
-            return Err(Failure::stop(KEY, message));
-        }
-        match self.ask(&format!("subjects/{}/versions", escaped(subject)), Some(body)).await? {
-            Answer::Found(reply) => Ok(reply),
-            Answer::Refused(reason) => Err(refused(subject, &reason)),
-            Answer::NotFound => Err(refused(subject, "it lacks a schema that this one refers to")),
+        let mut pauses = PAUSES_AFTER_REFUSALS.into_iter();
+        loop {
+            if let Some(found) = self.find(subject, body).await? {
+                return Ok(found);
+            }
+            if !may_register {
+                let message = format!(
+                    "is `false`, and the subject `{subject}` lacks the derived schema; register what `inlay schema --output` prints"
+                );
+                return Err(Failure::stop(KEY, message));
+            }
+            let reason = match self
+                .ask(&format!("subjects/{}/versions", escaped(subject)), Some(body))
+                .await?
+            {
+                Answer::Found(reply) => return Ok(reply),
+                Answer::Refused(reason) => reason,
+                Answer::NotFound => "it lacks a schema that this one refers to".into(),
+            };
+            sleep(pauses.next().ok_or_else(|| refused(subject, &reason))?).await;
         }
     }
 
@@ -91,11 +103,9 @@ impl Client {
                     None => {
                         let own_subject = reference_subject(subject, &reference.name);
                         let body = self.body(subject, &reference.document, may_register).await?;
-                        let mut found = self.find(&own_subject, &body).await?;
-                        if found.is_none() {
-                            self.register(&own_subject, &body, may_register).await?;
-                            found = self.find(&own_subject, &body).await?;
-                        }
+                        self.find_or_register(&own_subject, &body, may_register).await?;
+                        // Registering tells only the id.
+                        let found = self.find(&own_subject, &body).await?;
                         (own_subject, found.and_then(|found| found["version"].as_i64()).ok_or_else(Failure::garbled)?)
                     }
                 };

@@ -124,6 +124,19 @@ fn an_incompatible_schema_is_found_by_check_and_stops_a_worker() {
 }
 
 #[test]
+fn losing_a_race_to_register_is_no_refusal() {
+    let job = one_record();
+    job.proxy.intercept(|request, reply| {
+        match (&*request.method, request.path.ends_with("/versions")) {
+            ("POST", true) => Reply::json(409, json!({"message": "it already exists"})),
+            _ => reply,
+        }
+    });
+    job.inlay().run_to_end().exits(0);
+    assert_eq!((job.outputs().len(), job.proxy.spoiled()), (1, 1));
+}
+
+#[test]
 fn a_subject_can_be_named_after_the_record() {
     let job = one_record();
     job.inlay().set("schema_registry/subject", "topic_record").run_to_end().exits(0);
