@@ -10,16 +10,14 @@ use super::client::{ErrorCollector, Settings, Topic};
 use super::librdkafka::Headers;
 use crate::codec::VALUE_HEADER;
 use crate::record::Headers as _;
+use crate::registry::Sampled;
 
 const PER_PARTITION: i64 = 5;
 const MOST_RECORDS: usize = 20;
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Each value, with the header that may name its schema. Tombstones are left out.
-pub fn newest_values(
-    settings: &Settings,
-    topic: &Topic,
-) -> anyhow::Result<Vec<(Vec<u8>, Option<Vec<u8>>)>> {
+/// Tombstones are left out.
+pub fn newest_values(settings: &Settings, topic: &Topic) -> anyhow::Result<Vec<Sampled>> {
     let mut config = settings.consumer.config.clone();
     config.set("enable.auto.commit", "false").set("enable.partition.eof", "true");
     let consumer: BaseConsumer<_> = config.create_with_context(ErrorCollector::default())?;
@@ -36,7 +34,9 @@ pub fn newest_values(
             Some(Ok(message)) => {
                 let headers = message.headers().map(Headers::copy_of);
                 let header = headers.and_then(|headers| headers.last(VALUE_HEADER).map(Vec::from));
-                values.extend(message.payload().map(|value| (value.to_vec(), header)));
+                values.extend(
+                    message.payload().map(|value| Sampled { value: value.to_vec(), header }),
+                );
             }
             Some(Err(KafkaError::PartitionEOF(_))) => ended += 1,
             Some(Err(_)) | None => {}

@@ -7,6 +7,12 @@ use super::{Registry, Side};
 use crate::codec::{Decoder, Document, Frame};
 use crate::config::{OutputFormat, Problem};
 
+/// A record's value, with the header that may name its schema.
+pub struct Sampled {
+    pub value: Vec<u8>,
+    pub header: Option<Vec<u8>>,
+}
+
 impl Registry {
     /// The inputs that are named, and those under a pattern that have a subject.
     pub async fn inputs(&self) -> Result<Vec<String>, Failure> {
@@ -39,13 +45,9 @@ impl Registry {
     }
 
     /// Fails as a worker would on these records of a topic, unless one is fine. Plain JSON is passed over.
-    pub async fn check_records(
-        &self,
-        topic: &str,
-        records: &[(Vec<u8>, Option<Vec<u8>>)],
-    ) -> Result<(), Failure> {
+    pub async fn check_records(&self, topic: &str, records: &[Sampled]) -> Result<(), Failure> {
         let mut reason = None;
-        for (value, header) in records {
+        for Sampled { value, header } in records {
             let Ok(Some(frame)) = Frame::read(value, header.as_deref()) else { continue };
             let decoder = match self.client.schema(frame.id, &value_subject(topic)).await? {
                 Some(Ok(parsed)) => parsed

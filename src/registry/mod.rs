@@ -17,6 +17,7 @@ use foldhash::HashMap;
 use quick_cache::sync::Cache;
 use tokio::time::sleep;
 
+pub use check::Sampled;
 pub use client::{Client, Failure};
 
 use crate::codec::{

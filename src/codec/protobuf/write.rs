@@ -19,7 +19,9 @@ pub fn write(
     original: &[u8],
 ) -> Result<(), Flaw> {
     match &writing.schema[ty] {
-        Type::Record(_) => message(writing, node, ty, original, writing.hidden(ty)),
+        Type::Record(_) if node.shape() != Shape::Null => {
+            message(writing, node, ty, original, writing.hidden(ty))
+        }
         _ => field_value(writing, node, &Field::new("", ty, None, Presence::Optional), &[]),
     }
 }

@@ -124,6 +124,17 @@ fn a_second_value_of_a_oneof_is_refused_and_not_dropped() {
 }
 
 #[test]
+fn a_null_fits_any_field_and_leaves_it_unset() {
+    let input = proto3("message M { M next = 1; repeated int32 list = 2; }");
+    let job = Job::new(&input, json!({"set": ["/gone => /next", "/gone => /list"]}));
+    for write in 0..2 {
+        assert_eq!(job.encoder.check(write, &"", "null", BOUNDS), Ok(()));
+        assert_eq!(job.encoder.check(write, &"", "1", BOUNDS).unwrap_err().kind, Kind::WrongType);
+    }
+    assert_eq!(encode(&input, r#"{"next":null,"list":null}"#).unwrap(), [0; 0]);
+}
+
+#[test]
 fn what_cannot_be_read_is_refused_by_name() {
     let deep = format!("syntax = \"proto3\"; option (x) = {};", "{a:".repeat(100_000));
     for (text, expected) in [
