@@ -8,6 +8,7 @@ from uuid import UUID
 
 from confluent_kafka.schema_registry import Schema, SchemaReference
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
+
 from topic import BY_TOPIC, Topic, fails
 
 MOMENT = datetime(2025, 3, 1, 10, 0, 0, 123000, UTC)

@@ -3,6 +3,7 @@
 import json
 
 from confluent_kafka.schema_registry.json_schema import JSONDeserializer, JSONSerializer
+
 from topic import BY_TOPIC, Topic
 
 RECORD = {"k": "key-7", "card": "4111", "items": [{"k": "key-1"}, {"k": "none"}], "n": 2**64, "x": None}

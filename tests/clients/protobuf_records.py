@@ -8,6 +8,7 @@ import grpc_tools
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, ProtobufSerializer
 from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
 from grpc_tools import protoc
+
 from topic import BY_TOPIC, Topic
 
 UNKNOWN_FIELD = b"\xc0\x3e\x07"

@@ -9,6 +9,7 @@ import importlib
 import sys
 
 from confluent_kafka.schema_registry import SchemaRegistryClient
+
 from topic import Topic
 
 if __name__ == "__main__":

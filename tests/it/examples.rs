@@ -6,9 +6,11 @@ use std::time::UNIX_EPOCH;
 use serde_json::{Value, json};
 
 use crate::fixture::{lines, parse};
+use crate::framed::{Framed, subject};
 use crate::support::inlay::Inlay;
 use crate::support::kafka::Kafka;
 use crate::support::record::Record;
+use crate::support::registry::framed;
 use crate::support::search::Search;
 
 #[test]
@@ -71,6 +73,64 @@ fn change_events_keep_their_keys_deletes_and_tombstones_in_order() {
         .run_to_end()
         .exits(0);
     assert_eq!(lines(kafka.read(&output).into_iter().map(line)), example.read("expected.txt"));
+}
+
+#[test]
+fn recorded_debezium_events_go_through_the_same_job_in_avro() {
+    let (example, job) = (Example::load("changes"), Framed::new());
+    let (pipeline, registry) = (&job.pipeline, &job.registry);
+    let schema = |name: &str| example.read(&format!("debezium/{name}.avsc"));
+    let source = pipeline.kafka.name("source");
+    registry.register(&source, "AVRO", &schema("source"));
+    let reference =
+        json!({"name": "io.debezium.connector.postgresql.Source", "subject": source, "version": 1});
+    let value_id = registry.register_as(
+        &subject(&pipeline.input),
+        json!({"schema": schema("value"), "references": [reference]}),
+    );
+    let key_id = registry.register(&format!("{}-key", pipeline.input.name), "AVRO", &schema("key"));
+    // The recording has the ids of the registry that it was made with.
+    let reframed = |id, hex: &str| {
+        let byte = |at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap();
+        (!hex.is_empty()).then(|| framed(id, &Vec::from_iter((10..hex.len()).step_by(2).map(byte))))
+    };
+    let record = |line: &str| {
+        let (key, value) = line.split_once('|').unwrap();
+        Record { key: reframed(key_id, key), value: reframed(value_id, value), ..Record::default() }
+    };
+    let inputs: Vec<_> = example.read("debezium/records.txt").lines().map(record).collect();
+    pipeline.send(inputs.clone());
+
+    let inlay = example
+        .inlay()
+        .set("kafka", job.inlay().config()["kafka"].clone())
+        .set("schema_registry/url", &*registry.url);
+    inlay.run_to_end().exits(0);
+    let accounts = [
+        &b"\x02\x02\x1cExample Bakery\x02\x0anorth"[..],
+        b"\x02\x02\x20Placeholder Cafe\x02\x0asouth",
+    ];
+    let added = [accounts[0], accounts[1], accounts[1], b"\0", b"", b"\0"];
+    let outputs = pipeline.outputs();
+    assert_eq!(outputs.len(), inputs.len());
+    for ((input, output), added) in inputs.iter().zip(&outputs).zip(added) {
+        let payload = |record: &Record| record.value.as_ref().map(|value| value[5..].to_vec());
+        assert_eq!(
+            (&output.key, payload(output)),
+            (&input.key, payload(input).map(|bytes| [&bytes, added].concat()))
+        );
+    }
+    assert_eq!(registry.read(outputs[0].value.as_ref().unwrap())["account"]["region"], "north");
+
+    let as_json = json!({"format": "json", "remove": ["/source", "/transaction", "/ts_ms", "/ts_us", "/ts_ns"]});
+    inlay
+        .set("output", as_json)
+        .set("kafka/group", pipeline.kafka.name("as-json"))
+        .run_to_end()
+        .exits(0);
+    let outputs = pipeline.outputs().split_off(inputs.len());
+    let texts = outputs.iter().filter(|record| record.value.is_some()).map(Record::text);
+    assert_eq!(lines(texts), example.read("debezium/expected.jsonl"));
 }
 
 struct Example {
