@@ -1,6 +1,9 @@
 //! The parsers that meet users' text, compiled from inlay's own sources without its clients.
 #![allow(dead_code, clippy::new_without_default)]
 
+#[path = "../../src/codec/mod.rs"]
+pub mod codec;
+pub mod formats;
 #[path = "../../src/rules/json_path/mod.rs"]
 pub mod json_path;
 #[path = "../../src/record/mod.rs"]
