@@ -7,6 +7,7 @@ use std::{env, fs};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::data::format::{Format, type_of_copy};
 use crate::data::{Lookup, Table};
 use crate::support::process::Process;
 use crate::support::record::Record;
@@ -24,6 +25,8 @@ const JAVA_OPTIONS: [&str; 4] = [
 pub struct Contender {
     pub name: &'static str,
     program: Program,
+    /// The format of the records, and the registry's URL. `None` is plain JSON.
+    framing: Option<(Format, String)>,
 }
 
 enum Program {
@@ -34,15 +37,26 @@ enum Program {
 }
 
 impl Contender {
-    pub const BASELINE: Self = Self { name: "Java baseline", program: Program::Java("Baseline") };
-    pub const BATCHED: Self = Self { name: "Java batched", program: Program::Java("Batched") };
-    pub const STREAMS: Self = Self { name: "Kafka Streams", program: Program::Streams };
-    pub const FLOOR: Self = Self { name: "Floor", program: Program::Floor };
+    pub const BASELINE: Self =
+        Self { name: "Java baseline", program: Program::Java("Baseline"), framing: None };
+    pub const BATCHED: Self =
+        Self { name: "Java batched", program: Program::Java("Batched"), framing: None };
+    pub const STREAMS: Self =
+        Self { name: "Kafka Streams", program: Program::Streams, framing: None };
+    pub const FLOOR: Self = Self { name: "Floor", program: Program::Floor, framing: None };
 
     /// `each_lookup` holds more keys for every lookup. `settings` are as for `--set`.
     pub fn inlay(name: &'static str, each_lookup: Value, settings: &[(&str, &str)]) -> Self {
         let settings = settings.iter().map(|&(key, value)| (key.into(), value.into())).collect();
-        Self { name, program: Program::Inlay { each_lookup, settings } }
+        Self { name, program: Program::Inlay { each_lookup, settings }, framing: None }
+    }
+
+    pub fn preloading() -> Self {
+        Self::inlay("inlay, preloaded", json!({"preload": {}}), &[])
+    }
+
+    pub fn reading(self, name: &'static str, format: Format, registry: &str) -> Self {
+        Self { name, framing: Some((format, registry.to_owned())), ..self }
     }
 
     pub fn live() -> Self {
@@ -60,20 +74,26 @@ impl Contender {
     }
 
     pub fn start(&self, bench: &Bench, topics: &Topics, tables: &[Table]) -> Process {
+        let format = self.framing.as_ref().map(|(format, _)| *format);
         let lookup = |table: &Table| match self.program {
-            Program::Streams => table_as_topic(topics, table),
+            Program::Streams => table_as_topic(topics, table, format),
             _ => table.lookup.clone(),
         };
         let lookups: Vec<_> = tables.iter().map(lookup).collect();
-        let (mut command, job) = match &self.program {
+        let (mut command, mut job) = match &self.program {
             Program::Inlay { each_lookup, settings } => (
                 inlay(settings.iter().chain(&bench.options.settings)),
-                inlay_config(bench, topics, &lookups, each_lookup),
+                inlay_config(bench, topics, &lookups, each_lookup, format),
             ),
             Program::Java(class) => (java(class), job(bench, topics, &lookups)),
             Program::Streams => (java("Streams"), job(bench, topics, &lookups)),
             Program::Floor => (floor::command(), job(bench, topics, &lookups)),
         };
+        match (&self.framing, &self.program) {
+            (Some((_, url)), Program::Inlay { .. }) => job["schema_registry"] = json!({"url": url}),
+            (Some((format, _)), _) => job["schemas"] = format.for_java(),
+            (None, _) => {}
+        }
         let directory = TempDir::new().unwrap();
         fs::write(directory.path().join("job.json"), job.to_string()).unwrap();
         Process::spawn(&mut command, Arc::new(directory))
@@ -92,13 +112,26 @@ fn inlay<'a>(settings: impl Iterator<Item = &'a (String, String)>) -> Command {
     command
 }
 
-fn inlay_config(bench: &Bench, topics: &Topics, lookups: &[Lookup], each_lookup: &Value) -> Value {
+fn inlay_config(
+    bench: &Bench,
+    topics: &Topics,
+    lookups: &[Lookup],
+    each_lookup: &Value,
+    format: Option<Format>,
+) -> Value {
     let lookup = |Lookup { name, index, key, field, copy }: &Lookup| {
         let mut lookup = each_lookup.clone();
         lookup["name"] = json!(name);
         lookup["index"] = json!(index);
         lookup["coordinates"] = json!(format!("/{key} => {field}"));
-        lookup["copy"] = copy.iter().map(|from| format!("$.{from} => /{name}/{from}")).collect();
+        let entry = |from: &&str| {
+            let mut entry = json!({"from": format!("$.{from}"), "to": format!("/{name}/{from}")});
+            if format.is_some() {
+                entry["type"] = json!(type_of_copy(name, from));
+            }
+            entry
+        };
+        lookup["copy"] = copy.iter().map(entry).collect();
         lookup
     };
     json!({
@@ -136,10 +169,17 @@ fn job(bench: &Bench, topics: &Topics, lookups: &[Lookup]) -> Value {
 }
 
 /// Only the copied members, because Kafka Streams parses a table's value at every join.
-fn table_as_topic(Topics { kafka, .. }: &Topics, Table { lookup, excerpts }: &Table) -> Lookup {
+fn table_as_topic(
+    Topics { kafka, .. }: &Topics,
+    Table { lookup, excerpts }: &Table,
+    format: Option<Format>,
+) -> Lookup {
     let topic = kafka.create(lookup.name, 1);
-    let records =
-        excerpts.iter().map(|(key, value)| Record::new(value.to_string()).with_key(&**key));
+    let encode = format.map(|format| format.excerpts(lookup.name));
+    let bytes = |value: &Value| {
+        encode.as_ref().map_or_else(|| value.to_string().into(), |encode| encode(value))
+    };
+    let records = excerpts.iter().map(|(key, value)| Record::new(bytes(value)).with_key(&**key));
     kafka.producer(&[]).send(&topic, records);
     Lookup { index: topic.name, ..lookup.clone() }
 }

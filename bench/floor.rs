@@ -16,7 +16,7 @@ pub const ARGUMENT: &str = "--floor";
 /// Asking for acknowledgements after every record would raise the floor.
 const RECORDS_PER_POLL: usize = 100;
 
-// Keep these in step with src/kafka/settings.rs.
+// Keep these in step with src/kafka/client/settings.rs.
 const CONSUMER: &[(&str, &str)] = &[
     ("auto.offset.reset", "earliest"),
     ("isolation.level", "read_committed"),

@@ -112,8 +112,13 @@ impl Topics {
             seen(position, message.partition());
             let case = awaited[position].take().expect("a record was repeated");
             let output = message.payload().unwrap_or_default();
-            let text = || String::from_utf8_lossy(output);
-            assert!(case.accepts(output), "expected {}\nbut got  {}", case.expected, text());
+            let text = String::from_utf8_lossy;
+            assert!(
+                case.accepts(output),
+                "expected {}\nbut got  {}",
+                text(&case.expected),
+                text(output)
+            );
         }
         assert!(self.reader.poll(Duration::from_millis(20)).is_none(), "a record was repeated");
         // Or it would fetch during the next round.

@@ -2,6 +2,7 @@
 
 mod customers;
 mod flights;
+pub mod format;
 
 use std::collections::HashMap;
 
@@ -44,19 +45,19 @@ impl Table {
 
 #[derive(Clone)]
 pub struct Case {
-    pub input: String,
-    pub expected: String,
+    pub input: Vec<u8>,
+    pub expected: Vec<u8>,
 }
 
 impl Case {
     fn join(mut record: Value, tables: &[Table]) -> Self {
-        let input = record.to_string();
+        let input = record.to_string().into();
         for Table { lookup, excerpts } in tables {
             if let Some(excerpt) = record[lookup.key].as_str().and_then(|key| excerpts.get(key)) {
                 record[lookup.name] = excerpt.clone();
             }
         }
-        Self { input, expected: record.to_string() }
+        Self { input, expected: record.to_string().into() }
     }
 
     pub fn unenriched(self) -> Self {
@@ -65,7 +66,10 @@ impl Case {
 
     /// Any spelling of the same JSON passes, but equal bytes are quicker to tell.
     pub fn accepts(&self, output: &[u8]) -> bool {
+        if self.expected[0] == 0 {
+            return format::is_same_record(output, &self.expected);
+        }
         let parse = |bytes| serde_json::from_slice::<Value>(bytes).ok();
-        output == self.expected.as_bytes() || parse(output) == parse(self.expected.as_bytes())
+        output == self.expected || parse(output) == parse(&self.expected)
     }
 }

@@ -2,6 +2,7 @@
 
 mod backlog;
 mod cold;
+mod formats;
 mod large;
 mod misses;
 mod rebalance;
@@ -19,6 +20,7 @@ type Workload = fn(&Bench) -> Section;
 pub const ALL: &[(&str, Workload)] = &[
     ("cold", cold::run),
     ("warm", warm::run),
+    ("formats", formats::run),
     ("steady", steady::run),
     ("backlog", backlog::run),
     ("skewed", skewed::run),

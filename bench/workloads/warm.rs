@@ -1,7 +1,5 @@
 //! The flights, with three lookups whose answers are all in memory.
 
-use serde_json::json;
-
 use crate::Bench;
 use crate::contender::Contender;
 use crate::data::Case;
@@ -10,15 +8,14 @@ use crate::trial::{Size, Trial};
 
 /// All flights that left New York in 2013.
 const YEAR: usize = 336_776;
-const NATIVE: Size = Size { warm_up: YEAR, round: YEAR };
-const JAVA: Size = Size { warm_up: 3 * YEAR, round: YEAR };
+pub const NATIVE: Size = Size { warm_up: YEAR, round: YEAR };
+pub const JAVA: Size = Size { warm_up: 3 * YEAR, round: YEAR };
 
 pub fn run(bench: &Bench) -> Section {
     let flights = bench.flights();
     let start = |contender| Trial::start(bench, contender, &flights.tables);
-    let preloading = Contender::inlay("inlay, preloaded", json!({"preload": {}}), &[]);
     let cached = start(Contender::cached()).measure(NATIVE, flights.repeated());
-    let preloaded = start(preloading).measure(NATIVE, flights.repeated());
+    let preloaded = start(Contender::preloading()).measure(NATIVE, flights.repeated());
     let batched = start(Contender::BATCHED).measure(JAVA, flights.repeated());
     let streams = start(Contender::STREAMS).measure(JAVA, flights.repeated());
     let floor = start(Contender::FLOOR).measure(NATIVE, flights.repeated().map(Case::unenriched));

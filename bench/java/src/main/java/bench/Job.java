@@ -7,8 +7,11 @@ import java.util.Map;
 
 /** What the driver asks of a contender. */
 record Job(String brokers, String url, String group, String input, String output, int partitions,
-        List<Lookup> lookups) {
+        List<Lookup> lookups, Schemas schemas) {
     static final int COMMIT_MILLIS = 500;
+
+    /** Given if the records are framed. The two schemas are for Avro. */
+    record Schemas(String format, String input, String output) {}
 
     static Job load() throws IOException {
         return Json.MAPPER.readValue(new File("job.json"), Job.class);

@@ -8,6 +8,7 @@ import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.kstream.Consumed;
+import org.apache.kafka.streams.kstream.KStream;
 import org.apache.kafka.streams.kstream.Materialized;
 import org.apache.kafka.streams.kstream.Produced;
 import org.apache.kafka.streams.state.Stores;
@@ -21,15 +22,30 @@ public final class Streams {
 
     public static void main(String[] args) throws IOException {
         Job job = Job.load();
-        var builder = new StreamsBuilder();
-        var records = builder.stream(job.input(), Consumed.with(Serdes.ByteArray(), JSON));
-        for (Lookup lookup : job.lookups()) {
-            var store = Materialized.<String, JsonNode>as(Stores.inMemoryKeyValueStore(lookup.name()));
-            var table = builder.globalTable(lookup.index(), Consumed.with(Serdes.String(), JSON), store);
-            records = records.leftJoin(table, (key, record) -> lookup.keyOf(record), lookup::enrich);
+        if (job.schemas() == null) {
+            start(job, new Format<>(JSON, lookup -> new Format.Join<>(JSON, lookup::keyOf, lookup::enrich)));
+        } else if (job.schemas().format().equals("AVRO")) {
+            start(job, Avro.format(job.schemas()));
+        } else {
+            start(job, Protobuf.format());
         }
-        records.to(job.output(), Produced.with(Serdes.ByteArray(), JSON));
+    }
+
+    private static <R> void start(Job job, Format<R> format) {
+        var builder = new StreamsBuilder();
+        var records = builder.stream(job.input(), Consumed.with(Serdes.ByteArray(), format.records()));
+        for (Lookup lookup : job.lookups()) {
+            records = join(builder, records, lookup, format.joins().apply(lookup));
+        }
+        records.to(job.output(), Produced.with(Serdes.ByteArray(), format.records()));
         new KafkaStreams(builder.build(), settings(job)).start();
+    }
+
+    private static <R, E> KStream<byte[], R> join(
+            StreamsBuilder builder, KStream<byte[], R> records, Lookup lookup, Format.Join<R, E> join) {
+        var store = Materialized.<String, E>as(Stores.inMemoryKeyValueStore(lookup.name()));
+        var table = builder.globalTable(lookup.index(), Consumed.with(Serdes.String(), join.excerpts()), store);
+        return records.leftJoin(table, (key, record) -> join.key().apply(record), join.enrich()::apply);
     }
 
     private static Properties settings(Job job) {
