@@ -32,6 +32,10 @@ services:
       interval: 5s
       retries: 60
 
+  # The flights are plain JSON. Avro, Protobuf and JSON Schema records in the same topic are read through this.
+  registry:
+    image: apicurio/apicurio-registry-mem:2.3.1.Final
+
   load-topics:
     image: apache/kafka:4.4.0
     depends_on:
@@ -65,10 +69,12 @@ services:
     depends_on:
       load-topics: {condition: service_completed_successfully}
       load-indices: {condition: service_completed_successfully}
+      registry: {condition: service_started}
     volumes: ["../config.yaml:/etc/inlay/config.yaml:ro"]
     environment:
       INLAY__KAFKA__BROKERS: kafka:9092
       INLAY__ELASTICSEARCH__URL: http://elasticsearch:9200
+      INLAY__SCHEMA_REGISTRY__URL: http://registry:8080/apis/ccompat/v6
     ports: ["127.0.0.1:9464:9464"]
     read_only: true
     stop_grace_period: 30s

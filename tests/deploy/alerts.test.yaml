@@ -68,6 +68,15 @@ tests:
       - {eval_time: 30m, expr: *firing, exp_samples: []}
       - {eval_time: 50m, expr: *firing, exp_samples: [{labels: '{alertname="InlaySearchesFailing"}', value: 1}]}
 
+  - name: the registry fails once, and then for good
+    interval: 1m
+    input_series:
+      - {series: 'inlay_consumer_lag{job="inlay", instance="a"}', values: "0x60"}
+      - {series: 'inlay_registry_requests_total{job="inlay", instance="a", result="error"}', values: "0x10 3x19 30+30x29"}
+    promql_expr_test:
+      - {eval_time: 17m, expr: *firing, exp_samples: []}
+      - {eval_time: 40m, expr: *firing, exp_samples: [{labels: '{alertname="InlayRegistryFailing"}', value: 1}]}
+
   - name: a few records are rejected, and then many
     interval: 1m
     input_series:

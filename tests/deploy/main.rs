@@ -7,6 +7,10 @@ mod support;
 #[path = "../it/fixture.rs"]
 mod fixture;
 
+#[allow(dead_code)]
+#[path = "../it/framed.rs"]
+mod framed;
+
 mod api_server;
 mod helm;
 mod kubelet;

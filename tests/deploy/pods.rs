@@ -4,6 +4,7 @@ use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
 use serde_json::{Value, json};
 
 use crate::fixture::Pipeline;
+use crate::framed::Framed;
 use crate::helm::Release;
 use crate::kubelet::Pod;
 use crate::support::server::free_port;
@@ -46,6 +47,27 @@ fn a_pod_enriches_records_with_secrets_from_a_file_and_from_the_environment() {
     let last = pipeline.things.proxy.requests().pop().unwrap();
     assert_eq!(last.header("authorization"), Some("Bearer t0ken"));
     assert_eq!(last.header("gateway"), Some("k3y"));
+}
+
+#[test]
+fn a_pod_reads_avro_with_the_registry_s_password_from_a_secret() {
+    let job = Framed::new();
+    let inlay = job
+        .inlay()
+        .set("schema_registry/username", "me")
+        .set("schema_registry/password_file", "/secrets/registry/password");
+    let mut values = on_loopback();
+    (values["config"], values["secrets"]) = (inlay.config().clone(), json!(["registry"]));
+    let pod = Pod::start(
+        &Release::new(&values),
+        "orders-x",
+        &json!({"registry": {"password": "hunter2"}}),
+    );
+
+    job.send([job.version(&[]).frame(&json!({"k": "key-1"}))]);
+    job.pipeline.wait_for_outputs(&pod.worker, 1);
+    assert_eq!(job.outputs(), [json!({"k": "key-1", "v": 1})]);
+    assert_eq!(job.proxy.requests()[0].header("authorization"), Some("Basic bWU6aHVudGVyMg=="));
 }
 
 #[test]

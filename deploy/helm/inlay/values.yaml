@@ -12,7 +12,8 @@ imagePullSecrets: []
 # More workers than the input has partitions would stand idle.
 replicas: 2
 
-# Names of existing Secrets. Each key becomes the file /secrets/<name>/<key>.
+# Names of existing Secrets. Each key becomes the file /secrets/<name>/<key>, for a setting such as
+# elasticsearch.password_file or schema_registry.password_file.
 secrets: []
 # A container's `env` and `envFrom`, such as INLAY__KAFKA__PROPERTIES__SASL_PASSWORD from a Secret.
 env: []

@@ -60,6 +60,17 @@ groups:
             The workers' logs quote the cluster's reason. If it is 429, lower elasticsearch.concurrency or set
             elasticsearch.max_lookups_per_second.
 
+      # A worker asks only when it meets a new schema, so failures that go on mean that records wait.
+      - alert: InlayRegistryFailing
+        expr: sum by (job) (rate(inlay_registry_requests_total{job="inlay", result="error"}[2m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Records of {{ $labels.job }} are waiting for the Schema Registry.
+          description: >-
+            The workers' logs say whether it is down, refuses the credentials or is not the producers' registry.
+            Workers that already know their schemas go on, so do not restart them.
+
       - alert: InlayRejectingRecords
         expr: |
           sum by (job) (rate(inlay_records_total{job="inlay", route="dead_letter"}[5m]))
