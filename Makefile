@@ -3,6 +3,9 @@ FEATURES := $(shell pkg-config --exists openssl 2>/dev/null || echo --features v
 SCRIPTS := dev/lib.sh dev/demo dev/fuzz dev/kafka dev/need dev/python dev/registry dev/search dev/servers dev/tools dev/versions .ci/run
 COMPILE_JAVA := mvn --batch-mode --quiet --file bench/java compile
 
+# Most tests wait for a server or a timeout, so more run at once than a small machine has cores.
+export RUST_TEST_THREADS ?= 4
+
 .PHONY: help demo test test-deploy test-memory test-versions chaos fuzz bench lint up down
 
 help: ## List these targets
@@ -21,7 +24,7 @@ test: ## Run the tests on real servers; ARGS goes to cargo test
 test-deploy: ## Check the chart, the dashboard and the alerts for real; ARGS goes to cargo test
 	@dev/need rust openssl java deploy
 	cargo test --locked $(FEATURES) --test deploy --no-run
-	dev/tools dev/servers with-main cargo test --locked $(FEATURES) --test deploy $(ARGS)
+	dev/tools dev/servers with cargo test --locked $(FEATURES) --test deploy $(ARGS)
 
 # The largest mappings take the search server far more than its usual heap.
 test-memory: ## Run the memory tests at ten times their size, on servers of their own
@@ -49,6 +52,7 @@ chaos: ## Run the fault suite on servers of its own; ARGS=--help lists the optio
 bench: ## Measure inlay and its peers; ARGS=--help lists the options
 	@dev/need rust openssl java
 	$(COMPILE_JAVA)
+	@dev/registry fetch
 	cargo bench --locked $(FEATURES) --bench bench --no-run
 	env -u INLAY_TEST_BROKERS -u INLAY_TEST_SEARCH_URL \
 		dev/servers with-main cargo bench --quiet --locked $(FEATURES) --bench bench -- $(ARGS)
@@ -59,7 +63,7 @@ lint: ## Run rustfmt, clippy, shellcheck, ruff, mypy and javac's lints
 	cargo clippy --locked $(FEATURES) --all-targets -- --deny warnings
 	cargo clippy --locked $(FEATURES) --test chaos --test deploy -- --deny warnings
 	cargo fmt --check --manifest-path fuzz/Cargo.toml
-	cargo clippy --locked --manifest-path fuzz/Cargo.toml --target-dir target -- --deny warnings
+	cargo clippy --locked --manifest-path fuzz/Cargo.toml --target-dir $(or $(CARGO_TARGET_DIR),target) -- --deny warnings
 	shellcheck $(SCRIPTS)
 	dev/python -m ruff check --no-cache tests/clients
 	dev/python -m ruff format --no-cache --check tests/clients
