@@ -11,7 +11,7 @@ use super::frame::{self, Frame, Indexes};
 use super::parsed::Parsed;
 use super::reading::Reading;
 use super::schema::{Schema, Type, TypeId};
-use super::select::select;
+use super::select::{may_overlap, select};
 use super::writing::Writing;
 use super::{avro, json_schema, protobuf, wire};
 use crate::record::json::{Json, Shape};
@@ -37,9 +37,15 @@ pub struct OutputSchema {
 pub struct Encoder {
     output: OutputSchema,
     prefix: Vec<u8>,
-    /// For each of the job's writes, the types that its target may have, and whether it appends.
-    targets: Vec<(Vec<TypeId>, bool)>,
-    has_removals: bool,
+    /// One for each of the job's writes.
+    targets: Vec<Target>,
+}
+
+struct Target {
+    types: Vec<TypeId>,
+    appends: bool,
+    /// Whether `remove` may take it, or something within it.
+    may_be_removed: bool,
 }
 
 impl Parsed {
@@ -163,14 +169,11 @@ impl OutputSchema {
         for write in &changes.writes {
             let types =
                 select(&self.schema, self.root, &write.to).into_iter().map(|place| place.ty);
-            targets.push((types.collect(), write.appends));
+            let may_be_removed =
+                changes.removals.iter().any(|removal| may_overlap(removal, &write.to));
+            targets.push(Target { types: types.collect(), appends: write.appends, may_be_removed });
         }
-        Encoder {
-            prefix: frame::prefix(id, &self.indexes),
-            output: self,
-            targets,
-            has_removals: !changes.removals.is_empty(),
-        }
+        Encoder { prefix: frame::prefix(id, &self.indexes), output: self, targets }
     }
 }
 
@@ -201,7 +204,8 @@ impl Encoder {
         value: &str,
         bounds: Bounds,
     ) -> Result<(), Rejection> {
-        let (schema, (types, appends)) = (&self.output.schema, &self.targets[write]);
+        let (schema, Target { types, appends, may_be_removed }) =
+            (&self.output.schema, &self.targets[write]);
         let (node, mut scratch, mut flaw) = (Json::trusted(value), Vec::new(), None);
         for &ty in types {
             let element = |branch| match schema[branch] {
@@ -216,7 +220,7 @@ impl Encoder {
             };
             let mut writing = Writing {
                 allows_absent: true,
-                allows_strays: self.has_removals,
+                allows_strays: *may_be_removed,
                 ..self.writing("", value.len(), bounds, &mut scratch)
             };
             match self.write(&mut writing, &node, ty, &[]) {

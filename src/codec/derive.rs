@@ -71,7 +71,8 @@ pub fn derive(
 }
 
 fn add_target<'a>(additions: &mut Additions<'a>, write: &'a Write) {
-    let value = match &write.value_type {
+    let Some(value) = additions.without_absent(&write.value_type) else { return };
+    let value = match &value {
         array @ ValueType::Array(_) => array.clone(),
         like @ ValueType::Like(_) if additions.is_array(like) => like.clone(),
         element if write.appends => ValueType::array_of(element.clone()),
@@ -125,7 +126,9 @@ fn make_room_for_member<'a>(
 ) {
     let existing = match &additions.schema[parent] {
         Type::Map { value, .. } => Some(*value),
-        Type::Record(record) => record.field(name).map(|field| field.ty).or(record.others),
+        Type::Record(record) => {
+            record.field(name).map(|field| field.ty).or(record.others.filter(|_| !record.is_closed))
+        }
         _ => return,
     };
     let existing = existing.filter(|_| !additions.lacks_type(parent, name));

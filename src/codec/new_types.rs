@@ -12,6 +12,7 @@ use crate::record::ValueType;
 
 /// Far above the numbers that the input's next version will take, and with tags of three bytes.
 const HASHED_NUMBERS: std::ops::Range<u32> = 20_000..1 << 18;
+const NUMBERS_TRIED: u32 = 100;
 
 pub struct Additions<'a> {
     format: Format,
@@ -47,6 +48,25 @@ impl<'a> Additions<'a> {
                 .iter()
                 .any(|branch| matches!(self.schema[*branch], Type::Array(_)))
         })
+    }
+
+    /// Leaves out what reads a path that this version of the schema lacks, since that writes nothing.
+    pub fn without_absent(&self, value: &ValueType) -> Option<ValueType> {
+        match value {
+            ValueType::Like(moves) if self.format != Format::JsonSchema => {
+                (!select(&self.schema, self.root, moves).is_empty()).then(|| value.clone())
+            }
+            ValueType::FirstOf(choices) => {
+                choices.iter().find_map(|choice| self.without_absent(choice))
+            }
+            ValueType::Array(element) => self.without_absent(element).map(ValueType::array_of),
+            ValueType::Object(members) => {
+                let present =
+                    |(name, value): &(String, _)| Some((name.clone(), self.without_absent(value)?));
+                Some(ValueType::Object(members.iter().filter_map(present).collect()))
+            }
+            other => Some(other.clone()),
+        }
     }
 
     /// Whether the field was added for a value of unknown type, so that a later write may give one.
@@ -217,7 +237,10 @@ fn number_for(record: &Record, position: usize, chosen: Option<u32>) -> Result<u
             ))
         });
     }
-    if field.number != 0 && holder(field.number).is_none() {
+    let is_free = |number: &u32| {
+        holder(*number).is_none() && !record.reserved.iter().any(|range| range.contains(number))
+    };
+    if field.number != 0 && is_free(&field.number) {
         return Ok(field.number);
     }
     // FNV-1a. Users' schemas hold its results, so it must never change.
@@ -225,11 +248,10 @@ fn number_for(record: &Record, position: usize, chosen: Option<u32>) -> Result<u
         field.name.plain().bytes().fold(0x811c_9dc5, |hash: u32, byte| {
             (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
         });
-    let mut number = HASHED_NUMBERS.start + hash % HASHED_NUMBERS.len() as u32;
-    while holder(number).is_some() {
-        number += 1;
-    }
-    Ok(number)
+    let first = HASHED_NUMBERS.start + hash % HASHED_NUMBERS.len() as u32;
+    (first..first + NUMBERS_TRIED).find(is_free).ok_or_else(|| {
+        format!("`{}` keeps the numbers around {first} for other uses; use the long form, and give the field a `number`", record.name)
+    })
 }
 
 fn scalar_for(format: Format, value: &ValueType) -> Option<Scalar> {

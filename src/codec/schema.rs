@@ -1,12 +1,15 @@
 //! A schema of any format, as a graph of types. Paths are followed and fields added on this.
 
 use std::collections::BTreeSet;
-use std::ops::Index;
+use std::ops::{Index, Range};
 
 use foldhash::HashMap;
 
 use super::scalar::Scalar;
 use crate::record::json::Name;
+
+/// What the full names of one schema's types may take together. Each repeats those around it.
+pub const MAX_NAME_BYTES: usize = 16 << 20;
 
 /// A position in [`Schema::types`].
 pub type TypeId = usize;
@@ -51,6 +54,10 @@ pub struct Record {
     by_number: HashMap<u32, usize>,
     /// The type of members that are not fields, if a JSON Schema allows those.
     pub others: Option<TypeId>,
+    /// Whether it allows them only under certain names, so that a new member needs a field.
+    pub is_closed: bool,
+    /// The numbers that a new Protobuf field may not have.
+    pub reserved: Vec<Range<u32>>,
 }
 
 #[derive(Clone, PartialEq)]

@@ -68,6 +68,17 @@ fn follow(schema: &Schema, from: Place, step: &Move, next: &mut BTreeSet<Place>)
     }
 }
 
+/// False only if the two part at a member before either takes any other step.
+pub fn may_overlap(left: &[Move], right: &[Move]) -> bool {
+    for pair in left.iter().zip(right) {
+        let (Move::Members(left), Move::Members(right)) = pair else { break };
+        if !left.iter().any(|name| right.contains(name)) {
+            return false;
+        }
+    }
+    true
+}
+
 /// The types that a record may hold in more than one place of its schema.
 pub fn shared_types(schema: &Schema, root: TypeId) -> BTreeSet<TypeId> {
     let (mut used, mut used_again) = (BTreeSet::from([root]), Vec::new());

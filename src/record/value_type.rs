@@ -24,6 +24,8 @@ pub enum ValueType {
     Object(Vec<(String, ValueType)>),
     /// That of what lies at this path in the record.
     Like(Vec<Move>),
+    /// That of the first of these that the record can have.
+    FirstOf(Vec<ValueType>),
     Unknown,
 }
 

@@ -72,7 +72,8 @@ pub struct Registry {
     outputs: Outputs,
     reads_keys: bool,
     bounds: Bounds,
-    schemas: Cache<SchemaId, Usable>,
+    /// By subject too, since each context of a registry has ids of its own.
+    schemas: Cache<(String, SchemaId), Usable>,
     conversions: Cache<(String, Side, SchemaId, Indexes), Arc<Conversion>>,
     /// The topics about whose records this registry is believed.
     trusted: Cache<String, ()>,
@@ -180,14 +181,17 @@ impl Registry {
                 |reason: String| Framing::Unreadable(Kind::UnknownSchema.because(reason).into());
             let mut known = HashMap::default();
             for (position, frame) in frames {
-                framings[*position] = match schemas.get(id) {
+                framings[*position] = match schemas.get(&(*topic, *id)) {
                     Some(Ok(parsed)) => {
                         self.framing(side, topic, parsed, frame, &mut known).await?
                     }
                     Some(Err(reason)) => {
                         unknown(format!("the schema {id} cannot be used: {reason}"))
                     }
-                    None => unknown(format!("{} has no schema {id}", self.client.url())),
+                    None => unknown(format!(
+                        "{} has no schema {id}, or lacks one of its references",
+                        self.client.url()
+                    )),
                 };
             }
             let has_failed =
@@ -199,24 +203,25 @@ impl Registry {
     }
 
     /// Leaves out the ids that the registry lacks.
-    async fn schemas_for(
+    async fn schemas_for<'a>(
         &self,
         side: Side,
-        groups: &Groups<'_>,
-    ) -> Result<HashMap<SchemaId, Usable>, Failure> {
+        groups: &Groups<'a>,
+    ) -> Result<HashMap<(&'a str, SchemaId), Usable>, Failure> {
         let mut schemas = HashMap::default();
         for pause in PAUSES_FOR_UNKNOWN_IDS {
             let missing: Vec<_> =
-                groups.keys().filter(|(_, id)| !schemas.contains_key(id)).collect();
+                groups.keys().filter(|group| !schemas.contains_key(*group)).collect();
             if !missing.is_empty() && !pause.is_zero() {
                 sleep(pause).await;
             }
-            for (topic, id) in missing {
-                if let Some(known) = self.schemas.get(id) {
-                    schemas.insert(*id, known);
-                } else if let Some(fetched) = self.client.schema(*id, &side.subject(topic)).await? {
-                    self.schemas.insert(*id, fetched.clone());
-                    schemas.insert(*id, fetched);
+            for &(topic, id) in missing {
+                let key = (side.subject(topic), id);
+                if let Some(known) = self.schemas.get(&key) {
+                    schemas.insert((topic, id), known);
+                } else if let Some(fetched) = self.client.schema(id, &key.0).await? {
+                    self.schemas.insert(key, fetched.clone());
+                    schemas.insert((topic, id), fetched);
                 }
             }
         }

@@ -45,7 +45,7 @@ impl Client {
         };
         for path in paths {
             if let Some(stored) = self.get(&path).await? {
-                return self.resolve(stored).await.map(Some);
+                return self.resolve(stored).await;
             }
         }
         Ok(None)
@@ -58,7 +58,9 @@ impl Client {
         version: Option<i64>,
     ) -> Result<Option<(u32, Usable)>, Failure> {
         let Some(stored) = self.stored_version(subject, version).await? else { return Ok(None) };
-        Ok(Some((id_in(&stored)?, self.resolve(stored).await?)))
+        let (id, incomplete) =
+            (id_in(&stored)?, Err("the registry lacks one of its references".into()));
+        Ok(Some((id, self.resolve(stored).await?.unwrap_or(incomplete))))
     }
 
     /// Each version's number and the ids that it goes by, from the oldest of the latest `most`.
@@ -104,7 +106,8 @@ impl Client {
         })
     }
 
-    async fn resolve(&self, stored: Value) -> Result<Usable, Failure> {
+    /// `None` if a reference is missing, which like the schema itself may be only for a moment.
+    async fn resolve(&self, stored: Value) -> Result<Option<Usable>, Failure> {
         let root: Stored = read(stored)?;
         let (mut size, mut left) = (root.schema.len(), root.references.clone().unwrap_or_default());
         let mut fetched = HashMap::new();
@@ -113,14 +116,12 @@ impl Client {
                 continue;
             }
             if fetched.len() == MAX_REFERENCES {
-                return Ok(Err(format!("it refers to over {MAX_REFERENCES} others")));
+                return Ok(Some(Err(format!("it refers to over {MAX_REFERENCES} others"))));
             }
             let Some(stored) =
                 self.stored_version(&subject, Some(version).filter(|version| *version > 0)).await?
             else {
-                return Ok(Err(format!(
-                    "it refers to version {version} of {subject:?}, which the registry lacks"
-                )));
+                return Ok(None);
             };
             let stored: Stored = read(stored)?;
             size += stored.schema.len();
@@ -128,9 +129,11 @@ impl Client {
             fetched.insert(name, stored);
         }
         if size > MAX_TEXT_SIZE {
-            return Ok(Err(format!("it is over {MAX_TEXT_SIZE} bytes long, with its references")));
+            return Ok(Some(Err(format!(
+                "it is over {MAX_TEXT_SIZE} bytes long, with its references"
+            ))));
         }
-        Ok(link(root, &mut fetched, &mut HashMap::new()).and_then(Parsed::new).map(Arc::new))
+        Ok(Some(link(root, &mut fetched, &mut HashMap::new()).and_then(Parsed::new).map(Arc::new)))
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::codec::document::Document;
 use crate::codec::scalar::{MICROS, MILLIS, Meaning, NANOS, Scalar, Wire};
-use crate::codec::schema::{Enum, Field, Presence, Record, Schema, Type, TypeId};
+use crate::codec::schema::{Enum, Field, MAX_NAME_BYTES, Presence, Record, Schema, Type, TypeId};
 use crate::record::MAX_DIGITS;
 
 /// A `fixed` is padded to its size when it is written.
@@ -22,30 +22,37 @@ pub struct Source {
     pub(super) folded: HashMap<TypeId, Record>,
 }
 
-struct Parser {
+#[derive(Default)]
+struct Parser<'a> {
     schema: Schema,
     source: Source,
-    by_name: HashMap<String, TypeId>,
+    /// With each one's definition.
+    by_name: HashMap<String, (TypeId, &'a Value)>,
+    name_bytes: usize,
 }
 
 impl Source {
     /// Also gives the graph, and its root.
     pub fn parse(document: &Document) -> Result<(Self, Schema, TypeId), String> {
-        let mut parser =
-            Parser { schema: Schema::default(), source: Self::default(), by_name: HashMap::new() };
-        let mut root = 0;
+        let mut all = Vec::new();
         for (_, document) in document.with_references("") {
-            let json = serde_json::from_str(&document.text)
-                .map_err(|error| format!("it is not JSON: {error}"))?;
-            root = parser.parse(&json, "")?;
+            all.push(
+                serde_json::from_str(&document.text)
+                    .map_err(|error| format!("it is not JSON: {error}"))?,
+            );
+        }
+        let mut parser = Parser::default();
+        let mut root = 0;
+        for json in &all {
+            root = parser.parse(json, "")?;
         }
         Ok((parser.source, parser.schema, root))
     }
 }
 
-impl Parser {
+impl<'a> Parser<'a> {
     /// Its depth is that of the JSON, which serde_json bounds.
-    fn parse(&mut self, json: &Value, namespace: &str) -> Result<TypeId, String> {
+    fn parse(&mut self, json: &'a Value, namespace: &str) -> Result<TypeId, String> {
         let no_attributes = Map::new();
         let (name, attributes) = match json {
             Value::String(name) => (name, &no_attributes),
@@ -77,7 +84,7 @@ impl Parser {
         Ok(ty)
     }
 
-    fn union(&mut self, written: &[Value], namespace: &str) -> Result<TypeId, String> {
+    fn union(&mut self, written: &'a [Value], namespace: &str) -> Result<TypeId, String> {
         let mut branches = Vec::new();
         for branch in written {
             let branch = self.parse(branch, namespace)?;
@@ -91,14 +98,27 @@ impl Parser {
 
     fn find(&self, name: &str, namespace: &str) -> Result<TypeId, String> {
         let found = self.by_name.get(&full_name(name, namespace)).or(self.by_name.get(name));
-        found.copied().ok_or_else(|| format!("the type {name:?} is not defined"))
+        found.map(|(ty, _)| *ty).ok_or_else(|| format!("the type {name:?} is not defined"))
     }
 
-    fn define(&mut self, kind: &str, json: &Value, outer: &str) -> Result<TypeId, String> {
+    fn define(&mut self, kind: &str, json: &'a Value, outer: &str) -> Result<TypeId, String> {
         let name = json["name"].as_str().ok_or_else(|| format!("a {kind} has no name"))?;
         let name = full_name(name, json["namespace"].as_str().unwrap_or(outer));
+        // Two references may each bring their own copy of a type.
+        if let Some((ty, earlier)) = self.by_name.get(&name) {
+            let is_same = ["fields", "symbols", "size"].iter().all(|key| earlier[key] == json[key]);
+            return if is_same {
+                Ok(*ty)
+            } else {
+                Err(format!("{name:?} has two different definitions"))
+            };
+        }
+        self.name_bytes += name.len();
+        if self.name_bytes > MAX_NAME_BYTES {
+            return Err("its names are too long".into());
+        }
         let ty = self.schema.add(Type::Any);
-        self.by_name.insert(name.clone(), ty);
+        self.by_name.insert(name.clone(), (ty, json));
         let list = |key: &str| json[key].as_array().ok_or_else(|| format!("{name:?} has no {key}"));
         self.schema.types[ty] = match kind {
             "enum" => {
@@ -130,7 +150,7 @@ impl Parser {
         Ok(ty)
     }
 
-    fn record(&mut self, name: &str, written: &[Value]) -> Result<Record, String> {
+    fn record(&mut self, name: &str, written: &'a [Value]) -> Result<Record, String> {
         let mut fields = Vec::new();
         for (position, field) in written.iter().enumerate() {
             let field_name =

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use crate::codec::document::{Document, Texts};
 use crate::codec::scalar::{Meaning, Scalar, Wire};
-use crate::codec::schema::{Field, Presence, Record, Schema, Type, TypeId};
+use crate::codec::schema::{Field, MAX_NAME_BYTES, Presence, Record, Schema, Type, TypeId};
 
 /// A reference's name, and a JSON pointer into it.
 type Address = (String, String);
@@ -15,6 +15,8 @@ type Address = (String, String);
 pub struct Source {
     documents: BTreeMap<String, Value>,
     records: HashMap<TypeId, Address>,
+    /// Where each `$ref` points.
+    referenced: Vec<Address>,
 }
 
 struct Parser<'a> {
@@ -24,6 +26,8 @@ struct Parser<'a> {
     records: HashMap<TypeId, Address>,
     /// Those that have an id, and no type yet. A list, since a chain of references may be long.
     undefined: Vec<(TypeId, Address)>,
+    referenced: Vec<Address>,
+    name_bytes: usize,
 }
 
 impl Source {
@@ -35,14 +39,25 @@ impl Source {
                 .map_err(|error| format!("it is not JSON: {error}"))?;
             documents.insert(name.to_owned(), json);
         }
-        let (schema, ids, records, undefined) = Default::default();
-        let mut parser = Parser { documents: &documents, schema, ids, records, undefined };
+        let (schema, ids, records, undefined, referenced, name_bytes) = Default::default();
+        let mut parser = Parser {
+            documents: &documents,
+            schema,
+            ids,
+            records,
+            undefined,
+            referenced,
+            name_bytes,
+        };
         let root = parser.id_for(Address::default());
         while let Some((ty, address)) = parser.undefined.pop() {
             parser.schema.types[ty] = parser.define(&address);
         }
-        let Parser { schema, records, .. } = parser;
-        Ok((Self { documents, records }, schema, root))
+        let Parser { schema, records, referenced, name_bytes, .. } = parser;
+        if name_bytes > MAX_NAME_BYTES {
+            return Err("its names are too long".into());
+        }
+        Ok((Self { documents, records, referenced }, schema, root))
     }
 
     pub fn title(&self) -> Option<&str> {
@@ -58,7 +73,13 @@ impl Source {
                 let document =
                     edited.entry(name.clone()).or_insert_with(|| self.documents[name].clone());
                 if let Some(Value::Object(object)) = document.pointer_mut(pointer) {
-                    edit(object, before, after, output);
+                    let is_referenced = |property: &str| {
+                        let own = below(pointer, &["properties", property]);
+                        self.referenced
+                            .iter()
+                            .any(|target| target.0 == *name && target.1.starts_with(&own))
+                    };
+                    edit(object, before, after, output, is_referenced);
                 }
             }
         }
@@ -66,7 +87,14 @@ impl Source {
     }
 }
 
-fn edit(object: &mut Map<String, Value>, before: &Record, after: &Record, schema: &Schema) {
+/// A removed property stays, as optional, if a `$ref` needs its definition.
+fn edit(
+    object: &mut Map<String, Value>,
+    before: &Record,
+    after: &Record,
+    schema: &Schema,
+    is_referenced: impl Fn(&str) -> bool,
+) {
     if let Some(Value::Array(required)) = object.get_mut("required") {
         required.retain(|name| {
             let field = name.as_str().and_then(|name| after.field(name));
@@ -74,12 +102,19 @@ fn edit(object: &mut Map<String, Value>, before: &Record, after: &Record, schema
         });
     }
     let Value::Object(properties) = object.entry("properties").or_insert(json!({})) else { return };
-    for field in before.fields().iter().filter(|field| after.field(field.name.plain()).is_none()) {
-        properties.shift_remove(field.name.plain());
+    for name in before.fields().iter().map(|field| field.name.plain()) {
+        if after.field(name).is_none() && !is_referenced(name) {
+            properties.shift_remove(name);
+        }
     }
     for field in after.added_fields() {
         properties.insert(field.name.plain().to_owned(), new_type(schema, field.ty));
     }
+}
+
+fn below(pointer: &str, keys: &[&str]) -> String {
+    let steps = keys.iter().map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1")));
+    [pointer.to_owned()].into_iter().chain(steps).collect()
 }
 
 fn new_type(schema: &Schema, ty: TypeId) -> Value {
@@ -118,11 +153,12 @@ impl<'a> Parser<'a> {
     }
 
     fn id_below(&mut self, (name, pointer): &Address, keys: &[&str]) -> TypeId {
-        let below: String = keys
-            .iter()
-            .map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1")))
-            .collect();
-        self.id_for((name.clone(), format!("{pointer}{below}")))
+        self.name_bytes += name.len() + pointer.len();
+        // The schema is refused once all that is under way has ended.
+        if self.name_bytes > MAX_NAME_BYTES {
+            return 0;
+        }
+        self.id_for((name.clone(), below(pointer, keys)))
     }
 
     /// What cannot be followed, such as a reference by anchor, stands for any value.
@@ -146,12 +182,9 @@ impl<'a> Parser<'a> {
         if let Some(reference) = json["$ref"].as_str() {
             let (name, pointer) = reference.split_once('#').unwrap_or((reference, ""));
             let name = if name.is_empty() { &address.0 } else { name };
-            parts.push(
-                self.id_for((
-                    name.to_owned(),
-                    percent_decode_str(pointer).decode_utf8_lossy().into(),
-                )),
-            );
+            let target = (name.to_owned(), percent_decode_str(pointer).decode_utf8_lossy().into());
+            self.referenced.push(target.clone());
+            parts.push(self.id_for(target));
         }
         for keyword in ["oneOf", "anyOf", "allOf"] {
             let Some(listed) = json[keyword].as_array() else { continue };
@@ -212,9 +245,10 @@ impl<'a> Parser<'a> {
             ));
         }
         let mut record = Record::new(format!("{}#{}", address.0, address.1), fields);
+        record.is_closed = json["additionalProperties"] == false;
         if json["patternProperties"].is_object() {
             record.others = Some(self.schema.add(Type::Any));
-        } else if json["additionalProperties"] != false {
+        } else if !record.is_closed {
             record.others = Some(self.id_below(address, &["additionalProperties"]));
         }
         record

@@ -1,5 +1,7 @@
 //! Writes a record as JSON that has the types and members which its schema names.
 
+use std::collections::BTreeSet;
+
 use crate::codec::flaw::Flaw;
 use crate::codec::scalar::Meaning;
 use crate::codec::schema::{Presence, Record, Type, TypeId};
@@ -38,20 +40,22 @@ pub fn write(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<(
 /// Follows the references on the way in a loop, so that only the record's nesting takes depth.
 fn combined(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<(), Flaw> {
     let schema = writing.schema;
-    let (mut required, mut seen, mut left) = (Vec::new(), Vec::new(), vec![ty]);
+    let (mut required, mut seen, mut left) = (Vec::new(), BTreeSet::new(), vec![ty]);
     while let Some(ty) = left.pop() {
         writing.step()?;
         match &schema[ty] {
-            _ if seen.contains(&ty) => {}
+            _ if !seen.insert(ty) => {}
             Type::All(parts) => left.extend(parts),
             _ => required.push(ty),
         }
-        seen.push(ty);
     }
     let start = writing.out.len();
     let mut converted = None;
     for part in required {
         let branches = schema.branches(part);
+        if fits_one_as_it_is(writing, node, &branches)? {
+            continue;
+        }
         writing.first_fit(node, &branches, |writing, position| {
             write(writing, node, branches[position])
         })?;
@@ -63,6 +67,26 @@ fn combined(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<()
     }
     writing.out.extend(converted.unwrap_or_else(|| node.text().into_owned().into()));
     Ok(())
+}
+
+/// Branches may differ in what is not checked here, so one that would convert may be the wrong one.
+fn fits_one_as_it_is(
+    writing: &mut Writing<'_>,
+    node: &Json<'_>,
+    branches: &[TypeId],
+) -> Result<bool, Flaw> {
+    let has_choice = branches.iter().filter(|branch| !writing.schema.is_null(**branch)).count() > 1;
+    for branch in branches.iter().filter(|_| has_choice) {
+        let start = writing.out.len();
+        let written = write(writing, node, *branch);
+        let text = writing.out.split_off(start);
+        match written {
+            Ok(()) if text == node.text().as_bytes() => return Ok(true),
+            Err(flaw) if !flaw.is_misfit() => return Err(flaw),
+            _ => {}
+        }
+    }
+    Ok(false)
 }
 
 fn object(writing: &mut Writing<'_>, node: &Json<'_>, record: &Record) -> Result<(), Flaw> {

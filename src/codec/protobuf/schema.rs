@@ -1,12 +1,14 @@
 //! Reads a Protobuf schema, given as text or as a descriptor in Base64.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use prost_reflect::prost::Message;
 use prost_reflect::prost_types::FileDescriptorProto;
 use prost_reflect::{FieldDescriptor, FileDescriptor, Kind, MessageDescriptor};
 use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
+use regex::Regex;
 
 use super::imports;
 use crate::codec::document::Document;
@@ -113,8 +115,12 @@ impl Source {
 
 /// The parser recurses on the values of options.
 fn check_nesting(text: &str) -> Result<(), String> {
+    static COMMENT_OR_STRING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?://|\#).*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"#)
+            .expect("a valid pattern")
+    });
     let mut depth = 0_usize;
-    for byte in text.bytes() {
+    for byte in COMMENT_OR_STRING.replace_all(text, "").bytes() {
         match byte {
             b'{' | b'[' | b'<' if depth == MAX_DEPTH => {
                 return Err(format!("it nests past {MAX_DEPTH} levels"));
@@ -195,7 +201,9 @@ impl Builder {
         {
             return Ok(Type::Wrapper(field.ty));
         }
-        Ok(Type::Record(Record::new(message.full_name().to_owned(), fields).into()))
+        let mut record = Record::new(message.full_name().to_owned(), fields);
+        record.reserved = message.reserved_ranges().chain(message.extension_ranges()).collect();
+        Ok(Type::Record(record.into()))
     }
 
     fn field(&mut self, field: &FieldDescriptor, position: usize) -> Result<Field, String> {

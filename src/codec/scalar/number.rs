@@ -74,8 +74,11 @@ pub fn float<F: FromStr + LowerExp + Into<f64> + Copy>(text: &str, sure_digits: 
         return Some(value);
     }
     let number = decimal(text)?.normalized();
-    let kept = format!("{value:.*e}", number.digits() as usize - 1);
-    (value.into().is_finite() && BigDecimal::from_str(&kept).ok()? == number).then_some(value)
+    let spellings = [format!("{value:e}"), format!("{value:.*e}", number.digits() as usize - 1)];
+    spellings
+        .iter()
+        .any(|kept| BigDecimal::from_str(kept).is_ok_and(|kept| kept == number))
+        .then_some(value)
 }
 
 pub fn fixed_decimal(text: &str, precision: u32, scale: u32, wire: Wire) -> Option<Raw<'static>> {

@@ -33,7 +33,8 @@ pub fn show(meaning: Meaning, count: i128) -> Option<String> {
 /// Gives the count of the meaning's unit, if it is whole. A number is milliseconds since 1970.
 pub fn parse(meaning: Meaning, text: &str, shape: Shape) -> Option<i128> {
     let (nanos, unit) = match meaning {
-        Meaning::TimeOfDay(unit) if shape == Shape::String => {
+        // The parser would drop a date or an offset.
+        Meaning::TimeOfDay(unit) if text.contains(':') && !text.contains(['-', '+', '[']) => {
             (text.parse::<Time>().ok()?.duration_since(Time::midnight()).as_nanos(), unit.into())
         }
         Meaning::Instant(unit) => (since_epoch(text, shape)?, unit.into()),

@@ -133,3 +133,47 @@ fn no_count_length_or_nesting_takes_more_than_the_bounds() {
         assert_eq!(view(&avro(&[("v", field)]), &bytes).unwrap_err().kind, kind);
     }
 }
+
+#[test]
+fn a_set_from_a_field_that_this_version_lacks_adds_nothing() {
+    let output = json!({"set": ["/nick => /display", "coalesce(/nick, /k) => /name"]});
+    let job = Job::new(&avro(&[("k", json!("long"))]), output);
+    assert_eq!(job.output_view(&[2]), r#"{"k":1,"name":1}"#);
+}
+
+#[test]
+fn a_type_that_is_defined_twice_is_one_type_or_refused() {
+    let address = |field| record("Address", &[(field, json!("long"))]);
+    let job =
+        Job::new(&avro(&[("a", address("n")), ("b", address("n"))]), json!({"set": "2 => /a/v"}));
+    assert_eq!(job.output_view(&[2, 2]), r#"{"a":{"n":1,"v":2},"b":{"n":1,"v":null}}"#);
+    let reason =
+        Parsed::new(avro(&[("a", address("n")), ("b", address("m"))]).into()).err().unwrap();
+    assert!(reason.contains("two different definitions"), "{reason}");
+}
+
+#[test]
+fn a_member_without_a_field_is_its_write_s_error_unless_a_removal_may_take_it() {
+    let input = avro(&[("card", json!("long")), ("firm", record("Firm", &[]))]);
+    for (removal, is_accepted) in [("/card", false), ("/firm/extra", true), ("//extra", true)] {
+        let job = Job::new(&input, json!({"set": "/card => /firm", "remove": removal}));
+        assert_eq!(
+            job.encoder.check(0, &"", r#"{"extra":1}"#, BOUNDS).is_ok(),
+            is_accepted,
+            "{removal}"
+        );
+    }
+}
+
+#[test]
+fn names_that_repeat_a_long_one_are_refused() {
+    let (long, names) = ("n".repeat(100_000), Vec::from_iter((0..1000).map(|n| format!("N{n}"))));
+    let types = Vec::from_iter(names.iter().map(|name| (name.as_str(), record(name, &[]))));
+    let json_schema = json!({"properties": {&long: {"required": names}}});
+    for document in [
+        document(Format::Avro, record(&format!("{long}.R"), &types)),
+        document(Format::JsonSchema, json_schema),
+    ] {
+        assert_eq!(Parsed::new(document.into()).err().unwrap(), "its names are too long");
+    }
+}

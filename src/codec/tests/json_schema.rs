@@ -51,3 +51,26 @@ fn references_that_lead_in_a_circle_end() {
     );
     assert_eq!(Job::new(&input, json!({"set": "1 => /a"})).output_view(b"{}"), r#"{"a":1}"#);
 }
+
+#[test]
+fn a_value_is_not_converted_for_one_branch_if_it_fits_another() {
+    let branch = |kind| json!({"properties": {"x": {"type": kind}}});
+    let input =
+        document(Format::JsonSchema, json!({"oneOf": [branch("string"), branch("integer")]}));
+    assert_eq!(Job::new(&input, json!({"set": "12 => /x"})).output_view(b"{}"), r#"{"x":12}"#);
+}
+
+#[test]
+fn the_derived_schema_keeps_what_is_referred_to_and_declares_what_no_pattern_covers() {
+    let mut written = closed(
+        json!({"billing": {"type": "string"}, "shipping": {"$ref": "#/properties/billing"}}),
+    );
+    written["patternProperties"] = json!({"^x-": {}});
+    let job = Job::new(
+        &document(Format::JsonSchema, &written),
+        json!({"set": "true => /v", "remove": "/billing"}),
+    );
+    (written["required"], written["properties"]["v"]) =
+        (json!(["shipping"]), json!({"type": ["null", "boolean"]}));
+    assert_eq!(serde_json::from_str::<Value>(&job.derived.text).unwrap(), written);
+}

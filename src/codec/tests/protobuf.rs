@@ -136,7 +136,8 @@ fn a_null_fits_any_field_and_leaves_it_unset() {
 
 #[test]
 fn what_cannot_be_read_is_refused_by_name() {
-    let deep = format!("syntax = \"proto3\"; option (x) = {};", "{a:".repeat(100_000));
+    let deep = format!("syntax = \"proto3\"; option (x) = {};", "{a: /* } */".repeat(100_000));
+    decoder(&proto3(&format!("message M {{}} {}", "// x < 5\n".repeat(200))));
     for (text, expected) in [
         ("edition = \"2023\"; message M {}", "editions"),
         ("syntax = \"proto2\"; message M { optional group G = 1 {} }", "is a group"),
@@ -167,4 +168,16 @@ fn no_count_length_or_nesting_takes_more_than_the_bounds() {
     ] {
         assert_eq!(view(&schema, &bytes).unwrap_err().kind, kind);
     }
+}
+
+#[test]
+fn a_reserved_number_is_never_taken() {
+    let output = json!({"set": "1 => /v"});
+    let earlier = proto3("message M { int64 v = 5; }");
+    let job =
+        Job::after(&proto3("message M { reserved 5; }"), output.clone(), Some(&earlier)).unwrap();
+    assert_eq!(job.output_view(&[]), r#"{"v":1}"#);
+    let full =
+        Job::after(&proto3("message M { reserved 1000 to max; }"), output, None).err().unwrap();
+    assert!(full.contains("give the field a `number`"), "{full}");
 }

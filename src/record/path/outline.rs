@@ -71,11 +71,13 @@ fn literal_type(value: &Value<'_>) -> ValueType {
 }
 
 fn result_type(function: &Function, arguments: &[Expression]) -> ValueType {
+    let first_argument =
+        || ValueType::FirstOf(arguments.iter().map(Expression::value_type).collect());
     match function {
         Function::Convert(Conversion::ToDate(_)) | Function::KafkaTimestamp => ValueType::Timestamp,
         Function::Count => ValueType::Long,
-        Function::Coalesce => arguments[0].value_type(),
-        Function::ArrayOf => ValueType::array_of(arguments[0].value_type()),
+        Function::Coalesce => first_argument(),
+        Function::ArrayOf => ValueType::array_of(first_argument()),
         Function::ObjectOf { as_text } => object_type(arguments, *as_text),
         Function::Convert(Conversion::ToNumber | Conversion::UnescapeJson)
         | Function::Arithmetic(_)
