@@ -45,9 +45,10 @@ impl Inlay {
         self
     }
 
-    /// Has the kernel refuse any allocation past this, whether or not it is ever touched.
+    /// Has the kernel refuse any allocation past half as much again. It counts address space, of
+    /// which the allocator keeps more than is resident, so the test has to check the peak too.
     pub fn capped_at(self, bytes: usize) -> Self {
-        Self { memory_cap: Some(bytes), ..self }
+        Self { memory_cap: Some(bytes + bytes / 2), ..self }
     }
 
     /// Puts a file in the working directory.
