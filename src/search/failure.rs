@@ -113,7 +113,10 @@ impl ServerError {
             status,
             kind: cause["type"].as_str().unwrap_or(Self::FOREIGN).to_owned(),
             reason: reason.unwrap_or("no reason given").to_owned(),
-            index: cause["index"].as_str().map(str::to_owned),
+            index: cause["index"]
+                .as_str()
+                .or(error["failed_shards"][0]["index"].as_str())
+                .map(str::to_owned),
         }
     }
 

@@ -1,8 +1,11 @@
 //! An answer counts only if it came from indices whose mapping the plan has read.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use serde_json::{Value, json};
 
-use crate::fixture::{Pipeline, Things, k_mapped_as, parse};
+use crate::fixture::{Pipeline, Things, enriched, k_mapped_as, lines, parse, plain};
+use crate::support::http::Reply;
 use crate::support::process::Process;
 use crate::support::record::Record;
 use crate::support::search::Search;
@@ -78,6 +81,28 @@ fn an_alias_that_moves_there_and_back_around_a_search_gives_no_wrong_answer() {
     });
     assert_eq!(values(&pipeline, &worker), [Value::Null, json!("dynamic")]);
     assert_eq!(proxy.spoiled(), 1);
+}
+
+/// Asked one by one, the keys could meet that index again, and each match all its words.
+#[test]
+fn a_fold_that_a_passing_index_refuses_is_asked_again_as_a_fold() {
+    let things = Things::new();
+    let has_refused = AtomicBool::new(false);
+    things.proxy.intercept(move |request, reply| {
+        if !request.body.contains("key-1") || has_refused.swap(true, Ordering::SeqCst) {
+            return reply;
+        }
+        let error = json!({"root_cause": [{"type": "illegal_argument_exception"}], "failed_shards": [{"index": "other"}]});
+        Reply::json(200, json!({"responses": [{"status": 400, "error": error}]}))
+    });
+    things
+        .inlay()
+        .set("batch/linger", "10s")
+        .enrich(lines([plain(1), plain(2)]))
+        .exits(0)
+        .prints(&lines([enriched(1), enriched(2)]));
+    let searches = things.proxy.searches_for("key-1");
+    assert!(searches.len() == 2 && searches.iter().all(|search| search.asks_for("key-2")));
 }
 
 #[test]

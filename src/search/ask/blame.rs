@@ -74,8 +74,14 @@ pub async fn narrow(
         } else if !is_of_search && keys_in_request > 1 {
             // A single bad key is cornered in fewer rounds by smaller pieces.
             let pieces = if failure.is_about_size() { 2 } else { 4 };
-            if failure.is_about_size() {
-                live.pace.lock().shrink_below(keys_in_request);
+            if failure.is_about_size() && live.pace.lock().shrink_below(keys_in_request) {
+                let (lookup, reason) = (&plan.lookup.name, failure.to_string());
+                tracing::info!(
+                    lookup,
+                    keys = keys_in_request,
+                    reason,
+                    "asking in smaller requests"
+                );
             }
             narrowed.needs_pause |= matches!(failure, Failure::TooMuch(_));
             for position in keys {

@@ -68,9 +68,11 @@ impl Pace {
         }
     }
 
-    /// A request with so many keys failed for its size.
-    pub fn shrink_below(&mut self, keys: usize) {
-        self.most_keys = self.most_keys.min(keys.div_ceil(2));
+    /// A request with so many keys failed for its size. Returns whether that is news.
+    pub fn shrink_below(&mut self, keys: usize) -> bool {
+        let before = self.most_keys;
+        self.most_keys = before.min(keys.div_ceil(2));
+        self.most_keys < before
     }
 
     /// Documents have grown, or more keys hit: so many keys filled a page.

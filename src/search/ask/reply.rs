@@ -153,14 +153,21 @@ impl<'a> Item<'a> {
 
     /// For a search that leaves `_source` out.
     pub fn into_page_without_source(self, plan: &Plan) -> Result<Page<'a>, Failure> {
-        let shards = self.check()?;
+        let unknown = |index: &str| {
+            let reason = || format!("`{index}` answered before its mapping was read");
+            (!plan.indices.open.contains_key(index)).then(|| Failure::Passing(reason()))
+        };
+        let shards = self.check().map_err(|failure| match &failure {
+            // The refusal of such an index says nothing about the keys.
+            Failure::SearchRefused(error) => {
+                error.index.as_deref().and_then(unknown).unwrap_or(failure)
+            }
+            _ => failure,
+        })?;
         let Hits { hits, total } =
             self.hits.ok_or_else(|| Failure::malformed("a result has no hits"))?;
-        if let Some(hit) = hits.iter().find(|hit| !plan.indices.open.contains_key(&*hit.index())) {
-            let index = hit.index();
-            return Err(Failure::Passing(format!(
-                "`{index}` answered before its mapping was read"
-            )));
+        if let Some(failure) = hits.iter().find_map(|hit| unknown(&hit.index())) {
+            return Err(failure);
         }
         Ok(Page { hits, shards, total: total.map(|total| total.value) })
     }
