@@ -12,8 +12,12 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
         Ok(path) => path,
         Err(error) => return drop(error.to_string()),
     };
-    let envelope =
-        Envelope { key: Some(br#"{"a":1}"#), topic: Some("t"), timestamp: Some(1), headers: None };
+    let envelope = Envelope {
+        key: Some(br#"{"a":1}"#),
+        topic: Some("t"),
+        timestamp: Some(1),
+        ..Envelope::default()
+    };
     let scope = Scope::new(envelope, input.len(), 1 << 24);
     for value in path.evaluate(&Cursor::root(&record), &scope).unwrap_or_default() {
         let mut text = String::new();
