@@ -1,6 +1,6 @@
 //! The rendered configuration, environment and arguments start a worker that works.
 
-use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
+use nix::sys::signal::Signal::SIGTERM;
 use serde_json::{Value, json};
 
 use crate::fixture::Pipeline;
@@ -88,18 +88,18 @@ fn under_exactly_once_a_successor_takes_over_its_pods_transactional_id() {
     assert_eq!(release(inlay.config()).workers()["kind"], "StatefulSet");
     let start = || Pod::start(&release(inlay.config()), "orders-inlay-0", &Value::Null).worker;
 
-    let first = start();
-    pipeline.send_numbered(0..100);
-    pipeline.wait_for_outputs(&first, 100);
-    let successor = start();
-    successor.wait_until("readiness", || successor.status_of("/readyz") == 200);
-    pipeline.send_numbered(100..200);
-
-    let id = pipeline.kafka.name("group") + "-orders-inlay-0";
-    first.finish().exits(1).says("fenced").says(&id);
-    pipeline.wait_for_outputs(&successor, 200);
-    successor.stop(SIGKILL);
-    pipeline.assert_each_delivered_once(200);
+    // A worker learns that it is fenced only when it next writes.
+    let sent = pipeline.while_sending(|| {
+        let first = start();
+        first.wait_for_more_output();
+        let successor = start();
+        let id = pipeline.kafka.name("group") + "-orders-inlay-0";
+        first.finish().exits(1).says("fenced").says(&id);
+        successor.wait_for_more_output();
+        successor.stop(SIGTERM).exits(0);
+    });
+    inlay.run_to_end().exits(0);
+    pipeline.assert_each_delivered_once(sent);
 }
 
 #[test]
