@@ -34,6 +34,8 @@ pub struct Pipeline {
     connector: Connector,
     caution: Caution,
     positions: Positions,
+    /// Since when a new producer has been there, and the consumer has failed to go back for it.
+    rewind_failing_since: Option<Instant>,
     lookout: Lookout,
     absences: Throttle,
     max_bytes: usize,
@@ -69,6 +71,7 @@ impl Pipeline {
                 job.settings.inputs.clone(),
                 job.metrics.offsets_expired.clone(),
             ),
+            rewind_failing_since: None,
             lookout: Lookout::default(),
             absences: Throttle::default(),
             max_bytes: job.limits.in_flight.0,
@@ -113,6 +116,10 @@ impl Pipeline {
 
     pub fn is_working(&self) -> bool {
         matches!(self.output, Output::Working(_))
+    }
+
+    pub fn rewind_failing_since(&self) -> Option<Instant> {
+        self.rewind_failing_since
     }
 
     pub fn is_drained(&self) -> bool {
@@ -342,6 +349,14 @@ impl Pipeline {
         settled.or_else(|error| self.break_off(error))
     }
 
+    /// Waits for a producer that is being made, which would otherwise fence its own successor.
+    pub fn abandon_connecting(&mut self) {
+        if let Output::Connecting(connecting) = &self.output {
+            drop(connecting.recv());
+            self.output = Output::Closed;
+        }
+    }
+
     /// Commits what can be, and abandons the rest to the next owner.
     pub fn finish<C: ConsumerContext>(&mut self, consumer: &BaseConsumer<C>) -> anyhow::Result<()> {
         let settled = self.settle(consumer);
@@ -428,6 +443,7 @@ impl Pipeline {
     ) -> Result<(), WriteError> {
         let Output::Connecting(connecting) = &self.output else { return Ok(()) };
         let Ok(connected) = connecting.try_recv() else { return Ok(()) };
+        let failing_since = self.rewind_failing_since.take();
         self.output = match connected {
             Ok(sink) => match self.positions.rewind(
                 sink.is_transactional(),
@@ -436,7 +452,10 @@ impl Pipeline {
                 &mut self.window,
             ) {
                 Ok(()) => Output::Working(sink.into()),
-                Err(error) => self.connector.try_again(&error.to_string()),
+                Err(error) => {
+                    self.rewind_failing_since = failing_since.or(Some(Instant::now()));
+                    self.connector.try_again(&error.to_string())
+                }
             },
             Err(WriteError::Restart(reason)) => self.connector.try_again(&reason),
             Err(error) => return Err(error),

@@ -193,13 +193,14 @@ impl<'j> Worker<'j> {
         }))
     }
 
-    /// librdkafka 2.16 can stay outside the group for good once it has lost its partitions under
-    /// the `consumer` protocol. A new consumer starts afresh.
+    /// Once it has lost its partitions under the `consumer` protocol, librdkafka 2.16 can stay
+    /// outside the group for good, or never again get its offsets. A new consumer starts afresh.
     fn replace(self, topics: Topics) -> anyhow::Result<Self> {
         tracing::warn!(
-            "this worker has stayed outside its group since it lost its partitions, so it makes a new consumer"
+            "this worker has stayed outside its group since it lost its partitions, or cannot read its offsets, so it makes a new consumer"
         );
-        // With no partitions there is nothing to commit, and so nothing to report.
+        self.consumer.context().pipeline.lock().abandon_connecting();
+        // With no partitions or no producer there is nothing to commit, and so nothing to report.
         let _ = self.leave();
         let Self { job, consumer, end, rejoin_timeout, .. } = self;
         // Dropping a consumer can block for ever.
@@ -217,7 +218,9 @@ impl<'j> Worker<'j> {
         let consumer = self.consumer.clone();
         let Member { pipeline, outside_since, .. } = &**consumer.context();
         while !self.job.health.is_stopping() {
-            match *outside_since.lock() {
+            let outside_since = *outside_since.lock();
+            let stuck_since = outside_since.or(pipeline.lock().rewind_failing_since());
+            match stuck_since {
                 Some(since) if since.elapsed() > self.rejoin_timeout => return Ok(()),
                 Some(_) => {}
                 None => self.rejoin_timeout = REJOIN_TIMEOUT,

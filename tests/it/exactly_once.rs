@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
 use serde_json::json;
 
-use crate::fixture::{DOCUMENTS, Pipeline, numbered};
+use crate::fixture::{DOCUMENTS, MIB, Pipeline, numbered};
 use crate::support::inlay::Inlay;
 use crate::support::record::Record;
 use crate::support::wait_until;
@@ -58,6 +58,32 @@ fn a_worker_fenced_by_a_namesake_exits_and_says_so() {
     });
     inlay.run_to_end().exits(0);
     assert_each_delivered_once(&pipeline, sent);
+}
+
+#[test]
+fn a_worker_that_cannot_read_its_offsets_makes_a_new_consumer_and_does_not_fence_itself() {
+    let pipeline = Pipeline::new(1);
+    let kafka = &pipeline.kafka;
+    let worker = exactly_once(&pipeline).start();
+    pipeline.send_numbered(0..10);
+    pipeline.wait_for_outputs(&worker, 10);
+    let stranger = kafka.producer(&[
+        ("transactional.id", &kafka.name("stranger")),
+        ("transaction.timeout.ms", "300000"),
+    ]);
+    stranger.init_transactions();
+    stranger.while_offset_is_pending(&kafka.consumer_config("group"), &pipeline.input, || {
+        // Only the broker can tell that this is too large, which costs the worker its producer.
+        let mut rng = fastrand::Rng::with_seed(1);
+        let noise: String = (0..MIB + MIB / 30).map(|_| rng.alphanumeric()).collect();
+        let input =
+            kafka.producer(&[("compression.type", "zstd"), ("message.max.bytes", "9000000")]);
+        input.send(&pipeline.input, [Record::new(json!({"noise": noise}).to_string())]);
+        worker.wait_until("a new consumer", || worker.log().contains("makes a new consumer"));
+    });
+    // It reads the record again, and has nowhere to put it.
+    worker.finish().exits(1).says("too_large").never_says("fenced");
+    pipeline.assert_each_delivered_once(10);
 }
 
 #[test]

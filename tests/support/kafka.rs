@@ -239,6 +239,22 @@ impl Writer {
         self.0.commit_transaction(PATIENCE).unwrap();
     }
 
+    /// While `action` runs, the broker withholds the group's offsets, since one awaits a transaction.
+    pub fn while_offset_is_pending(
+        &self,
+        group: &ClientConfig,
+        topic: &Topic,
+        action: impl FnOnce(),
+    ) {
+        let metadata = group.create::<BaseConsumer>().unwrap().group_metadata().unwrap();
+        self.0.begin_transaction().unwrap();
+        self.0
+            .send_offsets_to_transaction(&topic.all_at(Offset::Offset(0)), &metadata, PATIENCE)
+            .unwrap();
+        action();
+        self.0.abort_transaction(PATIENCE).unwrap();
+    }
+
     pub fn send_and_abort(&self, topic: &Topic, records: impl IntoIterator<Item = Record>) {
         self.0.begin_transaction().unwrap();
         self.send(topic, records);
