@@ -88,8 +88,11 @@ impl Pipeline {
     pub fn accept(&mut self, message: &BorrowedMessage<'_>, room: usize) -> bool {
         let partition = self.inputs.partition(message.topic(), message.partition());
         let partition = partition.expect("only the inputs are subscribed to");
-        // Stopping lets the loop pause it.
-        self.positions.is_held(partition) || self.intake.push(partition, message, room)
+        if self.positions.is_held(partition) {
+            // Stopping lets the loop pause it.
+            return true;
+        }
+        self.positions.is_new(partition, message) && self.intake.push(partition, message, room)
     }
 
     /// How many more bytes the window takes. An empty one takes a record of any size.

@@ -42,6 +42,20 @@ pub struct History<'a> {
     pub may_repeat_from: u64,
 }
 
+impl History<'_> {
+    /// Where the record lies in each topic, and the numbers of the records around it there.
+    pub fn trace(&self, n: u64) -> String {
+        let all: Vec<_> = self.inputs.iter().chain(self.outputs.iter().copied()).collect();
+        let mut lines = Vec::new();
+        for (position, entry) in all.iter().enumerate().filter(|(_, entry)| number(entry) == n) {
+            let around = all.iter().skip(position.saturating_sub(5)).take(11);
+            let around: Vec<_> = around.map(|entry| (entry.offset, number(entry))).collect();
+            lines.push(format!("{:?} at {}, among {around:?}", entry.partition, entry.offset));
+        }
+        lines.join("\n")
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Flaw {
     /// It is not among the input's committed records.

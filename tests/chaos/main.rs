@@ -192,8 +192,9 @@ fn judge<'a>(
             samples,
             may_repeat_from: if is_exact { u64::MAX } else { first_harsh_record },
         };
-        let repeats = check::check(&history)
-            .unwrap_or_else(|(flaw, n)| panic!("{}: record {n} is {flaw:?}", group.name));
+        let repeats = check::check(&history).unwrap_or_else(|(flaw, n)| {
+            panic!("{}: record {n} is {flaw:?}\n{}", group.name, history.trace(n))
+        });
         let is_framed = |entry: &&check::Entry| {
             matches!(data::fate(check::number(entry)), data::Fate::Framed(_))
         };

@@ -8,13 +8,15 @@ use prometheus::IntCounter;
 use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::KafkaResult;
+use rdkafka::message::{BorrowedMessage, Message};
 
 use super::incarnations::Incarnations;
 use super::offsets::{bounds, committed};
 use super::{Intake, Notice, Work};
-use crate::kafka::librdkafka::Reset;
+use crate::kafka::librdkafka::{Place, Repeats, Reset};
 use crate::kafka::output::Receipt;
 use crate::kafka::partitions::{Inputs, Offsets, Partition, Position};
+use crate::telemetry::Throttle;
 
 type Window = crate::kafka::window::Window<Work, Receipt>;
 
@@ -25,6 +27,8 @@ const SKIP_INTERVAL: Duration = Duration::from_millis(100);
 pub struct Positions {
     inputs: Inputs,
     incarnations: Incarnations,
+    repeats: Repeats,
+    repeat_logs: Throttle,
     /// Offsets before which a partition is known to hold nothing more to read.
     passed: Offsets,
     /// Partitions that have started over, while the group's offset may still be the old one.
@@ -37,12 +41,23 @@ pub struct Positions {
 
 impl Positions {
     pub fn new(inputs: Inputs, expired: IntCounter) -> Self {
-        let (incarnations, passed, moved_back, held) = Default::default();
-        Self { inputs, incarnations, passed, moved_back, held, last_skip: Instant::now(), expired }
+        let (incarnations, repeats, repeat_logs, passed, moved_back, held) = Default::default();
+        Self {
+            inputs,
+            incarnations,
+            repeats,
+            repeat_logs,
+            passed,
+            moved_back,
+            held,
+            last_skip: Instant::now(),
+            expired,
+        }
     }
 
     pub fn note_assigned(&mut self, partition: Partition) {
         self.incarnations.note_assigned(partition);
+        self.repeats.note_assigned(partition);
     }
 
     pub fn note_revoked(&mut self, partition: Partition) {
@@ -50,6 +65,18 @@ impl Positions {
         self.moved_back.remove(&partition);
         self.held.remove(&partition);
         self.incarnations.note_revoked(partition);
+        self.repeats.note_revoked(partition);
+    }
+
+    /// Whether the record is this worker's to write, and has not come before.
+    pub fn is_new(&mut self, partition: Partition, message: &BorrowedMessage<'_>) -> bool {
+        const REPEATED: &str = "the consumer gave a record out of turn, which is passed over";
+        let is_new = self.repeats.is_new(partition, Place::of(message));
+        if !is_new && self.repeat_logs.allows(REPEATED) {
+            let (topic, offset) = (message.topic(), message.offset());
+            tracing::info!(topic, partition = partition.number, offset, "{REPEATED}");
+        }
+        is_new
     }
 
     /// Stops the partition before this record until `topic` exists. What was read of it meanwhile
@@ -84,10 +111,8 @@ impl Positions {
         consumer: &BaseConsumer<C>,
     ) -> KafkaResult<()> {
         let ready = self.held.iter().filter(|(_, (_, topic))| exists(topic));
-        self.seek(
-            &ready.map(|(partition, (offset, _))| (*partition, *offset)).collect(),
-            consumer,
-        )?;
+        let ready = ready.map(|(partition, (offset, _))| (*partition, *offset)).collect();
+        self.seek(&ready, consumer)?;
         self.held.retain(|_, (_, topic)| !exists(topic));
         Ok(())
     }
@@ -246,10 +271,13 @@ impl Positions {
     }
 
     fn seek<C: ConsumerContext>(
-        &self,
+        &mut self,
         offsets: &Offsets,
         consumer: &BaseConsumer<C>,
     ) -> KafkaResult<()> {
+        for partition in offsets.keys() {
+            self.repeats.note_moved(*partition);
+        }
         if !offsets.is_empty() {
             for entry in consumer
                 .seek_partitions(self.inputs.list_offsets(offsets), SEEK_TIMEOUT)?

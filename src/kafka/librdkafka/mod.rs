@@ -5,6 +5,7 @@
 mod brokers;
 mod calls;
 mod headers;
+mod repeats;
 mod resets;
 mod tokens;
 mod topic_ids;
@@ -12,6 +13,7 @@ mod topic_ids;
 pub use brokers::{add_brokers, knows_a_broker};
 pub use calls::BlockingCalls;
 pub use headers::Headers;
+pub use repeats::{Place, Repeats};
 pub use resets::Reset;
 pub use tokens::set_token;
 pub use topic_ids::{TopicId, topic_ids};
