@@ -12,7 +12,10 @@ fn open_everything(json: &mut Json<'_>, depth: usize) {
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    if let Ok(mut record) = inlay_fuzz::record::parse(bytes, 1 << 20) {
+    let parsed = inlay_fuzz::record::parse(bytes, 1 << 20);
+    let scan = |text| inlay_fuzz::record::scan(text, |_, _| Some(()));
+    assert!(parsed.is_ok() || str::from_utf8(bytes).ok().and_then(scan).is_none());
+    if let Ok(mut record) = parsed {
         let before = compact(record.original_text());
         assert_is_json(record.original_text());
         open_everything(&mut record, 0);

@@ -46,6 +46,7 @@ impl Job {
             writes: vec![write],
             removals: vec![removal.moves()],
             touched: Some(["next".into()].into()),
+            tail: None,
         };
         let output = decoder.derive(&changes, None).ok().unwrap();
         let (reader, frame_size) =

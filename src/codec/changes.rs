@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::record::ValueType;
 use crate::record::path::Move;
+use crate::record::{Tail, ValueType};
 
 #[derive(Default)]
 pub struct Changes {
@@ -12,6 +12,8 @@ pub struct Changes {
     pub removals: Vec<Vec<Move>>,
     /// The top-level members that paths may touch. `None` if that is all.
     pub touched: Option<BTreeSet<String>>,
+    /// `None` unless the job only adds members.
+    pub tail: Option<Tail>,
 }
 
 pub struct Write {

@@ -12,10 +12,11 @@ use super::parsed::Parsed;
 use super::reading::Reading;
 use super::schema::{Schema, Type, TypeId};
 use super::select::{may_overlap, select};
+use super::tail::{AddedField, added_fields};
 use super::writing::Writing;
 use super::{avro, json_schema, protobuf, wire};
 use crate::record::json::{Json, Shape};
-use crate::record::{Kind, Rejection};
+use crate::record::{Kind, Rejection, Written};
 
 /// Reads the records of one schema, or of one message in it.
 #[derive(Clone)]
@@ -39,6 +40,8 @@ pub struct Encoder {
     prefix: Vec<u8>,
     /// One for each of the job's writes.
     targets: Vec<Target>,
+    /// `None` unless the job's tail can follow a record's own bytes.
+    added: Option<Vec<AddedField>>,
 }
 
 struct Target {
@@ -173,7 +176,13 @@ impl OutputSchema {
                 changes.removals.iter().any(|removal| may_overlap(removal, &write.to));
             targets.push(Target { types: types.collect(), appends: write.appends, may_be_removed });
         }
-        Encoder { prefix: frame::prefix(id, &self.indexes), output: self, targets }
+        let added = match (&self.derived, &changes.tail) {
+            (Some(derived), Some(tail)) if self.document.format != Format::JsonSchema => {
+                added_fields(&self.schema, self.root, derived, tail)
+            }
+            _ => None,
+        };
+        Encoder { prefix: frame::prefix(id, &self.indexes), output: self, targets, added }
     }
 }
 
@@ -193,6 +202,32 @@ impl Encoder {
         writing.out.extend(&self.prefix);
         let written = self.write(&mut writing, record, self.output.root, original);
         written.and_then(|()| writing.step()).map_err(|flaw| flaw.into_rejection(""))
+    }
+
+    pub fn takes_tail(&self) -> bool {
+        self.added.is_some()
+    }
+
+    /// Does what [`Self::encode`] would for a record that only gains its tail. Gives `None` for any
+    /// flaw, which that then names.
+    pub fn encode_with_tail(
+        &self,
+        original: &[u8],
+        written: &Written<'_>,
+        bounds: Bounds,
+        out: &mut Vec<u8>,
+    ) -> Option<()> {
+        let added = self.added.as_ref()?;
+        let mut writing = self.writing("", original.len(), bounds, out);
+        writing.out.extend(&self.prefix);
+        writing.out.extend(original);
+        if self.output.document.format == Format::Avro {
+            avro::write_added(&mut writing, added, written).ok()?;
+        } else {
+            protobuf::lacks_all(original, added).then_some(())?;
+            protobuf::write_added(&mut writing, added, written).ok()?;
+        }
+        writing.step().ok()
     }
 
     /// Whether a value fits the target of the job's write at this position. A target that the schema

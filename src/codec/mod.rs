@@ -20,6 +20,7 @@ mod reading;
 mod scalar;
 mod schema;
 mod select;
+mod tail;
 #[cfg(test)]
 mod tests;
 mod wire;

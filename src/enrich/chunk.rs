@@ -7,8 +7,8 @@ use super::draft::{Draft, State};
 use crate::budget::{Charge, Ticket};
 use crate::codec::Bounds;
 use crate::config::Limits;
-use crate::record::Rejection;
 use crate::record::json::Json;
+use crate::record::{Rejection, Tail, Written};
 use crate::rules::{Enriched, Labels, Output, ShapingStep};
 
 /// Where a record's new value lies in its chunk.
@@ -78,6 +78,39 @@ impl Chunk {
         }
     }
 
+    /// Adds a record that only gains its tail. Gives `None`, and adds nothing, if it would be rejected.
+    pub(super) fn push_with_tail(
+        &mut self,
+        (record, encoding): (&str, Encoding<'_>),
+        (tail, written): (&Tail, &Written<'_>),
+        bounds: Bounds,
+    ) -> Option<()> {
+        let span = match (encoding.encoder, encoding.original) {
+            (Some(encoder), original) => {
+                let start = self.encoded.len();
+                if encoder.encode_with_tail(original?, written, bounds, &mut self.encoded).is_none()
+                {
+                    self.encoded.truncate(start);
+                    return None;
+                }
+                Some(Span::Encoded(start..self.encoded.len()))
+            }
+            (None, None) if !tail.has_value(written) => None,
+            (None, _) => {
+                let start = self.text.len();
+                self.text.push_str(record.strip_suffix('}')?);
+                tail.write_json(written, ',', &mut self.text);
+                if self.text.len() - start > bounds.max_size {
+                    self.text.truncate(start);
+                    return None;
+                }
+                Some(Span::Text(start..self.text.len()))
+            }
+        };
+        self.fates.push(Fate::Output(span));
+        Some(())
+    }
+
     /// Adds the record's new value, if it has one.
     fn finish(
         &mut self,
@@ -95,6 +128,7 @@ impl Chunk {
                     output.map(|output| output.label_tombstone(envelope, room)).transpose()?;
                 return Ok((Fate::Output(None), labels));
             }
+            State::Scanned(_) => unreachable!("it takes the shortcut, or is opened"),
             State::Dropped => return Ok((Fate::Dropped, None)),
             State::Rejected(rejection) => return Err(rejection),
         };

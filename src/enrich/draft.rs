@@ -20,30 +20,47 @@ pub struct Draft<'a> {
 }
 
 pub enum State<'a> {
-    Open { json: Json<'a>, unmatched: bool },
+    /// Scanned for the shortcut, and so known to be a small object.
+    Scanned(&'a str),
+    Open {
+        json: Json<'a>,
+        unmatched: bool,
+    },
     Tombstone,
     Dropped,
     Rejected(Box<Rejection>),
 }
 
+impl<'a> State<'a> {
+    fn opening(bytes: &'a [u8], limits: Limits) -> Self {
+        match record::parse(bytes, limits.memory_per_record() / 2) {
+            Ok(json) => Self::Open { json, unmatched: false },
+            Err(rejection) => Self::Rejected(rejection.into()),
+        }
+    }
+}
+
 impl<'a> Draft<'a> {
     pub fn new(input: Input<'a>, encoding: Encoding<'a>, limits: Limits) -> Self {
-        let (max_size, max_memory) = (limits.record_size.0, limits.memory_per_record());
-        let mut memory = size_of::<Self>() + encoding.memory;
+        let max_size = limits.record_size.0;
         let state = match input.value {
             Err(rejection) => State::Rejected(rejection.clone().into()),
             Ok(None) => State::Tombstone,
             Ok(Some(bytes)) if bytes.len() > max_size => {
                 State::Rejected(Rejection::too_large("before", max_size).into())
             }
-            Ok(Some(bytes)) => match record::parse(bytes, max_memory / 2) {
-                Ok(json) => {
-                    memory += json.opened_size();
-                    State::Open { json, unmatched: false }
-                }
-                Err(rejection) => State::Rejected(rejection.into()),
-            },
+            Ok(Some(bytes)) => State::opening(bytes, limits),
         };
+        Self::with_state(state, input, encoding, limits)
+    }
+
+    pub fn with_state(
+        state: State<'a>,
+        input: Input<'a>,
+        encoding: Encoding<'a>,
+        limits: Limits,
+    ) -> Self {
+        let opened = if let State::Open { json, .. } = &state { json.opened_size() } else { 0 };
         Self {
             state,
             envelope: input.envelope,
@@ -51,7 +68,14 @@ impl<'a> Draft<'a> {
             size: input.size().max(encoding.original.map_or(0, <[u8]>::len)),
             limits,
             outcomes: Outcomes::default(),
-            memory,
+            memory: size_of::<Self>() + encoding.memory + opened,
+        }
+    }
+
+    /// For a record that cannot take the shortcut after all.
+    pub fn open(&mut self) {
+        if let State::Scanned(text) = self.state {
+            self.state = State::opening(text.as_bytes(), self.limits);
         }
     }
 

@@ -27,7 +27,7 @@ use crate::budget::{Budget, Ticket};
 use crate::config::Limits;
 use crate::record::{Envelope, Rejection};
 use crate::registry::Registry;
-use crate::rules::{Lookup, Output, Rules};
+use crate::rules::{Lookup, Output, Rules, Shortcut};
 use crate::search::Answers;
 use crate::telemetry::{LookupMetrics, Metrics};
 
@@ -57,6 +57,7 @@ impl Input<'_> {
 pub struct Enricher {
     lookups: Vec<(Arc<Lookup>, LookupMetrics)>,
     output: Option<Arc<Output>>,
+    shortcut: Option<Shortcut>,
     answers: Arc<dyn Answers>,
     registry: Option<Registry>,
     budget: Arc<Budget>,
@@ -83,6 +84,7 @@ impl Enricher {
         Self {
             lookups,
             output: rules.output.clone(),
+            shortcut: Shortcut::of(rules),
             answers,
             registry: None,
             budget,

@@ -10,11 +10,12 @@ use std::sync::OnceLock;
 
 use tokio::time::Instant;
 
-use super::draft::Draft;
-use super::{Enricher, Progress, waiting};
+use super::decoding::bounds;
+use super::draft::{Draft, State};
+use super::{Chunk, Enricher, Progress, waiting};
 use crate::budget::Allowance;
 use crate::record::json::Location;
-use crate::rules::{Answer, KeyBuf, KeySet, Lookup, Outcome, Question};
+use crate::rules::{Answer, Key, KeyBuf, KeySet, Lookup, Outcome, Question};
 use crate::search::{Halt, KeyList};
 use crate::telemetry::LookupMetrics;
 
@@ -48,6 +49,10 @@ pub struct Rounds<'a> {
     /// The lookups whose keys to read in it, once those are applied.
     to_read: Vec<usize>,
     scratch: KeyBuf,
+    /// What the shortcut has for one record at a time: each lookup's key, and then its writes and outcome.
+    keys: Vec<KeyBuf>,
+    written: Vec<Option<&'a str>>,
+    outcomes: Vec<Outcome>,
 }
 
 impl<'a> Rounds<'a> {
@@ -64,6 +69,9 @@ impl<'a> Rounds<'a> {
             to_apply: 0..0,
             to_read: Vec::new(),
             scratch: KeyBuf::default(),
+            keys: vec![KeyBuf::default(); answers.len()],
+            written: Vec::new(),
+            outcomes: Vec::new(),
         };
         rounds.plan_pass();
         rounds
@@ -89,24 +97,24 @@ impl<'a> Rounds<'a> {
 
     pub fn read_questions(&mut self, record: usize, draft: &mut Draft<'_>) {
         for &position in &self.to_read {
-            let Run { lookup, keys, questions, .. } = &mut self.runs[position];
-            draft.read_questions(lookup, &mut self.scratch, |location, question| {
-                let mut memory = size_of::<Placed>();
-                let question = question.map(|key| {
-                    let known = keys.len();
-                    let number = keys.insert(key);
-                    if number == known {
-                        memory += KEY_OVERHEAD + 2 * key.bytes().len();
-                    }
-                    number
-                });
-                if let Question::Error(rejection) = &question {
-                    memory += rejection.size();
-                }
-                questions.push_back(Placed { record, location, question });
-                memory
+            let run = &mut self.runs[position];
+            draft.read_questions(run.lookup, &mut self.scratch, |location, question| {
+                run.keep(record, location, question)
             });
         }
+    }
+
+    /// Reads every lookup's question without opening the record, and gives the memory that they take.
+    /// Gives `None`, and keeps nothing, if the record has to be opened.
+    pub fn scan_questions(&mut self, record: usize, text: &str) -> Option<usize> {
+        self.enricher.shortcut.as_ref()?.read_keys(text, &mut self.keys)?;
+        let mut memory = 0;
+        for (run, key) in self.runs.iter_mut().zip(&self.keys) {
+            let question =
+                if key.is_empty() { Question::NoKey } else { Question::Key(key.as_key()) };
+            memory += run.keep(record, Location::new(), question);
+        }
+        Some(memory)
     }
 
     /// Gets the answers to the keys just read.
@@ -149,6 +157,38 @@ impl<'a> Rounds<'a> {
         }
     }
 
+    /// Applies the last answers to the record, and adds it to the chunk.
+    pub fn finish(&mut self, record: usize, mut draft: Draft<'a>, chunk: &mut Chunk) {
+        if self.finish_by_shortcut(&draft, chunk).is_none() {
+            draft.open();
+            self.apply(record, &mut draft);
+            chunk.push(draft, self.enricher.output.as_deref(), self.enricher.limits, &mut |_| {});
+        }
+    }
+
+    /// A scanned record has exactly one question for each lookup.
+    fn finish_by_shortcut(&mut self, draft: &Draft<'a>, chunk: &mut Chunk) -> Option<()> {
+        let (State::Scanned(text), Some(shortcut)) = (&draft.state, &self.enricher.shortcut) else {
+            return None;
+        };
+        self.written.clear();
+        self.outcomes.clear();
+        for run in &self.runs {
+            let question = match run.questions.front()?.question {
+                Question::Key(key) => Question::Key(&run.answers.get()?[key]),
+                _ => Question::NoKey,
+            };
+            self.outcomes.push(run.lookup.list_writes(question, &mut self.written)?);
+        }
+        let bounds = bounds(self.enricher.limits);
+        chunk.push_with_tail((text, draft.encoding), (&shortcut.tail, &self.written), bounds)?;
+        for (run, outcome) in self.runs.iter_mut().zip(&self.outcomes) {
+            run.questions.pop_front();
+            run.outcomes[*outcome as usize] += 1;
+        }
+        Some(())
+    }
+
     pub fn count_outcomes(&mut self) {
         for run in &mut self.runs {
             for (outcome, count) in Outcome::ALL.into_iter().zip(std::mem::take(&mut run.outcomes))
@@ -160,6 +200,24 @@ impl<'a> Rounds<'a> {
 }
 
 impl Run<'_> {
+    /// Gives the memory that this takes.
+    fn keep(&mut self, record: usize, location: Location, question: Question<Key<'_>>) -> usize {
+        let mut memory = size_of::<Placed>();
+        let question = question.map(|key| {
+            let known = self.keys.len();
+            let number = self.keys.insert(key);
+            if number == known {
+                memory += KEY_OVERHEAD + 2 * key.bytes().len();
+            }
+            number
+        });
+        if let Question::Error(rejection) = &question {
+            memory += rejection.size();
+        }
+        self.questions.push_back(Placed { record, location, question });
+        memory
+    }
+
     /// For each key, until when some record waits for it. Empty if the lookup never waits.
     fn deadlines(&self, waits_from: impl Fn(usize) -> Option<Instant>) -> Vec<Option<Instant>> {
         let Some(wait_for) = self.lookup.wait_for else { return Vec::new() };

@@ -6,10 +6,11 @@ use std::sync::atomic::Ordering;
 use tokio::sync::mpsc::Sender;
 
 use super::decoding::{self, Encoding, Views};
-use super::draft::Draft;
+use super::draft::{Draft, State};
 use super::rounds::Rounds;
-use super::{Batch, Chunk, Enricher, Progress};
+use super::{Batch, Chunk, Enricher, Input, Progress};
 use crate::budget::{Allowance, NoRoom};
+use crate::codec::Encoder;
 use crate::record::{Rejection, json};
 use crate::registry::Framings;
 use crate::search::Halt;
@@ -167,19 +168,34 @@ impl<'a, B: Batch> Slice<'a, B> {
     /// `reserved` bytes were taken for it beforehand.
     fn open_one<'r>(
         &mut self,
-        (input, encoding): (super::Input<'r>, Encoding<'r>),
+        (input, encoding): (Input<'r>, Encoding<'r>),
         reserved: usize,
         rounds: &mut Rounds<'r>,
         allowance: &mut Allowance<'_>,
         drafts: &mut Vec<Draft<'r>>,
     ) -> Result<(), NoRoom> {
-        let mut draft = Draft::new(input, encoding, self.enricher.limits);
-        rounds.read_questions(drafts.len(), &mut draft);
+        let (record, limits) = (drafts.len(), self.enricher.limits);
+        let scanned = self
+            .text_to_scan(input, encoding)
+            .and_then(|text| Some((text, rounds.scan_questions(record, text)?)));
+        let mut draft = match scanned {
+            Some((text, _)) => Draft::with_state(State::Scanned(text), input, encoding, limits),
+            None => Draft::new(input, encoding, limits),
+        };
+        rounds.read_questions(record, &mut draft);
         self.records += 1;
         allowance.give_back(reserved);
-        allowance.take(draft.memory())?;
+        allowance.take(draft.memory() + scanned.map_or(0, |(_, memory)| memory))?;
         drafts.push(draft);
         Ok(())
+    }
+
+    /// Only a small record takes the shortcut, since a large one may be too large to open.
+    fn text_to_scan<'r>(&self, input: Input<'r>, encoding: Encoding<'r>) -> Option<&'r str> {
+        let may_scan = self.enricher.shortcut.is_some()
+            && input.size() <= LARGE_RECORD.min(self.enricher.limits.record_size.0)
+            && encoding.encoder.is_none_or(Encoder::takes_tail);
+        str::from_utf8(input.value.ok().flatten().filter(|_| may_scan)?).ok()
     }
 
     /// Applies the last answers, and writes the records out.
@@ -192,15 +208,9 @@ impl<'a, B: Batch> Slice<'a, B> {
             self.progress.ticket.wait_for_room(chunk_size).await;
             let mut chunk = Chunk::with_capacity(input_size + input_size / 2, drafts.len());
             while chunk.bytes() < chunk_size
-                && let Some((record, mut draft)) = drafts.next()
+                && let Some((record, draft)) = drafts.next()
             {
-                rounds.apply(record, &mut draft);
-                chunk.push(
-                    draft,
-                    self.enricher.output.as_deref(),
-                    self.enricher.limits,
-                    &mut |_| {},
-                );
+                rounds.finish(record, draft, &mut chunk);
             }
             rounds.count_outcomes();
             chunk.charge_to(&self.progress.ticket);

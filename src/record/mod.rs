@@ -4,9 +4,13 @@ pub mod dotted;
 pub mod json;
 pub mod path;
 mod rejection;
+mod scan;
+mod tail;
 mod value_type;
 
 pub use rejection::{Kind, Rejection};
+pub use scan::scan;
+pub use tail::{Addition, Tail, Written};
 pub use value_type::{MAX_DIGITS, ValueType};
 
 use json::Json;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{anyhow, ensure};
 
 use super::dependencies::bases;
-use super::{CopyRule, Lookup, Rules};
+use super::{CopyRule, Lookup, Rules, Shortcut};
 use crate::codec::{Changes, Write};
 use crate::config::Count;
 use crate::record::ValueType;
@@ -50,7 +50,8 @@ impl NewField {
 impl Rules {
     /// `mapped` has, for each lookup, the type that the mappings give each copy's source.
     pub fn changes(&self, mapped: &[Vec<ValueType>]) -> Changes {
-        let mut changes = Changes { touched: self.touched_members(), ..Changes::default() };
+        let tail = Shortcut::of(self).map(|shortcut| shortcut.tail);
+        let mut changes = Changes { touched: self.touched_members(), tail, ..Changes::default() };
         for (lookup, mapped) in self.lookups.iter().zip(mapped) {
             changes.writes.extend(lookup.writes(mapped));
         }

@@ -9,6 +9,7 @@ mod json_path;
 mod key;
 mod output;
 mod question;
+mod shortcut;
 
 use std::time::Duration;
 
@@ -22,6 +23,7 @@ pub use json_path::{Document, Source};
 pub use key::{Key, KeyBuf, KeySet, Part, Term};
 pub use output::{Enriched, Labels, Output, ShapingStep};
 pub use question::Question;
+pub use shortcut::Shortcut;
 
 use crate::config::{Cache, Hits, OnError, OnMiss, Op, Preload, Unit};
 use crate::record::path::{Mode, Overwrite, RecordPath, Target};

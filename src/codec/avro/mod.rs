@@ -7,4 +7,4 @@ mod write;
 
 pub use read::read;
 pub use schema::Source;
-pub use write::write;
+pub use write::{write, write_added};

@@ -8,8 +8,10 @@ use crate::codec::flaw::Flaw;
 use crate::codec::reading::Reading;
 use crate::codec::scalar::{Raw, Scalar, Wire};
 use crate::codec::schema::{Field, Record, Schema, Type, TypeId};
+use crate::codec::tail::{AddedField, Content};
 use crate::codec::wire::{Bytes, put_zigzag};
 use crate::codec::writing::{Writing, no_such_symbol, no_value_for, not_null};
+use crate::record::Written;
 use crate::record::json::{self, Json, Shape};
 
 /// The bytes that a value was read from, and the type that it was read by.
@@ -27,6 +29,26 @@ pub fn write(
     original: &[u8],
 ) -> Result<(), Flaw> {
     value(writing, node, ty, Some(Origin { bytes: original, ty }), true)
+}
+
+pub fn write_added(
+    writing: &mut Writing<'_>,
+    added: &[AddedField],
+    written: &Written<'_>,
+) -> Result<(), Flaw> {
+    for added in added {
+        match &added.content {
+            Content::Value(write) if let Some(text) = written[*write] => {
+                value(writing, &Json::trusted(text), added.field.ty, None, false)?
+            }
+            Content::Record { branch, fields } if added.has_value(written) => {
+                put_zigzag(writing.out, *branch as i64);
+                write_added(writing, fields, written)?;
+            }
+            _ => absent(writing, &added.field, false)?,
+        }
+    }
+    Ok(())
 }
 
 fn value(

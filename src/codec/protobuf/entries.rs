@@ -55,12 +55,16 @@ pub fn split<'a>(message: &'a [u8], effort: &mut Effort) -> Result<Entries<'a>, 
     while !bytes.0.is_empty() {
         // Twice, since the list grows by doubling.
         effort.occupy(2 * size_of::<Entry<'_>>())?;
-        let start = bytes.0;
-        let (number, wire_type) = tag(&mut bytes)?;
-        let payload = payload(&mut bytes, wire_type)?;
-        entries.push(Entry { number, wire_type, whole: bytes.since(start), payload });
+        entries.push(next(&mut bytes)?);
     }
     Ok(entries)
+}
+
+pub fn next<'a>(bytes: &mut Bytes<'a>) -> Result<Entry<'a>, Flaw> {
+    let start = bytes.0;
+    let (number, wire_type) = tag(bytes)?;
+    let payload = payload(bytes, wire_type)?;
+    Ok(Entry { number, wire_type, whole: bytes.since(start), payload })
 }
 
 /// Gives back the memory that [`split`] took.

@@ -9,4 +9,4 @@ mod write;
 
 pub use read::read;
 pub use schema::{ROOT_FILE, Source};
-pub use write::write;
+pub use write::{lacks_all, write, write_added};

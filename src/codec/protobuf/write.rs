@@ -5,8 +5,10 @@ use super::entries::{self, Entries, Entry, SIZED, VARINT, wire_type_of};
 use crate::codec::flaw::Flaw;
 use crate::codec::scalar::{Raw, Scalar, Wire};
 use crate::codec::schema::{Field, Presence, Record, Type, TypeId};
-use crate::codec::wire::{put_varint, put_zigzag};
+use crate::codec::tail::{AddedField, Content};
+use crate::codec::wire::{Bytes, put_varint, put_zigzag};
 use crate::codec::writing::{Members, Writing, no_such_symbol, no_value_for};
+use crate::record::Written;
 use crate::record::json::{self, Json, Shape};
 
 const SECOND: i128 = 1_000_000_000;
@@ -24,6 +26,38 @@ pub fn write(
         }
         _ => field_value(writing, node, &Field::new("", ty, None, Presence::Optional), &[]),
     }
+}
+
+/// Whether the message has no unknown field with the number of one of these.
+pub fn lacks_all(message: &[u8], added: &[AddedField]) -> bool {
+    let mut bytes = Bytes(message);
+    while !bytes.0.is_empty()
+        && let Ok(entry) = entries::next(&mut bytes)
+    {
+        if added.iter().any(|added| added.field.number == entry.number) {
+            return false;
+        }
+    }
+    true
+}
+
+pub fn write_added(
+    writing: &mut Writing<'_>,
+    added: &[AddedField],
+    written: &Written<'_>,
+) -> Result<(), Flaw> {
+    for added in added {
+        match &added.content {
+            Content::Value(write) if let Some(text) = written[*write] => {
+                field_value(writing, &Json::trusted(text), &added.field, &[])?
+            }
+            Content::Record { fields, .. } if added.has_value(written) => {
+                sized(writing, added.field.number, |writing| write_added(writing, fields, written))?
+            }
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 fn message(

@@ -6,6 +6,7 @@ mod json_schema;
 mod protobuf;
 mod protobuf_random;
 mod scalars;
+mod tail;
 
 use std::sync::Arc;
 

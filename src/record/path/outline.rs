@@ -3,7 +3,7 @@
 use super::functions::Conversion;
 use super::{Expression, Function, RecordPath, Step, Target, Value};
 use crate::record::ValueType;
-use crate::record::json::Shape;
+use crate::record::json::{Name, Shape};
 
 /// A step, without what only a record can decide.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,9 +28,22 @@ impl Target {
     pub fn moves(&self) -> Vec<Move> {
         moves(&self.path.steps)
     }
+
+    /// `None` unless it is as plain as `/a/b`.
+    pub fn members(&self) -> Option<Vec<&Name>> {
+        members(&self.path.steps)
+    }
 }
 
 impl RecordPath {
+    /// `None` unless it is as plain as `/a/b`.
+    pub fn members(&self) -> Option<Vec<&Name>> {
+        match &self.expression {
+            Expression::Path(path) => members(&path.steps),
+            _ => None,
+        }
+    }
+
     /// Empty unless it selects places in the record.
     pub fn moves(&self) -> Vec<Move> {
         match &self.expression {
@@ -94,6 +107,10 @@ fn object_type(arguments: &[Expression], as_text: bool) -> ValueType {
         members.push((name.text().unwrap_or_default().into_owned(), value_type));
     }
     ValueType::Object(members)
+}
+
+fn members(steps: &[Step]) -> Option<Vec<&Name>> {
+    steps.iter().map(|step| if let Step::Member(name) = step { Some(name) } else { None }).collect()
 }
 
 fn moves(steps: &[Step]) -> Vec<Move> {

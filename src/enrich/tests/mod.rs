@@ -1,5 +1,7 @@
 //! Rounds, slices and waiting, against answers that the test decides, with time paused.
 
+mod shortcut;
+
 use std::future::poll_fn;
 use std::time::Duration;
 
