@@ -31,21 +31,24 @@ pub struct Contender {
 
 enum Program {
     Inlay { each_lookup: Value, settings: Vec<(String, String)> },
-    Java(&'static str),
+    /// The class, and its arguments.
+    Java(&'static [&'static str]),
     Streams,
     Floor,
 }
 
 impl Contender {
     pub const BASELINE: Self =
-        Self { name: "Java baseline", program: Program::Java("Baseline"), framing: None };
+        Self { name: "Java baseline", program: Program::Java(&["Baseline"]), framing: None };
     pub const BATCHED: Self =
-        Self { name: "Java batched", program: Program::Java("Batched"), framing: None };
+        Self { name: "Java batched", program: Program::Java(&["Batched", "100000"]), framing: None };
+    /// For keys that never repeat, where a cache only costs.
+    pub const BATCHED_WITHOUT_CACHE: Self = Self { name: "Java batched", program: Program::Java(&["Batched", "0"]), framing: None };
     pub const STREAMS: Self =
         Self { name: "Kafka Streams", program: Program::Streams, framing: None };
     pub const FLOOR: Self = Self { name: "Floor", program: Program::Floor, framing: None };
 
-    /// `each_lookup` holds more keys for every lookup. `settings` are as for `--set`.
+    /// `each_lookup` holds more or other keys for every lookup. `settings` are as for `--set`.
     pub fn inlay(name: &'static str, each_lookup: Value, settings: &[(&str, &str)]) -> Self {
         let settings = settings.iter().map(|&(key, value)| (key.into(), value.into())).collect();
         Self { name, program: Program::Inlay { each_lookup, settings }, framing: None }
@@ -55,12 +58,16 @@ impl Contender {
         Self::inlay("inlay, preloaded", json!({"preload": {}}), &[])
     }
 
+    pub fn following() -> Self {
+        Self::inlay("inlay, followed", json!({"preload": {"follow": "1s", "max_size": "256MiB"}}), &[])
+    }
+
     pub fn reading(self, name: &'static str, format: Format, registry: &str) -> Self {
         Self { name, framing: Some((format, registry.to_owned())), ..self }
     }
 
     pub fn live() -> Self {
-        Self::inlay("inlay", json!({}), &[])
+        Self::inlay("inlay, live", json!({}), &[])
     }
 
     /// With the lifetime of the Java contender's cache.
@@ -85,8 +92,8 @@ impl Contender {
                 inlay(settings.iter().chain(&bench.options.settings)),
                 inlay_config(bench, topics, &lookups, each_lookup, format),
             ),
-            Program::Java(class) => (java(class), job(bench, topics, &lookups)),
-            Program::Streams => (java("Streams"), job(bench, topics, &lookups)),
+            Program::Java(arguments) => (java(arguments), job(bench, topics, &lookups)),
+            Program::Streams => (java(&["Streams"]), job(bench, topics, &lookups)),
             Program::Floor => (floor::command(), job(bench, topics, &lookups)),
         };
         match (&self.framing, &self.program) {
@@ -119,11 +126,27 @@ fn inlay_config(
     each_lookup: &Value,
     format: Option<Format>,
 ) -> Value {
+    json!({
+        "kafka": {
+            "brokers": topics.kafka.brokers,
+            "group": topics.kafka.name("group"),
+            "input": topics.input.name,
+            "output": topics.output.name,
+        },
+        "elasticsearch": {"url": bench.search.url},
+        "http": {"listen": "127.0.0.1:0"},
+        "lookups": inlay_lookups(lookups, each_lookup, format),
+    })
+}
+
+pub fn inlay_lookups(lookups: &[Lookup], each_lookup: &Value, format: Option<Format>) -> Value {
     let lookup = |Lookup { name, index, key, field, copy }: &Lookup| {
         let mut lookup = each_lookup.clone();
         lookup["name"] = json!(name);
         lookup["index"] = json!(index);
-        lookup["coordinates"] = json!(format!("/{key} => {field}"));
+        if lookup["coordinates"].is_null() {
+lookup["coordinates"] = json!(format!("/{key} => {field}"));
+}
         let entry = |from: &&str| {
             let mut entry = json!({"from": format!("$.{from}"), "to": format!("/{name}/{from}")});
             if format.is_some() {
@@ -134,25 +157,15 @@ fn inlay_config(
         lookup["copy"] = copy.iter().map(entry).collect();
         lookup
     };
-    json!({
-        "kafka": {
-            "brokers": topics.kafka.brokers,
-            "group": topics.kafka.name("group"),
-            "input": topics.input.name,
-            "output": topics.output.name,
-        },
-        "elasticsearch": {"url": bench.search.url},
-        "http": {"listen": "127.0.0.1:0"},
-        "lookups": lookups.iter().map(lookup).collect::<Value>(),
-    })
+lookups.iter().map(lookup).collect()
 }
 
-fn java(class: &str) -> Command {
+fn java(arguments: &[&str]) -> Command {
     let java = env::var("JAVA_HOME").map_or("java".to_owned(), |home| home + "/bin/java");
     let built = concat!(env!("CARGO_MANIFEST_DIR"), "/bench/java/target");
     let mut command = Command::new(java);
     command.args(JAVA_OPTIONS).arg("-cp").arg(format!("{built}/classes:{built}/dependency/*"));
-    command.arg(format!("bench.{class}"));
+    command.arg(format!("bench.{}", arguments[0])).args(&arguments[1..]);
     command
 }
 

@@ -39,10 +39,17 @@ const STATE: usize = 3;
 const PARENT: usize = 4;
 const USER_TIME: usize = 14;
 const SYSTEM_TIME: usize = 15;
+const CHILDREN_USER_TIME: usize = 16;
+const CHILDREN_SYSTEM_TIME: usize = 17;
 
 pub fn cpu(pid: u32) -> Duration {
     let ticks = |field| stat(pid, field).expect("a measured process has ended");
     TICK * (ticks(USER_TIME) + ticks(SYSTEM_TIME))
+}
+
+pub fn cpu_of_ended_children() -> Duration {
+    let ticks = |field| stat(std::process::id(), field).unwrap();
+    TICK * (ticks(CHILDREN_USER_TIME) + ticks(CHILDREN_SYSTEM_TIME))
 }
 
 fn stat(pid: u32, field: usize) -> Option<u32> {

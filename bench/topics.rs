@@ -62,13 +62,19 @@ impl Topics {
 
     /// Writes the cases `interval` apart and checks their outputs. Gives each one's partition and latency.
     pub fn stream(&self, cases: &[Case], interval: Duration) -> Vec<(i32, Duration)> {
+        let mut latencies = Vec::with_capacity(cases.len());
+        self.stream_to(cases, interval, |partition, latency, _| latencies.push((partition, latency)));
+        latencies
+    }
+
+    /// The same, but it tells `seen` of each as it comes, with its bytes.
+    pub fn stream_to(&self, cases: &[Case], interval: Duration, mut seen: impl FnMut(i32, Duration, &[u8])) {
         let writer: Writer = writer(&self.kafka).set("linger.ms", "2").create().unwrap();
         writer.client().fetch_metadata(Some(&self.input.name), PATIENCE).unwrap();
         let from = self.output_ends();
         let start = Instant::now() + HEAD_START;
         // Latency counts from here, so a writer that falls behind hides nothing.
         let due = |position: usize| start + interval * position as u32;
-        let mut latencies = Vec::with_capacity(cases.len());
         thread::scope(|scope| {
             scope.spawn(|| {
                 for (position, case) in cases.iter().enumerate() {
@@ -76,11 +82,8 @@ impl Topics {
                     send(&writer, &self.input, position, case);
                 }
             });
-            self.check(&from, cases, |position, partition| {
-                latencies.push((partition, due(position).elapsed()));
-            });
+            self.check(&from, cases, |position, partition, output| seen(partition, due(position).elapsed(), output));
         });
-        latencies
     }
 
     pub fn output_ends(&self) -> Offsets {
@@ -102,16 +105,16 @@ impl Topics {
         Offsets(self.reader.offsets_for_times(list, PATIENCE).unwrap())
     }
 
-    /// Demands each case's expected output exactly once, and tells `seen` its position and partition.
-    pub fn check(&self, from: &Offsets, cases: &[Case], mut seen: impl FnMut(usize, i32)) {
+    /// Demands each case's expected output exactly once, and tells `seen` its position, partition and bytes.
+    pub fn check(&self, from: &Offsets, cases: &[Case], mut seen: impl FnMut(usize, i32, &[u8])) {
         self.reader.assign(&from.0).unwrap();
         let mut awaited: Vec<_> = cases.iter().map(Some).collect();
         for _ in cases {
             let message = self.reader.poll(PATIENCE).expect("records were lost").unwrap();
             let position: usize = message.key_view::<str>().unwrap().unwrap().parse().unwrap();
-            seen(position, message.partition());
-            let case = awaited[position].take().expect("a record was repeated");
             let output = message.payload().unwrap_or_default();
+            seen(position, message.partition(), output);
+            let case = awaited[position].take().expect("a record was repeated");
             let text = String::from_utf8_lossy;
             assert!(
                 case.accepts(output),

@@ -1,5 +1,6 @@
-//! One contender at work: started once, warmed up, then timed on backlogs.
+//! Contenders at work: each started once and warmed up, and then timed on backlogs in turn.
 
+use std::fmt;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -7,73 +8,132 @@ use crate::Bench;
 use crate::contender::Contender;
 use crate::data::{Case, Table};
 use crate::process::cpu;
+use crate::report::number;
 use crate::support::PATIENCE;
 use crate::support::process::Process;
 use crate::topics::Topics;
 
 pub const ROUNDS: usize = 3;
-/// The first pause makes a JIT compiler discard code, so that must happen before the timed rounds.
-const WARM_UP_ROUNDS: usize = 2;
+/// Warming up ends after so many rounds in a row that were hardly better than the best before them.
+const LEVEL_ROUNDS: usize = 2;
+const HARDLY_BETTER: f64 = 1.05;
+const MOST_WARM_UP_ROUNDS: usize = 15;
 
-/// Numbers of records, at full scale.
+/// A figure over the timed rounds.
 #[derive(Clone, Copy)]
-pub struct Size {
-    pub warm_up: usize,
-    pub round: usize,
+pub struct Spread {
+    least: f64,
+    pub median: f64,
+    most: f64,
+}
+
+impl Spread {
+    pub fn of(mut values: [f64; ROUNDS]) -> Self {
+        values.sort_by(f64::total_cmp);
+        Self { least: values[0], median: values[ROUNDS / 2], most: values[ROUNDS - 1] }
+    }
+}
+
+impl fmt::Display for Spread {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} ({}–{})", number(self.median), number(self.least), number(self.most))
+    }
 }
 
 pub struct Figures {
     pub name: &'static str,
-    /// In a round.
-    pub records: usize,
-    pub per_second: f64,
+    pub per_second: Spread,
     /// In microseconds per record, like `server_cpu`.
-    pub worker_cpu: f64,
-    pub server_cpu: f64,
-    /// In MiB.
+    pub worker_cpu: Spread,
+    pub server_cpu: Spread,
+    /// The peak of the whole trial, in MiB.
     pub memory: f64,
+}
+
+#[derive(Clone, Copy)]
+struct Round {
+    per_second: f64,
+    worker_cpu: f64,
+    server_cpu: f64,
 }
 
 pub struct Trial<'a> {
     bench: &'a Bench,
-    name: &'static str,
+    pub name: &'static str,
     is_transactional: bool,
+    /// In a round.
+    records: usize,
+    cases: Box<dyn Iterator<Item = Case> + 'a>,
+    is_warm: bool,
     // Before the topics, so that it ends before they are deleted.
-    worker: Process,
+    pub worker: Process,
     pub topics: Topics,
 }
 
-impl<'a> Trial<'a> {
-    pub fn start(bench: &'a Bench, contender: Contender, tables: &[Table]) -> Self {
-        let topics = Topics::create();
-        let worker = contender.start(bench, &topics, tables);
-        let is_transactional = contender.is_transactional();
-        Self { bench, name: contender.name, is_transactional, worker, topics }
+/// The contenders take turns, so that a machine or a server whose speed drifts favours none.
+pub fn race<const N: usize>(mut trials: [&mut Trial<'_>; N]) -> [Figures; N] {
+    for trial in &mut trials {
+        trial.warm_up();
     }
-
-    /// Each figure is the median of the rounds, except memory, which is the peak of the whole trial.
-    pub fn measure(mut self, size: Size, mut cases: impl Iterator<Item = Case>) -> Figures {
-        self.warm_up(size.warm_up, &mut cases);
-        let records = self.bench.options.scaled(size.round);
-        let rounds = [(); ROUNDS].map(|()| self.round(records, &mut cases));
-        let rates = rounds.each_ref().map(|round| round.per_second);
-        println!("{}: {rates:.0?} records/s", self.name);
+    let rounds = [(); ROUNDS].map(|()| trials.each_mut().map(|trial| trial.round()));
+    std::array::from_fn(|position| {
+        let spread = |figure: fn(Round) -> f64| Spread::of(rounds.map(|all| figure(all[position])));
         Figures {
-            per_second: median(rates),
-            worker_cpu: median(rounds.each_ref().map(|round| round.worker_cpu)),
-            server_cpu: median(rounds.each_ref().map(|round| round.server_cpu)),
-            ..rounds[ROUNDS - 1]
+            name: trials[position].name,
+            per_second: spread(|round| round.per_second),
+            worker_cpu: spread(|round| round.worker_cpu),
+            server_cpu: spread(|round| round.server_cpu),
+            memory: trials[position].worker.peak_memory() as f64 / f64::from(1 << 20),
+        }
+    })
+}
+
+impl<'a> Trial<'a> {
+    /// `records` is the size of a round, at full scale.
+    pub fn start(
+        bench: &'a Bench,
+        contender: Contender,
+        tables: &[Table],
+        records: usize,
+        cases: impl Iterator<Item = Case> + 'a,
+    ) -> Self {
+        let topics = Topics::create();
+        Self {
+            bench,
+            name: contender.name,
+            is_transactional: contender.is_transactional(),
+            records: bench.options.scaled(records),
+            cases: Box::new(cases),
+            is_warm: false,
+            worker: contender.start(bench, &topics, tables),
+            topics,
         }
     }
 
-    pub fn warm_up(&mut self, records: usize, cases: &mut impl Iterator<Item = Case>) {
-        for _ in 0..WARM_UP_ROUNDS {
-            self.round(self.bench.options.scaled(records / WARM_UP_ROUNDS), cases);
+    /// Runs rounds until neither the contender nor the search server gets any better at them.
+    pub fn warm_up(&mut self) {
+        if std::mem::replace(&mut self.is_warm, true) {
+            return;
         }
+        let (mut best_rate, mut least_cpu, mut level, mut rates) = (0.0, f64::MAX, 0, Vec::new());
+        while level < LEVEL_ROUNDS && rates.len() < MOST_WARM_UP_ROUNDS {
+            let Round { per_second, worker_cpu, server_cpu } = self.round();
+            let cpu = worker_cpu + server_cpu;
+            let is_better = per_second > best_rate * HARDLY_BETTER || cpu * HARDLY_BETTER < least_cpu;
+            level = if is_better { 0 } else { level + 1 };
+            (best_rate, least_cpu) = (per_second.max(best_rate), cpu.min(least_cpu));
+            rates.push(per_second);
+        }
+        let verdict = if level < LEVEL_ROUNDS { "DID NOT LEVEL OFF" } else { "levelled off" };
+        println!("{} {verdict}: {rates:.0?} records/s", self.name);
     }
 
-    fn round(&mut self, records: usize, cases: &mut impl Iterator<Item = Case>) -> Figures {
-        let cases: Vec<_> = cases.take(records).collect();
+    pub fn next_cases(&mut self) -> Vec<Case> {
+        self.cases.by_ref().take(self.records).collect()
+    }
+
+    fn round(&mut self) -> Round {
+        let (cases, records) = (self.next_cases(), self.records);
         let from = self.topics.output_ends();
         self.topics.load(&cases);
         self.settle();
@@ -90,17 +150,14 @@ impl<'a> Trial<'a> {
             thread::sleep(Duration::from_millis(10));
         }
         let per_record = |time: Duration| time.as_secs_f64() * 1e6 / records as f64;
-        let figures = Figures {
-            name: self.name,
-            records,
+        let round = Round {
             per_second: records as f64 / start.elapsed().as_secs_f64(),
             worker_cpu: per_record(cpu(self.worker.id()) - worker),
             server_cpu: per_record(self.bench.server.cpu() - server),
-            memory: self.worker.peak_memory() as f64 / f64::from(1 << 20),
         };
 
-        self.topics.check(&from, &cases, |_, _| ());
-        figures
+        self.topics.check(&from, &cases, |_, _, _| ());
+        round
     }
 
     /// Lets compilers and segment merges finish, if they do within two seconds.
@@ -114,9 +171,4 @@ impl<'a> Trial<'a> {
             }
         }
     }
-}
-
-pub fn median(mut values: [f64; ROUNDS]) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[ROUNDS / 2]
 }

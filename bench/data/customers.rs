@@ -1,19 +1,26 @@
 //! Made-up customers, and orders that name them.
 
-use std::iter;
+use std::sync::mpsc::{self, RecvTimeoutError::Timeout};
+use std::time::{Duration, Instant};
+use std::{iter, thread};
 
 use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{Case, Lookup, Table};
+use crate::support::http;
 use crate::support::search::Search;
 
 const SEED: u64 = 1;
+/// Customers after whom no order asks. They are deleted and made again.
+const GUESTS: usize = 100;
+const TEN_WRITES: Duration = Duration::from_millis(100);
 
 pub struct Customers {
     pub tables: [Table; 1],
     /// Those numbered from here on do not exist.
     pub count: usize,
+    bulk_url: String,
 }
 
 impl Customers {
@@ -27,8 +34,43 @@ impl Customers {
             field: "id",
             copy: &["name", "email", "tier"],
         };
-        let documents: Vec<_> = (0..count).map(customer).collect();
-        Self { tables: [Table::index(search, lookup, &documents)], count }
+        let mut documents: Vec<_> = (0..count).map(customer).collect();
+        for n in 0..GUESTS {
+            documents.insert(count * n / GUESTS, guest(n));
+        }
+        let bulk_url = format!("{}/{}/_bulk", search.url, lookup.index);
+        Self { tables: [Table::index(search, lookup, &documents)], count, bulk_url }
+    }
+
+    /// Makes 100 writes a second meanwhile, a tenth of them deletes. None changes what an order gains.
+    pub fn while_changing<T>(&self, action: impl FnOnce() -> T) -> T {
+        let (running, ended) = mpsc::channel::<()>();
+        let write = move || {
+            let (mut rng, mut due) = (Rng::with_seed(SEED), Instant::now());
+            for turn in 0.. {
+                let mut lines = vec![json!({"delete": {"_id": guest(turn)["id"]}})];
+                let updated = iter::repeat_with(|| customer(rng.usize(..self.count))).take(8);
+                for document in updated.chain([guest(turn + GUESTS / 2)]) {
+                    lines.extend([json!({"index": {"_id": document["id"]}}), document]);
+                }
+                let body: String = lines.iter().map(|line| format!("{line}\n")).collect();
+                let request = http::client().post(&self.bulk_url).header("content-type", "application/x-ndjson");
+                assert_eq!(request.body(body).send().unwrap().json::<Value>().unwrap()["errors"], false);
+                due += TEN_WRITES;
+                if ended.recv_timeout(due.saturating_duration_since(Instant::now())) != Err(Timeout) {
+                    return;
+                }
+            }
+        };
+        thread::scope(|scope| {
+            scope.spawn(write);
+            let _running = running;
+            action()
+        })
+    }
+
+    pub fn orders(&self) -> impl Iterator<Item = Case> {
+        self.shuffled().map(|customer| self.order(customer))
     }
 
     /// Every customer once, then again in another order, so that no query repeats.
@@ -66,6 +108,10 @@ impl Customers {
 /// Scrambled one to one, so that absent ids fall among those in the index.
 fn id(number: usize) -> String {
     format!("C-{:08X}", (number as u32).wrapping_mul(0x9E37_79B1))
+}
+
+fn guest(turn: usize) -> Value {
+    json!({"id": format!("G-{}", turn % GUESTS), "name": "guest"})
 }
 
 fn customer(number: usize) -> Value {

@@ -3,6 +3,7 @@
 mod customers;
 mod flights;
 pub mod format;
+mod ranges;
 
 use std::collections::HashMap;
 
@@ -11,6 +12,7 @@ use serde_json::{Value, json};
 
 pub use customers::Customers;
 pub use flights::Flights;
+pub use ranges::{Networks, Prices};
 
 use crate::support::search::Search;
 
@@ -34,10 +36,11 @@ impl Table {
     fn index(search: &Search, lookup: Lookup, documents: &[Value]) -> Self {
         let mappings = json!({"dynamic": false, "properties": {lookup.field: {"type": "keyword"}}});
         search.create(lookup.name, json!({"mappings": mappings}));
-        search.bulk(lookup.name, documents);
+        let key = |document: &Value| document[lookup.field].as_str().unwrap().to_owned();
+        search.bulk_by_id(lookup.name, documents.iter().map(|document| (key(document), document.to_string())));
         let entry = |document: &Value| {
             let members = lookup.copy.iter().map(|name| (*name, document[name].clone()));
-            (document[lookup.field].as_str().unwrap().to_owned(), members.collect())
+            (key(document), members.collect())
         };
         Self { excerpts: documents.iter().map(entry).collect(), lookup }
     }
@@ -60,12 +63,20 @@ impl Case {
         Self { input, expected: record.to_string().into() }
     }
 
+    /// For a record whose output the workload itself judges.
+    pub fn unchecked(record: Value) -> Self {
+        Self { input: record.to_string().into(), expected: Vec::new() }
+    }
+
     pub fn unenriched(self) -> Self {
         Self { expected: self.input.clone(), ..self }
     }
 
     /// Any spelling of the same JSON passes, but equal bytes are quicker to tell.
     pub fn accepts(&self, output: &[u8]) -> bool {
+        if self.expected.is_empty() {
+            return true;
+        }
         if self.expected[0] == 0 {
             return format::is_same_record(output, &self.expected);
         }

@@ -39,12 +39,12 @@ pub fn publish(bench: &Bench, sections: &[(&str, Section)]) {
     }
 }
 
-/// Replaces what stands between `<!-- name -->` and `<!-- /name -->`.
+/// Replaces what stands between `<!-- name -->` and `<!-- /name -->`, if the page has them.
 fn fill(page: &mut String, name: &str, text: &str) {
     let (open, close) = (format!("<!-- {name} -->"), format!("<!-- /{name} -->"));
-    let find = |marker| page.find(marker).unwrap_or_else(|| panic!("{PAGE} lacks {marker}"));
-    let between = find(&open) + open.len()..find(&close);
-    page.replace_range(between, &format!("\n\n{text}\n"));
+    if let Some((start, end)) = page.find(&open).zip(page.find(&close)) {
+        page.replace_range(start + open.len()..end, &format!("\n\n{text}\n"));
+    }
 }
 
 fn machine(bench: &Bench) -> String {

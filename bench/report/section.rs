@@ -23,24 +23,11 @@ impl Section {
         self.blocks.push(format!("{text}\n"));
     }
 
-    pub fn figures(&mut self, rows: &[&Figures]) {
-        let header = [
-            "Contender",
-            "Records a round",
-            "Records/s",
-            "Worker CPU, µs/record",
-            "Server CPU, µs/record",
-            "Peak memory, MiB",
-        ];
-        let row = |row: &&Figures| {
-            [
-                row.name.to_owned(),
-                count(row.records),
-                number(row.per_second),
-                number(row.worker_cpu),
-                number(row.server_cpu),
-                number(row.memory),
-            ]
+    pub fn figures(&mut self, rows: &[Figures]) {
+        let header = ["Contender", "Records/s", "Worker CPU, µs/record", "Server CPU, µs/record", "Peak memory, MiB"];
+        let row = |row: &Figures| {
+            let [rate, worker, server] = [row.per_second, row.worker_cpu, row.server_cpu].map(|spread| spread.to_string());
+            [row.name.to_owned(), rate, worker, server, number(row.memory)]
         };
         self.table(header, &rows.iter().map(row).collect::<Vec<_>>());
     }
@@ -61,6 +48,11 @@ impl Section {
             format!("{}{unit}", number(measured)),
             if is_met { "met" } else { "MISSED" }.to_owned(),
         ]);
+    }
+
+    pub fn target_speed(&mut self, own: &Figures, other: &Figures, times: f64) {
+        let what = format!("{}: records/s against {}", own.name, other.name);
+        self.target(what, own.per_second.median / other.per_second.median, Goal::AtLeast(times), "x");
     }
 
     /// The figures alone. Targets are for those who work on inlay, and go only to the terminal.

@@ -1,39 +1,34 @@
-//! Every key is distinct, so that no cache can help.
+//! Every key is distinct, so that no cache can help: first on an index at rest, then while it changes.
 
 use crate::Bench;
 use crate::contender::Contender;
-use crate::data::Customers;
 use crate::report::{Goal, Section, count};
-use crate::trial::{ROUNDS, Size, Trial};
-
-const INLAY: Size = Size { warm_up: 200_000, round: 200_000 };
-const BATCHED: Size = Size { warm_up: 80_000, round: 40_000 };
-const BASELINE: Size = Size { warm_up: 40_000, round: 10_000 };
-
-// The contender with a cache must never meet a key again.
-const _: () = assert!(BATCHED.warm_up + ROUNDS * BATCHED.round <= Customers::COUNT);
+use crate::trial::{Trial, race};
 
 pub fn run(bench: &Bench) -> Section {
     let customers = bench.customers();
-    let measure = |contender, size| {
-        let orders = customers.shuffled().map(|customer| customers.order(customer));
-        Trial::start(bench, contender, &customers.tables).measure(size, orders)
-    };
-    let inlay = measure(Contender::live(), INLAY);
-    let batched = measure(Contender::BATCHED, BATCHED);
-    let baseline = measure(Contender::BASELINE, BASELINE);
+    let start = |contender, records| Trial::start(bench, contender, &customers.tables, records, customers.orders());
+    let mut live = start(Contender::live(), 200_000);
+    let mut batched = start(Contender::BATCHED_WITHOUT_CACHE, 40_000);
+    let mut baseline = start(Contender::BASELINE, 10_000);
+    let at_rest = race([&mut live, &mut batched, &mut baseline]);
+    drop(live);
+    let mut followed = start(Contender::following(), 400_000);
+    let changing = customers.while_changing(|| race([&mut followed, &mut batched, &mut baseline]));
 
     let mut section = Section::default();
-    let rows = [&inlay, &batched, &baseline];
-    section.text(format!("The index holds {} documents.", count(customers.count)));
-    section.figures(&rows);
-    section.plot("Cold: records/s (more is better)", &rows, |row| row.per_second);
-    section.plot("Cold: search server CPU, µs per record", &rows, |row| row.server_cpu);
-    for (peer, times) in [(&baseline, 20.0), (&batched, 5.0)] {
-        let what = format!("Records/s against {}", peer.name);
-        section.target(what, inlay.per_second / peer.per_second, Goal::AtLeast(times), "x");
+    section.text(format!("With {} documents, and no writes:", count(customers.count)));
+    section.figures(&at_rest);
+    section.text("While the index takes 100 writes a second, a tenth of them deletes:");
+    section.figures(&changing);
+    let ([live, batched_at_rest, _], [followed, batched, baseline]) = (&at_rest, &changing);
+    let charted = [followed, live, batched_at_rest, &at_rest[2]];
+    section.plot("Distinct keys: records/s (more is better)", &charted, |row| row.per_second.median);
+    section.plot("Distinct keys: server CPU, µs per record", &charted, |row| row.server_cpu.median);
+    for (inlay, peer, times) in [(live, batched_at_rest, 4.0), (followed, baseline, 50.0), (followed, batched, 12.0)] {
+        section.target_speed(inlay, peer, times);
     }
-    let load = inlay.server_cpu / batched.server_cpu;
-    section.target("Server CPU against Java batched", load, Goal::AtMost(0.2), "x");
+    let load = followed.server_cpu.median / batched.server_cpu.median;
+    section.target("inlay, followed: server CPU against Java batched", load, Goal::AtMost(0.05), "x");
     section
 }

@@ -3,21 +3,15 @@
 use crate::Bench;
 use crate::contender::Contender;
 use crate::report::Section;
-use crate::trial::{Size, Trial};
-
-const INLAY: Size = Size { warm_up: 100_000, round: 100_000 };
-const BATCHED: Size = Size { warm_up: 60_000, round: 20_000 };
+use crate::trial::{Trial, race};
 
 pub fn run(bench: &Bench) -> Section {
     let customers = bench.customers();
-    let rows =
-        [(Contender::live(), INLAY), (Contender::BATCHED, BATCHED)].map(|(contender, size)| {
-            let customer =
-                |n: usize| if n.is_multiple_of(100) { n / 100 } else { customers.count + n };
-            let orders = (0..).map(|n| customers.order(customer(n)));
-            Trial::start(bench, contender, &customers.tables).measure(size, orders)
-        });
+    let customer = |n: usize| if n.is_multiple_of(100) { n / 100 } else { customers.count + n };
+    let mut trials = [(Contender::live(), 100_000), (Contender::BATCHED_WITHOUT_CACHE, 20_000)].map(|(contender, records)| {
+        Trial::start(bench, contender, &customers.tables, records, (0..).map(move |n| customers.order(customer(n))))
+    });
     let mut section = Section::default();
-    section.figures(&rows.each_ref());
+    section.figures(&race(trials.each_mut()));
     section
 }

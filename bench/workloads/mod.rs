@@ -1,8 +1,12 @@
-//! A workload is a file here, an entry in [`ALL`], and a pair of markers in docs/performance.md.
+//! A workload is a file here, an entry in [`ALL`], and for the manual a pair of markers in docs/performance.md.
 
 mod backlog;
 mod cold;
+mod enrich;
 mod formats;
+mod freshness;
+mod million;
+mod ranges;
 mod large;
 mod misses;
 mod rebalance;
@@ -18,7 +22,11 @@ use crate::report::Section;
 type Workload = fn(&Bench) -> Section;
 
 pub const ALL: &[(&str, Workload)] = &[
+    ("enrich", enrich::run),
     ("cold", cold::run),
+    ("freshness", freshness::run),
+    ("million", million::run),
+    ("ranges", ranges::run),
     ("warm", warm::run),
     ("formats", formats::run),
     ("steady", steady::run),

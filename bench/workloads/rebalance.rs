@@ -23,9 +23,7 @@ struct Stall {
 }
 
 pub fn run(bench: &Bench) -> Section {
-    let customers = bench.customers();
-    let orders = customers.shuffled().map(|customer| customers.order(customer));
-    let cases: Vec<_> = orders.take(RECORDS).collect();
+    let cases: Vec<_> = bench.customers().orders().take(RECORDS).collect();
 
     let (mut rows, mut stalls) = (Vec::new(), Vec::new());
     for delivery in ["at_least_once", "exactly_once"] {

@@ -7,14 +7,14 @@ use crate::Bench;
 use crate::group::Group;
 use crate::report::{Goal, Section, count, number};
 use crate::support::proxy::Proxy;
-use crate::trial::{ROUNDS, median};
+use crate::trial::{ROUNDS, Spread};
 
 const DELAY: Duration = Duration::from_millis(250);
 const RECORDS: usize = 16_000;
 
 pub fn run(bench: &Bench) -> Section {
     let customers = bench.customers();
-    let mut orders = customers.shuffled().map(|customer| customers.order(customer));
+    let mut orders = customers.orders();
     let proxy = Proxy::new(&bench.search.url);
     proxy.intercept(|_, reply| {
         sleep(DELAY);
@@ -35,18 +35,18 @@ pub fn run(bench: &Bench) -> Section {
             group.topics.load(&cases);
             let start = Instant::now();
             group.topics.release();
-            group.topics.check(&from, &cases, |_, _| took = start.elapsed());
+            group.topics.check(&from, &cases, |_, _, _| took = start.elapsed());
             records as f64 / took.as_secs_f64()
         };
         round();
-        (workers, median([(); ROUNDS].map(|()| round())))
+        (workers, Spread::of([(); ROUNDS].map(|()| round())))
     });
 
     let mut section = Section::default();
-    let gain = |rate: f64| rate / rates[0].1;
+    let gain = |rate: Spread| rate.median / rates[0].1.median;
     let row =
-        |(workers, rate)| [count(workers), count(records), number(rate), number(gain(rate)) + "x"];
-    section.table(["Workers", "Records a round", "Records/s", "Against one"], &rates.map(row));
+        |(workers, rate): (_, Spread)| [count(workers), rate.to_string(), number(gain(rate)) + "x"];
+    section.table(["Workers", "Records/s", "Against one"], &rates.map(row));
     section.target("Four workers against one", gain(rates[2].1), Goal::AtLeast(3.5), "x");
     section
 }

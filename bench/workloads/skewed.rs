@@ -3,18 +3,15 @@
 use crate::Bench;
 use crate::contender::Contender;
 use crate::report::Section;
-use crate::trial::{Size, Trial};
-
-/// The same for all, so that the two caches meet the same keys.
-const SIZE: Size = Size { warm_up: 100_000, round: 50_000 };
+use crate::trial::{Trial, race};
 
 pub fn run(bench: &Bench) -> Section {
     let customers = bench.customers();
-    let rows = [Contender::live(), Contender::cached(), Contender::BATCHED].map(|contender| {
+    let mut trials = [Contender::live(), Contender::cached(), Contender::BATCHED].map(|contender| {
         let orders = customers.skewed().map(|customer| customers.order(customer));
-        Trial::start(bench, contender, &customers.tables).measure(SIZE, orders)
+        Trial::start(bench, contender, &customers.tables, 50_000, orders)
     });
     let mut section = Section::default();
-    section.figures(&rows.each_ref());
+    section.figures(&race(trials.each_mut()));
     section
 }

@@ -1,44 +1,49 @@
-//! Latency from input to output, at a steady rate and with no cache.
+//! Latency from input to output, at a steady rate.
 
 use std::time::Duration;
 
 use crate::Bench;
 use crate::contender::Contender;
-use crate::report::{Goal, Section, count, number};
-use crate::trial::{ROUNDS, Trial, median};
+use crate::data::Case;
+use crate::report::{Goal, Section, count};
+use crate::trial::{ROUNDS, Spread, Trial};
 
 const PER_SECOND: usize = 5_000;
-const RECORDS: usize = 5 * PER_SECOND;
+const RECORDS: usize = 4 * PER_SECOND;
 
 pub fn run(bench: &Bench) -> Section {
     let customers = bench.customers();
-    let mut orders = customers.shuffled().map(|customer| customers.order(customer));
-    let mut trial = Trial::start(bench, Contender::live(), &customers.tables);
-    trial.warm_up(RECORDS, &mut orders);
-
-    let records = bench.options.scaled(RECORDS);
-    let mut round = || {
-        let cases: Vec<_> = orders.by_ref().take(records).collect();
-        let streamed = trial.topics.stream(&cases, Duration::from_secs(1) / PER_SECOND as u32);
-        let mut latencies: Vec<_> = streamed.into_iter().map(|(_, latency)| latency).collect();
-        latencies.sort();
-        latencies
-    };
+    let start = |contender| Trial::start(bench, contender, &customers.tables, RECORDS, customers.orders());
+    let mut trials = [
+        start(Contender::live()),
+        start(Contender::following()),
+        Trial::start(bench, Contender::FLOOR, &[], RECORDS, customers.orders().map(Case::unenriched)),
+    ];
     // Many small requests take other paths through the servers than a backlog does.
-    round();
-    let rounds = [(); ROUNDS].map(|()| round());
-    let [p50, p99] = [50, 99].map(|percent| {
-        median(rounds.each_ref().map(|sorted| sorted[records * percent / 100].as_secs_f64() * 1e3))
-    });
+    for trial in &mut trials {
+        trial.warm_up();
+        percentiles(trial);
+    }
+    let rounds = customers.while_changing(|| [(); ROUNDS].map(|()| trials.each_mut().map(percentiles)));
+    let spreads = |trial: usize| [0, 1].map(|which| Spread::of(rounds.map(|round| round[trial][which])));
 
     let mut section = Section::default();
-    section.text(format!(
-        "At {} records/s, in rounds of {} records, p50 is {} ms and p99 is {} ms.",
-        count(PER_SECOND),
-        count(records),
-        number(p50),
-        number(p99),
-    ));
-    section.target("p99 from input to output", p99, Goal::Under(50.0), " ms");
+    section.text(format!("At {} records/s, while the index takes 100 writes a second:", count(PER_SECOND)));
+    let row = |trial: usize| {
+        let [p50, p99] = spreads(trial).map(|spread| spread.to_string());
+        [trials[trial].name.to_owned(), p50, p99]
+    };
+    section.table(["Contender", "p50, ms", "p99, ms"], &[0, 1, 2].map(row));
+    let ratio = spreads(1)[1].median / spreads(2)[1].median;
+    section.target("inlay, followed: p99 against the floor's", ratio, Goal::AtMost(2.0), "x");
     section
+}
+
+/// Streams one round, and gives its p50 and p99 in milliseconds.
+fn percentiles(trial: &mut Trial<'_>) -> [f64; 2] {
+    let cases = trial.next_cases();
+    let streamed = trial.topics.stream(&cases, Duration::from_secs(1) / PER_SECOND as u32);
+    let mut latencies: Vec<_> = streamed.into_iter().map(|(_, latency)| latency).collect();
+    latencies.sort();
+    [50, 99].map(|percent| latencies[cases.len() * percent / 100].as_secs_f64() * 1e3)
 }

@@ -1,5 +1,7 @@
 //! One entry of `lookups`, as written. `rules` compiles it.
 
+use std::time::Duration;
+
 use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -52,7 +54,7 @@ pub struct Lookup {
     pub wait_for: Option<Period>,
     /// Remember answers for a while.
     pub cache: Option<Cache>,
-    /// Hold the whole index in memory. For exact keys only.
+    /// Hold the whole index in memory, and match keys there.
     pub preload: Option<Preload>,
     /// Fetch only these fields. The server then respells decimals.
     #[serde(default)]
@@ -142,16 +144,49 @@ impl Default for Cache {
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Preload {
-    /// The time between the end of one load and the start of the next.
-    pub refresh: Period,
-    /// The most memory for one copy. Two exist during a refresh.
+    /// How often to ask the index what has changed, and to change the copy with it.
+    pub follow: Option<Period>,
+    /// The time between the end of one whole load and the start of the next: `5m` if not given, or never with `follow`.
+    pub refresh: Option<Period>,
+    /// While the copy is older, keys are asked of the server. With `follow` it is `30s` if not given, or ten times `follow` if that is longer.
+    pub max_age: Option<Period>,
+    /// The most memory for one copy. Two exist during a refresh, unless it has `follow`.
     pub max_size: Size,
+    /// If the index outgrows `max_size`: refuse to start and later keep the old copy, or ask the server.
+    pub on_overflow: OnOverflow,
+}
+
+impl Preload {
+    pub const REFRESH: Duration = Duration::from_secs(300);
+    const MAX_AGE: Duration = Duration::from_secs(30);
+
+    pub fn refresh(self) -> Option<Duration> {
+        self.refresh.map(|period| period.0).or(self.follow.is_none().then_some(Self::REFRESH))
+    }
+
+    pub fn max_age(self) -> Option<Duration> {
+        let when_followed = self.follow.map(|follow| Self::MAX_AGE.max(10 * follow.0));
+        self.max_age.map(|period| period.0).or(when_followed)
+    }
 }
 
 impl Default for Preload {
     fn default() -> Self {
-        Self { refresh: Period::millis(300_000), max_size: Size::mib(64) }
+        Self {
+            follow: None,
+            refresh: None,
+            max_age: None,
+            max_size: Size::mib(64),
+            on_overflow: OnOverflow::Fail,
+        }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OnOverflow {
+    Fail,
+    Live,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]

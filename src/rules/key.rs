@@ -3,11 +3,12 @@
 //! Each part is a tag and its text. The tags are bytes that UTF-8 never holds, so they also
 //! separate the parts, and equal values give equal bytes.
 
-use std::borrow::{Borrow, Cow};
+use std::borrow::Borrow;
 use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+use smallvec::SmallVec;
 
 use crate::record::json::Shape;
 
@@ -80,15 +81,6 @@ impl<'a> Key<'a> {
     pub fn bytes(self) -> &'a [u8] {
         self.0
     }
-
-    /// The key with each part taken as text, so that `7` and `"7"` are the same.
-    pub fn to_term(self) -> Term<'a> {
-        let is_other_tag = |byte: u8| (LOWEST_TAG..TEXT).contains(&byte);
-        if !self.0.iter().any(|byte| is_other_tag(*byte)) {
-            return Term(Cow::Borrowed(self.0));
-        }
-        Term(self.0.iter().map(|&byte| if is_other_tag(byte) { TEXT } else { byte }).collect())
-    }
 }
 
 /// An owned key, or one that is being built.
@@ -137,18 +129,15 @@ impl From<Key<'_>> for KeyBuf {
     }
 }
 
-/// A key as an index holds it: text only. Hits are matched to keys by their terms.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Term<'a>(Cow<'a, [u8]>);
+/// A key's exact parts as an index holds them: text only. Documents are found by their terms.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Term(SmallVec<[u8; 32]>);
 
-impl Term<'_> {
-    pub fn empty() -> Self {
-        Self(Cow::Borrowed(&[]))
-    }
-
-    /// This term with one more part.
-    pub fn with(&self, text: &str) -> Term<'static> {
-        Term([&self.0, &[TEXT][..], text.as_bytes()].concat().into())
+impl Term {
+    /// `None` stands for a field that the document lacks.
+    pub fn push(&mut self, text: Option<&str>) {
+        self.0.push(if text.is_some() { TEXT } else { JSON });
+        self.0.extend_from_slice(text.unwrap_or_default().as_bytes());
     }
 
     pub fn as_key(&self) -> Key<'_> {
@@ -221,11 +210,10 @@ mod tests {
     }
 
     #[test]
-    fn a_number_and_its_text_are_two_keys_and_one_term() {
+    fn a_number_and_its_text_are_two_keys() {
         let [number, text] =
             [Part::Number("7"), Part::Text("7")].map(|part| KeyBuf::from_iter([part]));
         let mut keys = KeySet::default();
         assert_eq!([&number, &text, &number].map(|key| keys.insert(key.as_key())), [0, 1, 0]);
-        assert_eq!(number.as_key().to_term(), Term::empty().with("7"));
     }
 }

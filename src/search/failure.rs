@@ -45,6 +45,10 @@ impl Failure {
         !matches!(self, Self::Passing(_) | Self::Setup(_))
     }
 
+    pub fn may_lie_with_documents(&self) -> bool {
+        self.is_about_size() || matches!(self, Self::UnreadableDocument)
+    }
+
     /// Whether requests of this size are likely to fail whatever their keys.
     pub fn is_about_size(&self) -> bool {
         match self {

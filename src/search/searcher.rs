@@ -244,11 +244,11 @@ impl LookupState {
         Ok(plan.warnings.clone())
     }
 
-    /// Fills in what memory knows. A copy's answers are not charged, since it holds them anyway.
+    /// Fills in what memory knows.
     fn recall(&self, list: &mut KeyList<'_>, allowance: &mut Allowance<'_>) -> Result<(), NoRoom> {
         match &self.memory {
             Memory::Nothing => {}
-            Memory::Preload(preload) => preload.answer(&mut list.entries),
+            Memory::Preload(preload) => preload.answer(list, allowance)?,
             Memory::Cache(cache, metrics) => {
                 let (now, mut hits, mut misses) = (Instant::now(), 0, 0);
                 for entry in list.entries.iter_mut().filter(|entry| entry.answer.is_none()) {

@@ -42,6 +42,8 @@ pub struct Metrics {
     cache_requests: IntCounterVec,
     preload_age: GaugeVec,
     preload_bytes: IntGaugeVec,
+    preload_keys: IntCounterVec,
+    preload_changes: IntCounterVec,
     preloads: Mutex<Vec<PreloadMetrics>>,
 }
 
@@ -75,15 +77,23 @@ pub struct CacheMetrics {
 
 #[derive(Clone)]
 pub struct PreloadMetrics {
-    loaded_at: Arc<Mutex<Instant>>,
+    as_of: Arc<Mutex<Instant>>,
     age: Gauge,
     bytes: IntGauge,
+    pub answered: IntCounter,
+    pub asked: IntCounter,
+    pub stored: IntCounter,
+    pub removed: IntCounter,
 }
 
 impl PreloadMetrics {
-    pub fn note_load(&self, asked_at: Instant, bytes: usize) {
-        *self.loaded_at.lock() = asked_at;
+    pub fn note_copy(&self, as_of: Instant, bytes: usize) {
+        *self.as_of.lock() = as_of;
         self.bytes.set(bytes as i64);
+    }
+
+    pub fn note_no_copy(&self) {
+        self.bytes.set(0);
     }
 }
 
@@ -184,7 +194,7 @@ impl Metrics {
                 GaugeVec::new(
                     Opts::new(
                         "inlay_preload_age_seconds",
-                        "Time since the copy in use began to be read.",
+                        "Time since the copy was last known to hold all of its index.",
                     ),
                     &["lookup"],
                 )?,
@@ -193,6 +203,16 @@ impl Metrics {
                 "inlay_preload_bytes",
                 "Size of the copy in use, as counted against max_size.",
                 &["lookup"],
+            )?,
+            preload_keys: counters(
+                "inlay_preload_keys_total",
+                "Distinct keys of each batch, by whether the copy answered or the server was asked.",
+                &["lookup", "result"],
+            )?,
+            preload_changes: counters(
+                "inlay_preload_changes_total",
+                "Documents that following stored in the copy or removed from it.",
+                &["lookup", "change"],
             )?,
             preloads: Mutex::default(),
             registry,
@@ -221,9 +241,13 @@ impl Metrics {
 
     pub fn preload(&self, lookup: &str) -> PreloadMetrics {
         let metrics = PreloadMetrics {
-            loaded_at: Arc::new(Mutex::new(Instant::now())),
+            as_of: Arc::new(Mutex::new(Instant::now())),
             age: self.preload_age.with_label_values(&[lookup]),
             bytes: self.preload_bytes.with_label_values(&[lookup]),
+            answered: self.preload_keys.with_label_values(&[lookup, "answered"]),
+            asked: self.preload_keys.with_label_values(&[lookup, "asked"]),
+            stored: self.preload_changes.with_label_values(&[lookup, "stored"]),
+            removed: self.preload_changes.with_label_values(&[lookup, "removed"]),
         };
         self.preloads.lock().push(metrics.clone());
         metrics
@@ -231,7 +255,7 @@ impl Metrics {
 
     pub fn render(&self) -> String {
         for preload in self.preloads.lock().iter() {
-            preload.age.set(preload.loaded_at.lock().elapsed().as_secs_f64());
+            preload.age.set(preload.as_of.lock().elapsed().as_secs_f64());
         }
         TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default()
     }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use crate::clock::{self, Ticks};
 use crate::data::{self, Fate};
 use crate::support::record::Record;
 
@@ -38,6 +39,7 @@ pub struct History<'a> {
     pub inputs: &'a [Entry],
     pub outputs: Vec<&'a Entry>,
     pub samples: Vec<Sample>,
+    pub ticks: &'a Ticks,
     /// Records with lower numbers must come out exactly once.
     pub may_repeat_from: u64,
 }
@@ -61,6 +63,8 @@ pub enum Flaw {
     /// It is not among the input's committed records.
     Invented,
     Wrong,
+    /// It lacks the followed document, or has too old a version.
+    Stale,
     Repeated,
     Reordered,
     Lost,
@@ -78,6 +82,7 @@ pub fn check(history: &History<'_>) -> Result<usize, (Flaw, u64)> {
         let demand = |holds: bool, flaw| holds.then_some(()).ok_or((flaw, n));
         let input = inputs.get(&n).ok_or((Flaw::Invented, n))?;
         demand(is_right(n, &input.record, output), Flaw::Wrong)?;
+        demand(is_fresh(output, history.ticks), Flaw::Stale)?;
         let is_copy = output.partition.0 == Role::Alerts;
         let is_repeat = first_outputs.contains_key(&(n, is_copy));
         demand(!is_repeat || n >= history.may_repeat_from, Flaw::Repeated)?;
@@ -108,9 +113,20 @@ pub fn number(entry: &Entry) -> u64 {
     data::number_of(&entry.record).unwrap_or(u64::MAX)
 }
 
+fn is_fresh(Entry { partition: (role, _), record, .. }: &Entry, ticks: &Ticks) -> bool {
+    let version = record.header(clock::HEADER).and_then(|version| version.parse().ok());
+    *role == Role::Dead
+        || record.value.is_none()
+        || version >= Some(ticks.oldest_for(record.timestamp.unwrap()))
+}
+
 fn is_right(n: u64, input: &Record, Entry { partition: (role, _), record, .. }: &Entry) -> bool {
     let is_passed_on = (*role == Role::Output || (*role == Role::Alerts && data::is_copied(n)))
-        && record.headers == input.headers
+        && record
+            .headers
+            .iter()
+            .filter(|(name, _)| name != clock::HEADER.as_bytes())
+            .eq(&input.headers)
         && record.timestamp == input.timestamp;
     record.key == input.key
         && match data::fate(n) {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use crate::check::{Entry, Flaw, History, Role, check, number};
+use crate::clock;
 
 pub fn assert_forgeries_are_caught(sound: &History<'_>) {
     let is_enriched = |entry: &&Entry| {
@@ -34,6 +35,14 @@ pub fn assert_forgeries_are_caught(sound: &History<'_>) {
     for wrong in [&false_miss, &anothers_value, &dead] {
         expect(Flaw::Wrong, forge(sound, |history| history.outputs[position] = wrong));
     }
+    let mut stale = (*sound
+        .outputs
+        .iter()
+        .rfind(|entry| entry.record.header(clock::HEADER).is_some())
+        .unwrap())
+    .clone();
+    stale.record.headers.last_mut().unwrap().1 = Some(b"0".to_vec());
+    expect(Flaw::Stale, forge(sound, |history| history.outputs.insert(0, &stale)));
     expect(Flaw::Invented, forge(sound, |history| history.outputs.push(&aborted)));
     expect(Flaw::Lost, forge(sound, |history| _ = history.outputs.remove(position)));
     let copy = sound.outputs.iter().position(|entry| {

@@ -9,11 +9,13 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::brokers::SESSION_TIMEOUT;
-use crate::data::OUTPUT_LIMIT;
+use crate::clock;
+use crate::data::{ALIAS, OUTPUT_LIMIT};
 use crate::feed::Feed;
 use crate::support::inlay::Inlay;
 use crate::support::kafka::{Kafka, Topic};
 use crate::support::process::Process;
+use crate::support::search::Search;
 
 pub const WORKERS: usize = 3;
 pub const MAX_POLL_INTERVAL: Duration = Duration::from_secs(10);
@@ -47,7 +49,7 @@ impl Group {
         (delivery, protocol): (&'static str, &'static str),
         kafka: &Kafka,
         feed: &Feed<'_>,
-        (brokers, registry, url, index): (&str, &str, &str, &str),
+        (brokers, registry, url, search): (&str, &str, &str, &Search),
     ) -> Self {
         let name = format!("{delivery}-{protocol}");
         let limit = OUTPUT_LIMIT.to_string();
@@ -83,8 +85,15 @@ impl Group {
             // Twelve workers share the machine, and a stall has to fill their windows.
             "batch": {"linger": "150ms"},
             "limits": {"in_flight": "512KiB"},
-            "lookups": [{"name": "v", "index": index, "coordinates": "/k => k", "copy": {"from": "$.v", "to": "/v", "type": "long"}}],
-            "output": {"routes": [{"when": "endsWith(/v, '6')", "topic": alerts.name, "also": true}]},
+            "lookups": [
+                {"name": "v", "index": search.name(ALIAS), "coordinates": "/k => k", "copy": {"from": "$.v", "to": "/v", "type": "long"}},
+                clock::lookup(search),
+            ],
+            "output": {
+                "headers": {clock::HEADER: "/version"},
+                "remove": "/version",
+                "routes": [{"when": "endsWith(/v, '6')", "topic": alerts.name, "also": true}],
+            },
         });
         let workers = Mutex::new((0..=WORKERS).map(|_| None).collect());
         let output = Mutex::new(output);

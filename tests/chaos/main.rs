@@ -4,6 +4,7 @@
 mod avro;
 mod brokers;
 mod check;
+mod clock;
 mod data;
 mod doctor;
 mod feed;
@@ -23,6 +24,7 @@ use nix::sys::signal::Signal::SIGTERM;
 
 use brokers::Brokers;
 use check::{History, Sample};
+use clock::Ticks;
 use feed::Feed;
 use group::{Group, WORKERS};
 use ledger::Observer;
@@ -76,17 +78,13 @@ fn main() {
     search_server.wait_until_ready();
     let search = Search::new(&format!("http://{}", search_server.address()));
     data::load(&search);
+    clock::create(&search);
     let proxy = Proxy::new(&search.url);
     let mut kafka = Kafka::new(&brokers.list());
     kafka.replication = brokers::COUNT as i32;
     avro::register(&registry, &kafka.name("input-value"));
     let feed = Feed::new(&kafka);
-    let servers = (
-        &*brokers.relayed_list(),
-        &*registry_proxy.url(),
-        &*proxy.url(),
-        &*search.name(data::ALIAS),
-    );
+    let servers = (&*brokers.relayed_list(), &*registry_proxy.url(), &*proxy.url(), &search);
     let groups = VARIANTS.map(|variant| Group::new(variant, &kafka, &feed, servers));
 
     let nemesis = Nemesis {
@@ -100,25 +98,29 @@ fn main() {
         feed: &feed,
         groups: &groups,
     };
-    let (first_harsh_record, samples) = thread::scope(|scope| {
+    let (first_harsh_record, (samples, ticks)) = thread::scope(|scope| {
         let play = scope.spawn(|| play(nemesis, &schedule));
-        let samples = thread::scope(|scope| {
+        let observed = thread::scope(|scope| {
             let is_over = || play.is_finished();
             let (kafka, feed, per_second) = (&kafka, &feed, schedule.per_second);
             scope.spawn(move || feed.stream(per_second, is_over));
+            let search = &search;
+            let ticks = scope.spawn(move || Ticks::run(search, is_over));
             let watchers = groups
                 .each_ref()
                 .map(|group| scope.spawn(move || watch(kafka, feed, group, is_over)));
-            watchers.map(|watcher| watcher.join().unwrap())
+            (watchers.map(|watcher| watcher.join().unwrap()), ticks.join().unwrap())
         });
-        (play.join().unwrap_or_else(|panic| panic::resume_unwind(panic)), samples)
+        (play.join().unwrap_or_else(|panic| panic::resume_unwind(panic)), observed)
     });
     drain(&kafka, &feed, &groups);
     for group in &groups {
+        let answered = group.metric("inlay_preload_keys_total", &[("result", "answered")]);
+        assert!(answered > 0.0, "{}: the followed copy answered nothing", group.name);
         (0..WORKERS).for_each(|instance| group.stop(instance, SIGTERM));
     }
 
-    judge(&kafka, &registry, &feed, groups.iter().zip(samples), first_harsh_record);
+    judge(&kafka, &registry, &feed, groups.iter().zip(samples), &ticks, first_harsh_record);
     println!("Passed, in {} s.", started.elapsed().as_secs());
 }
 
@@ -174,6 +176,7 @@ fn judge<'a>(
     registry: &Registry,
     feed: &Feed<'_>,
     groups: impl Iterator<Item = (&'a Group, Vec<Sample>)>,
+    ticks: &Ticks,
     first_harsh_record: u64,
 ) {
     let inputs = ledger::read(kafka, ledger::inputs(feed));
@@ -190,6 +193,7 @@ fn judge<'a>(
             inputs: &inputs,
             outputs: outputs.iter().collect(),
             samples,
+            ticks,
             may_repeat_from: if is_exact { u64::MAX } else { first_harsh_record },
         };
         let repeats = check::check(&history).unwrap_or_else(|(flaw, n)| {

@@ -105,3 +105,13 @@ tests:
     promql_expr_test:
       - {eval_time: 55m, expr: *firing, exp_samples: []}
       - {eval_time: 65m, expr: *firing, exp_samples: [{labels: '{alertname="InlayPreloadStale"}', value: 1}]}
+
+  - name: a followed copy stops answering
+    interval: 1m
+    input_series:
+      - {series: 'inlay_consumer_lag{job="inlay", instance="a"}', values: "0x60"}
+      - {series: 'inlay_preload_keys_total{job="inlay", instance="a", lookup="plane", result="answered"}', values: "0+100x20 2000x40"}
+      - {series: 'inlay_preload_keys_total{job="inlay", instance="a", lookup="plane", result="asked"}', values: "0+1x20 120+100x40"}
+    promql_expr_test:
+      - {eval_time: 30m, expr: *firing, exp_samples: []}
+      - {eval_time: 45m, expr: *firing, exp_samples: [{labels: '{alertname="InlayPreloadBypassed"}', value: 1}]}

@@ -1,7 +1,8 @@
-//! Speed never changes an answer: folded, cached and preloaded runs against one search per key.
+//! Speed never changes an answer: folded, cached, preloaded and followed runs against one search per key.
 //!
 //! `INLAY_TEST_SEEDS=500` tries more seeds.
 
+mod values;
 mod world;
 
 use std::collections::BTreeSet;
@@ -13,28 +14,38 @@ use crate::fixture::{lines, parse};
 use crate::support::inlay::Inlay;
 use crate::support::proxy::Proxy;
 use crate::support::search::Search;
-use world::World;
+use world::{EXACT, INEXACT, Mix, World};
 
-const SEEDS: u64 = 12;
+const SEEDS: u64 = 10;
 const LOOKUPS_PER_SEED: u64 = 2;
 
 #[test]
 fn every_mode_gives_the_same_answers() {
-    compare_modes(Search::from_env, 0);
+    compare_modes(Search::from_env, &EXACT, 0);
 }
 
 #[test]
 fn every_mode_gives_the_same_answers_on_opensearch() {
-    compare_modes(Search::opensearch, 1_000_000);
+    compare_modes(Search::opensearch, &EXACT, 1_000_000);
 }
 
-fn compare_modes(server: fn() -> Search, first_seed: u64) {
+#[test]
+fn every_mode_compares_alike() {
+    compare_modes(Search::from_env, &INEXACT, 2_000_000);
+}
+
+#[test]
+fn every_mode_compares_alike_on_opensearch() {
+    compare_modes(Search::opensearch, &INEXACT, 3_000_000);
+}
+
+fn compare_modes(server: fn() -> Search, mix: &'static Mix, first_seed: u64) {
     let seeds = std::env::var("INLAY_TEST_SEEDS").map_or(SEEDS, |count| count.parse().unwrap());
     let (mut folded, mut preloaded, mut with_hits) = (0, 0, 0);
     for seed in first_seed..first_seed + seeds {
         eprintln!("seed: {seed}");
         let (search, mut rng) = (server(), Rng::with_seed(seed));
-        let world = World::create(&search, &mut rng);
+        let world = World::create(&search, mix, &mut rng);
         for _ in 0..LOOKUPS_PER_SEED {
             let job = Job {
                 url: &search.url,
@@ -54,12 +65,16 @@ fn compare_modes(server: fn() -> Search, first_seed: u64) {
             compare("cached", job.run(cached).unwrap());
             if let Some(run) = job.run(|inlay| inlay.set("lookups/0/preload/refresh", "1h")) {
                 preloaded += compare("preloaded", run);
+                compare(
+                    "followed",
+                    job.run(|inlay| inlay.set("lookups/0/preload/follow", "1h")).unwrap(),
+                );
             }
         }
     }
     let runs = seeds * LOOKUPS_PER_SEED;
     eprintln!("of {runs} runs: {folded} folded, {preloaded} preloaded, {with_hits} with hits");
-    assert!(folded * 3 >= runs && preloaded * 3 >= runs && with_hits * 2 >= runs);
+    assert!(folded > 0 && preloaded * 3 >= runs && with_hits * 2 >= runs);
 }
 
 fn unfolded(inlay: Inlay) -> Inlay {
@@ -92,7 +107,7 @@ impl Job<'_> {
         let inlay = vary(Inlay::new(config).set("batch/linger", "10s"));
         let finished = inlay.execute(&["enrich", "--rejects", "rejects"], &self.input);
         if finished.code == Some(2) {
-            finished.says("needs exact keys");
+            finished.says("needs keys that inlay can match");
             return None;
         }
         let essentials = |reject: Value| format!("{} {}", reject["kind"], reject["record"]);

@@ -85,7 +85,39 @@ fn an_alias_that_moves_to_an_index_with_a_normalizer_gives_no_wrong_answer() {
     pipeline.wait_for_outputs(&worker, 4);
     let expected = iter::zip(keys, [1, 1, 2, 2]).map(|(k, v)| json!({"k": k, "v": v}).to_string());
     assert_eq!(pipeline.output_lines(), lines(expected));
-    assert!(!proxy.searches_for("ABC").last().unwrap().asks_for("abc"));
+    assert!(proxy.searches_for("abc").last().unwrap().asks_for("xyz"));
+}
+
+#[test]
+fn prices_at_a_time_fold_on_their_product_and_fetch_only_those_of_that_time() {
+    let fields =
+        json!({"k": {"type": "keyword"}, "from": {"type": "long"}, "to": {"type": "long"}});
+    let price = |n: usize| json!({"k": key(n % 20), "from": n / 20, "to": n / 20 + 1, "v": n});
+    let things =
+        Things::holding(json!({"mappings": {"properties": fields}}), (0..1_000).map(price));
+    let coordinates = json!(["/k => k", {"path": "/at", "field": "from", "op": "lte"}, {"path": "/at", "field": "to", "op": "gt"}]);
+    let order = |n: usize| json!({"k": key(n % 20), "at": n / 20});
+    let priced = |n: usize| json!({"k": key(n % 20), "at": n / 20, "v": n}).to_string();
+    let inlay = things.inlay().set("lookups/0/coordinates", coordinates).set("batch/linger", "10s");
+    inlay
+        .enrich(lines((500..560).map(|n| order(n).to_string())))
+        .exits(0)
+        .prints(&lines((500..560).map(priced)));
+    assert_eq!(keys_per_item(&things), [20]);
+}
+
+#[test]
+fn addresses_fold_however_they_are_spelt() {
+    let documents = [json!({"k": "10.0.0.1", "v": 1}), json!({"k": "2001:db8::1", "v": 2})];
+    let things = Things::holding(k_mapped_as(json!({"type": "ip"})), documents);
+    let keys = ["::ffff:10.0.0.1", "2001:DB8:0::1"];
+    let inlay = things.inlay().set("batch/linger", "10s");
+    let expected = iter::zip(keys, 1..).map(|(k, v)| json!({"k": k, "v": v}).to_string());
+    inlay
+        .enrich(lines(keys.map(|k| json!({"k": k}).to_string())))
+        .exits(0)
+        .prints(&lines(expected));
+    assert!(things.proxy.searches_for("10.0.0.1")[0].asks_for("2001:db8::1"));
 }
 
 #[test]

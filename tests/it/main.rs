@@ -22,6 +22,7 @@ mod failover;
 mod faults;
 mod files;
 mod folding;
+mod following;
 mod formats;
 mod isolation;
 mod language;

@@ -8,7 +8,9 @@ use crate::fixture::{
     KEYS, Pipeline, Things, enriched, k_mapped_as, key, lines, numbered, parse, plain,
 };
 use crate::support::http::Reply;
+use crate::support::inlay::Inlay;
 use crate::support::process::Process;
+use crate::support::search::Search;
 
 /// More documents than one page of a load holds.
 const PAGES_WORTH: usize = 2_500;
@@ -127,18 +129,39 @@ fn an_index_that_is_too_large_is_refused_at_start() {
 }
 
 #[test]
-fn a_lookup_that_is_not_exact_is_refused_at_start_with_the_reason() {
+fn a_lookup_that_only_the_server_can_decide_is_refused_at_start_with_the_reason() {
     for (field, op, reason) in [
-        (json!({"type": "keyword", "normalizer": "lowercase"}), "literal", "has a normalizer"),
         (json!({"type": "keyword", "doc_values": false}), "literal", "has no doc values"),
         (json!({"type": "text"}), "literal", "is not a keyword"),
-        (json!({"type": "keyword"}), "gte", "op: gte"),
+        (json!({"type": "keyword"}), "wildcard", "op: wildcard"),
     ] {
         let things = Things::holding(k_mapped_as(field), []);
         let inlay = things.inlay().set("lookups/0/preload/refresh", "1h");
         let inlay =
             inlay.set("lookups/0/coordinates/0", json!({"path": "/k", "field": "k", "op": op}));
         inlay.enrich(plain(1)).exits(2).says("lookups[0].preload").says(reason).prints("");
+    }
+}
+
+#[test]
+fn only_a_normalizer_that_just_lowers_case_is_preloaded_on_opensearch() {
+    let search = Search::opensearch();
+    for (name, filter, code) in [
+        ("plain", json!(["lowercase", "asciifolding"]), 0),
+        ("trimming", json!(["lowercase", "trim"]), 2),
+        ("lowercase", json!(["uppercase"]), 2),
+    ] {
+        let mut definition = k_mapped_as(json!({"type": "keyword", "normalizer": name}));
+        definition["settings"]["analysis"]["normalizer"][name] =
+            json!({"type": "custom", "filter": filter});
+        search.create(name, definition);
+        search.bulk(name, [json!({"k": "É", "v": 1})]);
+        let lookup = json!({"name": "a", "index": search.name(name), "coordinates": "/k => k", "copy": "$.v => /v", "preload": {}});
+        let inlay = Inlay::new(json!({"elasticsearch": {"url": search.url}, "lookups": [lookup]}));
+        match inlay.enrich(r#"{"k":"E"}"#).exits(code) {
+            finished if code == 0 => finished.prints("{\"k\":\"E\",\"v\":1}\n"),
+            finished => finished.says("has a normalizer"),
+        };
     }
 }
 

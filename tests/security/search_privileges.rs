@@ -41,7 +41,7 @@ fn read_and_view_index_metadata_are_enough_and_each_is_needed() {
     let things = Things { proxy: Proxy::new(&search.url), search };
     let direct = || things.inlay().set("elasticsearch/url", format!("http://{}", node.address()));
 
-    for preload in [Value::Null, json!({"refresh": "1h"})] {
+    for preload in [Value::Null, json!({"refresh": "1h"}), json!({"follow": "1s"})] {
         let as_user = |user| {
             direct()
                 .set("elasticsearch/username", user)

@@ -7,7 +7,7 @@ use reqwest::Method;
 use reqwest::blocking::RequestBuilder;
 use serde_json::{Value, json};
 
-use super::{http, unique_prefix};
+use super::{http, unique_prefix, wait_until};
 
 const BULK_BYTES: usize = 4 << 20;
 
@@ -59,7 +59,8 @@ impl Search {
     /// `definition` may hold `mappings` and `settings`.
     pub fn create(&self, index: &str, mut definition: Value) {
         // One node cannot place a replica.
-        definition["settings"]["number_of_replicas"] = json!(0);
+        let replicas = &mut definition["settings"]["number_of_replicas"];
+        *replicas = json!(replicas.as_u64().unwrap_or(0));
         self.created.lock().push(index.to_owned());
         send(self.request(Method::PUT, index, "").json(&definition));
     }
@@ -139,7 +140,15 @@ impl Search {
         send(http::client().post(format!("{}/_aliases", self.url)).json(&body));
     }
 
-    fn refresh(&self, index: &str) {
+    /// `condition` is a query string for the cluster's health.
+    pub fn wait_for_health(&self, condition: &str) {
+        let url = format!("{}/_cluster/health?timeout=1s&{condition}", self.url);
+        wait_until(condition, || {
+            http::client().get(&url).send().is_ok_and(|reply| reply.status().is_success())
+        });
+    }
+
+    pub fn refresh(&self, index: &str) {
         send(self.request(Method::POST, index, "/_refresh"));
     }
 

@@ -14,6 +14,8 @@ use tempfile::TempDir;
 use super::{http, wait_until};
 
 const DEV: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/dev");
+/// A file for Elasticsearch's `jvm.options.d`.
+const QUICK_START: (&str, &str) = ("quick-start.options", "-XX:TieredStopAtLevel=1");
 const BROKER_STARTED: &str = "Kafka Server started";
 
 /// Below the ephemeral range, so that no client takes it while its server is down.
@@ -68,6 +70,33 @@ impl Server {
         Self { port, ready_line: None, command, child: None, directory }.launched()
     }
 
+    /// Two search nodes of one cluster, ready. The first is its master.
+    pub fn search_pair() -> [Self; 2] {
+        let transports = [free_port(), free_port()];
+        let mut nodes = [("first", "master,data"), ("second", "data")].map(|(name, roles)| {
+            let (directory, port) = (TempDir::new().unwrap(), free_port());
+            let options = directory.path().join("config/jvm.options.d");
+            fs::create_dir_all(&options).unwrap();
+            fs::write(options.join(QUICK_START.0), QUICK_START.1).unwrap();
+            let mut command = Command::new(format!("{DEV}/search"));
+            command
+                .env("SEARCH_HEAP", "512m")
+                .arg("run")
+                .arg(directory.path())
+                .arg(port.to_string());
+            command.args([
+                format!("node.name={name}"),
+                format!("node.roles={roles}"),
+                format!("transport.port={}", transports[usize::from(name == "second")]),
+                format!("discovery.seed_hosts=127.0.0.1:{}", transports[0]),
+                "cluster.initial_master_nodes=first".to_owned(),
+            ]);
+            Self { port, ready_line: None, command, child: None, directory }.launched()
+        });
+        nodes.iter_mut().for_each(Self::wait_until_ready);
+        nodes
+    }
+
     /// A schema registry, starting.
     pub fn registry() -> Self {
         let (directory, port) = (TempDir::new().unwrap(), free_port());
@@ -81,8 +110,8 @@ impl Server {
         let (directory, port) = (TempDir::new().unwrap(), free_port());
         let config = directory.path().join("config");
         fs::create_dir_all(config.join("jvm.options.d")).unwrap();
-        let quick_start = ("jvm.options.d/quick-start.options", "-XX:TieredStopAtLevel=1");
-        for (name, contents) in files.iter().chain([&quick_start]) {
+        fs::write(config.join("jvm.options.d").join(QUICK_START.0), QUICK_START.1).unwrap();
+        for (name, contents) in files {
             fs::write(config.join(name), contents).unwrap();
         }
         let mut command = Command::new(format!("{DEV}/search"));

@@ -78,7 +78,9 @@ pub fn compile(written: config::Lookup, mut notes: Notes<'_>, context: Context<'
 }
 
 fn check_combinations(written: &config::Lookup, notes: &mut Notes<'_>) {
-    let preloads = written.preload.is_some();
+    let (preloads, preload) = (written.preload.is_some(), written.preload.unwrap_or_default());
+    let is_zero = |period: Option<config::Period>| period.is_some_and(|period| period.0.is_zero());
+    let renewal = preload.follow.map(|follow| follow.0).or(preload.refresh());
     let mistakes = [
         (written.index.split_at_commas().next().is_none(), "index", "is empty; name an index"),
         (
@@ -97,19 +99,21 @@ fn check_combinations(written: &config::Lookup, notes: &mut Notes<'_>) {
             "stands in place of `coordinates`; keep one of them",
         ),
         (
-            preloads && written.wait_for.is_some(),
+            preloads && preload.follow.is_none() && written.wait_for.is_some(),
             "wait_for",
-            "cannot be used with `preload`, whose copy does not see new documents; remove one of them",
+            "cannot be used with `preload`, whose copy does not see new documents; add `follow` to that, or remove one of them",
         ),
         (
             preloads && written.cache.is_some(),
             "cache",
             "has no use beside `preload`; remove one of them",
         ),
+        (is_zero(preload.refresh), "preload.refresh", "is zero; use a duration such as `5m`"),
+        (is_zero(preload.follow), "preload.follow", "is zero; use a duration such as `1s`"),
         (
-            written.preload.is_some_and(|preload| preload.refresh.0.is_zero()),
-            "preload.refresh",
-            "is zero; use a duration such as `5m`",
+            preload.max_age.is_some() && preload.max_age() <= renewal,
+            "preload.max_age",
+            "is no longer than `follow` or `refresh`, so even a sound copy would be too old; raise it",
         ),
     ];
     for (_, key, message) in mistakes.into_iter().filter(|mistake| mistake.0) {

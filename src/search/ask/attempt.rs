@@ -10,7 +10,8 @@ use tokio::time::Instant;
 use super::blame::{self, Suspect};
 use super::client::Search;
 use super::fetch::{Fetch, Fetched, Pending};
-use super::fold::{Fold, Share};
+use super::fold::{CROWD, Fold, Share};
+use super::live::LiveLookup;
 use super::reply::{Item, Page};
 use crate::budget::{Allowance, NoRoom};
 use crate::record::Kind;
@@ -18,7 +19,7 @@ use crate::record::json::Json;
 use crate::rules::{Answer, Key, Term};
 use crate::search::Halt;
 use crate::search::failure::Failure;
-use crate::search::plan::{Address, Mark, Plan, query, terms};
+use crate::search::plan::{Address, Mark, Plan, completion, query};
 
 /// The rest of the keys wait for the next attempt, which bounds the memory of the searches' text.
 const MAX_KEYS: usize = 16_000;
@@ -38,8 +39,7 @@ pub struct Task {
     pub company: usize,
     /// The share of a full reply that it is expected to bring.
     pub fill: f64,
-    /// With the number of each key's term.
-    fold: Option<(Fold, Vec<usize>)>,
+    fold: Option<Fold>,
 }
 
 pub struct Attempt<'f, 'k> {
@@ -105,12 +105,12 @@ impl<'f, 'k> Attempt<'f, 'k> {
         let (plan, live, pending) = (&*self.plan, &*self.fetch.live, &self.fetch.pending);
         let pace = live.pace.lock();
         let (per_request, most_hits) = (pace.keys_per_request(), pace.hits_per_request());
-        let may_fold = live.may_fold && pace.folding_pays() && terms::inexactness(plan).is_none();
+        let may_fold = live.may_fold && pace.folding_pays() && !plan.listed.is_empty();
         let keys_to_ask = keys_to_ask(pending, per_request);
         drop(pace);
 
         let mut singles = Vec::new();
-        let mut foldable = BTreeMap::<(usize, Address<'_>), Vec<(usize, Term<'_>)>>::new();
+        let mut foldable = BTreeMap::<(usize, Address<'_>), Vec<(usize, Term)>>::new();
         for (position, key) in pending.iter().enumerate().take(keys_to_ask) {
             let address = plan.address(key.key);
             if plan.groups_at(address).is_empty() {
@@ -118,8 +118,8 @@ impl<'f, 'k> Attempt<'f, 'k> {
                 continue;
             }
             let term =
-                if may_fold && key.folds_left > 0 { terms::of_key(plan, key.key) } else { None };
-            match term.filter(|term| !live.crowded.contains_key(term.as_key().bytes())) {
+                if may_fold && key.folds_left > 0 { Fold::term_of(plan, key.key) } else { None };
+            match term {
                 Some(term) => {
                     foldable.entry((key.company, address)).or_default().push((position, term))
                 }
@@ -135,28 +135,27 @@ impl<'f, 'k> Attempt<'f, 'k> {
             bytes < MAX_SEARCH_BYTES
         };
         for ((company, address), members) in foldable {
-            let most = Fold::most_terms(&plan.lookup)
+            let members = without_crowds(live, plan, members, &mut singles);
+            let most = Fold::most_keys(plan)
                 .min(company)
                 .min(per_request)
                 .min(live.client.max_keys_per_request());
-            let even_size = members.len().div_ceil(members.len().div_ceil(most));
+            let even_size = members.len().div_ceil(members.len().div_ceil(most).max(1)).max(1);
             for members in members.chunks(even_size) {
                 if let [(position, _)] = members {
                     singles.push(*position);
                     continue;
                 }
-                let (fold, numbers) = Fold::new(
-                    members.iter().map(|(_, term)| term),
-                    plan.groups_at(address),
-                    most_hits,
-                );
-                let searches =
-                    fold.searches(plan).map(|body| Search::new(plan, address, &body)).collect();
-                if !add(
-                    members.iter().map(|(position, _)| *position).collect(),
-                    searches,
-                    Some((fold, numbers)),
-                ) {
+                let terms = members.iter().map(|(_, term)| term);
+                let fold = Fold::new(terms, plan.groups_at(address), most_hits);
+                let positions = Vec::from_iter(members.iter().map(|(position, _)| *position));
+                let keys = Vec::from_iter(positions.iter().map(|position| pending[*position].key));
+                let searches = fold
+                    .searches(plan, &keys)
+                    .iter()
+                    .map(|body| Search::new(plan, address, body))
+                    .collect();
+                if !add(positions, searches, Some(fold)) {
                     return;
                 }
             }
@@ -198,13 +197,8 @@ impl<'f, 'k> Attempt<'f, 'k> {
         for (sum, more) in self.received.iter_mut().zip([task.keys.len(), hits, bytes]) {
             *sum += more;
         }
-        if let Some((fold, terms)) = &task.fold {
-            return self.share_out(
-                fold,
-                task.keys.iter().copied().zip(terms.iter().copied()),
-                &pages,
-                allowance,
-            );
+        if let Some(fold) = &task.fold {
+            return self.share_out(fold, &task.keys, &pages, allowance);
         }
         self.fetch.live.pace.lock().note_single_search();
         let answer = answer_for(&self.plan, self.fetch.pending[task.keys[0]].key, &pages[0]);
@@ -219,29 +213,30 @@ impl<'f, 'k> Attempt<'f, 'k> {
         }
     }
 
-    /// `keys` are each key's position, and the number of its term.
+    /// `keys` are positions in [`Fetch::pending`].
     fn share_out(
         &mut self,
         fold: &Fold,
-        keys: impl ExactSizeIterator<Item = (usize, usize)>,
+        keys: &[usize],
         pages: &[Page<'_>],
         allowance: &mut Allowance<'_>,
     ) -> Result<(), NoRoom> {
-        let (live, key_count) = (self.fetch.live.clone(), keys.len());
-        let mut split = fold.split(&self.plan, pages);
+        let (live, plan) = (self.fetch.live.clone(), self.plan.clone());
+        let mut split = fold.split(&plan, pages);
         let (mut answered, mut hits_needed) = (0, 0);
-        for (position, term) in keys {
+        for (member, &position) in keys.iter().enumerate() {
             let Some(split) = &mut split else {
                 self.fetch.pending[position].folds_left = 0;
                 continue;
             };
-            if split.is_crowded(&live.lookup, term) {
-                live.crowded.insert(fold.term(term).into(), ());
+            if let Some(documents) = split.crowd(member) {
+                live.crowded.insert(fold.term(member).into(), documents);
             }
-            match split.share(&live.lookup, term) {
+            let (share, hits) = split.share(member, self.fetch.pending[position].key);
+            match share {
                 Share::Answer(answer) => {
                     answered += 1;
-                    hits_needed += split.hits_needed(&live.lookup, term);
+                    hits_needed += hits;
                     self.hold(position, answer, allowance)?;
                 }
                 Share::CrowdedOut => self.fetch.pending[position].folds_left -= 1,
@@ -252,7 +247,7 @@ impl<'f, 'k> Attempt<'f, 'k> {
         let mut pace = live.pace.lock();
         pace.note_fold(answered, hits.saturating_sub(hits_needed));
         if split.is_some_and(|split| split.is_cut_off) {
-            pace.note_full_page(key_count, pages.iter().map(Page::size).sum());
+            pace.note_full_page(keys.len(), pages.iter().map(Page::size).sum());
         }
         Ok(())
     }
@@ -367,6 +362,28 @@ impl<'f, 'k> Attempt<'f, 'k> {
     }
 }
 
+/// Moves the keys whose term has too many documents for them to `singles`, and puts the others
+/// of each term side by side.
+fn without_crowds(
+    live: &LiveLookup,
+    plan: &Plan,
+    mut members: Vec<(usize, Term)>,
+    singles: &mut Vec<usize>,
+) -> Vec<(usize, Term)> {
+    if plan.listed.len() < plan.lookup.coordinates.len() {
+        members.sort_by(|a, b| a.1.cmp(&b.1));
+    }
+    let mut kept = Vec::with_capacity(members.len());
+    for same in members.chunk_by(|a, b| a.1 == b.1) {
+        if live.crowded.get(same[0].1.as_key().bytes()) > Some(CROWD * same.len()) {
+            singles.extend(same.iter().map(|(position, _)| *position));
+        } else {
+            kept.extend_from_slice(same);
+        }
+    }
+    kept
+}
+
 /// How many of the pending keys, from the first, one attempt takes.
 fn keys_to_ask(pending: &[Pending<'_>], per_request: usize) -> usize {
     let mut requests = 0.0;
@@ -391,7 +408,7 @@ pub fn answer_for(plan: &Plan, key: Key<'_>, page: &Page<'_>) -> Answer {
             let group =
                 plan.groups.iter().find(|group| group.indices.iter().any(|name| *name == index));
             let source = Json::trusted(hit.source().unwrap_or("{}"));
-            group.is_some_and(|group| terms::is_equal_in_source(plan, group, key, &source))
+            group.is_some_and(|group| completion::is_equal_in_source(plan, group, key, &source))
         });
     }
     lookup.answer(hits.into_iter().map(|hit| hit.copy(lookup)))

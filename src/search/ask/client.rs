@@ -23,14 +23,20 @@ pub struct Search(String);
 
 impl Search {
     pub fn new(plan: &Plan, address: Address<'_>, body: &Value) -> Self {
+        let routing = address.routing.map(|routing| ("routing", routing));
+        Self::with_option(plan.expression_for(address), routing, body)
+    }
+
+    /// In the shards of `index` that the preference names.
+    pub fn at((index, preference): (&str, Option<String>), body: &Value) -> Self {
+        Self::with_option(index, preference.as_deref().map(|shards| ("preference", shards)), body)
+    }
+
+    fn with_option(index: &str, option: Option<(&str, &str)>, body: &Value) -> Self {
         // Without these two, a missing index or a lost shard would read as no hits.
-        let mut header = json!({
-            "index": plan.expression_for(address),
-            "allow_no_indices": false,
-            "allow_partial_search_results": false,
-        });
-        if let Some(routing) = address.routing {
-            header["routing"] = json!(routing);
+        let mut header = json!({"index": index, "allow_no_indices": false, "allow_partial_search_results": false});
+        if let Some((name, value)) = option {
+            header[name] = json!(value);
         }
         Self(format!("{header}\n{body}\n"))
     }

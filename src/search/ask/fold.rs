@@ -1,4 +1,7 @@
-//! Asks for many exact keys in one search, and gives each hit back to the keys that it answers.
+//! Asks for many keys in one search, and gives each hit back to the keys that it answers.
+//!
+//! The search lists the keys' terms, which are their exact parts. Any other coordinates are then
+//! decided in memory.
 
 use std::ops::Range;
 
@@ -8,27 +11,29 @@ use serde_json::Value;
 use smallvec::SmallVec;
 
 use super::reply::Page;
+use crate::config::{Hits, Op};
 use crate::record::Rejection;
 use crate::rules::{Answer, Copied, Key, KeySet, Lookup, Part, Term};
-use crate::search::plan::query::object;
-use crate::search::plan::terms::{self, Order};
-use crate::search::plan::{Group, Plan};
+use crate::search::plan::query::{self, object};
+use crate::search::plan::{Cells, Form, Plan, Verdict};
 
-/// Past this many documents, a key is cheaper to ask for alone than to fetch whole.
-const CROWD: usize = 10;
+/// Past this many documents for each key of a term, the keys are cheaper to ask for alone.
+pub const CROWD: usize = 10;
 /// With room for a crowd each and one more, so many keys fill the largest page.
-const MAX_TERMS: usize = 999;
+const MAX_KEYS: usize = 999;
 /// The server allows 1,024 clauses, and the lookup's filter needs some.
 const MAX_CLAUSES: usize = 750;
 
-/// Terms that share one search in each of some of the plan's groups.
+/// Keys that share one search in each of some of the plan's groups.
 pub struct Fold {
     terms: KeySet,
+    /// For each key, the number of its term.
+    term_numbers: Vec<usize>,
     groups: Range<usize>,
     page_size: usize,
 }
 
-/// What the pages of a fold hold for one of its terms.
+/// What the pages of a fold hold for one of its keys.
 pub enum Share {
     Answer(Answer),
     /// Others filled the page. Without them it may fold well.
@@ -42,69 +47,88 @@ type HitAt = (usize, usize);
 
 /// The pages of a fold, with each hit tied to its terms.
 pub struct Split<'p, 'a> {
+    fold: &'p Fold,
+    plan: &'p Plan,
     pages: &'p [Page<'a>],
     hits_by_term: Vec<SmallVec<[HitAt; 1]>>,
-    /// What each hit gives, worked out once however many terms it answers.
+    keys_by_term: Vec<usize>,
+    /// The cells of all hits, end to end, and where each one's lie.
+    cells: Vec<u8>,
+    cell_ranges: Vec<Vec<Range<usize>>>,
+    /// What each hit gives, worked out once however many keys it answers.
     copied: Vec<Vec<Option<Result<Copied, Rejection>>>>,
     pub is_cut_off: bool,
 }
 
 impl Fold {
-    pub fn most_terms(lookup: &Lookup) -> usize {
-        // All terms of a fold have the same index.
-        match lookup.coordinates.len() - usize::from(lookup.index_coordinate().is_some()) {
-            0 | 1 => MAX_TERMS,
+    /// `None` if the key cannot be folded.
+    pub fn term_of(plan: &Plan, key: Key<'_>) -> Option<Term> {
+        let mut terms = plan.groups_at(plan.address(key)).map(|group| {
+            let matcher = plan.matcher(group);
+            Some(matcher.term(matcher.probes(key)?.first()?, &plan.listed))
+        });
+        let first = terms.next()??;
+        terms.all(|other| other.as_ref() == Some(&first)).then_some(first)
+    }
+
+    pub fn most_keys(plan: &Plan) -> usize {
+        // All keys of a fold have the same index.
+        match plan.listed.len() - usize::from(plan.lookup.index_coordinate().is_some()) {
+            0 | 1 => MAX_KEYS,
             // At worst each term needs a clause per field and one around them.
-            _ => (MAX_CLAUSES / (lookup.coordinates.len() + 1)).max(1),
+            _ => (MAX_CLAUSES / (plan.listed.len() + 1)).max(1),
         }
     }
 
-    /// Also gives the number that each term has in the fold. `most_hits` bounds each page.
-    pub fn new<'t, 'k: 't>(
-        terms: impl Iterator<Item = &'t Term<'k>>,
+    /// `terms` has one for each key. `most_hits` bounds each page.
+    pub fn new<'t>(
+        terms: impl Iterator<Item = &'t Term>,
         groups: Range<usize>,
         most_hits: usize,
-    ) -> (Self, Vec<usize>) {
+    ) -> Self {
         let mut set = KeySet::default();
-        let numbers = terms.map(|term| set.insert(term.as_key())).collect();
-        let page_size = (CROWD * set.len()).min(most_hits) + 1;
-        (Self { terms: set, groups, page_size }, numbers)
+        let term_numbers: Vec<_> = terms.map(|term| set.insert(term.as_key())).collect();
+        let page_size = (CROWD * term_numbers.len()).min(most_hits) + 1;
+        Self { terms: set, term_numbers, groups, page_size }
     }
 
-    pub fn term(&self, number: usize) -> Key<'_> {
-        self.terms.get(number)
+    /// That of the key at this position.
+    pub fn term(&self, member: usize) -> Key<'_> {
+        self.terms.get(self.term_numbers[member])
     }
 
-    pub fn searches(&self, plan: &Plan) -> impl Iterator<Item = Value> {
-        plan.groups[self.groups.clone()].iter().map(|group| self.search(plan, group))
+    pub fn searches(&self, plan: &Plan, keys: &[Key<'_>]) -> Vec<Value> {
+        let search = |group| {
+            let mut clauses = loosest_bounds(plan, group, keys);
+            clauses.push(self.any_term(plan, group));
+            let filter = object("bool", object("filter", clauses.into()));
+            query::documents(plan, group, self.page_size, filter)
+        };
+        self.groups.clone().map(search).collect()
     }
 
     /// The field with the most values becomes a `terms` list, once for each combination of the others.
     /// A list per field would also find every mixture of two keys.
-    fn search(&self, plan: &Plan, group: &Group) -> Value {
-        let listed = self.most_varied_field(group.fields.len());
+    fn any_term(&self, plan: &Plan, group: usize) -> Value {
+        let most_varied = self.most_varied_field(plan.listed.len());
         let mut lists = IndexMap::<SmallVec<[&str; 2]>, Vec<Value>, RandomState>::default();
         for term in self.terms.iter() {
             let mut others: SmallVec<[_; 2]> = term.parts().map(Part::text).collect();
-            let value = others.remove(listed);
+            let value = others.remove(most_varied);
             lists.entry(others).or_default().push(value.into());
         }
         let mut alternatives = Vec::new();
         for (others, list) in lists {
             let mut values: Vec<Vec<Value>> =
                 others.into_iter().map(|text| vec![text.into()]).collect();
-            values.insert(listed, list);
-            let clauses = group.fields.iter().zip(values);
-            let clauses =
-                clauses.map(|(field, list)| object("terms", object(&field.target, list.into())));
+            values.insert(most_varied, list);
+            let fields = plan.listed.iter().map(|position| &plan.groups[group].fields[*position]);
+            let clauses = fields
+                .zip(values)
+                .map(|(field, list)| object("terms", object(&field.target, list.into())));
             alternatives.push(object("bool", object("filter", clauses.collect())));
         }
-        terms::search(
-            plan,
-            group,
-            self.page_size,
-            object("bool", object("should", alternatives.into())),
-        )
+        object("bool", object("should", alternatives.into()))
     }
 
     fn most_varied_field(&self, fields: usize) -> usize {
@@ -120,65 +144,128 @@ impl Fold {
 
     /// `pages` has one for each search. `None` if any hit answers no term: the server then matches
     /// otherwise than the plan expects.
-    pub fn split<'p, 'a>(&self, plan: &Plan, pages: &'p [Page<'a>]) -> Option<Split<'p, 'a>> {
-        let mut hits_by_term = vec![SmallVec::new(); self.terms.len()];
-        for (page_at, (page, group)) in
-            pages.iter().zip(&plan.groups[self.groups.clone()]).enumerate()
-        {
-            for (hit_at, hit) in page.hits().iter().enumerate() {
-                let mut answers_a_term = false;
-                for term in terms::of_hit(group, &hit.values())? {
-                    if let Some(number) = self.terms.find(term.as_key()) {
-                        hits_by_term[number].push((page_at, hit_at));
-                        answers_a_term = true;
-                    }
-                }
-                if !answers_a_term {
-                    return None;
-                }
-            }
-        }
-        Some(Split {
+    pub fn split<'p, 'a>(&'p self, plan: &'p Plan, pages: &'p [Page<'a>]) -> Option<Split<'p, 'a>> {
+        let mut split = Split {
+            fold: self,
+            plan,
             pages,
-            hits_by_term,
+            hits_by_term: vec![SmallVec::new(); self.terms.len()],
+            keys_by_term: vec![0; self.terms.len()],
+            cells: Vec::new(),
+            cell_ranges: vec![Vec::new(); pages.len()],
             copied: pages.iter().map(|page| vec![None; page.hits().len()]).collect(),
             is_cut_off: pages.iter().any(|page| page.hits().len() >= self.page_size),
-        })
+        };
+        for number in &self.term_numbers {
+            split.keys_by_term[*number] += 1;
+        }
+        for (page_at, page) in pages.iter().enumerate() {
+            for hit_at in 0..page.hits().len() {
+                split.tie_to_terms((page_at, hit_at))?;
+            }
+        }
+        Some(split)
     }
 }
 
-impl Split<'_, '_> {
-    /// Whether the term has so many documents that it should be asked alone from now on.
-    pub fn is_crowded(&self, lookup: &Lookup, term: usize) -> bool {
-        let count = self.hits_by_term[term].len();
-        count > CROWD && (self.is_cut_off || count > lookup.hits.page_size())
-    }
-
-    /// How many of the term's hits a search for it alone would have fetched too.
-    pub fn hits_needed(&self, lookup: &Lookup, term: usize) -> usize {
-        self.hits_by_term[term].len().min(lookup.hits.page_size())
-    }
-
-    pub fn share(&mut self, lookup: &Lookup, term: usize) -> Share {
-        if self.is_cut_off {
-            return if self.is_crowded(lookup, term) { Share::Doubt } else { Share::CrowdedOut };
+/// For each comparison, the clause of the key that lets most through. Records of about the same
+/// time then fetch only the prices of that time.
+fn loosest_bounds(plan: &Plan, group: usize, keys: &[Key<'_>]) -> Vec<Value> {
+    let mut clauses = Vec::new();
+    for (position, condition) in plan.matcher(group).conditions.iter().enumerate() {
+        let is_comparison = matches!(condition.op, Op::Lt | Op::Lte | Op::Gt | Op::Gte);
+        if !is_comparison || !matches!(condition.form, Form::Scalar(_)) {
+            continue;
         }
-        let hits = &self.hits_by_term[term];
-        if let [(first_page, _), .., (last_page, _)] = hits[..] {
-            let order = if first_page == last_page {
-                self.pages[first_page].order()
-            } else {
-                Order::SeveralSearches
-            };
-            if !order.will_do_for(lookup) {
-                return Share::Doubt;
+        let width = |key: &&Key<'_>| {
+            let reach = condition.reach(condition.wanted(key.parts().nth(position)?)?.first()?);
+            Some(reach.last - reach.first)
+        };
+        if let Some(key) = keys.iter().max_by_key(width) {
+            let own = query::clauses(&plan.lookup, &plan.groups[group], *key, &[position]);
+            clauses.extend(own.unwrap_or_default());
+        }
+    }
+    clauses
+}
+
+impl Split<'_, '_> {
+    fn tie_to_terms(&mut self, (page, hit): HitAt) -> Option<()> {
+        let (matcher, start) = (self.plan.matcher(self.fold.groups.start + page), self.cells.len());
+        matcher.read_cells(&self.pages[page].hits()[hit].values(), &mut self.cells)?;
+        self.cell_ranges[page].push(start..self.cells.len());
+        let mut answers_a_term = false;
+        for term in matcher.terms(Cells(&self.cells[start..]), &self.plan.listed)? {
+            if let Some(number) = self.fold.terms.find(term.as_key()) {
+                self.hits_by_term[number].push((page, hit));
+                answers_a_term = true;
             }
         }
+        answers_a_term.then_some(())
+    }
+
+    /// How many documents the key's term has, if they are too many for so few keys to share.
+    pub fn crowd(&self, member: usize) -> Option<usize> {
+        let term = self.fold.term_numbers[member];
+        let count = self.hits_by_term[term].len();
+        let is_wasted = self.is_cut_off || count > self.plan.lookup.hits.page_size();
+        (count > CROWD * self.keys_by_term[term] && is_wasted).then_some(count)
+    }
+
+    /// Also gives how many hits a search for the key alone would have fetched.
+    pub fn share(&mut self, member: usize, key: Key<'_>) -> (Share, usize) {
+        if self.is_cut_off {
+            return (
+                if self.crowd(member).is_some() { Share::Doubt } else { Share::CrowdedOut },
+                0,
+            );
+        }
+        let Some(hits) = self.hits_of(member, key).filter(|hits| self.are_in_order(hits)) else {
+            return (Share::Doubt, 0);
+        };
+        let lookup: &Lookup = &self.plan.lookup;
         let copy = |&(page, hit): &HitAt| {
             self.copied[page][hit]
                 .get_or_insert_with(|| self.pages[page].hits()[hit].copy(lookup))
                 .clone()
         };
-        Share::Answer(lookup.answer(hits.iter().map(copy)))
+        (
+            Share::Answer(lookup.answer(hits.iter().map(copy))),
+            hits.len().min(lookup.hits.page_size()),
+        )
+    }
+
+    fn hits_of(&self, member: usize, key: Key<'_>) -> Option<SmallVec<[HitAt; 1]>> {
+        let of_term = &self.hits_by_term[self.fold.term_numbers[member]];
+        if self.plan.listed.len() == self.plan.lookup.coordinates.len() {
+            return Some(of_term.clone());
+        }
+        let mut hits = SmallVec::new();
+        for of_page in of_term.chunk_by(|a, b| a.0 == b.0) {
+            let matcher = self.plan.matcher(self.fold.groups.start + of_page[0].0);
+            let probes = matcher.probes(key)?;
+            for &(page, hit) in of_page {
+                let cells = Cells(&self.cells[self.cell_ranges[page][hit].clone()]);
+                match probes.iter().map(|probe| matcher.judge(probe, cells)).max()? {
+                    Verdict::Yes => hits.push((page, hit)),
+                    Verdict::No => {}
+                    Verdict::OnlyTheServerKnows => return None,
+                }
+            }
+        }
+        Some(hits)
+    }
+
+    /// Whether a search for the key alone could have given its hits in this order. Unsorted hits
+    /// may tie within a shard, but each shard scores a term by its own statistics.
+    fn are_in_order(&self, hits: &[HitAt]) -> bool {
+        let (lookup, &[(first_page, _), .., (last_page, _)]) = (&self.plan.lookup, hits) else {
+            return true;
+        };
+        let all_tie = self.pages[first_page].shards() == 1
+            && self.plan.matcher(self.fold.groups.start + first_page).scores_alike();
+        lookup.hits == Hits::Only
+            || lookup.copies.is_empty()
+            || (first_page == last_page && (all_tie || !self.plan.sort.is_empty()))
     }
 }

@@ -28,8 +28,8 @@ pub struct LiveLookup {
     pub may_fold: bool,
     pub timeout: Duration,
     pub(super) pace: Mutex<Pace>,
-    /// Terms with so many documents that they are not folded.
-    pub(super) crowded: quick_cache::sync::Cache<KeyBuf, ()>,
+    /// Terms with too many documents to be folded for few keys, and how many were seen.
+    pub(super) crowded: quick_cache::sync::Cache<KeyBuf, usize>,
     /// Keys that have failed a whole request, and so travel alone.
     pub(super) loners: quick_cache::sync::Cache<KeyBuf, ()>,
     plan: Mutex<Option<Arc<Plan>>>,

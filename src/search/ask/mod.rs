@@ -14,9 +14,9 @@ mod scroll;
 #[cfg(test)]
 mod tests;
 
-pub use client::Client;
+pub use client::{Client, Search};
 pub use explain::{Explanation, explain};
 pub use fetch::{Fetch, fetch};
 pub use live::LiveLookup;
-pub use reply::Page;
+pub use reply::{Hit, Page};
 pub use scroll::scroll;

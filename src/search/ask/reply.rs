@@ -17,8 +17,7 @@ use crate::record::json::{self, Json, Shape};
 use crate::rules::{Copied, Document, Lookup, Source};
 use crate::search::connect::Reply;
 use crate::search::failure::{Failure, ServerError};
-use crate::search::plan::Plan;
-use crate::search::plan::terms::{HitValues, Order};
+use crate::search::plan::{HitValues, Plan};
 
 /// Errors that say nothing about the search, whatever their status.
 const ABOUT_THE_CLUSTER: [&str; 11] = [
@@ -40,6 +39,7 @@ pub struct Page<'a> {
     hits: Vec<Hit<'a>>,
     shards: usize,
     total: Option<usize>,
+    aggregations: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -50,12 +50,14 @@ pub struct Hit<'a> {
     index: &'a RawValue,
     #[serde(rename = "_source", borrow)]
     source: Option<&'a RawValue>,
-    #[serde(rename = "fields", borrow)]
-    doc_values: Option<&'a RawValue>,
+    #[serde(borrow)]
+    fields: Option<&'a RawValue>,
     #[serde(rename = "_score", borrow)]
     score: Option<&'a RawValue>,
     #[serde(borrow)]
     sort: Option<&'a RawValue>,
+    #[serde(rename = "_seq_no")]
+    sequence_number: Option<i64>,
 }
 
 /// The result of one search, not yet checked.
@@ -68,6 +70,8 @@ pub struct Item<'a> {
     shards: Option<Shards>,
     #[serde(borrow)]
     hits: Option<Hits<'a>>,
+    #[serde(borrow)]
+    aggregations: Option<&'a RawValue>,
     #[serde(rename = "_scroll_id")]
     pub scroll_id: Option<String>,
 }
@@ -169,7 +173,12 @@ impl<'a> Item<'a> {
         if let Some(failure) = hits.iter().find_map(|hit| unknown(&hit.index())) {
             return Err(failure);
         }
-        Ok(Page { hits, shards, total: total.map(|total| total.value) })
+        Ok(Page {
+            hits,
+            shards,
+            total: total.map(|total| total.value),
+            aggregations: self.aggregations,
+        })
     }
 
     pub fn into_page(self, plan: &Plan) -> Result<Page<'a>, Failure> {
@@ -212,8 +221,13 @@ impl<'a> Page<'a> {
         self.total
     }
 
-    pub fn order(&self) -> Order {
-        if self.shards == 1 { Order::OneShard } else { Order::SeveralShards }
+    pub fn shards(&self) -> usize {
+        self.shards
+    }
+
+    pub fn aggregations(&self) -> Result<Value, Failure> {
+        serde_json::from_str(self.aggregations.map_or("null", RawValue::get))
+            .map_err(Failure::malformed)
     }
 
     /// Roughly its share of the reply, in bytes.
@@ -227,6 +241,19 @@ impl<'a> Hit<'a> {
         json::unquote(self.index.get()).unwrap_or_default()
     }
 
+    pub fn id(&self) -> Option<std::borrow::Cow<'a, str>> {
+        json::unquote(self.id.get())
+    }
+
+    pub fn sequence_number(&self) -> Option<u64> {
+        self.sequence_number?.try_into().ok()
+    }
+
+    /// As a JSON array.
+    pub fn sort_values(&self) -> &'a str {
+        self.sort.map_or("[]", RawValue::get)
+    }
+
     /// Its id and index, as JSON, so that they stay text in any message.
     pub fn name(&self) -> String {
         format!("_id {} in {}", self.id, self.index)
@@ -237,8 +264,8 @@ impl<'a> Hit<'a> {
     }
 
     pub fn values(&self) -> HitValues<'a> {
-        let doc_values = self.doc_values.map_or("{}", RawValue::get);
-        HitValues { id: self.id.get(), index: self.index.get(), doc_values }
+        let fields = self.fields.map_or("{}", RawValue::get);
+        HitValues { id: self.id.get(), index: self.index.get(), fields }
     }
 
     pub fn copy(&self, lookup: &Lookup) -> Result<Copied, Rejection> {
@@ -264,10 +291,6 @@ impl<'a> Hit<'a> {
     fn size(&self) -> usize {
         const FRAME: usize = 100;
         FRAME
-            + [self.source, self.doc_values]
-                .iter()
-                .flatten()
-                .map(|raw| raw.get().len())
-                .sum::<usize>()
+            + [self.source, self.fields].iter().flatten().map(|raw| raw.get().len()).sum::<usize>()
     }
 }

@@ -13,15 +13,17 @@ use crate::search::plan::Plan;
 const KEEP_ALIVE: &str = "2m";
 const LATER_PAGES: &str = "_search/scroll";
 
-/// Calls `take` with each page. Succeeds only if the pages add up to all the hits there are.
+/// Calls `take` with each page, and the number of all hits. Succeeds only if the pages add up to that.
+/// `target` is the index, and any preference for its shards.
 pub async fn scroll(
     client: &Client,
     plan: &Plan,
+    target: (&str, Option<String>),
     body: Value,
-    take: impl FnMut(&Page<'_>) -> Result<(), Failure>,
+    take: impl FnMut(&Page<'_>, usize) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
     let mut cursor = None;
-    let result = read_pages(client, plan, body, &mut cursor, take).await;
+    let result = read_pages(client, plan, target, body, &mut cursor, take).await;
     if let Some(cursor) = cursor {
         // A courtesy: the server also frees it after `KEEP_ALIVE`.
         let request = Request::post(LATER_PAGES, json!({"scroll_id": cursor}).to_string());
@@ -33,15 +35,17 @@ pub async fn scroll(
 async fn read_pages(
     client: &Client,
     plan: &Plan,
+    (index, preference): (&str, Option<String>),
     mut body: Value,
     cursor: &mut Option<String>,
-    mut take: impl FnMut(&Page<'_>) -> Result<(), Failure>,
+    mut take: impl FnMut(&Page<'_>, usize) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
     let has_source = body["_source"] != false;
     body["track_total_hits"] = json!(true);
     let path = format!(
-        "{}/_search?scroll={KEEP_ALIVE}&allow_no_indices=false&allow_partial_search_results=false",
-        escaped(&plan.indices.expression)
+        "{}/_search?scroll={KEEP_ALIVE}&allow_no_indices=false&allow_partial_search_results=false{}",
+        escaped(index),
+        preference.map(|shards| format!("&preference={shards}")).unwrap_or_default()
     );
     let mut request = Request::post(&path, body.to_string());
     let (mut total, mut seen) = (None, 0);
@@ -55,7 +59,7 @@ async fn read_pages(
         total = total.or(page.total());
         let expected = total.ok_or_else(|| Failure::malformed("a page has no total"))?;
         seen += page.hits().len();
-        take(&page)?;
+        take(&page, expected)?;
         if seen == expected {
             return Ok(());
         }

@@ -34,6 +34,10 @@ pub struct Indices {
 }
 
 impl Indices {
+    pub fn shards(&self, index: &str) -> Option<u32> {
+        self.listing.as_ref()?.shards(index)
+    }
+
     pub fn closed(&self) -> impl Iterator<Item = &String> {
         self.listing.iter().flat_map(|listing| &listing.closed)
     }

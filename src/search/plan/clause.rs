@@ -216,7 +216,7 @@ fn overflows(number: &str, bits: u32) -> bool {
 }
 
 /// Only a `date_nanos` field gets the fraction of a millisecond.
-fn epoch_millis(number: &str, unit: Unit, keep_fraction: bool) -> Option<String> {
+pub fn epoch_millis(number: &str, unit: Unit, keep_fraction: bool) -> Option<String> {
     let nanos_per_unit: i128 = match unit {
         Unit::Days => 86_400_000 * NANOS_PER_MILLI,
         Unit::S => 1000 * NANOS_PER_MILLI,

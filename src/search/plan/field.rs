@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::form::Form;
 use super::mapping::{Definition, Mapping};
 use crate::config::Op;
 use crate::rules::Coordinate;
@@ -49,8 +50,8 @@ pub struct Field {
     pub may_analyse_queries: bool,
     /// Other indices of the lookup map it otherwise, and must not fail the search for it.
     pub is_unmapped_elsewhere: bool,
-    /// Why a hit's doc values may not tell which keys it answers.
-    pub doubt: Option<&'static str>,
+    /// How inlay can compare its values, or else why it cannot.
+    pub form: Result<Form, &'static str>,
 }
 
 impl Field {
@@ -94,7 +95,7 @@ impl Field {
             may_analyse_queries: class == Class::Unknown
                 || parameters["split_queries_on_whitespace"] == true,
             is_unmapped_elsewhere: false,
-            doubt: doubt_about(&definition),
+            form: Form::of(&definition, mapping),
             target: definition.name,
             nested: definition.nested,
         })
@@ -111,23 +112,13 @@ impl Field {
             format: None,
             may_analyse_queries: false,
             is_unmapped_elsewhere: true,
-            doubt: Some("is not mapped yet"),
+            form: Ok(Form::Unmapped),
         }
     }
 
     /// Whether the index would hold this text as it is, and the server read it as it is spelt.
     pub fn holds_as_spelt(&self, text: &str) -> bool {
         match self.class {
-            // The field would also read "007" and 7.0 as 7.
-            Class::Integer(bits) => {
-                let digits = text.strip_prefix('-').unwrap_or(text);
-                let is_plain =
-                    text == "0" || digits.starts_with(|first| matches!(first, '1'..='9'));
-                is_plain
-                    && text
-                        .parse::<i64>()
-                        .is_ok_and(|number| matches!(number >> (bits - 1), 0 | -1))
-            }
             Class::Index => Self::is_one_index_name(text),
             Class::Id => (1..=Self::MAX_ID_SIZE).contains(&text.len()),
             // Bytes are never fewer than characters, so this errs towards the plain way, which is precise.
@@ -189,28 +180,6 @@ impl Field {
         };
         format!("`{}` ({}{format}{})", self.target, self.type_name, inside.unwrap_or_default())
     }
-}
-
-fn doubt_about(definition: &Definition) -> Option<&'static str> {
-    let parameters = &definition.parameters;
-    let is_exact_type = matches!(
-        class_of(definition),
-        Class::Id | Class::Index | Class::Keyword | Class::Integer(_)
-    );
-    let doubts = [
-        (!is_exact_type, "is not a keyword, an integer or `_id`"),
-        (!definition.nested.is_empty(), "is in a nested object"),
-        (!parameters["normalizer"].is_null(), "has a normalizer"),
-        (parameters["doc_values"] == false, "has no doc values"),
-        (parameters["split_queries_on_whitespace"] == true, "splits queries into words"),
-        (
-            parameters["norms"] == true || parameters["index_options"] == "freqs",
-            "scores its documents unequally",
-        ),
-        (parameters["runtime"] == true, "is a runtime field"),
-        (definition.name.contains('*'), "has a name that reads as a pattern"),
-    ];
-    doubts.into_iter().find_map(|(applies, doubt)| applies.then_some(doubt))
 }
 
 fn class_of(definition: &Definition) -> Class {

@@ -1,6 +1,6 @@
 //! One index's mapping, as a list of fields.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value, json};
 
@@ -16,6 +16,8 @@ pub struct Mapping {
     pub ignore_above: Option<u64>,
     /// Whether `_source` lacks vectors unless a search asks for them.
     pub omits_vectors: bool,
+    /// The normalizers that are known to do nothing to ASCII text but put it in lower case.
+    pub lower_case_normalizers: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -17,6 +17,9 @@ use crate::search::failure::Failure;
 
 const UUID: &str = "index.uuid";
 const CLOSED: &str = "index.verified_before_close";
+const SHARDS: &str = "index.number_of_shards";
+const NORMALIZERS: &str = "index.analysis.normalizer.";
+const FILTERS: &str = "index.analysis.filter.";
 const IGNORE_ABOVE: &str = "index.mapping.ignore_above";
 const OMITS_VECTORS: &str = "index.mapping.exclude_source_vectors";
 /// The server works out a default only from the settings that are asked for with it.
@@ -25,12 +28,16 @@ const BEHIND_DEFAULTS: &str = "index.mode,index.version.created";
 /// The indices that an expression stands for.
 #[derive(Debug, Default, PartialEq)]
 pub struct Listing {
-    /// With their UUIDs.
-    open: BTreeMap<String, String>,
+    /// With their UUIDs, and their numbers of shards where the server tells.
+    open: BTreeMap<String, (String, Option<u32>)>,
     pub closed: BTreeSet<String>,
 }
 
 impl Listing {
+    pub fn shards(&self, index: &str) -> Option<u32> {
+        self.open.get(index)?.1
+    }
+
     pub fn is_empty(&self) -> bool {
         self.open.is_empty() && self.closed.is_empty()
     }
@@ -39,13 +46,44 @@ impl Listing {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Settings {
-    settings: BTreeMap<String, String>,
-    defaults: BTreeMap<String, String>,
+    settings: BTreeMap<String, Value>,
+    defaults: BTreeMap<String, Value>,
 }
 
 impl Settings {
     fn get(&self, name: &str) -> Option<&str> {
-        self.settings.get(name).or(self.defaults.get(name)).map(String::as_str)
+        self.settings.get(name).or(self.defaults.get(name))?.as_str()
+    }
+
+    fn lower_case_normalizers(&self) -> BTreeSet<String> {
+        let mut harmless = BTreeMap::from([("lowercase", true)]);
+        let mut lowering = BTreeSet::from(["lowercase"]);
+        for (key, value) in &self.settings {
+            let Some((name, setting)) =
+                key.strip_prefix(NORMALIZERS).and_then(|rest| rest.rsplit_once('.'))
+            else {
+                continue;
+            };
+            let list = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+            *harmless.entry(name).or_insert(true) &= match setting {
+                "type" => true,
+                "filter" => list.iter().all(|filter| self.is_harmless_filter(filter)),
+                _ => list.is_empty(),
+            };
+            if setting == "filter" && list.contains(&"lowercase".into()) {
+                lowering.insert(name);
+            }
+        }
+        let own_lowercase =
+            self.settings.keys().any(|key| key.starts_with(&format!("{NORMALIZERS}lowercase.")));
+        lowering.retain(|name| harmless[name] && !(*name == "lowercase" && own_lowercase));
+        lowering.into_iter().map(String::from).collect()
+    }
+
+    /// Unless the index has a filter of its own by that name.
+    fn is_harmless_filter(&self, filter: &Value) -> bool {
+        let Some(name @ ("lowercase" | "asciifolding")) = filter.as_str() else { return false };
+        self.get(&format!("{FILTERS}{name}.type")).is_none()
     }
 }
 
@@ -73,7 +111,9 @@ impl Metadata {
 
     /// `None` if this user may not read settings, which OpenSearch guards apart from mappings.
     pub async fn list(&self, expression: &str) -> Result<Option<Listing>, Failure> {
-        let Some(indices) = self.settings(expression, &format!("{UUID},{CLOSED}?")).await? else {
+        let Some(indices) =
+            self.settings(expression, &format!("{UUID},{SHARDS},{CLOSED}?")).await?
+        else {
             return Ok(None);
         };
         let mut listing = Listing::default();
@@ -81,7 +121,10 @@ impl Metadata {
             if settings.get(CLOSED) == Some("true") {
                 listing.closed.insert(name);
             } else {
-                listing.open.insert(name, settings.get(UUID).unwrap_or_default().to_owned());
+                let shards = settings.get(SHARDS).and_then(|count| count.parse().ok());
+                listing
+                    .open
+                    .insert(name, (settings.get(UUID).unwrap_or_default().to_owned(), shards));
             }
         }
         Ok(Some(listing))
@@ -116,8 +159,9 @@ impl Metadata {
             ));
         }
 
-        let wanted =
-            format!("{IGNORE_ABOVE},{OMITS_VECTORS},{BEHIND_DEFAULTS}?include_defaults=true&");
+        let wanted = format!(
+            "{IGNORE_ABOVE},{OMITS_VECTORS},{NORMALIZERS}*,{FILTERS}*.type,{BEHIND_DEFAULTS}?include_defaults=true&"
+        );
         let mut settings = self.settings(expression, &wanted).await?.unwrap_or_default();
         for name in listing.open.keys() {
             let mapping =
@@ -125,6 +169,7 @@ impl Metadata {
             let settings = settings.remove(name).unwrap_or_default();
             mapping.ignore_above = settings.get(IGNORE_ABOVE).and_then(|limit| limit.parse().ok());
             mapping.omits_vectors = settings.get(OMITS_VECTORS) == Some("true");
+            mapping.lower_case_normalizers = settings.lower_case_normalizers();
         }
         Ok(shared(mappings))
     }

@@ -2,14 +2,20 @@
 
 mod address;
 mod catalog;
+mod cells;
 mod clause;
+pub mod completion;
+mod condition;
 mod field;
+mod form;
 mod geo;
 mod mapping;
+mod matcher;
 mod metadata;
 pub mod query;
+mod rank;
 mod sort;
-pub mod terms;
+mod span;
 mod types;
 mod warnings;
 
@@ -20,13 +26,18 @@ use serde_json::{Value, json};
 
 pub use address::Address;
 pub use catalog::{Catalog, Indices, Mark};
+pub use cells::Cells;
+pub use condition::Verdict;
 pub use field::{Class, Field};
+pub use form::Form;
+pub use matcher::{HitValues, Limits, Matcher, Probe};
 pub use metadata::Metadata;
 
 use crate::config::{Op, Problem};
 use crate::rules::{Coordinate, Lookup, Source};
 use crate::suggest::did_you_mean;
 use mapping::Mapping;
+use rank::Ranking;
 
 /// All that a lookup's searches take from one reading of the mappings.
 pub struct Plan {
@@ -35,7 +46,12 @@ pub struct Plan {
     /// Leaves out the indices in which nothing can match. With no group, every key is a miss.
     pub groups: Vec<Group>,
     index_coordinate: Option<usize>,
+    /// One for each group, or else the reason that only the server can match keys.
+    matchers: Result<Vec<Matcher>, String>,
+    /// The positions of the coordinates whose values a fold lists. Empty if keys do not fold.
+    pub listed: Vec<usize>,
     pub sort: Vec<Value>,
+    pub ranking: Ranking,
     /// The search's `_source`, unless that is the default.
     pub source: Option<Value>,
     pub warnings: Vec<Problem>,
@@ -94,7 +110,11 @@ impl Plan {
         if !problems.is_empty() {
             return Err(problems);
         }
+        let matchers = Matcher::for_groups(lookup, &groups);
         Ok(Self {
+            listed: matchers.as_ref().map_or(Vec::new(), |matchers| listed(lookup, matchers)),
+            matchers,
+            ranking: Ranking::new(&lookup.sort, indices),
             warnings: warnings::find(lookup, indices, &groups, field_names),
             source: source(lookup, indices, &groups),
             lookup: lookup.clone(),
@@ -103,6 +123,19 @@ impl Plan {
             index_coordinate: lookup.index_coordinate(),
             sort,
         })
+    }
+
+    pub fn why_only_the_server_matches(&self) -> Option<&str> {
+        self.matchers.as_ref().err().map(String::as_str)
+    }
+
+    /// Empty if only the server can match keys.
+    pub fn matchers(&self) -> &[Matcher] {
+        self.matchers.as_deref().unwrap_or_default()
+    }
+
+    pub fn matcher(&self, group: usize) -> &Matcher {
+        &self.matchers()[group]
     }
 
     pub fn fields(&self) -> impl Iterator<Item = &Field> {
@@ -118,6 +151,18 @@ impl Plan {
     pub fn is_indirect(&self) -> bool {
         !self.indices.expression.split(',').all(|entry| self.indices.open.contains_key(entry))
     }
+}
+
+fn listed(lookup: &Lookup, matchers: &[Matcher]) -> Vec<usize> {
+    let mut listed = Vec::from_iter(0..lookup.coordinates.len());
+    listed.retain(|position| {
+        matchers.iter().all(|matcher| matcher.conditions[*position].can_be_listed())
+    });
+    // The index alone would fetch all of its documents.
+    if listed.iter().all(|position| lookup.coordinates[*position].field == "_index") {
+        listed.clear();
+    }
+    listed
 }
 
 /// The fields whose mapping bears on the lookup or on its warnings.

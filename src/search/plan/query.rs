@@ -81,8 +81,20 @@ pub fn sample(plan: &Plan, size: usize) -> Value {
     frame(plan, size, across_groups(plan, everything.collect()))
 }
 
+/// A search in one group for whatever passes `filter`, each hit with its cells.
+pub fn documents(plan: &Plan, group: usize, size: usize, filter: Value) -> Value {
+    let clause = object("constant_score", object("filter", filter));
+    let mut body =
+        frame(plan, size, across_groups(plan, vec![(&plan.groups[group], vec![clause])]));
+    plan.matcher(group).ask_for_cells(&mut body);
+    if plan.sort.is_empty() {
+        body["sort"] = json!(["_doc"]);
+    }
+    body
+}
+
 /// Completes the clauses that documents must match with the lookup's filter, order and source.
-pub fn frame(plan: &Plan, size: usize, must: Vec<Value>) -> Value {
+fn frame(plan: &Plan, size: usize, must: Vec<Value>) -> Value {
     let mut clauses = object("must", must.into());
     if !plan.lookup.filter.is_empty() {
         clauses["filter"] = json!(plan.lookup.filter);
@@ -105,7 +117,7 @@ pub fn frame(plan: &Plan, size: usize, must: Vec<Value>) -> Value {
 ///
 /// Where an alias or a pattern may have come to stand for an index that the plan does not know,
 /// all documents of such an index match too. So it shows in the hits, and is never taken for a miss.
-pub fn across_groups(plan: &Plan, mut by_group: Vec<(&Group, Vec<Value>)>) -> Vec<Value> {
+fn across_groups(plan: &Plan, mut by_group: Vec<(&Group, Vec<Value>)>) -> Vec<Value> {
     let spans_all = |group: &Group| group.indices.len() == plan.indices.open.len();
     if !plan.is_indirect() && by_group.len() == 1 && spans_all(by_group[0].0) {
         return by_group.remove(0).1;
@@ -157,7 +169,8 @@ fn clauses_by_group<'p>(
     }
 }
 
-fn clauses(
+/// Those of a key's coordinates at these positions.
+pub fn clauses(
     lookup: &Lookup,
     group: &Group,
     key: Key<'_>,

@@ -1,157 +1,192 @@
-//! Reads a whole index into a table.
+//! Reads whole indices into a table.
 
 use std::sync::Arc;
 
-use serde_json::json;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
 
-use super::table::{Origin, Table};
-use crate::budget::Budget;
-use crate::config::Size;
-use crate::rules::{Answer, KeySet, Term};
-use crate::search::Halt;
-use crate::search::ask::{Fetch, LiveLookup, Page, fetch, scroll};
+use super::part::{self, Part};
+use super::poll;
+use super::read::{Reader, Sources, refusal};
+use super::row::Row;
+use super::table::Table;
+use crate::config::{self, Size};
+use crate::rules::KeySet;
+use crate::search::ask::LiveLookup;
 use crate::search::failure::Failure;
-use crate::search::plan::{Group, Plan, terms};
+use crate::search::plan::{Matcher, Plan};
 
-const MAX_PAGE_SIZE: usize = 1000;
+/// Leaves some of the default `concurrency` to the lookups.
+pub const PARTS_AT_ONCE: usize = 3;
 
-pub struct Loader<'a> {
-    pub live: &'a Arc<LiveLookup>,
-    pub plan: &'a Plan,
-    pub max_size: Size,
+pub enum Loaded {
+    Whole(Box<Table>),
+    /// With the error to give for it.
+    TooLarge(Failure),
 }
 
-impl Loader<'_> {
-    pub async fn load(&self) -> Result<Table, Failure> {
-        let by_shard = self
-            .plan
-            .lookup
-            .routing
-            .as_ref()
-            .map(|_| "`routing` confines each to a shard".to_owned());
-        if let Some(reason) = by_shard.or_else(|| terms::inexactness(self.plan)) {
-            return Err(self.refuse(format!("needs exact keys, but {reason}; use `cache` instead")));
+pub async fn load(
+    live: &LiveLookup,
+    plan: &Arc<Plan>,
+    config: config::Preload,
+) -> Result<Loaded, Failure> {
+    let by_shard = plan.lookup.routing.as_ref().map(|_| "`routing` confines each to a shard");
+    if let Some(reason) = by_shard.or(plan.why_only_the_server_matches()) {
+        return Err(refusal(
+            plan,
+            format!("needs keys that inlay can match itself, but {reason}; use `cache` instead"),
+        ));
+    }
+    let parts = match config.follow {
+        Some(_) => poll::parts(live, plan).await?,
+        None => part::for_one_load(live, plan).await?,
+    };
+    match Load::new(live, plan, &parts, config).run(Sources::With).await {
+        // A page of a scroll cannot be asked for again in smaller pieces, but documents can.
+        Err(failure) if failure.may_lie_with_documents() => {
+            let (lookup, reason) = (&plan.lookup.name, failure.to_string());
+            tracing::warn!(
+                lookup,
+                reason,
+                "a page of the index failed, so its documents are listed and then fetched by id"
+            );
+            Load::new(live, plan, &parts, config).run(Sources::Without).await
         }
-        match self.read_documents().await {
-            Err(failure)
-                if failure.is_about_size() || matches!(failure, Failure::UnreadableDocument) =>
-            {
-                let (lookup, reason) = (&self.plan.lookup.name, failure.to_string());
-                tracing::warn!(
-                    lookup,
-                    reason,
-                    "a page of the index failed, so it is preloaded key by key"
-                );
-                self.read_key_by_key().await
-            }
-            result => result,
+        result => result,
+    }
+}
+
+pub fn too_large(plan: &Plan, max_size: Size, needed: usize) -> Failure {
+    let (index, needed) = (&plan.lookup.index, Size(needed));
+    refusal(
+        plan,
+        format!(
+            "`{index}` does not fit in {max_size}, and needs about {needed}; raise `max_size`, copy less, or use `cache` instead"
+        ),
+    )
+}
+
+struct Load<'a> {
+    readers: Vec<Reader<'a>>,
+    max_size: Size,
+    progress: Mutex<Progress>,
+}
+
+struct Progress {
+    table: Table,
+    /// The size of rows that wait for their sources.
+    waiting: usize,
+    documents_seen: usize,
+    /// How many documents each part has, once it is begun.
+    totals: Vec<Option<usize>>,
+}
+
+impl<'a> Load<'a> {
+    fn new(
+        live: &'a LiveLookup,
+        plan: &'a Arc<Plan>,
+        parts: &'a [Part],
+        config: config::Preload,
+    ) -> Self {
+        let is_followed = config.follow.is_some();
+        let readers = parts.iter().zip(0..).map(|(part, position)| Reader {
+            live,
+            plan,
+            part,
+            position,
+            is_followed,
+        });
+        let table = Table::new(plan.clone(), parts.to_vec());
+        let progress =
+            Progress { table, waiting: 0, documents_seen: 0, totals: vec![None; parts.len()] };
+        Self { readers: readers.collect(), max_size: config.max_size, progress: progress.into() }
+    }
+
+    async fn run(self, sources: Sources) -> Result<Loaded, Failure> {
+        let reads =
+            Vec::from_iter(self.readers.iter().map(|reader| self.read_part(reader, sources)));
+        let result = stream::iter(reads).buffer_unordered(PARTS_AT_ONCE).try_collect::<()>().await;
+        let progress = self.progress.into_inner();
+        match result {
+            Ok(()) => Ok(Loaded::Whole(progress.table.into())),
+            Err(failure) if progress.size() > self.max_size.0 => Ok(Loaded::TooLarge(failure)),
+            Err(failure) => Err(failure),
         }
     }
 
-    async fn read_documents(&self) -> Result<Table, Failure> {
-        let lookup = &*self.plan.lookup;
-        let mut table = Table::default();
-        let page_size = (self.live.hits_per_request() / 2).clamp(1, MAX_PAGE_SIZE);
-        for (group, number) in self.plan.groups.iter().zip(0..) {
-            let search = terms::search(self.plan, group, page_size, json!({"match_all": {}}));
-            let (mut seen, mut total) = (0, None);
-            let take = |page: &Page<'_>| {
-                total = total.or(page.total());
-                for (position, hit) in page.hits().iter().enumerate() {
-                    let (copied, origin) =
-                        (hit.copy(lookup), Origin { group: number, order: page.order() });
-                    for term in self.terms_of(group, page, position)? {
-                        table.add_hit(lookup, &term, &copied, origin);
-                    }
-                    seen += 1;
-                    self.check_size(&table, total.unwrap_or(seen) as f64 / seen as f64)?;
-                }
-                Ok(())
-            };
-            scroll(&self.live.client, self.plan, search, take).await?;
+    async fn read_part(&self, reader: &Reader<'_>, sources: Sources) -> Result<(), Failure> {
+        let (mut sieve, mut unread) = (Sieve::new(reader), Vec::new());
+        let take = |mut rows: Vec<Row>, total| {
+            let mut progress = self.progress.lock();
+            progress.totals[reader.position as usize] = Some(total);
+            progress.documents_seen += rows.len();
+            rows.retain(|row| sieve.as_mut().is_none_or(|sieve| sieve.keeps(row)));
+            if sources == Sources::With {
+                rows.into_iter().for_each(|row| _ = progress.table.insert(row));
+            } else {
+                progress.waiting += rows.iter().map(Row::size).sum::<usize>();
+                unread.extend(rows);
+            }
+            progress.check_size(self.max_size)
+        };
+        reader.scroll(sources, take).await?;
+        for rows in unread.chunks_mut(reader.page_size()) {
+            self.progress.lock().waiting -= rows.iter().map(Row::size).sum::<usize>();
+            reader.read_sources(rows).await?;
+            let mut progress = self.progress.lock();
+            rows.iter_mut().for_each(|row| _ = progress.table.insert(std::mem::take(row)));
+            progress.check_size(self.max_size)?;
         }
-        table.finish(lookup);
-        Ok(table)
+        Ok(())
+    }
+}
+
+impl Progress {
+    fn size(&self) -> usize {
+        self.table.size() + self.waiting
     }
 
-    /// A page of a scroll cannot be asked for again in smaller pieces, but keys can. So this lists
-    /// the terms without their documents, and then looks each up as a record's key would be.
-    async fn read_key_by_key(&self) -> Result<Table, Failure> {
-        let mut table = Table::default();
-        for group in &self.plan.groups {
-            let mut search =
-                terms::search(self.plan, group, MAX_PAGE_SIZE, json!({"match_all": {}}));
-            search["_source"] = json!(false);
-            let take = |page: &Page<'_>| {
-                for position in 0..page.hits().len() {
-                    for term in self.terms_of(group, page, position)? {
-                        table.add_unknown(&term);
-                    }
-                }
-                self.check_size(&table, 1.0)
-            };
-            scroll(&self.live.client, self.plan, search, take).await?;
+    fn check_size(&self, max_size: Size) -> Result<(), Failure> {
+        if self.size() <= max_size.0 {
+            return Ok(());
         }
-        let mut keys = KeySet::default();
-        for term in table.unknown_terms() {
-            keys.insert(term);
-        }
-        // The table has a limit of its own, outside the worker's budget.
-        let ticket = Budget::new(0).ticket();
-        for start in (0..keys.len()).step_by(MAX_PAGE_SIZE) {
-            let mut fetches = [Fetch::new(self.live.clone())];
-            for number in start..keys.len().min(start + MAX_PAGE_SIZE) {
-                fetches[0].add(keys.get(number), number);
-            }
-            let mut allowance = ticket.allowance(self.max_size.0.saturating_sub(table.size()));
-            match fetch(&self.live.client, &mut fetches, &mut allowance).await {
-                Ok(()) => {}
-                Err(Halt::NoRoom(_)) => return Err(self.too_large("")),
-                Err(Halt::Stop(error)) => return Err(self.refuse(error.to_string())),
-            }
-            for fetched in fetches[0].fetched.drain(..) {
-                if !matches!(fetched.answer, Answer::Error(_)) {
-                    table.set_answer(keys.get(fetched.number), fetched.answer);
-                }
-            }
-        }
-        Ok(table)
+        let begun = || self.totals.iter().flatten();
+        let documents =
+            begun().sum::<usize>() as f64 * self.totals.len() as f64 / begun().count() as f64;
+        let needed = self.size() as f64 * documents / self.documents_seen as f64;
+        Err(too_large(&self.table.plan, max_size, needed as usize))
     }
+}
 
-    fn terms_of(
-        &self,
-        group: &Group,
-        page: &Page<'_>,
-        position: usize,
-    ) -> Result<Vec<Term<'static>>, Failure> {
-        let hit = &page.hits()[position];
-        terms::of_hit(group, &hit.values()).ok_or_else(|| {
-            self.refuse(format!(
-                "the document {} has too many keys to list; use `cache` instead",
-                hit.name()
-            ))
+/// Drops the documents that no key can get, since each of their terms already has enough better ones.
+struct Sieve<'a> {
+    matcher: &'a Matcher,
+    enough: usize,
+    terms: KeySet,
+    /// In the order of `terms`.
+    counts: Vec<u16>,
+}
+
+impl<'a> Sieve<'a> {
+    fn new(reader: &Reader<'a>) -> Option<Self> {
+        let (matcher, enough) =
+            (reader.plan.matcher(reader.part.group), reader.plan.lookup.hits.page_size());
+        (reader.part.is_in_order && matcher.is_decided_by_terms()).then(|| Self {
+            matcher,
+            enough,
+            terms: KeySet::default(),
+            counts: Vec::new(),
         })
     }
 
-    /// The whole index is expected to take `growth` times what is there so far.
-    fn check_size(&self, table: &Table, growth: f64) -> Result<(), Failure> {
-        if table.size() <= self.max_size.0 {
-            return Ok(());
+    fn keeps(&mut self, row: &Row) -> bool {
+        let mut is_needed = false;
+        for term in self.matcher.terms(row.cells(), &self.matcher.with_terms).unwrap_or_default() {
+            let number = self.terms.insert(term.as_key());
+            self.counts.resize(self.terms.len(), 0);
+            is_needed |= usize::from(self.counts[number]) < self.enough;
+            self.counts[number] = self.counts[number].saturating_add(1);
         }
-        Err(self.too_large(&format!(
-            ", and needs about {}",
-            Size((table.size() as f64 * growth) as usize)
-        )))
-    }
-
-    fn too_large(&self, estimate: &str) -> Failure {
-        let (index, size) = (&self.plan.lookup.index, self.max_size);
-        self.refuse(format!(
-            "`{index}` does not fit in {size}{estimate}; raise `max_size`, copy less, or use `cache` instead"
-        ))
-    }
-
-    fn refuse(&self, message: String) -> Failure {
-        Failure::setup(format!("{}.preload", self.plan.lookup.config_key), message)
+        is_needed
     }
 }

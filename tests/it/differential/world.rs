@@ -1,53 +1,49 @@
-//! Random indices, records and lookups. Values are JSON text, because their spelling matters.
+//! Random indices, records and lookups.
 
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+use super::values::{self, ODD_KEYS, WORDS};
 use crate::support::search::Search;
 
-#[rustfmt::skip]
-const WORDS: &[&str] = &[
-    r#""abc""#, r#""ABC""#, r#""\u0061bc""#, r#""a b""#, r#""a\"b\\""#, r#""a\nb""#, r#""a\/b""#,
-    r#""é""#, r#""\u00e9""#, r#""😀""#, r#""\ud83d\ude00""#, r#""😀😀😀""#, r#""\u001f\u007f""#,
-    r#""""#, r#""*""#, r#""none""#, r#""longer than eight""#, r#""7""#, r#""007""#, r#""true""#,
-    "7", "7.0", "1.50", "1e2", "true", "12345678901234567890",
-];
-#[rustfmt::skip]
-const NUMBERS: &[&str] = &[
-    "0", "1", "2", "3", "4", "5", "6", "7", "-1", "-7", "100", r#""7""#, r#""007""#, r#""-1""#,
-    "7.0", "2.9", "2147483647", "-2147483648",
-];
-/// Neighbours that a double cannot tell apart, and the ends of the range.
-const LONGS: &[&str] =
-    &["9007199254740992", "9007199254740993", "9223372036854775807", "-9223372036854775808"];
-#[rustfmt::skip]
-const ODD_KEYS: &[&str] = &[
-    r#""absent""#, "404", r#""007""#, r#""+7""#, r#"" 7""#, r#""""#, "7.0", "7.5", "-0", "1E2",
-    "1e30", "2147483648", "9223372036854775808", "true", "false", "null", "[7]", "{}",
-];
+/// The kinds of field, and the ways to compare them, that a world is made of.
+pub struct Mix {
+    kinds: &'static [&'static str],
+    ops: &'static [&'static str],
+}
 
-/// Exact kinds come more often, as only they are folded.
 #[rustfmt::skip]
-const KINDS: &[&str] = &[
-    "keyword", "keyword", "text", "ignore_above", "null_value", "copy_to", "dotted", "long",
-    "long", "integer", "_id", "_id", "normalizer", "no_doc_values", "nested",
-];
+pub const EXACT: Mix = Mix {
+    kinds: &[
+        "keyword", "keyword", "text", "ignore_above", "null_value", "copy_to", "dotted", "long",
+        "long", "integer", "_id", "_id", "normalizer", "no_doc_values", "nested",
+    ],
+    ops: &["literal"],
+};
+#[rustfmt::skip]
+pub const INEXACT: Mix = Mix {
+    kinds: &[
+        "keyword", "ignore_above", "normalizer", "long", "integer", "float", "double", "boolean", "ip",
+        "ip", "date", "date", "date_nanos", "ip_range", "ip_range", "long_range", "integer_range",
+        "float_range", "double_range", "date_range",
+    ],
+    ops: &["literal", "literal", "literal", "any", "lt", "lte", "gt", "gte"],
+};
 
 struct Field {
     name: String,
     kind: &'static str,
     values: Vec<&'static str>,
+    keys: Vec<&'static str>,
 }
 
 impl Field {
     fn new(name: &str, kind: &'static str, rng: &mut Rng) -> Self {
-        let mut values = match kind {
-            "long" => [NUMBERS, LONGS].concat(),
-            "integer" => NUMBERS.to_vec(),
-            _ => WORDS.to_vec(),
-        };
+        let (mut values, mut keys) = values::of_kind(kind);
+        // Alike, so that the common keys are those of the common documents.
+        rng.clone().shuffle(&mut keys);
         rng.shuffle(&mut values);
-        Self { name: name.to_owned(), kind, values }
+        Self { name: name.to_owned(), kind, values, keys }
     }
 
     fn path(&self) -> String {
@@ -69,8 +65,8 @@ impl Field {
             "dotted" => json!({"properties": {"in": keyword}}),
             "nested" => json!({"type": "nested", "properties": {"in": keyword}}),
             "long" => json!({"type": "long", "null_value": 404}),
-            "integer" => json!({"type": "integer"}),
-            _ => keyword,
+            "keyword" | "copy_to" | "_id" => keyword,
+            other => json!({"type": other}),
         };
         if self.kind == "copy_to" {
             properties[format!("{}_from", self.name)] =
@@ -78,10 +74,8 @@ impl Field {
         }
     }
 
-    /// Skewed, so that some keys have many documents, some one and some none.
     fn value(&self, rng: &mut Rng) -> &'static str {
-        let bound = rng.usize(1..=self.values.len());
-        self.values[rng.usize(..bound)]
+        skewed(&self.values, rng)
     }
 
     fn member(&self, rng: &mut Rng) -> String {
@@ -100,24 +94,45 @@ impl Field {
         }
     }
 
+    fn coordinate(&self, mix: &Mix, rng: &mut Rng) -> Value {
+        let op = mix.ops[rng.usize(..mix.ops.len())];
+        let path = format!("/{}{}", self.name, if op == "any" { "_list" } else { "" });
+        let mut coordinate = json!({"path": path, "field": self.path(), "op": op});
+        if mix.ops.len() > 1 {
+            let may_ignore_case =
+                self.values.contains(&WORDS[0]) && matches!(op, "literal" | "any");
+            coordinate["or_missing"] = json!(rng.u8(..4) == 0);
+            coordinate["ignore_case"] = json!(may_ignore_case && rng.bool());
+        }
+        coordinate
+    }
+
     fn key(&self, rng: &mut Rng) -> String {
         match rng.u8(..40) {
             0 => format!(r#""{}""#, "x".repeat(600)),
             1..=4 => ODD_KEYS[rng.usize(..ODD_KEYS.len())].to_owned(),
-            _ => self.value(rng).to_owned(),
+            _ => skewed(&self.keys, rng).to_owned(),
         }
     }
+}
+
+/// So that some keys have many documents, some one and some none.
+fn skewed(values: &[&'static str], rng: &mut Rng) -> &'static str {
+    let bound = rng.usize(1..=values.len());
+    values[rng.usize(..bound)]
 }
 
 /// The alias `all`, over one index or two.
 pub struct World {
     pub shards: usize,
     fields: [Field; 2],
+    mix: &'static Mix,
 }
 
 impl World {
-    pub fn create(search: &Search, rng: &mut Rng) -> Self {
-        let fields = ["a", "b"].map(|name| Field::new(name, KINDS[rng.usize(..KINDS.len())], rng));
+    pub fn create(search: &Search, mix: &'static Mix, rng: &mut Rng) -> Self {
+        let fields =
+            ["a", "b"].map(|name| Field::new(name, mix.kinds[rng.usize(..mix.kinds.len())], rng));
         let mut properties = json!({"serial": {"type": "long"}, "rank": {"type": "long"}});
         fields.iter().for_each(|field| field.map_into(&mut properties));
         let layouts: [&[usize]; 4] = [&[1], &[1], &[3], &[1, 2]];
@@ -141,25 +156,27 @@ impl World {
             search.bulk_by_id(&index, (n * 100..n * 100 + count).map(document));
             search.add_alias("all", &index);
         }
-        Self { shards: layout.iter().sum(), fields }
+        Self { shards: layout.iter().sum(), fields, mix }
     }
 
     pub fn records(&self, rng: &mut Rng) -> Vec<String> {
         let record = |n| {
             let [a, b] = self.fields.each_ref().map(|field| field.key(rng));
-            format!(r#"{{"n":{n},"a":{a},"b":{b}}}"#)
+            let [c, d] = self.fields.each_ref().map(|field| skewed(&field.keys, rng));
+            format!(r#"{{"n":{n},"a":{a},"b":{b},"a_list":[{a},{c}],"b_list":[{b},{d}]}}"#)
         };
         (0..80).map(record).collect()
     }
 
     pub fn lookup(&self, search: &Search, rng: &mut Rng) -> Value {
         let fields = &self.fields[[0..1, 1..2, 0..2][rng.usize(..3)].clone()];
-        let coordinate = |field: &Field| format!("/{} => {}", field.name, field.path());
+        let coordinates: Value =
+            fields.iter().map(|field| field.coordinate(self.mix, rng)).collect();
         let hits = [json!("first"), json!("only"), json!("all"), json!(2)];
         let mut lookup = json!({
             "name": "random",
             "index": search.name("all"),
-            "coordinates": fields.iter().map(coordinate).collect::<Vec<_>>(),
+            "coordinates": coordinates,
             "copy": ["$.serial => /serial", "$.rank => /rank", "$.price => /price"],
             "hits": hits[rng.usize(..hits.len())],
             "outcome": "/outcome",
@@ -167,6 +184,9 @@ impl World {
         match rng.u8(..4) {
             0 => lookup["sort"] = json!(["rank:desc"]),
             1 => lookup["sort"] = json!(["rank:asc", "serial:desc"]),
+            2 if self.mix.ops.len() > 1 && !self.fields[0].kind.ends_with("_range") => {
+                lookup["sort"] = json!([if rng.bool() { "a:asc" } else { "a:desc" }, "serial:asc"]);
+            }
             _ => {}
         }
         if rng.u8(..3) == 0 {

@@ -103,3 +103,15 @@ groups:
           description: >-
             The log says why the refresh fails. If the index has outgrown preload.max_size, raise that and the
             memory limit.
+
+      - alert: InlayPreloadBypassed
+        expr: >-
+          sum by (job, lookup) (rate(inlay_preload_keys_total{job="inlay", result="asked"}[5m]))
+          > sum by (job, lookup) (rate(inlay_preload_keys_total{job="inlay", result="answered"}[5m]))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The lookup {{ $labels.lookup }} of {{ $labels.job }} asks the server for most keys, despite its copy.
+          description: >-
+            Answers are still right. The log says whether the copy is older than preload.max_age, has outgrown
+            preload.max_size, or cannot decide the keys.

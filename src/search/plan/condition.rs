@@ -1,0 +1,304 @@
+//! One coordinate, decided in memory. Wherever the server might decide otherwise, this gives up.
+
+use std::borrow::Cow;
+
+use jiff::civil::{Date, DateTime};
+use jiff::tz::Offset;
+use smallvec::{SmallVec, smallvec};
+
+use super::cells::Cells;
+use super::form::{
+    Form, MILLIS_PER_DAY, NANOS_PER_MILLI, Point, Scale, ZERO, plain_integer, point_of_float,
+};
+use super::span::{Range, Span};
+use super::{Field, clause};
+use crate::config::{Op, Unit};
+use crate::record::json::{self, Json, Shape};
+use crate::rules::{Coordinate, Part};
+
+/// Formats that read a date with a time as ISO 8601 does, and those that read only a date so.
+const TIME_FORMATS: [&str; 3] =
+    ["strict_date_optional_time", "strict_date_optional_time_nanos", "date_optional_time"];
+const DAY_FORMATS: [&str; 3] = ["strict_date", "date", "yyyy-MM-dd"];
+
+pub struct Condition {
+    position: usize,
+    pub op: Op,
+    pub or_missing: bool,
+    ignore_case: bool,
+    unit: Unit,
+    pub form: Form,
+    field: Field,
+}
+
+/// One way in which a document can meet a condition for a key.
+#[derive(Clone)]
+pub enum Wanted<'k> {
+    Missing,
+    /// To be compared by the condition's `op`.
+    Text(Cow<'k, str>),
+    Within(Span),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    No,
+    OnlyTheServerKnows,
+    Yes,
+}
+
+impl Condition {
+    /// The error says why only the server can decide it.
+    pub fn new(position: usize, coordinate: &Coordinate, field: &Field) -> Result<Self, String> {
+        let Coordinate { op, or_missing, ignore_case, unit, .. } = *coordinate;
+        let refuse = |reason: &str| format!("{} {reason}", field.describe());
+        let form = field.form.map_err(refuse)?;
+        let is_decided = match (op, form) {
+            (Op::Wildcard | Op::Intersects | Op::Near, _) => false,
+            (Op::Literal | Op::Text, _) | (Op::Any, Form::Id) => true,
+            (_, form) => !matches!(form, Form::Id | Form::Index | Form::Scalar(Scale::Boolean)),
+        };
+        if !is_decided {
+            return Err(refuse(&format!("is compared with `op: {}`", op.name())));
+        }
+        // It is the field as written that has to exist, and a text can do so without its keyword.
+        if or_missing && (field.target != coordinate.field || form == Form::Index) {
+            return Err(refuse("has `or_missing`"));
+        }
+        let unit = unit.unwrap_or(Unit::Ms);
+        Ok(Self { position, op, or_missing, ignore_case, unit, form, field: field.clone() })
+    }
+
+    /// Whether a document and a key that meet it have the same [`Self::term`].
+    pub fn has_terms(&self) -> bool {
+        matches!(self.op, Op::Literal | Op::Text | Op::Any)
+            && !matches!(self.form, Form::Range(_) | Form::Unmapped)
+    }
+
+    /// Whether that is also enough.
+    pub fn is_decided_by_terms(&self) -> bool {
+        self.has_terms() && !matches!(self.form, Form::Scalar(Scale::Date { .. }))
+    }
+
+    /// Whether the server can be asked for many keys by a list of their terms.
+    pub fn can_be_listed(&self) -> bool {
+        self.is_decided_by_terms()
+            && !(self.op == Op::Any || self.or_missing || self.ignore_case)
+            && !matches!(self.form, Form::Scalar(Scale::Float | Scale::Double))
+    }
+
+    /// Adds one of a hit's values, which is JSON, to its cells.
+    pub fn push_cell(&self, value: &str, cells: &mut Vec<u8>) -> Option<()> {
+        if let Form::Range(scale) = self.form {
+            return Cells::push(cells, self.position, &Range::read(value, scale)?.to_bytes());
+        }
+        let mut text =
+            if Shape::of(value) == Shape::String { json::unquote(value)? } else { value.into() };
+        if let Form::Scalar(scale) = self.form {
+            scale.point(&text)?;
+        } else if self.ignore_case {
+            text.to_mut().make_ascii_lowercase();
+        }
+        Cells::push(cells, self.position, text.as_bytes())
+    }
+
+    /// What a document may have for it. `None` if the server might read the key otherwise, or refuse it.
+    pub fn wanted<'k>(&self, part: Part<'k>) -> Option<SmallVec<[Wanted<'k>; 1]>> {
+        let mut all = smallvec![];
+        match part {
+            _ if self.form == Form::Unmapped => {}
+            Part::Json(list) => {
+                for element in Json::trusted(list).children() {
+                    let (json, shape) = (element.value.original_text(), element.value.shape());
+                    let text =
+                        if shape == Shape::String { json::unquote(json)? } else { json.into() };
+                    all.push(self.read(text, shape == Shape::Number)?);
+                }
+            }
+            _ => all.push(self.read(part.text().into(), matches!(part, Part::Number(_)))?),
+        }
+        all.extend(self.or_missing.then_some(Wanted::Missing));
+        Some(all)
+    }
+
+    fn read<'k>(&self, mut text: Cow<'k, str>, is_number: bool) -> Option<Wanted<'k>> {
+        let (Form::Scalar(scale) | Form::Range(scale)) = self.form else {
+            if self.ignore_case || self.form == (Form::Keyword { is_lower_case: true }) {
+                // Servers differ on the case of other letters.
+                text.is_ascii().then(|| text.to_mut().make_ascii_lowercase())?;
+            }
+            return self.field.holds_as_spelt(&text).then_some(Wanted::Text(text));
+        };
+        let own = match scale {
+            Scale::Date { nanos } => self.read_date(&text, is_number, nanos)?,
+            _ => Span::at(self.read_point(&text, scale)?),
+        };
+        Some(Wanted::Within(match self.op {
+            Op::Lt => Span { first: 0, last: own.first.checked_sub(1)? },
+            Op::Lte => Span { first: 0, ..own },
+            Op::Gt => Span { first: own.last.checked_add(1)?, last: Point::MAX },
+            Op::Gte => Span { last: Point::MAX, ..own },
+            _ => own,
+        }))
+    }
+
+    fn read_point(&self, text: &str, scale: Scale) -> Option<Point> {
+        match scale {
+            Scale::Integer(bits) => {
+                let (number, most) = (plain_integer(text, bits)?, i64::MAX >> (64 - bits));
+                // A step past the end of a range's type overflows on the server.
+                let is_at_an_end = number == most || number == -most - 1;
+                let is_doubtful = is_at_an_end && matches!(self.form, Form::Range(_));
+                ZERO.checked_add_signed(number.into()).filter(|_| !is_doubtful)
+            }
+            Scale::Float | Scale::Double => {
+                let (wide, narrow) = (text.parse::<f64>().ok()?, text.parse::<f32>().ok()?);
+                let number = if scale == Scale::Float { narrow.into() } else { wide };
+                let is_ordinary =
+                    number.is_normal() || text.bytes().all(|byte| b"0.".contains(&byte));
+                let point = if scale == Scale::Float {
+                    point_of_float(narrow)
+                } else {
+                    scale.point(text)?
+                };
+                is_ordinary.then_some(point)
+            }
+            _ => scale.point(text),
+        }
+    }
+
+    /// An instant, or a whole day.
+    fn read_date(&self, text: &str, is_number: bool, nanos: bool) -> Option<Span> {
+        let (scale, mut length) = (Scale::Date { nanos }, 1);
+        let format = self
+            .field
+            .format
+            .as_deref()
+            .map_or(TIME_FORMATS[0], |all| all.split("||").next().unwrap_or(all));
+        let point = if is_number {
+            scale.point(
+                &clause::epoch_millis(text, self.unit, nanos).filter(|_| !text.starts_with('-'))?,
+            )?
+        } else if has_shape(text, "0000-00-00") && !matches!(self.form, Form::Range(_)) {
+            (TIME_FORMATS.contains(&format) || DAY_FORMATS.contains(&format)).then_some(())?;
+            length = MILLIS_PER_DAY * NANOS_PER_MILLI;
+            point_of_time(text.parse::<Date>().ok()?.into(), Offset::UTC)?
+        } else {
+            TIME_FORMATS.contains(&format).then(|| read_instant(text))??
+        };
+        // Outside the years from 1970 to 2262, some servers round or refuse.
+        let since_1970 =
+            point.checked_sub(ZERO).filter(|nanos| nanos + length < i64::MAX as u128)?;
+        let first = point - since_1970 % scale.step();
+        Some(Span { first, last: first + length - 1 })
+    }
+
+    /// `None` for a missing value.
+    pub fn term<'w>(&self, wanted: &'w Wanted<'_>) -> Option<Cow<'w, str>> {
+        match (wanted, self.form) {
+            (Wanted::Text(text), _) => Some(Cow::Borrowed(text)),
+            (Wanted::Within(span), Form::Scalar(scale)) => Some(scale.term(span.first).into()),
+            _ => None,
+        }
+    }
+
+    /// Each different [`Self::term`] of a key that the document could meet.
+    pub fn terms_of<'c>(&self, cells: Cells<'c>) -> SmallVec<[Option<Cow<'c, str>>; 1]> {
+        let mut terms: SmallVec<[_; 1]> = smallvec![];
+        for value in cells.values(self.position) {
+            terms.push(Some(match self.form {
+                Form::Scalar(scale) => scale.term(self.range_of(value).sure.first).into(),
+                _ => String::from_utf8_lossy(value),
+            }));
+        }
+        terms.sort_unstable();
+        terms.dedup();
+        terms.extend((terms.is_empty() && self.or_missing).then_some(None));
+        terms
+    }
+
+    pub fn judge(&self, wanted: &Wanted<'_>, cells: Cells<'_>) -> Verdict {
+        let mut values = cells.values(self.position);
+        let holds = match wanted {
+            Wanted::Missing => values.next().is_none(),
+            Wanted::Text(text) => values.any(|value| match self.op {
+                Op::Lt => value < text.as_bytes(),
+                Op::Lte => value <= text.as_bytes(),
+                Op::Gt => value > text.as_bytes(),
+                Op::Gte => value >= text.as_bytes(),
+                _ => value == text.as_bytes(),
+            }),
+            Wanted::Within(span) => {
+                let judge = |value| match self.range_of(value) {
+                    Range { possible, .. } if !possible.meets(*span) => Verdict::No,
+                    Range { sure, .. } if sure.meets(*span) => Verdict::Yes,
+                    _ => Verdict::OnlyTheServerKnows,
+                };
+                return values.map(judge).max().unwrap_or(Verdict::No);
+            }
+        };
+        if holds { Verdict::Yes } else { Verdict::No }
+    }
+
+    /// A document can meet the condition only if its extent meets the key's [`Self::reach`].
+    pub fn extent(&self, cells: Cells<'_>) -> Span {
+        let spans = cells.values(self.position).map(|value| self.range_of(value).possible);
+        spans.reduce(Span::join).unwrap_or(if self.or_missing { Span::ALL } else { Span::NONE })
+    }
+
+    pub fn reach(&self, wanted: &Wanted<'_>) -> Span {
+        match wanted {
+            Wanted::Missing => Span::NONE,
+            Wanted::Text(text) => Span::at(point_of_text(text.as_bytes())),
+            Wanted::Within(span) => *span,
+        }
+    }
+
+    fn range_of(&self, value: &[u8]) -> Range {
+        let span = Span::at(match self.form {
+            Form::Range(_) => return Range::from_bytes(value),
+            Form::Scalar(scale) => {
+                let point = str::from_utf8(value).ok().and_then(|text| scale.point(text));
+                point.expect("it was read when its cell was made")
+            }
+            _ => point_of_text(value),
+        });
+        Range { possible: span, sure: span }
+    }
+}
+
+/// Keeps the order of texts, and ties those that begin alike.
+fn point_of_text(text: &[u8]) -> Point {
+    Point::from_be_bytes(std::array::from_fn(|at| text.get(at).copied().unwrap_or(0)))
+}
+
+/// Whether `text` is `shape` with any digits in place of its zeros.
+fn has_shape(text: &str, shape: &str) -> bool {
+    text.bytes().map(|byte| if byte.is_ascii_digit() { b'0' } else { byte }).eq(shape.bytes())
+}
+
+/// Takes only the spellings that every server does, such as `2024-03-01T12:00:00.5+01:00`.
+fn read_instant(text: &str) -> Option<Point> {
+    let (whole_seconds, rest) = text.split_at_checked(19)?;
+    let (fraction, zone) = rest.split_at(rest.find(['Z', '+', '-']).unwrap_or(rest.len()));
+    let is_usual = has_shape(whole_seconds, "0000-00-00T00:00:00")
+        && !whole_seconds.ends_with("60")
+        && fraction != "."
+        && has_shape(fraction, ".000000000".get(..fraction.len())?);
+    let offset = match zone {
+        "" | "Z" => Offset::UTC,
+        _ if has_shape(&zone[1..], "00:00") && !zone.starts_with('Z') && zone[1..] <= *"18:00" => {
+            jiff::fmt::temporal::DateTimeParser::new()
+                .parse_time_zone(zone)
+                .ok()?
+                .to_fixed_offset()
+                .ok()?
+        }
+        _ => return None,
+    };
+    point_of_time(text[..19 + fraction.len()].parse().ok().filter(|_| is_usual)?, offset)
+}
+
+fn point_of_time(time: DateTime, offset: Offset) -> Option<Point> {
+    ZERO.checked_add_signed(offset.to_timestamp(time).ok()?.as_nanosecond())
+}

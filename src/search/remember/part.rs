@@ -1,0 +1,83 @@
+//! Cuts a lookup's indices into parts that are read side by side: shards, where those are known.
+
+use serde_json::{Value, json};
+
+use crate::search::ask::{LiveLookup, Search};
+use crate::search::failure::Failure;
+use crate::search::plan::{Address, Plan, query};
+
+#[derive(Clone)]
+pub struct Part {
+    /// A position in the plan's groups.
+    pub group: usize,
+    /// An index and the number of one of its shards. `None` for all of the group.
+    pub shard: Option<(String, u32)>,
+    /// Whether documents that tie are read in the order in which a search for their key gives them.
+    pub is_in_order: bool,
+}
+
+impl Part {
+    /// What to name as the index of a search, and its `preference`.
+    pub fn target<'p>(&'p self, plan: &'p Plan) -> (&'p str, Option<String>) {
+        let index = self.shard.as_ref().map(|(index, _)| index.as_str());
+        let preference = self.shard.as_ref().map(|(_, number)| format!("_shards:{number}"));
+        (plan.expression_for(Address { index, routing: None }), preference)
+    }
+
+    /// An alias leads to the shards of that number in all of its indices.
+    pub fn confine(&self, filter: Value) -> Value {
+        match &self.shard {
+            Some((index, _)) => json!({"bool": {"filter": [filter, {"term": {"_index": index}}]}}),
+            None => filter,
+        }
+    }
+}
+
+/// One for each shard. The error says why they cannot be told apart.
+pub async fn shards(
+    live: &LiveLookup,
+    plan: &Plan,
+) -> Result<Result<Vec<Part>, &'static str>, Failure> {
+    let counts: Option<Vec<_>> =
+        plan.indices.open.keys().map(|index| plan.indices.shards(index)).collect();
+    let Some(counts) = counts else {
+        return Ok(Err(
+            "the number of shards is not known; grant `indices:monitor/settings/get` on the index",
+        ));
+    };
+    let total = counts.iter().sum::<u32>() as usize;
+    if total > 1 {
+        let search = Search::new(plan, Address::default(), &query::sample(plan, 0));
+        if live.client.search(search, |item| Ok(item.into_page(plan)?.shards())).await? != total {
+            return Ok(Err("an alias routes searches to only some shards; name the index itself"));
+        }
+    }
+    let mut parts = Vec::new();
+    for (position, group) in plan.groups.iter().enumerate() {
+        for index in &group.indices {
+            for number in 0..plan.indices.shards(index).unwrap_or(0) {
+                parts.push(Part {
+                    group: position,
+                    shard: Some((index.clone(), number)),
+                    is_in_order: false,
+                });
+            }
+        }
+    }
+    Ok(Ok(parts))
+}
+
+/// The parts of a copy that is loaded whole and never changed.
+pub async fn for_one_load(live: &LiveLookup, plan: &Plan) -> Result<Vec<Part>, Failure> {
+    let whole = |group| Part { group, shard: None, is_in_order: !plan.sort.is_empty() };
+    // In one sorted search, only the best documents of each key have to be kept.
+    let is_sorted_whole = !plan.sort.is_empty()
+        && plan.matchers().iter().all(|matcher| matcher.is_decided_by_terms());
+    let (false, Ok(mut parts)) = (is_sorted_whole, shards(live, plan).await?) else {
+        return Ok((0..plan.groups.len()).map(whole).collect());
+    };
+    for part in &mut parts {
+        part.is_in_order = !plan.sort.is_empty() || plan.matcher(part.group).scores_alike();
+    }
+    Ok(parts)
+}
