@@ -115,3 +115,14 @@ tests:
     promql_expr_test:
       - {eval_time: 30m, expr: *firing, exp_samples: []}
       - {eval_time: 45m, expr: *firing, exp_samples: [{labels: '{alertname="InlayPreloadBypassed"}', value: 1}]}
+
+  - name: a lookup that always misses often is quiet, and a sudden rise is not
+    interval: 1m
+    input_series:
+      - {series: 'inlay_consumer_lag{job="inlay", instance="a"}', values: "0x150"}
+      - {series: 'inlay_lookups_total{job="inlay", instance="a", lookup="plane", outcome="hit"}', values: "0+100x120 12000x30"}
+      - {series: 'inlay_lookups_total{job="inlay", instance="a", lookup="plane", outcome="miss"}', values: "0+100x151"}
+      - {series: 'inlay_lookups_total{job="inlay", instance="a", lookup="plane", outcome="no_key"}', values: "0x120 100+100x30"}
+    promql_expr_test:
+      - {eval_time: 120m, expr: *firing, exp_samples: []}
+      - {eval_time: 135m, expr: *firing, exp_samples: [{labels: '{alertname="InlayMissesRising"}', value: 1}]}

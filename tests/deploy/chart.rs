@@ -1,12 +1,15 @@
 //! What the chart renders, and what it refuses.
 
+use std::fs;
+
 use serde_json::{Value, json};
+use tempfile::NamedTempFile;
 
 use crate::api_server::ApiServer;
 use crate::helm::{self, CHART, Release, items, text};
 use crate::tool;
 
-fn config(delivery: &str) -> Value {
+pub fn config(delivery: &str) -> Value {
     json!({
         "kafka": {
             "brokers": ["a:9092", "b:9092"],
@@ -20,9 +23,11 @@ fn config(delivery: &str) -> Value {
     })
 }
 
-fn with_every_option(delivery: &str) -> Value {
+pub fn with_every_option(delivery: &str) -> Value {
     let preference = json!({"matchExpressions": [{"key": "pool", "operator": "Exists"}]});
     let preferred = json!([{"weight": 1, "preference": preference}]);
+    let confined = json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
+    let extra = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "of-{{ .Release.Name }}"}});
     json!({
         "config": config(delivery),
         "image": {"repository": "registry.example/inlay", "tag": "1"},
@@ -35,7 +40,18 @@ fn with_every_option(delivery: &str) -> Value {
         "nodeSelector": {"pool": "data"},
         "tolerations": [{"key": "pool", "operator": "Exists"}],
         "affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}},
-        "serviceAccountName": "inlay",
+        "serviceAccount": {"create": true, "annotations": {"role": "reader"}},
+        "commonLabels": {"cost": "7"},
+        "commonAnnotations": {"owner": "data"},
+        "extraVolumes": [{"name": "scratch", "emptyDir": {}}],
+        "extraVolumeMounts": [{"name": "scratch", "mountPath": "/scratch"}],
+        "initContainers": [{"name": "prepare", "image": "prepare", "securityContext": confined}],
+        "extraObjects": [extra],
+        "networkPolicy": {"enabled": true, "from": [{"podSelector": {}}], "egress": [{"ports": [{"port": 9092}]}]},
+        "checkBeforeUpgrade": {"enabled": true},
+        "livenessProbe": {"failureThreshold": 6},
+        "strategy": {"type": "Recreate"},
+        "updateStrategy": {"type": "OnDelete"},
         "podLabels": {"team": "data"},
         "podAnnotations": {"note": "a: b"},
         "keda": {
@@ -60,6 +76,7 @@ fn bare_pod(release: &Release) -> String {
 fn a_real_api_server_admits_every_variant_at_the_restricted_level() {
     let api = ApiServer::start();
     api.define("keda.sh", "v1alpha1", "ScaledObject");
+    api.define("keda.sh", "v1alpha1", "TriggerAuthentication");
     api.define("monitoring.coreos.com", "v1", "PodMonitor");
     api.define("monitoring.coreos.com", "v1", "PrometheusRule");
     let open_shift = json!({"runAsUser": null, "runAsGroup": null, "fsGroup": null});
@@ -69,6 +86,8 @@ fn a_real_api_server_admits_every_variant_at_the_restricted_level() {
         ("orders", with_every_option("at_least_once")),
         (&"n".repeat(53), with_every_option("exactly_once")),
         ("bare", json!({"podDisruptionBudget": {"enabled": false}, "spreadOver": []})),
+        ("own-map", json!({"existingConfigMap": "mine", "checkBeforeUpgrade": {"enabled": true}})),
+        ("sasl", crate::keda::with_scram()),
         ("open-shift", json!({"podSecurityContext": open_shift})),
     ];
     for (name, values) in variants {
@@ -123,23 +142,90 @@ fn every_selector_finds_the_pods() {
 }
 
 #[test]
-fn keda_owns_the_size_and_watches_each_input() {
-    let release = Release::new(&with_every_option("exactly_once"));
-    let spec = &release.object("ScaledObject")["spec"];
-    let trigger = |topic| {
-        let metadata = json!({
-            "bootstrapServers": "a:9092,b:9092",
-            "consumerGroup": "enrich",
-            "topic": topic,
-            "lagThreshold": "1000000",
-            "offsetResetPolicy": "earliest",
-            "tls": "enable",
-        });
-        json!({"type": "kafka", "metadata": metadata, "authenticationRef": {"name": "kafka"}})
+fn every_object_has_the_common_labels_and_annotations_and_the_name_that_was_asked_for() {
+    let mut values = with_every_option("at_least_once");
+    (values["nameOverride"], values["fullnameOverride"]) = (json!("enricher"), json!("whole"));
+    let mut release = Release::new(&values);
+    assert_eq!(release.object("Secret")["metadata"]["name"], "of-orders");
+    release.objects.retain(|object| object["kind"] != "Secret");
+    assert_eq!(release.objects.len(), 10);
+    for metadata in release.objects.iter().chain([release.pod()]).map(|object| &object["metadata"]) {
+        assert_eq!(metadata["labels"]["cost"], "7", "{metadata}");
+        assert_eq!(metadata["labels"]["app.kubernetes.io/name"], "enricher");
+        assert_eq!(metadata["annotations"]["owner"], "data");
+        assert!(metadata["name"].as_str().is_none_or(|name| name.starts_with("whole")));
+    }
+    assert_eq!(release.pod()["spec"]["serviceAccountName"], "whole");
+}
+
+#[test]
+fn a_digest_and_a_config_map_of_the_users_own_reach_the_pod() {
+    let digest = format!("sha256:{}", "a".repeat(64));
+    let release = Release::new(&json!({
+        "existingConfigMap": "mine",
+        "workload": "StatefulSet",
+        "image": {"digest": digest},
+    }));
+    let spec = &release.pod()["spec"];
+    assert_eq!(spec["containers"][0]["image"], format!("inlay@{digest}"));
+    assert_eq!(spec["volumes"][0]["configMap"]["name"], "mine");
+    assert_eq!(release.workers()["kind"], "StatefulSet");
+    assert!(release.objects.iter().all(|object| object["kind"] != "ConfigMap"));
+}
+
+#[test]
+fn the_memory_limit_has_to_exceed_the_caches_the_copies_and_the_records_in_flight() {
+    for (setting, value, least) in [
+        ("cache", json!({}), 96),
+        ("cache", json!({"max_size": 104_857_600}), 164),
+        ("preload", json!({"max_size": "1.5 GiB"}), 3136),
+        ("preload", json!({"max_size": "1GB", "follow": "1s"}), 1018),
+    ] {
+        let mut values = json!({"config": config("at_least_once")});
+        values["config"]["lookups"][0][setting] = value;
+        values["resources"] = json!({"limits": {"memory": format!("{least}Mi")}});
+        let advice = format!("set it to {}Mi", least + 192);
+        helm::template("orders", &values, &[]).exits(1).says(&advice);
+        values["resources"]["limits"]["memory"] = json!(format!("{}Mi", least + 1));
+        helm::template("orders", &values, &[]).exits(0);
+    }
+}
+
+#[test]
+fn a_plain_secret_is_refused_by_its_key_and_not_shown() {
+    for (section, entry, key) in [
+        ("elasticsearch", json!({"password": "hunter2"}), "elasticsearch.password"),
+        ("elasticsearch", json!({"url": ["https://me:hunter2@search"]}), "elasticsearch.url"),
+        ("schema_registry", json!({"headers": {"Authorization": "hunter2"}}), "Authorization"),
+        ("kafka", json!({"consumer": {"sasl.password": "hunter2"}}), "consumer.sasl.password"),
+    ] {
+        let mut values = json!({"config": config("at_least_once")});
+        values["config"][section] = entry;
+        helm::template("orders", &values, &[]).exits(1).says(key).never_says("hunter2");
+        values["refuse"] = json!({"plainSecrets": false});
+        helm::template("orders", &values, &[]).exits(0);
+    }
+}
+
+#[test]
+fn no_alert_fires_for_the_lack_of_workers_where_zero_is_allowed() {
+    let mut values = with_every_option("at_least_once");
+    values["keda"]["minReplicas"] = json!(0);
+    let rules = NamedTempFile::new().unwrap();
+    fs::write(&rules, Release::new(&values).object("PrometheusRule")["spec"].to_string()).unwrap();
+    let firing = |minutes: u32, samples: Value| {
+        let expr = r#"count by (alertname) (ALERTS{alertstate="firing"})"#;
+        json!({"eval_time": format!("{minutes}m"), "expr": expr, "exp_samples": samples})
     };
-    assert_eq!(spec["triggers"], json!(["orders", "returns"].map(trigger)));
-    assert_eq!(spec["scaleTargetRef"], json!({"kind": "StatefulSet", "name": "orders-inlay"}));
-    assert!(release.workers()["spec"]["replicas"].is_null());
+    let not_consuming = json!([{"labels": r#"{alertname="InlayNotConsuming"}"#, "value": 1}]);
+    let test = json!({
+        "interval": "1m",
+        // No pod for half an hour, and then one that never gets a partition.
+        "input_series": [{"series": r#"up{job="data/orders-inlay"}"#, "values": "_x30 1x30"}],
+        "promql_expr_test": [firing(29, json!([])), firing(50, not_consuming)],
+    });
+    let tests = json!({"rule_files": [rules.path()], "tests": [test]});
+    tool::run("promtool", &["test", "rules", "/dev/stdin"], &tests.to_string()).exits(0);
 }
 
 #[test]
@@ -169,6 +255,8 @@ fn values_that_would_not_work_are_refused_with_the_cause() {
             json!({"config": kafka(json!({"group": "g"})), "keda": {"enabled": true}}),
             "kafka.brokers",
         ),
+        (json!({"config": config("at_least_once"), "existingConfigMap": "mine"}), "remove one"),
+        (json!({"config": config("exactly_once"), "workload": "Deployment"}), "StatefulSet"),
         (json!({"alerts": {"enabled": true}}), "set podMonitor.enabled"),
     ];
     for (values, cause) in refusals {

@@ -19,7 +19,11 @@ pub struct Pod {
 impl Pod {
     /// `secrets` maps the name of each Secret to its data.
     pub fn start(release: &Release, name: &str, secrets: &Value) -> Self {
-        let (spec, root) = (&release.pod()["spec"], TempDir::new().unwrap());
+        Self::from_spec(release, &release.pod()["spec"], name, secrets)
+    }
+
+    pub fn from_spec(release: &Release, spec: &Value, name: &str, secrets: &Value) -> Self {
+        let root = TempDir::new().unwrap();
         let container = &spec["containers"][0];
         let mounts: Vec<_> = items(&container["volumeMounts"]).collect();
         let rooted = |text: &str| format!("{}{text}", root.path().display());
@@ -32,10 +36,14 @@ impl Pod {
 
         for mount in &mounts {
             let volume = items(&spec["volumes"]).find(|volume| volume["name"] == mount["name"]);
-            let (volume, config_map) = (volume.unwrap(), release.object("ConfigMap"));
-            let data = match volume["configMap"]["name"] == config_map["metadata"]["name"] {
-                true => &config_map["data"],
-                false => &secrets[text(&volume["secret"]["secretName"])],
+            let volume = volume.unwrap();
+            let is_mounted = |object: &&Value| {
+                object["kind"] == "ConfigMap"
+                    && object["metadata"]["name"] == volume["configMap"]["name"]
+            };
+            let data = match release.objects.iter().find(is_mounted) {
+                Some(config_map) => &config_map["data"],
+                None => &secrets[text(&volume["secret"]["secretName"])],
             };
             let directory = rooted(text(&mount["mountPath"]));
             fs::create_dir_all(&directory).unwrap();

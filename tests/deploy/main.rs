@@ -18,5 +18,6 @@ mod tool;
 
 mod chart;
 mod image;
+mod keda;
 mod monitoring;
 mod pods;

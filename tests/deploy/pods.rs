@@ -126,3 +126,20 @@ fn a_slow_preload_keeps_a_pod_unready_but_alive() {
     drop(release_pages);
     assert_enriches(&pipeline, pod);
 }
+
+#[test]
+fn the_hook_checks_the_new_configuration_and_is_not_taken_for_a_worker() {
+    let pipeline = Pipeline::new(1);
+    let check = |field: &str| {
+        let inlay = pipeline.inlay().set("lookups/0/coordinates/0", format!("/k => {field}"));
+        let values = json!({"config": inlay.config(), "checkBeforeUpgrade": {"enabled": true}});
+        let release = Release::new(&values);
+        let (job, name) = (release.object("Job"), "app.kubernetes.io/name");
+        assert_eq!(job["metadata"]["annotations"]["helm.sh/hook"], "pre-upgrade");
+        let pod = &job["spec"]["template"];
+        assert_ne!(pod["metadata"]["labels"][name], release.pod()["metadata"]["labels"][name]);
+        Pod::from_spec(&release, &pod["spec"], "check", &Value::Null).worker.finish()
+    };
+    check("k").exits(0);
+    check("kk").exits(2).says("did you mean `k`?");
+}

@@ -1,11 +1,32 @@
 # inlay's configuration: a map, or a file's text as in `--set-file config=mine.yaml`.
 # Without one, files/example.yaml stands in. A change rolls the pods.
 config:
+# In place of `config`: a ConfigMap of yours with the key config.yaml. The chart cannot read it, so a change
+# rolls nothing, and `workload` and `keda.metadata` have to be set by hand.
+existingConfigMap: ""
+# Deployment or StatefulSet. If empty, a StatefulSet under `kafka.delivery: exactly_once`, which needs one.
+workload: ""
+
+# Runs `inlay check` with the new image and configuration before each `helm upgrade`. An error stops the upgrade.
+checkBeforeUpgrade:
+  enabled: false
+  activeDeadlineSeconds: 300
+
+# What the chart will not render. Turn one off to go ahead anyway.
+refuse:
+  plainSecrets: true      # a password, key or token written in `config`, which becomes a ConfigMap
+  tooLittleMemory: true   # a memory limit that the caches, the copies and limits.in_flight would fill
+
+nameOverride: ""          # in place of `inlay`, in the objects' names and in their label
+fullnameOverride: ""      # the objects' whole name
+commonLabels: {}          # on every object and pod
+commonAnnotations: {}
 
 # No image is published: build deploy/Dockerfile and push it to a registry of yours.
 image:
   repository: inlay
   tag: ""                 # the chart's appVersion if empty
+  digest: ""              # as in sha256:…, in place of the tag
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -19,13 +40,19 @@ secrets: []
 env: []
 envFrom: []
 
+extraVolumes: []
+extraVolumeMounts: []
+initContainers: []
+# Whole manifests, as maps or as text. They are rendered as templates.
+extraObjects: []
+
 # These replace `http.listen`. On a cluster with only IPv6, the host is "[::]".
 http:
   host: 0.0.0.0
   port: 9464
 
 # Enough for the default limits, with no cache or preload; see Sizing in docs/caching.md.
-# Add each cache's max_size, and twice each preload's.
+# Add each cache's max_size and each preload's: twice, for a preload without `follow`.
 resources:
   requests: {cpu: 250m, memory: 256Mi}
   limits: {memory: 256Mi}
@@ -34,6 +61,22 @@ resources:
 terminationGracePeriodSeconds: 30
 # How long a Deployment's rollout waits for a new pod, and so for its preloads, before it reports failure.
 progressDeadlineSeconds: 1800
+minReadySeconds: 0
+revisionHistoryLimit: 10
+# For a Deployment. By default an old worker stays until a new one is ready.
+strategy:
+  rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+# For a StatefulSet.
+updateStrategy: {}
+
+# /healthz passes while a worker preloads or waits for a server, so a slow start needs no startup probe.
+livenessProbe:
+  httpGet: {path: /healthz, port: http}
+  timeoutSeconds: 5
+readinessProbe:
+  httpGet: {path: /readyz, port: http}
+  periodSeconds: 2
+  timeoutSeconds: 2
 
 podDisruptionBudget:
   enabled: true
@@ -45,9 +88,19 @@ nodeSelector: {}
 tolerations: []
 affinity: {}
 priorityClassName: ""
-serviceAccountName: ""
 podLabels: {}
 podAnnotations: {}
+
+# An account of yours, or the name of the one to create. Its token is not mounted.
+serviceAccountName: ""
+serviceAccount:
+  create: false
+  annotations: {}
+
+networkPolicy:
+  enabled: false
+  from: []                # the peers that may reach the metrics and the status page; none if empty
+  egress: []              # rules for Kafka, the search cluster and the registry, to which DNS is added; all is open if empty
 
 # On OpenShift, set the three ids to null.
 podSecurityContext:
@@ -63,8 +116,8 @@ keda:
   minReplicas: 1
   maxReplicas: 8
   lagPerWorker: 50000
-  authenticationRef: {}   # an existing TriggerAuthentication, as in {name: kafka}
-  metadata: {}            # more settings for KEDA's Kafka scaler
+  authenticationRef: {}   # a TriggerAuthentication of yours, as in {name: kafka}; else one is made from the workers' settings
+  metadata: {}            # settings for KEDA's Kafka scaler, which replace those that the chart works out
 
 # These two need the Prometheus Operator. `labels` are those that your Prometheus selects by.
 podMonitor:

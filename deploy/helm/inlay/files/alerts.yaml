@@ -83,6 +83,23 @@ groups:
             Read the header inlay.error.message of a dead letter, mend the producer or the configuration, and
             replay the dead-letter topic.
 
+      # A share that has always been high is the job's nature, so this compares with the hour before.
+      - alert: InlayMissesRising
+        expr: |
+          sum by (job, lookup, outcome) (rate(inlay_lookups_total{job="inlay", outcome=~"miss|no_key"}[10m]))
+            / ignoring (outcome) group_left sum by (job, lookup) (rate(inlay_lookups_total{job="inlay"}[10m]))
+          - sum by (job, lookup, outcome) (rate(inlay_lookups_total{job="inlay", outcome=~"miss|no_key"}[1h] offset 30m))
+            / ignoring (outcome) group_left sum by (job, lookup) (rate(inlay_lookups_total{job="inlay"}[1h] offset 30m))
+          > 0.2
+          and on (job, lookup) sum by (job, lookup) (increase(inlay_lookups_total{job="inlay"}[10m])) >= 100
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The share of {{ $labels.outcome }} in the lookup {{ $labels.lookup }} of {{ $labels.job }} rose by over 20 points.
+          description: >-
+            Run `inlay check --sample 1000`. For no_key, a producer has probably renamed a member. For miss, the
+            index has lost documents, or keys are now spelt otherwise.
+
       # Not increase(): a worker finds the gap as it starts, so the first sample is already above zero.
       - alert: InlayRecordsExpired
         expr: |

@@ -1,5 +1,7 @@
+{{- with include "inlay.config" . -}}
 apiVersion: v1
 kind: ConfigMap
-{{ include "inlay.metadata" . }}
+{{ include "inlay.metadata" (dict "root" $) }}
 data:
-  {{- dict "config.yaml" (include "inlay.config" .) | toYaml | nindent 2 }}
+  {{- dict "config.yaml" . | toYaml | nindent 2 }}
+{{- end }}

@@ -1,10 +1,7 @@
 {{- if .Values.podMonitor.enabled -}}
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
-{{ include "inlay.metadata" . }}
-    {{- with .Values.podMonitor.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+{{ include "inlay.metadata" (dict "root" . "labels" .Values.podMonitor.labels) }}
 spec:
   selector:
     matchLabels:

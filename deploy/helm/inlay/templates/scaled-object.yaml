@@ -1,26 +1,65 @@
 {{- if .Values.keda.enabled -}}
-{{- $kafka := include "inlay.kafka" . | fromYaml -}}
-{{- if not (and $kafka.brokers $kafka.group $kafka.input) -}}
-{{- fail "keda: KEDA cannot see the environment; put kafka.brokers, kafka.group and kafka.input in `config`" -}}
+{{- $name := include "inlay.name" . -}}
+{{- $kafka := include "inlay.effectiveKafka" . | fromYaml -}}
+{{- $scaler := dict "lagThreshold" (int .Values.keda.lagPerWorker | toString) "offsetResetPolicy" "earliest" -}}
+{{- range $setting, $key := dict "bootstrapServers" "brokers" "consumerGroup" "group" -}}
+  {{- $value := get $kafka $key -}}
+  {{- if hasKey $.Values.keda.metadata $setting -}}
+  {{- else if kindIs "map" $value -}}
+    {{- $_ := set $scaler (print $setting "FromEnv") $value.name -}}
+  {{- else if not $value -}}
+    {{- fail (print "keda: the chart cannot see kafka." $key "; put it in `config` or `env`, or set keda.metadata." $setting) -}}
+  {{- else if eq $key "brokers" -}}
+    {{- $_ := set $scaler $setting (include "inlay.qualifiedBrokers" (list $ $value)) -}}
+  {{- else -}}
+    {{- $_ := set $scaler $setting (toString $value) -}}
+  {{- end -}}
 {{- end -}}
-{{- $scaler := dict "bootstrapServers" (join "," $kafka.brokers) "consumerGroup" (toString $kafka.group) -}}
-{{- $_ := set $scaler "lagThreshold" (int .Values.keda.lagPerWorker | toString) -}}
-{{- $_ := set $scaler "offsetResetPolicy" "earliest" -}}
+
+{{- /* With no topic, KEDA takes all that the group has offsets for. */ -}}
+{{- $topics := list "" -}}
+{{- if and $kafka.input (not (kindIs "map" $kafka.input)) (not (contains "^" (toString $kafka.input))) -}}
+  {{- $topics = join "," $kafka.input | nospace | splitList "," -}}
+{{- end -}}
+
+{{- $reference := .Values.keda.authenticationRef -}}
+{{- if not $reference -}}
+{{- $authentication := include "inlay.kedaAuthentication" . | fromYaml -}}
+{{- $scaler = merge $scaler $authentication.metadata -}}
+{{- with $authentication.username -}}
+apiVersion: v1
+kind: Secret
+{{ include "inlay.metadata" (dict "root" $ "name" (print $name "-keda")) }}
+stringData:
+  username: {{ quote . }}
+---
+{{ end -}}
+{{- with $authentication.refs -}}
+{{- $reference = dict "name" $name -}}
+apiVersion: keda.sh/v1alpha1
+kind: TriggerAuthentication
+{{ include "inlay.metadata" (dict "root" $) }}
+spec:
+  secretTargetRef:
+    {{- toYaml . | nindent 4 }}
+---
+{{ end -}}
+{{- end -}}
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
-{{ include "inlay.metadata" . }}
+{{ include "inlay.metadata" (dict "root" .) }}
 spec:
   scaleTargetRef:
     kind: {{ include "inlay.kind" . }}
-    name: {{ include "inlay.name" . | quote }}
+    name: {{ quote $name }}
   minReplicaCount: {{ .Values.keda.minReplicas }}
   maxReplicaCount: {{ .Values.keda.maxReplicas }}
   triggers:
-    {{- range join "," $kafka.input | splitList "," }}
+    {{- range $topics }}
     - type: kafka
       metadata:
-        {{- merge (dict "topic" (trim .)) $.Values.keda.metadata $scaler | toYaml | nindent 8 }}
-      {{- with $.Values.keda.authenticationRef }}
+        {{- merge (empty . | ternary dict (dict "topic" .)) $.Values.keda.metadata $scaler | toYaml | nindent 8 }}
+      {{- with $reference }}
       authenticationRef:
         {{- toYaml . | nindent 8 }}
       {{- end }}

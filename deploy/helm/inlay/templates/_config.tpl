@@ -1,0 +1,98 @@
+{{/* What the chart reads from inlay's configuration. */}}
+
+{{/* The text of config.yaml. Empty with an existing ConfigMap. */}}
+{{- define "inlay.config" -}}
+{{- if not .Values.existingConfigMap -}}
+{{- $config := .Values.config | default (.Files.Get "files/example.yaml") -}}
+{{- kindIs "string" $config | ternary $config (toYaml $config) -}}
+{{- else if .Values.config -}}
+{{- fail "existingConfigMap: it takes the place of `config`; remove one of the two" -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Its `kafka` section, as YAML. */}}
+{{- define "inlay.kafka" -}}
+{{- $config := include "inlay.config" . | fromYaml -}}
+{{- if not (or .Values.existingConfigMap (kindIs "map" $config.kafka)) -}}
+{{- fail (print "config: " ($config.Error | default "has no `kafka` section") "; give the contents of a file that passes `inlay check`, as with --set-file config=mine.yaml") -}}
+{{- end -}}
+{{- $kafka := $config.kafka | default dict -}}
+{{- if $kafka.instance -}}
+{{- fail "config: kafka.instance would give every worker the same name; remove it, and each takes its pod's" -}}
+{{- end -}}
+{{- toYaml $kafka -}}
+{{- end -}}
+
+{{/* A pod's name is in its transactional id, and only a StatefulSet gives that name to its successor. */}}
+{{- define "inlay.kind" -}}
+{{- $isExactlyOnce := eq (toString (include "inlay.kafka" . | fromYaml).delivery) "exactly_once" -}}
+{{- if and $isExactlyOnce (eq .Values.workload "Deployment") -}}
+{{- fail "workload: exactly_once needs a StatefulSet; leave this empty" -}}
+{{- end -}}
+{{- .Values.workload | default ($isExactlyOnce | ternary "StatefulSet" "Deployment") -}}
+{{- end -}}
+
+{{/* The keys in the configuration that hold a secret, each followed by a space. */}}
+{{- define "inlay.plainSecrets" -}}
+{{- $config := include "inlay.config" . | fromYaml -}}
+{{- range $name := list "elasticsearch" "schema_registry" -}}
+  {{- $section := get $config $name | default dict -}}
+  {{- range $key := list "password" "api_key" "bearer_token" -}}
+    {{- if get $section $key -}}{{ $name }}.{{ $key }} {{ end -}}
+  {{- end -}}
+  {{- if regexMatch "://[^/@ ]*:[^/@ ]+@" (toString $section.url) -}}{{ $name }}.url {{ end -}}
+  {{- range $header, $_ := $section.headers -}}
+    {{- if regexMatch "(?i)authorization|api.?key" $header -}}{{ $name }}.headers.{{ $header }} {{ end -}}
+  {{- end -}}
+{{- end -}}
+{{- $kafka := include "inlay.kafka" . | fromYaml -}}
+{{- range $name := list "properties" "consumer" "producer" -}}
+  {{- range $property, $value := get $kafka $name | default dict -}}
+    {{- if and $value (regexMatch "[._](password|secret|passphrase|key[._]pem)$" $property) -}}kafka.{{ $name }}.{{ $property }} {{ end -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* A size as inlay or Kubernetes spells it, such as 64MiB, 1.5Gi or 500M, in whole MiB. */}}
+{{- define "inlay.mebibytes" -}}
+{{- $text := toString . | lower | nospace -}}
+{{- $number := regexFind "^[0-9.]+(e[+]?[0-9]+)?" $text -}}
+{{- $units := dict "" 1 "k" 1e3 "m" 1e6 "g" 1e9 "t" 1e12 "ki" 1024 "mi" 1048576 "gi" 1073741824 "ti" 1099511627776 -}}
+{{- divf (mulf (float64 $number) (get $units (trimPrefix $number $text | trimSuffix "b") | default 1)) 1048576 | ceil | int -}}
+{{- end -}}
+
+{{/* The MiB that the caches and the copies may take. A copy that is not followed exists twice during a refresh. */}}
+{{- define "inlay.remembered" -}}
+{{- $total := 0 -}}
+{{- $lookups := (include "inlay.config" . | fromYaml).lookups | default list -}}
+{{- range kindIs "map" $lookups | ternary (list $lookups) $lookups -}}
+  {{- if kindIs "map" .cache -}}
+    {{- $total = add $total (include "inlay.mebibytes" (.cache.max_size | default "32MiB")) -}}
+  {{- end -}}
+  {{- if kindIs "map" .preload -}}
+    {{- $size := include "inlay.mebibytes" (.preload.max_size | default "64MiB") -}}
+    {{- $total = add $total (mul $size (empty .preload.follow | ternary 2 1)) -}}
+  {{- end -}}
+{{- end -}}
+{{- $total -}}
+{{- end -}}
+
+{{/* `limit` (0 if there is none), `least` and `advised`, in MiB, as YAML. */}}
+{{- define "inlay.memory" -}}
+{{- $limits := (include "inlay.config" . | fromYaml).limits | default dict -}}
+{{- $inFlight := include "inlay.mebibytes" ($limits.in_flight | default "64MiB") -}}
+{{- $remembered := include "inlay.remembered" . -}}
+limit: {{ include "inlay.mebibytes" (dig "limits" "memory" 0 (.Values.resources | default dict)) }}
+least: {{ add $remembered $inFlight }}
+advised: {{ add $remembered 192 (max $inFlight 64) }}
+{{- end -}}
+
+{{- define "inlay.refusals" -}}
+{{- with and .Values.refuse.plainSecrets (include "inlay.plainSecrets" . | trim) -}}
+{{- fail (print "config: " (replace " " ", " .) " would be readable in a ConfigMap; put it in a Secret, and use `secrets` with a setting such as password_file, or `env`; or set refuse.plainSecrets to false") -}}
+{{- end -}}
+{{- $memory := include "inlay.memory" . | fromYaml -}}
+{{- if and .Values.refuse.tooLittleMemory $memory.limit (le (int $memory.limit) (int $memory.least)) -}}
+{{- fail (printf "resources.limits.memory: the caches, the copies and the records in flight may take %dMi alone; set it to %dMi, or lower their max_size; or set refuse.tooLittleMemory to false" (int $memory.least) (int $memory.advised)) -}}
+{{- end -}}
+{{- end -}}

@@ -1,0 +1,68 @@
+{{/* What KEDA needs to see the group as the workers do. */}}
+
+{{/* The workers' `kafka` section once `env` has overridden it, as YAML. The consumer's properties are merged into
+     `properties`. A value that comes from a Secret or a ConfigMap is its whole entry of `env`, and so a map. */}}
+{{- define "inlay.effectiveKafka" -}}
+{{- $kafka := include "inlay.kafka" . | fromYaml -}}
+{{- $sections := dict "properties" ($kafka.properties | default dict) "consumer" ($kafka.consumer | default dict) -}}
+{{- range .Values.env -}}
+  {{- $path := lower .name | splitList "__" -}}
+  {{- $value := hasKey . "valueFrom" | ternary . .value -}}
+  {{- if and $value (hasPrefix "INLAY__KAFKA__" (upper .name)) -}}
+    {{- if eq (len $path) 3 -}}
+      {{- $_ := set $kafka (last $path) $value -}}
+    {{- else if hasKey $sections (index $path 2) -}}
+      {{- $_ := set (get $sections (index $path 2)) (last $path | replace "_" ".") $value -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- set $kafka "properties" (mergeOverwrite $sections.properties $sections.consumer) | toYaml -}}
+{{- end -}}
+
+{{/* KEDA runs in a namespace of its own, where a Service's short name means nothing. Takes a list of the root and the brokers. */}}
+{{- define "inlay.qualifiedBrokers" -}}
+{{- $brokers := list -}}
+{{- range join "," (last .) | nospace | splitList "," -}}
+  {{- $brokers = append $brokers (regexReplaceAll "^([-_a-zA-Z0-9]+)(:[0-9]+)?$" . (print "${1}." (first $).Release.Namespace ".svc${2}")) -}}
+{{- end -}}
+{{- join "," $brokers -}}
+{{- end -}}
+
+{{/* The scaler's `tls` and `sasl`, and as `refs` and `username` what its TriggerAuthentication holds, as YAML. */}}
+{{- define "inlay.kedaAuthentication" -}}
+{{- $properties := (include "inlay.effectiveKafka" . | fromYaml).properties -}}
+{{- $protocol := get $properties "security.protocol" | toString | lower -}}
+{{- $found := dict "metadata" dict "refs" list -}}
+{{- $own := "; give KEDA a TriggerAuthentication of yours in keda.authenticationRef" -}}
+{{- $wanted := dict -}}
+{{- if hasPrefix "map[" $protocol -}}
+  {{- fail (print "keda: the chart cannot see the value of security.protocol" $own) -}}
+{{- end -}}
+{{- if hasSuffix "ssl" $protocol -}}
+  {{- $_ := set $found.metadata "tls" "enable" -}}
+  {{- $wanted = dict "ca" "ssl.ca" "cert" "ssl.certificate" "key" "ssl.key" "keyPassword" "ssl.key.password" -}}
+{{- end -}}
+{{- if hasPrefix "sasl" $protocol -}}
+  {{- $mechanism := get $properties "sasl.mechanism" | default (get $properties "sasl.mechanisms") | toString | upper -}}
+  {{- $known := dict "PLAIN" "plaintext" "SCRAM-SHA-256" "scram_sha256" "SCRAM-SHA-512" "scram_sha512" -}}
+  {{- $_ := get $known $mechanism | required (print "keda: the chart passes on only PLAIN and SCRAM" $own) | set $found.metadata "sasl" -}}
+  {{- $wanted = merge $wanted (dict "username" "sasl.username" "password" "sasl.password") -}}
+{{- end -}}
+{{- range $parameter, $property := $wanted -}}
+  {{- $value := coalesce (get $properties $property) (get $properties (print $property ".pem")) (get $properties (print $property ".location")) "" -}}
+  {{- $secret := kindIs "map" $value | ternary $value dict | dig "valueFrom" "secretKeyRef" dict -}}
+  {{- if regexMatch "^/secrets/[^/]+/[^/]+$" (toString $value) -}}
+    {{- $secret = dict "name" (dir $value | base) "key" (base $value) -}}
+  {{- end -}}
+  {{- if and (eq $parameter "username") $value (not (kindIs "map" $value)) -}}
+    {{- $_ := set $found "username" (toString $value) -}}
+    {{- $secret = dict "name" (print (include "inlay.name" $) "-keda") "key" "username" -}}
+  {{- end -}}
+  {{- if $secret -}}
+    {{- $_ := set $found "refs" (append $found.refs (dict "parameter" $parameter "name" $secret.name "key" $secret.key)) -}}
+  {{- else if or $value (hasPrefix "sasl" $property) -}}
+    {{- fail (print "keda: " $property " comes neither from `secrets` nor from a secretKeyRef in `env`; put it there, or" (trimPrefix ";" $own)) -}}
+  {{- end -}}
+{{- end -}}
+{{- toYaml $found -}}
+{{- end -}}

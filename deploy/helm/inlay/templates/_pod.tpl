@@ -1,0 +1,69 @@
+{{/* What a worker's pod and the check's have in common. Takes a dict with `root`, `command` and `configMap`.
+     It ends inside the container, so that a template can add to that. */}}
+{{- define "inlay.pod" -}}
+{{- $values := .root.Values -}}
+automountServiceAccountToken: false
+enableServiceLinks: false
+securityContext:
+  {{- toYaml $values.podSecurityContext | nindent 2 }}
+{{- with include "inlay.serviceAccount" .root }}
+serviceAccountName: {{ quote . }}
+{{- end }}
+{{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" "initContainers" }}
+{{- with get $values $key }}
+{{ dict $key . | toYaml }}
+{{- end }}
+{{- end }}
+volumes:
+  - name: config
+    configMap: {name: {{ $values.existingConfigMap | default .configMap | quote }}}
+  {{- range $position, $name := $values.secrets }}
+  - name: secret-{{ $position }}
+    secret: {secretName: {{ quote $name }}, defaultMode: 288} # 0440
+  {{- end }}
+  {{- with $values.extraVolumes }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+containers:
+  - name: inlay
+    {{- with $values.image.digest }}
+    image: {{ print $values.image.repository "@" . | quote }}
+    {{- else }}
+    image: {{ print $values.image.repository ":" ($values.image.tag | default .root.Chart.AppVersion) | quote }}
+    {{- end }}
+    imagePullPolicy: {{ $values.image.pullPolicy }}
+    args: [{{ .command }}, --config, /etc/inlay/config.yaml]
+    env:
+      - name: INLAY__KAFKA__INSTANCE
+        valueFrom:
+          fieldRef: {fieldPath: metadata.name}
+      - name: INLAY__HTTP__LISTEN
+        value: {{ print $values.http.host ":" (int $values.http.port) | quote }}
+      {{- range $values.env }}
+      {{- if has .name (list "INLAY__KAFKA__INSTANCE" "INLAY__KAFKA__DELIVERY" "INLAY__HTTP__LISTEN") }}
+      {{- fail (print "env: the chart depends on " .name "; remove it, and set the values `config` or `http` instead") }}
+      {{- end }}
+      {{- list . | toYaml | nindent 6 }}
+      {{- end }}
+    {{- with $values.envFrom }}
+    envFrom:
+      {{- toYaml . | nindent 6 }}
+    {{- end }}
+    resources:
+      {{- toYaml $values.resources | nindent 6 }}
+    securityContext:
+      allowPrivilegeEscalation: false
+      readOnlyRootFilesystem: true
+      capabilities: {drop: [ALL]}
+    # `kubectl describe` then shows why it would not start.
+    terminationMessagePolicy: FallbackToLogsOnError
+    # Whole directories, because Kubernetes does not update a secret that is mounted by subPath.
+    volumeMounts:
+      - {name: config, mountPath: /etc/inlay, readOnly: true}
+      {{- range $position, $name := $values.secrets }}
+      - {name: secret-{{ $position }}, mountPath: "/secrets/{{ $name }}", readOnly: true}
+      {{- end }}
+      {{- with $values.extraVolumeMounts }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
+{{- end -}}

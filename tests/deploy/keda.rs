@@ -1,0 +1,90 @@
+//! What KEDA is told about the workers' group.
+
+use serde_json::{Value, json};
+
+use crate::chart::{config, with_every_option};
+use crate::helm::{self, Release};
+
+pub fn with_scram() -> Value {
+    let mut values = json!({"config": config("at_least_once"), "keda": {"enabled": true}});
+    values["config"]["kafka"]["properties"] = json!({
+        "security.protocol": "SASL_SSL",
+        "sasl.mechanism": "SCRAM-SHA-512",
+        "sasl.username": "me",
+        "ssl.ca.location": "/secrets/cluster/ca.crt",
+    });
+    values["secrets"] = json!(["cluster"]);
+    values["env"] = json!([{
+        "name": "INLAY__KAFKA__PROPERTIES__SASL_PASSWORD",
+        "valueFrom": {"secretKeyRef": {"name": "user", "key": "password"}},
+    }]);
+    values
+}
+
+fn triggers(values: &Value) -> Value {
+    Release::new(values).object("ScaledObject")["spec"]["triggers"].clone()
+}
+
+#[test]
+fn keda_owns_the_size_and_watches_each_input() {
+    let release = Release::new(&with_every_option("exactly_once"));
+    let spec = &release.object("ScaledObject")["spec"];
+    let trigger = |topic| {
+        let metadata = json!({
+            "bootstrapServers": "a.data.svc:9092,b.data.svc:9092",
+            "consumerGroup": "enrich",
+            "topic": topic,
+            "lagThreshold": "1000000",
+            "offsetResetPolicy": "earliest",
+            "tls": "enable",
+        });
+        json!({"type": "kafka", "metadata": metadata, "authenticationRef": {"name": "kafka"}})
+    };
+    assert_eq!(spec["triggers"], json!(["orders", "returns"].map(trigger)));
+    assert_eq!(spec["scaleTargetRef"], json!({"kind": "StatefulSet", "name": "orders-inlay"}));
+    assert!(release.workers()["spec"]["replicas"].is_null());
+}
+
+#[test]
+fn keda_follows_the_environment_where_that_overrides_the_configuration() {
+    let mut values = json!({"config": config("at_least_once"), "keda": {"enabled": true}});
+    values["env"] = json!([
+        {"name": "INLAY__KAFKA__BROKERS", "value": "near:1, kafka.other:2,10.0.0.1:3"},
+        {"name": "INLAY__KAFKA__GROUP", "valueFrom": {"configMapKeyRef": {"name": "a", "key": "b"}}},
+        {"name": "INLAY__KAFKA__INPUT", "value": "^orders.{1,3}"},
+    ]);
+    let metadata = json!({
+        "bootstrapServers": "near.data.svc:1,kafka.other:2,10.0.0.1:3",
+        "consumerGroupFromEnv": "INLAY__KAFKA__GROUP",
+        "lagThreshold": "50000",
+        "offsetResetPolicy": "earliest",
+    });
+    assert_eq!(triggers(&values), json!([{"type": "kafka", "metadata": metadata}]));
+}
+
+#[test]
+fn keda_authenticates_with_the_workers_own_secrets() {
+    let release = Release::new(&with_scram());
+    let trigger = &triggers(&with_scram())[0];
+    assert_eq!(trigger["metadata"]["sasl"], "scram_sha512");
+    assert_eq!(trigger["metadata"]["tls"], "enable");
+    let authentication = release.object("TriggerAuthentication");
+    assert_eq!(trigger["authenticationRef"]["name"], authentication["metadata"]["name"]);
+    let references = json!([
+        {"parameter": "ca", "name": "cluster", "key": "ca.crt"},
+        {"parameter": "password", "name": "user", "key": "password"},
+        {"parameter": "username", "name": "orders-inlay-keda", "key": "username"},
+    ]);
+    assert_eq!(authentication["spec"]["secretTargetRef"], references);
+    assert_eq!(release.object("Secret")["stringData"]["username"], "me");
+}
+
+#[test]
+fn credentials_that_cannot_be_passed_on_are_refused_with_the_fix() {
+    let (mut unseen, mut by_token) = (with_scram(), with_scram());
+    unseen["env"] = json!([]);
+    by_token["config"]["kafka"]["properties"]["sasl.mechanism"] = json!("OAUTHBEARER");
+    for values in [unseen, by_token] {
+        helm::template("orders", &values, &[]).exits(1).says("keda.authenticationRef");
+    }
+}
