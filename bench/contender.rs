@@ -30,7 +30,10 @@ pub struct Contender {
 }
 
 enum Program {
-    Inlay { each_lookup: Value, settings: Vec<(String, String)> },
+    Inlay {
+        each_lookup: Value,
+        settings: Vec<(String, String)>,
+    },
     /// The class, and its arguments.
     Java(&'static [&'static str]),
     Streams,
@@ -40,10 +43,14 @@ enum Program {
 impl Contender {
     pub const BASELINE: Self =
         Self { name: "Java baseline", program: Program::Java(&["Baseline"]), framing: None };
-    pub const BATCHED: Self =
-        Self { name: "Java batched", program: Program::Java(&["Batched", "100000"]), framing: None };
+    pub const BATCHED: Self = Self {
+        name: "Java batched",
+        program: Program::Java(&["Batched", "100000"]),
+        framing: None,
+    };
     /// For keys that never repeat, where a cache only costs.
-    pub const BATCHED_WITHOUT_CACHE: Self = Self { name: "Java batched", program: Program::Java(&["Batched", "0"]), framing: None };
+    pub const BATCHED_WITHOUT_CACHE: Self =
+        Self { name: "Java batched", program: Program::Java(&["Batched", "0"]), framing: None };
     pub const STREAMS: Self =
         Self { name: "Kafka Streams", program: Program::Streams, framing: None };
     pub const FLOOR: Self = Self { name: "Floor", program: Program::Floor, framing: None };
@@ -59,7 +66,11 @@ impl Contender {
     }
 
     pub fn following() -> Self {
-        Self::inlay("inlay, followed", json!({"preload": {"follow": "1s", "max_size": "256MiB"}}), &[])
+        Self::inlay(
+            "inlay, followed",
+            json!({"preload": {"follow": "1s", "max_size": "256MiB"}}),
+            &[],
+        )
     }
 
     pub fn reading(self, name: &'static str, format: Format, registry: &str) -> Self {
@@ -145,8 +156,8 @@ pub fn inlay_lookups(lookups: &[Lookup], each_lookup: &Value, format: Option<For
         lookup["name"] = json!(name);
         lookup["index"] = json!(index);
         if lookup["coordinates"].is_null() {
-lookup["coordinates"] = json!(format!("/{key} => {field}"));
-}
+            lookup["coordinates"] = json!(format!("/{key} => {field}"));
+        }
         let entry = |from: &&str| {
             let mut entry = json!({"from": format!("$.{from}"), "to": format!("/{name}/{from}")});
             if format.is_some() {
@@ -157,7 +168,7 @@ lookup["coordinates"] = json!(format!("/{key} => {field}"));
         lookup["copy"] = copy.iter().map(entry).collect();
         lookup
     };
-lookups.iter().map(lookup).collect()
+    lookups.iter().map(lookup).collect()
 }
 
 fn java(arguments: &[&str]) -> Command {

@@ -63,12 +63,19 @@ impl Topics {
     /// Writes the cases `interval` apart and checks their outputs. Gives each one's partition and latency.
     pub fn stream(&self, cases: &[Case], interval: Duration) -> Vec<(i32, Duration)> {
         let mut latencies = Vec::with_capacity(cases.len());
-        self.stream_to(cases, interval, |partition, latency, _| latencies.push((partition, latency)));
+        self.stream_to(cases, interval, |partition, latency, _| {
+            latencies.push((partition, latency))
+        });
         latencies
     }
 
     /// The same, but it tells `seen` of each as it comes, with its bytes.
-    pub fn stream_to(&self, cases: &[Case], interval: Duration, mut seen: impl FnMut(i32, Duration, &[u8])) {
+    pub fn stream_to(
+        &self,
+        cases: &[Case],
+        interval: Duration,
+        mut seen: impl FnMut(i32, Duration, &[u8]),
+    ) {
         let writer: Writer = writer(&self.kafka).set("linger.ms", "2").create().unwrap();
         writer.client().fetch_metadata(Some(&self.input.name), PATIENCE).unwrap();
         let from = self.output_ends();
@@ -82,7 +89,9 @@ impl Topics {
                     send(&writer, &self.input, position, case);
                 }
             });
-            self.check(&from, cases, |position, partition, output| seen(partition, due(position).elapsed(), output));
+            self.check(&from, cases, |position, partition, output| {
+                seen(partition, due(position).elapsed(), output)
+            });
         });
     }
 

@@ -119,7 +119,8 @@ impl<'a> Trial<'a> {
         while level < LEVEL_ROUNDS && rates.len() < MOST_WARM_UP_ROUNDS {
             let Round { per_second, worker_cpu, server_cpu } = self.round();
             let cpu = worker_cpu + server_cpu;
-            let is_better = per_second > best_rate * HARDLY_BETTER || cpu * HARDLY_BETTER < least_cpu;
+            let is_better =
+                per_second > best_rate * HARDLY_BETTER || cpu * HARDLY_BETTER < least_cpu;
             level = if is_better { 0 } else { level + 1 };
             (best_rate, least_cpu) = (per_second.max(best_rate), cpu.min(least_cpu));
             rates.push(per_second);

@@ -54,10 +54,16 @@ impl Customers {
                     lines.extend([json!({"index": {"_id": document["id"]}}), document]);
                 }
                 let body: String = lines.iter().map(|line| format!("{line}\n")).collect();
-                let request = http::client().post(&self.bulk_url).header("content-type", "application/x-ndjson");
-                assert_eq!(request.body(body).send().unwrap().json::<Value>().unwrap()["errors"], false);
+                let request = http::client()
+                    .post(&self.bulk_url)
+                    .header("content-type", "application/x-ndjson");
+                assert_eq!(
+                    request.body(body).send().unwrap().json::<Value>().unwrap()["errors"],
+                    false
+                );
                 due += TEN_WRITES;
-                if ended.recv_timeout(due.saturating_duration_since(Instant::now())) != Err(Timeout) {
+                if ended.recv_timeout(due.saturating_duration_since(Instant::now())) != Err(Timeout)
+                {
                     return;
                 }
             }

@@ -37,7 +37,10 @@ impl Table {
         let mappings = json!({"dynamic": false, "properties": {lookup.field: {"type": "keyword"}}});
         search.create(lookup.name, json!({"mappings": mappings}));
         let key = |document: &Value| document[lookup.field].as_str().unwrap().to_owned();
-        search.bulk_by_id(lookup.name, documents.iter().map(|document| (key(document), document.to_string())));
+        search.bulk_by_id(
+            lookup.name,
+            documents.iter().map(|document| (key(document), document.to_string())),
+        );
         let entry = |document: &Value| {
             let members = lookup.copy.iter().map(|name| (*name, document[name].clone()));
             (key(document), members.collect())

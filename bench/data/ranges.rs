@@ -15,7 +15,12 @@ const START: u64 = 1_704_067_200_000;
 const PERIOD: u64 = 30 * 86_400_000;
 const PERIODS: u64 = 12;
 
-fn table(search: &Search, name: &'static str, fields: Value, documents: impl Iterator<Item = Value>) -> [Table; 1] {
+fn table(
+    search: &Search,
+    name: &'static str,
+    fields: Value,
+    documents: impl Iterator<Item = Value>,
+) -> [Table; 1] {
     search.create(name, json!({"mappings": {"dynamic": false, "properties": fields}}));
     search.bulk(name, documents);
     let lookup = Lookup { name, index: search.name(name), key: "", field: "", copy: &["value"] };
@@ -47,8 +52,12 @@ impl Prices {
             let to = (period + 1 < PERIODS).then_some(from + PERIOD);
             json!({"sku": format!("S-{product}"), "from": from, "to": to, "value": n})
         };
-        let fields = json!({"sku": {"type": "keyword"}, "from": {"type": "date"}, "to": {"type": "date"}});
-        Self { tables: table(search, "price", fields, (0..products * PERIODS).map(price)), products }
+        let fields =
+            json!({"sku": {"type": "keyword"}, "from": {"type": "date"}, "to": {"type": "date"}});
+        Self {
+            tables: table(search, "price", fields, (0..products * PERIODS).map(price)),
+            products,
+        }
     }
 
     pub fn lookup() -> Value {
@@ -62,7 +71,11 @@ impl Prices {
         (START..START + PERIODS * PERIOD).step_by(10_000).cycle().map(move |at| {
             let product = rng.u64(..self.products);
             let period = ((at - Self::first_day(product)) / PERIOD).min(PERIODS - 1);
-            case(json!({"sku": format!("S-{product}"), "at": at}), "price", Some(product * PERIODS + period))
+            case(
+                json!({"sku": format!("S-{product}"), "at": at}),
+                "price",
+                Some(product * PERIODS + period),
+            )
         })
     }
 
@@ -88,9 +101,7 @@ impl Networks {
             let network = Self::around(Self::address(&mut rng), Self::PREFIXES[rng.usize(..4)]);
             values.insert(network, rng.u64(..1 << 40));
         }
-        let document = |(&(first, prefix), value): (&(u32, u32), &u64)| {
-            json!({"network": format!("{}/{prefix}", Ipv4Addr::from(first)), "prefix": prefix, "value": value})
-        };
+        let document = |(&(first, prefix), value): (&(u32, u32), &u64)| json!({"network": format!("{}/{prefix}", Ipv4Addr::from(first)), "prefix": prefix, "value": value});
         let fields = json!({"network": {"type": "ip_range"}, "prefix": {"type": "byte"}});
         Self { tables: table(search, "network", fields, values.iter().map(document)), values }
     }
@@ -103,7 +114,9 @@ impl Networks {
         let mut rng = Rng::with_seed(2);
         iter::repeat_with(move || {
             let address = Self::address(&mut rng);
-            let value = Self::PREFIXES.iter().find_map(|prefix| self.values.get(&Self::around(address, *prefix)));
+            let value = Self::PREFIXES
+                .iter()
+                .find_map(|prefix| self.values.get(&Self::around(address, *prefix)));
             case(json!({"ip": Ipv4Addr::from(address)}), "network", value.copied())
         })
     }

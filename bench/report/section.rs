@@ -24,9 +24,16 @@ impl Section {
     }
 
     pub fn figures(&mut self, rows: &[Figures]) {
-        let header = ["Contender", "Records/s", "Worker CPU, µs/record", "Server CPU, µs/record", "Peak memory, MiB"];
+        let header = [
+            "Contender",
+            "Records/s",
+            "Worker CPU, µs/record",
+            "Server CPU, µs/record",
+            "Peak memory, MiB",
+        ];
         let row = |row: &Figures| {
-            let [rate, worker, server] = [row.per_second, row.worker_cpu, row.server_cpu].map(|spread| spread.to_string());
+            let [rate, worker, server] =
+                [row.per_second, row.worker_cpu, row.server_cpu].map(|spread| spread.to_string());
             [row.name.to_owned(), rate, worker, server, number(row.memory)]
         };
         self.table(header, &rows.iter().map(row).collect::<Vec<_>>());
@@ -52,7 +59,12 @@ impl Section {
 
     pub fn target_speed(&mut self, own: &Figures, other: &Figures, times: f64) {
         let what = format!("{}: records/s against {}", own.name, other.name);
-        self.target(what, own.per_second.median / other.per_second.median, Goal::AtLeast(times), "x");
+        self.target(
+            what,
+            own.per_second.median / other.per_second.median,
+            Goal::AtLeast(times),
+            "x",
+        );
     }
 
     /// The figures alone. Targets are for those who work on inlay, and go only to the terminal.

@@ -7,7 +7,9 @@ use crate::trial::{Trial, race};
 
 pub fn run(bench: &Bench) -> Section {
     let customers = bench.customers();
-    let start = |contender, records| Trial::start(bench, contender, &customers.tables, records, customers.orders());
+    let start = |contender, records| {
+        Trial::start(bench, contender, &customers.tables, records, customers.orders())
+    };
     let mut live = start(Contender::live(), 200_000);
     let mut batched = start(Contender::BATCHED_WITHOUT_CACHE, 40_000);
     let mut baseline = start(Contender::BASELINE, 10_000);
@@ -23,12 +25,21 @@ pub fn run(bench: &Bench) -> Section {
     section.figures(&changing);
     let ([live, batched_at_rest, _], [followed, batched, baseline]) = (&at_rest, &changing);
     let charted = [followed, live, batched_at_rest, &at_rest[2]];
-    section.plot("Distinct keys: records/s (more is better)", &charted, |row| row.per_second.median);
-    section.plot("Distinct keys: server CPU, µs per record", &charted, |row| row.server_cpu.median);
-    for (inlay, peer, times) in [(live, batched_at_rest, 4.0), (followed, baseline, 50.0), (followed, batched, 12.0)] {
+    section
+        .plot("Distinct keys: records/s (more is better)", &charted, |row| row.per_second.median);
+    section
+        .plot("Distinct keys: server CPU, µs per record", &charted, |row| row.server_cpu.median);
+    for (inlay, peer, times) in
+        [(live, batched_at_rest, 4.0), (followed, baseline, 50.0), (followed, batched, 12.0)]
+    {
         section.target_speed(inlay, peer, times);
     }
     let load = followed.server_cpu.median / batched.server_cpu.median;
-    section.target("inlay, followed: server CPU against Java batched", load, Goal::AtMost(0.05), "x");
+    section.target(
+        "inlay, followed: server CPU against Java batched",
+        load,
+        Goal::AtMost(0.05),
+        "x",
+    );
     section
 }

@@ -36,7 +36,12 @@ pub fn run(bench: &Bench) -> Section {
     for [inlay, streams] in rows[1..].as_chunks().0 {
         for (other, most) in [(&rows[0], 1.0), (streams, 0.5)] {
             let what = format!("{}: CPU against {}", inlay.name, other.name);
-            section.target(what, inlay.worker_cpu.median / other.worker_cpu.median, Goal::AtMost(most), "x");
+            section.target(
+                what,
+                inlay.worker_cpu.median / other.worker_cpu.median,
+                Goal::AtMost(most),
+                "x",
+            );
         }
     }
     section

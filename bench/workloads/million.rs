@@ -18,7 +18,8 @@ pub fn run(bench: &Bench) -> Section {
         let customers = Customers::index(&search, bench.options.scaled(documents));
         let orders = customers.orders();
         let started = Instant::now();
-        let mut trial = Trial::start(bench, Contender::following(), &customers.tables, 200_000, orders);
+        let mut trial =
+            Trial::start(bench, Contender::following(), &customers.tables, 200_000, orders);
         trial.worker.wait_until("its copy", || trial.worker.log().contains("preloaded"));
         let seconds = started.elapsed().as_secs_f64();
         customers.while_changing(|| trial.warm_up());
@@ -27,10 +28,25 @@ pub fn run(bench: &Bench) -> Section {
     });
 
     let mut section = Section::default();
-    let row = |[documents, seconds, copy, peak]: [f64; 4]| [count(documents as usize), number(seconds), number(copy), number(peak)];
-    section.table(["Documents", "Start and load, s", "Copy, MiB", "Peak memory, MiB"], &[small, large].map(row));
+    let row = |[documents, seconds, copy, peak]: [f64; 4]| {
+        [count(documents as usize), number(seconds), number(copy), number(peak)]
+    };
+    section.table(
+        ["Documents", "Start and load, s", "Copy, MiB", "Peak memory, MiB"],
+        &[small, large].map(row),
+    );
     section.target("Memory with a million", large[3], Goal::Under(300.0), " MiB");
-    section.target("Load time for ten times the documents", large[1] / small[1], Goal::AtMost(11.0), "x");
-    section.target("Copy for ten times the documents", large[2] / small[2], Goal::AtMost(11.0), "x");
+    section.target(
+        "Load time for ten times the documents",
+        large[1] / small[1],
+        Goal::AtMost(11.0),
+        "x",
+    );
+    section.target(
+        "Copy for ten times the documents",
+        large[2] / small[2],
+        Goal::AtMost(11.0),
+        "x",
+    );
     section
 }

@@ -32,7 +32,13 @@ pub fn run(bench: &Bench) -> Section {
 
     let networks = Networks::index(&bench.search, bench.options.scaled(Networks::COUNT));
     let start = |name, lookup, records| {
-        Trial::start(bench, Contender::inlay(name, lookup, &[]), &networks.tables, records, networks.events())
+        Trial::start(
+            bench,
+            Contender::inlay(name, lookup, &[]),
+            &networks.tables,
+            records,
+            networks.events(),
+        )
     };
     let [per_key, preloaded] = race([
         &mut start("Network, a search per key", Networks::lookup(), 10_000),

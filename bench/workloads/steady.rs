@@ -13,22 +13,34 @@ const RECORDS: usize = 4 * PER_SECOND;
 
 pub fn run(bench: &Bench) -> Section {
     let customers = bench.customers();
-    let start = |contender| Trial::start(bench, contender, &customers.tables, RECORDS, customers.orders());
+    let start =
+        |contender| Trial::start(bench, contender, &customers.tables, RECORDS, customers.orders());
     let mut trials = [
         start(Contender::live()),
         start(Contender::following()),
-        Trial::start(bench, Contender::FLOOR, &[], RECORDS, customers.orders().map(Case::unenriched)),
+        Trial::start(
+            bench,
+            Contender::FLOOR,
+            &[],
+            RECORDS,
+            customers.orders().map(Case::unenriched),
+        ),
     ];
     // Many small requests take other paths through the servers than a backlog does.
     for trial in &mut trials {
         trial.warm_up();
         percentiles(trial);
     }
-    let rounds = customers.while_changing(|| [(); ROUNDS].map(|()| trials.each_mut().map(percentiles)));
-    let spreads = |trial: usize| [0, 1].map(|which| Spread::of(rounds.map(|round| round[trial][which])));
+    let rounds =
+        customers.while_changing(|| [(); ROUNDS].map(|()| trials.each_mut().map(percentiles)));
+    let spreads =
+        |trial: usize| [0, 1].map(|which| Spread::of(rounds.map(|round| round[trial][which])));
 
     let mut section = Section::default();
-    section.text(format!("At {} records/s, while the index takes 100 writes a second:", count(PER_SECOND)));
+    section.text(format!(
+        "At {} records/s, while the index takes 100 writes a second:",
+        count(PER_SECOND)
+    ));
     let row = |trial: usize| {
         let [p50, p99] = spreads(trial).map(|spread| spread.to_string());
         [trials[trial].name.to_owned(), p50, p99]

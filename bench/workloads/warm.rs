@@ -11,13 +11,20 @@ pub const YEAR: usize = 336_776;
 
 pub fn run(bench: &Bench) -> Section {
     let flights = bench.flights();
-    let start = |contender| Trial::start(bench, contender, &flights.tables, YEAR, flights.repeated());
+    let start =
+        |contender| Trial::start(bench, contender, &flights.tables, YEAR, flights.repeated());
     let rows = race([
         &mut start(Contender::cached()),
         &mut start(Contender::preloading()),
         &mut start(Contender::BATCHED),
         &mut start(Contender::STREAMS),
-        &mut Trial::start(bench, Contender::FLOOR, &[], YEAR, flights.repeated().map(Case::unenriched)),
+        &mut Trial::start(
+            bench,
+            Contender::FLOOR,
+            &[],
+            YEAR,
+            flights.repeated().map(Case::unenriched),
+        ),
     ]);
     let [cached, preloaded, _, streams, floor] = &rows;
 
@@ -31,7 +38,11 @@ pub fn run(bench: &Bench) -> Section {
             section.target(format!("{}: {what}", inlay.name), ratio, goal, "x");
         };
         let cpu = inlay.worker_cpu.median;
-        target("records per CPU-second against Kafka Streams", streams.worker_cpu.median / cpu, Goal::AtLeast(2.5));
+        target(
+            "records per CPU-second against Kafka Streams",
+            streams.worker_cpu.median / cpu,
+            Goal::AtLeast(2.5),
+        );
         target("memory against Kafka Streams", inlay.memory / streams.memory, Goal::AtMost(0.25));
         target("CPU against the floor", cpu / floor.worker_cpu.median, Goal::AtMost(2.0));
     }

@@ -149,7 +149,8 @@ fn every_object_has_the_common_labels_and_annotations_and_the_name_that_was_aske
     assert_eq!(release.object("Secret")["metadata"]["name"], "of-orders");
     release.objects.retain(|object| object["kind"] != "Secret");
     assert_eq!(release.objects.len(), 10);
-    for metadata in release.objects.iter().chain([release.pod()]).map(|object| &object["metadata"]) {
+    for metadata in release.objects.iter().chain([release.pod()]).map(|object| &object["metadata"])
+    {
         assert_eq!(metadata["labels"]["cost"], "7", "{metadata}");
         assert_eq!(metadata["labels"]["app.kubernetes.io/name"], "enricher");
         assert_eq!(metadata["annotations"]["owner"], "data");

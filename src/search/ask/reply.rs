@@ -265,7 +265,12 @@ impl<'a> Hit<'a> {
 
     pub fn values(&self) -> HitValues<'a> {
         let fields = self.fields.map_or("{}", RawValue::get);
-        HitValues { id: self.id.get(), index: self.index.get(), fields }
+        HitValues {
+            id: self.id.get(),
+            index: self.index.get(),
+            fields,
+            source: self.source().unwrap_or("{}"),
+        }
     }
 
     pub fn copy(&self, lookup: &Lookup) -> Result<Copied, Rejection> {

@@ -1,7 +1,8 @@
 //! What inlay keeps of a document to compare it with keys: the values of each coordinate's field.
 //!
 //! They come from doc values and not from `_source`, where the same value may be an array, a number,
-//! a dotted name, a `null_value` or a `copy_to`. A range has no doc values, so the server reads it.
+//! a dotted name, a `null_value` or a `copy_to`. A range has none that a search gives, and the `fields`
+//! option drops one with a null bound, so that alone is read from `_source`.
 
 /// Each value is a coordinate's position, two bytes of length, and the value.
 #[derive(Clone, Copy, PartialEq)]

@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use jiff::civil::{Date, DateTime};
-use jiff::tz::Offset;
 use smallvec::{SmallVec, smallvec};
 
 use super::cells::Cells;
@@ -11,15 +9,10 @@ use super::form::{
     Form, MILLIS_PER_DAY, NANOS_PER_MILLI, Point, Scale, ZERO, plain_integer, point_of_float,
 };
 use super::span::{Range, Span};
-use super::{Field, clause};
+use super::{Field, clause, dates};
 use crate::config::{Op, Unit};
 use crate::record::json::{self, Json, Shape};
 use crate::rules::{Coordinate, Part};
-
-/// Formats that read a date with a time as ISO 8601 does, and those that read only a date so.
-const TIME_FORMATS: [&str; 3] =
-    ["strict_date_optional_time", "strict_date_optional_time_nanos", "date_optional_time"];
-const DAY_FORMATS: [&str; 3] = ["strict_date", "date", "yyyy-MM-dd"];
 
 pub struct Condition {
     position: usize,
@@ -90,7 +83,8 @@ impl Condition {
     /// Adds one of a hit's values, which is JSON, to its cells.
     pub fn push_cell(&self, value: &str, cells: &mut Vec<u8>) -> Option<()> {
         if let Form::Range(scale) = self.form {
-            return Cells::push(cells, self.position, &Range::read(value, scale)?.to_bytes());
+            let range = Range::read(value, scale, self.field.format.as_deref());
+            return Cells::push(cells, self.position, &range.unwrap_or(Range::UNKNOWN).to_bytes());
         }
         let mut text =
             if Shape::of(value) == Shape::String { json::unquote(value)? } else { value.into() };
@@ -170,21 +164,16 @@ impl Condition {
     /// An instant, or a whole day.
     fn read_date(&self, text: &str, is_number: bool, nanos: bool) -> Option<Span> {
         let (scale, mut length) = (Scale::Date { nanos }, 1);
-        let format = self
-            .field
-            .format
-            .as_deref()
-            .map_or(TIME_FORMATS[0], |all| all.split("||").next().unwrap_or(all));
+        let formats = self.field.format.as_deref();
         let point = if is_number {
             scale.point(
                 &clause::epoch_millis(text, self.unit, nanos).filter(|_| !text.starts_with('-'))?,
             )?
-        } else if has_shape(text, "0000-00-00") && !matches!(self.form, Form::Range(_)) {
-            (TIME_FORMATS.contains(&format) || DAY_FORMATS.contains(&format)).then_some(())?;
+        } else if let Some(day) = dates::read_day(text, formats) {
             length = MILLIS_PER_DAY * NANOS_PER_MILLI;
-            point_of_time(text.parse::<Date>().ok()?.into(), Offset::UTC)?
+            Some(day).filter(|_| !matches!(self.form, Form::Range(_)))?
         } else {
-            TIME_FORMATS.contains(&format).then(|| read_instant(text))??
+            dates::read_instant(text, formats)?
         };
         // Outside the years from 1970 to 2262, some servers round or refuse.
         let since_1970 =
@@ -270,35 +259,4 @@ impl Condition {
 /// Keeps the order of texts, and ties those that begin alike.
 fn point_of_text(text: &[u8]) -> Point {
     Point::from_be_bytes(std::array::from_fn(|at| text.get(at).copied().unwrap_or(0)))
-}
-
-/// Whether `text` is `shape` with any digits in place of its zeros.
-fn has_shape(text: &str, shape: &str) -> bool {
-    text.bytes().map(|byte| if byte.is_ascii_digit() { b'0' } else { byte }).eq(shape.bytes())
-}
-
-/// Takes only the spellings that every server does, such as `2024-03-01T12:00:00.5+01:00`.
-fn read_instant(text: &str) -> Option<Point> {
-    let (whole_seconds, rest) = text.split_at_checked(19)?;
-    let (fraction, zone) = rest.split_at(rest.find(['Z', '+', '-']).unwrap_or(rest.len()));
-    let is_usual = has_shape(whole_seconds, "0000-00-00T00:00:00")
-        && !whole_seconds.ends_with("60")
-        && fraction != "."
-        && has_shape(fraction, ".000000000".get(..fraction.len())?);
-    let offset = match zone {
-        "" | "Z" => Offset::UTC,
-        _ if has_shape(&zone[1..], "00:00") && !zone.starts_with('Z') && zone[1..] <= *"18:00" => {
-            jiff::fmt::temporal::DateTimeParser::new()
-                .parse_time_zone(zone)
-                .ok()?
-                .to_fixed_offset()
-                .ok()?
-        }
-        _ => return None,
-    };
-    point_of_time(text[..19 + fraction.len()].parse().ok().filter(|_| is_usual)?, offset)
-}
-
-fn point_of_time(time: DateTime, offset: Offset) -> Option<Point> {
-    ZERO.checked_add_signed(offset.to_timestamp(time).ok()?.as_nanosecond())
 }

@@ -55,6 +55,8 @@ impl Form {
         let form =
             form.ok_or("is not a keyword, a number, a boolean, a date, an address or a range")?;
         let is_range = matches!(form, Self::Range(_));
+        let is_sub_field =
+            mapping.parents(&definition.name).any(|parent| parent.type_name() != "object");
         let doubts = [
             (!definition.nested.is_empty(), "is in a nested object"),
             (
@@ -62,7 +64,10 @@ impl Form {
                 "has a normalizer that may do more than put letters in lower case",
             ),
             (parameters["doc_values"] == false, "has no doc values"),
-            (is_range && !mapping.source.is_null(), "is a range, and `_source` may lack it"),
+            (
+                is_range && (is_sub_field || !mapping.source.is_null()),
+                "is a range, and `_source` may lack it",
+            ),
             (parameters["split_queries_on_whitespace"] == true, "splits queries into words"),
             (
                 parameters["norms"] == true || parameters["index_options"] == "freqs",

@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 use super::cells::Cells;
 use super::condition::{Condition, Verdict, Wanted};
 use super::form::{Form, Point, Scale};
-use super::{Group, query};
+use super::{Group, query, stored};
 use crate::config::Op;
 use crate::record::json::{self, Json};
 use crate::rules::{Key, Lookup, Source, Term};
@@ -43,6 +43,7 @@ pub struct HitValues<'a> {
     pub id: &'a str,
     pub index: &'a str,
     pub fields: &'a str,
+    pub source: &'a str,
 }
 
 impl Matcher {
@@ -66,6 +67,12 @@ impl Matcher {
             lookup.coordinates.iter().zip(&group.fields).enumerate()
         {
             let condition = Condition::new(position, coordinate, field)?;
+            let fetched = &lookup.source_fields;
+            if matches!(condition.form, Form::Range(_))
+                && !(fetched.is_empty() || fetched.contains(&field.target))
+            {
+                return Err(format!("`source_fields` does not name the range `{}`", field.target));
+            }
             with_terms.extend(condition.has_terms().then_some(position));
             if !condition.is_decided_by_terms() {
                 ends.extend(
@@ -96,21 +103,21 @@ impl Matcher {
     pub fn ask_for_cells(&self, body: &mut Value) {
         let (mut doc_values, mut ranges) = (Vec::new(), Vec::new());
         for (condition, target) in self.conditions.iter().zip(&self.targets) {
-            let (list, scale) = match condition.form {
-                Form::Id | Form::Index | Form::Unmapped => continue,
-                Form::Keyword { .. } => (&mut doc_values, None),
-                Form::Scalar(scale) => (&mut doc_values, Some(scale)),
-                Form::Range(scale) => (&mut ranges, Some(scale)),
-            };
             let mut field = query::object("field", json!(target));
-            if let Some(Scale::Date { .. }) = scale {
-                field["format"] = json!("epoch_millis");
+            match condition.form {
+                Form::Id | Form::Index | Form::Unmapped => continue,
+                Form::Range(_) => {
+                    ranges.push(json!(target));
+                    continue;
+                }
+                Form::Scalar(Scale::Date { .. }) => field["format"] = json!("epoch_millis"),
+                Form::Keyword { .. } | Form::Scalar(_) => {}
             }
-            list.extend((!list.contains(&field)).then_some(field));
+            doc_values.extend((!doc_values.contains(&field)).then_some(field));
         }
         body["docvalue_fields"] = doc_values.into();
-        if !ranges.is_empty() {
-            body["fields"] = ranges.into();
+        if !ranges.is_empty() && body["_source"] == false {
+            body["_source"] = ranges.into();
         }
     }
 
@@ -121,6 +128,13 @@ impl Matcher {
             match condition.form {
                 Form::Id => condition.push_cell(hit.id, cells)?,
                 Form::Index => condition.push_cell(hit.index, cells)?,
+                Form::Range(_) => {
+                    for range in stored::values_of(hit.source, target) {
+                        if range != "null" {
+                            condition.push_cell(range, cells)?;
+                        }
+                    }
+                }
                 _ => {
                     let is_own =
                         |name: &str| json::unquote(name).is_some_and(|name| name == *target);

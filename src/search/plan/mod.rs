@@ -6,6 +6,7 @@ mod cells;
 mod clause;
 pub mod completion;
 mod condition;
+mod dates;
 mod field;
 mod form;
 mod geo;
@@ -16,6 +17,7 @@ pub mod query;
 mod rank;
 mod sort;
 mod span;
+mod stored;
 mod types;
 mod warnings;
 

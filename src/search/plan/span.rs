@@ -1,8 +1,8 @@
 //! The value of a range field, as the points that lie in it.
 
-use serde_json::{Map, Value};
-
-use super::form::{MILLIS_PER_DAY, NANOS_PER_MILLI, Point, Scale, ZERO};
+use super::dates;
+use super::form::{MILLIS_PER_DAY, NANOS_PER_MILLI, Point, Scale, ZERO, point_of_float};
+use crate::record::json::{self, Json, Shape};
 
 /// Both ends belong to it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,14 +37,17 @@ pub struct Range {
 }
 
 impl Range {
-    /// `json` is a network, or an object of bounds.
-    pub fn read(json: &str, scale: Scale) -> Option<Self> {
-        match serde_json::from_str(json).ok()? {
-            Value::String(network) => {
-                let span = read_network(&network)?;
+    /// Leaves to the server each key that the document might match.
+    pub const UNKNOWN: Self = Self { possible: Span::ALL, sure: Span::NONE };
+
+    /// `stored` is a network, or an object of bounds. `None` if inlay cannot be sure how it was indexed.
+    pub fn read(stored: &str, scale: Scale, formats: Option<&str>) -> Option<Self> {
+        match Shape::of(stored) {
+            Shape::String => {
+                let span = read_network(&json::unquote(stored)?)?;
                 Some(Self { possible: span, sure: span })
             }
-            Value::Object(bounds) => read_bounds(&bounds, scale),
+            Shape::Object => read_bounds(&Json::trusted(stored), scale, formats),
             _ => None,
         }
     }
@@ -73,18 +76,18 @@ fn read_network(text: &str) -> Option<Span> {
     Some(Span { first: point & !hosts, last: point | hosts })
 }
 
-fn read_bounds(bounds: &Map<String, Value>, scale: Scale) -> Option<Range> {
+fn read_bounds(bounds: &Json<'_>, scale: Scale, formats: Option<&str>) -> Option<Range> {
     let mut range = Range { possible: Span::ALL, sure: Span::ALL };
-    for (name, bound) in bounds {
-        let point = match bound {
-            Value::Null => continue,
-            Value::String(text) => scale.point(text)?,
-            other => scale.point(&other.to_string())?,
+    for bound in bounds.children() {
+        let text = match bound.value.shape() {
+            Shape::Null => continue,
+            Shape::String => json::unquote(bound.value.original_text())?,
+            _ => bound.value.original_text().into(),
         };
-        let latest = point + rounding(point, scale);
+        let Span { first: point, last: latest } = read_bound(&text, scale, formats)?;
         let after = |point: Point| point.checked_add(scale.step());
         let Range { possible, sure } = &mut range;
-        match name.as_str() {
+        match &*bound.plain_name() {
             "gte" => (possible.first, sure.first) = (point, point),
             "gt" => (possible.first, sure.first) = (after(point)?, after(latest)?),
             "lte" => (possible.last, sure.last) = (latest, point),
@@ -95,22 +98,33 @@ fn read_bounds(bounds: &Map<String, Value>, scale: Scale) -> Option<Range> {
     Some(range)
 }
 
-/// Some servers index `gt` and `lte` as the end of the day or second that they name, or with date
-/// math of the week, month or year. None says so in a hit.
-fn rounding(point: Point, scale: Scale) -> u128 {
-    const DAY: u128 = MILLIS_PER_DAY * NANOS_PER_MILLI;
-    let nanos = point.wrapping_sub(ZERO) as i128;
-    if !matches!(scale, Scale::Date { .. }) || nanos % 1_000_000_000 != 0 {
-        return 0;
-    }
-    let date = jiff::Timestamp::from_nanosecond(nanos)
-        .map(|at| jiff::tz::Offset::UTC.to_datetime(at).date());
-    match date {
-        _ if nanos % DAY as i128 != 0 => DAY,
-        Ok(date) if date.day_of_year() == 1 => 366 * DAY,
-        Ok(date) if date.day() == 1 => 31 * DAY,
-        Ok(date) if date.weekday() == jiff::civil::Weekday::Monday => 7 * DAY,
-        _ => DAY,
+/// Some servers index `gt` and `lte` as the end of the day or second that they name, so a bound is a span.
+fn read_bound(text: &str, scale: Scale, formats: Option<&str>) -> Option<Span> {
+    let millis = |first: Point, count: u128| {
+        let first = first - first.abs_diff(ZERO) % NANOS_PER_MILLI;
+        (first >= ZERO).then(|| Span { first, last: first + (count - 1) * NANOS_PER_MILLI })
+    };
+    match scale {
+        // The server steps over both zeros at once.
+        Scale::Float | Scale::Double if text.starts_with('-') && text.parse() == Ok(0.0_f32) => {
+            None
+        }
+        Scale::Float => Some(Span::at(point_of_float(text.parse().ok()?))),
+        // Four digits would be a year.
+        Scale::Date { .. } if text.len() > 4 && text.bytes().all(|byte| byte.is_ascii_digit()) => {
+            scale
+                .point(text)
+                .filter(|_| matches!(formats, None | Some("epoch_millis")))
+                .map(Span::at)
+        }
+        Scale::Date { .. } => match dates::read_day(text, formats) {
+            Some(day) => millis(day, MILLIS_PER_DAY),
+            None => millis(
+                dates::read_instant(text, formats)?,
+                if text.contains('.') { 1 } else { 1000 },
+            ),
+        },
+        _ => scale.point(text).map(Span::at),
     }
 }
 

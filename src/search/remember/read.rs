@@ -118,6 +118,7 @@ impl Reader<'_> {
         }
         if sources == Sources::Without {
             body["_source"] = json!(false);
+            self.plan.matcher(self.part.group).ask_for_cells(&mut body);
         }
         body
     }

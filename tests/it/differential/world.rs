@@ -13,7 +13,7 @@ pub struct Mix {
 }
 
 #[rustfmt::skip]
-pub const EXACT: Mix = Mix {
+pub static EXACT: Mix = Mix {
     kinds: &[
         "keyword", "keyword", "text", "ignore_above", "null_value", "copy_to", "dotted", "long",
         "long", "integer", "_id", "_id", "normalizer", "no_doc_values", "nested",
@@ -21,7 +21,7 @@ pub const EXACT: Mix = Mix {
     ops: &["literal"],
 };
 #[rustfmt::skip]
-pub const INEXACT: Mix = Mix {
+pub static INEXACT: Mix = Mix {
     kinds: &[
         "keyword", "ignore_above", "normalizer", "long", "integer", "float", "double", "boolean", "ip",
         "ip", "date", "date", "date_nanos", "ip_range", "ip_range", "long_range", "integer_range",
