@@ -21,7 +21,7 @@ test: ## Run the tests on real servers; ARGS goes to cargo test
 	cargo test --locked $(FEATURES) --no-run
 	dev/servers with cargo test --locked $(FEATURES) $(ARGS)
 
-test-deploy: ## Check the chart, the dashboard and the alerts for real; ARGS goes to cargo test
+test-deploy: ## Check the chart, the dashboard, the alerts and the status page; ARGS goes to cargo test
 	@dev/need rust openssl java deploy
 	cargo test --locked $(FEATURES) --test deploy --no-run
 	dev/tools dev/servers with cargo test --locked $(FEATURES) --test deploy $(ARGS)

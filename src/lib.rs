@@ -6,7 +6,9 @@
 mod cli;
 
 mod file;
+mod init;
 mod kafka;
+mod testing;
 
 mod enrich;
 

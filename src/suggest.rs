@@ -17,6 +17,33 @@ pub fn did_you_mean<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a st
     nearest.map_or(String::new(), |(_, name)| format!("; did you mean `{name}`?"))
 }
 
+pub fn unknown_key(typed: &str, known: &[&str]) -> String {
+    match did_you_mean(typed, known.iter().copied()) {
+        hint if hint.is_empty() => format!("unknown key; the keys here are {}", known.join(", ")),
+        hint => format!("unknown key{hint}"),
+    }
+}
+
+/// As [`did_you_mean`], and also finds the last name at another depth, or the path under a dotted name.
+pub fn nearest_path(typed: &str, candidates: &[&str]) -> String {
+    let dotted = |path: &str| path.replace('/', ".");
+    if let Some(path) =
+        candidates.iter().find(|path| **path != typed && dotted(path) == dotted(typed))
+    {
+        return format!("; records have `{path}`, which `dotted_names: either` would find");
+    }
+    let last_name = |path: &str| {
+        let name = path.trim_end_matches("[*]").rsplit(['/', '.']).next().unwrap_or_default();
+        name.replace(['_', '-'], "").to_lowercase()
+    };
+    let elsewhere =
+        candidates.iter().filter(|path| **path != typed && last_name(path) == last_name(typed));
+    match elsewhere.min_by_key(|path| strsim::levenshtein(typed, path)) {
+        Some(path) => format!("; did you mean `{path}`?"),
+        None => did_you_mean(typed, candidates.iter().copied().filter(|path| *path != typed)),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

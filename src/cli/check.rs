@@ -2,81 +2,177 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::setup::{RegistrySettings, SoundParts};
-use crate::config::{Problem, Problems};
-use crate::kafka::{self, Unready};
+use clap::builder::RangedU64ValueParser;
+
+use super::sample::{self, Sample};
+use super::setup::{SoundParts, no_kafka};
+use crate::config::{self, Problem, Problems};
+use crate::enrich::{self, DryRun};
+use crate::kafka::{self, Reader, Unready};
+use crate::registry::Registry;
 use crate::search::Purpose;
+
+/// So many of each input's newest records are tried against the registry.
+const RECORDS_TO_DECODE: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Check only the configuration, without connecting to anything
     #[arg(long)]
     offline: bool,
+    /// Also run the input's newest N records through the job, and write nothing
+    #[arg(long, value_name = "N", conflicts_with = "offline", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+    sample: Option<usize>,
+    /// Take the sample from the end of this file, and leave Kafka alone
+    #[arg(long, requires = "sample")]
+    file: Option<PathBuf>,
+}
+
+#[derive(Default)]
+struct Findings {
+    problems: Problems,
+    unreachable: Vec<Problem>,
+    checked: Vec<&'static str>,
+}
+
+impl Findings {
+    /// Any error but a mistake in the configuration is blamed on the server under `key`.
+    fn note<T>(&mut self, key: &str, result: anyhow::Result<T>) -> Option<T> {
+        match result.map_err(anyhow::Error::downcast) {
+            Ok(value) => return Some(value),
+            Err(Ok(found)) => self.problems.absorb(found),
+            Err(Err(error)) => self.unreachable.push(Problem::new(key, format!("{error:#}"))),
+        }
+        None
+    }
+
+    fn is_sound(&self) -> bool {
+        self.problems.errors.is_empty() && self.unreachable.is_empty()
+    }
 }
 
 pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let (mut parts, mut problems) = SoundParts::load(config)?;
-    let mut checked = vec!["the configuration"];
-    let (mut unreachable, mut inputs) = (Vec::new(), Vec::new());
-    // Whatever part is sound is checked further, so that one run finds all that it can.
-    if let Some(settings) = parts.kafka.as_ref().filter(|_| !arguments.offline) {
-        checked.push("brokers and topics");
-        match kafka::inspect(settings, &BTreeSet::new(), parts.runtime.handle()) {
-            Ok(inspection) => {
-                problems.warnings.extend(inspection.warnings);
-                problems.errors.extend(inspection.awaited);
-                inputs = inspection.topics.inputs;
-            }
-            Err(Unready::Misconfigured(found)) => problems.absorb(found),
-            Err(error) => unreachable.push(Problem::new("kafka.brokers", error)),
-        }
+    let (config, problems) = config::load(config)?;
+    let (mut parts, problems) = SoundParts::new(config, problems)?;
+    let mut findings =
+        Findings { problems, checked: vec!["the configuration"], ..Findings::default() };
+    if arguments.file.is_some() {
+        parts.kafka = None;
     }
-    if let Some(searcher) =
-        parts.searcher.as_ref().filter(|_| !arguments.offline && !parts.rules.lookups.is_empty())
-    {
-        checked.push("indices and fields");
-        match parts.runtime.block_on(searcher.start(Purpose::Command)) {
-            Ok(found) => problems.absorb(found),
-            Err(error) => unreachable.push(Problem::new("elasticsearch", error)),
-        }
+    if !arguments.offline {
+        check_servers(&mut parts, arguments, &mut findings)?;
     }
-    let is_sound = !arguments.offline && problems.errors.is_empty() && unreachable.is_empty();
-    if let Some(registry) = parts.registry.take().filter(|_| is_sound && parts.kafka.is_some()) {
-        checked.push("schemas");
-        if let Err(error) = parts.runtime.block_on(check_schemas(&parts, registry, &inputs)) {
-            match error.downcast() {
-                Ok(found) => problems.absorb(found),
-                Err(error) => unreachable.push(Problem::new("schema_registry", error)),
-            }
-        }
-    }
-    report(&problems, &unreachable, &checked)?;
-    Ok(match (problems.errors.is_empty(), unreachable.is_empty()) {
+    report(&findings)?;
+    Ok(match (findings.problems.errors.is_empty(), findings.unreachable.is_empty()) {
         (false, _) => super::MISCONFIGURED.into(),
         (true, false) => super::FAILED.into(),
         (true, true) => ExitCode::SUCCESS,
     })
 }
 
-async fn check_schemas(
-    parts: &SoundParts,
-    registry: RegistrySettings,
-    inputs: &[kafka::Topic],
-) -> anyhow::Result<()> {
-    let (Some(searcher), Some(kafka)) = (&parts.searcher, &parts.kafka) else { return Ok(()) };
-    let registry = registry.build(&parts.rules, searcher, kafka, parts.limits).await?;
-    registry.check_latest().await?;
-    for topic in inputs {
-        let records = tokio::task::block_in_place(|| kafka::newest_values(kafka, topic))?;
-        registry.check_records(&topic.name, &records).await?;
+/// Whatever part is sound is checked further, so that one run finds all that it can.
+fn check_servers(
+    parts: &mut SoundParts,
+    arguments: &Arguments,
+    findings: &mut Findings,
+) -> io::Result<()> {
+    let mut inputs = Vec::new();
+    if let Some(settings) = &parts.kafka {
+        findings.checked.push("brokers and topics");
+        match kafka::inspect(settings, &BTreeSet::new(), parts.runtime.handle()) {
+            Ok(inspection) => {
+                findings.problems.warnings.extend(inspection.warnings);
+                findings.problems.errors.extend(inspection.awaited);
+                inputs.extend(inspection.topics.inputs.into_iter().map(|topic| topic.name));
+            }
+            Err(Unready::Misconfigured(found)) => findings.problems.absorb(found),
+            Err(error) => findings.unreachable.push(Problem::new("kafka.brokers", error)),
+        }
+    }
+    if let Some(searcher) = parts.searcher.as_ref().filter(|_| !parts.rules.lookups.is_empty()) {
+        findings.checked.push("indices and fields");
+        let found = findings
+            .note("elasticsearch", parts.runtime.block_on(searcher.start(Purpose::Command)));
+        findings.problems.absorb(found.unwrap_or_default());
+    }
+    let mut registry = None;
+    if findings.is_sound() && parts.registry.is_some() && parts.kafka.is_some() {
+        findings.checked.push("schemas");
+        registry = findings.note("schema_registry", check_schemas(parts, &inputs)).flatten();
+    }
+    if let Some(count) = arguments.sample.filter(|_| findings.is_sound()) {
+        let tried = take_sample(parts, arguments.file.as_deref(), &inputs, count)
+            .and_then(|sample| try_sample(parts, registry.as_ref(), &sample));
+        if let Some((report, warnings)) = findings.note("--sample", tried) {
+            findings.checked.push("a sample");
+            findings.problems.warnings.extend(warnings);
+            io::stdout().write_all(report.as_bytes())?;
+        }
     }
     Ok(())
 }
 
-fn report(problems: &Problems, unreachable: &[Problem], checked: &[&str]) -> io::Result<()> {
+fn check_schemas(parts: &mut SoundParts, inputs: &[String]) -> anyhow::Result<Option<Registry>> {
+    let (Some(registry), Some(searcher), Some(kafka)) =
+        (parts.registry.take(), &parts.searcher, &parts.kafka)
+    else {
+        return Ok(None);
+    };
+    let runtime = parts.runtime;
+    let registry = runtime.block_on(registry.build(
+        &parts.rules,
+        searcher,
+        kafka,
+        parts.limits,
+        Purpose::Command,
+    ))?;
+    runtime.block_on(registry.check_latest())?;
+    let mut reader = Reader::connect(kafka, runtime.handle())?;
+    for topic in inputs {
+        let sample =
+            Sample::of_topics(&mut reader, std::slice::from_ref(topic), RECORDS_TO_DECODE)?;
+        runtime.block_on(registry.check_records(topic, &sample.records))?;
+    }
+    Ok(Some(registry))
+}
+
+fn take_sample(
+    parts: &SoundParts,
+    file: Option<&Path>,
+    inputs: &[String],
+    count: usize,
+) -> anyhow::Result<Sample> {
+    if let Some(file) = file {
+        return Sample::of_file(file, count, parts.limits);
+    }
+    let kafka = parts.kafka.as_ref().ok_or_else(|| no_kafka("--sample` without `--file"))?;
+    Sample::of_topics(&mut Reader::connect(kafka, parts.runtime.handle())?, inputs, count)
+}
+
+/// Gives the report, and the warnings.
+fn try_sample(
+    parts: &SoundParts,
+    registry: Option<&Registry>,
+    sample: &Sample,
+) -> anyhow::Result<(String, Vec<Problem>)> {
+    if sample.records.is_empty() {
+        let message = format!(
+            "{}, so the job was not tried; send some, or give --file",
+            sample::nothing_in(&sample.source)
+        );
+        return Ok((String::new(), vec![Problem::new("--sample", message)]));
+    }
+    let searcher = parts.searcher.as_ref().expect("only an error leaves it out");
+    let job = DryRun { rules: &parts.rules, searcher, registry, limits: parts.limits };
+    let survey = parts.runtime.block_on(enrich::survey(job, &sample.records))?;
+    let warnings = parts.runtime.block_on(enrich::diagnose(job, &survey, &sample.places))?;
+    Ok((sample::report(&parts.rules, &survey), warnings))
+}
+
+fn report(Findings { problems, unreachable, checked }: &Findings) -> io::Result<()> {
     let mut stderr = io::stderr();
     problems
         .errors

@@ -55,6 +55,7 @@ impl Arguments {
         let paths = if self.files.is_empty() { &stdin } else { &self.files[..] };
         let input_file = |path: &PathBuf| {
             let name = path.display().to_string();
+            let format = self.format.unwrap_or(Format::of(path));
             let path = Some(path.clone()).filter(|_| name != "-");
             // Only a regular file can be opened twice: a pipe would lose its writer.
             let tried = path.iter().try_for_each(|path| match path.metadata()? {
@@ -65,8 +66,6 @@ impl Arguments {
             });
             tried
                 .map_err(|error| Problem::new(&name, format!("cannot read this file: {error}")))?;
-            let is_json = name.to_lowercase().ends_with(".json");
-            let format = self.format.unwrap_or(if is_json { Format::Json } else { Format::Jsonl });
             Ok(InputFile { name: (paths.len() > 1).then(|| name.into()), format, path })
         };
         paths.iter().map(input_file).collect()

@@ -4,72 +4,116 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+use anyhow::{Context, bail};
+
+use super::sample::{self, Sample};
 use super::setup::Setup;
-use crate::config::{Problem, Problems};
-use crate::enrich::{Input, explain};
-use crate::record::{Envelope, Headers};
+use crate::config::{Limits, Problem, Problems};
+use crate::enrich::{DryRun, explain};
+use crate::record::OwnedRecord;
 use crate::search::Purpose;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// One JSON record; `-` or none reads it from stdin
+    #[arg(conflicts_with_all = ["at", "last"])]
     record: Option<String>,
+    /// Explain the record that Kafka has there
+    #[arg(long, value_name = "TOPIC:PARTITION:OFFSET", value_parser = place)]
+    at: Option<(String, usize, i64)>,
+    /// Explain the input's newest record, or that of --topic
+    #[arg(long, conflicts_with = "at")]
+    last: bool,
     /// The record's Kafka key, for kafkaKey()
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["at", "last"])]
     key: Option<String>,
     /// A Kafka header, for kafkaHeader()
-    #[arg(long = "header", value_name = "NAME=VALUE", value_parser = header)]
-    headers: Vec<(String, String)>,
+    #[arg(long = "header", value_name = "NAME=VALUE", value_parser = header, conflicts_with_all = ["at", "last"])]
+    headers: Vec<(String, Option<Vec<u8>>)>,
+    /// The record's topic, for kafkaTopic()
+    #[arg(long, conflicts_with = "at")]
+    topic: Option<String>,
+    /// The record's timestamp, for kafkaTimestamp(): milliseconds, or a time such as 2026-03-01T00:00:00Z
+    #[arg(long, value_parser = crate::config::timestamp, conflicts_with_all = ["at", "last"])]
+    timestamp: Option<i64>,
 }
 
-fn header(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=')
-        .map(|(name, value)| (name.to_owned(), value.to_owned()))
-        .ok_or("write it as NAME=VALUE")
+fn header(text: &str) -> Result<(String, Option<Vec<u8>>), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    Ok((name.to_owned(), Some(value.into())))
 }
 
-impl Headers for Arguments {
-    fn last(&self, name: &str) -> Option<&[u8]> {
-        self.headers
-            .iter()
-            .rev()
-            .find(|(found, _)| found == name)
-            .map(|(_, value)| value.as_bytes())
-    }
+fn place(text: &str) -> Result<(String, usize, i64), &'static str> {
+    let place = match Vec::from_iter(text.split(':'))[..] {
+        [topic, partition, offset] => {
+            partition.parse().ok().zip(offset.parse().ok()).map(|at| (topic.into(), at.0, at.1))
+        }
+        _ => None,
+    };
+    place.ok_or("write it as TOPIC:PARTITION:OFFSET, as in flights:0:42")
 }
 
 pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let setup = Setup::load(config)?;
+    let mut setup = Setup::load(config)?;
     setup.runtime.block_on(setup.start_searcher(Purpose::Explain))?;
-    let mut record = Vec::new();
-    match arguments.record.as_deref() {
-        Some("-") | None => drop(
-            crate::file::decoded(io::stdin())
-                .take(setup.limits.record_size.0 as u64 + 1)
-                .read_to_end(&mut record)?,
-        ),
-        Some(text) if Path::new(text).is_file() => {
-            anyhow::bail!(Problems::from(Problem::new(
-                text,
-                "is a file, and the argument is the record itself; give the file on stdin, with `<`"
-            )))
-        }
-        Some(text) => record.extend(text.bytes()),
+    let (record, place) = arguments.record(&setup)?;
+    let mut registry = None;
+    if let (Some(settings), Some(kafka), Some(_)) = (setup.registry.take(), &setup.kafka, &place) {
+        let build =
+            settings.build(&setup.rules, &setup.searcher, kafka, setup.limits, Purpose::Explain);
+        registry = Some(setup.runtime.block_on(build)?);
     }
-    let envelope = Envelope {
-        key: arguments.key.as_deref().map(str::as_bytes),
-        headers: Some(arguments),
-        ..Envelope::default()
+    let job = DryRun {
+        rules: &setup.rules,
+        searcher: &setup.searcher,
+        registry: registry.as_ref(),
+        limits: setup.limits,
     };
-    let input = Input { value: Ok(Some(&record)), envelope };
     let topics = setup.kafka.as_ref().map(|kafka| &kafka.names);
-    let story = setup.runtime.block_on(explain(
-        &setup.rules,
-        topics,
-        &setup.searcher,
-        setup.limits,
-        input,
-    ))?;
+    let story = setup.runtime.block_on(explain(job, topics, &record, place.as_deref()))?;
     io::stdout().write_all(story.as_bytes())?;
     Ok(ExitCode::SUCCESS)
+}
+
+impl Arguments {
+    /// With its place, if it comes from Kafka.
+    fn record(&self, setup: &Setup) -> anyhow::Result<(OwnedRecord, Option<String>)> {
+        if let Some((topic, partition, offset)) = &self.at {
+            let consumed = setup.reader("--at")?.record_at(topic, *partition, *offset)?;
+            let place = consumed.place();
+            return Ok((consumed.record, Some(place)));
+        }
+        if self.last {
+            let mut reader = setup.reader("--last")?;
+            let inputs = setup.kafka_for("--last")?.names.inputs_among(reader.topics());
+            let topics = self.topic.clone().map_or(inputs, |topic| vec![topic]);
+            let Sample { source, mut records, mut places } =
+                Sample::of_topics(&mut reader, &topics, 1)?;
+            return Ok((records.pop().with_context(|| sample::nothing_in(&source))?, places.pop()));
+        }
+        let record = OwnedRecord {
+            value: Some(self.given_value(setup.limits)?),
+            refusal: None,
+            key: self.key.clone().map(Vec::from),
+            headers: self.headers.clone(),
+            topic: self.topic.clone(),
+            timestamp: self.timestamp,
+        };
+        Ok((record, None))
+    }
+
+    fn given_value(&self, limits: Limits) -> anyhow::Result<Vec<u8>> {
+        match self.record.as_deref() {
+            Some("-") | None => {
+                let (mut value, most) = (Vec::new(), limits.record_size.0 as u64 + 1);
+                crate::file::decoded(io::stdin()).take(most).read_to_end(&mut value)?;
+                Ok(value)
+            }
+            Some(text) if Path::new(text).is_file() => bail!(Problems::from(Problem::new(
+                text,
+                "is a file, and the argument is the record itself; give the file on stdin, with `<`"
+            ))),
+            Some(text) => Ok(text.into()),
+        }
+    }
 }

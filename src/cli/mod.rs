@@ -1,12 +1,16 @@
 //! Arguments and exit codes.
 
 mod check;
+mod dead_letters;
 mod enrich;
 mod explain;
+mod init;
 mod run;
+mod sample;
 mod schema;
 mod setup;
 mod summary;
+mod test;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -24,7 +28,7 @@ const REJECTED_RECORDS: u8 = 3;
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit codes: 0 done; 1 failed while running; 2 wrong usage or configuration; 3 `enrich` rejected records."
+    after_help = "Exit codes: 0 done; 1 failed while running, or a test failed; 2 wrong usage or configuration; 3 `enrich` rejected records."
 )]
 struct Cli {
     /// The configuration; INLAY__SECTION__KEY overrides a key in it
@@ -36,6 +40,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Print a first configuration for a topic and an index
+    Init(init::Arguments),
     /// Enrich records from topic to topic
     Run(run::Arguments),
     /// Enrich records from files or stdin, one line out per record
@@ -44,6 +50,10 @@ enum Command {
     Check(check::Arguments),
     /// Show what each lookup does with one record, and why it misses
     Explain(explain::Arguments),
+    /// Test the configuration on given records and documents, with no server
+    Test(test::Arguments),
+    /// Count the dead letters by their cause, or list them
+    DeadLetters(dead_letters::Arguments),
     /// Print the configuration's JSON Schema, for editors; or the output's derived schemas
     Schema(schema::Arguments),
     /// Print completions for a shell
@@ -54,6 +64,9 @@ enum Command {
 pub fn main() -> ExitCode {
     let Cli { config, command } = Cli::parse();
     let result = match command {
+        Command::Init(arguments) => init::run(&arguments),
+        Command::Test(arguments) => test::run(&config, &arguments),
+        Command::DeadLetters(arguments) => dead_letters::run(&config, &arguments),
         Command::Run(arguments) => run::run(&config, &arguments),
         Command::Enrich(arguments) => enrich::run(&config, &arguments),
         Command::Check(arguments) => check::run(&config, &arguments),

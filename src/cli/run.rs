@@ -3,14 +3,13 @@
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use super::setup::Setup;
+use super::setup::{Setup, no_kafka};
 use super::summary::Summary;
-use crate::config::{Problem, Problems};
 use crate::kafka;
 use crate::search::Purpose;
 use crate::telemetry::{self, Health};
@@ -31,26 +30,21 @@ pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
 }
 
 async fn work(mut setup: Setup, exit_at_end: bool) -> anyhow::Result<()> {
-    let missing = || {
-        Problems::from(Problem::new(
-            "kafka",
-            "is required by `inlay run`; add `brokers`, `group`, `input` and `output` below it",
-        ))
-    };
-    let settings = Arc::new(setup.kafka.take().ok_or_else(missing)?);
+    let settings = Arc::new(setup.kafka.take().ok_or_else(|| no_kafka("inlay run"))?);
     let mut signals = Signals {
         terminate: signal(SignalKind::terminate())?,
         interrupt: signal(SignalKind::interrupt())?,
         hangup: signal(SignalKind::hangup())?,
     };
     let health = Arc::new(Health::default());
-    telemetry::serve(setup.http.listen, setup.metrics.clone(), health.clone()).await?;
+    serve_status(&setup, &settings, &health).await?;
     let registry = setup.registry.take();
     let start = async {
         setup.start_searcher(Purpose::Worker).await?;
         let Some(registry) = registry else { return anyhow::Ok(None) };
-        let registry =
-            registry.build(&setup.rules, &setup.searcher, &settings, setup.limits).await?;
+        let registry = registry
+            .build(&setup.rules, &setup.searcher, &settings, setup.limits, Purpose::Worker)
+            .await?;
         registry.start().await?;
         Ok(Some(registry))
     };
@@ -86,6 +80,26 @@ async fn work(mut setup: Setup, exit_at_end: bool) -> anyhow::Result<()> {
         summary.finish();
     }
     Ok(())
+}
+
+async fn serve_status(
+    setup: &Setup,
+    kafka: &kafka::Settings,
+    health: &Arc<Health>,
+) -> anyhow::Result<()> {
+    for lookup in setup.rules.lookups.iter().filter(|_| setup.http.show_keys.0) {
+        setup.metrics.keep_missed_keys(&lookup.name);
+    }
+    let worker = telemetry::Worker {
+        metrics: setup.metrics.clone(),
+        health: health.clone(),
+        lookups: setup.rules.lookups.clone(),
+        config_hash: setup.config_hash.clone(),
+        group: kafka.config.group.clone(),
+        instance: kafka.config.instance(),
+        started: Instant::now(),
+    };
+    telemetry::serve(setup.http.listen, worker).await
 }
 
 struct Signals {

@@ -1,4 +1,4 @@
-//! What every command that reads the configuration does first. Nothing is connected to here.
+//! What every command that reads the configuration does first, and the clients that it may then make.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -6,7 +6,8 @@ use std::sync::Arc;
 use tokio::runtime::Runtime;
 
 use crate::budget::Budget;
-use crate::config::{self, Problem, Problems};
+use crate::codec::Changes;
+use crate::config::{self, Config, Problem, Problems};
 use crate::enrich::{self, Enricher};
 use crate::registry::{self, Registry};
 use crate::rules::Rules;
@@ -30,6 +31,7 @@ pub struct Compiled<S> {
     pub batching: config::Batch,
     pub limits: config::Limits,
     pub http: config::Http,
+    pub config_hash: String,
     /// How many batches it is worth working on at once.
     pub parallel_batches: usize,
     /// Never dropped: that would wait for threads that may be blocked, and the process ends anyway.
@@ -51,6 +53,7 @@ impl RegistrySettings {
         searcher: &Searcher,
         kafka: &kafka::Settings,
         limits: config::Limits,
+        purpose: Purpose,
     ) -> anyhow::Result<Registry> {
         let job = registry::Job {
             format: self.format,
@@ -58,14 +61,19 @@ impl RegistrySettings {
             changes: rules.changes(&searcher.copied_types().await?),
             reads_keys: rules.reads_kafka_key(),
             bounds: enrich::bounds(limits),
+            is_dry_run: purpose != Purpose::Worker,
         };
         Ok(Registry::new(self.client, &self.config, job))
     }
 }
 
+pub fn no_kafka(command: &str) -> Problems {
+    let fix = "add `brokers`, `group`, `input` and `output` below it";
+    Problem::new("kafka", format!("is required by `{command}`; {fix}")).into()
+}
+
 impl SoundParts {
-    pub fn load(path: &Path) -> anyhow::Result<(Self, Problems)> {
-        let (config, mut problems) = config::load(path)?;
+    pub fn new(config: Config, mut problems: Problems) -> anyhow::Result<(Self, Problems)> {
         telemetry::init_logs(&config.log);
         let (limits, search) = (config.limits, &config.elasticsearch);
         let budget = Budget::new(limits.memory());
@@ -108,6 +116,7 @@ impl SoundParts {
             batching: config.batch,
             limits,
             http: config.http,
+            config_hash: config.hash,
             // Enough to keep every request slot busy while other batches are parsed and written.
             parallel_batches: search.concurrency.0 + 2,
             runtime: Box::leak(Box::new(Runtime::new()?)),
@@ -117,9 +126,14 @@ impl SoundParts {
 }
 
 impl Setup {
-    /// Fails on any error, and logs the warnings.
     pub fn load(path: &Path) -> anyhow::Result<Self> {
-        let (parts, problems) = SoundParts::load(path)?;
+        let (config, problems) = config::load(path)?;
+        Self::new(config, problems)
+    }
+
+    /// Fails on any error, and logs the warnings.
+    pub fn new(config: Config, problems: Problems) -> anyhow::Result<Self> {
+        let (parts, problems) = SoundParts::new(config, problems)?;
         problems.into_result()?.iter().for_each(Problem::log_as_warning);
         Ok(Self {
             searcher: Arc::new(parts.searcher.expect("only an error leaves it out")),
@@ -131,6 +145,7 @@ impl Setup {
             batching: parts.batching,
             limits: parts.limits,
             http: parts.http,
+            config_hash: parts.config_hash,
             parallel_batches: parts.parallel_batches,
             runtime: parts.runtime,
         })
@@ -140,6 +155,29 @@ impl Setup {
     pub async fn start_searcher(&self, purpose: Purpose) -> anyhow::Result<()> {
         self.searcher.start(purpose).await?.into_result()?.iter().for_each(Problem::log_as_warning);
         Ok(())
+    }
+
+    pub fn kafka_for(&self, command: &str) -> Result<&kafka::Settings, Problems> {
+        self.kafka.as_ref().ok_or_else(|| no_kafka(command))
+    }
+
+    pub fn reader(&self, command: &str) -> anyhow::Result<kafka::Reader> {
+        kafka::Reader::connect(self.kafka_for(command)?, self.runtime.handle())
+    }
+
+    /// For a tool that only shows records, and so needs no mappings.
+    pub fn take_registry_to_read(&mut self) -> Option<Registry> {
+        let (RegistrySettings { client, config, .. }, kafka) =
+            (self.registry.take()?, self.kafka.as_ref()?);
+        let job = registry::Job {
+            format: config::OutputFormat::Json,
+            topics: kafka.names.clone(),
+            changes: Changes::default(),
+            reads_keys: false,
+            bounds: enrich::bounds(self.limits),
+            is_dry_run: true,
+        };
+        Some(Registry::new(client, &config, job))
     }
 
     pub fn enricher(&self, registry: Option<Registry>) -> Arc<Enricher> {

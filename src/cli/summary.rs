@@ -41,7 +41,7 @@ impl Summary {
             let counts = metrics.lookup(&lookup.name);
             (&lookup.name, Outcome::ALL.map(|outcome| counts.outcome(outcome).get()))
         });
-        let [output, unmatched, rejected, dropped] =
+        let routes @ [output, unmatched, rejected, dropped] =
             Route::ALL.map(|route| metrics.routed(route).get());
         if logs_are_json() {
             for (lookup, [hit, miss, no_key, skipped, error]) in rows {
@@ -49,28 +49,34 @@ impl Summary {
             }
             return tracing::info!(output, unmatched, rejected, dropped, "records");
         }
-        let width = lookups
-            .iter()
-            .map(|lookup| lookup.name.chars().count())
-            .fold("lookup".len(), usize::max)
-            .min(80);
-        let header = ("lookup", Outcome::ALL.map(|outcome| outcome.name().to_owned()));
-        let mut table = String::new();
-        for (name, cells) in [header].into_iter().filter(|_| !lookups.is_empty()).chain(
-            rows.map(|(name, counts)| (name.as_str(), counts.map(|count| count.to_string()))),
-        ) {
-            let _ = writeln!(
-                table,
-                "{name:width$}{}",
-                cells.map(|cell| format!(" {cell:>9}")).concat()
-            );
-        }
-        let total = finished_records(metrics);
-        let _ = writeln!(
-            io::stderr(),
-            "{table}records: {total} ({output} output, {unmatched} unmatched, {rejected} rejected, {dropped} dropped)"
-        );
+        let table = outcome_table(rows.map(|(name, counts)| (name.as_str(), counts)));
+        let _ = write!(io::stderr(), "{table}{}", routes_line(routes));
     }
+}
+
+/// Empty if there is no lookup.
+pub fn outcome_table<'a>(
+    rows: impl Iterator<Item = (&'a str, [u64; Outcome::ALL.len()])>,
+) -> String {
+    let mut rows: Vec<_> =
+        rows.map(|(name, counts)| (name, counts.map(|count| count.to_string()))).collect();
+    if !rows.is_empty() {
+        rows.insert(0, ("lookup", Outcome::ALL.map(|outcome| outcome.name().to_owned())));
+    }
+    let width = rows.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0).min(80);
+    let mut table = String::new();
+    for (name, cells) in rows {
+        let _ =
+            writeln!(table, "{name:width$}{}", cells.map(|cell| format!(" {cell:>9}")).concat());
+    }
+    table
+}
+
+pub fn routes_line(counts: [u64; Route::ALL.len()]) -> String {
+    let (total, [output, unmatched, rejected, dropped]) = (counts.iter().sum::<u64>(), counts);
+    format!(
+        "records: {total} ({output} output, {unmatched} unmatched, {rejected} rejected, {dropped} dropped)\n"
+    )
 }
 
 fn finished_records(metrics: &Metrics) -> u64 {

@@ -1,7 +1,7 @@
 //! The `kafka` section.
 
 use std::borrow::Cow;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::Error;
@@ -91,6 +91,27 @@ impl<'de> Deserialize<'de> for Start {
             ))
         })
     }
+}
+
+impl Start {
+    /// Milliseconds since the epoch, and 0 for any time before it.
+    pub fn millis(self) -> i64 {
+        let time = match self {
+            Self::Earliest => UNIX_EPOCH,
+            Self::Latest => SystemTime::now(),
+            Self::At(time) => time,
+            Self::Ago(period) => SystemTime::now().checked_sub(period).unwrap_or(UNIX_EPOCH),
+        };
+        time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64
+    }
+}
+
+/// A record's timestamp, as a user writes it.
+pub fn timestamp(text: &str) -> Result<i64, &'static str> {
+    let as_time = |_| text.parse::<jiff::Timestamp>().map(jiff::Timestamp::as_millisecond);
+    text.parse()
+        .or_else(as_time)
+        .map_err(|_| "write milliseconds since 1970, or a time such as 2026-03-01T00:00:00Z")
 }
 
 impl JsonSchema for Start {

@@ -13,7 +13,7 @@ use serde_path_to_error::Segment;
 use super::{
     Config, DottedNames, Kafka, Lookup, OnMiss, Output, OutputFormat, Problem, Problems, spelling,
 };
-use crate::suggest::did_you_mean;
+use crate::suggest::unknown_key;
 
 const SECTIONS: [&str; 10] = [
     "kafka",
@@ -36,18 +36,24 @@ pub fn load(path: &Path) -> Result<(Config, Problems), Problems> {
             "cannot read the configuration: {error}; name a UTF-8 file with --config"
         ))
     })?;
+    load_text(&text, &path.display().to_string())
+}
+
+/// `name` is where the text came from.
+pub fn load_text(text: &str, name: &str) -> Result<(Config, Problems), Problems> {
+    let about_file = |message: String| Problem::new(name, message);
     if let Some(variable) = lookup_variables().next() {
         let message = "lookups cannot be overridden from the environment; change them in the file, and unset this";
         return Err(Problem::new(variable, message).into());
     }
-    let loaded = read_tree(&text).map(read_config);
+    let loaded = read_tree(text).map(read_config);
     let has_errors = !loaded.as_ref().is_ok_and(|(_, problems)| problems.errors.is_empty());
     // The other errors would only be its consequences.
-    if has_errors && let Some(message) = spelling::no_break_space(&text) {
+    if has_errors && let Some(message) = spelling::no_break_space(text) {
         return Err(about_file(message).into());
     }
     let (config, mut problems) = loaded.map_err(about_file)?;
-    problems.warnings.extend(spelling::respelt_numbers(&text));
+    problems.warnings.extend(spelling::respelt_numbers(text));
     Ok((config, problems))
 }
 
@@ -65,8 +71,10 @@ fn read_config(mut tree: Map<String, Value>) -> (Config, Problems) {
         problems.add(key, unknown_key(key, &SECTIONS));
     }
     let has_output = tree.get("output").is_some_and(|output| !output.is_null());
+    let hash = hash(&tree);
     let mut take = |key: &str| tree.remove(key).unwrap_or_default();
     let config = Config {
+        hash,
         kafka: read_section(with_dotted_properties(take("kafka")), "kafka", &mut problems),
         schema_registry: read_section(take("schema_registry"), "schema_registry", &mut problems),
         elasticsearch: read_section(take("elasticsearch"), "elasticsearch", &mut problems)
@@ -92,6 +100,30 @@ fn read_config(mut tree: Map<String, Value>) -> (Config, Problems) {
         );
     }
     (config, problems)
+}
+
+/// Leaves out what differs between workers, and what may hold a secret, which a hash would help to guess.
+fn hash(tree: &Map<String, Value>) -> String {
+    const LEFT_OUT: [&str; 9] = [
+        "instance",
+        "properties",
+        "consumer",
+        "producer",
+        "url",
+        "password",
+        "api_key",
+        "bearer_token",
+        "headers",
+    ];
+    let mut tree = Value::from(tree.clone());
+    for section in ["kafka", "elasticsearch", "schema_registry"] {
+        if let Some(Value::Object(settings)) = tree.get_mut(section) {
+            settings.retain(|key, _| !LEFT_OUT.contains(&key.as_str()));
+        }
+    }
+    tree.sort_all_objects();
+    let digest = openssl::sha::sha256(tree.to_string().as_bytes());
+    digest[..6].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// A file's text, without its byte-order mark.
@@ -245,13 +277,6 @@ fn take_out(value: &mut Value, path: &[&Segment]) -> Option<()> {
         [Segment::Map { key }, rest @ ..] => take_out(value.get_mut(key)?, rest),
         [Segment::Seq { index }, rest @ ..] => take_out(value.get_mut(index)?, rest),
         _ => None,
-    }
-}
-
-fn unknown_key(typed: &str, known: &[&str]) -> String {
-    match did_you_mean(typed, known.iter().copied()) {
-        hint if hint.is_empty() => format!("unknown key; the keys here are {}", known.join(", ")),
-        hint => format!("unknown key{hint}"),
     }
 }
 

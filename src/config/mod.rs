@@ -21,8 +21,8 @@ use serde::Deserialize;
 
 pub use self::elasticsearch::Elasticsearch;
 pub use access::Access;
-pub use kafka::{Delivery, Kafka, Partitioning, Start};
-pub use load::{load, read_text, shown_path};
+pub use kafka::{Delivery, Kafka, Partitioning, Start, timestamp};
+pub use load::{load, load_text, read_text, shown_path};
 pub use lookup::*;
 pub use output::{Output, OutputFormat, RouteEntry, SetEntry, Timestamp};
 pub use problems::{Problem, Problems};
@@ -44,6 +44,9 @@ pub fn schema() -> serde_json::Value {
 #[derive(JsonSchema)]
 #[schemars(title = "inlay", deny_unknown_fields)]
 pub struct Config {
+    /// The same for workers that do the same job.
+    #[schemars(skip)]
+    pub hash: String,
     /// Where records come from and go to. Only `inlay run` needs it.
     pub kafka: Option<Kafka>,
     /// Where the schemas of Avro, Protobuf and JSON Schema records are kept.
@@ -128,14 +131,16 @@ impl Default for Limits {
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Http {
-    /// The address that serves `/metrics`, `/healthz` and `/readyz`.
+    /// The address that serves the status page, `/status`, `/metrics`, `/healthz` and `/readyz`.
     #[serde(deserialize_with = "scalars::socket_address")]
     pub listen: SocketAddr,
+    /// Show each lookup's most missed keys on the status page, to anyone who can reach it.
+    pub show_keys: Flag,
 }
 
 impl Default for Http {
     fn default() -> Self {
-        Self { listen: ([127, 0, 0, 1], 9464).into() }
+        Self { listen: ([127, 0, 0, 1], 9464).into(), show_keys: Flag(false) }
     }
 }
 

@@ -166,7 +166,9 @@ impl Chunk {
                 bounds,
                 &mut self.encoded,
             )?;
-            return Ok(Some(Span::Encoded(start..self.encoded.len())));
+            if !encoding.is_shown {
+                return Ok(Some(Span::Encoded(start..self.encoded.len())));
+            }
         }
         if !record.is_edited() && encoding.original.is_none() {
             return Ok(None);

@@ -3,8 +3,8 @@
 use super::Input;
 use crate::codec::{Bounds, Encoder};
 use crate::config::Limits;
-use crate::record::Rejection;
-use crate::registry::{Framing, Framings};
+use crate::record::{OwnedRecord, Rejection};
+use crate::registry::{Framing, Framings, Registry};
 
 /// Holds a slice's views, which its drafts borrow.
 pub type Views = boxcar::Vec<Result<String, Rejection>>;
@@ -18,6 +18,8 @@ pub struct Encoding<'a> {
     pub original: Option<&'a [u8]>,
     /// The memory of its views.
     pub memory: usize,
+    /// Whether it is encoded only to see that it can be, and then leaves as JSON.
+    pub is_shown: bool,
 }
 
 pub fn bounds(limits: Limits) -> Bounds {
@@ -55,4 +57,46 @@ pub fn decode<'a>(
         (encoding.encoder, encoding.original) = (conversion.encoder.as_deref(), Some(*bytes));
     }
     (input, encoding)
+}
+
+/// A tool's records, and all that their decoded forms borrow from.
+pub struct Decoded<'r> {
+    records: &'r [OwnedRecord],
+    framings: Option<Framings<'r>>,
+    views: Views,
+}
+
+impl<'r> Decoded<'r> {
+    pub async fn new(
+        records: &'r [OwnedRecord],
+        registry: Option<&Registry>,
+    ) -> anyhow::Result<Self> {
+        let mut framings = None;
+        if let Some(registry) = registry {
+            let framed: Vec<_> =
+                records.iter().map(|record| (record.value.as_deref(), record.envelope())).collect();
+            framings = Some(registry.framings(&framed).await?);
+        }
+        Ok(Self { records, framings, views: Views::new() })
+    }
+
+    /// The record as the lookups see it.
+    pub fn get(&self, position: usize, limits: Limits) -> (Input<'_>, Encoding<'_>) {
+        let input = Input::from(&self.records[position]);
+        let Some(framings) = &self.framings else { return (input, Encoding::default()) };
+        let (input, encoding) = decode(input, framings, position, &self.views, limits);
+        (input, Encoding { is_shown: true, ..encoding })
+    }
+}
+
+/// Each value as text: its view if it is framed, and as it is if not. `None` if it has none, or cannot be read.
+pub async fn as_json(
+    records: &[OwnedRecord],
+    registry: Option<&Registry>,
+    limits: Limits,
+) -> anyhow::Result<Vec<Option<String>>> {
+    let decoded = Decoded::new(records, registry).await?;
+    let text =
+        |position| String::from_utf8(decoded.get(position, limits).0.value.ok()??.to_vec()).ok();
+    Ok((0..records.len()).map(text).collect())
 }

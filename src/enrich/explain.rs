@@ -2,15 +2,15 @@
 
 use std::fmt::Write;
 
-use super::decoding::Encoding;
+use super::decoding::Decoded;
 use super::draft::{Draft, State};
-use super::{Chunk, Fate, Input};
-use crate::budget::Budget;
+use super::{Chunk, DryRun, Fate, Input};
 use crate::config::{Destination, Limits, TopicNames};
+use crate::record::OwnedRecord;
 use crate::record::json::{self, Json, Location};
 use crate::record::path::{Cursor, RecordPath, Scope, Target};
-use crate::rules::{Answer, KeyBuf, Labels, Lookup, Output, Question, Rules, ShapingStep};
-use crate::search::{Answers, Explanation, Halt, KeyList, Searcher};
+use crate::rules::{Answer, KeyBuf, Labels, Lookup, Output, Question, ShapingStep};
+use crate::search::Explanation;
 
 /// These keep the story on one screen.
 const ELEMENTS_SHOWN: usize = 5;
@@ -18,14 +18,23 @@ const HITS_SHOWN: usize = 3;
 const CHARACTERS_SHOWN: usize = 300;
 
 pub async fn explain(
-    rules: &Rules,
+    DryRun { rules, searcher, registry, limits }: DryRun<'_>,
     topics: Option<&TopicNames>,
-    searcher: &Searcher,
-    limits: Limits,
-    input: Input<'_>,
+    record: &OwnedRecord,
+    place: Option<&str>,
 ) -> anyhow::Result<String> {
-    let mut draft = Draft::new(input, Encoding::default(), limits);
+    let decoded = Decoded::new(std::slice::from_ref(record), registry).await?;
+    let (input, encoding) = decoded.get(0, limits);
+    let mut draft = Draft::new(input, encoding, limits);
     let mut story = String::new();
+    if let Some(place) = place {
+        writeln!(story, "{}", line("at", place))?;
+        if let Ok(Some(value)) = input.value {
+            let text = json::compact(&String::from_utf8_lossy(value));
+            writeln!(story, "{}", line("input", shortened(&text)))?;
+        }
+        story.push('\n');
+    }
     for (position, lookup) in rules.lookups.iter().enumerate() {
         let State::Open { json, .. } = &draft.state else { break };
         writeln!(story, "lookup {} (index {})", lookup.name, lookup.index)?;
@@ -51,7 +60,9 @@ pub async fn explain(
             if let Question::Key(key) = &question {
                 lines.extend(describe_search(&searcher.explain(position, key.as_key()).await?));
                 // The draft borrows from it, and this command ends after one record.
-                answer = Box::leak(answer_to(searcher, position, key).await?.into());
+                answer = Box::leak(
+                    searcher.answer_all(position, [key.as_key()]).await?.remove(0).into(),
+                );
             }
             let Some(applied) = apply(&mut draft, lookup, &location, question.map(|_| answer))
             else {
@@ -72,18 +83,6 @@ pub async fn explain(
         story.push('\n');
     }
     Ok(story + &ending(draft, input, rules.output.as_deref(), topics, limits))
-}
-
-async fn answer_to(searcher: &Searcher, lookup: usize, key: &KeyBuf) -> anyhow::Result<Answer> {
-    let mut lists = [KeyList::new(lookup, [key.as_key()].into_iter())];
-    let ticket = Budget::new(0).ticket();
-    if let Err(Halt::Stop(error)) =
-        searcher.fill(&mut lists, &mut ticket.allowance(usize::MAX)).await
-    {
-        return Err(error);
-    }
-    let [list] = lists;
-    Ok(list.into_answers().remove(0))
 }
 
 /// Gives a line for each write and one for the outcome; `None` if the record's fate was already decided.
@@ -152,7 +151,11 @@ fn describe_search(explanation: &Explanation) -> Vec<String> {
         .query
         .iter()
         .map(|(path, body)| line("query", format!("GET {path}\n{}", line("", body.to_string()))));
-    let hits = explanation.hits.iter().take(HITS_SHOWN).map(|hit| line("hit", shortened(hit)));
+    let hits = explanation
+        .hits
+        .iter()
+        .take(HITS_SHOWN)
+        .map(|hit| line("hit", shortened(&hit.to_string())));
     let more = explanation
         .hits
         .len()
@@ -223,16 +226,18 @@ fn ending(
 ) -> String {
     let (mut chunk, mut lines) = (Chunk::default(), Vec::new());
     chunk.push(draft, output, limits, &mut |step| lines.push(describe_step(step)));
-    let original = input.value.ok().flatten().unwrap_or_default();
+    let original = input.value.ok().flatten();
+    let named = |topic: &Destination| match input.envelope.topic {
+        Some(input) => topic.for_input(input).into_owned(),
+        None => topic.written.clone(),
+    };
     let mut delivered = |route: &str, topic: Option<&Destination>, value: Option<&[u8]>| {
         if let Some((output, labels)) = output.zip(chunk.labels(0)) {
-            let otherwise = topic.map_or(format!("kafka.{route}"), |topic| topic.written.clone());
+            let otherwise = topic.map_or(format!("kafka.{route}"), named);
             lines.extend(describe_labels(output, labels, &otherwise));
         }
-        format!(
-            "route    {route}\nrecord   {}\n",
-            json::compact(&String::from_utf8_lossy(value.unwrap_or(original)))
-        )
+        let text = value.or(original).map(|bytes| json::compact(&String::from_utf8_lossy(bytes)));
+        format!("route    {route}\nrecord   {}\n", text.as_deref().unwrap_or("a tombstone"))
     };
     let result = match chunk.fate(0) {
         Fate::Output(value) => delivered("output", topics.map(|topics| &topics.output), value),

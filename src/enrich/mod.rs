@@ -2,10 +2,12 @@
 
 mod chunk;
 mod decoding;
+mod diagnosis;
 mod draft;
 mod explain;
 mod rounds;
 mod slices;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod waiting;
@@ -20,15 +22,17 @@ use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 pub use chunk::{Chunk, Fate};
-pub use decoding::bounds;
+pub use decoding::{as_json, bounds};
+pub use diagnosis::diagnose;
 pub use explain::explain;
+pub use survey::{Survey, survey};
 
 use crate::budget::{Budget, Ticket};
 use crate::config::Limits;
-use crate::record::{Envelope, Rejection};
+use crate::record::{Envelope, OwnedRecord, Rejection};
 use crate::registry::Registry;
 use crate::rules::{Lookup, Output, Rules, Shortcut};
-use crate::search::Answers;
+use crate::search::{Answers, Searcher};
 use crate::telemetry::{LookupMetrics, Metrics};
 
 /// Records to enrich, from Kafka or from a file.
@@ -52,6 +56,36 @@ impl Input<'_> {
     fn size(&self) -> usize {
         self.value.ok().flatten().map_or(0, <[u8]>::len)
     }
+}
+
+impl<'a> From<&'a OwnedRecord> for Input<'a> {
+    fn from(record: &'a OwnedRecord) -> Self {
+        let value = record.refusal.as_deref().map_or(Ok(record.value.as_deref()), Err);
+        Self { value, envelope: record.envelope() }
+    }
+}
+
+impl Batch for OwnedRecord {
+    fn records(&self) -> usize {
+        1
+    }
+
+    fn input(&self, _: usize) -> Input<'_> {
+        self.into()
+    }
+
+    fn waits_from(&self, _: usize) -> Option<Instant> {
+        None
+    }
+}
+
+/// What it takes to try records out, with nothing written.
+#[derive(Clone, Copy)]
+pub struct DryRun<'a> {
+    pub rules: &'a Rules,
+    pub searcher: &'a Searcher,
+    pub registry: Option<&'a Registry>,
+    pub limits: Limits,
 }
 
 pub struct Enricher {

@@ -139,7 +139,8 @@ impl<'a> Rounds<'a> {
         )
         .await?;
         for list in lists {
-            self.runs[list.lookup].answers.get_or_init(|| list.into_answers());
+            let run = &self.runs[list.lookup];
+            run.note_missed_keys(run.answers.get_or_init(|| list.into_answers()));
         }
         self.plan_pass();
         Ok(())
@@ -216,6 +217,19 @@ impl Run<'_> {
         }
         self.questions.push_back(Placed { record, location, question });
         memory
+    }
+
+    fn note_missed_keys(&self, answers: &[Answer]) {
+        let Some(missed_keys) = &self.metrics.missed_keys else { return };
+        let mut misses = vec![0; answers.len()];
+        for placed in &self.questions {
+            if let Question::Key(key) = placed.question {
+                misses[key] += u64::from(answers[key] == Answer::Miss);
+            }
+        }
+        for (key, misses) in self.keys.iter().zip(misses).filter(|(_, misses)| *misses > 0) {
+            missed_keys.add(key.spelling(), misses);
+        }
     }
 
     /// For each key, until when some record waits for it. Empty if the lookup never waits.

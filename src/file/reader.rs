@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context;
@@ -17,6 +17,14 @@ pub enum Format {
     Jsonl,
     /// A sequence of values, pretty or not; a top-level array stands for its elements
     Json,
+}
+
+impl Format {
+    pub fn of(path: &Path) -> Self {
+        let is_json =
+            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+        if is_json { Self::Json } else { Self::Jsonl }
+    }
 }
 
 pub struct InputFile {

@@ -14,7 +14,7 @@ const OFFSET: &str = "inlay.source.offset";
 const TIMESTAMP: &str = "inlay.source.timestamp";
 
 /// Where and when a record was first consumed.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize)]
 pub struct Origin<S> {
     pub topic: S,
     pub partition: i32,
@@ -31,6 +31,14 @@ impl Origin<String> {
             timestamp: self.timestamp,
         }
     }
+}
+
+/// What a dead letter's headers say. One that was too large has lost some of them.
+pub struct Letter {
+    pub kind: String,
+    pub message: Option<String>,
+    pub lookup: Option<String>,
+    pub origin: Option<Origin<String>>,
 }
 
 pub type Added = Vec<(&'static str, String)>;
@@ -65,13 +73,14 @@ pub fn headers_longest_first(
     left_out.into_iter().map(without).chain([Added::new()])
 }
 
-/// Removes the headers that a dead letter gained, and returns the origin that they name.
-pub fn take_origin(headers: &mut Headers) -> Option<Origin<String>> {
+/// Removes the headers that a dead letter gained. `None` if it is no dead letter.
+pub fn take(headers: &mut Headers) -> Option<Letter> {
     fn read<T: FromStr>(headers: &Headers, name: &str) -> Option<T> {
         str::from_utf8(headers.last(name)?).ok()?.parse().ok()
     }
 
-    headers.last(KIND)?;
+    let kind = String::from_utf8_lossy(headers.last(KIND)?).into_owned();
+    let (message, lookup) = (read(headers, MESSAGE), read(headers, LOOKUP));
     let origin = (|| {
         Some(Origin {
             topic: read(headers, TOPIC)?,
@@ -83,5 +92,5 @@ pub fn take_origin(headers: &mut Headers) -> Option<Origin<String>> {
     [KIND, MESSAGE, LOOKUP, TOPIC, PARTITION, OFFSET, TIMESTAMP]
         .into_iter()
         .for_each(|name| headers.remove(name));
-    origin
+    Some(Letter { kind, message, lookup, origin })
 }

@@ -10,10 +10,11 @@ mod librdkafka;
 mod output;
 mod partitions;
 mod pipeline;
-mod sample;
+mod reader;
 mod window;
 mod worker;
 
-pub use client::{Settings, Topic, Unready, inspect};
-pub use sample::newest_values;
+pub use client::{Settings, Unready, inspect};
+pub use dead_letter::Origin;
+pub use reader::{Consumed, Reader};
 pub use worker::{Job, run};

@@ -112,6 +112,19 @@ impl Pipeline {
         held_up
     }
 
+    pub fn what_holds_records_up(&self) -> Option<String> {
+        if !self.is_working() {
+            return Some("the producer is connecting".into());
+        }
+        if let Some((_, topic)) = self.positions.held().next() {
+            return Some(format!(
+                "the topic `{topic}` does not exist, or this user may not see it"
+            ));
+        }
+        let is_waiting = self.window.lanes().any(|(_, oldest, _)| oldest.enrichment.is_waiting());
+        is_waiting.then(|| "a record waits for its document, under `wait_for`".into())
+    }
+
     /// When the next open batch is due, unless all have to wait for others anyway.
     pub fn linger_left(&self) -> Option<Duration> {
         self.intake.linger_left(&self.window)

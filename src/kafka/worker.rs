@@ -20,7 +20,7 @@ use super::pipeline::Pipeline;
 use crate::budget::Budget;
 use crate::config::{self, Delivery, Problem, Problems};
 use crate::enrich::Enricher;
-use crate::telemetry::{Health, Metrics};
+use crate::telemetry::{Health, Metrics, Wait};
 
 /// A full window just stops polling. Only after this long does it pause, which discards the prefetch.
 const PAUSE_AFTER: Duration = Duration::from_secs(2);
@@ -80,12 +80,15 @@ fn wait_for_kafka<T>(
     job: &Job,
     attempt: impl Fn() -> Result<T, Unready>,
 ) -> anyhow::Result<Option<T>> {
+    let wait = job.metrics.waits.add("Kafka");
     while !job.health.is_stopping() {
         match attempt() {
             Ok(found) => return Ok(Some(found)),
             Err(Unready::Misconfigured(problems)) => return Err(problems.into()),
             Err(unreachable) => {
-                tracing::warn!(reason = unreachable.to_string(), "waiting for Kafka")
+                let reason = unreachable.to_string();
+                wait.note(&reason);
+                tracing::warn!(reason, "waiting for Kafka");
             }
         }
         thread::sleep(Duration::from_millis(500));
@@ -105,6 +108,7 @@ struct Worker<'j> {
     end: Option<Offsets>,
     full_since: Option<Instant>,
     is_paused: bool,
+    wait: Arc<Wait>,
     rejoin_timeout: Duration,
 }
 
@@ -172,6 +176,7 @@ impl<'j> Worker<'j> {
             settings: settings.clone(),
             health: job.health.clone(),
             lag: job.metrics.consumer_lag.clone(),
+            wait: job.metrics.waits.add("Kafka"),
             consumer: Arc::downgrade(&consumer),
             end: end.clone(),
             notices: notice_sender,
@@ -189,6 +194,7 @@ impl<'j> Worker<'j> {
             end,
             full_since: None,
             is_paused: false,
+            wait: job.metrics.waits.add("records to get through"),
             rejoin_timeout: REJOIN_TIMEOUT,
         }))
     }
@@ -230,6 +236,13 @@ impl<'j> Worker<'j> {
             pipeline.lock().advance(&consumer, false)?;
             self.move_offsets_back();
             self.job.health.note_turn();
+            let paused = self
+                .is_paused
+                .then(|| "limits.in_flight is full, so the partitions are paused".into());
+            match pipeline.lock().what_holds_records_up().or(paused) {
+                Some(reason) => self.wait.note(&reason),
+                None => self.wait.end(),
+            }
             if !self.take_in()? {
                 let linger_left = pipeline.lock().linger_left();
                 thread::park_timeout(linger_left.map_or(LONGEST_NAP, |left| left.min(LONGEST_NAP)));

@@ -128,7 +128,6 @@ impl<'a> Json<'a> {
         Self { children: Vec::new().into(), ..Self::trusted("[]") }
     }
 
-    #[cfg(test)]
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
         Self::parse_within(text, usize::MAX)
     }

@@ -2,12 +2,14 @@
 
 pub mod dotted;
 pub mod json;
+mod owned;
 pub mod path;
 mod rejection;
 mod scan;
 mod tail;
 mod value_type;
 
+pub use owned::OwnedRecord;
 pub use rejection::{Kind, Rejection};
 pub use scan::scan;
 pub use tail::{Addition, Tail, Written};

@@ -4,14 +4,9 @@ use super::client::Failure;
 use super::outputs::value_subject;
 use super::register::reference_subject;
 use super::{Registry, Side};
-use crate::codec::{Decoder, Document, Frame};
+use crate::codec::{Decoder, Document, Frame, VALUE_HEADER};
 use crate::config::{OutputFormat, Problem};
-
-/// A record's value, with the header that may name its schema.
-pub struct Sampled {
-    pub value: Vec<u8>,
-    pub header: Option<Vec<u8>>,
-}
+use crate::record::{Headers, OwnedRecord};
 
 impl Registry {
     /// The inputs that are named, and those under a pattern that have a subject.
@@ -39,16 +34,17 @@ impl Registry {
         match self.check_latest().await {
             Ok(()) => {}
             Err(stop @ Failure::Stop(_)) => return Err(stop.into()),
-            Err(failure) => self.warn_of_waiting(failure),
+            Err(failure) => _ = self.warn_of_waiting(failure),
         }
         Ok(())
     }
 
     /// Fails as a worker would on these records of a topic, unless one is fine. Plain JSON is passed over.
-    pub async fn check_records(&self, topic: &str, records: &[Sampled]) -> Result<(), Failure> {
+    pub async fn check_records(&self, topic: &str, records: &[OwnedRecord]) -> Result<(), Failure> {
         let mut reason = None;
-        for Sampled { value, header } in records {
-            let Ok(Some(frame)) = Frame::read(value, header.as_deref()) else { continue };
+        for record in records {
+            let Some(value) = &record.value else { continue };
+            let Ok(Some(frame)) = Frame::read(value, record.last(VALUE_HEADER)) else { continue };
             let decoder = match self.client.schema(frame.id, &value_subject(topic)).await? {
                 Some(Ok(parsed)) => parsed
                     .split(&frame)

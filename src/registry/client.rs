@@ -44,7 +44,7 @@ pub struct Client {
     credentials: Credentials,
     headers: HeaderMap,
     timeout: Duration,
-    metrics: RegistryMetrics,
+    pub(super) metrics: RegistryMetrics,
 }
 
 impl Client {

@@ -17,7 +17,6 @@ use foldhash::HashMap;
 use quick_cache::sync::Cache;
 use tokio::time::sleep;
 
-pub use check::Sampled;
 pub use client::{Client, Failure};
 
 use crate::codec::{
@@ -92,6 +91,8 @@ pub struct Job {
     pub changes: Changes,
     pub reads_keys: bool,
     pub bounds: Bounds,
+    /// Registers nothing, and does not wait for a registry that fails.
+    pub is_dry_run: bool,
 }
 
 impl Side {
@@ -105,11 +106,11 @@ impl Side {
 
 impl Registry {
     pub fn new(client: Client, config: &SchemaRegistry, job: Job) -> Self {
-        let Job { format, topics, changes, reads_keys, bounds } = job;
+        let Job { format, topics, changes, reads_keys, bounds, is_dry_run } = job;
         let (naming, may_register, fixed) = (config.subject, config.register.0, Default::default());
         Self {
             client,
-            outputs: Outputs { format, naming, may_register, topics, changes, fixed },
+            outputs: Outputs { format, naming, may_register, is_dry_run, topics, changes, fixed },
             reads_keys,
             bounds,
             schemas: Cache::new(CACHE_SIZE),
@@ -125,22 +126,25 @@ impl Registry {
         &self,
         records: &[(Option<&'a [u8]>, Envelope<'a>)],
     ) -> anyhow::Result<Framings<'a>> {
-        let mut delays = backoff();
+        let (mut delays, wait) = (backoff(), self.client.metrics.waits.add("the Schema Registry"));
         loop {
             match self.try_framings(records).await {
                 Ok(framings) => return Ok(framings),
                 Err(stop @ Failure::Stop(_)) => return Err(stop.into()),
-                Err(failure) => self.warn_of_waiting(failure),
+                Err(failure) if self.outputs.is_dry_run => return Err(failure.into()),
+                Err(failure) => wait.note(&self.warn_of_waiting(failure)),
             }
             sleep(delays.next().unwrap_or_default()).await;
         }
     }
 
-    fn warn_of_waiting(&self, failure: Failure) {
+    /// Gives the reason.
+    fn warn_of_waiting(&self, failure: Failure) -> String {
         let reason = anyhow::Error::from(failure).to_string();
         if self.throttle.allows(&reason) {
             tracing::warn!(reason, "waiting for the schema registry");
         }
+        reason
     }
 
     async fn try_framings<'a>(
@@ -287,7 +291,9 @@ impl Registry {
             Side::Key => None,
             Side::Value => self.outputs.encoder(&self.client, topic, *id, &decoder).await?,
         };
-        tracing::info!(subject = side.subject(topic), id = %id, "reading a new schema");
+        if !self.outputs.is_dry_run {
+            tracing::info!(subject = side.subject(topic), id = %id, "reading a new schema");
+        }
         let conversion = Arc::new(Conversion { decoder, encoder });
         self.conversions.insert(key, conversion.clone());
         Ok(conversion)

@@ -16,6 +16,8 @@ pub struct Outputs {
     pub format: OutputFormat,
     pub naming: SubjectNaming,
     pub may_register: bool,
+    /// Whether records are encoded only to see that they can be, so that nothing is registered.
+    pub is_dry_run: bool,
     pub topics: TopicNames,
     pub changes: Changes,
     /// Under `output.format: {subject, version}`.
@@ -59,6 +61,10 @@ impl Outputs {
     ) -> Result<Option<Arc<Encoder>>, Failure> {
         if !matches!(self.format, OutputFormat::Same) {
             return self.fixed_encoder(client).await;
+        }
+        if self.is_dry_run {
+            let (output, _) = self.derive(client, topic, decoder).await?;
+            return Ok(Some(output.into_encoder(0, &self.changes).into()));
         }
         if self.may_register {
             self.register_older_versions(client, topic, id, decoder).await?;

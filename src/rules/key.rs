@@ -73,6 +73,15 @@ impl<'a> Key<'a> {
         })
     }
 
+    /// Its parts as JSON, with commas between them.
+    pub fn spelling(self) -> String {
+        let spell = |part| match part {
+            Part::Text(text) => crate::record::json::quote(text),
+            other => other.text().to_owned(),
+        };
+        Vec::from_iter(self.parts().map(spell)).join(", ")
+    }
+
     pub fn split_last(self) -> Option<(Self, Part<'a>)> {
         let (rest, last) = self.0.split_at(self.0.iter().rposition(|byte| *byte >= LOWEST_TAG)?);
         Some((Self(rest), Self(last).parts().next()?))

@@ -76,7 +76,7 @@ impl Labels {
 }
 
 impl Output {
-    pub(super) fn paths(&self) -> impl Iterator<Item = &RecordPath> {
+    pub fn paths(&self) -> impl Iterator<Item = &RecordPath> {
         let set = self.set.iter().flat_map(|rule| rule.when.iter().chain([&rule.from]));
         let (headers, routes) = (
             self.headers.iter().map(|header| &header.1),

@@ -1,12 +1,14 @@
 //! Keys in, answers out. An answer is whole or it is not given: an error is never a miss.
 //!
 //! `connect` carries requests, `plan` builds searches from the mappings, `ask` sends them until
-//! each key has an answer, and `remember` spares most of that.
+//! each key has an answer, and `remember` spares most of that. `offline` and `profile` serve the tools.
 
 mod ask;
 mod connect;
 mod failure;
+mod offline;
 mod plan;
+mod profile;
 mod remember;
 mod searcher;
 
@@ -15,6 +17,8 @@ use tokio::time::Instant;
 
 pub use ask::Explanation;
 pub use connect::Cluster;
+pub use offline::{GivenDocument, GivenIndex, GivenIndices, Offline};
+pub use profile::{KeyField, Profile};
 pub use searcher::{Purpose, Searcher};
 
 use crate::budget::{Allowance, NoRoom};

@@ -8,13 +8,13 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use tokio::time::Instant;
 
-use super::ask::{self, Client, Explanation, Fetch, LiveLookup};
+use super::ask::{self, Client, Explanation, Fetch, LiveLookup, Search};
 use super::connect::Transport;
 use super::failure::Failure;
-use super::plan::Catalog;
+use super::plan::{Address, Catalog, query};
 use super::remember::{Cache, Claim, Claims, Preload};
 use super::{Answers, Halt, KeyList};
-use crate::budget::{Allowance, NoRoom};
+use crate::budget::{Allowance, Budget, NoRoom};
 use crate::config::{self, Problem, Problems};
 use crate::http::backoff;
 use crate::record::ValueType;
@@ -122,8 +122,37 @@ impl Searcher {
         Ok(types)
     }
 
+    pub fn transport(&self) -> Arc<dyn Transport> {
+        self.client.transport.clone()
+    }
+
     pub async fn explain(&self, lookup: usize, key: Key<'_>) -> anyhow::Result<Explanation> {
         Ok(ask::explain(&self.lookups[lookup].live, key).await?)
+    }
+
+    /// For a tool, which has no budget to keep to.
+    pub async fn answer_all<'k>(
+        &self,
+        lookup: usize,
+        keys: impl IntoIterator<Item = Key<'k>>,
+    ) -> anyhow::Result<Vec<Answer>> {
+        let (mut lists, ticket) =
+            ([KeyList::new(lookup, keys.into_iter())], Budget::new(0).ticket());
+        match self.fill(&mut lists, &mut ticket.allowance(usize::MAX)).await {
+            Ok(()) => Ok(lists.into_iter().flat_map(KeyList::into_answers).collect()),
+            Err(Halt::Stop(error)) => Err(error),
+            Err(Halt::NoRoom(_)) => unreachable!("the only ticket of a budget is never refused"),
+        }
+    }
+
+    /// Whether any document passes the lookup's filter.
+    pub async fn has_documents(&self, lookup: usize) -> anyhow::Result<bool> {
+        let plan = self.lookups[lookup].live.plan().await?;
+        if plan.groups.is_empty() {
+            return Ok(false);
+        }
+        let search = Search::new(&plan, Address::default(), &query::sample(&plan, 1));
+        Ok(self.client.search(search, |item| Ok(!item.into_page(&plan)?.hits().is_empty())).await?)
     }
 
     /// A key such as `42.0` that misses as it is spelt is asked again as `42`.
@@ -237,6 +266,10 @@ impl LookupState {
         if purpose != Purpose::Explain {
             self.live.sample(&plan).await;
             if let Memory::Preload(preload) = &self.memory {
+                let name = &self.live.lookup.name;
+                let wait =
+                    self.live.client.metrics.waits.add(format!("the copy of the lookup {name}"));
+                wait.note("its index is being read");
                 preload.load().await?;
                 tokio::spawn(preload.clone().keep_fresh());
             }

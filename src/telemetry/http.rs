@@ -1,22 +1,20 @@
-//! Serves `/metrics`, `/healthz` and `/readyz`.
+//! Serves the status page, `/status`, `/metrics`, `/healthz` and `/readyz`.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::extract::State;
 use axum::http::{StatusCode, header};
+use axum::response::{Html, IntoResponse};
 use axum::routing::get;
 use tokio::net::TcpListener;
 
-use super::{Health, Metrics};
+use super::{Health, Worker, page};
 use crate::config::{Problem, Problems};
 
 /// Binds the address, and serves in the background until the process ends.
-pub async fn serve(
-    address: SocketAddr,
-    metrics: Arc<Metrics>,
-    health: Arc<Health>,
-) -> anyhow::Result<()> {
+pub async fn serve(address: SocketAddr, worker: Worker) -> anyhow::Result<()> {
     let listener = TcpListener::bind(address).await.map_err(|error| {
         Problems::from(Problem::new(
             "http.listen",
@@ -25,7 +23,7 @@ pub async fn serve(
     })?;
     tracing::info!(address = %listener.local_addr()?, "listening");
     let probe = |check: fn(&Health) -> bool, failure: &'static str| {
-        let health = health.clone();
+        let health = worker.health.clone();
         get(async move || {
             if check(&health) {
                 (StatusCode::OK, "ok\n")
@@ -35,14 +33,26 @@ pub async fn serve(
         })
     };
     let router = Router::new()
-        .route(
-            "/metrics",
-            get(async move || {
-                ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], metrics.render())
-            }),
-        )
+        .route("/", get(status_page))
+        .route("/status", get(status))
+        .route("/metrics", get(metrics))
         .route("/healthz", probe(Health::is_alive, "the loop has stopped turning\n"))
-        .route("/readyz", probe(Health::is_ready, "starting or stopping\n"));
+        .route("/readyz", probe(Health::is_ready, "starting or stopping\n"))
+        .with_state(Arc::new(worker));
     tokio::spawn(axum::serve(listener, router).into_future());
     Ok(())
+}
+
+async fn status_page(State(worker): State<Arc<Worker>>) -> impl IntoResponse {
+    let policy = (header::CONTENT_SECURITY_POLICY, "default-src 'none'; style-src 'unsafe-inline'");
+    ([policy], Html(page::render(&worker.status())))
+}
+
+async fn status(State(worker): State<Arc<Worker>>) -> impl IntoResponse {
+    let json = serde_json::to_string(&worker.status()).expect("it has only text keys");
+    ([(header::CONTENT_TYPE, "application/json")], json)
+}
+
+async fn metrics(State(worker): State<Arc<Worker>>) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], worker.metrics.render())
 }

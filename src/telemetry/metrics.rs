@@ -1,5 +1,6 @@
 //! The Prometheus metrics. Each series with a closed set of labels exists from the start.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -10,6 +11,8 @@ use prometheus::{
     Opts, Registry, TextEncoder,
 };
 
+use super::Waits;
+use super::missed_keys::MissedKeys;
 use crate::record::Kind;
 use crate::rules::{Outcome, Route};
 
@@ -44,11 +47,15 @@ pub struct Metrics {
     preload_bytes: IntGaugeVec,
     preload_keys: IntCounterVec,
     preload_changes: IntCounterVec,
-    preloads: Mutex<Vec<PreloadMetrics>>,
+    preloads: Mutex<BTreeMap<String, PreloadMetrics>>,
+    pub waits: Waits,
+    /// By lookup. Empty unless `http.show_keys` is set.
+    missed_keys: Mutex<BTreeMap<String, Arc<MissedKeys>>>,
 }
 
 #[derive(Clone)]
 pub struct LookupMetrics {
+    pub missed_keys: Option<Arc<MissedKeys>>,
     outcomes: [IntCounter; Outcome::ALL.len()],
 }
 
@@ -56,6 +63,7 @@ pub struct LookupMetrics {
 pub struct SearchMetrics {
     requests: [IntCounter; 3],
     pub duration: Histogram,
+    pub waits: Waits,
 }
 
 impl SearchMetrics {
@@ -68,6 +76,7 @@ impl SearchMetrics {
 pub struct RegistryMetrics {
     pub answered: IntCounter,
     pub failed: IntCounter,
+    pub waits: Waits,
 }
 
 pub struct CacheMetrics {
@@ -79,7 +88,7 @@ pub struct CacheMetrics {
 pub struct PreloadMetrics {
     as_of: Arc<Mutex<Instant>>,
     age: Gauge,
-    bytes: IntGauge,
+    pub bytes: IntGauge,
     pub answered: IntCounter,
     pub asked: IntCounter,
     pub stored: IntCounter,
@@ -87,6 +96,10 @@ pub struct PreloadMetrics {
 }
 
 impl PreloadMetrics {
+    pub fn age_seconds(&self) -> f64 {
+        self.as_of.lock().elapsed().as_secs_f64()
+    }
+
     pub fn note_copy(&self, as_of: Instant, bytes: usize) {
         *self.as_of.lock() = as_of;
         self.bytes.set(bytes as i64);
@@ -138,8 +151,10 @@ impl Metrics {
             "Requests to the Schema Registry, by how they ended.",
             &["result"],
         )?;
+        let waits = Waits::default();
         Ok(Self {
             registry_requests: RegistryMetrics {
+                waits: waits.clone(),
                 answered: registry_requests.with_label_values(&["ok"]),
                 failed: registry_requests.with_label_values(&["error"]),
             },
@@ -153,6 +168,7 @@ impl Metrics {
                 &["topic"],
             )?,
             search: SearchMetrics {
+                waits: waits.clone(),
                 requests: ["ok", "partial", "error"]
                     .map(|result| requests.with_label_values(&[result])),
                 duration: seconds(
@@ -215,6 +231,8 @@ impl Metrics {
                 &["lookup", "change"],
             )?,
             preloads: Mutex::default(),
+            waits,
+            missed_keys: Mutex::default(),
             registry,
         })
     }
@@ -230,7 +248,12 @@ impl Metrics {
     pub fn lookup(&self, lookup: &str) -> LookupMetrics {
         let outcomes =
             Outcome::ALL.map(|outcome| self.outcomes.with_label_values(&[lookup, outcome.name()]));
-        LookupMetrics { outcomes }
+        LookupMetrics { outcomes, missed_keys: self.missed_keys.lock().get(lookup).cloned() }
+    }
+
+    /// To be called before [`Self::lookup`].
+    pub fn keep_missed_keys(&self, lookup: &str) {
+        self.missed_keys.lock().entry(lookup.to_owned()).or_default();
     }
 
     pub fn cache(&self, lookup: &str) -> CacheMetrics {
@@ -240,7 +263,7 @@ impl Metrics {
     }
 
     pub fn preload(&self, lookup: &str) -> PreloadMetrics {
-        let metrics = PreloadMetrics {
+        let new = || PreloadMetrics {
             as_of: Arc::new(Mutex::new(Instant::now())),
             age: self.preload_age.with_label_values(&[lookup]),
             bytes: self.preload_bytes.with_label_values(&[lookup]),
@@ -249,13 +272,12 @@ impl Metrics {
             stored: self.preload_changes.with_label_values(&[lookup, "stored"]),
             removed: self.preload_changes.with_label_values(&[lookup, "removed"]),
         };
-        self.preloads.lock().push(metrics.clone());
-        metrics
+        self.preloads.lock().entry(lookup.to_owned()).or_insert_with(new).clone()
     }
 
     pub fn render(&self) -> String {
-        for preload in self.preloads.lock().iter() {
-            preload.age.set(preload.as_of.lock().elapsed().as_secs_f64());
+        for preload in self.preloads.lock().values() {
+            preload.age.set(preload.age_seconds());
         }
         TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default()
     }

@@ -1,9 +1,13 @@
-//! Metrics, health and logs.
+//! Metrics, health, logs and the status page.
 
 mod health;
 mod http;
 mod logs;
 mod metrics;
+mod missed_keys;
+mod page;
+mod status;
+mod waits;
 
 pub use health::Health;
 pub use http::serve;
@@ -12,3 +16,5 @@ pub use metrics::{
     CacheMetrics, LookupMetrics, Metrics, PreloadMetrics, RegistryMetrics, RequestResult,
     SearchMetrics,
 };
+pub use status::Worker;
+pub use waits::{Wait, Waits};

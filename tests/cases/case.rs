@@ -23,7 +23,7 @@ fn expand_record(text: &str, search: &Search) -> String {
 }
 
 /// Writes out each `«COUNT TEXT»`, with the number of the repeat in place of `#`.
-fn expand(text: &str) -> String {
+pub fn expand(text: &str) -> String {
     let Some((before, rest)) = text.split_once('«') else {
         return text.to_owned();
     };
@@ -39,38 +39,38 @@ pub struct Case {
     pub name: String,
     /// A product and its least version.
     pub needs: Option<String>,
-    indices: BTreeMap<String, Index>,
-    lookups: Vec<Value>,
+    pub indices: BTreeMap<String, Index>,
+    pub lookups: Vec<Value>,
     /// Further sections of the configuration.
     #[serde(default)]
-    config: Map<String, Value>,
+    pub config: Map<String, Value>,
     #[serde(default)]
-    records: Vec<Expectation>,
-    refused: Option<String>,
+    pub records: Vec<Expectation>,
+    pub refused: Option<String>,
     warns: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Index {
-    mappings: Map<String, Value>,
-    settings: Map<String, Value>,
-    aliases: Vec<String>,
-    documents: BTreeMap<String, String>,
+pub struct Index {
+    pub mappings: Map<String, Value>,
+    pub settings: Map<String, Value>,
+    pub aliases: Vec<String>,
+    pub documents: BTreeMap<String, String>,
     /// More documents, one to a line.
-    bulk: String,
+    pub bulk: String,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Expectation {
+pub struct Expectation {
     #[serde(rename = "in")]
-    input: String,
-    out: Option<String>,
-    unmatched: Option<String>,
-    rejected: Option<String>,
+    pub input: String,
+    pub out: Option<String>,
+    pub unmatched: Option<String>,
+    pub rejected: Option<String>,
     #[serde(default)]
-    dropped: bool,
+    pub dropped: bool,
 }
 
 /// Where the records went.

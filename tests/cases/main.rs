@@ -4,6 +4,7 @@ mod case;
 #[allow(dead_code)]
 #[path = "../it/fixture.rs"]
 mod fixture;
+mod offline;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -30,6 +31,14 @@ fn main() {
         assert!(case.run(&search, Mode::Preloaded));
         Ok(())
     })];
+    trials.push(Trial::test("without a server, a record gets the same result or none", || {
+        let cases: Vec<_> = FILES.iter().flat_map(|(_, yaml)| read(yaml)).collect();
+        let decided: usize = cases.iter().map(Case::run_without_server).sum();
+        let all: usize = cases.iter().map(|case| case.records.len()).sum();
+        println!("`inlay test` decides {decided} of {all} records");
+        assert!(2 * decided > all);
+        Ok(())
+    }));
     let (main, second) = (Search::from_env(), Search::opensearch());
     let main_product = main.product();
     add_trials(&mut trials, "main", Search::from_env, |case| {

@@ -1,4 +1,4 @@
-//! `make test-deploy`: what is under deploy/, before Helm, an API server, Prometheus and a real worker.
+//! `make test-deploy`: what operators meet, before Helm, an API server, Prometheus and a browser.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -11,7 +11,11 @@ mod fixture;
 #[path = "../it/framed.rs"]
 mod framed;
 
+#[path = "../it/flights.rs"]
+mod flights;
+
 mod api_server;
+mod browser;
 mod helm;
 mod kubelet;
 mod tool;
@@ -21,3 +25,4 @@ mod image;
 mod keda;
 mod monitoring;
 mod pods;
+mod status_page;

@@ -6,6 +6,7 @@
 mod support;
 
 mod fixture;
+mod flights;
 mod framed;
 
 mod backpressure;
@@ -24,6 +25,7 @@ mod files;
 mod folding;
 mod following;
 mod formats;
+mod init;
 mod isolation;
 mod language;
 mod mapping;
@@ -38,9 +40,13 @@ mod refusals;
 mod registry;
 mod round_trips;
 mod routing;
+mod sampling;
 mod start;
+mod status;
 mod telemetry;
 mod tenants;
+mod testing;
 mod tools;
 mod topic_patterns;
+mod tutorial;
 mod waiting;

@@ -9,7 +9,7 @@ mod settings;
 mod topics;
 
 pub use log::{ClientLog, ErrorCollector};
-pub use metadata::{Unready, refused_properties, unreachable};
+pub use metadata::{Unready, partition_counts, refused_properties, unreachable};
 pub use oidc::TokenFeed;
 pub use settings::Settings;
 pub use topics::{Inspection, Topic, Topics, inspect, too_few_partitions};

@@ -79,7 +79,10 @@ impl Batch {
             timestamp: message.timestamp().to_millis(),
             key,
             value,
-            replayed: headers.as_mut().and_then(dead_letter::take_origin).map(Box::new),
+            replayed: headers
+                .as_mut()
+                .and_then(|headers| dead_letter::take(headers)?.origin)
+                .map(Box::new),
             headers,
         });
     }

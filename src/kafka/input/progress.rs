@@ -16,7 +16,7 @@ use super::offsets::{bounds, committed};
 use crate::kafka::client::Settings;
 use crate::kafka::librdkafka::{self, Reset, TopicId};
 use crate::kafka::partitions::{Offsets, Partition};
-use crate::telemetry::{Health, Throttle};
+use crate::telemetry::{Health, Throttle, Wait};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const LAG_INTERVAL: Duration = Duration::from_secs(1);
@@ -42,6 +42,7 @@ pub struct Progress<C: ConsumerContext> {
     pub settings: Arc<Settings>,
     pub health: Arc<Health>,
     pub lag: IntGaugeVec,
+    pub wait: Arc<Wait>,
     /// The thread ends with its consumer.
     pub consumer: Weak<BaseConsumer<C>>,
     /// With `--exit-at-end`, the offsets that the group has to pass.
@@ -72,11 +73,13 @@ impl<C: ConsumerContext> Progress<C> {
                 .log_backlog(&consumer)
                 .and_then(|()| self.report_lag(&consumer, &mut reported))
                 .and_then(|()| self.stop_at_end(&consumer));
-            if let Err(error) = looked {
-                tracing::debug!(
-                    reason = error.to_string(),
-                    "the group's progress could not be read"
-                );
+            match looked {
+                Ok(()) => self.wait.end(),
+                Err(error) => {
+                    let reason = error.to_string();
+                    self.wait.note(&reason);
+                    tracing::debug!(reason, "the group's progress could not be read");
+                }
             }
             drop(consumer);
             std::thread::sleep(if self.end.is_some() { END_INTERVAL } else { LAG_INTERVAL });

@@ -1,7 +1,7 @@
 //! `kafka.start`: gives a group that has no offsets its first ones.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
@@ -22,16 +22,13 @@ pub fn commit_start<C: ConsumerContext + 'static>(
     inputs: &Inputs,
     partitions: &[Partition],
 ) -> KafkaResult<()> {
-    let time = match start {
-        Start::Earliest => return Ok(()),
-        Start::Latest => None,
-        Start::At(time) => Some(time),
-        Start::Ago(period) => Some(SystemTime::now().checked_sub(period).unwrap_or(UNIX_EPOCH)),
-    };
+    if start == Start::Earliest {
+        return Ok(());
+    }
     // Read first, so that no offset lies past a record that came after another worker had started.
     let mut offsets = bounds(consumer, inputs, partitions.iter().copied(), Offset::End)?;
-    if let Some(time) = time {
-        let millis = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
+    if start != Start::Latest {
+        let millis = start.millis();
         offsets.extend(bounds(
             consumer,
             inputs,

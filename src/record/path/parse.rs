@@ -208,7 +208,7 @@ fn with_dotted_names(steps: Vec<Step>) -> Vec<Step> {
     joined
 }
 
-fn is_name_char(c: char) -> bool {
+pub(super) fn is_name_char(c: char) -> bool {
     !c.is_whitespace() && !"/[](),'\"=!<>*".contains(c)
 }
 

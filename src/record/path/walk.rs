@@ -6,7 +6,7 @@ use crate::record::{Kind, Rejection};
 
 /// A value in a record, and the way back up from it.
 pub struct Cursor<'c, 'a> {
-    pub(super) node: &'c Json<'a>,
+    pub node: &'c Json<'a>,
     /// The container, and this value's position in it.
     up: Option<(&'c Cursor<'c, 'a>, usize)>,
 }

@@ -47,10 +47,10 @@ impl Search {
 }
 
 pub struct Client {
-    transport: Arc<dyn Transport>,
+    pub transport: Arc<dyn Transport>,
     permits: Semaphore,
     ceiling: Option<Ceiling>,
-    metrics: SearchMetrics,
+    pub metrics: SearchMetrics,
 }
 
 /// `max_lookups_per_second`.

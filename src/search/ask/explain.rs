@@ -1,5 +1,7 @@
 //! Asks for one key the plain way and keeps the details, for `inlay explain`.
 
+use std::fmt;
+
 use serde_json::Value;
 
 use super::client::Search;
@@ -15,9 +17,22 @@ use crate::search::plan::{Plan, query};
 pub struct Explanation {
     /// The path and the body of the search. `None` if nothing was sent.
     pub query: Option<(String, Value)>,
-    pub hits: Vec<String>,
+    pub hits: Vec<ShownHit>,
     /// Why there was no hit.
     pub reasons: Vec<String>,
+}
+
+pub struct ShownHit {
+    name: String,
+    /// As JSON.
+    pub source: Option<String>,
+}
+
+impl fmt::Display for ShownHit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)?;
+        self.source.iter().try_for_each(|source| write!(f, ": {source}"))
+    }
 }
 
 pub async fn explain(live: &LiveLookup, key: Key<'_>) -> Result<Explanation, Failure> {
@@ -110,9 +125,6 @@ async fn finds_any(
     live.client.search(Search::new(plan, plan.address(key), &query), has_hits).await
 }
 
-fn describe(hit: &Hit<'_>) -> String {
-    match hit.source() {
-        Some(source) => format!("{}: {}", hit.name(), json::compact(source)),
-        None => hit.name(),
-    }
+fn describe(hit: &Hit<'_>) -> ShownHit {
+    ShownHit { name: hit.name(), source: hit.source().map(json::compact) }
 }

@@ -46,6 +46,7 @@ impl LiveLookup {
         config: &config::Elasticsearch,
     ) -> Self {
         Self {
+            outage: Outage::new(&lookup.name, &client.metrics.waits),
             lookup,
             client,
             catalog,
@@ -55,7 +56,6 @@ impl LiveLookup {
             crowded: quick_cache::sync::Cache::new(CROWDED_TERMS_REMEMBERED),
             loners: quick_cache::sync::Cache::new(LONERS_REMEMBERED),
             plan: Mutex::default(),
-            outage: Outage::default(),
             give_up_after: config.give_up_after.map(|period| period.0),
             has_given_up: AtomicBool::new(false),
         }

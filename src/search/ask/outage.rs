@@ -1,6 +1,7 @@
 //! Tracks how long a lookup has been failing, and says so in the log.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -9,10 +10,10 @@ use tokio::time::Instant;
 
 use crate::http::LONGEST_DELAY;
 use crate::search::failure::Failure;
-use crate::telemetry::Throttle;
+use crate::telemetry::{Throttle, Wait, Waits};
 
-#[derive(Default)]
 pub struct Outage {
+    wait: Arc<Wait>,
     /// From when the first failed request was sent until the latest failed.
     span: Mutex<Option<Range<Instant>>>,
     throttle: Throttle,
@@ -20,9 +21,20 @@ pub struct Outage {
 }
 
 impl Outage {
+    pub fn new(lookup: &str, waits: &Waits) -> Self {
+        let (span, throttle, was_logged) = Default::default();
+        Self {
+            wait: waits.add(format!("the search cluster, in the lookup {lookup}")),
+            span,
+            throttle,
+            was_logged,
+        }
+    }
+
     /// Gives how long the failures have gone on without a break.
     pub fn note_failure(&self, lookup: &str, asked_at: Instant, failure: &Failure) -> Duration {
         let reason = failure.to_string();
+        self.wait.note(&reason);
         if self.throttle.allows(&reason) {
             self.was_logged.store(true, Ordering::Relaxed);
             tracing::warn!(lookup, reason, "the lookup is waiting for the search cluster");
@@ -38,6 +50,7 @@ impl Outage {
     }
 
     pub fn note_success(&self, lookup: &str) {
+        self.wait.end();
         if self.span.lock().take().is_some() && self.was_logged.swap(false, Ordering::Relaxed) {
             tracing::info!(lookup, "the search cluster answers again");
         }

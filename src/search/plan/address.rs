@@ -42,7 +42,7 @@ impl Plan {
     }
 }
 
-fn names_directly(expression: &str, index: &str) -> bool {
+pub fn names_directly(expression: &str, index: &str) -> bool {
     let mut is_named = false;
     for entry in expression.split(',') {
         match entry.strip_prefix('-') {

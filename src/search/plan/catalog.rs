@@ -34,6 +34,11 @@ pub struct Indices {
 }
 
 impl Indices {
+    /// Those of a test, which no server holds.
+    pub fn given(expression: String, open: BTreeMap<String, Arc<Mapping>>) -> Self {
+        Self { expression, open, listing: None }
+    }
+
     pub fn shards(&self, index: &str) -> Option<u32> {
         self.listing.as_ref()?.shards(index)
     }

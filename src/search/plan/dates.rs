@@ -3,7 +3,8 @@
 use jiff::civil::{Date, DateTime};
 use jiff::tz::Offset;
 
-use super::form::{Point, ZERO};
+use super::form::{MILLIS_PER_DAY, NANOS_PER_MILLI, Point, Scale, ZERO};
+use super::span::Span;
 
 /// Formats that read a date with a time as ISO 8601 does, and those that read only a date so.
 const TIME_FORMATS: [&str; 3] =
@@ -13,6 +14,20 @@ const DAY_FORMATS: [&str; 3] = ["strict_date", "date", "yyyy-MM-dd"];
 /// `formats` are those of the field, of which the server tries the first one first.
 fn first_format(formats: Option<&str>) -> &str {
     formats.and_then(|all| all.split("||").next()).unwrap_or(TIME_FORMATS[0])
+}
+
+/// A date in a document, from 1970 on: the day, the second or the instant that it names.
+pub fn read_stored(text: &str, formats: Option<&str>) -> Option<Span> {
+    // Four digits would be a year.
+    let (first, nanos) = if text.len() > 4 && text.bytes().all(|byte| byte.is_ascii_digit()) {
+        matches!(formats, None | Some("epoch_millis")).then_some(())?;
+        (Scale::Date { nanos: false }.point(text)?, 1)
+    } else if let Some(day) = read_day(text, formats) {
+        (day, MILLIS_PER_DAY * NANOS_PER_MILLI)
+    } else {
+        (read_instant(text, formats)?, if text.contains('.') { 1 } else { 1000 * NANOS_PER_MILLI })
+    };
+    (first >= ZERO).then(|| Span { first, last: first + nanos - 1 })
 }
 
 /// The start of a day such as `2024-03-01`.

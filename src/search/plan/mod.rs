@@ -26,19 +26,20 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-pub use address::Address;
+pub use address::{Address, names_directly};
 pub use catalog::{Catalog, Indices, Mark};
 pub use cells::Cells;
 pub use condition::Verdict;
 pub use field::{Class, Field};
-pub use form::Form;
+pub use form::{Form, Scale};
+pub use mapping::Mapping;
 pub use matcher::{HitValues, Limits, Matcher, Probe};
 pub use metadata::Metadata;
+pub use stored::{doc_value, values_of};
 
 use crate::config::{Op, Problem};
 use crate::rules::{Coordinate, Lookup, Source};
 use crate::suggest::did_you_mean;
-use mapping::Mapping;
 use rank::Ranking;
 
 /// All that a lookup's searches take from one reading of the mappings.

@@ -1,7 +1,7 @@
 //! The value of a range field, as the points that lie in it.
 
 use super::dates;
-use super::form::{MILLIS_PER_DAY, NANOS_PER_MILLI, Point, Scale, ZERO, point_of_float};
+use super::form::{NANOS_PER_MILLI, Point, Scale, ZERO, point_of_float};
 use crate::record::json::{self, Json, Shape};
 
 /// Both ends belong to it.
@@ -100,30 +100,17 @@ fn read_bounds(bounds: &Json<'_>, scale: Scale, formats: Option<&str>) -> Option
 
 /// Some servers index `gt` and `lte` as the end of the day or second that they name, so a bound is a span.
 fn read_bound(text: &str, scale: Scale, formats: Option<&str>) -> Option<Span> {
-    let millis = |first: Point, count: u128| {
-        let first = first - first.abs_diff(ZERO) % NANOS_PER_MILLI;
-        (first >= ZERO).then(|| Span { first, last: first + (count - 1) * NANOS_PER_MILLI })
-    };
     match scale {
         // The server steps over both zeros at once.
         Scale::Float | Scale::Double if text.starts_with('-') && text.parse() == Ok(0.0_f32) => {
             None
         }
         Scale::Float => Some(Span::at(point_of_float(text.parse().ok()?))),
-        // Four digits would be a year.
-        Scale::Date { .. } if text.len() > 4 && text.bytes().all(|byte| byte.is_ascii_digit()) => {
-            scale
-                .point(text)
-                .filter(|_| matches!(formats, None | Some("epoch_millis")))
-                .map(Span::at)
+        Scale::Date { .. } => {
+            let Span { first, last } = dates::read_stored(text, formats)?;
+            let whole_millis = |point: Point| point - (point - ZERO) % NANOS_PER_MILLI;
+            Some(Span { first: whole_millis(first), last: whole_millis(last) })
         }
-        Scale::Date { .. } => match dates::read_day(text, formats) {
-            Some(day) => millis(day, MILLIS_PER_DAY),
-            None => millis(
-                dates::read_instant(text, formats)?,
-                if text.contains('.') { 1 } else { 1000 },
-            ),
-        },
         _ => scale.point(text).map(Span::at),
     }
 }

@@ -1,8 +1,10 @@
-//! Finds a field's values in a document as it was stored.
+//! Reads a field's values from a document as it was stored.
 
-use crate::record::json::{Json, Shape};
+use super::form::{Form, NANOS_PER_MILLI, Scale, ZERO, plain_integer};
+use super::{Field, dates};
+use crate::record::json::{self, Json, Shape};
 
-/// As JSON, nulls included. The server reads `a.b` nested or dotted, and through arrays of any depth.
+/// As JSON and in order, nulls included. The server reads `a.b` nested or dotted, and through arrays of any depth.
 pub fn values_of<'a>(document: &'a str, field: &str) -> Vec<&'a str> {
     let (mut values, mut left) = (Vec::new(), vec![(document, field)]);
     while let Some((text, rest)) = left.pop() {
@@ -11,7 +13,7 @@ pub fn values_of<'a>(document: &'a str, field: &str) -> Vec<&'a str> {
             values.push(text);
             continue;
         }
-        for child in node.children() {
+        for child in node.children().iter().rev() {
             let below = match node.shape() {
                 Shape::Array => Some(rest),
                 _ => after_name(rest, &child.plain_name()),
@@ -29,6 +31,30 @@ fn after_name<'f>(field: &'f str, name: &str) -> Option<&'f str> {
     }
 }
 
+/// The text of the doc value that a stored value becomes. `None` unless all servers agree on it.
+pub fn doc_value(field: &Field, stored: &str) -> Option<String> {
+    let text = match Shape::of(stored) {
+        Shape::String => json::unquote(stored)?.into_owned(),
+        Shape::Number | Shape::Boolean => stored.to_owned(),
+        _ => return None,
+    };
+    match field.form.ok()? {
+        Form::Keyword { .. } if !field.holds_as_spelt(&text) => None,
+        Form::Keyword { is_lower_case: true } => text.is_ascii().then(|| text.to_ascii_lowercase()),
+        Form::Keyword { is_lower_case: false } => Some(text),
+        Form::Scalar(Scale::Integer(bits)) => plain_integer(&text, bits).map(|_| text),
+        Form::Scalar(Scale::Float) => Some(f64::from(text.parse::<f32>().ok()?).to_string()),
+        Form::Scalar(Scale::Date { nanos }) => {
+            let since_1970 = dates::read_stored(&text, field.format.as_deref())?.first - ZERO;
+            let fraction = if nanos { since_1970 % NANOS_PER_MILLI } else { 0 };
+            let millis = since_1970 / NANOS_PER_MILLI;
+            Some(if fraction == 0 { millis.to_string() } else { format!("{millis}.{fraction:06}") })
+        }
+        Form::Scalar(scale) => scale.point(&text).map(|_| text),
+        _ => None,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -36,8 +62,6 @@ mod tests {
     #[test]
     fn a_field_is_found_nested_dotted_and_in_arrays() {
         let document = r#"{"a":[{"b":1},[{"b":[2,null]}],7],"a.b":{"c":3},"a.bb":4,"ab":5}"#;
-        let mut values = values_of(document, "a.b");
-        values.sort_unstable();
-        assert_eq!(values, ["1", "2", "null", r#"{"c":3}"#]);
+        assert_eq!(values_of(document, "a.b"), ["1", "2", "null", r#"{"c":3}"#]);
     }
 }

@@ -15,4 +15,7 @@ mod table;
 mod tree;
 
 pub use cache::{Cache, Claim, Claims};
+pub use part::Part;
 pub use preload::Preload;
+pub use row::Row;
+pub use table::Table;

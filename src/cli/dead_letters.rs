@@ -1,0 +1,211 @@
+//! `inlay dead-letters`.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use clap::builder::PossibleValuesParser;
+use serde::Serialize;
+
+use super::setup::Setup;
+use crate::config::{Problem, Problems, Start};
+use crate::enrich;
+use crate::kafka::{Consumed, Origin};
+use crate::record::{Kind, OwnedRecord};
+use crate::registry::Registry;
+
+const COMMAND: &str = "inlay dead-letters";
+/// For a record that has no header of inlay's, such as one that was too large for any.
+const UNKNOWN: &str = "unknown";
+/// Headers can hold any text, so further causes are counted together.
+const MOST_CAUSES: usize = 1000;
+/// So many bytes of records are decoded at a time.
+const LIST_SIZE: usize = 1 << 20;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Print each dead letter as a line of JSON, in place of the counts
+    #[arg(long)]
+    list: bool,
+    /// Only those of this kind of rejection
+    #[arg(long, value_parser = PossibleValuesParser::new(Kind::ALL.map(Kind::name).into_iter().chain([UNKNOWN])))]
+    kind: Option<String>,
+    /// Only those since a time such as 2026-03-01T00:00:00Z, or of a last period such as 24h
+    #[arg(long, value_name = "TIME", value_parser = since)]
+    since: Option<i64>,
+}
+
+fn since(text: &str) -> Result<i64, &'static str> {
+    let start = match humantime::parse_duration(text) {
+        Ok(period) => Ok(Start::Ago(period)),
+        Err(_) => serde_json::from_value(text.into()),
+    };
+    start
+        .map(Start::millis)
+        .map_err(|_| "write a period such as 24h, or a time such as 2026-03-01T00:00:00Z")
+}
+
+pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
+    let mut setup = Setup::load(config)?;
+    let registry = setup.take_registry_to_read();
+    let unset = || {
+        Problems::from(Problem::new(
+            "kafka.dead_letter",
+            "is not set, so there are no dead letters to read",
+        ))
+    };
+    let destination = setup.kafka_for(COMMAND)?.names.dead_letter.as_ref().ok_or_else(unset)?;
+    let mut reader = setup.reader(COMMAND)?;
+    let topics = match destination.depends_on_input() {
+        true => {
+            reader.topics().filter(|topic| destination.may_be(topic)).map(String::from).collect()
+        }
+        false => vec![destination.written.clone()],
+    };
+
+    let (mut causes, mut unlisted, mut size) = (Causes::default(), Vec::new(), 0);
+    for topic in &topics {
+        reader.read_since(topic, arguments.since, |consumed| {
+            if arguments.kind.as_ref().is_some_and(|kind| kind != kind_of(&consumed)) {
+                return Ok(());
+            }
+            causes.count(&consumed);
+            if arguments.list {
+                size += consumed.record.size();
+                unlisted.push(consumed);
+            }
+            if size > LIST_SIZE {
+                size = 0;
+                list(std::mem::take(&mut unlisted), registry.as_ref(), &setup)?;
+            }
+            Ok(())
+        })?;
+    }
+    list(unlisted, registry.as_ref(), &setup)?;
+
+    let such = if arguments.kind.is_some() || arguments.since.is_some() { "such " } else { "" };
+    let none = format!("There are no {such}dead letters in `{}`.", destination.written);
+    match (causes.0.is_empty(), arguments.list) {
+        (true, true) => writeln!(io::stderr(), "{none}")?,
+        (true, false) => writeln!(io::stdout(), "{none}")?,
+        (false, true) => {}
+        (false, false) => causes.print()?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn kind_of(consumed: &Consumed) -> &str {
+    consumed.letter.as_ref().map_or(UNKNOWN, |letter| &letter.kind)
+}
+
+/// By kind, lookup and source topic: how many, and the place and the message of the last.
+#[derive(Default)]
+struct Causes(BTreeMap<[String; 3], (u64, String)>);
+
+impl Causes {
+    fn count(&mut self, consumed: &Consumed) {
+        let letter = consumed.letter.as_ref();
+        let lookup = letter.and_then(|letter| letter.lookup.as_deref());
+        let source =
+            letter.and_then(|letter| letter.origin.as_ref()).map(|origin| origin.topic.as_str());
+        let mut cause = [Some(kind_of(consumed)), lookup, source]
+            .map(|text| printable(text.unwrap_or("-"), 60));
+        if self.0.len() >= MOST_CAUSES && !self.0.contains_key(&cause) {
+            cause = ["others", "-", "-"].map(String::from);
+        }
+        let message =
+            letter.and_then(|letter| letter.message.as_deref()).unwrap_or("it has no message");
+        let (count, example) = self.0.entry(cause).or_default();
+        (*count, *example) =
+            (*count + 1, format!("{}: {}", consumed.place(), printable(message, 300)));
+    }
+
+    fn print(self) -> io::Result<()> {
+        let mut causes = Vec::from_iter(self.0);
+        causes.sort_by_key(|(_, (count, _))| std::cmp::Reverse(*count));
+        let [kind_width, lookup_width] = [0, 1].map(|column| {
+            causes
+                .iter()
+                .map(|(cause, _)| cause[column].chars().count())
+                .fold("lookup".len(), usize::max)
+        });
+        let mut out = io::stdout().lock();
+        writeln!(
+            out,
+            "{:>9}  {:kind_width$}  {:lookup_width$}  source",
+            "count", "kind", "lookup"
+        )?;
+        for ([kind, lookup, source], (count, example)) in causes {
+            writeln!(out, "{count:>9}  {kind:kind_width$}  {lookup:lookup_width$}  {source}")?;
+            writeln!(out, "{:9}  such as {example}", "")?;
+        }
+        Ok(())
+    }
+}
+
+/// A header must not steer the terminal.
+fn printable(text: &str, most_characters: usize) -> String {
+    text.chars()
+        .take(most_characters)
+        .map(|c| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c })
+        .collect()
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    at: String,
+    timestamp: Option<i64>,
+    kind: &'a str,
+    lookup: Option<&'a str>,
+    message: Option<&'a str>,
+    source: Option<&'a Origin<String>>,
+    /// The key and the record, each as text, in Base64, or both.
+    #[serde(flatten)]
+    contents: BTreeMap<&'static str, String>,
+}
+
+fn list(mut all: Vec<Consumed>, registry: Option<&Registry>, setup: &Setup) -> anyhow::Result<()> {
+    let records: Vec<OwnedRecord> =
+        all.iter_mut().map(|consumed| std::mem::take(&mut consumed.record)).collect();
+    let texts = setup
+        .runtime
+        .block_on(enrich::as_json(&records, registry, setup.limits))
+        .unwrap_or_else(|error| {
+            tracing::warn!(
+                reason = format!("{error:#}"),
+                "some records are listed without being decoded"
+            );
+            vec![None; records.len()]
+        });
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    for ((consumed, record), view) in all.iter().zip(&records).zip(texts) {
+        let mut contents = BTreeMap::from_iter(view.map(|view| ("record", view)));
+        for (bytes, name, encoded_name) in
+            [(&record.key, "key", "key_base64"), (&record.value, "record", "record_base64")]
+        {
+            match bytes.as_deref().map(|bytes| (bytes, str::from_utf8(bytes))) {
+                Some((_, Ok(text)))
+                    if *contents.entry(name).or_insert_with(|| text.into()) == text => {}
+                Some((bytes, _)) => {
+                    _ = contents.insert(encoded_name, BASE64_STANDARD.encode(bytes))
+                }
+                None => {}
+            }
+        }
+        let letter = consumed.letter.as_ref();
+        let line = Line {
+            at: consumed.place(),
+            timestamp: consumed.timestamp,
+            kind: kind_of(consumed),
+            lookup: letter.and_then(|letter| letter.lookup.as_deref()),
+            message: letter.and_then(|letter| letter.message.as_deref()),
+            source: letter.and_then(|letter| letter.origin.as_ref()),
+            contents,
+        };
+        writeln!(out, "{}", serde_json::to_string(&line)?)?;
+    }
+    Ok(out.flush()?)
+}

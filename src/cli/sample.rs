@@ -1,0 +1,91 @@
+//! Some records to try a job on, and the report of `inlay check --sample`.
+
+use std::collections::VecDeque;
+use std::fmt::Write;
+use std::path::Path;
+
+use super::summary::{outcome_table, routes_line};
+use crate::config::{Limits, Problem, Problems};
+use crate::enrich::Survey;
+use crate::file::{Format, InputFile};
+use crate::kafka::Reader;
+use crate::record::OwnedRecord;
+use crate::rules::{Outcome, Rules};
+
+/// A sample of large records is cut short here.
+const MAX_SIZE: usize = 32 << 20;
+
+pub struct Sample {
+    /// For messages, as in "the topic `flights`".
+    pub source: String,
+    pub records: Vec<OwnedRecord>,
+    /// Where each record stands.
+    pub places: Vec<String>,
+}
+
+pub fn nothing_in(source: &str) -> String {
+    format!("there are no records in {source}")
+}
+
+impl Sample {
+    pub fn of_topics(reader: &mut Reader, topics: &[String], count: usize) -> anyhow::Result<Self> {
+        let consumed = reader.newest(topics, count, MAX_SIZE)?;
+        let source = match topics {
+            [one] => format!("the topic `{one}`"),
+            _ => "the input topics".to_owned(),
+        };
+        let places = consumed.iter().map(|consumed| consumed.place()).collect();
+        Ok(Self {
+            source,
+            places,
+            records: consumed.into_iter().map(|consumed| consumed.record).collect(),
+        })
+    }
+
+    /// Its last records, as with a topic.
+    pub fn of_file(path: &Path, count: usize, limits: Limits) -> anyhow::Result<Self> {
+        let source = path.display().to_string();
+        let file = InputFile {
+            name: None,
+            format: Format::of(path),
+            path: (source != "-").then(|| path.into()),
+        };
+        let unreadable =
+            |error: anyhow::Error| Problems::from(Problem::new("--file", format!("{error:#}")));
+        let (mut kept, mut size) = (VecDeque::new(), 0);
+        for line in file.records(limits.record_size.0).map_err(unreadable)? {
+            let line = line.map_err(unreadable)?;
+            let record = OwnedRecord {
+                value: Some(line.bytes),
+                refusal: line.refusal,
+                ..OwnedRecord::default()
+            };
+            size += record.size();
+            kept.push_back((line.line, record));
+            while kept.len() > count || (size > MAX_SIZE && kept.len() > 1) {
+                size -= kept.pop_front().map_or(0, |(_, oldest)| oldest.size());
+            }
+        }
+        let (places, records) =
+            kept.into_iter().map(|(line, record)| (format!("line {line}"), record)).unzip();
+        Ok(Self { source, places, records })
+    }
+}
+
+pub fn report(rules: &Rules, survey: &Survey) -> String {
+    let lookups = || rules.lookups.iter().zip(&survey.lookups);
+    let mut text =
+        outcome_table(lookups().map(|(lookup, counts)| (lookup.name.as_str(), counts.outcomes)));
+    text += &routes_line(survey.routes);
+    for (lookup, counts) in lookups()
+        .filter(|(lookup, counts)| !lookup.copies.is_empty() && counts.count_of(Outcome::Hit) > 0)
+    {
+        let _ = writeln!(text, "\nHits of {} that have a value to copy:", lookup.name);
+        for (copy, count) in lookup.copies.iter().zip(&counts.copied) {
+            // Rounded so that only none is 0%, and only all is 100%.
+            let percent = (100 * count / counts.count_of(Outcome::Hit)).max((*count).min(1));
+            let _ = writeln!(text, "{percent:>5}%  {} => {}", copy.from, copy.to);
+        }
+    }
+    text + "\n"
+}

@@ -1,0 +1,46 @@
+//! `inlay test`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use crate::config::{self, Problem, TopicNames};
+use crate::testing::{Job, TestFile};
+use crate::{rules, telemetry};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Files of documents, records, and what those should become
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+}
+
+/// Makes no client, so that it needs none of the secrets that the configuration names.
+pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
+    let (config, mut problems) = config::load(config)?;
+    telemetry::init_logs(&config.log);
+    let routes = config.output.as_ref().map_or(&[][..], |output| &output.routes);
+    let topics = config.kafka.as_ref().map(|kafka| TopicNames::new(kafka, routes, &mut problems));
+    let rules = rules::compile(config.lookups, config.output, config.dotted_names, &mut problems);
+    problems.into_result()?.iter().for_each(Problem::log_as_warning);
+    let files = TestFile::read_all(&arguments.files, &rules)?;
+
+    let (job, runtime) =
+        (Job { rules, topics, limits: config.limits }, tokio::runtime::Runtime::new()?);
+    let (mut out, mut passed, mut failed) = (io::stdout(), 0, 0);
+    for file in &files {
+        for test in &file.tests {
+            let differences = runtime.block_on(job.run(test, &file.indices))?;
+            if differences.is_empty() {
+                passed += 1;
+                writeln!(out, "ok      {}", test.name)?;
+            } else {
+                failed += 1;
+                writeln!(out, "FAILED  {} ({}:{})", test.name, file.name, test.line)?;
+                differences.iter().try_for_each(|line| writeln!(out, "          {line}"))?;
+            }
+        }
+    }
+    writeln!(out, "{passed} passed, {failed} failed.")?;
+    Ok(if failed == 0 { ExitCode::SUCCESS } else { super::FAILED.into() })
+}

@@ -1,0 +1,168 @@
+//! Finds what a survey shows to be useless, and its likely cause.
+
+use std::collections::BTreeSet;
+
+use super::DryRun;
+use super::survey::{LookupSurvey, Paths, Survey};
+use crate::config::Problem;
+use crate::record::json::{Json, Shape};
+use crate::record::path::visit_values;
+use crate::rules::{Answer, KeyBuf, Lookup, Outcome, Part};
+use crate::search::Searcher;
+use crate::suggest::{did_you_mean, nearest_path};
+
+type Respelling = fn(&str) -> String;
+
+/// With the function that does it in a record path.
+const RESPELLINGS: [(Respelling, &str, &str); 3] = [
+    (str::to_uppercase, "in upper case", "toUpperCase"),
+    (str::to_lowercase, "in lower case", "toLowerCase"),
+    (|text| text.trim().to_owned(), "without the white space around them", "trim"),
+];
+
+/// `places` says where each record of the sample came from.
+pub async fn diagnose(
+    job: DryRun<'_>,
+    survey: &Survey,
+    places: &[String],
+) -> anyhow::Result<Vec<Problem>> {
+    let mut warnings = Vec::new();
+    for (position, (lookup, counts)) in job.rules.lookups.iter().zip(&survey.lookups).enumerate() {
+        let examined = Examined { searcher: job.searcher, position, lookup, counts };
+        warnings.extend(examined.warnings().await?);
+    }
+    // Many of these paths are there only now and then, so only a slip of the pen is told.
+    for path in survey.output.never_there() {
+        let hint = did_you_mean(path, unwanted(&survey.output));
+        if !hint.is_empty() {
+            warnings.push(Problem::new(
+                "output",
+                format!("no record of the sample has `{path}`{hint}"),
+            ));
+        }
+    }
+    for (count, first, rejection) in survey.rejections.values() {
+        let message = format!(
+            "{count} of {} would be rejected, the first at {}: {rejection}",
+            places.len(),
+            places[*first]
+        );
+        warnings.push(Problem::new("records", message));
+    }
+    Ok(warnings)
+}
+
+fn unwanted(paths: &Paths) -> impl Iterator<Item = &str> {
+    paths.seen.iter().filter(|path| !paths.wanted.contains_key(*path)).map(String::as_str)
+}
+
+struct Examined<'a> {
+    searcher: &'a Searcher,
+    position: usize,
+    lookup: &'a Lookup,
+    counts: &'a LookupSurvey,
+}
+
+impl Examined<'_> {
+    async fn warnings(&self) -> anyhow::Result<Vec<Problem>> {
+        let Self { lookup, counts, .. } = self;
+        let (mut warnings, hits) = (Vec::new(), counts.count_of(Outcome::Hit));
+        let mut warn = |key: &str, message| {
+            warnings.push(Problem::new(format!("{}{key}", lookup.config_key), message))
+        };
+        let mut lacks_a_path = false;
+        for path in counts.paths.never_there() {
+            // Where a lookup hits, such a path is a fallback or a condition, unless it is a slip of the pen.
+            let hint = match hits {
+                0 => nearest_path(path, &Vec::from_iter(unwanted(&counts.paths))),
+                _ => did_you_mean(path, unwanted(&counts.paths)),
+            };
+            if hits == 0 || !hint.is_empty() {
+                warn("", format!("no record of the sample has a value at `{path}`{hint}"));
+                lacks_a_path = true;
+            }
+        }
+        if hits == 0 && counts.records > 0 && !lacks_a_path {
+            warn("", format!("`{}` never hits: {}", lookup.name, self.why_no_hit().await?));
+        }
+        for (number, copy) in lookup.copies.iter().enumerate() {
+            if hits > 0 && counts.copied[number] == 0 {
+                let hint = self.nearest_source(&copy.from.to_string()).await?;
+                warn(
+                    &format!(".copy[{number}]"),
+                    format!("no hit has a value at `{}`{hint}", copy.from),
+                );
+            }
+        }
+        if let Some(error) = &counts.error {
+            warn("", format!("`on_error: keep` lets errors pass, such as {error}"));
+        }
+        Ok(warnings)
+    }
+
+    async fn why_no_hit(&self) -> anyhow::Result<String> {
+        let Some(example) = self.counts.missed_keys.first() else {
+            let causes = [
+                (Outcome::Error, "each key ends in an error"),
+                (Outcome::NoKey, "no record has a value for all of its coordinates"),
+                (Outcome::Skipped, "`when` is false for every record"),
+            ];
+            let cause = causes.into_iter().find(|(outcome, _)| self.counts.count_of(*outcome) > 0);
+            return Ok(cause.map_or("`each` selects no element", |(_, cause)| cause).to_owned());
+        };
+        if !self.searcher.has_documents(self.position).await? {
+            let passing = if self.lookup.filter.is_empty() { "" } else { " that passes `filter`" };
+            return Ok(format!("`{}` has no document{passing}", self.lookup.index));
+        }
+        for (respell, how, function) in RESPELLINGS {
+            let keys: Vec<_> =
+                self.counts.missed_keys.iter().map(|key| self.respelt(key, respell)).collect();
+            let answers =
+                self.searcher.answer_all(self.position, keys.iter().map(KeyBuf::as_key)).await?;
+            if answers.iter().any(|answer| matches!(answer, Answer::Hit(_))) {
+                return Ok(format!(
+                    "its keys are found {how}; put `{function}(…)` around the path"
+                ));
+            }
+        }
+        let reasons = self.searcher.explain(self.position, example.as_key()).await?.reasons;
+        Ok(format!("for the key {}, {}", example.as_key().spelling(), reasons.join(", and ")))
+    }
+
+    fn respelt(&self, key: &KeyBuf, respell: Respelling) -> KeyBuf {
+        let mut respelt = KeyBuf::default();
+        for (position, part) in key.as_key().parts().enumerate() {
+            let is_value = self
+                .lookup
+                .coordinates
+                .get(position)
+                .is_some_and(|coordinate| coordinate.field != "_index");
+            match part {
+                Part::Text(text) if is_value => respelt.push(Part::Text(&respell(text))),
+                other => respelt.push(other),
+            }
+        }
+        respelt
+    }
+
+    /// Among the members of one hit.
+    async fn nearest_source(&self, written: &str) -> anyhow::Result<String> {
+        let Some(key) = &self.counts.hit_key else { return Ok(String::new()) };
+        let mut paths = BTreeSet::new();
+        for source in self
+            .searcher
+            .explain(self.position, key.as_key())
+            .await?
+            .hits
+            .iter()
+            .flat_map(|hit| &hit.source)
+        {
+            visit_values(&Json::trusted(source), "$", &mut |path, value| {
+                if value.shape() != Shape::Null && !path.contains('\'') {
+                    paths.insert(path.replace('/', "."));
+                }
+            });
+        }
+        Ok(nearest_path(written, &Vec::from_iter(paths.iter().map(String::as_str))))
+    }
+}

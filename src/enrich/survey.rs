@@ -1,0 +1,182 @@
+//! Takes a sample of records through the job, and counts what happens to them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
+
+use super::decoding::Decoded;
+use super::draft::{Draft, State};
+use super::{Chunk, DryRun, Fate};
+use crate::record::json::Shape;
+use crate::record::path::{Cursor, RecordPath, Scope, visit_values};
+use crate::record::{OwnedRecord, Rejection};
+use crate::rules::{Answer, KeyBuf, KeySet, Lookup, Outcome, Question, Route};
+
+/// So many records are open at a time.
+const RECORDS_AT_ONCE: usize = 500;
+const MOST_PATHS: usize = 5000;
+const MISSED_KEYS_KEPT: usize = 10;
+
+#[derive(Default)]
+pub struct Survey {
+    pub routes: [u64; Route::ALL.len()],
+    /// By kind and lookup: how many, and the first with its record's position.
+    pub(super) rejections: BTreeMap<(&'static str, Option<String>), (u64, usize, Rejection)>,
+    pub lookups: Vec<LookupSurvey>,
+    pub(super) output: Paths,
+}
+
+#[derive(Default)]
+pub struct LookupSurvey {
+    pub outcomes: [u64; Outcome::ALL.len()],
+    /// For each copy, how many hits had a value for it.
+    pub copied: Vec<u64>,
+    /// How many records came this far.
+    pub(super) records: u64,
+    pub(super) paths: Paths,
+    pub(super) hit_key: Option<KeyBuf>,
+    pub(super) missed_keys: Vec<KeyBuf>,
+    /// The first error that a record survived.
+    pub(super) error: Option<Box<Rejection>>,
+}
+
+#[derive(Default)]
+pub struct Paths {
+    /// Those that the configuration names, and whether any record has a value there.
+    pub wanted: BTreeMap<String, bool>,
+    /// Those that the records have.
+    pub seen: BTreeSet<String>,
+}
+
+pub async fn survey(job: DryRun<'_>, records: &[OwnedRecord]) -> anyhow::Result<Survey> {
+    let DryRun { rules, searcher, registry, limits } = job;
+    let new = |copies| LookupSurvey { copied: vec![0; copies], ..LookupSurvey::default() };
+    let lookups = rules.lookups.iter().map(|lookup| new(lookup.copies.len())).collect();
+    let mut survey = Survey { lookups, ..Survey::default() };
+    for (number, records) in records.chunks(RECORDS_AT_ONCE).enumerate() {
+        let decoded = Decoded::new(records, registry).await?;
+        // Before the drafts, which borrow from them.
+        let answers: Vec<_> = rules.lookups.iter().map(|_| OnceLock::new()).collect();
+        let mut drafts = Vec::new();
+        for position in 0..records.len() {
+            let (input, encoding) = decoded.get(position, limits);
+            drafts.push(Draft::new(input, encoding, limits));
+        }
+        for (position, (lookup, counts)) in
+            rules.lookups.iter().zip(&mut survey.lookups).enumerate()
+        {
+            let (mut keys, mut questions) = (KeySet::default(), Vec::new());
+            for (record, draft) in drafts.iter_mut().enumerate() {
+                counts.note_paths(lookup, draft);
+                draft.read_questions(lookup, &mut KeyBuf::default(), |location, question| {
+                    questions.push((record, location, question.map(|key| keys.insert(key))));
+                    0
+                });
+            }
+            let found = searcher.answer_all(position, keys.iter()).await?;
+            let answers = answers[position].get_or_init(|| found);
+            counts.keep_examples(&keys, answers);
+            for (record, location, question) in questions {
+                let question = question.map(|key| &answers[key]);
+                let answer = if let Question::Key(answer) = question { Some(answer) } else { None };
+                if let Some((outcome, error)) = drafts[record].apply(lookup, &location, question) {
+                    counts.count(outcome, answer, error);
+                }
+            }
+        }
+        for (position, draft) in drafts.into_iter().enumerate() {
+            if let (Some(output), State::Open { json, .. }) = (&rules.output, &draft.state) {
+                survey.output.note(output.paths(), &Cursor::root(json), "", &draft.scope());
+            }
+            let mut chunk = Chunk::default();
+            chunk.push(draft, rules.output.as_deref(), limits, &mut |_| {});
+            survey.count(number * RECORDS_AT_ONCE + position, chunk.fate(0));
+        }
+    }
+    Ok(survey)
+}
+
+impl Survey {
+    fn count(&mut self, position: usize, fate: Fate<&[u8]>) {
+        let route = match fate {
+            Fate::Output(_) => Route::Output,
+            Fate::Unmatched(_) => Route::Unmatched,
+            Fate::Dropped => Route::Dropped,
+            Fate::Rejected(rejection) => {
+                let cause = (rejection.kind.name(), rejection.lookup.clone());
+                self.rejections.entry(cause).or_insert((0, position, *rejection)).0 += 1;
+                Route::DeadLetter
+            }
+        };
+        self.routes[route as usize] += 1;
+    }
+}
+
+impl LookupSurvey {
+    pub fn count_of(&self, outcome: Outcome) -> u64 {
+        self.outcomes[outcome as usize]
+    }
+
+    fn note_paths(&mut self, lookup: &Lookup, draft: &Draft<'_>) {
+        let State::Open { json, .. } = &draft.state else { return };
+        self.records += 1;
+        let scope = draft.scope();
+        self.paths.note(&lookup.each, &Cursor::root(json), "", &scope);
+        let _ = lookup.for_each_place(json, &scope, &mut |at| {
+            self.paths.note(lookup.paths(), at, ".", &scope);
+        });
+    }
+
+    fn keep_examples(&mut self, keys: &KeySet, answers: &[Answer]) {
+        for (key, answer) in keys.iter().zip(answers) {
+            match answer {
+                Answer::Hit(_) => _ = self.hit_key.get_or_insert_with(|| key.into()),
+                Answer::Miss if self.missed_keys.len() < MISSED_KEYS_KEPT => {
+                    self.missed_keys.push(key.into())
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn count(&mut self, outcome: Outcome, answer: Option<&Answer>, error: Option<Box<Rejection>>) {
+        self.outcomes[outcome as usize] += 1;
+        self.error = self.error.take().or(error);
+        if let (Outcome::Hit, Some(Answer::Hit(copied))) = (outcome, answer) {
+            // With several hits, or a path that selects several values, nothing is an array of nulls.
+            let is_something =
+                |json: &str| json.split(['[', ']', ',']).any(|part| !matches!(part, "" | "null"));
+            for (count, value) in self.copied.iter_mut().zip(copied.values()) {
+                *count += u64::from(value.is_some_and(is_something));
+            }
+        }
+    }
+}
+
+impl Paths {
+    /// `prefix` is what a path to `at` is spelt as.
+    fn note<'p, 'a>(
+        &mut self,
+        paths: impl IntoIterator<Item = &'p RecordPath>,
+        at: &Cursor<'_, 'a>,
+        prefix: &str,
+        scope: &Scope<'a>,
+    ) {
+        for (spelling, is_there) in
+            paths.into_iter().flat_map(|path| path.find_plain_paths(at, scope))
+        {
+            *self.wanted.entry(spelling).or_default() |= is_there;
+        }
+        visit_values(at.node, prefix, &mut |path, value| {
+            if self.seen.len() < MOST_PATHS
+                && value.shape() != Shape::Null
+                && !self.seen.contains(path)
+            {
+                self.seen.insert(path.to_owned());
+            }
+        });
+    }
+
+    pub fn never_there(&self) -> impl Iterator<Item = &str> {
+        self.wanted.iter().filter(|(_, is_there)| !**is_there).map(|(path, _)| path.as_str())
+    }
+}

@@ -1,0 +1,128 @@
+//! Maps and indexes a given document, as far as every server does that alike.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::{Value, json};
+
+use super::GivenIndex;
+use crate::record::json::{self, Shape};
+use crate::rules::{Answer, Document, Lookup, Source};
+use crate::search::plan::{
+    Cells, Field, Form, HitValues, Mapping, Plan, Scale, doc_value, values_of,
+};
+use crate::search::remember::Row;
+
+/// Text that a server may take for a date, when it is a field's first value.
+static DATE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^\d{4}[-/]\d\d([-/]\d\d([T ].*)?)?$").expect("a valid pattern"));
+
+/// The given mapping, with a dynamic one for each field that the lookup uses and that it lacks.
+pub fn mapping_of(index: &GivenIndex, lookup: &Lookup) -> Result<Mapping, String> {
+    let (given, mut mappings) = (Mapping::read(&index.mappings), index.mappings.clone());
+    let used = lookup.coordinates.iter().map(|coordinate| &coordinate.field);
+    for name in used.chain(lookup.sort.iter().map(|entry| &entry.field)) {
+        let name = name.strip_suffix(".keyword").unwrap_or(name);
+        let mut values =
+            index.documents.iter().flat_map(|document| values_of(&document.source, name));
+        let (None, Some(first)) = (given.field(name), values.find(|value| *value != "null")) else {
+            continue;
+        };
+        let has_own_rules =
+            index.mappings.as_object().into_iter().flatten().any(|(key, _)| key != "properties")
+                || given.parents(name).any(|parent| parent.parameters != json!({}));
+        if has_own_rules {
+            return Err(format!(
+                "`mappings` has rules of its own for new fields, and lacks `{name}`"
+            ));
+        }
+        mappings["properties"][name] = dynamic_definition(first);
+    }
+    let mapping = Mapping::read(&mappings);
+    let copies_into_others =
+        mapping.definitions().any(|field| !field.parameters["copy_to"].is_null());
+    if copies_into_others { Err("`mappings` has `copy_to`".into()) } else { Ok(mapping) }
+}
+
+fn dynamic_definition(value: &str) -> Value {
+    match Shape::of(value) {
+        Shape::String if DATE.is_match(value.trim_matches('"')) => json!({"type": "date"}),
+        Shape::String => {
+            json!({"type": "text", "fields": {"keyword": {"type": "keyword", "ignore_above": 256}}})
+        }
+        Shape::Number if value.contains(['.', 'e', 'E']) => json!({"type": "float"}),
+        Shape::Number => json!({"type": "long"}),
+        Shape::Boolean => json!({"type": "boolean"}),
+        _ => json!({"type": "object"}),
+    }
+}
+
+/// Whether the copies would find the same in what a server gives of a document as in all of it.
+pub fn copies_what_is_stored(plan: &Plan) -> bool {
+    let fetched = &plan.lookup.source_fields;
+    let is_fetched = |field: String| {
+        fetched.iter().any(|name| {
+            field.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        })
+    };
+    let mut copies =
+        plan.lookup.copies.iter().filter(|copy| copy.from.source() == Source::Document);
+    plan.indices.open.values().all(|mapping| mapping.source.is_null())
+        && (fetched.is_empty() || copies.all(|copy| copy.from.field().is_some_and(is_fetched)))
+}
+
+/// `None` if a value is not spelt in the plain way of its field.
+pub fn row_of(plan: &Plan, group: usize, index: &str, document: &Document<'_>) -> Option<Row> {
+    let (mapping, source) = (&plan.indices.open[index], document.source.original_text());
+    let mut fields = json!({});
+    for field in &plan.groups[group].fields {
+        if matches!(field.form, Ok(Form::Keyword { .. } | Form::Scalar(_))) {
+            fields[&field.target] = doc_values(mapping, field, source)?.into();
+        }
+    }
+    let (matcher, mut cells) = (plan.matcher(group), Vec::new());
+    let values =
+        HitValues { id: document.id, index: document.index, fields: &fields.to_string(), source };
+    matcher.read_cells(&values, &mut cells)?;
+    matcher.terms(Cells(&cells), &matcher.with_terms)?;
+    let rank = plan.ranking.rank(&sort_values(plan, mapping, source)?.to_string(), 0)?;
+    let mut row = Row::new((group as u32, 0), &json::unquote(document.id)?, &rank, Cells(&cells))?;
+    row.answer = Some(plan.lookup.copy_from(document).map_or_else(Answer::from, Answer::Hit));
+    Some(row)
+}
+
+fn doc_values(mapping: &Mapping, field: &Field, source: &str) -> Option<Vec<String>> {
+    // A sub-field has the values of the field that it lies under.
+    let holder = mapping.parents(&field.target).find(|parent| parent.type_name() != "object");
+    let mut values = values_of(source, holder.map_or(&field.target, |holder| &holder.name));
+    if mapping.get(&field.target)?.parameters["null_value"].is_null() {
+        values.retain(|value| *value != "null");
+    }
+    values.into_iter().map(|value| doc_value(field, value)).collect()
+}
+
+fn sort_values(plan: &Plan, mapping: &Mapping, source: &str) -> Option<Value> {
+    let mut all = Vec::new();
+    for entry in &plan.lookup.sort {
+        let find = |mapping: &Mapping| Field::find(mapping, &entry.field, true);
+        let Some(field) = find(mapping) else {
+            all.extend(
+                plan.indices
+                    .open
+                    .values()
+                    .any(|other| find(other).is_some())
+                    .then_some(Value::Null),
+            );
+            continue;
+        };
+        all.push(match &doc_values(mapping, &field, source)?[..] {
+            [] => Value::Null,
+            [only] if field.form == Ok(Form::Scalar(Scale::Boolean)) => {
+                json!(u8::from(only == "true"))
+            }
+            [only] => json!(only),
+            _ => return None,
+        });
+    }
+    Some(all.into())
+}

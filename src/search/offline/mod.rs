@@ -1,0 +1,178 @@
+//! Answers keys from documents that a test gives, with the table that `preload` uses.
+//!
+//! Whatever only a server can decide is refused, and never guessed.
+
+mod indexing;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, OnceLock};
+
+use anyhow::anyhow;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+
+use super::plan::{Indices, Plan, names_directly, query};
+use super::remember::{Part, Table};
+use super::{Answers, Halt, KeyList};
+use crate::budget::Allowance;
+use crate::record::json::Json;
+use crate::rules::{Answer, Document, Key, Lookup};
+
+#[derive(Default)]
+pub struct GivenIndex {
+    pub mappings: Value,
+    pub aliases: Vec<String>,
+    pub documents: Vec<GivenDocument>,
+}
+
+/// Each part is JSON.
+#[derive(Clone)]
+pub struct GivenDocument {
+    pub id: String,
+    pub index: String,
+    pub score: Option<String>,
+    pub distance: Option<String>,
+    pub source: String,
+}
+
+/// What the tests of one file share.
+pub struct GivenIndices {
+    indices: BTreeMap<String, GivenIndex>,
+    /// With its table, once it is asked for a key, or the reason that it can have none.
+    lookups: Vec<(Arc<Lookup>, OnceLock<Result<Table, String>>)>,
+}
+
+/// The answers for one test.
+pub struct Offline {
+    pub indices: Arc<GivenIndices>,
+    /// By lookup: what a server would find for each of its keys, best first.
+    pub hits: BTreeMap<String, Vec<GivenDocument>>,
+}
+
+impl Answers for Offline {
+    fn fill<'a>(
+        &'a self,
+        lists: &'a mut [KeyList<'_>],
+        _: &'a mut Allowance<'_>,
+    ) -> BoxFuture<'a, Result<(), Halt>> {
+        let fill = async {
+            for list in lists {
+                for entry in &mut list.entries {
+                    entry.answer = Some(self.answer(list.lookup, entry.key).map_err(Halt::Stop)?);
+                }
+            }
+            Ok(())
+        };
+        fill.boxed()
+    }
+}
+
+impl Offline {
+    fn answer(&self, position: usize, key: Key<'_>) -> anyhow::Result<Answer> {
+        let (lookup, table) = &self.indices.lookups[position];
+        if let Some(hits) = self.hits.get(&lookup.name) {
+            return Ok(lookup.answer(hits.iter().map(|hit| lookup.copy_from(&hit.borrowed()))));
+        }
+        let name = &lookup.name;
+        let undecided = |reason: &str| {
+            anyhow!(
+                "the lookup `{name}` cannot be decided here: {reason}. To say what a server would find, add `hits: {{{name}: […]}}` to the test"
+            )
+        };
+        let table = table.get_or_init(|| self.indices.table_for(lookup));
+        let table = table.as_ref().map_err(|reason| undecided(reason))?;
+        let as_spelt = |key: Key<'_>| {
+            let refusal = || query::for_key(&table.plan, key, &[]).err().map(Answer::from);
+            table.get(key).or_else(refusal).ok_or_else(|| {
+                let key = key.spelling();
+                undecided(&format!(
+                    "documents tie for the key {key}, or a server might read it or them otherwise"
+                ))
+            })
+        };
+        match (as_spelt(key)?, lookup.with_plain_numbers(key)) {
+            (Answer::Miss, Some(plain)) => as_spelt(plain.as_key()),
+            (answer, _) => Ok(answer),
+        }
+    }
+}
+
+impl GivenDocument {
+    fn borrowed(&self) -> Document<'_> {
+        let (score, distance) = (self.score.as_deref(), self.distance.as_deref());
+        Document {
+            id: &self.id,
+            index: &self.index,
+            score,
+            distance,
+            source: Json::trusted(&self.source),
+        }
+    }
+}
+
+impl GivenIndices {
+    pub fn new(indices: BTreeMap<String, GivenIndex>, lookups: &[Arc<Lookup>]) -> Self {
+        Self {
+            indices,
+            lookups: lookups.iter().map(|lookup| (lookup.clone(), OnceLock::new())).collect(),
+        }
+    }
+
+    fn table_for(&self, lookup: &Arc<Lookup>) -> Result<Table, String> {
+        let plan = Arc::new(self.plan_for(lookup)?);
+        let server_only = [
+            (!lookup.filter.is_empty(), "only a server can decide a `filter`"),
+            (lookup.routing.is_some(), "only a server knows where `routing` leads"),
+            (
+                !indexing::copies_what_is_stored(&plan),
+                "a server would give only a part of `_source`",
+            ),
+        ];
+        let reason =
+            server_only.into_iter().find(|(applies, _)| *applies).map(|(_, reason)| reason);
+        if let Some(reason) = reason.or(plan.why_only_the_server_matches()) {
+            return Err(reason.to_owned());
+        }
+        let part = |group| Part { group, shard: None, is_in_order: false };
+        let mut table = Table::new(plan.clone(), (0..plan.groups.len()).map(part).collect());
+        for (position, group) in plan.groups.iter().enumerate() {
+            for name in &group.indices {
+                for document in &self.indices[name].documents {
+                    let row = indexing::row_of(&plan, position, name, &document.borrowed());
+                    table.insert(row.ok_or_else(|| {
+                        format!("a server might index the document {} of `{name}` otherwise than it is spelt", document.id)
+                    })?);
+                }
+            }
+        }
+        Ok(table)
+    }
+
+    fn plan_for(&self, lookup: &Arc<Lookup>) -> Result<Plan, String> {
+        let mut open = BTreeMap::new();
+        for (name, index) in &self.indices {
+            if [name]
+                .into_iter()
+                .chain(&index.aliases)
+                .any(|name| names_directly(&lookup.index, name))
+            {
+                open.insert(name.clone(), Arc::new(indexing::mapping_of(index, lookup)?));
+            }
+        }
+        if open.is_empty() && !lookup.allow_unmapped {
+            return Err(format!("`indices` has nothing that `{}` names", lookup.index));
+        }
+        let mut names = BTreeSet::new();
+        for document in open.keys().flat_map(|name| &self.indices[name].documents) {
+            names.extend(
+                Json::trusted(&document.source)
+                    .children()
+                    .iter()
+                    .map(|member| member.plain_name().into_owned()),
+            );
+        }
+        let indices = Arc::new(Indices::given(lookup.index.clone(), open));
+        Plan::new(lookup, &indices, &names).map_err(|problems| problems[0].to_string())
+    }
+}

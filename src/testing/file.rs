@@ -1,0 +1,311 @@
+//! Reads a file of tests.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::yaml::{self, Mistake, Node};
+use crate::config::{self, Problem, Problems};
+use crate::record::json::{self, Json, Shape};
+use crate::record::{Kind, OwnedRecord};
+use crate::rules::Rules;
+use crate::search::{GivenDocument, GivenIndex, GivenIndices};
+use crate::suggest::did_you_mean;
+
+const EXAMPLE: &str = "{name: it gains a model, in: {id: 1}, out: {id: 1, model: A}}";
+
+pub struct TestFile {
+    pub name: String,
+    pub indices: Arc<GivenIndices>,
+    pub tests: Vec<Test>,
+}
+
+pub struct Test {
+    pub name: String,
+    pub line: usize,
+    pub record: OwnedRecord,
+    /// By lookup.
+    pub hits: BTreeMap<String, Vec<GivenDocument>>,
+    pub expected: Expected,
+}
+
+/// What is not given is not compared.
+pub struct Expected {
+    /// As JSON.
+    pub out: Option<String>,
+    pub key: Option<Option<Vec<u8>>>,
+    pub headers: Vec<(String, Option<Vec<u8>>)>,
+    /// Sorted.
+    pub topics: Option<Vec<String>>,
+    /// Holds `None` for any kind.
+    pub rejected: Option<Option<Kind>>,
+    pub dropped: bool,
+}
+
+impl Expected {
+    pub fn is_rejected_as(&self, kind: Kind) -> bool {
+        self.rejected.is_some_and(|expected| expected.is_none_or(|expected| expected == kind))
+    }
+
+    pub fn fate(&self) -> String {
+        match self.rejected {
+            Some(Some(kind)) => format!("rejected as {}", kind.name()),
+            Some(None) => "rejected".into(),
+            None if self.dropped => "dropped".into(),
+            None => "written out".into(),
+        }
+    }
+}
+
+impl TestFile {
+    /// Fails with the first mistake of each test.
+    pub fn read_all(paths: &[PathBuf], rules: &Rules) -> Result<Vec<Self>, Problems> {
+        let (mut files, mut problems) = (Vec::new(), Problems::default());
+        for path in paths {
+            let mut mistakes = Vec::new();
+            match config::read_text(path) {
+                Ok(text) => files.extend(
+                    Self::read(path, &text, rules, &mut mistakes)
+                        .map_err(|mistake| mistakes.push(mistake)),
+                ),
+                Err(error) => problems
+                    .add(path.display().to_string(), format!("cannot read this file: {error}")),
+            }
+            for Mistake { line, message } in mistakes {
+                problems.push(Problem::new(format!("{}:{line}", path.display()), message));
+            }
+        }
+        problems.into_result().map(|_| files)
+    }
+
+    fn read(
+        path: &Path,
+        text: &str,
+        rules: &Rules,
+        mistakes: &mut Vec<Mistake>,
+    ) -> Result<Self, Mistake> {
+        let root = yaml::parse(text)?;
+        let [given, written] = root.fields(["indices", "tests"], "tests: […]")?;
+        let mut indices = BTreeMap::new();
+        for (name, index) in entries(given, "planes: {documents: […]}")? {
+            indices.insert(name.text()?.to_owned(), read_index(name.text()?, index)?);
+        }
+        let written = written.map(Node::elements).filter(|tests| !tests.is_empty());
+        let written = written.ok_or_else(|| {
+            root.mistake(format!("the file has no test; add `tests: [{EXAMPLE}]`"))
+        })?;
+        let read = |test| read_test(test, rules).map_err(|mistake| mistakes.push(mistake)).ok();
+        let tests = written.into_iter().filter_map(read).collect();
+        Ok(Self {
+            name: path.display().to_string(),
+            indices: GivenIndices::new(indices, &rules.lookups).into(),
+            tests,
+        })
+    }
+}
+
+fn entries<'n>(map: Option<&'n Node>, example: &str) -> Result<Vec<(&'n Node, &'n Node)>, Mistake> {
+    map.map_or(Ok(Vec::new()), |map| map.entries(example))
+}
+
+fn texts(list: &Node) -> Result<Vec<String>, Mistake> {
+    list.elements().into_iter().map(|element| element.text().map(String::from)).collect()
+}
+
+fn read_index(name: &str, index: &Node) -> Result<GivenIndex, Mistake> {
+    let [documents, mappings, aliases] =
+        index.fields(["documents", "mappings", "aliases"], "documents: [{id: 1}]")?;
+    let mut given =
+        GivenIndex { aliases: aliases.map_or(Ok(Vec::new()), texts)?, ..GivenIndex::default() };
+    if let Some(node) = mappings {
+        let example = "properties: {id: {type: keyword}}";
+        let top_level = [
+            "properties",
+            "dynamic",
+            "dynamic_templates",
+            "date_detection",
+            "numeric_detection",
+            "dynamic_date_formats",
+            "runtime",
+            "enabled",
+            "_source",
+            "_routing",
+            "_meta",
+        ];
+        let [properties, ..] = node.fields(top_level, example)?;
+        entries(properties, example)?;
+        given.mappings = serde_json::from_str(&node.json)
+            .map_err(|error| node.mistake(format!("this is no mapping: {error}")))?;
+    }
+    for (node, document) in
+        documents.map(|list| read_documents(list, name)).transpose()?.into_iter().flatten()
+    {
+        if given.documents.iter().any(|other| other.id == document.id) {
+            return Err(node.mistake(format!(
+                "the id {} is taken; give each document its own `_id`",
+                document.id
+            )));
+        }
+        given.documents.push(document);
+    }
+    Ok(given)
+}
+
+/// A member such as `_id` stands for the hit's own. Without one, the id is the position, from 1.
+fn read_documents<'n>(
+    list: &'n Node,
+    index: &str,
+) -> Result<Vec<(&'n Node, GivenDocument)>, Mistake> {
+    let mut documents = Vec::new();
+    for (node, number) in list.elements().into_iter().zip(1..) {
+        let text = json_of(node)?;
+        let object = Json::parse(text).ok().filter(|json| json.shape() == Shape::Object);
+        let object = object.ok_or_else(|| {
+            node.mistake("a document is a map, as in `{id: 1}`, or a JSON object in quotes")
+        })?;
+        let (id, index) = (format!(r#""{number}""#), json::quote(index));
+        let (mut document, mut members) = (
+            GivenDocument { id, index, score: None, distance: None, source: String::new() },
+            Vec::new(),
+        );
+        for member in object.children() {
+            let value = member.value.original_text();
+            let as_string = || {
+                if Shape::of(value) == Shape::String {
+                    value.to_owned()
+                } else {
+                    json::quote(value)
+                }
+            };
+            match &*member.plain_name() {
+                "_id" => document.id = as_string(),
+                "_index" => document.index = as_string(),
+                "_score" => document.score = Some(value.to_owned()),
+                "_distance" => document.distance = Some(value.to_owned()),
+                _ => members.push(format!("{}:{value}", member.name)),
+            }
+        }
+        document.source = format!("{{{}}}", members.join(","));
+        documents.push((node, document));
+    }
+    Ok(documents)
+}
+
+/// Text stands for the JSON that it holds, and anything else for itself.
+fn json_of(node: &Node) -> Result<&str, Mistake> {
+    if node.shape() == Shape::String { node.text() } else { Ok(&node.json) }
+}
+
+/// `None` for null.
+fn bytes_of(node: &Node) -> Result<Option<Vec<u8>>, Mistake> {
+    Ok((node.shape() != Shape::Null).then_some(json_of(node)?.into()))
+}
+
+fn read_headers(map: Option<&Node>) -> Result<Vec<(String, Option<Vec<u8>>)>, Mistake> {
+    let header = |(name, value): (&Node, _)| Ok((name.text()?.to_owned(), bytes_of(value)?));
+    entries(map, "{tenant: north}")?.into_iter().map(header).collect()
+}
+
+fn read_test(test: &Node, rules: &Rules) -> Result<Test, Mistake> {
+    let names = [
+        "name",
+        "in",
+        "key",
+        "headers",
+        "topic",
+        "timestamp",
+        "hits",
+        "out",
+        "out_key",
+        "out_headers",
+        "topics",
+        "rejected",
+        "dropped",
+    ];
+    let [name, input, key, headers, topic, timestamp, hits, results @ ..] =
+        test.fields(names, EXAMPLE)?;
+    let missing =
+        |key: &str| test.mistake(format!("the test has no `{key}`; add it, as in `{EXAMPLE}`"));
+    let read_timestamp =
+        |node: &Node| config::timestamp(node.text()?).map_err(|fix| node.mistake(fix));
+    let record = OwnedRecord {
+        value: bytes_of(input.ok_or_else(|| missing("in"))?)?,
+        refusal: None,
+        key: key.map(bytes_of).transpose()?.flatten(),
+        headers: read_headers(headers)?,
+        topic: topic.map(Node::text).transpose()?.map(String::from),
+        timestamp: timestamp.map(read_timestamp).transpose()?,
+    };
+    let name = name.ok_or_else(|| missing("name"))?.text()?.to_owned();
+    Ok(Test {
+        name,
+        line: test.line,
+        record,
+        hits: read_hits(hits, rules)?,
+        expected: read_expected(test, results)?,
+    })
+}
+
+fn read_hits(
+    map: Option<&Node>,
+    rules: &Rules,
+) -> Result<BTreeMap<String, Vec<GivenDocument>>, Mistake> {
+    let mut hits = BTreeMap::new();
+    for (key, documents) in entries(map, "hits: {plane: [{model: A}]}")? {
+        let name = key.text()?;
+        let Some(lookup) = rules.lookups.iter().find(|lookup| lookup.name == name) else {
+            let hint = did_you_mean(name, rules.lookups.iter().map(|lookup| lookup.name.as_str()));
+            return Err(
+                key.mistake(format!("the configuration has no lookup named `{name}`{hint}"))
+            );
+        };
+        let documents = read_documents(documents, &lookup.index)?;
+        hits.insert(name.to_owned(), documents.into_iter().map(|(_, document)| document).collect());
+    }
+    Ok(hits)
+}
+
+fn read_expected(test: &Node, results: [Option<&Node>; 6]) -> Result<Expected, Mistake> {
+    let [out, key, headers, topics, rejected, dropped] = results;
+    let is_written = [out, key, headers, topics].iter().any(Option::is_some);
+    if [is_written, rejected.is_some(), dropped.is_some()]
+        .into_iter()
+        .filter(|is_given| *is_given)
+        .count()
+        != 1
+    {
+        return Err(test.mistake("say what becomes of the record in one way: `out` (with any of `out_key`, `out_headers` and `topics`), `rejected`, or `dropped`"));
+    }
+    if let Some(node) = dropped.filter(|node| node.json != "true") {
+        return Err(node.mistake("write `dropped: true`, or give `out` instead"));
+    }
+    let read_out = |node: &Node| match Json::parse(json_of(node)?) {
+        Ok(json) => Ok(json.original_text().to_owned()),
+        Err(error) => {
+            Err(node.mistake(format!("this text is not JSON: {error}; write the record as a map")))
+        }
+    };
+    let mut topics = topics.map(texts).transpose()?;
+    topics.iter_mut().for_each(|topics| topics.sort_unstable());
+    Ok(Expected {
+        out: out.map(read_out).transpose()?,
+        key: key.map(bytes_of).transpose()?,
+        headers: read_headers(headers)?,
+        topics,
+        rejected: rejected.map(read_kind).transpose()?,
+        dropped: dropped.is_some(),
+    })
+}
+
+fn read_kind(node: &Node) -> Result<Option<Kind>, Mistake> {
+    let name = node.text()?;
+    match Kind::ALL.into_iter().find(|kind| kind.name() == name) {
+        None if name != "true" => {
+            let kinds = Kind::ALL.map(Kind::name).join(", ");
+            Err(node.mistake(format!(
+                "`{name}` is no kind of rejection; write `true`, or one of {kinds}"
+            )))
+        }
+        kind => Ok(kind),
+    }
+}

@@ -1,0 +1,141 @@
+//! Runs a user's tests of a configuration, with no server.
+
+mod diff;
+mod file;
+mod yaml;
+
+use std::future::poll_fn;
+use std::sync::Arc;
+
+use tokio::runtime::Handle;
+
+pub use file::TestFile;
+
+use crate::budget::Budget;
+use crate::config::{Limits, TopicNames};
+use crate::enrich::{Chunk, Enricher, Fate};
+use crate::record::json;
+use crate::record::{Headers, OwnedRecord};
+use crate::rules::{Labels, Rules};
+use crate::search::{GivenIndices, Offline};
+use crate::telemetry::Metrics;
+use file::{Expected, Test};
+
+pub struct Job {
+    pub rules: Rules,
+    /// `None` without a `kafka` section.
+    pub topics: Option<TopicNames>,
+    pub limits: Limits,
+}
+
+impl Job {
+    /// Gives a line for each way in which the test fails.
+    pub async fn run(
+        &self,
+        test: &Test,
+        indices: &Arc<GivenIndices>,
+    ) -> anyhow::Result<Vec<String>> {
+        let mut record = test.record.clone();
+        record.topic = record.topic.or_else(|| self.topics.as_ref()?.inputs.first().cloned());
+        let record = Arc::new(record);
+        let answers = Arc::new(Offline { indices: indices.clone(), hits: test.hits.clone() });
+        let budget = Budget::new(self.limits.memory());
+        let enricher = Enricher::new(
+            &self.rules,
+            answers,
+            budget,
+            self.limits,
+            &Metrics::new()?,
+            Handle::current(),
+        );
+        let mut enrichment = Arc::new(enricher).start(record.clone());
+        Ok(match poll_fn(|context| enrichment.poll_chunk(context)).await {
+            Ok(chunk) => self.compare(&test.expected, &record, &chunk),
+            Err(undecided) => vec![undecided.to_string()],
+        })
+    }
+
+    fn compare(&self, expected: &Expected, record: &OwnedRecord, chunk: &Chunk) -> Vec<String> {
+        let fate = match chunk.fate(0) {
+            Fate::Rejected(rejection) if expected.is_rejected_as(rejection.kind) => {
+                return Vec::new();
+            }
+            Fate::Rejected(rejection) => format!("rejected as {rejection}"),
+            Fate::Dropped if expected.dropped => return Vec::new(),
+            Fate::Dropped => "dropped".to_owned(),
+            _ if expected.dropped || expected.rejected.is_some() => "written out".to_owned(),
+            Fate::Output(value) | Fate::Unmatched(value) => {
+                return self.compare_output(
+                    expected,
+                    record,
+                    value.or(record.value.as_deref()),
+                    chunk,
+                );
+            }
+        };
+        vec![format!("- the record is {}", expected.fate()), format!("+ the record is {fate}")]
+    }
+
+    fn compare_output(
+        &self,
+        expected: &Expected,
+        record: &OwnedRecord,
+        value: Option<&[u8]>,
+        chunk: &Chunk,
+    ) -> Vec<String> {
+        let no_labels = Labels::default();
+        let labels = chunk.labels(0).unwrap_or(&no_labels);
+        let as_json = |text: Option<&[u8]>| {
+            text.map_or("null".into(), |text| json::quote(&String::from_utf8_lossy(text)))
+        };
+        let mut lines = Vec::new();
+        if let Some(out) = &expected.out {
+            diff::compare("", out, &String::from_utf8_lossy(value.unwrap_or(b"null")), &mut lines);
+        }
+        if let Some(key) = &expected.key {
+            let found = labels.key.as_ref().map(String::as_bytes).or(record.key.as_deref());
+            diff::compare("key", &as_json(key.as_deref()), &as_json(found), &mut lines);
+        }
+        for (name, value) in &expected.headers {
+            let set = labels
+                .headers
+                .iter()
+                .rfind(|(own, _)| **own == **name)
+                .map(|(_, value)| value.as_bytes());
+            let found = set.or(record.last(name));
+            diff::compare(
+                &format!("header {name}"),
+                &as_json(value.as_deref()),
+                &as_json(found),
+                &mut lines,
+            );
+        }
+        if let Some(topics) = &expected.topics {
+            let found = self.topics_of(record, labels, matches!(chunk.fate(0), Fate::Unmatched(_)));
+            if found != *topics {
+                lines.extend([
+                    format!("- topics: {}", topics.join(", ")),
+                    format!("+ topics: {}", found.join(", ")),
+                ]);
+            }
+        }
+        lines
+    }
+
+    /// Sorted. Without a `kafka` section, the two usual topics go by the names of their settings.
+    fn topics_of(&self, record: &OwnedRecord, labels: &Labels, is_unmatched: bool) -> Vec<String> {
+        let usual = match (&self.topics, is_unmatched) {
+            (Some(TopicNames { unmatched: Some(topic), .. }), true)
+            | (Some(TopicNames { output: topic, .. }), _) => &topic.written,
+            (None, true) => "unmatched",
+            (None, false) => "output",
+        };
+        let routes = self.rules.output.as_ref().map_or(&[][..], |output| &output.routes);
+        let own = labels.route.map_or(usual, |route| &routes[route].topic);
+        let written = labels.copies.iter().map(|route| routes[*route].topic.as_str()).chain([own]);
+        let input = record.topic.as_deref().unwrap_or("{input}");
+        let mut topics: Vec<_> = written.map(|topic| topic.replace("{input}", input)).collect();
+        topics.sort_unstable();
+        topics
+    }
+}

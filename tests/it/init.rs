@@ -1,0 +1,96 @@
+//! `inlay init`.
+
+use serde_json::{Value, json};
+
+use crate::fixture::{Pipeline, Things, lines};
+use crate::flights::{FLIGHTS, Flights};
+use crate::framed::Framed;
+use crate::support::inlay::Inlay;
+use crate::support::process::Finished;
+use crate::support::search::Search;
+
+fn init(search: &Search, index: &str, more: &[&str], file: &str) -> Finished {
+    let arguments = ["init", "--url", &search.url, "--index", &search.name(index)];
+    Inlay::new(json!({})).file("in", file).execute(&[&arguments, more].concat(), "")
+}
+
+/// Gives its lookup.
+#[track_caller]
+fn assert_passes_check(printed: Finished, file: &str) -> Value {
+    let config = printed.exits(0).stdout.clone();
+    let source: &[&str] = if file.is_empty() { &[] } else { &["--file", "in"] };
+    let arguments = [&["check", "-c", "mine.yaml", "--sample", "1000"], source].concat();
+    let checked = Inlay::new(json!({}))
+        .file("mine.yaml", &config)
+        .file("in", file)
+        .execute(&arguments, "")
+        .exits(0);
+    assert!(checked.stdout.ends_with("a sample: 0 errors, 0 warnings.\n"), "{config}");
+    serde_yaml_ng::from_str::<Value>(&config).unwrap()["lookups"][0].clone()
+}
+
+#[test]
+fn it_finds_the_key_of_each_index_of_the_flights() {
+    let Flights { search, kafka, input } = &Flights::load();
+    let printed =
+        init(search, "planes", &["--topic", &input.name, "--brokers", &kafka.brokers], "");
+    assert!(printed.stdout.contains("# 696 of 842 values hit (82%)"), "{}", printed.stdout);
+    assert_eq!(assert_passes_check(printed, "")["coordinates"], json!(["/tailnum => tailnum"]));
+    for (index, coordinate) in [("airlines", "/carrier => carrier"), ("airports", "/dest => faa")] {
+        let printed = init(search, index, &["--file", "in"], FLIGHTS);
+        assert_eq!(assert_passes_check(printed, FLIGHTS)["coordinates"], json!([coordinate]));
+    }
+}
+
+#[test]
+fn it_finds_a_key_in_an_array_under_an_odd_name_and_beyond_the_documents_that_it_reads() {
+    let documents = (0..3000).map(|n| json!({"code": format!("P-{n}"), "weight": n % 7}));
+    let things = Things::holding(json!({}), documents);
+    let order = |n| json!({"count": 3, "line: #'s": [{"what": format!("P-{n}")}]}).to_string();
+    let list = |n| json!({"parts": [format!("P-{n}")]}).to_string();
+    for (file, each, coordinate) in [
+        (lines((2900..2920).map(order)), r"/'line: #\'s'[*]", "./what => code"),
+        (lines((2900..2920).map(list)), "/parts[*]", ". => code"),
+    ] {
+        let lookup =
+            assert_passes_check(init(&things.search, "things", &["--file", "in"], &file), &file);
+        assert_eq!(
+            (&lookup["each"], &lookup["coordinates"][0]),
+            (&json!(each), &json!(coordinate))
+        );
+    }
+}
+
+#[test]
+fn it_reads_avro_through_the_registry_and_asks_for_that_if_it_is_not_named() {
+    let job = Framed::new();
+    let Pipeline { things, kafka, input, .. } = &job.pipeline;
+    let schema = job.version(&[]);
+    job.send((0..20).map(|n| schema.frame(&json!({"k": format!("key-{n}")}))));
+    let topic = ["--topic", &input.name, "--brokers", &kafka.brokers];
+    init(&things.search, "things", &topic, "").exits(1).says("--registry");
+
+    let with_password = job.registry.url.replace("://", "://me:hunter2@");
+    let arguments = [&topic[..], &["--registry", &with_password]].concat();
+    let printed =
+        init(&things.search, "things", &arguments, "").says("input.enriched` does not exist");
+    assert!(!printed.stdout.contains("hunter2"));
+    kafka.create("input.enriched", 1);
+    assert_eq!(assert_passes_check(printed, "")["coordinates"], json!(["/k => k"]));
+}
+
+#[test]
+fn with_nothing_to_go_on_it_says_so_in_a_sentence() {
+    let Pipeline { things, kafka, input, .. } = &Pipeline::new(1);
+    things.search.create("empty", json!({}));
+    let (topic, file) = (["--topic", &input.name, "--brokers", &kafka.brokers], ["--file", "in"]);
+    for (index, source, records, code, sentence) in [
+        ("things", &topic[..], "", 1, "there are no records in the topic"),
+        ("things", &file, "a,b\n", 1, "no record of in is a JSON object"),
+        ("things", &file, r#"{"k":"other"}"#, 1, "no value of the 1 records"),
+        ("empty", &file, r#"{"k":"key-1"}"#, 1, "has no documents"),
+        ("absent", &file, r#"{"k":"key-1"}"#, 2, "does not exist"),
+    ] {
+        init(&things.search, index, source, records).exits(code).says(sentence).prints("");
+    }
+}
