@@ -62,6 +62,8 @@ enum Command {
 
 /// Runs the command on this process's command line.
 pub fn main() -> ExitCode {
+    // First, since this keeps OpenSSL from freeing its state at exit, while Kafka's threads may still use it.
+    openssl::init();
     let Cli { config, command } = Cli::parse();
     let result = match command {
         Command::Init(arguments) => init::run(&arguments),

@@ -19,7 +19,21 @@ impl<'a> Bytes<'a> {
         Ok(*taken)
     }
 
+    #[inline]
     pub fn varint(&mut self) -> Result<u64, Flaw> {
+        // Nearly all have one byte or two.
+        let (number, rest) = match self.0 {
+            [only @ ..0x80, rest @ ..] => (u64::from(*only), rest),
+            [low, high @ ..0x80, rest @ ..] => {
+                (u64::from(low & 0x7f) | u64::from(*high) << 7, rest)
+            }
+            _ => return self.long_varint(),
+        };
+        self.0 = rest;
+        Ok(number)
+    }
+
+    fn long_varint(&mut self) -> Result<u64, Flaw> {
         let mut number = 0;
         for shift in (0..64).step_by(7) {
             let [byte] = self.array()?;
@@ -34,6 +48,7 @@ impl<'a> Bytes<'a> {
         Err(Flaw::invalid("a number has over 64 bits"))
     }
 
+    #[inline]
     pub fn zigzag(&mut self) -> Result<i64, Flaw> {
         self.varint().map(unzigzag)
     }

@@ -25,6 +25,8 @@ use crate::telemetry::{Metrics, Throttle};
 
 /// How long a revoke or a shutdown waits for the broker to acknowledge what was sent.
 const SETTLE_TIMEOUT: Duration = Duration::from_secs(8);
+/// Records that wait for the brokers take one part in so many of the window. More would only queue.
+const SENT_SHARE: usize = 4;
 
 pub struct Pipeline {
     inputs: Inputs,
@@ -214,7 +216,7 @@ impl Pipeline {
     /// Sends what is ready of the lane's oldest batch. Returns whether there was any.
     fn send(&mut self, lane: Lane) -> Result<bool, WriteError> {
         let Output::Working(sink) = &mut self.output else { return Ok(false) };
-        if self.window.sent_bytes() >= self.max_bytes
+        if self.window.sent_bytes() >= self.max_bytes.div_ceil(SENT_SHARE)
             || sink.is_commit_due()
             || self.caution.awaits_commit()
         {

@@ -15,7 +15,8 @@ pub struct Copied(Arc<str>);
 
 impl Copied {
     pub fn values(&self) -> impl Iterator<Item = Option<&str>> {
-        self.0.split('\n').map(|line| (!line.is_empty()).then_some(line))
+        // The lines are short, so a search by `char` costs more to set up than it saves.
+        self.0.split(['\n']).map(|line| (!line.is_empty()).then_some(line))
     }
 
     /// Roughly the memory that it takes.

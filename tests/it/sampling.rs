@@ -39,6 +39,7 @@ fn a_sample_is_the_newest_records_and_leaves_no_trace() {
 #[test]
 fn a_useless_job_is_warned_of_with_its_likely_cause() {
     let mut definition = k_mapped_as(json!({"type": "keyword"}));
+    definition["mappings"]["properties"]["v"] = json!({"type": "long"});
     definition["mappings"]["dynamic"] = json!(false);
     let things = Things::holding(definition.clone(), [json!({"k": "AA", "v": 1, "model": "M"})]);
     things.search.create("empty", definition);
@@ -139,6 +140,15 @@ fn explain_takes_a_record_from_kafka_with_all_that_surrounds_it() {
     at("t:0:0").exits(2).says("did you mean");
     at(":0").exits(2).says("TOPIC:PARTITION:OFFSET");
     assert_eq!(pipeline.committed(), 0);
+}
+
+#[test]
+fn a_command_that_ends_while_its_client_starts_up_does_not_crash() {
+    let pipeline = Pipeline::new(1);
+    let inlay = pipeline.inlay();
+    for _ in 0..20 {
+        inlay.execute(&["explain", "--at", "absent:0:0"], "").exits(2);
+    }
 }
 
 #[test]

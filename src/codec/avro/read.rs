@@ -4,7 +4,7 @@ use crate::codec::derive::Derived;
 use crate::codec::flaw::Flaw;
 use crate::codec::reading::Reading;
 use crate::codec::scalar::{Meaning, Raw, Scalar, Wire, check_decimal};
-use crate::codec::schema::{Record, Type, TypeId};
+use crate::codec::schema::{Record, Schema, Type, TypeId};
 use crate::codec::wire::{Bytes, utf8};
 
 /// Leaves out the fields that `derived` hides.
@@ -77,12 +77,32 @@ fn record(
     let was_muted = reading.is_muted;
     for (position, field) in record.fields().iter().enumerate() {
         reading.is_muted = was_muted || hidden.get(position) == Some(&true);
+        if reading.is_muted
+            && let Some(rest) = after_integer(reading.schema, bytes.0, field.ty)
+        {
+            bytes.0 = rest;
+            continue;
+        }
         reading.begin_member(field.name.quoted());
         value(reading, bytes, field.ty).map_err(|flaw| flaw.below(field.name.plain()))?;
     }
     reading.is_muted = was_muted;
     reading.close("}");
     Ok(())
+}
+
+/// What follows a sound integer, if that is what comes. Most fields that no path reads are such.
+fn after_integer<'a>(schema: &Schema, bytes: &'a [u8], mut ty: TypeId) -> Option<&'a [u8]> {
+    let mut bytes = Bytes(bytes);
+    if let Type::Union(branches) = &schema[ty] {
+        ty = branches[branch(&mut bytes, branches).ok()?];
+    }
+    match &schema[ty] {
+        Type::Scalar(Scalar { wire: Wire::Sint32, .. }) => _ = int(&mut bytes).ok()?,
+        Type::Scalar(Scalar { wire: Wire::Sint64, .. }) => _ = bytes.varint().ok()?,
+        _ => return None,
+    }
+    Some(bytes.0)
 }
 
 /// Reads the position of a union's branch.

@@ -60,10 +60,15 @@ pub fn split<'a>(message: &'a [u8], effort: &mut Effort) -> Result<Entries<'a>, 
     Ok(entries)
 }
 
+#[inline]
 pub fn next<'a>(bytes: &mut Bytes<'a>) -> Result<Entry<'a>, Flaw> {
     let start = bytes.0;
     let (number, wire_type) = tag(bytes)?;
-    let payload = payload(bytes, wire_type)?;
+    let value = bytes.0;
+    let payload = match wire_type {
+        VARINT => bytes.varint().map(|_| bytes.since(value))?,
+        _ => payload(bytes, wire_type)?,
+    };
     Ok(Entry { number, wire_type, whole: bytes.since(start), payload })
 }
 
@@ -132,6 +137,7 @@ pub fn payload<'a>(bytes: &mut Bytes<'a>, wire_type: u8) -> Result<&'a [u8], Fla
     }
 }
 
+#[inline]
 fn tag(bytes: &mut Bytes<'_>) -> Result<(u32, u8), Flaw> {
     let tag = bytes.varint()?;
     match tag >> 3 {

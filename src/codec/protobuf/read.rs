@@ -32,11 +32,28 @@ fn message(
     let (count, was_muted) = (all.len(), reading.is_muted);
     entries::drop_cleared(&mut all, record);
     entries::sort(&mut all);
+    let mut after_last = &all[..];
     for (position, field) in record.fields().iter().enumerate() {
         reading.step()?;
-        let own = entries::of_number(&all, field.number);
+        // Fields are mostly declared in the order of their numbers.
+        let own = match after_last {
+            [next, ..] if next.number == field.number => {
+                let count =
+                    after_last.iter().take_while(|entry| entry.number == field.number).count();
+                after_last.split_off(..count).unwrap_or_default()
+            }
+            _ => entries::of_number(&all, field.number),
+        };
+        reading.is_muted = was_muted || hidden.get(position) == Some(&true);
+        // Splitting has already checked a varint.
+        let is_varint = |wire_type| wire_type == VARINT;
+        if reading.is_muted
+            && is_varint(wire_type_of(&reading.schema[field.ty]))
+            && own.iter().all(|entry| is_varint(entry.wire_type))
+        {
+            continue;
+        }
         if !own.is_empty() || field.presence == Presence::Implicit {
-            reading.is_muted = was_muted || hidden.get(position) == Some(&true);
             reading.begin_member(field.name.quoted());
             field_value(reading, own, field.ty).map_err(|flaw| flaw.below(field.name.plain()))?;
         }
