@@ -60,7 +60,7 @@ fn it_shows_the_flights_job() {
         .set("lookups/0/cache", json!({}))
         .set("lookups/1/preload/follow", "1s")
         .start();
-    let browser = Browser::start(1020, 900);
+    let browser = Browser::start(1020, 1000);
     let shown = || text(&browser.evaluate("document.body.innerText")).replace('\t', " ");
     worker.wait_until("the whole day", || {
         browser.open(&format!("http://{}/", worker.address()));
