@@ -109,7 +109,7 @@ fn check_servers(
         if let Some((report, warnings)) = findings.note("--sample", tried) {
             findings.checked.push("a sample");
             findings.problems.warnings.extend(warnings);
-            io::stdout().write_all(report.as_bytes())?;
+            super::print_if_read(&report)?;
         }
     }
     Ok(())
@@ -173,18 +173,17 @@ fn try_sample(
 }
 
 fn report(Findings { problems, unreachable, checked }: &Findings) -> io::Result<()> {
-    let mut stderr = io::stderr();
-    problems
-        .errors
-        .iter()
-        .chain(unreachable)
-        .try_for_each(|problem| writeln!(stderr, "error: {problem}"))?;
-    problems.warnings.iter().try_for_each(|problem| writeln!(stderr, "warning: {problem}"))?;
+    let errors = problems.errors.iter().chain(unreachable).map(|problem| ("error", problem));
+    for (level, problem) in
+        errors.chain(problems.warnings.iter().map(|problem| ("warning", problem)))
+    {
+        let _ = writeln!(io::stderr(), "{level}: {problem}");
+    }
     let count =
         |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let (errors, warnings) = (
         count(problems.errors.len() + unreachable.len(), "error"),
         count(problems.warnings.len(), "warning"),
     );
-    writeln!(io::stdout(), "Checked {}: {errors}, {warnings}.", checked.join(", "))
+    super::print_if_read(&format!("Checked {}: {errors}, {warnings}.\n", checked.join(", ")))
 }

@@ -11,7 +11,7 @@ use clap::builder::PossibleValuesParser;
 use serde::Serialize;
 
 use super::setup::Setup;
-use crate::config::{Problem, Problems, Start};
+use crate::config::{self, Problem, Problems, Start};
 use crate::enrich;
 use crate::kafka::{Consumed, Origin};
 use crate::record::{Kind, OwnedRecord};
@@ -49,7 +49,11 @@ fn since(text: &str) -> Result<i64, &'static str> {
 }
 
 pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let mut setup = Setup::load(config)?;
+    let (mut config, problems) = config::load(config)?;
+    // So that the search cluster's secrets need not be at hand.
+    (config.elasticsearch, config.lookups, config.output) =
+        (Default::default(), Vec::new(), Some(Default::default()));
+    let mut setup = Setup::new(config, problems)?;
     let registry = setup.take_registry_to_read();
     let unset = || {
         Problems::from(Problem::new(
@@ -57,14 +61,16 @@ pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
             "is not set, so there are no dead letters to read",
         ))
     };
-    let destination = setup.kafka_for(COMMAND)?.names.dead_letter.as_ref().ok_or_else(unset)?;
+    let names = &setup.kafka_for(COMMAND)?.names;
+    let destination = names.dead_letter.as_ref().ok_or_else(unset)?;
     let mut reader = setup.reader(COMMAND)?;
-    let topics = match destination.depends_on_input() {
-        true => {
-            reader.topics().filter(|topic| destination.may_be(topic)).map(String::from).collect()
-        }
-        false => vec![destination.written.clone()],
-    };
+    let mut topics = vec![destination.written.clone()];
+    if destination.depends_on_input() {
+        let inputs = names.inputs_among(reader.topics());
+        let is_own =
+            |topic: &&str| inputs.iter().any(|input| destination.for_input(input) == *topic);
+        topics = reader.topics().filter(is_own).map(String::from).collect();
+    }
 
     let (mut causes, mut unlisted, mut size) = (Causes::default(), Vec::new(), 0);
     for topic in &topics {
@@ -164,7 +170,7 @@ struct Line<'a> {
     source: Option<&'a Origin<String>>,
     /// The key and the record, each as text, in Base64, or both.
     #[serde(flatten)]
-    contents: BTreeMap<&'static str, String>,
+    contents: BTreeMap<String, String>,
 }
 
 fn list(mut all: Vec<Consumed>, registry: Option<&Registry>, setup: &Setup) -> anyhow::Result<()> {
@@ -182,19 +188,9 @@ fn list(mut all: Vec<Consumed>, registry: Option<&Registry>, setup: &Setup) -> a
         });
     let mut out = io::BufWriter::new(io::stdout().lock());
     for ((consumed, record), view) in all.iter().zip(&records).zip(texts) {
-        let mut contents = BTreeMap::from_iter(view.map(|view| ("record", view)));
-        for (bytes, name, encoded_name) in
-            [(&record.key, "key", "key_base64"), (&record.value, "record", "record_base64")]
-        {
-            match bytes.as_deref().map(|bytes| (bytes, str::from_utf8(bytes))) {
-                Some((_, Ok(text)))
-                    if *contents.entry(name).or_insert_with(|| text.into()) == text => {}
-                Some((bytes, _)) => {
-                    _ = contents.insert(encoded_name, BASE64_STANDARD.encode(bytes))
-                }
-                None => {}
-            }
-        }
+        let mut contents = BTreeMap::new();
+        add_content(&mut contents, "key", record.key.as_deref(), None);
+        add_content(&mut contents, "record", record.value.as_deref(), view);
         let letter = consumed.letter.as_ref();
         let line = Line {
             at: consumed.place(),
@@ -208,4 +204,22 @@ fn list(mut all: Vec<Consumed>, registry: Option<&Registry>, setup: &Setup) -> a
         writeln!(out, "{}", serde_json::to_string(&line)?)?;
     }
     Ok(out.flush()?)
+}
+
+/// `view` is what the bytes decode to, if that is known. They are given in Base64 unless the text is just them.
+fn add_content(
+    contents: &mut BTreeMap<String, String>,
+    name: &str,
+    bytes: Option<&[u8]>,
+    view: Option<String>,
+) {
+    let Some(bytes) = bytes else { return };
+    // A frame starts with a zero byte, and can be valid UTF-8 by chance.
+    let text = view
+        .or_else(|| String::from_utf8(bytes.into()).ok())
+        .filter(|text| !text.starts_with('\0'));
+    if text.as_ref().is_none_or(|text| text.as_bytes() != bytes) {
+        contents.insert(format!("{name}_base64"), BASE64_STANDARD.encode(bytes));
+    }
+    contents.extend(text.map(|text| (name.to_owned(), text)));
 }

@@ -47,9 +47,11 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         has_output: true,
         has_dead_letter: true,
     });
+    let mut unused = Vec::from_iter(topics.is_none().then_some("kafka"));
+    unused.extend(servers.registry.is_none().then_some("schema_registry"));
     // With an `output`, a configuration needs no lookup.
     let (config, problems) =
-        config::load_text(&(servers.print(topics) + "output: {}"), "the arguments")?;
+        config::load_text(&(servers.print(topics) + "output: {}"), "the arguments", &unused)?;
     let mut setup = Setup::new(config, problems)?;
 
     let sample = match (&arguments.file, &mut topics) {
@@ -97,6 +99,10 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         records.len()
     );
     write!(io::stdout(), "{heading}\n\n{sections}{lookup}")?;
+    if url != arguments.url || registry != arguments.registry {
+        let fix = "add `username` to its section, and `password_file` or a variable such as INLAY__ELASTICSEARCH__PASSWORD";
+        writeln!(io::stderr(), "warning: the credentials in a URL were not printed; {fix}")?;
+    }
     if let Some(TopicPlan { input, has_output: false, .. }) = topics {
         let output = format!("{input}{}", TopicPlan::OUTPUT_SUFFIX);
         writeln!(

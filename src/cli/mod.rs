@@ -88,6 +88,14 @@ fn print(text: &[u8]) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// For a command whose exit code is its verdict, which a closed pipe must not change.
+fn print_if_read(text: &str) -> io::Result<()> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}
+
 fn report(error: &anyhow::Error) -> ExitCode {
     // Whoever closed the pipe, such as `head`, has all that they wanted.
     if error

@@ -1,6 +1,6 @@
 //! `inlay test`.
 
-use std::io::{self, Write};
+use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -27,7 +27,7 @@ pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
 
     let (job, runtime) =
         (Job { rules, topics, limits: config.limits }, tokio::runtime::Runtime::new()?);
-    let (mut out, mut passed, mut failed) = (io::stdout(), 0, 0);
+    let (mut out, mut passed, mut failed) = (String::new(), 0, 0);
     for file in &files {
         for test in &file.tests {
             let differences = runtime.block_on(job.run(test, &file.indices))?;
@@ -42,5 +42,6 @@ pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
         }
     }
     writeln!(out, "{passed} passed, {failed} failed.")?;
+    super::print_if_read(&out)?;
     Ok(if failed == 0 { ExitCode::SUCCESS } else { super::FAILED.into() })
 }

@@ -36,17 +36,20 @@ pub fn load(path: &Path) -> Result<(Config, Problems), Problems> {
             "cannot read the configuration: {error}; name a UTF-8 file with --config"
         ))
     })?;
-    load_text(&text, &path.display().to_string())
+    load_text(&text, &path.display().to_string(), &[])
 }
 
-/// `name` is where the text came from.
-pub fn load_text(text: &str, name: &str) -> Result<(Config, Problems), Problems> {
+/// `name` is where the text came from. `unused` are sections that the environment must not bring in.
+pub fn load_text(text: &str, name: &str, unused: &[&str]) -> Result<(Config, Problems), Problems> {
     let about_file = |message: String| Problem::new(name, message);
     if let Some(variable) = lookup_variables().next() {
         let message = "lookups cannot be overridden from the environment; change them in the file, and unset this";
         return Err(Problem::new(variable, message).into());
     }
-    let loaded = read_tree(text).map(read_config);
+    let loaded = read_tree(text).map(|mut tree| {
+        tree.retain(|section, _| !unused.contains(&section.as_str()));
+        read_config(tree)
+    });
     let has_errors = !loaded.as_ref().is_ok_and(|(_, problems)| problems.errors.is_empty());
     // The other errors would only be its consequences.
     if has_errors && let Some(message) = spelling::no_break_space(text) {

@@ -82,7 +82,7 @@ impl Examined<'_> {
                 lacks_a_path = true;
             }
         }
-        if hits == 0 && counts.records > 0 && !lacks_a_path {
+        if hits == 0 && counts.records > 0 && (!lacks_a_path || !counts.missed_keys.is_empty()) {
             warn("", format!("`{}` never hits: {}", lookup.name, self.why_no_hit().await?));
         }
         for (number, copy) in lookup.copies.iter().enumerate() {

@@ -101,8 +101,9 @@ impl Reader {
         let (mut kept, mut size) = (BTreeMap::new(), 0);
         for (position, topic) in topics.iter().enumerate() {
             let mut unread = self.offsets(topic)?;
-            let (mut look_back, mut found) = (count.min(i32::MAX as usize) as i64, 0);
-            while found < count && unread.iter().any(|offsets| !offsets.is_empty()) {
+            let (mut look_back, mut found) =
+                (count.min(i32::MAX as usize) as i64, vec![0; unread.len()]);
+            while unread.iter().any(|offsets| !offsets.is_empty()) {
                 let mut wanted = Vec::new();
                 for offsets in &mut unread {
                     let start = offsets.start.max(offsets.end.saturating_sub(look_back));
@@ -110,7 +111,8 @@ impl Reader {
                 }
                 self.read(topic, &wanted, |consumed| {
                     if consumed.record.value.is_some() {
-                        (found, size) = (found + 1, size + consumed.record.size());
+                        found[consumed.partition as usize] += 1;
+                        size += consumed.record.size();
                         kept.insert(
                             (consumed.timestamp, position, consumed.partition, consumed.offset),
                             consumed,
@@ -121,6 +123,11 @@ impl Reader {
                     }
                     Ok(())
                 })?;
+                for (offsets, _) in
+                    unread.iter_mut().zip(&found).filter(|(_, found)| **found >= count)
+                {
+                    offsets.end = offsets.start;
+                }
                 look_back = look_back.saturating_mul(LOOK_BACK_GROWTH);
             }
         }

@@ -60,7 +60,10 @@ impl Profile {
             for name in mapping.names() {
                 let is_sub_field = mapping.parents(name).any(|parent| parent.hides_members());
                 let may_be_key = Field::find(mapping, name, true).is_some_and(|field| {
-                    matches!(field.class, Class::Keyword | Class::Integer(_) | Class::Ip)
+                    mapping
+                        .get(&field.target)
+                        .is_some_and(|target| target.parameters["index"] != false)
+                        && matches!(field.class, Class::Keyword | Class::Integer(_) | Class::Ip)
                 });
                 if may_be_key && !is_sub_field {
                     fields.entry(name).or_insert_with(|| texts_of(&documents, name));

@@ -8,7 +8,7 @@ use crate::helm::{self, Release};
 pub fn with_scram() -> Value {
     let mut values = json!({"config": config("at_least_once"), "keda": {"enabled": true}});
     values["config"]["kafka"]["properties"] = json!({
-        "security.protocol": "SASL_SSL",
+        "security_protocol": "SASL_SSL",
         "sasl.mechanism": "SCRAM-SHA-512",
         "sasl.username": "me",
         "ssl.ca.location": "/secrets/cluster/ca.crt",

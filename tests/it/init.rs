@@ -11,7 +11,8 @@ use crate::support::search::Search;
 
 fn init(search: &Search, index: &str, more: &[&str], file: &str) -> Finished {
     let arguments = ["init", "--url", &search.url, "--index", &search.name(index)];
-    Inlay::new(json!({})).file("in", file).execute(&[&arguments, more].concat(), "")
+    let inlay = Inlay::new(json!({})).env("INLAY__KAFKA__PROPERTIES__CLIENT_RACK", "a");
+    inlay.file("in", file).execute(&[&arguments, more].concat(), "")
 }
 
 /// Gives its lookup.
@@ -44,8 +45,10 @@ fn it_finds_the_key_of_each_index_of_the_flights() {
 
 #[test]
 fn it_finds_a_key_in_an_array_under_an_odd_name_and_beyond_the_documents_that_it_reads() {
+    let unsearchable = json!({"type": "keyword", "index": false, "doc_values": false});
     let documents = (0..3000).map(|n| json!({"code": format!("P-{n}"), "weight": n % 7}));
-    let things = Things::holding(json!({}), documents);
+    let things =
+        Things::holding(json!({"mappings": {"properties": {"what": unsearchable}}}), documents);
     let order = |n| json!({"count": 3, "line: #'s": [{"what": format!("P-{n}")}]}).to_string();
     let list = |n| json!({"parts": [format!("P-{n}")]}).to_string();
     for (file, each, coordinate) in [
@@ -74,7 +77,7 @@ fn it_reads_avro_through_the_registry_and_asks_for_that_if_it_is_not_named() {
     let arguments = [&topic[..], &["--registry", &with_password]].concat();
     let printed =
         init(&things.search, "things", &arguments, "").says("input.enriched` does not exist");
-    assert!(!printed.stdout.contains("hunter2"));
+    assert!(!printed.stdout.contains("hunter2") && printed.stderr.contains("were not printed"));
     kafka.create("input.enriched", 1);
     assert_eq!(assert_passes_check(printed, "")["coordinates"], json!(["/k => k"]));
 }

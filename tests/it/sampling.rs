@@ -68,6 +68,7 @@ fn a_useless_job_is_warned_of_with_its_likely_cause() {
             json!("$.modle => /m"),
             "no hit has a value at `$.modle`; did you mean `$.model`?",
         ),
+        ("lookups/0/coordinates", json!("coalesce(/low, /reg) => k"), "`toUpperCase(…)`"),
         ("lookups/0/when", json!("/k = 'ZZ'"), "`when` is false for every record"),
         ("lookups/0/index", json!(things.search.name("empty")), "empty` has no document"),
         ("lookups/0/filter", json!({"term": {"k": "ZZ"}}), "has no document that passes `filter`"),
@@ -140,6 +141,27 @@ fn explain_takes_a_record_from_kafka_with_all_that_surrounds_it() {
     at("t:0:0").exits(2).says("did you mean");
     at(":0").exits(2).says("TOPIC:PARTITION:OFFSET");
     assert_eq!(pipeline.committed(), 0);
+}
+
+#[test]
+fn the_last_record_is_found_behind_tombstones() {
+    let pipeline = Pipeline::new(2);
+    let tombstone = Record::default().with_key("gone").at(3000).on(0);
+    pipeline.send([numbered(1).at(1000).on(1), numbered(2).at(2000).on(0), tombstone]);
+    assert_shows(pipeline.inlay().execute(&["explain", "--last"], ""), &[r#""v":2"#]);
+}
+
+#[test]
+fn dead_letters_are_only_those_of_the_jobs_own_inputs_and_need_no_search_cluster() {
+    let pipeline = Pipeline::new(1);
+    for (topic, key) in [("input.dead", "\0own"), ("other.dead", "other")] {
+        let topic = pipeline.kafka.create(topic, 1);
+        pipeline.kafka.producer(&[]).send(&topic, [Record::new("x").with_key(key)]);
+    }
+    let inlay = (pipeline.inlay().set("kafka/dead_letter", "{input}.dead"))
+        .set("elasticsearch/api_key_file", "/absent");
+    let listed = parse(&inlay.execute(&["dead-letters", "--list"], "").exits(0).stdout);
+    assert_eq!((&listed["key"], &listed["key_base64"]), (&Value::Null, &json!("AG93bg==")));
 }
 
 #[test]

@@ -89,6 +89,20 @@ fn what_only_a_server_can_decide_needs_hits() {
 }
 
 #[test]
+fn a_part_number_is_no_date_and_a_lower_case_normalizer_is_matched() {
+    let normalized = "mappings: {properties: {k: {type: keyword, normalizer: lowercase}}},";
+    for (mappings, stored, key) in [("", "1234-56", "1234-56"), (normalized, "Ab", "aB")] {
+        let indices =
+            format!("indices: {{things: {{{mappings} documents: [{{k: {stored}, v: 1}}]}}}}");
+        run(
+            job(),
+            format!("{indices}\ntests: [{{name: t, in: {{k: {key}}}, out: {{k: {key}, v: 1}}}}]"),
+        )
+        .exits(0);
+    }
+}
+
+#[test]
 fn a_mistake_gets_its_line_and_its_fix() {
     let laughs: String = (1..40).map(|n| format!("- &a{n} [*a{0}, *a{0}]\n", n - 1)).collect();
     for (file, message) in [

@@ -8,6 +8,7 @@ use crate::record::json::{Json, Shape};
 
 /// These bound the work on a record that is very deep, wide or long.
 const MOST_STEPS: usize = 8;
+const LONGEST_PATH: usize = 512;
 const MOST_MEMBERS: usize = 1000;
 const MOST_ELEMENTS: usize = 10;
 
@@ -33,7 +34,9 @@ pub fn visit_values(start: &Json<'_>, prefix: &str, visit: &mut impl FnMut(&str,
             node.children().iter().take(if is_array { MOST_ELEMENTS } else { MOST_MEMBERS })
         {
             let step = if is_array { "[*]".to_owned() } else { spell_member(&child.plain_name()) };
-            left.push_back((&child.value, format!("{path}{step}"), steps + 1));
+            if path.len() + step.len() <= LONGEST_PATH {
+                left.push_back((&child.value, format!("{path}{step}"), steps + 1));
+            }
         }
     }
 }

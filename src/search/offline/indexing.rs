@@ -14,8 +14,9 @@ use crate::search::plan::{
 use crate::search::remember::Row;
 
 /// Text that a server may take for a date, when it is a field's first value.
-static DATE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^\d{4}[-/]\d\d([-/]\d\d([T ].*)?)?$").expect("a valid pattern"));
+static DATE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^\d{4}[-/](0[1-9]|1[0-2])([-/]\d\d([T ].*)?)?$").expect("a valid pattern")
+});
 
 /// The given mapping, with a dynamic one for each field that the lookup uses and that it lacks.
 pub fn mapping_of(index: &GivenIndex, lookup: &Lookup) -> Result<Mapping, String> {
@@ -38,7 +39,9 @@ pub fn mapping_of(index: &GivenIndex, lookup: &Lookup) -> Result<Mapping, String
         }
         mappings["properties"][name] = dynamic_definition(first);
     }
-    let mapping = Mapping::read(&mappings);
+    let mut mapping = Mapping::read(&mappings);
+    // A test has no settings that could define another of this name.
+    mapping.lower_case_normalizers.insert("lowercase".into());
     let copies_into_others =
         mapping.definitions().any(|field| !field.parameters["copy_to"].is_null());
     if copies_into_others { Err("`mappings` has `copy_to`".into()) } else { Ok(mapping) }

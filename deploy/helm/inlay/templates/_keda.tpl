@@ -4,7 +4,12 @@
      `properties`. A value that comes from a Secret or a ConfigMap is its whole entry of `env`, and so a map. */}}
 {{- define "inlay.effectiveKafka" -}}
 {{- $kafka := include "inlay.kafka" . | fromYaml -}}
-{{- $sections := dict "properties" ($kafka.properties | default dict) "consumer" ($kafka.consumer | default dict) -}}
+{{- $sections := dict "properties" dict "consumer" dict -}}
+{{- range $name, $section := $sections -}}
+  {{- range $property, $value := get $kafka $name | default dict -}}
+    {{- $_ := set $section (replace "_" "." $property) $value -}}
+  {{- end -}}
+{{- end -}}
 {{- range .Values.env -}}
   {{- $path := lower .name | splitList "__" -}}
   {{- $value := hasKey . "valueFrom" | ternary . .value -}}

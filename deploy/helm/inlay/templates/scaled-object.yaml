@@ -18,7 +18,7 @@
 
 {{- /* With no topic, KEDA takes all that the group has offsets for. */ -}}
 {{- $topics := list "" -}}
-{{- if and $kafka.input (not (kindIs "map" $kafka.input)) (not (contains "^" (toString $kafka.input))) -}}
+{{- if and $kafka.input (not .Values.keda.metadata.topic) (not (kindIs "map" $kafka.input)) (not (contains "^" (toString $kafka.input))) -}}
   {{- $topics = join "," $kafka.input | nospace | splitList "," -}}
 {{- end -}}
 

@@ -33,6 +33,9 @@ public final class Batched {
 
     private void enrich(List<JsonNode> records) {
         var keys = records.stream().map(lookup::keyOf).filter(Objects::nonNull).toList();
+        if (keys.isEmpty()) {
+            return;
+        }
         var excerpts = cache == null
                 ? search.many(lookup, new HashSet<>(keys))
                 : cache.getAll(keys, missing -> search.many(lookup, missing));
