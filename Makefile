@@ -5,6 +5,9 @@ COMPILE_JAVA := mvn --batch-mode --quiet --file bench/java compile
 
 # Most tests wait for a server or a timeout, so more run at once than a small machine has cores.
 export RUST_TEST_THREADS ?= 4
+# A server that lives for one run of the tests would spend more on optimising its code than it gains.
+test test-deploy test-versions: export KAFKA_OPTS ?= -XX:TieredStopAtLevel=1
+test test-deploy test-versions: export SEARCH_OPTS ?= -XX:TieredStopAtLevel=1
 
 .PHONY: help demo test test-deploy test-memory test-versions chaos fuzz bench lint up down
 

@@ -10,7 +10,7 @@ use super::sample::{self, Sample};
 use super::setup::Setup;
 use crate::config::{Limits, Problem, Problems};
 use crate::enrich::{DryRun, explain};
-use crate::record::OwnedRecord;
+use crate::record::{OwnedHeader, OwnedRecord};
 use crate::search::Purpose;
 
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ pub struct Arguments {
     key: Option<String>,
     /// A Kafka header, for kafkaHeader()
     #[arg(long = "header", value_name = "NAME=VALUE", value_parser = header, conflicts_with_all = ["at", "last"])]
-    headers: Vec<(String, Option<Vec<u8>>)>,
+    headers: Vec<OwnedHeader>,
     /// The record's topic, for kafkaTopic()
     #[arg(long, conflicts_with = "at")]
     topic: Option<String>,
@@ -38,7 +38,7 @@ pub struct Arguments {
     timestamp: Option<i64>,
 }
 
-fn header(text: &str) -> Result<(String, Option<Vec<u8>>), &'static str> {
+fn header(text: &str) -> Result<OwnedHeader, &'static str> {
     let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
     Ok((name.to_owned(), Some(value.into())))
 }

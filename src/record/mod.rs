@@ -9,7 +9,7 @@ mod scan;
 mod tail;
 mod value_type;
 
-pub use owned::OwnedRecord;
+pub use owned::{OwnedHeader, OwnedRecord};
 pub use rejection::{Kind, Rejection};
 pub use scan::scan;
 pub use tail::{Addition, Tail, Written};

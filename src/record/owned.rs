@@ -2,6 +2,9 @@
 
 use super::{Envelope, Headers, Rejection};
 
+/// A name, and a value unless that is null.
+pub type OwnedHeader = (String, Option<Vec<u8>>);
+
 #[derive(Clone, Default)]
 pub struct OwnedRecord {
     /// `None` for a tombstone.
@@ -9,7 +12,7 @@ pub struct OwnedRecord {
     /// Given if its reader already refused it.
     pub refusal: Option<Box<Rejection>>,
     pub key: Option<Vec<u8>>,
-    pub headers: Vec<(String, Option<Vec<u8>>)>,
+    pub headers: Vec<OwnedHeader>,
     pub topic: Option<String>,
     /// Milliseconds since the epoch.
     pub timestamp: Option<i64>,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::yaml::{self, Mistake, Node};
 use crate::config::{self, Problem, Problems};
 use crate::record::json::{self, Json, Shape};
-use crate::record::{Kind, OwnedRecord};
+use crate::record::{Kind, OwnedHeader, OwnedRecord};
 use crate::rules::Rules;
 use crate::search::{GivenDocument, GivenIndex, GivenIndices};
 use crate::suggest::did_you_mean;
@@ -34,7 +34,7 @@ pub struct Expected {
     /// As JSON.
     pub out: Option<String>,
     pub key: Option<Option<Vec<u8>>>,
-    pub headers: Vec<(String, Option<Vec<u8>>)>,
+    pub headers: Vec<OwnedHeader>,
     /// Sorted.
     pub topics: Option<Vec<String>>,
     /// Holds `None` for any kind.
@@ -201,7 +201,7 @@ fn bytes_of(node: &Node) -> Result<Option<Vec<u8>>, Mistake> {
     Ok((node.shape() != Shape::Null).then_some(json_of(node)?.into()))
 }
 
-fn read_headers(map: Option<&Node>) -> Result<Vec<(String, Option<Vec<u8>>)>, Mistake> {
+fn read_headers(map: Option<&Node>) -> Result<Vec<OwnedHeader>, Mistake> {
     let header = |(name, value): (&Node, _)| Ok((name.text()?.to_owned(), bytes_of(value)?));
     entries(map, "{tenant: north}")?.into_iter().map(header).collect()
 }

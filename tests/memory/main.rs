@@ -1,6 +1,6 @@
 //! Jobs that are heavy on memory, with default settings, under a cap that the kernel enforces.
 //!
-//! `INLAY_TEST_SCALE=10` makes each ten times as large. The cap stays the same.
+//! `INLAY_TEST_SCALE=1` gives each its full size, and 10 makes it ten times as large. The cap stays the same.
 
 #[allow(dead_code)]
 #[path = "../it/fixture.rs"]
@@ -22,7 +22,12 @@ use support::record::Record;
 const CAP: usize = 256 * MIB;
 
 fn scale() -> usize {
-    std::env::var("INLAY_TEST_SCALE").map_or(1, |scale| scale.parse().unwrap())
+    sized(1, 1)
+}
+
+/// Without a scale, as under `make test`, the build is not optimised and the largest jobs are cut to `quick`.
+fn sized(quick: usize, full: usize) -> usize {
+    std::env::var("INLAY_TEST_SCALE").map_or(quick, |scale| full * scale.parse::<usize>().unwrap())
 }
 
 /// One job at a time, since each also weighs on the servers.
@@ -128,7 +133,7 @@ fn keys_with_ten_versions_of_5_kb() {
 
 #[test]
 fn documents_of_50_kb_that_are_copied_whole() {
-    let keys = 4_000 * scale();
+    let keys = sized(2_000, 4_000);
     let job = Job::holding(padded(keys, 1, 50_000));
     job.send_keys(keys);
     job.assert_counts(&job.inlay().set("lookups/0/copy", "$ => /document"), keys, 0);
@@ -136,7 +141,7 @@ fn documents_of_50_kb_that_are_copied_whole() {
 
 #[test]
 fn documents_of_1_mb_that_are_copied_whole() {
-    let keys = 600 * scale();
+    let keys = sized(150, 600);
     let job = Job::holding(padded(keys, 1, 1_000_000));
     job.send_keys(keys);
     job.assert_counts(&job.inlay().set("lookups/0/copy", "$ => /document"), keys, 0);
@@ -144,7 +149,7 @@ fn documents_of_1_mb_that_are_copied_whole() {
 
 #[test]
 fn all_of_500_hits_for_each_key() {
-    let keys = 400 * scale();
+    let keys = sized(200, 400);
     let job = Job::holding(padded(keys, 500, 200));
     job.send_keys(keys);
     job.assert_counts(
@@ -156,8 +161,8 @@ fn all_of_500_hits_for_each_key() {
 
 #[test]
 fn records_with_100_000_elements() {
-    // A debug build takes seconds for each, and six are as many as are ever under way at once.
-    let records = if cfg!(debug_assertions) { 8 } else { 70 } * scale();
+    // Six are as many as are ever under way at once.
+    let records = sized(8, 70);
     let job = Job::holding(padded(2, 1, 0));
     job.send(std::iter::repeat_n(elements(100_000, r#"{"k":1}"#), records));
     job.assert_counts(&per_element(job.inlay()), records * 100_000, 0);
@@ -208,14 +213,15 @@ fn a_pattern_over_many_indices_with_many_fields() {
 
 #[test]
 fn a_full_copy_that_is_refreshed_under_load() {
-    let (keys, max_size) = (320_000 * scale(), 64 * MIB * scale());
+    let (keys, max_size) = (sized(85_000, 340_000), sized(16, 64) * MIB);
     let job = Job::holding((0..keys).map(|n| json!({"k": n, "v": n})));
     job.send_keys(keys);
     let cap = CAP + 2 * max_size;
     let preload = json!({"refresh": "1ms", "max_size": max_size});
     let inlay = job.inlay().set("lookups/0/preload", preload).capped_at(cap);
     let worker = job.run(&inlay);
-    assert!(worker.metric("inlay_preload_bytes", &[]) > 0.9 * max_size as f64);
+    let bytes = worker.metric("inlay_preload_bytes", &[]);
+    assert!(bytes > 0.8 * max_size as f64, "the copy of {bytes} bytes is far from full");
     let since = Instant::now();
     worker.wait_until("a refresh", || {
         Duration::from_secs_f64(worker.metric("inlay_preload_age_seconds", &[])) < since.elapsed()

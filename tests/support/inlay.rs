@@ -83,6 +83,8 @@ impl Inlay {
         {
             command.env_remove(name);
         }
+        // Reading the system's certificates takes longer than most runs, and no test needs them.
+        command.env("SSL_CERT_FILE", "/dev/null");
         command.env("NO_PROXY", "*").envs(self.variables.iter().cloned());
         Process::spawn(command.args(arguments), self.directory.clone())
     }

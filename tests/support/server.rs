@@ -14,8 +14,7 @@ use tempfile::TempDir;
 use super::{http, wait_until};
 
 const DEV: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/dev");
-/// A file for Elasticsearch's `jvm.options.d`.
-const QUICK_START: (&str, &str) = ("quick-start.options", "-XX:TieredStopAtLevel=1");
+const QUICK_START: &str = "-XX:TieredStopAtLevel=1";
 const BROKER_STARTED: &str = "Kafka Server started";
 
 /// Below the ephemeral range, so that no client takes it while its server is down.
@@ -57,7 +56,7 @@ impl Server {
 
         let mut command = Command::new(format!("{DEV}/kafka"));
         // Without the optimising compiler, a restart costs its neighbours far less.
-        command.env("KAFKA_OPTS", format!("-XX:TieredStopAtLevel=1 {options}"));
+        command.env("KAFKA_OPTS", format!("{QUICK_START} {options}"));
         command.env("KAFKA_HEAP", "512m").arg("run").arg(file);
         Self { port, ready_line: Some(BROKER_STARTED), command, child: None, directory }.launched()
     }
@@ -75,12 +74,10 @@ impl Server {
         let transports = [free_port(), free_port()];
         let mut nodes = [("first", "master,data"), ("second", "data")].map(|(name, roles)| {
             let (directory, port) = (TempDir::new().unwrap(), free_port());
-            let options = directory.path().join("config/jvm.options.d");
-            fs::create_dir_all(&options).unwrap();
-            fs::write(options.join(QUICK_START.0), QUICK_START.1).unwrap();
             let mut command = Command::new(format!("{DEV}/search"));
             command
                 .env("SEARCH_HEAP", "512m")
+                .env("SEARCH_OPTS", QUICK_START)
                 .arg("run")
                 .arg(directory.path())
                 .arg(port.to_string());
@@ -109,13 +106,15 @@ impl Server {
     pub fn secured_elasticsearch(files: &[(&str, &str)]) -> Self {
         let (directory, port) = (TempDir::new().unwrap(), free_port());
         let config = directory.path().join("config");
-        fs::create_dir_all(config.join("jvm.options.d")).unwrap();
-        fs::write(config.join("jvm.options.d").join(QUICK_START.0), QUICK_START.1).unwrap();
+        fs::create_dir_all(&config).unwrap();
         for (name, contents) in files {
             fs::write(config.join(name), contents).unwrap();
         }
         let mut command = Command::new(format!("{DEV}/search"));
-        command.env("SEARCH", "elasticsearch").env("SEARCH_HEAP", "512m");
+        command
+            .env("SEARCH", "elasticsearch")
+            .env("SEARCH_HEAP", "512m")
+            .env("SEARCH_OPTS", QUICK_START);
         command.arg("run").arg(directory.path()).arg(port.to_string());
         command.arg("xpack.security.enabled=true");
         Self { port, ready_line: None, command, child: None, directory }.launched()

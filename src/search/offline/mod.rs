@@ -39,8 +39,13 @@ pub struct GivenDocument {
 /// What the tests of one file share.
 pub struct GivenIndices {
     indices: BTreeMap<String, GivenIndex>,
-    /// With its table, once it is asked for a key, or the reason that it can have none.
-    lookups: Vec<(Arc<Lookup>, OnceLock<Result<Table, String>>)>,
+    lookups: Vec<GivenLookup>,
+}
+
+struct GivenLookup {
+    lookup: Arc<Lookup>,
+    /// Once it is asked for a key: its table, or the reason that it can have none.
+    table: OnceLock<Result<Table, String>>,
 }
 
 /// The answers for one test.
@@ -70,7 +75,7 @@ impl Answers for Offline {
 
 impl Offline {
     fn answer(&self, position: usize, key: Key<'_>) -> anyhow::Result<Answer> {
-        let (lookup, table) = &self.indices.lookups[position];
+        let GivenLookup { lookup, table } = &self.indices.lookups[position];
         if let Some(hits) = self.hits.get(&lookup.name) {
             return Ok(lookup.answer(hits.iter().map(|hit| lookup.copy_from(&hit.borrowed()))));
         }
@@ -115,7 +120,10 @@ impl GivenIndices {
     pub fn new(indices: BTreeMap<String, GivenIndex>, lookups: &[Arc<Lookup>]) -> Self {
         Self {
             indices,
-            lookups: lookups.iter().map(|lookup| (lookup.clone(), OnceLock::new())).collect(),
+            lookups: lookups
+                .iter()
+                .map(|lookup| GivenLookup { lookup: lookup.clone(), table: OnceLock::new() })
+                .collect(),
         }
     }
 
