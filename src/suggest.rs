@@ -24,14 +24,8 @@ pub fn unknown_key(typed: &str, known: &[&str]) -> String {
     }
 }
 
-/// As [`did_you_mean`], and also finds the last name at another depth, or the path under a dotted name.
+/// As [`did_you_mean`], and also finds the last name at another depth.
 pub fn nearest_path(typed: &str, candidates: &[&str]) -> String {
-    let dotted = |path: &str| path.replace('/', ".");
-    if let Some(path) =
-        candidates.iter().find(|path| **path != typed && dotted(path) == dotted(typed))
-    {
-        return format!("; records have `{path}`, which `dotted_names: either` would find");
-    }
     let last_name = |path: &str| {
         let name = path.trim_end_matches("[*]").rsplit(['/', '.']).next().unwrap_or_default();
         name.replace(['_', '-'], "").to_lowercase()

@@ -103,7 +103,10 @@ fn check_servers(
         findings.checked.push("schemas");
         registry = findings.note("schema_registry", check_schemas(parts, &inputs)).flatten();
     }
-    if let Some(count) = arguments.sample.filter(|_| findings.is_sound()) {
+    if arguments.sample.is_some() && !findings.is_sound() {
+        let message = "no record was tried; mend the errors first";
+        findings.problems.warnings.push(Problem::new("--sample", message));
+    } else if let Some(count) = arguments.sample {
         let tried = take_sample(parts, arguments.file.as_deref(), &inputs, count)
             .and_then(|sample| try_sample(parts, registry.as_ref(), &sample));
         if let Some((report, warnings)) = findings.note("--sample", tried) {

@@ -86,7 +86,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let pairs = setup.runtime.block_on(pairs_that_hit(&setup, index, &records, &profile))?;
     if pairs.is_empty() {
         bail!(
-            "no value of the {} records equals an id, keyword, integer or address in `{index}`; if keys differ in case or need another comparison, write the lookup by hand and try it with `inlay explain`",
+            "no value of the {} records equals an id, keyword, integer or address in `{index}`; if keys need `ignore_case` or another `op`, such as `near`, write the lookup by hand and try it with `inlay explain`",
             records.len()
         );
     }
@@ -99,6 +99,13 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         records.len()
     );
     write!(io::stdout(), "{heading}\n\n{sections}{lookup}")?;
+    if profile.indices > 1 {
+        writeln!(
+            io::stderr(),
+            "warning: `{index}` stands for {} indices, and a record may hit in any of them; if each is a tenant's, add a coordinate `… => _index`",
+            profile.indices
+        )?;
+    }
     if url != arguments.url || registry != arguments.registry {
         let fix = "add `username` to its section, and `password_file` or a variable such as INLAY__ELASTICSEARCH__PASSWORD";
         writeln!(io::stderr(), "warning: the credentials in a URL were not printed; {fix}")?;

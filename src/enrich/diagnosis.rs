@@ -70,8 +70,13 @@ impl Examined<'_> {
         let mut warn = |key: &str, message| {
             warnings.push(Problem::new(format!("{}{key}", lookup.config_key), message))
         };
-        let mut lacks_a_path = false;
-        for path in counts.paths.never_there() {
+        let dotted = &counts.paths.dotted;
+        for (path, found) in dotted {
+            let fix = "which `dotted_names: either` would find";
+            warn("", format!("some records have no `{path}` but `{found}`, {fix}"));
+        }
+        let mut lacks_a_path = !dotted.is_empty();
+        for path in counts.paths.never_there().filter(|path| !dotted.contains_key(*path)) {
             // Where a lookup hits, such a path is a fallback or a condition, unless it is a slip of the pen.
             let hint = match hits {
                 0 => nearest_path(path, &Vec::from_iter(unwanted(&counts.paths))),

@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use serde::de::IgnoredAny;
+
 use super::decoding::Decoded;
 use super::draft::{Draft, State};
 use super::{Chunk, DryRun, Fate, Input};
@@ -30,8 +32,7 @@ pub async fn explain(
     if let Some(place) = place {
         writeln!(story, "{}", line("at", place))?;
         if let Ok(Some(value)) = input.value {
-            let text = json::compact(&String::from_utf8_lossy(value));
-            writeln!(story, "{}", line("input", shortened(&text)))?;
+            writeln!(story, "{}", line("input", shortened(&on_one_line(value))))?;
         }
         story.push('\n');
     }
@@ -108,6 +109,15 @@ fn apply<'a>(
 
 fn line(label: &str, text: impl AsRef<str>) -> String {
     format!("{label:8} {}", text.as_ref())
+}
+
+/// What is not JSON is put in quotes, since its white space may be the fault.
+fn on_one_line(record: &[u8]) -> String {
+    let text = String::from_utf8_lossy(record);
+    match serde_json::from_str::<IgnoredAny>(text.trim_start_matches('\u{feff}')) {
+        Ok(_) => json::compact(&text),
+        Err(_) => json::quote(&text),
+    }
 }
 
 fn shortened(text: &str) -> String {
@@ -236,7 +246,7 @@ fn ending(
             let otherwise = topic.map_or(format!("kafka.{route}"), named);
             lines.extend(describe_labels(output, labels, &otherwise));
         }
-        let text = value.or(original).map(|bytes| json::compact(&String::from_utf8_lossy(bytes)));
+        let text = value.or(original).map(on_one_line);
         format!("route    {route}\nrecord   {}\n", text.as_deref().unwrap_or("a tombstone"))
     };
     let result = match chunk.fate(0) {

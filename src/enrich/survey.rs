@@ -45,6 +45,8 @@ pub struct Paths {
     pub wanted: BTreeMap<String, bool>,
     /// Those that the records have.
     pub seen: BTreeSet<String>,
+    /// For a wanted path, the dotted name that some record has in its place.
+    pub dotted: BTreeMap<String, String>,
 }
 
 pub async fn survey(job: DryRun<'_>, records: &[OwnedRecord]) -> anyhow::Result<Survey> {
@@ -161,17 +163,24 @@ impl Paths {
         prefix: &str,
         scope: &Scope<'a>,
     ) {
+        let mut absent = Vec::new();
         for (spelling, is_there) in
             paths.into_iter().flat_map(|path| path.find_plain_paths(at, scope))
         {
+            if !is_there {
+                absent.push(spelling.clone());
+            }
             *self.wanted.entry(spelling).or_default() |= is_there;
         }
         visit_values(at.node, prefix, &mut |path, value| {
-            if self.seen.len() < MOST_PATHS
-                && value.shape() != Shape::Null
-                && !self.seen.contains(path)
-            {
+            if value.shape() == Shape::Null {
+                return;
+            }
+            if self.seen.len() < MOST_PATHS && !self.seen.contains(path) {
                 self.seen.insert(path.to_owned());
+            }
+            for wanted in absent.iter().filter(|wanted| is_dotted_form(path, wanted)) {
+                self.dotted.insert(wanted.clone(), path.to_owned());
             }
         });
     }
@@ -179,4 +188,10 @@ impl Paths {
     pub fn never_there(&self) -> impl Iterator<Item = &str> {
         self.wanted.iter().filter(|(_, is_there)| !**is_there).map(|(path, _)| path.as_str())
     }
+}
+
+/// Whether `path` is `wanted` with a dot for some of its slashes.
+fn is_dotted_form(path: &str, wanted: &str) -> bool {
+    let is_alike = |(found, asked): (u8, u8)| found == asked || (found, asked) == (b'.', b'/');
+    path != wanted && path.len() == wanted.len() && path.bytes().zip(wanted.bytes()).all(is_alike)
 }

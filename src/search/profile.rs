@@ -16,6 +16,8 @@ use crate::record::json;
 const MOST_DOCUMENTS: usize = 1000;
 
 pub struct Profile {
+    /// How many indices the name stands for.
+    pub indices: usize,
     pub fields: Vec<KeyField>,
     /// As JSON.
     pub documents: Vec<String>,
@@ -74,7 +76,7 @@ impl Profile {
             .into_iter()
             .map(|(name, values)| KeyField { name: name.to_owned(), values })
             .collect();
-        Ok(Some(Self { fields, documents }))
+        Ok(Some(Self { indices: mappings.len(), fields, documents }))
     }
 }
 

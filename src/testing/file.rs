@@ -255,9 +255,8 @@ fn read_hits(
         let name = key.text()?;
         let Some(lookup) = rules.lookups.iter().find(|lookup| lookup.name == name) else {
             let hint = did_you_mean(name, rules.lookups.iter().map(|lookup| lookup.name.as_str()));
-            return Err(
-                key.mistake(format!("the configuration has no lookup named `{name}`{hint}"))
-            );
+            let message = format!("the configuration under -c has no lookup named `{name}`{hint}");
+            return Err(key.mistake(message));
         };
         let documents = read_documents(documents, &lookup.index)?;
         hits.insert(name.to_owned(), documents.into_iter().map(|(_, document)| document).collect());

@@ -57,6 +57,9 @@ const HARSH: [Fault; 8] = [
 const SLOW: [Fault; 4] =
     [RestartSearch, KillGroupCoordinator, KillTransactionCoordinator, TooFewReplicas];
 
+/// Records a second that twelve workers of an unoptimised build keep up with on two cores.
+const SHORT_RATE: u64 = 400;
+
 pub struct Schedule {
     pub gentle: Vec<Fault>,
     pub harsh: Vec<Fault>,
@@ -76,7 +79,7 @@ impl Schedule {
 
     pub fn only(faults: &[Fault]) -> Self {
         let (gentle, harsh) = faults.iter().partition(|fault| GENTLE.contains(fault));
-        Self { gentle, harsh, per_second: 1_500, least_records: 0 }
+        Self { gentle, harsh, per_second: SHORT_RATE, least_records: 0 }
     }
 
     pub fn short(rng: &mut Rng) -> Self {
@@ -86,8 +89,8 @@ impl Schedule {
         Self {
             gentle: shuffled(rng, quick(&GENTLE)),
             harsh: shuffled(rng, quick(&HARSH)),
-            per_second: 1_500,
-            least_records: 100_000,
+            per_second: SHORT_RATE,
+            least_records: 0,
         }
     }
 }

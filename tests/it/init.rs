@@ -83,6 +83,15 @@ fn it_reads_avro_through_the_registry_and_asks_for_that_if_it_is_not_named() {
 }
 
 #[test]
+fn it_warns_that_a_pattern_joins_across_indices() {
+    let Things { search, .. } = &Things::holding(json!({}), [json!({"k": "a", "v": 1})]);
+    search.create("things-too", json!({}));
+    let proposed = |index| init(search, index, &["--file", "in"], r#"{"k":"a"}"#).exits(0);
+    proposed("things*").says("stands for 2 indices");
+    proposed("things").never_says("warning");
+}
+
+#[test]
 fn with_nothing_to_go_on_it_says_so_in_a_sentence() {
     let Pipeline { things, kafka, input, .. } = &Pipeline::new(1);
     things.search.create("empty", json!({}));

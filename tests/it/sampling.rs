@@ -81,6 +81,13 @@ fn a_useless_job_is_warned_of_with_its_likely_cause() {
     sample_file(per_item, record).says("did you mean `/items[*]`?");
     let with_fallback = things.inlay().set("lookups/0/coordinates", "coalesce(/before/k, /k) => k");
     sample_file(with_fallback, record).never_says("warning");
+
+    let mixed = lines([r#"{"s":{"ip":"AA"}}"#, r#"{"s.ip":"AA"}"#]);
+    let nested = || things.inlay().set("lookups/0/coordinates", "/s/ip => k");
+    sample_file(nested(), &mixed).says("some records have no `/s/ip` but `/s.ip`");
+    sample_file(nested().set("dotted_names", "either"), &mixed).never_says("warning");
+    let unsound = things.inlay().set("lookups/0/index", things.search.name("absent"));
+    sample_file(unsound, record).exits(2).says("no record was tried");
 }
 
 #[test]
@@ -141,6 +148,14 @@ fn explain_takes_a_record_from_kafka_with_all_that_surrounds_it() {
     at("t:0:0").exits(2).says("did you mean");
     at(":0").exits(2).says("TOPIC:PARTITION:OFFSET");
     assert_eq!(pipeline.committed(), 0);
+}
+
+#[test]
+fn explain_shows_a_record_that_is_not_json_with_its_white_space() {
+    let pipeline = Pipeline::new(1);
+    pipeline.send([Record::new("not json\n")]);
+    let explained = pipeline.inlay().execute(&["explain", "--last"], "");
+    assert_shows(explained, &[r#"input "not json\n""#, "invalid_json"]);
 }
 
 #[test]
