@@ -31,6 +31,9 @@ pub async fn diagnose(
         let examined = Examined { searcher: job.searcher, position, lookup, counts };
         warnings.extend(examined.warnings().await?);
     }
+    for message in dotted_name_warnings(&survey.output) {
+        warnings.push(Problem::new("output", message));
+    }
     // Many of these paths are there only now and then, so only a slip of the pen is told.
     for path in survey.output.never_there() {
         let hint = did_you_mean(path, unwanted(&survey.output));
@@ -52,6 +55,14 @@ pub async fn diagnose(
     Ok(warnings)
 }
 
+fn dotted_name_warnings(paths: &Paths) -> impl Iterator<Item = String> {
+    let fix = "which `dotted_names: either` would find";
+    paths
+        .dotted
+        .iter()
+        .map(move |(path, found)| format!("some records have no `{path}` but `{found}`, {fix}"))
+}
+
 fn unwanted(paths: &Paths) -> impl Iterator<Item = &str> {
     paths.seen.iter().filter(|path| !paths.wanted.contains_key(*path)).map(String::as_str)
 }
@@ -70,13 +81,11 @@ impl Examined<'_> {
         let mut warn = |key: &str, message| {
             warnings.push(Problem::new(format!("{}{key}", lookup.config_key), message))
         };
-        let dotted = &counts.paths.dotted;
-        for (path, found) in dotted {
-            let fix = "which `dotted_names: either` would find";
-            warn("", format!("some records have no `{path}` but `{found}`, {fix}"));
+        for message in dotted_name_warnings(&counts.paths) {
+            warn("", message);
         }
-        let mut lacks_a_path = !dotted.is_empty();
-        for path in counts.paths.never_there().filter(|path| !dotted.contains_key(*path)) {
+        let mut lacks_a_path = !counts.paths.dotted.is_empty();
+        for path in counts.paths.never_there() {
             // Where a lookup hits, such a path is a fallback or a condition, unless it is a slip of the pen.
             let hint = match hits {
                 0 => nearest_path(path, &Vec::from_iter(unwanted(&counts.paths))),

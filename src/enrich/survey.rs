@@ -87,7 +87,8 @@ pub async fn survey(job: DryRun<'_>, records: &[OwnedRecord]) -> anyhow::Result<
         }
         for (position, draft) in drafts.into_iter().enumerate() {
             if let (Some(output), State::Open { json, .. }) = (&rules.output, &draft.state) {
-                survey.output.note(output.paths(), &Cursor::root(json), "", &draft.scope());
+                let (root, absent) = (Cursor::root(json), &mut BTreeSet::new());
+                survey.output.note(output.paths(), &root, "", &draft.scope(), absent);
             }
             let mut chunk = Chunk::default();
             chunk.push(draft, rules.output.as_deref(), limits, &mut |_| {});
@@ -122,10 +123,12 @@ impl LookupSurvey {
         let State::Open { json, .. } = &draft.state else { return };
         self.records += 1;
         let scope = draft.scope();
-        self.paths.note(&lookup.each, &Cursor::root(json), "", &scope);
+        let mut absent = BTreeSet::new();
         let _ = lookup.for_each_place(json, &scope, &mut |at| {
-            self.paths.note(lookup.paths(), at, ".", &scope);
+            self.paths.note(lookup.paths(), at, ".", &scope, &mut absent);
         });
+        // The root comes last, when all absolute paths that the record lacks are known.
+        self.paths.note(&lookup.each, &Cursor::root(json), "", &scope, &mut absent);
     }
 
     fn keep_examples(&mut self, keys: &KeySet, answers: &[Answer]) {
@@ -155,20 +158,20 @@ impl LookupSurvey {
 }
 
 impl Paths {
-    /// `prefix` is what a path to `at` is spelt as.
+    /// `prefix` is what a path to `at` is spelt as. `absent` gathers the paths that this record lacks.
     fn note<'p, 'a>(
         &mut self,
         paths: impl IntoIterator<Item = &'p RecordPath>,
         at: &Cursor<'_, 'a>,
         prefix: &str,
         scope: &Scope<'a>,
+        absent: &mut BTreeSet<String>,
     ) {
-        let mut absent = Vec::new();
         for (spelling, is_there) in
             paths.into_iter().flat_map(|path| path.find_plain_paths(at, scope))
         {
             if !is_there {
-                absent.push(spelling.clone());
+                absent.insert(spelling.clone());
             }
             *self.wanted.entry(spelling).or_default() |= is_there;
         }
@@ -185,8 +188,10 @@ impl Paths {
         });
     }
 
+    /// The wanted paths that no record has, not even as a dotted name.
     pub fn never_there(&self) -> impl Iterator<Item = &str> {
-        self.wanted.iter().filter(|(_, is_there)| !**is_there).map(|(path, _)| path.as_str())
+        let absent = self.wanted.iter().filter(|(_, is_there)| !**is_there);
+        absent.map(|(path, _)| path.as_str()).filter(|path| !self.dotted.contains_key(*path))
     }
 }
 

@@ -72,6 +72,7 @@ fn a_useless_job_is_warned_of_with_its_likely_cause() {
         ("lookups/0/when", json!("/k = 'ZZ'"), "`when` is false for every record"),
         ("lookups/0/index", json!(things.search.name("empty")), "empty` has no document"),
         ("lookups/0/filter", json!({"term": {"k": "ZZ"}}), "has no document that passes `filter`"),
+        ("output/remove", json!("/s/ip"), "output: some records have no `/s/ip` but `/s.ip`"),
         ("output/remove", json!("/crad"), "did you mean `/card`?"),
     ] {
         sample_file(things.inlay().set(setting, value), record).exits(0).says(warning);
