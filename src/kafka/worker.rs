@@ -141,9 +141,15 @@ impl<'j> Worker<'j> {
         }
         let waker = Waker::from(Arc::new(Unpark(thread::current())));
         let (notice_sender, notices) = mpsc::channel();
+        let (rebalance_sender, rebalances) = mpsc::sync_channel(1);
         let pipeline = Pipeline::new(job, topics, waker.clone());
-        let member =
-            Member::new(settings.inputs.clone(), pipeline, notice_sender.clone(), waker.clone());
+        let member = Member::new(
+            settings.inputs.clone(),
+            pipeline,
+            notice_sender.clone(),
+            rebalance_sender,
+            waker.clone(),
+        );
         let mut config = settings.consumer.config.clone();
         config.set("enable.partition.eof", job.exit_at_end.to_string());
         let mut consumer: BaseConsumer<Member> =
@@ -180,6 +186,7 @@ impl<'j> Worker<'j> {
             consumer: Arc::downgrade(&consumer),
             end: end.clone(),
             notices: notice_sender,
+            rebalances,
             topics: names,
             partitions,
         };

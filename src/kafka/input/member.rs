@@ -1,7 +1,7 @@
 //! The consumer's callbacks, and the state that they share with the loop.
 
 use std::collections::BTreeSet;
-use std::sync::mpsc::Sender;
+use std::sync::mpsc::{Sender, SyncSender};
 use std::task::Waker;
 use std::time::Instant;
 
@@ -28,13 +28,20 @@ pub struct Member {
     assigned: Mutex<BTreeSet<Partition>>,
     paused: Mutex<BTreeSet<Partition>>,
     notices: Sender<Notice>,
+    rebalances: SyncSender<()>,
     log: ClientLog,
     /// A poll that serves a callback gives nothing, as an empty queue does. So each one wakes the loop.
     waker: Waker,
 }
 
 impl Member {
-    pub fn new(inputs: Inputs, pipeline: Pipeline, notices: Sender<Notice>, waker: Waker) -> Self {
+    pub fn new(
+        inputs: Inputs,
+        pipeline: Pipeline,
+        notices: Sender<Notice>,
+        rebalances: SyncSender<()>,
+        waker: Waker,
+    ) -> Self {
         Self {
             inputs,
             pipeline: Mutex::new(pipeline),
@@ -43,6 +50,7 @@ impl Member {
             assigned: Mutex::default(),
             paused: Mutex::default(),
             notices,
+            rebalances,
             log: ClientLog::default(),
             waker,
         }
@@ -116,6 +124,7 @@ impl ConsumerContext for Member {
 
     fn post_rebalance(&self, consumer: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
         self.waker.wake_by_ref();
+        let _ = self.rebalances.try_send(());
         let Rebalance::Assign(list) = rebalance else { return };
         *self.outside_since.lock() = None;
         let partitions = self.inputs.partitions(list);

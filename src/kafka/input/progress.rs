@@ -3,7 +3,7 @@
 //! The brokers are asked, because a paused consumer's own figures stand still just when lag matters.
 
 use std::collections::BTreeSet;
-use std::sync::mpsc::Sender;
+use std::sync::mpsc::{Receiver, Sender};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -48,6 +48,9 @@ pub struct Progress<C: ConsumerContext> {
     /// With `--exit-at-end`, the offsets that the group has to pass.
     pub end: Option<Offsets>,
     pub notices: Sender<Notice>,
+    /// Each rebalance starts the next turn at once. librdkafka pauses all partitions meanwhile, and then
+    /// fetches again only when its thread for the broker wakes: after up to a second, or for a request.
+    pub rebalances: Receiver<()>,
     /// The topics being read, and their partitions at start.
     pub topics: Vec<String>,
     pub partitions: Vec<Partition>,
@@ -82,7 +85,8 @@ impl<C: ConsumerContext> Progress<C> {
                 }
             }
             drop(consumer);
-            std::thread::sleep(if self.end.is_some() { END_INTERVAL } else { LAG_INTERVAL });
+            let interval = if self.end.is_some() { END_INTERVAL } else { LAG_INTERVAL };
+            let _ = self.rebalances.recv_timeout(interval);
         }
     }
 
