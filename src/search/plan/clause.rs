@@ -154,6 +154,8 @@ impl Operand {
         match &field.constant {
             Some(constant) if constant.eq_ignore_ascii_case(&self.text) => json!({"match_all": {}}),
             Some(_) => json!({"match_none": {}}),
+            // Elasticsearch 7 and OpenSearch 1 never find an empty keyword when told to ignore case.
+            None if self.text.is_empty() => self.literal(field),
             None => {
                 json!({"term": {&field.target: {"value": self.text, "case_insensitive": true}}})
             }
