@@ -25,6 +25,7 @@ mod config;
 
 mod record;
 
+mod allocator;
 mod budget;
 mod suggest;
 

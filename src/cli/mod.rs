@@ -18,6 +18,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::allocator;
 use crate::config::Problems;
 
 const FAILED: u8 = 1;
@@ -64,6 +65,7 @@ enum Command {
 pub fn main() -> ExitCode {
     // First, since this keeps OpenSSL from freeing its state at exit, while Kafka's threads may still use it.
     openssl::init();
+    allocator::configure();
     let Cli { config, command } = Cli::parse();
     let result = match command {
         Command::Init(arguments) => init::run(&arguments),

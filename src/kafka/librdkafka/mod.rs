@@ -1,4 +1,4 @@
-//! Everything that works around librdkafka 2.16 or the rdkafka crate 0.40, and all unsafe code.
+//! Everything that works around librdkafka 2.16 or the rdkafka crate 0.40.
 //! Each file says what goes wrong without it, so that it can be tried again after an upgrade.
 #![allow(unsafe_code)]
 
