@@ -8,8 +8,6 @@ mod fixture;
 #[path = "../support/mod.rs"]
 mod support;
 
-use std::time::{Duration, Instant};
-
 use nix::sys::signal::Signal::SIGTERM;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -164,7 +162,10 @@ fn records_with_100_000_elements() {
     // Six are as many as are ever under way at once.
     let records = sized(8, 70);
     let job = Job::holding(padded(2, 1, 0));
-    job.send(std::iter::repeat_n(elements(100_000, r#"{"k":1}"#), records));
+    // Keys in random order, or the input would expand more than a default fetch allows for.
+    let mut rng = fastrand::Rng::with_seed(1);
+    let items = Value::from_iter((0..100_000).map(|_| json!({"k": rng.u8(..2)})));
+    job.send(std::iter::repeat_n(json!({"items": items}).to_string(), records));
     job.assert_counts(&per_element(job.inlay()), records * 100_000, 0);
 }
 
@@ -222,9 +223,11 @@ fn a_full_copy_that_is_refreshed_under_load() {
     let worker = job.run(&inlay);
     let bytes = worker.metric("inlay_preload_bytes", &[]);
     assert!(bytes > 0.8 * max_size as f64, "the copy of {bytes} bytes is far from full");
-    let since = Instant::now();
+    // The age falls when a new copy takes the place of the old.
+    let mut last_age = 0.0;
     worker.wait_until("a refresh", || {
-        Duration::from_secs_f64(worker.metric("inlay_preload_age_seconds", &[])) < since.elapsed()
+        let age = worker.metric("inlay_preload_age_seconds", &[]);
+        age < std::mem::replace(&mut last_age, age)
     });
     finish(worker, cap);
 }
@@ -240,6 +243,15 @@ fn input_that_expands_two_hundred_times() {
             .map(|_| format!(r#"{{"k":1,"noise":"{}","pad":"{}"}}"#, noise(), "x".repeat(50_000))),
     );
     job.assert_counts(&job.inlay(), records, 0);
+}
+
+#[test]
+fn input_that_expands_thousands_of_times_is_fetched_in_smaller_parts() {
+    let records = 70 * scale();
+    let job = Job::holding(padded(2, 1, 0));
+    job.send(std::iter::repeat_n(json!({"k": 1, "pad": "x".repeat(800_000)}).to_string(), records));
+    let inlay = job.inlay().set("kafka/consumer/max.partition.fetch.bytes", 4096);
+    job.assert_counts(&inlay, records, 0);
 }
 
 /// Undoing each element by opening the record anew would outlast the test's patience many times over.
