@@ -39,7 +39,10 @@ pub struct Metrics {
     pub registry_requests: RegistryMetrics,
     pub record_duration: Histogram,
     pub consumer_lag: IntGaugeVec,
+    pub input_partitions: IntGauge,
     pub offsets_expired: IntCounter,
+    pub offsets_skipped: IntCounter,
+    pub commit_failures: IntCounter,
     pub producer_restarts: IntCounter,
     pub in_flight_bytes: IntGauge,
     cache_requests: IntCounterVec,
@@ -47,6 +50,7 @@ pub struct Metrics {
     preload_bytes: IntGaugeVec,
     preload_keys: IntCounterVec,
     preload_changes: IntCounterVec,
+    preload_repairs: IntCounterVec,
     preloads: Mutex<BTreeMap<String, PreloadMetrics>>,
     pub waits: Waits,
     /// By lookup. Empty unless `http.show_keys` is set.
@@ -93,6 +97,7 @@ pub struct PreloadMetrics {
     pub asked: IntCounter,
     pub stored: IntCounter,
     pub removed: IntCounter,
+    pub repairs: IntCounter,
 }
 
 impl PreloadMetrics {
@@ -189,6 +194,21 @@ impl Metrics {
                 "inlay_offsets_expired_total",
                 "Offsets that retention removed before they were read.",
             )?,
+            offsets_skipped: counter(
+                "inlay_offsets_skipped_total",
+                "Offsets that kafka.start passed over, because the group had none.",
+            )?,
+            commit_failures: counter(
+                "inlay_commit_failures_total",
+                "Commits of offsets that failed.",
+            )?,
+            input_partitions: register(
+                &registry,
+                IntGauge::new(
+                    "inlay_input_partitions",
+                    "Partitions of all input topics, whichever worker owns them.",
+                )?,
+            )?,
             producer_restarts: counter(
                 "inlay_producer_restarts_total",
                 "Times that uncommitted work was given up and read again.",
@@ -229,6 +249,11 @@ impl Metrics {
                 "inlay_preload_changes_total",
                 "Documents that following stored in the copy or removed from it.",
                 &["lookup", "change"],
+            )?,
+            preload_repairs: counters(
+                "inlay_preload_repairs_total",
+                "Documents in which the audit found a followed copy to differ from its index.",
+                &["lookup"],
             )?,
             preloads: Mutex::default(),
             waits,
@@ -271,6 +296,7 @@ impl Metrics {
             asked: self.preload_keys.with_label_values(&[lookup, "asked"]),
             stored: self.preload_changes.with_label_values(&[lookup, "stored"]),
             removed: self.preload_changes.with_label_values(&[lookup, "removed"]),
+            repairs: self.preload_repairs.with_label_values(&[lookup]),
         };
         self.preloads.lock().entry(lookup.to_owned()).or_insert_with(new).clone()
     }
