@@ -5,14 +5,15 @@ pub mod settings;
 
 use std::error::Error;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use openssl::pkey::PKey;
 use openssl::x509::X509;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::header::RETRY_AFTER;
 use reqwest::redirect::{Attempt, Policy};
-use reqwest::{Certificate, Client, Identity, StatusCode};
+use reqwest::{Certificate, Client, Identity, Response, StatusCode};
 
 pub use credentials::Credentials;
 
@@ -20,6 +21,8 @@ use crate::config::{self, Problem};
 
 const MOST_REDIRECTS: usize = 5;
 pub const LONGEST_DELAY: Duration = Duration::from_secs(2);
+/// A longer `Retry-After` is more likely a mistake than a plan.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
 
 /// Jittered, so that workers do not return to a recovering server in step.
 pub fn backoff() -> impl Iterator<Item = Duration> {
@@ -29,6 +32,19 @@ pub fn backoff() -> impl Iterator<Item = Duration> {
         .with_jitter()
         .without_max_times()
         .build()
+}
+
+/// How long a server that failed a request asks to be left alone.
+pub fn retry_after(response: &Response) -> Option<Duration> {
+    if response.status().is_success() {
+        return None;
+    }
+    let value = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
+    let pause = match value.parse() {
+        Ok(seconds) => Duration::from_secs(seconds),
+        Err(_) => httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok()?,
+    };
+    Some(pause.min(LONGEST_RETRY_AFTER))
 }
 
 /// `authorities` are trusted besides the system's.

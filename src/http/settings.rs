@@ -28,12 +28,17 @@ pub fn urls(written: &[&str], example: &str) -> Result<Vec<Url>, String> {
     written.iter().map(parse).collect()
 }
 
-pub fn headers(access: &Access<'_>, problems: &mut Problems) -> HeaderMap {
+/// Each name occurs once, since servers refuse a repeated one. The user's value replaces inlay's.
+pub fn headers(
+    access: &Access<'_>,
+    media_type: &'static str,
+    problems: &mut Problems,
+) -> HeaderMap {
     let mut headers = HeaderMap::new();
     // Compressing replies costs the search server CPU, which is the scarcest thing here.
     headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-    headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
-    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    headers.insert(ACCEPT, HeaderValue::from_static(media_type));
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
     for (name, value) in &access.headers.0 {
         match (HeaderName::try_from(name), HeaderValue::try_from(value.expose_secret().trim())) {
             (Ok(name), Ok(mut value)) => {

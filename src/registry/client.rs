@@ -3,9 +3,11 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
+use parking_lot::Mutex;
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{Method, StatusCode};
 use serde_json::Value;
+use tokio::time::{Instant, sleep_until};
 use url::Url;
 
 use crate::config::{self, Problem, Problems};
@@ -15,7 +17,9 @@ use crate::telemetry::RegistryMetrics;
 const SECTION: &str = "schema_registry";
 const MEDIA_TYPE: &str = "application/vnd.schemaregistry.v1+json";
 const MAX_REPLY_SIZE: usize = 8 << 20;
-const LONGEST_MESSAGE: usize = 1000;
+const LONGEST_MESSAGE: usize = 300;
+/// Confluent's `error_code` for a write to a registry or a subject that is read-only.
+const OPERATION_NOT_PERMITTED: u32 = 42205;
 
 /// A worker waits out the first two. None of them says anything about a record.
 #[derive(Debug)]
@@ -31,7 +35,7 @@ pub enum Failure {
 pub enum Answer {
     Found(Value),
     NotFound,
-    /// With the registry's reason.
+    /// The schema that was sent is invalid or incompatible, for this reason.
     Refused(String),
 }
 
@@ -44,6 +48,8 @@ pub struct Client {
     credentials: Credentials,
     headers: HeaderMap,
     timeout: Duration,
+    /// Set by a reply's `Retry-After`.
+    paused_until: Mutex<Option<Instant>>,
     pub(super) metrics: RegistryMetrics,
 }
 
@@ -63,10 +69,7 @@ impl Client {
             problems.note(access.key("url"), settings::urls(&written, "http://localhost:8081"))?;
         let credentials = Credentials::new(&access, &mut urls, problems);
         let client = settings::client(&access).map_err(|problem| problems.push(problem)).ok()?;
-        let mut headers = settings::headers(&access, problems);
-        headers.extend(
-            [ACCEPT, CONTENT_TYPE].map(|name| (name, HeaderValue::from_static(MEDIA_TYPE))),
-        );
+        let headers = settings::headers(&access, MEDIA_TYPE, problems);
         let (current, timeout) = (AtomicUsize::new(0), config.timeout.0);
         problems.is_sound(SECTION).then_some(Self {
             client,
@@ -75,6 +78,7 @@ impl Client {
             credentials,
             headers,
             timeout,
+            paused_until: Mutex::default(),
             metrics,
         })
     }
@@ -90,6 +94,10 @@ impl Client {
 
     /// A GET, or with a body a POST. Tries each URL at most once.
     pub async fn ask(&self, path: &str, body: Option<&Value>) -> Result<Answer, Failure> {
+        let paused_until = *self.paused_until.lock();
+        if let Some(end) = paused_until.filter(|end| *end > Instant::now()) {
+            sleep_until(end).await;
+        }
         let first = self.current.load(Ordering::Relaxed);
         let mut answer = self.ask_at(&self.urls[first], path, body).await;
         for next in (first + 1..self.urls.len()).chain(0..first) {
@@ -118,22 +126,36 @@ impl Client {
                 ),
             ))),
             // Registries differ in their error codes, and all have this address.
-            (404, _) => match self.send_with_credentials(url, "schemas/types", None).await? {
+            (404, reply) => match self.send_with_credentials(url, "schemas/types", None).await? {
                 (StatusCode::OK, Some(Value::Array(_))) | (StatusCode::FORBIDDEN, _) => {
-                    Ok(Answer::NotFound)
+                    if reply.is_some_and(|reply| reply["error_code"].is_number()) {
+                        return Ok(Answer::NotFound);
+                    }
+                    Err(Failure::Passing(format!(
+                        "{url} answered {status} for `{path}` without a registry's error code; does a gateway stand before it?"
+                    )))
                 }
-                (status, _) if status.is_server_error() => {
+                (status, _)
+                    if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS =>
+                {
                     Err(Failure::Passing(format!("{url} answered {status}")))
                 }
                 _ => setup(format!(
                     "{url} is not a Schema Registry's API; check its path, which for Apicurio is /apis/ccompat/v6 or later"
                 )),
             },
-            (400 | 409 | 422, Some(ref reply)) if let Some(message) = reply["message"].as_str() => {
-                Ok(Answer::Refused(
-                    message.replace(char::is_control, " ").chars().take(LONGEST_MESSAGE).collect(),
-                ))
+            (409 | 422, Some(ref reply))
+                if body.is_some() && reply["error_code"] != OPERATION_NOT_PERMITTED =>
+            {
+                Ok(Answer::Refused(message_in(reply)))
             }
+            (400 | 409 | 422, reply) => Err(Failure::Setup(Problem::new(
+                SECTION,
+                format!(
+                    "{url} refuses the request for `{path}` ({status}): {}",
+                    message_in(&reply.unwrap_or_default())
+                ),
+            ))),
             (300..400, _) => setup(format!(
                 "{url} redirects ({status}), which inlay does not follow; put the final address here"
             )),
@@ -166,7 +188,9 @@ impl Client {
         authorization: Option<HeaderValue>,
     ) -> Result<(StatusCode, Option<Value>), Failure> {
         let mut headers = self.headers.clone();
-        headers.extend(authorization.map(|value| (AUTHORIZATION, value)));
+        if let Some(authorization) = authorization {
+            headers.insert(AUTHORIZATION, authorization);
+        }
         let method = if body.is_some() { Method::POST } else { Method::GET };
         let mut request = self
             .client
@@ -177,6 +201,9 @@ impl Client {
             request = request.body(body.to_string());
         }
         let mut response = request.send().await.map_err(|error| unreachable(url, &error))?;
+        if let Some(pause) = http::retry_after(&response) {
+            *self.paused_until.lock() = Some(Instant::now() + pause);
+        }
         let mut reply = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(|error| unreachable(url, &error))? {
             reply.extend(chunk);
@@ -188,6 +215,11 @@ impl Client {
         }
         Ok((response.status(), serde_json::from_slice(&reply).ok()))
     }
+}
+
+fn message_in(reply: &Value) -> String {
+    let message = reply["message"].as_str().unwrap_or("it gives no reason");
+    message.replace(char::is_control, " ").chars().take(LONGEST_MESSAGE).collect()
 }
 
 fn unreachable(url: &Url, error: &reqwest::Error) -> Failure {

@@ -37,6 +37,8 @@ impl Client {
     /// `None` if there is none. The subject tells a registry with contexts where to look.
     pub async fn schema(&self, id: SchemaId, subject: &str) -> Result<Option<Usable>, Failure> {
         let paths = match id {
+            // Ids are signed, and registries answer a larger number with an error.
+            SchemaId::Number(id) if i32::try_from(id).is_err() => Vec::new(),
             SchemaId::Number(id) => vec![
                 format!("schemas/ids/{id}?subject={}", escaped(subject)),
                 format!("schemas/ids/{id}"),
@@ -98,12 +100,12 @@ impl Client {
         self.get(&format!("subjects/{}/versions/{version}", escaped(subject))).await
     }
 
-    /// An id that the registry refuses, such as one past its integers, is one that it lacks.
     async fn get(&self, path: &str) -> Result<Option<Value>, Failure> {
-        Ok(match self.ask(path, None).await? {
-            Answer::Found(reply) => Some(reply),
-            Answer::NotFound | Answer::Refused(_) => None,
-        })
+        match self.ask(path, None).await? {
+            Answer::Found(reply) => Ok(Some(reply)),
+            Answer::NotFound => Ok(None),
+            Answer::Refused(reason) => Err(Failure::Passing(reason)),
+        }
     }
 
     /// `None` if a reference is missing, which like the schema itself may be only for a moment.

@@ -1,6 +1,10 @@
 //! The registry itself: outages, the wrong one, GUIDs, credentials, and registering by hand.
 
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
 use nix::sys::signal::Signal::SIGTERM;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::framed::{Framed, schema_with, subject};
@@ -177,4 +181,65 @@ fn a_url_without_the_registry_s_path_is_named() {
         .execute(&["check"], "")
         .exits(2)
         .says("check its path");
+}
+
+#[test]
+fn each_header_is_sent_once_also_beside_the_user_s() {
+    let job = one_record();
+    let headers = json!({"Accept": "application/json", "content-type": "application/json",
+        "Authorization": "Bearer replaced", "User-Agent": "mine", "Accept-Encoding": "identity"});
+    let mut inlay = job.inlay();
+    for section in ["schema_registry", "elasticsearch"] {
+        inlay = inlay
+            .set(&format!("{section}/headers"), headers.clone())
+            .set(&format!("{section}/bearer_token"), "token");
+    }
+    inlay.run_to_end().exits(0);
+    assert_eq!(job.outputs(), [json!({"k": "key-1", "v": 1})]);
+    for request in [job.proxy.requests(), job.pipeline.things.proxy.requests()].concat() {
+        let sent = ["accept", "authorization", "user-agent"].map(|name| request.header(name));
+        assert_eq!(sent, ["application/json", "Bearer token", "mine"].map(Some));
+    }
+}
+
+#[test]
+fn an_error_is_never_taken_for_a_missing_schema() {
+    let job = one_record();
+    let worker = job.inlay().start();
+    worker.wait_until("output", || job.outputs().len() == 1);
+    let failures = || worker.metric("inlay_registry_requests_total", &[("result", "error")]);
+    job.proxy.go_down();
+    job.send([job.version(&[("n", json!("null"))]).frame(&json!({"k": "key-2", "n": null}))]);
+    let error =
+        |status| Reply::json(status, json!({"error_code": status, "message": "Bad header"}));
+    for reply in [error(400), error(409), error(422), Reply::html(404)] {
+        job.proxy.intercept(
+            move |request, honest| {
+                if request.path.contains("/ids/") { reply.clone() } else { honest }
+            },
+        );
+        let before = failures();
+        worker.wait_until("two failures", || failures() > before + 1.0);
+    }
+    job.proxy.heal();
+    worker.wait_until("output", || job.outputs().len() == 2);
+    worker.stop(SIGTERM).exits(0).says("Bad header").never_says("that the producers use");
+    assert_eq!(job.rejections(), [""; 0]);
+}
+
+#[test]
+fn retry_after_is_obeyed() {
+    let job = one_record();
+    let times = Arc::new(Mutex::new(Vec::new()));
+    let seen = times.clone();
+    job.proxy.intercept(move |_, reply| {
+        seen.lock().push(Instant::now());
+        match seen.lock().len() {
+            1 => Reply::json(429, "{}").with_header("retry-after", "3"),
+            _ => reply,
+        }
+    });
+    job.inlay().run_to_end().exits(0);
+    let times = times.lock();
+    assert!(times[1] - times[0] >= Duration::from_secs(3));
 }

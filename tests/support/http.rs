@@ -32,7 +32,7 @@ pub struct Item {
 }
 
 impl Request {
-    /// Gives nothing once the client has gone.
+    /// Gives nothing once the client has gone. A request with a repeated header is never answered.
     pub fn read(stream: &mut impl BufRead) -> Option<Self> {
         let mut head = stream.lines().map_while(Result::ok).take_while(|line| !line.is_empty());
         let first = head.next()?;
@@ -43,6 +43,10 @@ impl Request {
             headers: head.filter_map(|line| parse_header(&line)).collect(),
             body: String::new(),
         };
+        for (name, _) in &request.headers {
+            let times = request.headers.iter().filter(|(other, _)| other == name).count();
+            assert_eq!(times, 1, "`{name}` is repeated, which Confluent's registry refuses");
+        }
         assert_eq!(request.header("transfer-encoding"), None, "the proxy needs a length");
         let length = request.header("content-length").unwrap_or("0");
         let mut body = vec![0; length.parse().unwrap()];

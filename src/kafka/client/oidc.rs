@@ -224,8 +224,11 @@ impl Oidc {
                 .append_pair("assertion", &assertion::make(&self.properties)?);
         } else {
             form.append_pair("grant_type", "client_credentials");
-            request =
-                request.basic_auth(get("client.id").unwrap_or_default(), get("client.secret"));
+            // A user in the URL would become a second `Authorization` header.
+            let mut url = self.url.clone();
+            let _ = url.set_username("").and(url.set_password(None));
+            let id = get("client.id").unwrap_or_default();
+            request = self.client.post(url).basic_auth(id, get("client.secret"));
         }
         form.extend_pairs(get("scope").map(|scope| ("scope", scope)));
         Ok(request.header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form.finish()))

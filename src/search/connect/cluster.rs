@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, LOCATION, RETRY_AFTER};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, LOCATION};
 use reqwest::{Client, Response, StatusCode};
 use url::Url;
 
@@ -19,8 +19,6 @@ use crate::search::failure::Failure;
 
 /// How long a node that failed is passed over, if there are others.
 const SIDELINE: Duration = Duration::from_secs(10);
-/// A longer `Retry-After` is more likely a mistake than a plan.
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
 
 pub struct Cluster {
     client: Client,
@@ -62,7 +60,7 @@ impl Cluster {
         let access = config.access();
         let credentials = Credentials::new(&access, &mut urls, problems);
         let client = settings::client(&access).map_err(|problem| problems.push(problem)).ok();
-        let headers = settings::headers(&access, problems);
+        let headers = settings::headers(&access, "application/json", problems);
         let node =
             |url| Node { url, sidelined_until: Mutex::default(), retry_after: Mutex::default() };
         problems.is_sound("elasticsearch").then_some(Self {
@@ -160,7 +158,9 @@ impl Cluster {
         authorization: Option<HeaderValue>,
     ) -> Result<Reply, Failure> {
         let mut headers = self.headers.clone();
-        headers.extend(authorization.map(|value| (AUTHORIZATION, value)));
+        if let Some(authorization) = authorization {
+            headers.insert(AUTHORIZATION, authorization);
+        }
         let url = format!("{}{}", node.url, request.path);
         let mut builder = self.client.request(request.method.clone(), url);
         if let Some(body) = &request.body {
@@ -171,8 +171,8 @@ impl Cluster {
         if response.status().is_redirection() {
             return Err(redirected(node, &response));
         }
-        if let Some(pause) = retry_after(&response) {
-            *node.retry_after.lock() = Some(Instant::now() + pause.min(LONGEST_RETRY_AFTER));
+        if let Some(pause) = http::retry_after(&response) {
+            *node.retry_after.lock() = Some(Instant::now() + pause);
         }
         self.read_body(node, request, response).await
     }
@@ -238,15 +238,4 @@ fn redirected(node: &Node, response: &Response) -> Failure {
             "{url} redirects to {target} ({status}), which inlay does not follow; put the final address here"
         ),
     )
-}
-
-fn retry_after(response: &Response) -> Option<Duration> {
-    if response.status().is_success() {
-        return None;
-    }
-    let value = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
-    match value.parse() {
-        Ok(seconds) => Some(Duration::from_secs(seconds)),
-        Err(_) => httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok(),
-    }
 }
