@@ -8,6 +8,7 @@ use super::document::{Document, Format};
 use super::effort::{Bounds, Effort};
 use super::flaw::Flaw;
 use super::frame::{self, Frame, Indexes};
+use super::json_schema::new_types::{OpenObjects, Undeclared};
 use super::parsed::Parsed;
 use super::reading::Reading;
 use super::schema::{Schema, Type, TypeId};
@@ -72,6 +73,15 @@ impl Decoder {
         })
     }
 
+    pub fn format(&self) -> Format {
+        self.parsed.document.format
+    }
+
+    /// With the type of its records.
+    pub(super) fn schema(&self) -> (&Schema, TypeId) {
+        (&self.parsed.schema, self.root)
+    }
+
     /// Leaves out what `encoder` copies without a look. JSON Schema's records are their own views.
     pub fn decode(
         &self,
@@ -98,6 +108,15 @@ impl Decoder {
         changes: &Changes,
         registered: Option<&Parsed>,
     ) -> Result<OutputSchema, Refusal> {
+        self.derive_with(changes, registered, OpenObjects::Leave)
+    }
+
+    pub fn derive_with(
+        &self,
+        changes: &Changes,
+        registered: Option<&Parsed>,
+        open_objects: OpenObjects,
+    ) -> Result<OutputSchema, Refusal> {
         let Parsed { document, schema: input, .. } = &*self.parsed;
         let registered = registered.filter(|parsed| parsed.document.format == document.format);
         let (schema, derived) = derive(
@@ -106,6 +125,7 @@ impl Decoder {
             self.root,
             changes,
             registered.map(|parsed| &*parsed.schema),
+            open_objects,
         )?;
         let (mut document, mut indexes) = (document.clone(), self.indexes.clone());
         if derived.is_changed(self.root) {
@@ -167,6 +187,11 @@ fn json_text(bytes: &[u8]) -> Result<&str, Flaw> {
 }
 
 impl OutputSchema {
+    /// What Kafka Connect and ksqlDB will not see.
+    pub fn undeclared(&self) -> &[Undeclared] {
+        self.derived.as_ref().map_or(&[], |derived| &derived.undeclared)
+    }
+
     pub fn into_encoder(self, id: u32, changes: &Changes) -> Encoder {
         let mut targets = Vec::new();
         for write in &changes.writes {
@@ -202,6 +227,15 @@ impl Encoder {
         writing.out.extend(&self.prefix);
         let written = self.write(&mut writing, record, self.output.root, original);
         written.and_then(|()| writing.step()).map_err(|flaw| flaw.into_rejection(""))
+    }
+
+    pub fn format(&self) -> Format {
+        self.output.document.format
+    }
+
+    /// The types that the target of the job's write at this position may have.
+    pub(super) fn target_types(&self, write: usize) -> (&Schema, &[TypeId]) {
+        (&self.output.schema, &self.targets[write].types)
     }
 
     pub fn takes_tail(&self) -> bool {

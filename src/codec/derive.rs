@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::changes::{Changes, Write};
 use super::document::Format;
+use super::json_schema::new_types::{OpenObjects, Undeclared};
 use super::new_types::{self, Additions};
 use super::schema::{Field, Schema, Type, TypeId};
 use super::select::{select, shared_types};
@@ -22,6 +23,7 @@ pub struct Refusal {
 /// How a derived schema stands to the input's.
 pub struct Derived {
     pub input: Arc<Schema>,
+    pub undeclared: Vec<Undeclared>,
     /// By type: whether its values' bytes differ between the two.
     is_changed: Vec<bool>,
     /// For each type that a record can have, which of its fields nothing touches.
@@ -45,14 +47,17 @@ pub fn derive(
     root: TypeId,
     changes: &Changes,
     registered: Option<&Schema>,
+    open_objects: OpenObjects,
 ) -> Result<(Schema, Derived), Refusal> {
-    let mut additions = Additions::new(format, Schema::clone(input), root, registered);
+    let mut additions =
+        Additions::new(format, Schema::clone(input), root, registered, open_objects);
     for write in &changes.writes {
         add_target(&mut additions, write);
     }
     for moves in &changes.removals {
         remove(format, &mut additions.schema, root, moves);
     }
+    let undeclared = additions.undeclared(&changes.removals);
     let output = additions.finish()?;
     let is_changed = changed_types(input, &output);
     let mut hidden = BTreeMap::new();
@@ -67,7 +72,7 @@ pub fn derive(
         };
         hidden.insert(ty, before.fields().iter().map(is_hidden).collect());
     }
-    Ok((output, Derived { input: input.clone(), is_changed, hidden }))
+    Ok((output, Derived { input: input.clone(), undeclared, is_changed, hidden }))
 }
 
 fn add_target<'a>(additions: &mut Additions<'a>, write: &'a Write) {
@@ -99,7 +104,8 @@ fn make_room<'a>(
     write: &'a Write,
     depth: usize,
 ) {
-    for branch in additions.schema.branches(ty) {
+    let branches = additions.schema.branches(ty);
+    for &branch in &branches {
         match (&additions.schema[branch], value) {
             (Type::Record(_), ValueType::Unknown) if depth == 0 && write.to.is_empty() => {
                 additions.note_unknown_members(write)
@@ -109,7 +115,7 @@ fn make_room<'a>(
             }
             (_, ValueType::Object(members)) => {
                 for (name, inner) in members {
-                    make_room_for_member(additions, branch, (name, inner), write, depth);
+                    make_room_for_member(additions, branch, &branches, (name, inner), write, depth);
                 }
             }
             _ => {}
@@ -117,18 +123,21 @@ fn make_room<'a>(
     }
 }
 
+/// `branches` are all the types that the object may have, `parent` among them.
 fn make_room_for_member<'a>(
     additions: &mut Additions<'a>,
     parent: TypeId,
+    branches: &[TypeId],
     (name, value): (&str, &ValueType),
     write: &'a Write,
     depth: usize,
 ) {
     let existing = match &additions.schema[parent] {
         Type::Map { value, .. } => Some(*value),
-        Type::Record(record) => {
-            record.field(name).map(|field| field.ty).or(record.others.filter(|_| !record.is_closed))
-        }
+        Type::Record(record) => match record.field(name) {
+            Some(field) => Some(field.ty),
+            None => additions.type_without_field(parent, branches, (name, value), write),
+        },
         _ => return,
     };
     let existing = existing.filter(|_| !additions.lacks_type(parent, name));

@@ -6,6 +6,7 @@
 
 mod avro;
 mod changes;
+mod connect;
 mod conversion;
 mod derive;
 mod document;
@@ -31,4 +32,5 @@ pub use conversion::{Decoder, Encoder, OutputSchema};
 pub use document::{Document, Format, Reference};
 pub use effort::Bounds;
 pub use frame::{Frame, Indexes, KEY_HEADER, SchemaId, VALUE_HEADER};
+pub use json_schema::new_types::{OpenObjects, Undeclared};
 pub use parsed::Parsed;

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use super::changes::Write;
 use super::derive::Refusal;
 use super::document::Format;
+use super::json_schema::new_types::{self as json_schema, OpenObjects, Undeclared, property_name};
 use super::scalar::{MILLIS, Meaning, NANOS, Scalar, Wire};
 use super::schema::{Field, Presence, Record, Schema, Type, TypeId};
 use super::select::select;
-use crate::record::ValueType;
+use crate::record::path::Move;
+use crate::record::{ValueType, json};
 
 /// Far above the numbers that the input's next version will take, and with tags of three bytes.
 const HASHED_NUMBERS: std::ops::Range<u32> = 20_000..1 << 18;
@@ -22,6 +24,9 @@ pub struct Additions<'a> {
     /// By record and name. They are judged at the end, since `remove` may take them first.
     added: BTreeMap<(TypeId, String), Added<'a>>,
     unknown_members: Option<&'a Write>,
+    open_objects: OpenObjects,
+    /// The members that an open object takes without a field.
+    undeclared: Vec<(&'a Write, String)>,
 }
 
 struct Added<'a> {
@@ -31,14 +36,34 @@ struct Added<'a> {
     has_type: bool,
 }
 
+/// Where a new type goes.
+struct NewPlace {
+    /// The name that a record would have there.
+    name: String,
+    /// Whether it lies in an open object of a JSON Schema, so that a new object is open too.
+    is_open: bool,
+    /// Whether the user gave the type.
+    is_declared: bool,
+}
+
 impl<'a> Additions<'a> {
     pub fn new(
         format: Format,
         schema: Schema,
         root: TypeId,
         registered: Option<&'a Schema>,
+        open_objects: OpenObjects,
     ) -> Self {
-        Self { format, schema, root, registered, added: BTreeMap::new(), unknown_members: None }
+        Self {
+            format,
+            schema,
+            root,
+            registered,
+            added: BTreeMap::new(),
+            unknown_members: None,
+            open_objects,
+            undeclared: Vec::new(),
+        }
     }
 
     pub fn is_array(&self, value: &ValueType) -> bool {
@@ -53,9 +78,7 @@ impl<'a> Additions<'a> {
     /// Leaves out what reads a path that this version of the schema lacks, since that writes nothing.
     pub fn without_absent(&self, value: &ValueType) -> Option<ValueType> {
         match value {
-            ValueType::Like(moves) if self.format != Format::JsonSchema => {
-                (!select(&self.schema, self.root, moves).is_empty()).then(|| value.clone())
-            }
+            ValueType::Like(moves) => self.may_have(moves).then(|| value.clone()),
             ValueType::FirstOf(choices) => {
                 choices.iter().find_map(|choice| self.without_absent(choice))
             }
@@ -67,6 +90,73 @@ impl<'a> Additions<'a> {
             }
             other => Some(other.clone()),
         }
+    }
+
+    /// Whether a record can hold something at this path. Anything may lie below a value of any type.
+    fn may_have(&self, moves: &[Move]) -> bool {
+        let places = |steps: usize| select(&self.schema, self.root, &moves[..steps]);
+        let is_above_any = |steps| places(steps).iter().any(|place| self.may_be_any(place.ty));
+        !places(moves.len()).is_empty()
+            || (self.format == Format::JsonSchema && (0..moves.len()).any(is_above_any))
+    }
+
+    fn may_be_any(&self, ty: TypeId) -> bool {
+        self.schema.branches(ty).iter().any(|branch| matches!(self.schema[*branch], Type::Any))
+    }
+
+    /// The type under which a JSON Schema's object takes a new member. `None` if that needs a field.
+    pub fn type_without_field(
+        &mut self,
+        parent: TypeId,
+        branches: &[TypeId],
+        (name, value): (&str, &ValueType),
+        write: &'a Write,
+    ) -> Option<TypeId> {
+        let record = self.schema.record(parent)?;
+        // `finish` refuses the field, unless it is removed first.
+        if record.member_names.broken_by(&json::quote(name)).is_some() {
+            return None;
+        }
+        let has_property = |branch: &TypeId| {
+            let field = self.schema.record(*branch).and_then(|record| record.field(name));
+            field.is_some_and(|field| field.origin.is_some())
+        };
+        if record.others.is_some() && (record.is_map || branches.iter().any(has_property)) {
+            return record.others;
+        }
+        let is_wanted = self.registered_field(&record.name, name).is_some()
+            || (self.open_objects == OpenObjects::Declare && self.has_type(value));
+        let takes_it = |others: &TypeId| json_schema::takes(&self.schema, *others, value);
+        let others = record.others.filter(|_| !record.is_closed && !is_wanted).filter(takes_it);
+        let ty = record.type_by_pattern(name).or(others)?;
+        self.undeclared.push((write, name.to_owned()));
+        Some(ty)
+    }
+
+    /// Leaves out the targets that are always removed again.
+    pub fn undeclared(&self, removals: &[Vec<Move>]) -> Vec<Undeclared> {
+        let mut undeclared = Vec::new();
+        for (write, name) in &self.undeclared {
+            if !removals.iter().any(|removal| write.to.starts_with(removal)) {
+                undeclared
+                    .push(Undeclared { config_key: write.config_key.clone(), name: name.clone() });
+            }
+        }
+        undeclared
+    }
+
+    fn has_type(&self, value: &ValueType) -> bool {
+        match value {
+            ValueType::Like(_) => self.find_like(value).is_some(),
+            ValueType::Array(element) => self.has_type(element),
+            ValueType::Object(_) => true,
+            single => scalar_for(self.format, single).is_some(),
+        }
+    }
+
+    fn registered_field(&self, record: &str, name: &str) -> Option<(&'a Schema, &'a Field)> {
+        let schema = self.registered?;
+        Some((schema, schema.record_named(record)?.field(name)?))
     }
 
     /// Whether the field was added for a value of unknown type, so that a later write may give one.
@@ -88,15 +178,20 @@ impl<'a> Additions<'a> {
         write: &'a Write,
         is_target: bool,
     ) -> TypeId {
-        let parent =
-            self.schema.record(record).map(|record| record.name.clone()).unwrap_or_default();
-        let earlier = self
-            .registered
-            .and_then(|schema| Some((schema, schema.record_named(&parent)?.field(name)?)));
-        let kept = earlier
-            .filter(|_| !write.is_declared && !follows_input(value))
-            .and_then(|(schema, field)| value_type_of(schema, field.ty));
-        let found = self.add_type(kept.as_ref().unwrap_or(value), &format!("{parent}_{name}"));
+        let parent = self.schema.record(record).expect("only a record gains fields");
+        let earlier = self.registered_field(&parent.name, name);
+        let place = NewPlace {
+            name: match self.format {
+                Format::JsonSchema => property_name(&parent.name, name),
+                _ => format!("{}_{name}", parent.name),
+            },
+            is_open: parent.others.is_some() && !parent.is_closed,
+            is_declared: write.is_declared,
+        };
+        let found = match earlier {
+            Some((registered, field)) => self.add_type_after(registered, field.ty, value, &place),
+            None => self.add_type(value, &place),
+        };
         let ty = found.unwrap_or_else(|| self.schema.add(Type::Any));
         let field = Field {
             number: earlier.map_or(0, |(_, field)| field.number),
@@ -114,22 +209,55 @@ impl<'a> Additions<'a> {
         ty
     }
 
-    /// `None` if no type of this format follows from it.
-    fn add_type(&mut self, value: &ValueType, name: &str) -> Option<TypeId> {
-        let new = match value {
-            ValueType::Like(_) if self.format != Format::JsonSchema => {
-                return self.find_like(value);
+    /// For a field that the output's subject has already, with the type `earlier`.
+    fn add_type_after(
+        &mut self,
+        registered: &Schema,
+        earlier: TypeId,
+        value: &ValueType,
+        place: &NewPlace,
+    ) -> Option<TypeId> {
+        let mut kept = value_type_of(registered, earlier);
+        if self.format == Format::JsonSchema {
+            if let Some(arrays) = json_schema::arrays_around_any(registered, earlier)
+                && (!place.is_declared || follows_input(value))
+            {
+                let mut ty = self.schema.add(Type::Any);
+                for _ in 0..arrays {
+                    let element = self.nullable(ty);
+                    ty = self.schema.add(Type::Array(element));
+                }
+                return Some(ty);
             }
-            ValueType::Like(_) | ValueType::Json if self.format == Format::JsonSchema => Type::Any,
+            if let Some(same) = kept.as_ref().and_then(|kept| json_schema::reconciled(kept, value))
+            {
+                return self.add_type(&same, place);
+            }
+        }
+        kept.take_if(|_| place.is_declared || follows_input(value));
+        self.add_type(kept.as_ref().unwrap_or(value), place)
+    }
+
+    /// `None` if no type of this format follows from it.
+    fn add_type(&mut self, value: &ValueType, place: &NewPlace) -> Option<TypeId> {
+        let is_json = self.format == Format::JsonSchema;
+        let new = match value {
+            ValueType::Like(_) => return self.find_like(value),
+            ValueType::Timestamp if is_json && !place.is_declared => {
+                Type::Scalar(Scalar { wire: Wire::Text, meaning: Meaning::DateText })
+            }
             ValueType::Object(_) => {
-                let mut name = name.to_owned();
+                let mut name = place.name.clone();
                 while self.schema.record_named(&name).is_some() {
                     name.push('_');
                 }
-                Type::Record(Record::new(name, Vec::new()).into())
+                let mut record = Record::new(name, Vec::new());
+                record.others = place.is_open.then(|| self.schema.add(Type::Any));
+                Type::Record(record.into())
             }
             ValueType::Array(element) => {
-                let element = self.add_type(element, name)?;
+                let name = format!("{}{}", place.name, if is_json { "/items" } else { "" });
+                let element = self.add_type(element, &NewPlace { name, ..*place })?;
                 let is_repeated = matches!(self.schema[element], Type::Array(_) | Type::Map { .. });
                 if self.format == Format::Protobuf && is_repeated {
                     return None;
@@ -146,12 +274,7 @@ impl<'a> Additions<'a> {
         let ValueType::Like(moves) = value else { return None };
         let mut places = select(&self.schema, self.root, moves).into_iter();
         let ty = places.next()?.ty;
-        let is_known = self
-            .schema
-            .branches(ty)
-            .iter()
-            .all(|branch| !matches!(self.schema[*branch], Type::Any));
-        (is_known && places.all(|place| place.ty == ty)).then_some(ty)
+        (!self.may_be_any(ty) && places.all(|place| place.ty == ty)).then_some(ty)
     }
 
     /// Null comes first, as Avro needs for a default of null.
@@ -159,7 +282,9 @@ impl<'a> Additions<'a> {
         if self.format == Format::Protobuf || matches!(self.schema[ty], Type::Any) {
             return ty;
         }
-        let mut branches = self.schema.branches(ty);
+        // A JSON Schema's subschema stays whole, since it is printed from its text.
+        let mut branches =
+            if self.format == Format::JsonSchema { vec![ty] } else { self.schema.branches(ty) };
         branches.retain(|branch| !self.schema.is_null(*branch));
         branches.insert(0, self.schema.add(Type::Null));
         self.schema.add(Type::Union(branches))
@@ -176,18 +301,20 @@ impl<'a> Additions<'a> {
         let in_use = self.schema.reachable([self.root]);
         for ((ty, name), added) in self.added.iter().filter(|((ty, _), _)| in_use.contains(ty)) {
             let Type::Record(record) = &mut self.schema.types[*ty] else { continue };
-            let Some(position) =
-                record.position(name).filter(|_| self.format != Format::JsonSchema)
-            else {
-                continue;
-            };
+            let Some(position) = record.position(name) else { continue };
+            if let Some(keyword) = record.member_names.broken_by(&json::quote(name)) {
+                let message = format!(
+                    "the schema's `propertyNames` refuses the name {name:?} by its `{keyword}`; write the value under another name, or remove it"
+                );
+                return Err(refusal(added.write, message));
+            }
             if !added.has_type {
                 let message = format!(
                     "the new field `{name}` needs a type, and none follows from the mapping or the input's schema; use the long form, and add one such as `type: string`"
                 );
                 return Err(refusal(added.write, message));
             }
-            if !is_identifier(name) {
+            if self.format != Format::JsonSchema && !is_identifier(name) {
                 let message = format!(
                     "{name:?} cannot name a field, which has only letters, digits and `_`, and no digit first; write the value under another name, or remove it"
                 );
@@ -290,10 +417,7 @@ fn follows_input(value: &ValueType) -> bool {
 fn value_type_of(schema: &Schema, mut ty: TypeId) -> Option<ValueType> {
     const MOST_ARRAYS: usize = 8;
     for arrays in 0..MOST_ARRAYS {
-        let mut branches = schema.branches(ty);
-        branches.retain(|branch| !schema.is_null(*branch));
-        let [branch] = branches[..] else { return None };
-        let single = match schema[branch] {
+        let single = match schema[schema.only_branch(ty)?] {
             Type::Array(element) => {
                 ty = element;
                 continue;

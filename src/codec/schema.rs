@@ -5,6 +5,7 @@ use std::ops::{Index, Range};
 
 use foldhash::HashMap;
 
+use super::json_schema::{Constraints, Pattern};
 use super::scalar::Scalar;
 use crate::record::json::Name;
 
@@ -17,6 +18,8 @@ pub type TypeId = usize;
 #[derive(Clone, Default)]
 pub struct Schema {
     pub types: Vec<Type>,
+    /// What a JSON Schema asks of a scalar besides its type.
+    pub constraints: HashMap<TypeId, Constraints>,
 }
 
 #[derive(Clone)]
@@ -54,8 +57,13 @@ pub struct Record {
     by_number: HashMap<u32, usize>,
     /// The type of members that are not fields, if a JSON Schema allows those.
     pub others: Option<TypeId>,
-    /// Whether it allows them only under certain names, so that a new member needs a field.
+    /// Whether a new member needs a field.
     pub is_closed: bool,
+    /// Whether Connect reads it as a map, and so sees members that are not fields.
+    pub is_map: bool,
+    /// A JSON Schema's `patternProperties` and `propertyNames`.
+    pub patterns: Vec<(Pattern, TypeId)>,
+    pub member_names: Constraints,
     /// The numbers that a new Protobuf field may not have.
     pub reserved: Vec<Range<u32>>,
 }
@@ -132,6 +140,17 @@ impl Record {
         self.position(name).map(|position| &self.fields[position])
     }
 
+    /// The type that a JSON Schema gives to all members whose names match a pattern.
+    pub fn type_by_pattern(&self, name: &str) -> Option<TypeId> {
+        let found = self.patterns.iter().find(|(pattern, _)| pattern.matches(name) == Some(true));
+        found.map(|(_, ty)| *ty)
+    }
+
+    /// The types of the members that are not fields.
+    pub fn other_types(&self) -> impl Iterator<Item = TypeId> {
+        self.patterns.iter().map(|(_, ty)| *ty).chain(self.others)
+    }
+
     /// What became of the field that was read at this position.
     pub fn field_from(&self, origin: usize) -> Option<&Field> {
         self.fields.iter().find(|field| field.origin == Some(origin))
@@ -151,7 +170,7 @@ impl Type {
                 vec![*inner]
             }
             Self::Record(record) => {
-                record.fields.iter().map(|field| field.ty).chain(record.others).collect()
+                record.fields.iter().map(|field| field.ty).chain(record.other_types()).collect()
             }
             Self::Union(branches) | Self::All(branches) => branches.clone(),
         }
@@ -186,6 +205,12 @@ impl Schema {
             }
         }
         branches
+    }
+
+    /// The one type that a value of this one has unless it is null.
+    pub fn only_branch(&self, ty: TypeId) -> Option<TypeId> {
+        let mut branches = self.branches(ty).into_iter().filter(|branch| !self.is_null(*branch));
+        branches.next().filter(|_| branches.next().is_none())
     }
 
     pub fn is_null(&self, ty: TypeId) -> bool {

@@ -62,7 +62,7 @@ fn follow(schema: &Schema, from: Place, step: &Move, next: &mut BTreeSet<Place>)
                 }
             }
             let takes_only_fields = matches!(step, Move::Members(names) if names.iter().all(|name| record.field(name).is_some()));
-            next.extend(record.others.filter(|_| !takes_only_fields).map(uncertain));
+            next.extend(record.other_types().filter(|_| !takes_only_fields).map(uncertain));
         }
         _ => {}
     }

@@ -9,7 +9,7 @@ use super::derive::Derived;
 use super::effort::Effort;
 use super::flaw::Flaw;
 use super::schema::{Record, Schema, Type, TypeId};
-use crate::record::json::{Json, Shape};
+use crate::record::json::{Json, Shape, StringTracker};
 
 const LONGEST_NAME_SHOWN: usize = 100;
 
@@ -96,9 +96,9 @@ impl<'a> Writing<'a> {
         Ok(members)
     }
 
-    /// For a member that has no field. A document's null adds none to its index's mapping.
+    /// For a member that has no field. One without a value adds none to its index's mapping.
     pub fn may_leave_out(&self, value: &Json<'_>) -> bool {
-        self.allows_strays || (self.derived.is_some() && value.shape() == Shape::Null)
+        self.allows_strays || (self.derived.is_some() && holds_no_value(&value.text()))
     }
 
     /// For each child of a value from the view, its position among those that were read.
@@ -141,6 +141,21 @@ impl<'a> Writing<'a> {
         }
         Err(first_flaw.unwrap_or_else(|| not_null(shape)))
     }
+}
+
+/// Whether it is made of nulls, arrays and objects alone, as `{"a":[]}` is.
+fn holds_no_value(text: &str) -> bool {
+    let (mut strings, mut is_after_string) = (StringTracker::default(), false);
+    for byte in text.bytes() {
+        match byte {
+            _ if strings.is_in_string(byte) => is_after_string = true,
+            _ if byte.is_ascii_whitespace() => {}
+            b':' => is_after_string = false,
+            _ if is_after_string || !b"null[]{},".contains(&byte) => return false,
+            _ => {}
+        }
+    }
+    !is_after_string
 }
 
 fn is_meant_for(branch: &Type, shape: Shape) -> bool {

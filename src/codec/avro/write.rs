@@ -16,8 +16,8 @@ use crate::record::json::{self, Json, Shape};
 
 /// The bytes that a value was read from, and the type that it was read by.
 #[derive(Clone, Copy)]
-struct Origin<'a> {
-    bytes: &'a [u8],
+pub(super) struct Origin<'a> {
+    pub(super) bytes: &'a [u8],
     ty: TypeId,
 }
 
@@ -151,7 +151,11 @@ fn record(
 }
 
 /// A value that was removed becomes null. One that was never there takes its default.
-fn absent(writing: &mut Writing<'_>, field: &Field, was_removed: bool) -> Result<(), Flaw> {
+pub(super) fn absent(
+    writing: &mut Writing<'_>,
+    field: &Field,
+    was_removed: bool,
+) -> Result<(), Flaw> {
     writing.step()?;
     let start = writing.out.len();
     for candidate in field.default.iter().filter(|_| !was_removed).chain([&Value::Null]) {
@@ -231,11 +235,11 @@ fn items(
 }
 
 /// Needs no bounds, since it goes over bytes that were read within them.
-fn skipper(schema: &Schema) -> Reading<'_> {
+pub(super) fn skipper(schema: &Schema) -> Reading<'_> {
     Reading { is_muted: true, ..Reading::new(schema, usize::MAX, Bounds { max_size: 0, room: 0 }) }
 }
 
-fn skip<'a>(
+pub(super) fn skip<'a>(
     skipper: &mut Reading<'_>,
     bytes: &mut Bytes<'a>,
     ty: TypeId,
@@ -245,7 +249,7 @@ fn skip<'a>(
     Ok(Origin { bytes: bytes.since(start), ty })
 }
 
-fn put(out: &mut Vec<u8>, scalar: Scalar, raw: &Raw<'_>) {
+pub(super) fn put(out: &mut Vec<u8>, scalar: Scalar, raw: &Raw<'_>) {
     match raw {
         Raw::Boolean(value) => out.push((*value).into()),
         Raw::Integer(number) => put_zigzag(out, *number as i64),

@@ -1,7 +1,11 @@
-//! JSON under a JSON Schema. Only what the job writes is checked, and only for its types and members.
+//! JSON under a JSON Schema. Only what the job writes is checked.
 
+mod constraints;
+pub mod new_types;
+pub mod print;
 mod schema;
 mod write;
 
+pub use constraints::{Constraints, Pattern};
 pub use schema::Source;
 pub use write::write;

@@ -1,22 +1,26 @@
-//! Reads a JSON Schema's structure, and edits its text for the derived schema.
+//! Reads a JSON Schema's structure.
 
 use std::collections::{BTreeMap, HashMap};
 
 use percent_encoding::percent_decode_str;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use crate::codec::document::{Document, Texts};
-use crate::codec::scalar::{Meaning, Scalar, Wire};
+use super::{Constraints, Pattern};
+use crate::codec::connect;
+use crate::codec::document::Document;
+use crate::codec::scalar::{Meaning, NANOS, Scalar, Wire};
 use crate::codec::schema::{Field, MAX_NAME_BYTES, Presence, Record, Schema, Type, TypeId};
 
 /// A reference's name, and a JSON pointer into it.
-type Address = (String, String);
+pub type Address = (String, String);
 
 pub struct Source {
     documents: BTreeMap<String, Value>,
-    records: HashMap<TypeId, Address>,
+    /// Where each subschema stands, and each object.
+    pub(super) addresses: HashMap<TypeId, Address>,
+    pub(super) records: HashMap<TypeId, Address>,
     /// Where each `$ref` points.
-    referenced: Vec<Address>,
+    pub(super) referenced: Vec<Address>,
 }
 
 struct Parser<'a> {
@@ -53,94 +57,66 @@ impl Source {
         while let Some((ty, address)) = parser.undefined.pop() {
             parser.schema.types[ty] = parser.define(&address);
         }
-        let Parser { schema, records, referenced, name_bytes, .. } = parser;
+        let Parser { schema, ids, records, referenced, name_bytes, .. } = parser;
         if name_bytes > MAX_NAME_BYTES {
             return Err("its names are too long".into());
         }
-        Ok((Self { documents, records, referenced }, schema, root))
+        let addresses = ids.into_iter().map(|(address, ty)| (ty, address)).collect();
+        Ok((Self { documents, addresses, records, referenced }, schema, root))
     }
 
     pub fn title(&self) -> Option<&str> {
         self.documents[""]["title"].as_str()
     }
 
-    /// Prints each document that has an edited object.
-    pub fn print(&self, input: &Schema, output: &Schema) -> Texts {
-        let mut edited = BTreeMap::new();
-        for (ty, (name, pointer)) in &self.records {
-            let Some((before, after)) = input.record(*ty).zip(output.record(*ty)) else { continue };
-            if before.fields() != after.fields() {
-                let document =
-                    edited.entry(name.clone()).or_insert_with(|| self.documents[name].clone());
-                if let Some(Value::Object(object)) = document.pointer_mut(pointer) {
-                    let is_referenced = |property: &str| {
-                        let own = below(pointer, &["properties", property]);
-                        self.referenced
-                            .iter()
-                            .any(|target| target.0 == *name && target.1.starts_with(&own))
-                    };
-                    edit(object, before, after, output, is_referenced);
-                }
-            }
-        }
-        edited.into_iter().map(|(name, document)| (name, document.to_string())).collect()
+    pub(super) fn at(&self, (name, pointer): &Address) -> Option<&Value> {
+        self.documents.get(name)?.pointer(pointer)
     }
 }
 
-/// A removed property stays, as optional, if a `$ref` needs its definition.
-fn edit(
-    object: &mut Map<String, Value>,
-    before: &Record,
-    after: &Record,
-    schema: &Schema,
-    is_referenced: impl Fn(&str) -> bool,
-) {
-    if let Some(Value::Array(required)) = object.get_mut("required") {
-        required.retain(|name| {
-            let field = name.as_str().and_then(|name| after.field(name));
-            field.is_some_and(|field| field.presence == Presence::Required)
-        });
-    }
-    let Value::Object(properties) = object.entry("properties").or_insert(json!({})) else { return };
-    for name in before.fields().iter().map(|field| field.name.plain()) {
-        if after.field(name).is_none() && !is_referenced(name) {
-            properties.shift_remove(name);
-        }
-    }
-    for field in after.added_fields() {
-        properties.insert(field.name.plain().to_owned(), new_type(schema, field.ty));
-    }
-}
-
-fn below(pointer: &str, keys: &[&str]) -> String {
+pub(super) fn below(pointer: &str, keys: &[&str]) -> String {
     let steps = keys.iter().map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1")));
     [pointer.to_owned()].into_iter().chain(steps).collect()
 }
 
-fn new_type(schema: &Schema, ty: TypeId) -> Value {
-    match &schema[ty] {
-        Type::Union(branches) => {
-            // Null and one other.
-            let mut json = branches.last().map_or(json!({}), |branch| new_type(schema, *branch));
-            json["type"] = json!(["null", json["type"]]);
-            json
+/// The types that a subschema names, or that follow from its other keywords.
+fn type_names(json: &Value) -> Vec<&str> {
+    const OF_OBJECTS: [&str; 6] = [
+        "properties",
+        "required",
+        "additionalProperties",
+        "unevaluatedProperties",
+        "patternProperties",
+        "propertyNames",
+    ];
+    let are_strings = |values: &Vec<Value>| values.iter().all(Value::is_string);
+    match &json["type"] {
+        Value::String(name) => vec![name],
+        Value::Array(names) => names.iter().filter_map(Value::as_str).collect(),
+        _ if OF_OBJECTS.iter().any(|keyword| json.get(keyword).is_some()) => vec!["object"],
+        _ if json["const"].is_string() || json["enum"].as_array().is_some_and(are_strings) => {
+            vec!["string"]
         }
-        Type::Array(element) => json!({"type": "array", "items": new_type(schema, *element)}),
-        Type::Record(record) => {
-            let property =
-                |field: &Field| (field.name.plain().to_owned(), new_type(schema, field.ty));
-            let properties: Value = record.fields().iter().map(property).collect();
-            json!({"type": "object", "properties": properties, "additionalProperties": false})
-        }
-        Type::Scalar(Scalar { meaning: Meaning::Instant(_), .. }) => {
-            json!({"type": "string", "format": "date-time"})
-        }
-        Type::Scalar(Scalar { wire: Wire::Text, .. }) => json!({"type": "string"}),
-        Type::Scalar(Scalar { wire: Wire::Boolean, .. }) => json!({"type": "boolean"}),
-        Type::Scalar(Scalar { wire: Wire::JsonInteger, .. }) => json!({"type": "integer"}),
-        Type::Scalar(_) => json!({"type": "number"}),
-        _ => json!({}),
+        _ => Vec::new(),
     }
+}
+
+fn scalar(name: &str, json: &Value) -> Option<Scalar> {
+    let (title, parameters) = (json["title"].as_str(), &json["connect.parameters"]);
+    let (wire, meaning) = match name {
+        "boolean" => (Wire::Boolean, None),
+        "integer" => (Wire::JsonInteger, title.and_then(connect::time_meaning)),
+        "number" if title == Some(connect::DECIMAL) => {
+            let (precision, scale) = (&parameters[connect::PRECISION], &parameters["scale"]);
+            (Wire::JsonNumber, connect::decimal_meaning(precision.as_str(), scale.as_str()))
+        }
+        "number" => (Wire::JsonNumber, None),
+        "string" => {
+            (Wire::Text, (json["format"] == "date-time").then_some(Meaning::Instant(NANOS)))
+        }
+        _ => return None,
+    };
+    Some(Scalar { wire, meaning: meaning.unwrap_or(Meaning::Plain) })
 }
 
 impl<'a> Parser<'a> {
@@ -169,12 +145,7 @@ impl<'a> Parser<'a> {
             return Type::Any;
         };
         let mut parts = Vec::new();
-        let names: Vec<&str> = match &json["type"] {
-            Value::String(name) => vec![name],
-            Value::Array(names) => names.iter().filter_map(Value::as_str).collect(),
-            _ if json["properties"].is_object() || json["required"].is_array() => vec!["object"],
-            _ => Vec::new(),
-        };
+        let names = type_names(json);
         if !names.is_empty() {
             let branches = names.iter().map(|name| self.of_type(name, json, address)).collect();
             parts.push(self.schema.add(Type::Union(branches)));
@@ -201,17 +172,13 @@ impl<'a> Parser<'a> {
     }
 
     fn of_type(&mut self, name: &str, json: &'a Value, address: &Address) -> TypeId {
-        let scalar = |wire| Type::Scalar(Scalar::plain(wire));
+        if let Some(scalar) = scalar(name, json) {
+            let (ty, constraints) = (self.schema.add(Type::Scalar(scalar)), Constraints::new(json));
+            self.schema.constraints.extend((!constraints.is_empty()).then_some((ty, constraints)));
+            return ty;
+        }
         let definition = match name {
             "null" => Type::Null,
-            "boolean" => scalar(Wire::Boolean),
-            "integer" => scalar(Wire::JsonInteger),
-            "number" => scalar(Wire::JsonNumber),
-            "string" if json["format"] == "date-time" => Type::Scalar(Scalar {
-                wire: Wire::Text,
-                meaning: Meaning::Instant(crate::codec::scalar::NANOS),
-            }),
-            "string" => scalar(Wire::Text),
             "array" => Type::Array(self.id_below(address, &["items"])),
             "object" => {
                 let record = self.record(json, address);
@@ -245,12 +212,33 @@ impl<'a> Parser<'a> {
             ));
         }
         let mut record = Record::new(format!("{}#{}", address.0, address.1), fields);
-        record.is_closed = json["additionalProperties"] == false;
-        if json["patternProperties"].is_object() {
+        self.read_other_members(&mut record, json, address);
+        record
+    }
+
+    /// Reads what an object says of the members that are not its properties.
+    fn read_other_members(&mut self, record: &mut Record, json: &Value, address: &Address) {
+        for pattern in json["patternProperties"].as_object().into_iter().flat_map(Map::keys) {
+            let ty = self.id_below(address, &["patternProperties", pattern]);
+            record.patterns.push((Pattern::new(pattern), ty));
+        }
+        let names = &json["propertyNames"];
+        let referenced = names["$ref"].as_str().and_then(|target| target.strip_prefix('#'));
+        let referenced = referenced.and_then(|pointer| self.documents[&address.0].pointer(pointer));
+        record.member_names = Constraints::new(referenced.unwrap_or(names));
+        record.is_map = json["connect.type"] == "map";
+
+        let has_additional = json.get("additionalProperties").is_some();
+        let keyword = if has_additional { "additionalProperties" } else { "unevaluatedProperties" };
+        let has_parts =
+            ["$ref", "allOf", "anyOf", "oneOf"].iter().any(|key| json.get(key).is_some());
+        record.is_closed = json[keyword] == false;
+        if !has_additional && has_parts {
+            // The parts check their own properties, which `unevaluatedProperties` lets pass.
+            record.is_closed = json.get(keyword).is_some_and(|others| others != true);
             record.others = Some(self.schema.add(Type::Any));
         } else if !record.is_closed {
-            record.others = Some(self.id_below(address, &["additionalProperties"]));
+            record.others = Some(self.id_below(address, &[keyword]));
         }
-        record
     }
 }

@@ -1,12 +1,13 @@
 //! Writes a record as JSON that has the types and members which its schema names.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use crate::codec::flaw::Flaw;
-use crate::codec::scalar::Meaning;
+use crate::codec::scalar::{Meaning, Scalar, Wire, is_rfc_3339};
 use crate::codec::schema::{Presence, Record, Type, TypeId};
 use crate::codec::writing::{Writing, no_place_for, no_value_for, not_null};
-use crate::record::json::{Json, Shape};
+use crate::record::json::{self, Json, Shape};
 
 pub fn write(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<(), Flaw> {
     writing.step()?;
@@ -17,12 +18,10 @@ pub fn write(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<(
     match &writing.schema[ty] {
         Type::Null if node.shape() != Shape::Null => return Err(not_null(node.shape())),
         Type::Scalar(scalar) => {
-            let raw = scalar.convert(node)?;
-            let mut text = String::new();
-            if scalar.meaning == Meaning::Plain && scalar.is_meant_for(node.shape()) {
-                text.push_str(node.original_text());
-            } else {
-                scalar.show(&raw, &mut text);
+            let text = spelling(*scalar, node)?;
+            let constraints = writing.schema.constraints.get(&ty);
+            if let Some(keyword) = constraints.and_then(|rules| rules.broken_by(&text)) {
+                return Err(Flaw::misfit(format!("the schema's `{keyword}` refuses the value")));
             }
             writing.out.extend(text.bytes());
         }
@@ -35,6 +34,30 @@ pub fn write(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<(
         _ => writing.out.extend(node.text().bytes()),
     }
     Ok(())
+}
+
+/// A value that fits as it is keeps its spelling.
+fn spelling<'a>(scalar: Scalar, node: &Json<'a>) -> Result<Cow<'a, str>, Flaw> {
+    let (text, shape) = (node.original_text(), node.shape());
+    // Under one of Connect's times, a number counts that type's own unit.
+    let is_count = scalar.wire == Wire::JsonInteger && shape == Shape::Number;
+    let scalar = if is_count { Scalar::plain(scalar.wire) } else { scalar };
+    let raw = scalar.convert(node)?;
+    let fits = match scalar.meaning {
+        Meaning::Plain => scalar.is_meant_for(shape),
+        Meaning::DateText => shape == Shape::String,
+        Meaning::Instant(_) if scalar.wire == Wire::Text => {
+            json::unquote(text).is_some_and(|text| is_rfc_3339(&text))
+        }
+        _ => false,
+    };
+    if fits {
+        return Ok(text.into());
+    }
+    let mut text = String::new();
+    let shown = if scalar.wire == Wire::JsonInteger { Scalar::plain(scalar.wire) } else { scalar };
+    shown.show(&raw, &mut text);
+    Ok(text.into())
 }
 
 /// Follows the references on the way in a loop, so that only the record's nesting takes depth.
@@ -96,7 +119,10 @@ fn object(writing: &mut Writing<'_>, node: &Json<'_>, record: &Record) -> Result
     {
         node.find_member(&field.name).ok_or_else(|| no_value_for(field.name.plain()))?;
     }
-    children(writing, node, |name| record.field(name).map(|field| field.ty).or(record.others))
+    children(writing, node, |name| {
+        let of_field = record.field(name).map(|field| field.ty);
+        of_field.or_else(|| record.type_by_pattern(name)).or(record.others)
+    })
 }
 
 fn children(

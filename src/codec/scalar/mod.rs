@@ -9,8 +9,8 @@ use std::ops::RangeInclusive;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use uuid::Uuid;
 
-pub use number::check_decimal;
-pub use time::{MICROS, MILLIS, NANOS};
+pub use number::{check_decimal, decimal};
+pub use time::{MICROS, MILLIS, NANOS, is_rfc_3339};
 
 use super::flaw::Flaw;
 use crate::record::json::{self, Json, Shape};
@@ -61,6 +61,8 @@ pub enum Meaning {
     /// Each with the nanoseconds that its unit has.
     TimeOfDay(i64),
     Instant(i64),
+    /// A date as the document spells it. Milliseconds become ISO 8601.
+    DateText,
     /// Takes any value, as its JSON text.
     Json,
 }
@@ -172,6 +174,10 @@ impl Scalar {
             (Meaning::Decimal { precision, scale }, wire) => {
                 number::fixed_decimal(&text, precision, scale, wire)
             }
+            (Meaning::DateText, _) if shape != Shape::String => {
+                let instant = Meaning::Instant(MILLIS);
+                Some(Raw::Text(time::show(instant, time::parse(instant, &text, shape)?)?.into()))
+            }
             (Meaning::Uuid, _) => bytes(Uuid::parse_str(&text).ok()?.into_bytes().into()),
             (_, Wire::Text) => Some(Raw::Text(text)),
             (_, Wire::Boolean) => text.parse().ok().map(Raw::Boolean),
@@ -201,7 +207,7 @@ impl Scalar {
             (Meaning::Decimal { precision, scale }, _) => format!("a decimal({precision},{scale})"),
             (Meaning::TimeOfDay(nanos), _) => format!("a time of day in {}", unit(nanos)),
             (Meaning::Instant(nanos), _) => format!("a timestamp in {}", unit(nanos)),
-            (Meaning::Date, _) | (_, Wire::YearMonthDay) => "a date".into(),
+            (Meaning::Date | Meaning::DateText, _) | (_, Wire::YearMonthDay) => "a date".into(),
             (Meaning::Uuid, _) => "a UUID".into(),
             (_, Wire::Text) => "a string".into(),
             (_, Wire::Boolean) => "a boolean".into(),

@@ -93,7 +93,9 @@ pub fn fixed_decimal(text: &str, precision: u32, scale: u32, wire: Wire) -> Opti
             Raw::Bytes([vec![sign; size.checked_sub(bytes.len())?], bytes].concat().into())
         }
         Wire::ScaleAndDigits => Raw::Scaled(scale as i32, bytes.into()),
-        Wire::JsonNumber => Raw::Spelt(text.to_owned().into()),
+        Wire::JsonNumber => {
+            Raw::Spelt(BigDecimal::new(digits, scale.into()).to_plain_string().into())
+        }
         _ => Raw::Bytes(bytes.into()),
     })
 }

@@ -3,9 +3,12 @@
 //! The arithmetic is on civil times, since jiff's timestamps end a day before the year 9999 does,
 //! and databases use that last day for "never".
 
+use std::sync::LazyLock;
+
 use jiff::SignedDuration;
 use jiff::civil::{DateTime, Time};
 use jiff::fmt::temporal::Pieces;
+use regex::Regex;
 
 use super::{Meaning, number};
 use crate::record::json::Shape;
@@ -42,6 +45,15 @@ pub fn parse(meaning: Meaning, text: &str, shape: Shape) -> Option<i128> {
         _ => return None,
     };
     (nanos % unit == 0).then_some(nanos / unit)
+}
+
+/// Whether text that is known to be a time has the form that JSON Schema's `date-time` asks for.
+pub fn is_rfc_3339(text: &str) -> bool {
+    static FORM: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$")
+            .expect("a valid pattern")
+    });
+    FORM.is_match(text)
 }
 
 fn after_epoch(nanos: i128) -> Option<DateTime> {

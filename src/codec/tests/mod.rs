@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Bounds, Changes, Decoder, Document, Encoder, Format, Parsed, Reference};
+use super::{Bounds, Changes, Decoder, Document, Encoder, Format, OpenObjects, Parsed, Reference};
 use crate::config::{DottedNames, Problems};
 use crate::record::json::Json;
 use crate::record::path::Outcomes;
@@ -89,6 +89,7 @@ struct Job {
     decoder: Decoder,
     encoder: Encoder,
     derived: Arc<Document>,
+    undeclared: Vec<String>,
 }
 
 impl Job {
@@ -103,14 +104,24 @@ impl Job {
         output: Value,
         registered: Option<&Document>,
     ) -> Result<Self, String> {
+        Self::with(input, output, registered, OpenObjects::Leave)
+    }
+
+    fn with(
+        input: &Document,
+        output: Value,
+        registered: Option<&Document>,
+        open_objects: OpenObjects,
+    ) -> Result<Self, String> {
         let (rules, decoder) = (compile(&output), decoder(input));
         let changes = rules.changes(&[]);
         let registered = registered.map(|document| Parsed::new(document.clone().into()).unwrap());
         let schema = decoder
-            .derive(&changes, registered.as_ref())
+            .derive_with(&changes, registered.as_ref(), open_objects)
             .map_err(|refusal| format!("{}: {}", refusal.key, refusal.message))?;
         Ok(Self {
             derived: schema.document.clone(),
+            undeclared: schema.undeclared().iter().map(|member| member.name.clone()).collect(),
             encoder: schema.into_encoder(1, &changes),
             rules,
             decoder,
