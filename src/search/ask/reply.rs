@@ -58,6 +58,10 @@ pub struct Hit<'a> {
     sort: Option<&'a RawValue>,
     #[serde(rename = "_seq_no")]
     sequence_number: Option<i64>,
+    #[serde(rename = "_primary_term")]
+    primary_term: Option<u64>,
+    #[serde(borrow)]
+    matched_queries: Option<&'a RawValue>,
 }
 
 /// The result of one search, not yet checked.
@@ -247,6 +251,15 @@ impl<'a> Hit<'a> {
 
     pub fn sequence_number(&self) -> Option<u64> {
         self.sequence_number?.try_into().ok()
+    }
+
+    pub fn primary_term(&self) -> Option<u64> {
+        self.primary_term
+    }
+
+    /// The names of the named queries that it matches, as a JSON array.
+    pub fn matched_queries(&self) -> &'a str {
+        self.matched_queries.map_or("[]", RawValue::get)
     }
 
     /// As a JSON array.

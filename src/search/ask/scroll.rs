@@ -45,7 +45,7 @@ async fn read_pages(
     let path = format!(
         "{}/_search?scroll={KEEP_ALIVE}&allow_no_indices=false&allow_partial_search_results=false{}",
         escaped(index),
-        preference.map(|shards| format!("&preference={shards}")).unwrap_or_default()
+        preference.map(|shards| format!("&preference={}", escaped(&shards))).unwrap_or_default()
     );
     let mut request = Request::post(&path, body.to_string());
     let (mut total, mut seen) = (None, 0);
