@@ -9,7 +9,7 @@ use super::derive::Derived;
 use super::effort::Effort;
 use super::flaw::Flaw;
 use super::schema::{Record, Schema, Type, TypeId};
-use crate::record::json::{Json, Shape, StringTracker};
+use crate::record::json::{Child, Json, Shape, StringTracker};
 
 const LONGEST_NAME_SHOWN: usize = 100;
 
@@ -126,10 +126,9 @@ impl<'a> Writing<'a> {
     ) -> Result<(), Flaw> {
         let (schema, shape, start) = (self.schema, node.shape(), self.out.len());
         let mut first_flaw = None;
-        for is_best in [true, false] {
+        for wanted in [Fit::AsItIs, Fit::Converted, Fit::AsOnlyElement] {
             for (position, branch) in branches.iter().enumerate() {
-                let is_meant = is_meant_for(&schema[*branch], shape);
-                if is_meant != is_best || (!is_meant && schema.is_null(*branch)) {
+                if fit(&schema[*branch], shape) != Some(wanted) {
                     continue;
                 }
                 match write(self, position) {
@@ -156,6 +155,35 @@ fn holds_no_value(text: &str) -> bool {
         }
     }
     !is_after_string
+}
+
+/// Whether it is neither null nor an array. A document has such a value where others have an
+/// array, and its index cannot tell the two apart.
+pub fn is_one_value(node: &Json<'_>) -> bool {
+    !matches!(node.shape(), Shape::Null | Shape::Array)
+}
+
+pub fn array_of_one<'a>(node: &Json<'a>) -> Json<'a> {
+    let mut array = Json::empty_array();
+    array.append(Child { name: "", value: node.clone() });
+    array
+}
+
+/// How a branch may take a value.
+#[derive(Clone, Copy, PartialEq)]
+enum Fit {
+    AsItIs,
+    Converted,
+    AsOnlyElement,
+}
+
+fn fit(branch: &Type, shape: Shape) -> Option<Fit> {
+    match branch {
+        _ if is_meant_for(branch, shape) => Some(Fit::AsItIs),
+        Type::Null => None,
+        Type::Array(_) => Some(Fit::AsOnlyElement),
+        _ => Some(Fit::Converted),
+    }
 }
 
 fn is_meant_for(branch: &Type, shape: Shape) -> bool {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 
+use crate::codec::connect;
 use crate::codec::document::Document;
 use crate::codec::scalar::{MICROS, MILLIS, Meaning, NANOS, Scalar, Wire};
 use crate::codec::schema::{Enum, Field, MAX_NAME_BYTES, Presence, Record, Schema, Type, TypeId};
@@ -228,19 +229,13 @@ fn meaning(wire: Wire, json: &Value) -> Meaning {
     match (wire, name.strip_prefix("local-").unwrap_or(name)) {
         (Wire::Bytes | Wire::Fixed(_), "decimal") => decimal(json).unwrap_or(Meaning::Plain),
         (Wire::Fixed(16), "uuid") => Meaning::Uuid,
-        (Wire::Sint32, "date" | "io.debezium.time.Date") => Meaning::Date,
-        (Wire::Sint32, "time-millis" | "io.debezium.time.Time") => Meaning::TimeOfDay(MILLIS),
-        (Wire::Sint64, "time-micros" | "io.debezium.time.MicroTime") => Meaning::TimeOfDay(MICROS),
-        (Wire::Sint64, "io.debezium.time.NanoTime") => Meaning::TimeOfDay(NANOS),
-        (Wire::Sint64, "timestamp-millis" | "io.debezium.time.Timestamp") => {
-            Meaning::Instant(MILLIS)
-        }
-        (Wire::Sint64, "timestamp-micros" | "io.debezium.time.MicroTimestamp") => {
-            Meaning::Instant(MICROS)
-        }
-        (Wire::Sint64, "timestamp-nanos" | "io.debezium.time.NanoTimestamp") => {
-            Meaning::Instant(NANOS)
-        }
+        (Wire::Sint32, "date") => Meaning::Date,
+        (Wire::Sint32, "time-millis") => Meaning::TimeOfDay(MILLIS),
+        (Wire::Sint64, "time-micros") => Meaning::TimeOfDay(MICROS),
+        (Wire::Sint64, "timestamp-millis") => Meaning::Instant(MILLIS),
+        (Wire::Sint64, "timestamp-micros") => Meaning::Instant(MICROS),
+        (Wire::Sint64, "timestamp-nanos") => Meaning::Instant(NANOS),
+        (Wire::Sint32 | Wire::Sint64, _) => connect::time_meaning(name).unwrap_or(Meaning::Plain),
         _ => Meaning::Plain,
     }
 }

@@ -10,7 +10,9 @@ use crate::codec::scalar::{Raw, Scalar, Wire};
 use crate::codec::schema::{Field, Record, Schema, Type, TypeId};
 use crate::codec::tail::{AddedField, Content};
 use crate::codec::wire::{Bytes, put_zigzag};
-use crate::codec::writing::{Writing, no_such_symbol, no_value_for, not_null};
+use crate::codec::writing::{
+    Writing, array_of_one, is_one_value, no_such_symbol, no_value_for, not_null,
+};
 use crate::record::Written;
 use crate::record::json::{self, Json, Shape};
 
@@ -77,6 +79,9 @@ fn value(
             return writing.within(node, Shape::Object, |writing| {
                 record(writing, node, fields, original, hidden)
             });
+        }
+        Type::Array(_) if is_one_value(node) => {
+            return value(writing, &array_of_one(node), ty, None, false);
         }
         Type::Array(inner) => {
             return writing

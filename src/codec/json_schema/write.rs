@@ -6,7 +6,9 @@ use std::collections::BTreeSet;
 use crate::codec::flaw::Flaw;
 use crate::codec::scalar::{Meaning, Scalar, Wire, is_rfc_3339};
 use crate::codec::schema::{Presence, Record, Type, TypeId};
-use crate::codec::writing::{Writing, no_place_for, no_value_for, not_null};
+use crate::codec::writing::{
+    Writing, array_of_one, is_one_value, no_place_for, no_value_for, not_null,
+};
 use crate::record::json::{self, Json, Shape};
 
 pub fn write(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<(), Flaw> {
@@ -25,6 +27,7 @@ pub fn write(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<(
             }
             writing.out.extend(text.bytes());
         }
+        Type::Array(_) if is_one_value(node) => write(writing, &array_of_one(node), ty)?,
         Type::Array(element) => writing
             .within(node, Shape::Array, |writing| children(writing, node, |_| Some(*element)))?,
         Type::Record(record) => {

@@ -29,6 +29,21 @@ pub struct Entry<'a> {
 
 pub type Entries<'a> = SmallVec<[Entry<'a>; 8]>;
 
+/// The numbers of a decimal message's fields.
+pub struct DecimalNumbers {
+    pub digits: u32,
+    pub scale: u32,
+}
+
+impl DecimalNumbers {
+    pub fn of(wire: Wire) -> Self {
+        match wire {
+            Wire::VariableScaleDecimal => Self { scale: 1, digits: 2 },
+            _ => Self { digits: 1, scale: 3 },
+        }
+    }
+}
+
 pub fn wire_type_of(definition: &Type) -> u8 {
     let Type::Scalar(scalar) = definition else {
         return if matches!(definition, Type::Enum(_)) { VARINT } else { SIZED };

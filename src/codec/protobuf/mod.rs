@@ -2,6 +2,7 @@
 
 mod entries;
 mod imports;
+mod meta;
 mod print;
 mod read;
 mod schema;

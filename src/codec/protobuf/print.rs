@@ -9,10 +9,10 @@ use prost_reflect::{
     MessageDescriptor, Syntax, Value,
 };
 
-use super::imports;
 use super::schema::{Source, declared_fields};
+use super::{imports, meta};
 use crate::codec::document::Texts;
-use crate::codec::scalar::Wire;
+use crate::codec::scalar::{Meaning, Scalar, Wire};
 use crate::codec::schema::{Field, Presence, Record, Schema, Type, TypeId};
 
 struct Printer<'a> {
@@ -141,9 +141,11 @@ impl<'a> Printer<'a> {
         body.extend(message.reserved_ranges().map(|range| {
             format!("reserved {};\n", numbers(range.start.into(), i64::from(range.end) - 1))
         }));
-        body.extend(
-            message.reserved_names().map(|name| format!("reserved {};\n", quoted(name.as_bytes()))),
-        );
+        // `protoc` refuses a field whose name is reserved. A new one has a number of its own.
+        let is_unused = |name: &&str| edited.is_none_or(|record| record.field(name).is_none());
+        for name in message.reserved_names().filter(is_unused) {
+            body += &format!("reserved {};\n", quoted(name.as_bytes()));
+        }
         body.extend(message.extension_ranges().map(|range| {
             format!("extensions {};\n", numbers(range.start.into(), i64::from(range.end) - 1))
         }));
@@ -169,6 +171,10 @@ impl<'a> Printer<'a> {
     fn field(&mut self, label: &str, field: &FieldDescriptor) -> String {
         let proto = field.field_descriptor_proto();
         let mut options = option_list(&field.options());
+        // A message that is kept from an earlier version may be the only one to need the import.
+        if meta::has_meta(field) {
+            self.import_type("confluent.Meta", imports::META);
+        }
         if let Some(default) = &proto.default_value {
             options.push(match proto.r#type() {
                 ProtoType::String => format!("default = {}", quoted(default.as_bytes())),
@@ -216,7 +222,38 @@ impl<'a> Printer<'a> {
             Type::Map { .. } => "",
             _ => "optional ",
         };
-        format!("{label}{} {} = {};\n", self.type_name(field.ty), field.name.plain(), field.number)
+        let (type_name, options) = (self.type_name(field.ty), self.new_options(field.ty));
+        format!(
+            "{label}{type_name} {} = {}{};\n",
+            field.name.plain(),
+            field.number,
+            bracketed(&options)
+        )
+    }
+
+    /// What Kafka Connect needs to know about a new field of this type.
+    fn new_options(&mut self, ty: TypeId) -> Vec<String> {
+        let options = match (self.source.fields_with_meta.get(&ty), &self.schema[ty]) {
+            (Some(model), _) => {
+                let mut options = option_list(&model.options());
+                options.retain(|option| option.starts_with(&format!("({})", meta::FIELD_META)));
+                options
+            }
+            (None, Type::Array(element)) => return self.new_options(*element),
+            (None, Type::Scalar(Scalar { meaning: Meaning::Decimal { precision, scale }, .. })) => {
+                vec![meta::decimal_option(*precision, *scale)]
+            }
+            _ => return Vec::new(),
+        };
+        self.import_type("confluent.Meta", imports::META);
+        options
+    }
+
+    /// `file` serves unless the schema has the type from another.
+    fn import_type(&mut self, name: &str, file: &str) {
+        let known = self.file.parent_pool().get_message_by_name(name.trim_start_matches('.'));
+        self.imports
+            .insert(known.map_or(file.into(), |message| message.parent_file().name().into()));
     }
 
     fn type_name(&mut self, ty: TypeId) -> String {
@@ -226,7 +263,9 @@ impl<'a> Printer<'a> {
                 .map(Kind::Message)
                 .or(pool.get_enum_by_name(name).map(Kind::Enum))
         });
-        if let Some(kind) = known {
+        if let Some(kind) =
+            known.or(self.source.fields_with_meta.get(&ty).map(FieldDescriptor::kind))
+        {
             return self.kind(&kind);
         }
         let (name, file) = match &schema[ty] {
@@ -252,7 +291,7 @@ impl<'a> Printer<'a> {
             },
             _ => return "string".into(),
         };
-        self.imports.insert(file.into());
+        self.import_type(name, file);
         name.into()
     }
 

@@ -1,6 +1,6 @@
 //! Reads Protobuf into a JSON view.
 
-use super::entries::{self, Entry, SIZED, VARINT, wire_type_of};
+use super::entries::{self, DecimalNumbers, Entry, SIZED, VARINT, wire_type_of};
 use crate::codec::derive::Derived;
 use crate::codec::flaw::Flaw;
 use crate::codec::reading::Reading;
@@ -86,7 +86,11 @@ fn field_value(reading: &mut Reading<'_>, own: &[Entry<'_>], ty: TypeId) -> Resu
         Type::Record(_)
         | Type::Wrapper(_)
         | Type::Scalar(Scalar {
-            wire: Wire::SecondsAndNanos | Wire::YearMonthDay | Wire::ScaleAndDigits,
+            wire:
+                Wire::SecondsAndNanos
+                | Wire::YearMonthDay
+                | Wire::ScaleAndDigits
+                | Wire::VariableScaleDecimal,
             ..
         }) => {
             let merged = entries::merged(own, &mut reading.effort)?;
@@ -185,9 +189,10 @@ fn raw<'a>(reading: &mut Reading<'_>, payload: &'a [u8], wire: Wire) -> Result<R
         Wire::Sfixed64 => Raw::Integer(i64::from_le_bytes(bytes.array()?).into()),
         Wire::Float => Raw::Float(f32::from_le_bytes(bytes.array()?)),
         Wire::Double => Raw::Double(f64::from_le_bytes(bytes.array()?)),
-        Wire::SecondsAndNanos | Wire::YearMonthDay | Wire::ScaleAndDigits => {
-            from_parts(reading, payload, wire)?
-        }
+        Wire::SecondsAndNanos
+        | Wire::YearMonthDay
+        | Wire::ScaleAndDigits
+        | Wire::VariableScaleDecimal => from_parts(reading, payload, wire)?,
         _ => Raw::Bytes(payload.into()),
     })
 }
@@ -216,7 +221,9 @@ fn from_parts<'a>(
             Raw::Text(format!("{:04}-{:02}-{:02}", integer(1)?, integer(2)?, integer(3)?).into())
         }
         _ => {
-            let (digits, scale) = (last(1, SIZED)?.unwrap_or_default(), integer(3)? as i32);
+            let numbers = DecimalNumbers::of(wire);
+            let digits = last(numbers.digits, SIZED)?.unwrap_or_default();
+            let scale = integer(numbers.scale)? as i32;
             check_decimal(digits, scale)?;
             Raw::Scaled(scale, digits.into())
         }

@@ -6,11 +6,11 @@ use std::sync::LazyLock;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use prost_reflect::prost::Message;
 use prost_reflect::prost_types::FileDescriptorProto;
-use prost_reflect::{FieldDescriptor, FileDescriptor, Kind, MessageDescriptor};
+use prost_reflect::{DescriptorPool, FieldDescriptor, FileDescriptor, Kind, MessageDescriptor};
 use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
 use regex::Regex;
 
-use super::imports;
+use super::{imports, meta};
 use crate::codec::document::Document;
 use crate::codec::frame::Indexes;
 use crate::codec::scalar::{Meaning, NANOS, Scalar, Wire};
@@ -26,6 +26,8 @@ pub struct Source {
     counts_map_entries: bool,
     /// Of messages and enums, by full name.
     pub(super) ids: HashMap<String, TypeId>,
+    /// The fields whose `field_meta` gives them a type of their own.
+    pub(super) fields_with_meta: HashMap<TypeId, FieldDescriptor>,
 }
 
 struct Resolver(BTreeMap<String, String>);
@@ -53,19 +55,14 @@ impl Source {
             check_nesting(&document.text)?;
             texts.insert(name.to_owned(), document.text.clone());
         }
-        let mut resolver = ChainFileResolver::new();
-        resolver.add(GoogleFileResolver::new());
-        resolver.add(Resolver(texts));
-        let mut compiler = protox::Compiler::with_file_resolver(resolver);
-        if let Err(error) = compiler.open_file(ROOT_FILE) {
+        let pool = compile(texts.clone()).or_else(|error| {
             if document.text.lines().any(|line| line.trim_start().starts_with("edition")) {
                 return Err(
                     "it uses Protobuf editions, and inlay reads only proto2 and proto3".into()
                 );
             }
-            return Err(error.to_string());
-        }
-        let pool = compiler.descriptor_pool();
+            if import_meta(&mut texts) { compile(texts) } else { Err(error) }
+        })?;
         let file = pool.get_file_by_name(ROOT_FILE).ok_or("it holds no file")?;
         let counts_map_entries = BASE64_STANDARD.decode(document.text.trim()).is_ok();
         let mut builder = Builder::default();
@@ -78,7 +75,8 @@ impl Source {
         while let Some((ty, message)) = builder.undefined.pop() {
             builder.schema.types[ty] = builder.message(&message)?;
         }
-        Ok((Self { file, counts_map_entries, ids: builder.ids }, builder.schema))
+        let Builder { schema, ids, fields_with_meta, .. } = builder;
+        Ok((Self { file, counts_map_entries, ids, fields_with_meta }, schema))
     }
 
     pub fn root(&self, indexes: &[usize]) -> Option<TypeId> {
@@ -113,6 +111,29 @@ impl Source {
     }
 }
 
+fn compile(texts: BTreeMap<String, String>) -> Result<DescriptorPool, String> {
+    let mut resolver = ChainFileResolver::new();
+    resolver.add(GoogleFileResolver::new());
+    resolver.add(Resolver(texts));
+    let mut compiler = protox::Compiler::with_file_resolver(resolver);
+    compiler.open_file(ROOT_FILE).map_err(|error| error.to_string())?;
+    Ok(compiler.descriptor_pool())
+}
+
+/// Kafka Connect uses Confluent's options and does not import them. Gives whether any text did so.
+fn import_meta(texts: &mut BTreeMap<String, String>) -> bool {
+    static OPTION: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\(\s*\.?confluent\.\w+_meta\s*\)").expect("a valid pattern"));
+    let mut has_added = false;
+    for text in texts.values_mut() {
+        if OPTION.is_match(text) && !text.contains(imports::META) {
+            text.push_str(&format!("\nimport \"{}\";", imports::META));
+            has_added = true;
+        }
+    }
+    has_added
+}
+
 /// The parser recurses on the values of options.
 fn check_nesting(text: &str) -> Result<(), String> {
     static COMMENT_OR_STRING: LazyLock<Regex> = LazyLock::new(|| {
@@ -137,69 +158,59 @@ fn check_nesting(text: &str) -> Result<(), String> {
 struct Builder {
     schema: Schema,
     ids: HashMap<String, TypeId>,
+    fields_with_meta: HashMap<TypeId, FieldDescriptor>,
     /// Messages that have an id, and no fields yet. A list, since a chain of them may be long.
     undefined: Vec<(TypeId, MessageDescriptor)>,
 }
 
 impl Builder {
     fn type_of(&mut self, kind: Kind) -> TypeId {
-        let wire = match kind {
+        match kind {
             Kind::Message(message) => {
-                return *self.ids.entry(message.full_name().to_owned()).or_insert_with(|| {
+                *self.ids.entry(message.full_name().to_owned()).or_insert_with(|| {
                     let ty = self.schema.add(Type::Any);
                     self.undefined.push((ty, message));
                     ty
-                });
+                })
             }
             Kind::Enum(symbols) => {
-                return *self.ids.entry(symbols.full_name().to_owned()).or_insert_with(|| {
+                *self.ids.entry(symbols.full_name().to_owned()).or_insert_with(|| {
                     let values = symbols.enum_descriptor_proto().value.iter();
                     self.schema.add(Type::Enum(
                         Enum::new(values.map(|value| (value.number(), value.name()))).into(),
                     ))
-                });
+                })
             }
-            Kind::Double => Wire::Double,
-            Kind::Float => Wire::Float,
-            Kind::Int32 => Wire::Int32,
-            Kind::Int64 => Wire::Int64,
-            Kind::Uint32 => Wire::Uint32,
-            Kind::Uint64 => Wire::Uint64,
-            Kind::Sint32 => Wire::Sint32,
-            Kind::Sint64 => Wire::Sint64,
-            Kind::Fixed32 => Wire::Fixed32,
-            Kind::Fixed64 => Wire::Fixed64,
-            Kind::Sfixed32 => Wire::Sfixed32,
-            Kind::Sfixed64 => Wire::Sfixed64,
-            Kind::Bool => Wire::Boolean,
-            Kind::String => Wire::Text,
-            Kind::Bytes => Wire::Bytes,
+            primitive => self.schema.add(scalar_of(&primitive).map_or(Type::Any, Type::Scalar)),
+        }
+    }
+
+    /// Of a field's one value, or of each if it is repeated.
+    fn type_of_values(&mut self, field: &FieldDescriptor) -> TypeId {
+        let wrapped = field.kind().as_message().and_then(wrapped_field);
+        let stored = scalar_of(&wrapped.as_ref().unwrap_or(field).kind());
+        let Some(mut scalar) = stored.filter(|_| meta::has_meta(field)) else {
+            return self.type_of(field.kind());
         };
-        self.schema.add(Type::Scalar(Scalar::plain(wire)))
+        scalar.meaning = meta::meaning(field, scalar.wire).unwrap_or(scalar.meaning);
+        let mut ty = self.schema.add(Type::Scalar(scalar));
+        if wrapped.is_some() {
+            ty = self.schema.add(Type::Wrapper(ty));
+        }
+        self.fields_with_meta.insert(ty, field.clone());
+        ty
     }
 
     fn message(&mut self, message: &MessageDescriptor) -> Result<Type, String> {
-        match message.full_name() {
-            "google.protobuf.Timestamp" => {
-                return Ok(Type::Scalar(Scalar {
-                    wire: Wire::SecondsAndNanos,
-                    meaning: Meaning::Instant(NANOS),
-                }));
-            }
-            "google.type.Date" => return Ok(Type::Scalar(Scalar::plain(Wire::YearMonthDay))),
-            "confluent.type.Decimal" => {
-                return Ok(Type::Scalar(Scalar::plain(Wire::ScaleAndDigits)));
-            }
-            _ => {}
+        if let Some(scalar) = scalar_of(&Kind::Message(message.clone())) {
+            return Ok(Type::Scalar(scalar));
+        }
+        if let Some(field) = wrapped_field(message) {
+            return Ok(Type::Wrapper(self.type_of(field.kind())));
         }
         let mut fields = Vec::new();
         for (position, field) in declared_fields(message).enumerate() {
             fields.push(self.field(&field, position)?);
-        }
-        if let ("google/protobuf/wrappers.proto", [field]) =
-            (message.parent_file().name(), &fields[..])
-        {
-            return Ok(Type::Wrapper(field.ty));
         }
         let mut record = Record::new(message.full_name().to_owned(), fields);
         record.reserved = message.reserved_ranges().chain(message.extension_ranges()).collect();
@@ -219,11 +230,11 @@ impl Builder {
                     Type::Map { key: self.type_of(key.kind()), value: self.type_of(value.kind()) };
                 self.schema.add(map)
             }
-            kind if field.is_list() => {
-                let array = Type::Array(self.type_of(kind));
+            _ if field.is_list() => {
+                let array = Type::Array(self.type_of_values(field));
                 self.schema.add(array)
             }
-            kind => self.type_of(kind),
+            _ => self.type_of_values(field),
         };
         let presence = match (field.is_required(), field.supports_presence()) {
             (true, _) => Presence::Required,
@@ -241,6 +252,59 @@ impl Builder {
             ..Field::new(field.name(), ty, Some(position), presence)
         })
     }
+}
+
+/// `None` for an enum, and for a message that does not stand for one value.
+fn scalar_of(kind: &Kind) -> Option<Scalar> {
+    let wire = match kind {
+        Kind::Double => Wire::Double,
+        Kind::Float => Wire::Float,
+        Kind::Int32 => Wire::Int32,
+        Kind::Int64 => Wire::Int64,
+        Kind::Uint32 => Wire::Uint32,
+        Kind::Uint64 => Wire::Uint64,
+        Kind::Sint32 => Wire::Sint32,
+        Kind::Sint64 => Wire::Sint64,
+        Kind::Fixed32 => Wire::Fixed32,
+        Kind::Fixed64 => Wire::Fixed64,
+        Kind::Sfixed32 => Wire::Sfixed32,
+        Kind::Sfixed64 => Wire::Sfixed64,
+        Kind::Bool => Wire::Boolean,
+        Kind::String => Wire::Text,
+        Kind::Bytes => Wire::Bytes,
+        Kind::Enum(_) => return None,
+        Kind::Message(message) => match message.full_name() {
+            "google.protobuf.Timestamp" => {
+                return Some(Scalar {
+                    wire: Wire::SecondsAndNanos,
+                    meaning: Meaning::Instant(NANOS),
+                });
+            }
+            "google.type.Date" => Wire::YearMonthDay,
+            "confluent.type.Decimal" => Wire::ScaleAndDigits,
+            _ if is_variable_scale_decimal(message) => Wire::VariableScaleDecimal,
+            _ => return None,
+        },
+    };
+    Some(Scalar::plain(wire))
+}
+
+/// Connect nests Debezium's type in the message that uses it, so only its short name is left.
+fn is_variable_scale_decimal(message: &MessageDescriptor) -> bool {
+    let has = |number, name, kind| {
+        message.get_field(number).is_some_and(|field| field.name() == name && field.kind() == kind)
+    };
+    message.name() == "VariableScaleDecimal"
+        && message.fields().len() == 2
+        && has(1, "scale", Kind::Int32)
+        && has(2, "value", Kind::Bytes)
+}
+
+/// The one field of a wrapper such as `Int32Value`.
+fn wrapped_field(message: &MessageDescriptor) -> Option<FieldDescriptor> {
+    message
+        .get_field(1)
+        .filter(|_| message.parent_file().name() == "google/protobuf/wrappers.proto")
 }
 
 /// In the order in which the schema has them.

@@ -1,13 +1,13 @@
 //! Writes a record as Protobuf. Untouched and unknown fields keep their bytes and their order, and
 //! the others are cut out and appended.
 
-use super::entries::{self, Entries, Entry, SIZED, VARINT, wire_type_of};
+use super::entries::{self, DecimalNumbers, Entries, Entry, SIZED, VARINT, wire_type_of};
 use crate::codec::flaw::Flaw;
 use crate::codec::scalar::{Raw, Scalar, Wire};
 use crate::codec::schema::{Field, Presence, Record, Type, TypeId};
 use crate::codec::tail::{AddedField, Content};
 use crate::codec::wire::{Bytes, put_varint, put_zigzag};
-use crate::codec::writing::{Members, Writing, no_such_symbol, no_value_for};
+use crate::codec::writing::{Members, Writing, array_of_one, no_such_symbol, no_value_for};
 use crate::record::Written;
 use crate::record::json::{self, Json, Shape};
 
@@ -162,6 +162,9 @@ fn field_value(
     let (schema, own) = (writing.schema, if writing.is_from_view(node) { own } else { &[] });
     let shape = match schema[field.ty] {
         _ if node.shape() == Shape::Null => return Ok(()),
+        Type::Array(_) if node.shape() != Shape::Array => {
+            return field_value(writing, &array_of_one(node), field, &[]);
+        }
         Type::Array(_) => Shape::Array,
         Type::Map { .. } => Shape::Object,
         _ => return single(writing, node, field.number, field.ty, own),
@@ -314,11 +317,12 @@ fn put(out: &mut Vec<u8>, scalar: Scalar, raw: &Raw<'_>) -> Result<(), Flaw> {
         }
         (Raw::Text(text) | Raw::Spelt(text), _) => out.extend(text.as_bytes()),
         (Raw::Bytes(bytes), _) => out.extend(&**bytes),
-        (Raw::Scaled(scale, digits), _) => {
-            put_tag(out, 1, SIZED);
+        (Raw::Scaled(scale, digits), wire) => {
+            let numbers = DecimalNumbers::of(wire);
+            put_tag(out, numbers.digits, SIZED);
             put_varint(out, digits.len() as u64);
             out.extend(&**digits);
-            put_integer_field(out, 3, (*scale).into());
+            put_integer_field(out, numbers.scale, (*scale).into());
         }
     }
     Ok(())

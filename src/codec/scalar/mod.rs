@@ -44,6 +44,8 @@ pub enum Wire {
     SecondsAndNanos,
     YearMonthDay,
     ScaleAndDigits,
+    /// Debezium's message, which numbers its fields otherwise than Confluent's.
+    VariableScaleDecimal,
     /// JSON Schema's, which keep their spelling.
     JsonInteger,
     JsonNumber,
@@ -185,7 +187,7 @@ impl Scalar {
             (_, Wire::Double) => number::float(&text, f64::DIGITS).map(Raw::Double),
             (_, Wire::Bytes | Wire::Fixed(_)) if shape != Shape::String => None,
             (_, Wire::Bytes | Wire::Fixed(_)) => bytes(BASE64_STANDARD.decode(&*text).ok()?),
-            (_, Wire::ScaleAndDigits) => number::scaled(&text),
+            (_, Wire::ScaleAndDigits | Wire::VariableScaleDecimal) => number::scaled(&text),
             (_, Wire::YearMonthDay) => time::parse(Meaning::Date, &text, shape)
                 .and_then(|days| time::show(Meaning::Date, days))
                 .map(|date| Raw::Text(date.into())),

@@ -57,7 +57,7 @@ pub fn integer(text: &str) -> Option<i128> {
 }
 
 /// The number times ten to the `scale`, if that is whole.
-fn unscaled(text: &str, scale: u32) -> Option<BigInt> {
+pub fn unscaled(text: &str, scale: u32) -> Option<BigInt> {
     let number = decimal(text)?;
     let rescaled = number.with_scale(scale.into());
     (rescaled == number).then(|| rescaled.into_bigint_and_exponent().0)

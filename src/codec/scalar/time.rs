@@ -3,6 +3,7 @@
 //! The arithmetic is on civil times, since jiff's timestamps end a day before the year 9999 does,
 //! and databases use that last day for "never".
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use jiff::SignedDuration;
@@ -62,15 +63,23 @@ fn after_epoch(nanos: i128) -> Option<DateTime> {
 }
 
 fn since_epoch(text: &str, shape: Shape) -> Option<i128> {
-    if shape == Shape::Number {
-        let nanos = number::integer(text)?.checked_mul(MILLIS.into())?;
+    // No format but milliseconds has 13 digits. Fewer may be seconds, or a date without hyphens.
+    if shape == Shape::Number || (text.len() == 13 && is_digits(text)) {
+        let nanos = number::unscaled(text, MILLIS.ilog10())?.try_into().ok()?;
         return after_epoch(nanos).map(|_| nanos);
     }
-    let pieces = Pieces::parse(text).ok()?;
+    let is_month =
+        text.split_once('-').is_some_and(|(year, month)| (year.len(), month.len()) == (4, 2));
+    let text: Cow<'_, str> = if is_month { format!("{text}-01").into() } else { text.into() };
+    let pieces = Pieces::parse(&*text).ok()?;
     if pieces.offset().is_none() && pieces.time_zone_annotation().is_some() {
         return None;
     }
     let local = pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight()));
     let offset = pieces.to_numeric_offset().map_or(0, |offset| offset.seconds());
     Some(local.duration_since(EPOCH).as_nanos() - i128::from(offset) * SECOND)
+}
+
+fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }

@@ -129,7 +129,10 @@ fn a_null_fits_any_field_and_leaves_it_unset() {
     let job = Job::new(&input, json!({"set": ["/gone => /next", "/gone => /list"]}));
     for write in 0..2 {
         assert_eq!(job.encoder.check(write, &"", "null", BOUNDS), Ok(()));
-        assert_eq!(job.encoder.check(write, &"", "1", BOUNDS).unwrap_err().kind, Kind::WrongType);
+        assert_eq!(
+            job.encoder.check(write, &"", "true", BOUNDS).unwrap_err().kind,
+            Kind::WrongType
+        );
     }
     assert_eq!(encode(&input, r#"{"next":null,"list":null}"#).unwrap(), [0; 0]);
 }
@@ -180,4 +183,65 @@ fn a_reserved_number_is_never_taken() {
     let full =
         Job::after(&proto3("message M { reserved 1000 to max; }"), output, None).err().unwrap();
     assert!(full.contains("give the field a `number`"), "{full}");
+}
+
+/// As Confluent's converter spells the option.
+fn meta(parameters: &[(&str, &str)]) -> String {
+    let entry = |(key, value): &(&str, &str)| format!(r#"{{ value: "{value}", key: "{key}" }}"#);
+    let entries = Vec::from_iter(parameters.iter().map(entry));
+    format!("[(confluent.field_meta) = {{ params: [{}] }}]", entries.join(", "))
+}
+
+#[test]
+fn connect_s_types_are_read_without_an_import_and_go_with_a_moved_value() {
+    for decimal_file in ["confluent/type/decimal.proto", "confluent/types/decimal.proto"] {
+        let input = proto3(&format!(
+            r#"import "{decimal_file}"; import "google/protobuf/wrappers.proto";
+            message M {{
+              int32 small = 1 {};
+              confluent.type.Decimal price = 2 {};
+              int64 at = 3 {};
+              google.protobuf.Int32Value day = 4 {};
+              VariableScaleDecimal rate = 5;
+              message VariableScaleDecimal {{ int32 scale = 1; bytes value = 2; }}
+            }}"#,
+            meta(&[("connect.type", "int16")]),
+            meta(&[("scale", "2")]),
+            meta(&[("connect.name", "io.debezium.time.MicroTimestamp")]),
+            meta(&[("connect.name", "io.debezium.time.Date")]),
+        ));
+        let bytes =
+            [&[8, 7][..], &[0x18, 1], &[0x22, 2, 8, 1], &[0x2a, 5, 8, 1, 0x12, 1, 15]].concat();
+        let set = json!([
+            "19.9 => /price", "/small => /a", "/day => /b", "/rate => /c",
+            {"from": 1, "to": "/d", "type": "decimal(9,3)"},
+        ]);
+        let job = Job::new(&input, json!({"set": set}));
+        assert_eq!(
+            job.output_view(&bytes),
+            r#"{"small":7,"price":19.90,"at":"1970-01-01T00:00:00.000001Z","day":"1970-01-02","rate":1.5,"a":7,"b":"1970-01-02","c":1.5,"d":1.000}"#
+        );
+        for (field, expected) in [(" a = ", r#""int16""#), (" d = ", r#"key: "scale", value: "3""#)]
+        {
+            let line = job.derived.text.lines().find(|line| line.contains(field)).unwrap();
+            assert!(line.contains(expected), "{line}");
+        }
+    }
+}
+
+#[test]
+fn a_name_that_the_job_writes_is_not_left_reserved() {
+    let input = proto3(r#"message M { reserved "old", "other"; }"#);
+    let text = Job::new(&input, json!({"set": "1 => /old"})).derived.text.clone();
+    assert!(!text.contains(r#""old""#) && text.contains(r#"reserved "other";"#), "{text}");
+}
+
+#[test]
+fn all_of_google_s_common_types_can_be_imported() {
+    let names = "calendar_period color date datetime dayofweek decimal expr fraction interval latlng \
+        money month phone_number postal_address quaternion timeofday";
+    let imports: String =
+        names.split(' ').map(|name| format!("import \"google/type/{name}.proto\";")).collect();
+    let schema = proto3(&format!("{imports} message M {{ google.type.Month month = 1; }}"));
+    assert_eq!(view(&schema, &[8, 3]).unwrap(), r#"{"month":"MARCH"}"#);
 }

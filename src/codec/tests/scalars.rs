@@ -55,6 +55,12 @@ fn a_value_is_converted_only_without_loss() {
         (json!("boolean"), r#""true""#, Some("true")),
         (json!("bytes"), r#""/w==""#, Some(r#""/w==""#)),
         (json!(["null", "bytes", "long", "string"]), r#""1234""#, Some(r#""1234""#)),
+        (json!({"type": "array", "items": "string"}), r#""x""#, Some(r#"["x"]"#)),
+        (json!({"type": "array", "items": "string"}), "null", None),
+        (json!([{"type": "array", "items": "long"}, "string"]), "5", Some(r#""5""#)),
+        (millis.clone(), r#""1709251200000""#, Some(r#""2024-03-01T00:00:00Z""#)),
+        (millis.clone(), r#""2024-03""#, Some(r#""2024-03-01T00:00:00Z""#)),
+        (millis.clone(), r#""1709251200""#, None),
         (json!(["int", "double"]), "1.5", Some("1.5")),
         (decimal.clone(), "12.3", Some("12.30")),
         (decimal.clone(), &nines, Some(&nines)),
@@ -100,5 +106,18 @@ fn a_header_counts_before_a_prefix_and_plain_json_has_no_frame() {
         [(&b"\0\0"[..], None), (b"x", Some(&b"\x01short"[..])), (b"x", Some(b""))]
     {
         assert_eq!(read(bytes, header).unwrap_err().kind, Kind::InvalidRecord);
+    }
+}
+
+#[test]
+fn one_value_fits_an_array_in_every_format() {
+    let output = json!({"set": {"from": "'x'", "to": "/tags", "type": "array<string>"}});
+    for (format, schema, empty) in [
+        (Format::Avro, r#"{"type":"record","name":"R","fields":[]}"#, ""),
+        (Format::Protobuf, r#"syntax = "proto3"; message M {}"#, ""),
+        (Format::JsonSchema, r#"{"additionalProperties":false}"#, "{}"),
+    ] {
+        let job = Job::new(&document(format, schema), output.clone());
+        assert_eq!(job.output_view(empty.as_bytes()), r#"{"tags":["x"]}"#, "{format:?}");
     }
 }
