@@ -1,152 +1,18 @@
 //! `preload.follow`: a copy that keeps up with its index.
 
-use std::sync::Arc;
+mod history;
+mod model;
+mod time;
+
 use std::time::{Duration, Instant};
 
-use fastrand::Rng;
-use nix::sys::signal::Signal::SIGKILL;
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::fixture::{Pipeline, Things, k_mapped_as, key, lines, numbered, parse, plain};
+use crate::fixture::{Pipeline, Things, k_mapped_as, key, lines, parse, plain};
 use crate::support::fault::Fault;
 use crate::support::http::{self, Reply};
 use crate::support::inlay::Inlay;
 use crate::support::process::Process;
-use crate::support::proxy::Proxy;
-use crate::support::search::Search;
-use crate::support::server::Server;
-
-/// Documents with keys below this are only ever updated. The others come, go and move.
-const STEADY: usize = 10;
-const KEYS: usize = 60;
-const WRITES: usize = 1_500;
-
-/// Writes at random. Each version of a document has its own `v`.
-struct Writer {
-    url: String,
-    rng: Rng,
-    written: usize,
-}
-
-impl Writer {
-    fn write(&mut self, count: usize, refresh: bool) {
-        let mut actions = Vec::new();
-        for _ in 0..count {
-            self.written += 1;
-            // One id under several routing values lies in several shards.
-            let place = json!({"_id": self.rng.u8(..150).to_string(), "routing": self.rng.u8(..3).to_string()});
-            let moving = json!({"k": key(self.rng.usize(STEADY..KEYS)), "v": self.written, "active": self.rng.u8(..5) > 0});
-            match self.rng.u8(..4) {
-                0 => actions.push(json!({"delete": place})),
-                1 => actions.extend(steady(self.rng.usize(..STEADY), self.written)),
-                _ => actions.extend([json!({"index": place}), moving]),
-            }
-        }
-        self.send(&actions, refresh);
-    }
-
-    fn send(&self, actions: &[Value], refresh: bool) {
-        let request = http::client().post(format!("{}/_bulk?refresh={refresh}", self.url));
-        let body = lines(actions.iter().map(Value::to_string));
-        let reply: Value = request
-            .header("content-type", "application/x-ndjson")
-            .body(body)
-            .send()
-            .unwrap()
-            .json()
-            .unwrap();
-        assert_eq!(reply["errors"], false, "{reply}");
-    }
-}
-
-fn steady(n: usize, version: usize) -> [Value; 2] {
-    [
-        json!({"index": {"_id": format!("steady-{n}")}}),
-        json!({"k": key(n), "v": version, "active": true}),
-    ]
-}
-
-struct Model {
-    pipeline: Pipeline,
-    worker: Process,
-    writer: Arc<Mutex<Writer>>,
-}
-
-impl Model {
-    fn start(search: Search, settings: Value, seed: u64) -> Self {
-        let fields =
-            json!({"k": {"type": "keyword"}, "v": {"type": "long"}, "active": {"type": "boolean"}});
-        search.create("things", json!({"mappings": {"properties": fields}, "settings": settings}));
-        let url = format!("{}/{}", search.url, search.name("things"));
-        let mut writer = Writer { url, rng: Rng::with_seed(seed), written: 0 };
-        writer.send(&Vec::from_iter((0..STEADY).flat_map(|n| steady(n, 0))), true);
-        // Enough for the first histogram to need a second.
-        writer.write(WRITES, true);
-        let pipeline = Pipeline::with(Things { proxy: Proxy::new(&search.url), search }, 1, 1);
-        let preload = json!({"follow": "20ms", "max_age": "1h"});
-        let worker = Self::job(&pipeline).set("lookups/0/preload", preload).start();
-        Self { pipeline, worker, writer: Arc::new(writer.into()) }
-    }
-
-    fn job(pipeline: &Pipeline) -> Inlay {
-        let inlay = pipeline.inlay().set("lookups/0/filter", json!({"term": {"active": true}}));
-        inlay.set("lookups/0/hits", "all").set("lookups/0/sort", "v:desc")
-    }
-
-    /// Writes and fails between the worker's requests, while records look up the steady documents.
-    fn churn(&self, requests: usize, refresh: bool) {
-        let (Self { pipeline, worker, .. }, writer) = (self, self.writer.clone());
-        let proxy = &pipeline.things.proxy;
-        proxy.intercept(move |request, reply| {
-            let mut writer = writer.lock();
-            let (count, fault) = (writer.rng.usize(..8), writer.rng.usize(..100));
-            if count > 3 {
-                writer.write(count, refresh);
-            }
-            let faults =
-                [Fault::MissingShard, Fault::TimedOut, Fault::CutOff, Fault::TooManyRequests];
-            match faults.get(fault) {
-                Some(fault) if reply.status == 200 && !request.items().is_empty() => {
-                    fault.apply(reply, 0)
-                }
-                Some(_) => Reply::html(503),
-                None => reply,
-            }
-        });
-        let (first, end) = (pipeline.output_count(), proxy.requests().len() + requests);
-        let mut sent = first;
-        worker.wait_until("the churn", || {
-            pipeline.send((0..STEADY).map(numbered));
-            sent += STEADY;
-            proxy.requests().len() >= end
-        });
-        proxy.heal();
-        pipeline.wait_for_outputs(worker, sent);
-        for record in &pipeline.outputs()[first..] {
-            assert_eq!(
-                parse(record.text())["v"].as_array().map(Vec::len),
-                Some(1),
-                "{}",
-                record.text()
-            );
-        }
-    }
-
-    fn assert_copy_equals_index(&self) {
-        let Self { pipeline, worker, .. } = self;
-        // The lock waits for a write that is under way.
-        drop(self.writer.lock());
-        pipeline.things.search.refresh("things");
-        wait_for_a_whole_poll(worker);
-        let live = Self::job(pipeline)
-            .set("elasticsearch/fold", false)
-            .enrich(lines((0..KEYS).map(plain)));
-        assert_eq!(outputs_for(pipeline, worker, 0..KEYS), live.exits(0).stdout);
-        assert_eq!(asked(worker), 0.0);
-        assert_eq!(worker.log().matches("preloaded").count(), 1);
-    }
-}
 
 fn wait_for_a_whole_poll(worker: &Process) {
     let since = Instant::now();
@@ -188,44 +54,12 @@ fn keyword() -> Value {
     k_mapped_as(json!({"type": "keyword"}))
 }
 
-fn check_model(search: Search, seed: u64) {
-    let model = Model::start(search, json!({"number_of_shards": 3}), seed);
-    for _ in 0..2 {
-        model.churn(150, true);
-        model.assert_copy_equals_index();
-    }
-    let changes =
-        |change| model.worker.metric("inlay_preload_changes_total", &[("change", change)]);
-    assert!(
-        model.pipeline.things.proxy.spoiled() > 0
-            && changes("stored") > 0.0
-            && changes("removed") > 0.0
-    );
+fn repairs(worker: &Process) -> f64 {
+    worker.metric("inlay_preload_repairs_total", &[])
 }
 
-#[test]
-fn through_random_writes_and_faults_the_copy_comes_to_equal_its_index() {
-    check_model(Search::from_env(), 1);
-}
-
-#[test]
-fn through_random_writes_and_faults_the_copy_comes_to_equal_its_index_on_opensearch() {
-    check_model(Search::opensearch(), 2);
-}
-
-#[test]
-fn on_two_nodes_the_copy_follows_replicas_that_refresh_apart_and_the_loss_of_one() {
-    let [first, mut second] = Server::search_pair();
-    let settings =
-        json!({"number_of_shards": 2, "number_of_replicas": 1, "refresh_interval": "300ms"});
-    let model = Model::start(Search::new(&format!("http://{}", first.address())), settings, 3);
-    model.pipeline.things.search.wait_for_health("wait_for_status=green");
-    model.churn(300, false);
-    model.assert_copy_equals_index();
-    second.stop(SIGKILL);
-    model.pipeline.things.search.wait_for_health("wait_for_nodes=1&wait_for_status=yellow");
-    model.churn(100, false);
-    model.assert_copy_equals_index();
+fn loads(worker: &Process) -> usize {
+    worker.log().matches("preloaded").count()
 }
 
 #[test]
@@ -271,8 +105,8 @@ fn a_copy_that_is_too_old_leaves_its_keys_to_the_server() {
 }
 
 #[test]
-fn an_index_that_outgrows_its_copy_keeps_the_old_one_or_is_asked() {
-    for (on_overflow, expected) in [("fail", Value::Null), ("live", json!(-1))] {
+fn an_index_that_outgrows_its_copy_is_asked_and_not_read_again() {
+    for on_overflow in ["fail", "live"] {
         let pipeline = Pipeline::new(1);
         let preload = json!({"follow": "50ms", "max_age": "1h", "max_size": "64KiB", "on_overflow": on_overflow});
         let inlay = pipeline.inlay().set("lookups/0/preload", preload);
@@ -281,7 +115,9 @@ fn an_index_that_outgrows_its_copy_keeps_the_old_one_or_is_asked() {
         let more = std::iter::repeat_n(large, 1_000).chain([json!({"k": key(110), "v": -1})]);
         pipeline.things.search.bulk("things", more);
         worker.wait_until("a warning", || worker.log().contains("does not fit in 64"));
-        assert_eq!(value_for(&pipeline, &worker, 110), expected);
+        assert_eq!(value_for(&pipeline, &worker, 110), -1);
+        let requests = pipeline.things.proxy.requests();
+        assert_eq!(requests.iter().filter(|request| request.path.contains("?scroll=")).count(), 1);
         inlay.enrich(plain(1)).exits(if on_overflow == "fail" { 2 } else { 0 }).says("max_size");
     }
 }
@@ -325,4 +161,43 @@ fn an_index_that_cannot_be_followed_is_refused_with_the_reason() {
         if request.path.contains("_settings") { Reply::json(403, "{}") } else { reply }
     });
     inlay.enrich("").exits(2).says("indices:monitor/settings/get");
+}
+
+#[test]
+fn a_new_field_below_a_copied_object_leaves_the_copy_in_use() {
+    let pipeline =
+        Pipeline::with(Things::holding(keyword(), [json!({"k": key(1), "v": {"a": 1}})]), 1, 1);
+    let search = &pipeline.things.search;
+    // While an index lacks the key's field, every poll reads the mappings.
+    search.create("empty", json!({}));
+    let worker = following(&pipeline).set("lookups/0/index", search.name("things,empty")).start();
+    search.bulk("things", [json!({"k": key(2), "v": {"b": 2}})]);
+    assert_eq!(remembered(&pipeline, &worker, 2), json!({"b": 2}));
+    assert_eq!(loads(&worker), 1);
+}
+
+#[test]
+fn an_alias_that_moves_during_every_load_leaves_its_keys_to_the_server() {
+    let pipeline = Pipeline::new(1);
+    let Things { search, proxy } = &pipeline.things;
+    search.create("twin", keyword());
+    search.bulk("twin", [json!({"k": key(1), "v": 1})]);
+    search.add_alias("current", "things");
+    let (url, alias) = (format!("{}/_aliases", search.url), search.name("current"));
+    let indices = parking_lot::Mutex::new(["things", "twin"].map(|index| search.name(index)));
+    proxy.intercept(move |request, reply| {
+        if request.path.contains("?scroll=") {
+            let mut indices = indices.lock();
+            let [from, to] =
+                indices.each_ref().map(|index| json!({"alias": alias, "index": index}));
+            let actions = json!({"actions": [{"remove": from}, {"add": to}]});
+            http::client().post(&url).json(&actions).send().unwrap().error_for_status().unwrap();
+            indices.reverse();
+        }
+        reply
+    });
+    let worker = following(&pipeline).set("lookups/0/index", search.name("current")).start();
+    assert_eq!((value_for(&pipeline, &worker, 1), loads(&worker)), (json!(1), 0));
+    proxy.heal();
+    assert_eq!(remembered(&pipeline, &worker, 1), 1);
 }

@@ -1,6 +1,7 @@
 //! `preload`: the whole index in memory, replaced whole or not at all.
 
-use std::time::Instant;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -60,6 +61,59 @@ fn a_refresh_that_ends_early_keeps_the_old_copy() {
         page["hits"]["hits"] = json!([]);
         Reply::json(200, page)
     });
+}
+
+#[test]
+fn by_default_a_copy_whose_refreshes_keep_failing_gives_way_to_the_server() {
+    let pipeline = Pipeline::new(1);
+    let Things { search, proxy } = &pipeline.things;
+    let worker = pipeline.inlay().set("lookups/0/preload/refresh", "100ms").start();
+    proxy.intercept(
+        |request, reply| if request.path.contains("scroll") { Reply::html(503) } else { reply },
+    );
+    worker.wait_until("an old copy", || worker.log().contains("keys are asked of the server"));
+    search.bulk("things", [json!({"k": key(100), "v": -1})]);
+    assert_eq!(values_for(&pipeline, &worker, [1, 100]), [1, -1]);
+}
+
+#[test]
+fn a_copy_that_is_outgrown_gives_way_to_the_server_and_is_tried_once_per_refresh() {
+    let pipeline = Pipeline::new(1);
+    let Things { search, proxy } = &pipeline.things;
+    let preload = json!({"refresh": "2s", "max_age": "1h", "max_size": "64KiB"});
+    let worker = pipeline.inlay().set("lookups/0/preload", preload).start();
+    let (sender, loads) = mpsc::channel();
+    proxy.intercept(move |request, reply| {
+        if request.path.contains("?scroll=") {
+            let _ = sender.send(Instant::now());
+        }
+        reply
+    });
+    search.bulk("things", (0..1_000).map(extra).chain([json!({"k": key(100), "v": -1})]));
+    worker.wait_until("two tries", || worker.log().matches("does not fit").count() >= 2);
+    assert_eq!(values_for(&pipeline, &worker, [1, 100]), [1, -1]);
+    let loads = Vec::from_iter(loads.try_iter());
+    assert!(loads.windows(2).all(|pair| pair[1] - pair[0] >= Duration::from_secs(2)));
+}
+
+#[test]
+fn documents_with_long_arrays_in_two_coordinates_answer_as_on_the_server() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut values =
+        || Vec::from_iter((0..rng.choice([0, 1, 3, 12, 30]).unwrap()).map(|_| rng.u8(..40)));
+    let documents = Vec::from_iter((0..60).map(|v| json!({"a": values(), "b": values(), "v": v})));
+    let things = Things::holding(json!({}), documents);
+    let keys = lines((0..400).map(|n| json!({"a": n % 40, "b": n / 10}).to_string()));
+    for hits in ["first", "all"] {
+        let inlay = || {
+            let inlay = things.inlay().set("lookups/0/coordinates", ["/a => a", "/b => b"]);
+            inlay.set("lookups/0/sort", "v:desc").set("lookups/0/hits", hits)
+        };
+        let live = inlay().set("elasticsearch/fold", false).enrich(&keys).exits(0);
+        let before = things.proxy.searches().len();
+        inlay().set("lookups/0/preload/refresh", "1h").enrich(&keys).exits(0).prints(&live.stdout);
+        assert!(things.proxy.searches().len() < before + 10, "keys were left to the server");
+    }
 }
 
 #[test]
@@ -188,7 +242,8 @@ fn assert_old_copy_stays(spoil: fn(Value) -> Reply) {
     add_pages(&pipeline.things);
     // On the last page, so a copy made of the first page alone would lack it.
     search.bulk("things", [json!({"k": key(100), "v": -1})]);
-    let worker = pipeline.inlay().set("lookups/0/preload/refresh", "100ms").start();
+    let preload = json!({"refresh": "100ms", "max_age": "1h"});
+    let worker = pipeline.inlay().set("lookups/0/preload", preload).start();
     let age = || worker.metric("inlay_preload_age_seconds", &[("lookup", "thing")]);
 
     spoil_later_pages(&pipeline, spoil);

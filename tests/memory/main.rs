@@ -8,6 +8,8 @@ mod fixture;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod copies;
+
 use nix::sys::signal::Signal::SIGTERM;
 use parking_lot::Mutex;
 use serde_json::{Value, json};

@@ -133,6 +133,55 @@ impl Search {
         send(self.request(Method::PUT, index, &path));
     }
 
+    /// Makes the alias, or changes its filter.
+    pub fn filter_alias(&self, alias: &str, index: &str, filter: Value) {
+        let path = format!("/_alias/{}", self.name(alias));
+        send(self.request(Method::PUT, index, &path).json(&json!({"filter": filter})));
+    }
+
+    /// Makes `target` from `source`. `how` is `_shrink` or `_split`.
+    pub fn resize(&self, source: &str, how: &str, target: &str, shards: usize) {
+        let block = json!({"index.blocks.write": true});
+        send(self.request(Method::PUT, source, "/_settings").json(&block));
+        self.created.lock().push(target.to_owned());
+        let settings = json!({"settings": {
+            "index.number_of_shards": shards,
+            "index.number_of_replicas": 0,
+            "index.blocks.write": null,
+        }});
+        let path = format!("/{how}/{}", self.name(target));
+        send(self.request(Method::POST, source, &path).json(&settings));
+        self.wait_for_shards(target);
+    }
+
+    /// Takes a snapshot of the index, runs `between`, and restores the snapshot over the index.
+    pub fn undo(&self, index: &str, between: impl FnOnce()) {
+        let name = self.name("snapshots");
+        let repository = format!("{}/_snapshot/{name}", self.url);
+        let client = http::client();
+        send(client.put(&repository).json(&json!({"type": "fs", "settings": {"location": name}})));
+        let contents = json!({"indices": self.name(index), "include_global_state": false});
+        send(client.put(format!("{repository}/only?wait_for_completion=true")).json(&contents));
+        between();
+        self.close(index);
+        let restore = format!("{repository}/only/_restore?wait_for_completion=true");
+        send(client.post(restore).json(&contents));
+        self.wait_for_shards(index);
+        send(client.delete(format!("{repository}/only")));
+        // Refused while another test's snapshot is under way on some servers, and harmless to leave.
+        let _ = client.delete(&repository).send();
+    }
+
+    pub fn open(&self, index: &str) {
+        send(self.request(Method::POST, index, "/_open"));
+        self.wait_for_shards(index);
+    }
+
+    fn wait_for_shards(&self, index: &str) {
+        let url = format!("{}/_cluster/health/{}", self.url, self.name(index));
+        wait_until("its shards", || send(http::client().get(&url))["status"] == "green");
+    }
+
     /// Points an alias at another index in one step.
     pub fn move_alias(&self, alias: &str, from: &str, to: &str) {
         let link = |index| json!({"alias": self.name(alias), "index": self.name(index)});

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::mapping::Mapping;
@@ -31,12 +32,23 @@ pub struct Indices {
     pub open: BTreeMap<String, Arc<Mapping>>,
     /// `None` if this user may not read settings.
     listing: Option<Listing>,
+    /// Grows when an open index is seen closed, since it may be analysed otherwise once it is open again.
+    closings: u64,
 }
 
 impl Indices {
     /// Those of a test, which no server holds.
     pub fn given(expression: String, open: BTreeMap<String, Arc<Mapping>>) -> Self {
-        Self { expression, open, listing: None }
+        Self { expression, open, ..Self::default() }
+    }
+
+    /// Whether both found the same open indices, and none was made again, restored or closed in between.
+    pub fn has_same_history(&self, other: &Self) -> bool {
+        let is_listed_alike = match (&self.listing, &other.listing) {
+            (Some(own), Some(other)) => own.has_same_open_indices(other),
+            _ => self.open.keys().eq(other.open.keys()),
+        };
+        is_listed_alike && self.expression == other.expression && self.closings == other.closings
     }
 
     pub fn shards(&self, index: &str) -> Option<u32> {
@@ -62,6 +74,7 @@ pub struct Catalog {
     fields_in_use: BTreeSet<String>,
     /// Entries of `index` that have existed. Should one vanish, that is an outage and not a miss.
     seen: Mutex<BTreeSet<String>>,
+    closings: AtomicU64,
     readings_begun: AtomicU64,
     /// The number and the result of the latest reading. Locked while the next is made.
     latest: tokio::sync::Mutex<Option<(u64, Reading)>>,
@@ -81,6 +94,7 @@ impl Catalog {
             key_fields: coordinates.map(|coordinate| coordinate.field.clone()).collect(),
             fields_in_use: lookups.iter().flat_map(|lookup| fields_in_use(lookup)).collect(),
             seen: Mutex::default(),
+            closings: AtomicU64::new(0),
             readings_begun: AtomicU64::new(0),
             latest: tokio::sync::Mutex::default(),
             current: Mutex::default(),
@@ -112,7 +126,15 @@ impl Catalog {
         self.field_names.get_or_init(|| self.metadata.field_names(&indices.expression)).await
     }
 
-    /// The type of the field that each of the lookup's copies reads.
+    /// The filter that aliases put on each index. `None` if the server does not tell this user.
+    pub async fn alias_filters(
+        &self,
+        indices: &Indices,
+    ) -> Result<Option<BTreeMap<String, Value>>, Failure> {
+        self.metadata.alias_filters(&indices.expression).await
+    }
+
+    /// The type of the field that each of the lookup's copies reads, by a fresh reading of the mappings.
     pub async fn copied_types(
         &self,
         lookup: &Lookup,
@@ -120,12 +142,13 @@ impl Catalog {
     ) -> Result<Vec<ValueType>, Failure> {
         let reads_all =
             |copy: &CopyRule| copy.from.source() == Source::Document && copy.from.field().is_none();
-        let mut whole = BTreeMap::new();
-        if lookup.copies.iter().any(reads_all) && !indices.open.is_empty() {
-            whole = self.metadata.read_mappings(&indices.expression, "").await?;
+        let mut fresh = BTreeMap::new();
+        if !indices.open.is_empty() {
+            let fields = (!lookup.copies.iter().any(reads_all)).then_some(&self.fields_in_use);
+            fresh = self.metadata.mappings_of_fields(&indices.expression, fields).await?;
         }
         let mappings: Vec<_> =
-            indices.open.iter().map(|(name, in_use)| whole.get(name).unwrap_or(in_use)).collect();
+            indices.open.iter().map(|(name, known)| fresh.get(name).unwrap_or(known)).collect();
         let type_of =
             |copy: &CopyRule| types::value_type(&mappings, &copy.from.field().unwrap_or_default());
         Ok(lookup.copies.iter().map(type_of).collect())
@@ -151,6 +174,7 @@ impl Catalog {
         if let Some(current) = &current
             && listing.is_some()
             && (&expression, &listing) == (&current.expression, &current.listing)
+            && current.closings == self.closings.load(SeqCst)
             && self.maps_every_key_field(current)
             && !self.mappings_have_changed.swap(false, SeqCst)
         {
@@ -186,6 +210,11 @@ impl Catalog {
             return Ok((expression, Some(Listing::default())));
         }
         let listing = self.metadata.list(&expression).await?;
+        if let (Some(listing), Some(current)) = (&listing, &*self.current.lock())
+            && listing.closed.iter().any(|name| current.open.contains_key(name))
+        {
+            self.closings.fetch_add(1, SeqCst);
+        }
         match &listing {
             Some(listing) if listing.is_empty() => Err(self.absent()),
             _ => Ok((expression, listing)),
@@ -213,12 +242,13 @@ impl Catalog {
         expression: String,
         listing: Option<Listing>,
     ) -> Result<Indices, Failure> {
+        let closings = self.closings.load(SeqCst);
         if expression.is_empty() {
-            return Ok(Indices { expression, listing, ..Indices::default() });
+            return Ok(Indices { expression, listing, closings, ..Indices::default() });
         }
         let open =
             self.metadata.mappings(&expression, listing.as_ref(), &self.fields_in_use).await?;
-        let indices = Indices { expression, open, listing };
+        let indices = Indices { expression, open, listing, closings };
         match indices.closed().next() {
             _ if !indices.open.is_empty() => {}
             Some(closed) => return Err(Failure::closed(closed)),

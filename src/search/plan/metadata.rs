@@ -16,6 +16,8 @@ use crate::search::connect::{Reply, Request, Transport};
 use crate::search::failure::Failure;
 
 const UUID: &str = "index.uuid";
+/// A restore from a snapshot keeps the UUID, and gives the index a new one of these.
+const HISTORY_UUID: &str = "index.history.uuid";
 const CLOSED: &str = "index.verified_before_close";
 const SHARDS: &str = "index.number_of_shards";
 const NORMALIZERS: &str = "index.analysis.normalizer.";
@@ -28,14 +30,25 @@ const BEHIND_DEFAULTS: &str = "index.mode,index.version.created";
 /// The indices that an expression stands for.
 #[derive(Debug, Default, PartialEq)]
 pub struct Listing {
-    /// With their UUIDs, and their numbers of shards where the server tells.
-    open: BTreeMap<String, (String, Option<u32>)>,
+    open: BTreeMap<String, OpenIndex>,
     pub closed: BTreeSet<String>,
+}
+
+/// Each as far as the server tells.
+#[derive(Debug, PartialEq)]
+struct OpenIndex {
+    uuid: Option<String>,
+    history_uuid: Option<String>,
+    shards: Option<u32>,
 }
 
 impl Listing {
     pub fn shards(&self, index: &str) -> Option<u32> {
-        self.open.get(index)?.1
+        self.open.get(index)?.shards
+    }
+
+    pub fn has_same_open_indices(&self, other: &Self) -> bool {
+        self.open == other.open
     }
 
     pub fn is_empty(&self) -> bool {
@@ -112,7 +125,7 @@ impl Metadata {
     /// `None` if this user may not read settings, which OpenSearch guards apart from mappings.
     pub async fn list(&self, expression: &str) -> Result<Option<Listing>, Failure> {
         let Some(indices) =
-            self.settings(expression, &format!("{UUID},{SHARDS},{CLOSED}?")).await?
+            self.settings(expression, &format!("{UUID},{HISTORY_UUID},{SHARDS},{CLOSED}?")).await?
         else {
             return Ok(None);
         };
@@ -121,13 +134,38 @@ impl Metadata {
             if settings.get(CLOSED) == Some("true") {
                 listing.closed.insert(name);
             } else {
-                let shards = settings.get(SHARDS).and_then(|count| count.parse().ok());
-                listing
-                    .open
-                    .insert(name, (settings.get(UUID).unwrap_or_default().to_owned(), shards));
+                let index = OpenIndex {
+                    uuid: settings.get(UUID).map(String::from),
+                    history_uuid: settings.get(HISTORY_UUID).map(String::from),
+                    shards: settings.get(SHARDS).and_then(|count| count.parse().ok()),
+                };
+                listing.open.insert(name, index);
             }
         }
         Ok(Some(listing))
+    }
+
+    /// What the aliases in `expression` add to a search of each index. `None` if the server does not tell this user.
+    pub async fn alias_filters(
+        &self,
+        expression: &str,
+    ) -> Result<Option<BTreeMap<String, Value>>, Failure> {
+        let path = format!("{}/_search_shards?local=true&filter_path=indices", escaped(expression));
+        let reply = self.transport.send(&Request::get(path)).await?;
+        if matches!(reply.status, StatusCode::FORBIDDEN | StatusCode::GONE) {
+            return Ok(None);
+        }
+        let mut filters = BTreeMap::new();
+        let Some(reply) = found(reply, expression)? else { return Ok(Some(filters)) };
+        for (name, index) in reply.parse::<Value>()?["indices"].as_object().into_iter().flatten() {
+            let Some(mut filter) = index.get("filter").cloned() else { continue };
+            // The filters of several aliases come in any order.
+            if let Some(Value::Array(alternatives)) = filter.pointer_mut("/bool/should") {
+                alternatives.sort_by_cached_key(Value::to_string);
+            }
+            filters.insert(name.clone(), filter);
+        }
+        Ok(Some(filters))
     }
 
     /// The mapping of each open index, cut down to the top-level fields in which `fields` lie.
@@ -144,14 +182,7 @@ impl Metadata {
         if listing.open.is_empty() {
             return Ok(BTreeMap::new());
         }
-        let mut mappings = self.read_mappings(expression, &filter_for(fields.iter())).await?;
-        let definitions = mappings.values().flat_map(Mapping::definitions);
-        let aliased: Vec<_> =
-            definitions.filter_map(Definition::alias_of).map(String::from).collect();
-        if !aliased.is_empty() {
-            mappings =
-                self.read_mappings(expression, &filter_for(fields.iter().chain(&aliased))).await?;
-        }
+        let mut mappings = self.mappings_of_fields(expression, Some(fields)).await?;
         mappings.retain(|name, _| !listing.closed.contains(name));
         if mappings.keys().any(|name| !listing.open.contains_key(name)) {
             return Err(Failure::Passing(
@@ -189,6 +220,23 @@ impl Metadata {
             names.extend(mapping.names().map(String::from));
         }
         names
+    }
+
+    /// Without what the indices' settings add. With `fields`, cut down to those and to what they are aliases of.
+    pub async fn mappings_of_fields(
+        &self,
+        expression: &str,
+        fields: Option<&BTreeSet<String>>,
+    ) -> Result<BTreeMap<String, Mapping>, Failure> {
+        let Some(fields) = fields else { return self.read_mappings(expression, "").await };
+        let mappings = self.read_mappings(expression, &filter_for(fields.iter())).await?;
+        let definitions = mappings.values().flat_map(Mapping::definitions);
+        let aliased: Vec<_> =
+            definitions.filter_map(Definition::alias_of).map(String::from).collect();
+        if aliased.is_empty() {
+            return Ok(mappings);
+        }
+        self.read_mappings(expression, &filter_for(fields.iter().chain(&aliased))).await
     }
 
     pub async fn read_mappings(
@@ -272,7 +320,8 @@ fn found(reply: Reply, expression: &str) -> Result<Option<Reply>, Failure> {
 
 fn filter_for<'a>(fields: impl Iterator<Item = &'a String>) -> String {
     let mut paths = BTreeSet::from_iter(
-        ["_source", "dynamic", "enabled", "runtime"].map(|name| format!("*.mappings.{name}")),
+        ["_source", "dynamic", "enabled", "runtime", "**.copy_to"]
+            .map(|name| format!("*.mappings.{name}")),
     );
     for field in fields {
         // The filter has a syntax of its own, so a name is cut where it stops being plain.

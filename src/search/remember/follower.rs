@@ -1,82 +1,117 @@
 //! Keeps a table equal to its shards: polls them all, and applies their changes in one step.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use parking_lot::RwLock;
 use tokio::time::Instant;
 
-use super::ledger::Ledger;
+use super::audit::Audit;
+use super::ledger::{Applied, Ledger};
 use super::load::PARTS_AT_ONCE;
-use super::part::Part;
-use super::poll::{Poll, Polled};
-use super::read::Reader;
+use super::origin::{Origin, cannot_follow};
+use super::part::{self, Part};
+use super::poll::{Cursor, NO_END, Poll, Polled, Round};
+use super::read::SEQ_NO;
 use super::table::Table;
+use super::tally;
 use crate::search::ask::LiveLookup;
 use crate::search::failure::Failure;
-use crate::search::plan::Plan;
 
-/// The memory for the changes of one poll, which each shard may pass by a page.
-const ROOM: usize = 16 << 20;
-/// No replica lags for so long. A newer version that stays unseen was lost with its primary.
-const LONGEST_LAG: Duration = Duration::from_secs(60);
-
-pub struct Follower {
-    pub plan: Arc<Plan>,
-    table: Arc<RwLock<Table>>,
-    shards: Vec<Shard>,
+/// The shards to follow, each pinned to a replica. Fails if the server cannot tell what has changed in them.
+pub async fn parts(live: &LiveLookup, origin: &Origin) -> Result<Vec<Part>, Failure> {
+    let plan = &origin.plan;
+    let mut parts =
+        part::shards(live, plan).await?.map_err(|reason| cannot_follow(plan, reason))?;
+    for part in &mut parts {
+        match tally::summary(origin.reader(live, part, 0), &(0..NO_END)).await {
+            Ok(summary) => part.pin_to(summary.node),
+            Err(Failure::SearchRefused(error)) if error.is_bad_request() => {
+                let reason =
+                    format!("the server cannot search `{SEQ_NO}` ({}); enable it", error.reason);
+                return Err(cannot_follow(plan, &reason));
+            }
+            Err(failure) => return Err(failure),
+        }
+    }
+    Ok(parts)
 }
 
-struct Shard {
-    part: Part,
+pub struct Follower {
+    pub origin: Arc<Origin>,
+    table: Arc<RwLock<Table>>,
+    shards: Vec<FollowedShard>,
+    audit: Audit,
+    last_poll: Instant,
+}
+
+struct FollowedShard {
     ledger: Ledger,
-    /// Since when every poll has met an older version of some document.
-    behind_since: Option<Instant>,
+    cursor: Cursor,
+}
+
+/// What the polls of all shards have found.
+pub struct Findings {
+    polled: Vec<Polled>,
+    audit: Audit,
+    /// False if the changes were too many for one round.
+    pub is_complete: bool,
+}
+
+impl Findings {
+    /// Whether the copy is known to have all that was searchable when the round began, once these are applied.
+    pub fn make_copy_equal(&self) -> bool {
+        self.is_complete && !self.polled.iter().any(|polled| polled.met_older)
+    }
+
+    pub fn repairs(&self) -> usize {
+        self.polled.iter().map(|polled| polled.repairs).sum()
+    }
 }
 
 impl Follower {
-    pub fn new(shared: &Arc<RwLock<Table>>) -> Self {
-        let table = shared.read();
-        let shard = |(part, ledger): (&Part, Ledger)| Shard {
-            part: part.clone(),
-            ledger,
-            behind_since: None,
-        };
-        let shards = table.parts.iter().zip(Ledger::of(&table)).map(shard).collect();
-        Self { plan: table.plan.clone(), table: shared.clone(), shards }
+    pub fn new(origin: Arc<Origin>, table: Arc<RwLock<Table>>) -> Self {
+        let mut shards = Vec::new();
+        let ledgers = Ledger::of(&table.read());
+        for (ledger, position) in ledgers.into_iter().zip(0..) {
+            let cursor = Cursor::new(&table.read(), position, &ledger);
+            shards.push(FollowedShard { ledger, cursor });
+        }
+        Self { origin, table, shards, audit: Audit::default(), last_poll: Instant::now() }
     }
 
-    /// Changes nothing. Gives a result for each shard.
-    pub async fn poll(&self, live: &LiveLookup) -> Result<Vec<Polled>, Failure> {
+    /// Leaves the table as it is.
+    pub async fn poll(&mut self, live: &LiveLookup) -> Result<Findings, Failure> {
+        let elapsed = std::mem::replace(&mut self.last_poll, Instant::now()).elapsed();
+        let mut audit = self.audit.clone();
+        let ledgers = Vec::from_iter(self.shards.iter().map(|shard| &shard.ledger));
+        let audited = audit.advance(&ledgers, elapsed);
+
+        let round =
+            Round { live, origin: &self.origin, table: &self.table, changes_size: 0.into() };
         let mut polls = Vec::new();
-        for (Shard { part, ledger, behind_since }, position) in self.shards.iter().zip(0..) {
-            let reader = Reader { live, plan: &self.plan, part, position, is_followed: true };
-            let trusts_older = behind_since.is_some_and(|since| since.elapsed() > LONGEST_LAG);
-            polls.push(
-                Poll::new(reader, &self.table, ledger, ROOM / self.shards.len(), trusts_older)
-                    .run(),
-            );
+        for (shard, audited) in self.shards.iter().zip(audited) {
+            polls.push(Poll::new(&round, shard.cursor.clone(), &shard.ledger).run(audited));
         }
-        stream::iter(polls).buffered(PARTS_AT_ONCE).try_collect().await
+        let polled = stream::iter(polls).buffered(PARTS_AT_ONCE).try_collect().await?;
+        Ok(Findings { polled, audit, is_complete: !round.is_full() })
     }
 
-    /// Roughly the table's size once these are applied.
-    pub fn size_after(&self, polled: &[Polled]) -> usize {
-        let growth = polled.iter().map(|polled| polled.changes.growth()).sum();
-        self.table.read().size().saturating_add_signed(growth)
+    pub fn apply(&mut self, findings: Findings) -> Applied {
+        if findings.is_complete {
+            self.audit = findings.audit;
+        }
+        let mut table = self.table.write();
+        let mut applied = Applied::default();
+        for (shard, polled) in self.shards.iter_mut().zip(findings.polled) {
+            shard.cursor = polled.cursor;
+            shard.ledger.apply(polled.changes, &mut table, &mut applied);
+        }
+        applied
     }
 
-    /// Gives how many documents were stored, and how many removed.
-    pub fn apply(&mut self, polled: Vec<Polled>) -> (usize, usize) {
-        let (mut table, mut stored, mut removed) = (self.table.write(), 0, 0);
-        for (shard, Polled { changes, met_older, .. }) in self.shards.iter_mut().zip(polled) {
-            shard.behind_since = met_older.then(|| shard.behind_since.unwrap_or_else(Instant::now));
-            if !changes.is_empty() {
-                let counts = shard.ledger.apply(changes, &mut table);
-                (stored, removed) = (stored + counts.0, removed + counts.1);
-            }
-        }
-        (stored, removed)
+    /// What the table counts against `max_size`.
+    pub fn size(&self) -> usize {
+        self.table.read().size()
     }
 }

@@ -1,6 +1,7 @@
 //! Which versions of which documents a copy holds of one shard, and what a poll is about to change. No I/O.
 //!
-//! Every write gives its document a new sequence number, so the set of numbers is the shard's state.
+//! Neither a sequence number nor an id need be unique: `_shrink` puts the documents of several shards
+//! into one as they are. So all the documents of an id are always replaced together.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
@@ -9,26 +10,43 @@ use std::ops::Range;
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+use smallvec::SmallVec;
 
-use super::row::Row;
+use super::row::{Row, Version};
 use super::table::Table;
+use super::tally::Tally;
 
 #[derive(Default)]
 pub struct Ledger {
-    /// Each row's number and its name in the table, in the order of the numbers.
-    held: Vec<(u64, u32)>,
+    /// In order.
+    held: Vec<Entry>,
     /// The names again, by the hash of each row's id.
     by_id: HashTable<u32>,
     hasher: RandomState,
-    /// No number from here on has been seen.
-    end: u64,
 }
 
-/// How many numbers some range has, and their sum.
-#[derive(Clone, Copy, Default)]
-pub struct Tally {
-    pub count: u64,
-    pub sum: u128,
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Entry {
+    seq_no: u64,
+    /// The row's name in the table. For a row that is yet to be added, any that tells it apart.
+    name: u32,
+}
+
+impl Entry {
+    fn of(row: &Row, name: u32) -> Self {
+        Self { seq_no: row.version().seq_no, name }
+    }
+
+    fn all_within(seq_nos: &Range<u64>) -> Range<Self> {
+        Self { seq_no: seq_nos.start, name: 0 }..Self { seq_no: seq_nos.end, name: 0 }
+    }
+}
+
+/// How many documents were stored, and how many removed.
+#[derive(Default)]
+pub struct Applied {
+    pub stored: usize,
+    pub removed: usize,
 }
 
 impl Ledger {
@@ -44,45 +62,64 @@ impl Ledger {
         ledgers
     }
 
-    /// Changes the table. Gives how many documents were stored, and how many removed.
-    pub fn apply(&mut self, changes: Changes, table: &mut Table) -> (usize, usize) {
-        let Changes { added, dropped, end, .. } = changes;
-        let replaced = added.values().filter(|row| self.find(row.id(), table).is_some()).count();
-        let counts = (added.len(), dropped.len() - replaced);
-        for number in &dropped {
-            let Some(name) = self.name_of(*number) else { continue };
-            let hash = self.hasher.hash_one(table.row(name).id());
-            let _ = self.by_id.find_entry(hash, |other| *other == name).map(|entry| entry.remove());
-            table.remove(name);
+    /// The sequence numbers of the rows in that range, in order.
+    pub fn seq_nos(&self, range: &Range<u64>) -> impl ExactSizeIterator<Item = u64> + use<'_> {
+        self.within(range).iter().map(|entry| entry.seq_no)
+    }
+
+    /// No row has a sequence number from here on.
+    pub fn end(&self) -> u64 {
+        self.held.last().map_or(0, |entry| entry.seq_no + 1)
+    }
+
+    /// That of the latest write, or 0 if there is no row.
+    pub fn primary_term(&self, table: &Table) -> u64 {
+        self.held.last().map_or(0, |entry| table.row(entry.name).version().primary_term)
+    }
+
+    #[cfg(test)]
+    pub fn holding(seq_nos: impl Iterator<Item = u64>) -> Self {
+        let held = seq_nos.zip(0..).map(|(seq_no, name)| Entry { seq_no, name }).collect();
+        Self { held, ..Self::default() }
+    }
+
+    /// Changes the table, and adds to the counts.
+    pub fn apply(&mut self, changes: Changes, table: &mut Table, applied: &mut Applied) {
+        let Changes { added, added_by_id, dropped, .. } = changes;
+        if added.is_empty() && dropped.is_empty() {
+            return;
+        }
+        applied.stored += added.len();
+        for Entry { name, .. } in &dropped {
+            let id = table.row(*name).id();
+            applied.removed += usize::from(!added_by_id.contains_key(id));
+            if let Ok(entry) = self.by_id.find_entry(self.hasher.hash_one(id), |own| own == name) {
+                entry.remove();
+            }
+            table.remove(*name);
         }
         let mut dropped = dropped.into_iter().peekable();
-        self.held.retain(|(number, _)| dropped.next_if_eq(number).is_none());
+        self.held.retain(|entry| dropped.next_if_eq(entry).is_none());
         for row in added.into_values() {
             self.add(table.insert(row), table);
         }
         self.held.sort_unstable();
-        self.end = self.end.max(end);
-        counts
     }
 
     fn add(&mut self, name: u32, table: &Table) {
         let hash = |name: &u32| self.hasher.hash_one(table.row(*name).id());
         self.by_id.insert_unique(hash(&name), name, hash);
-        self.held.push((table.row(name).number(), name));
-        self.end = self.end.max(table.row(name).number() + 1);
+        self.held.push(Entry::of(table.row(name), name));
     }
 
-    fn find<'t>(&self, id: &str, table: &'t Table) -> Option<&'t Row> {
-        let name = self.by_id.find(self.hasher.hash_one(id), |name| table.row(*name).id() == id)?;
-        Some(table.row(*name))
+    fn entries_of(&self, id: &str, table: &Table) -> SmallVec<[Entry; 1]> {
+        let names = self.by_id.iter_hash(self.hasher.hash_one(id));
+        let own = names.filter(|name| table.row(**name).id() == id);
+        own.map(|name| Entry::of(table.row(*name), *name)).collect()
     }
 
-    fn name_of(&self, number: u64) -> Option<u32> {
-        self.within(&(number..number + 1)).first().map(|(_, name)| *name)
-    }
-
-    fn within(&self, range: &Range<u64>) -> &[(u64, u32)] {
-        let position = |bound: u64| self.held.partition_point(|(number, _)| *number < bound);
+    fn within(&self, range: &Range<u64>) -> &[Entry] {
+        let position = |bound: u64| self.held.partition_point(|entry| entry.seq_no < bound);
         &self.held[position(range.start)..position(range.end)]
     }
 }
@@ -90,100 +127,78 @@ impl Ledger {
 /// What a poll has found for one shard. It is applied in one step, once the poll is over.
 #[derive(Default)]
 pub struct Changes {
-    added: BTreeMap<u64, Row>,
-    added_ids: HashMap<String, u64>,
-    /// The numbers of the rows that are to leave the table.
-    dropped: BTreeSet<u64>,
-    end: u64,
-    /// What the added rows take, and the dropped ones.
-    added_size: usize,
-    dropped_size: usize,
-}
-
-impl Changes {
-    pub fn is_empty(&self) -> bool {
-        self.added.is_empty() && self.dropped.is_empty()
-    }
-
-    pub fn size(&self) -> usize {
-        self.added_size
-    }
-
-    pub fn growth(&self) -> isize {
-        self.added_size as isize - self.dropped_size as isize
-    }
+    added: BTreeMap<Entry, Row>,
+    added_by_id: HashMap<String, SmallVec<[Entry; 1]>>,
+    next_name: u32,
+    /// The rows that are to leave the table.
+    dropped: BTreeSet<Entry>,
 }
 
 /// A shard's copy as it will be once the changes are applied.
-pub struct Outlook<'a> {
+pub struct PendingShard<'a> {
     ledger: &'a Ledger,
     pub changes: Changes,
 }
 
-impl<'a> Outlook<'a> {
+impl<'a> PendingShard<'a> {
     pub fn new(ledger: &'a Ledger) -> Self {
-        Self { ledger, changes: Changes { end: ledger.end, ..Changes::default() } }
+        Self { ledger, changes: Changes::default() }
     }
 
+    /// No row has a sequence number from here on.
     pub fn end(&self) -> u64 {
-        self.changes.end
+        let last_added = self.changes.added.keys().next_back();
+        self.ledger.end().max(last_added.map_or(0, |entry| entry.seq_no + 1))
     }
 
-    pub fn numbers(&self, range: Range<u64>) -> impl Iterator<Item = u64> {
-        let held = self.ledger.within(&range).iter().map(|(number, _)| *number);
-        let kept = held.filter(|number| !self.changes.dropped.contains(number));
-        kept.chain(self.changes.added.range(range).map(|(number, _)| *number))
-    }
-
-    pub fn tally(&self, range: Range<u64>) -> Tally {
-        let held = self.ledger.within(&range).iter().map(|(number, _)| number);
-        let added = self.changes.added.range(range.clone()).map(|(number, _)| number);
+    pub fn tally(&self, range: &Range<u64>) -> Tally {
+        let added = self.changes.added.range(Entry::all_within(range)).map(|(entry, _)| entry);
         let mut tally = Tally::default();
-        for number in held.chain(added) {
-            tally = Tally { count: tally.count + 1, sum: tally.sum + u128::from(*number) };
+        for entry in self.ledger.within(range).iter().chain(added) {
+            tally.count += 1;
+            tally.sum += u128::from(entry.seq_no);
         }
-        for number in self.changes.dropped.range(range) {
-            tally = Tally { count: tally.count - 1, sum: tally.sum - u128::from(*number) };
+        for entry in self.changes.dropped.range(Entry::all_within(range)) {
+            tally.count -= 1;
+            tally.sum -= u128::from(entry.seq_no);
         }
         tally
     }
 
-    pub fn id_of(&self, number: u64, table: &Table) -> Option<String> {
-        let held =
-            || self.ledger.name_of(number).filter(|_| !self.changes.dropped.contains(&number));
-        let row = self.changes.added.get(&number).or_else(|| held().map(|name| table.row(name)))?;
-        Some(row.id().to_owned())
+    pub fn rows<'s>(&'s self, range: &Range<u64>, table: &'s Table) -> Vec<&'s Row> {
+        let held = self.ledger.within(range).iter();
+        let kept = held.filter(|entry| !self.changes.dropped.contains(entry));
+        let added = self.changes.added.range(Entry::all_within(range)).map(|(_, row)| row);
+        kept.map(|entry| table.row(entry.name)).chain(added).collect()
     }
 
-    /// The number of the document's version.
-    pub fn number_of(&self, id: &str, table: &Table) -> Option<u64> {
-        let held = || self.ledger.find(id, table).map(Row::number);
-        self.changes
-            .added_ids
-            .get(id)
-            .copied()
-            .or_else(|| held().filter(|number| !self.changes.dropped.contains(number)))
-    }
-
-    /// Takes the place of any other version of its document, and of any other row of its number.
-    pub fn put(&mut self, row: Row, table: &Table) {
-        for number in self.number_of(row.id(), table).into_iter().chain([row.number()]) {
-            self.remove(number, table);
+    /// Those of the documents with this id, in order.
+    pub fn versions_of(&self, id: &str, table: &Table) -> Vec<Version> {
+        let mut versions = Vec::new();
+        for entry in self.ledger.entries_of(id, table) {
+            if !self.changes.dropped.contains(&entry) {
+                versions.push(table.row(entry.name).version());
+            }
         }
-        self.changes.end = self.changes.end.max(row.number() + 1);
-        self.changes.added_size += Table::size_of(&row);
-        self.changes.added_ids.insert(row.id().to_owned(), row.number());
-        self.changes.added.insert(row.number(), row);
+        for entry in self.changes.added_by_id.get(id).into_iter().flatten() {
+            versions.push(self.changes.added[entry].version());
+        }
+        versions.sort_unstable();
+        versions
     }
 
-    pub fn remove(&mut self, number: u64, table: &Table) {
-        if let Some(row) = self.changes.added.remove(&number) {
-            self.changes.added_size -= Table::size_of(&row);
-            self.changes.added_ids.remove(row.id());
-        } else if let Some(name) = self.ledger.name_of(number)
-            && self.changes.dropped.insert(number)
-        {
-            self.changes.dropped_size += Table::size_of(table.row(name));
+    /// The rows take the place of all that have this id.
+    pub fn replace(&mut self, id: &str, rows: Vec<Row>, table: &Table) {
+        let changes = &mut self.changes;
+        changes.dropped.extend(self.ledger.entries_of(id, table));
+        for entry in changes.added_by_id.remove(id).unwrap_or_default() {
+            changes.added.remove(&entry);
+        }
+        for row in rows {
+            let entry = Entry::of(&row, changes.next_name);
+            changes.next_name += 1;
+            changes.added_by_id.entry(id.to_owned()).or_default().push(entry);
+            changes.added.insert(entry, row);
         }
     }
 }

@@ -1,16 +1,16 @@
 //! Reads whole indices into a table.
 
-use std::sync::Arc;
-
 use futures_util::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 
+use super::follower;
+use super::origin::Origin;
 use super::part::{self, Part};
-use super::poll;
 use super::read::{Reader, Sources, refusal};
 use super::row::Row;
 use super::table::Table;
-use crate::config::{self, Size};
+use super::terms::Terms;
+use crate::config::Size;
 use crate::rules::KeySet;
 use crate::search::ask::LiveLookup;
 use crate::search::failure::Failure;
@@ -25,11 +25,8 @@ pub enum Loaded {
     TooLarge(Failure),
 }
 
-pub async fn load(
-    live: &LiveLookup,
-    plan: &Arc<Plan>,
-    config: config::Preload,
-) -> Result<Loaded, Failure> {
+pub async fn load(live: &LiveLookup, origin: &Origin, max_size: Size) -> Result<Loaded, Failure> {
+    let plan = &origin.plan;
     let by_shard = plan.lookup.routing.as_ref().map(|_| "`routing` confines each to a shard");
     if let Some(reason) = by_shard.or(plan.why_only_the_server_matches()) {
         return Err(refusal(
@@ -37,11 +34,11 @@ pub async fn load(
             format!("needs keys that inlay can match itself, but {reason}; use `cache` instead"),
         ));
     }
-    let parts = match config.follow {
-        Some(_) => poll::parts(live, plan).await?,
+    let parts = match origin.filter {
+        Some(_) => follower::parts(live, origin).await?,
         None => part::for_one_load(live, plan).await?,
     };
-    match Load::new(live, plan, &parts, config).run(Sources::With).await {
+    match Load::new(live, origin, &parts, max_size).run(Sources::With).await {
         // A page of a scroll cannot be asked for again in smaller pieces, but documents can.
         Err(failure) if failure.may_lie_with_documents() => {
             let (lookup, reason) = (&plan.lookup.name, failure.to_string());
@@ -50,7 +47,7 @@ pub async fn load(
                 reason,
                 "a page of the index failed, so its documents are listed and then fetched by id"
             );
-            Load::new(live, plan, &parts, config).run(Sources::Without).await
+            Load::new(live, origin, &parts, max_size).run(Sources::Without).await
         }
         result => result,
     }
@@ -82,24 +79,13 @@ struct Progress {
 }
 
 impl<'a> Load<'a> {
-    fn new(
-        live: &'a LiveLookup,
-        plan: &'a Arc<Plan>,
-        parts: &'a [Part],
-        config: config::Preload,
-    ) -> Self {
-        let is_followed = config.follow.is_some();
-        let readers = parts.iter().zip(0..).map(|(part, position)| Reader {
-            live,
-            plan,
-            part,
-            position,
-            is_followed,
-        });
-        let table = Table::new(plan.clone(), parts.to_vec());
+    fn new(live: &'a LiveLookup, origin: &'a Origin, parts: &'a [Part], max_size: Size) -> Self {
+        let readers =
+            parts.iter().zip(0..).map(|(part, position)| origin.reader(live, part, position));
+        let table = Table::new(origin.plan.clone(), parts.to_vec());
         let progress =
             Progress { table, waiting: 0, documents_seen: 0, totals: vec![None; parts.len()] };
-        Self { readers: readers.collect(), max_size: config.max_size, progress: progress.into() }
+        Self { readers: readers.collect(), max_size, progress: progress.into() }
     }
 
     async fn run(self, sources: Sources) -> Result<Loaded, Failure> {
@@ -116,26 +102,33 @@ impl<'a> Load<'a> {
 
     async fn read_part(&self, reader: &Reader<'_>, sources: Sources) -> Result<(), Failure> {
         let (mut sieve, mut unread) = (Sieve::new(reader), Vec::new());
-        let take = |mut rows: Vec<Row>, total| {
+        let take = |rows: Vec<Row>, total| {
             let mut progress = self.progress.lock();
             progress.totals[reader.position as usize] = Some(total);
-            progress.documents_seen += rows.len();
-            rows.retain(|row| sieve.as_mut().is_none_or(|sieve| sieve.keeps(row)));
-            if sources == Sources::With {
-                rows.into_iter().for_each(|row| _ = progress.table.insert(row));
-            } else {
-                progress.waiting += rows.iter().map(Row::size).sum::<usize>();
-                unread.extend(rows);
+            for row in rows {
+                progress.documents_seen += 1;
+                if sieve.as_mut().is_some_and(|sieve| !sieve.keeps(&row)) {
+                    continue;
+                }
+                if sources == Sources::With {
+                    progress.table.insert(row);
+                } else {
+                    progress.waiting += row.size();
+                    unread.push(row);
+                }
+                progress.check_size(self.max_size)?;
             }
-            progress.check_size(self.max_size)
+            Ok(())
         };
         reader.scroll(sources, take).await?;
         for rows in unread.chunks_mut(reader.page_size()) {
             self.progress.lock().waiting -= rows.iter().map(Row::size).sum::<usize>();
             reader.read_sources(rows).await?;
             let mut progress = self.progress.lock();
-            rows.iter_mut().for_each(|row| _ = progress.table.insert(std::mem::take(row)));
-            progress.check_size(self.max_size)?;
+            for row in rows {
+                progress.table.insert(std::mem::take(row));
+                progress.check_size(self.max_size)?;
+            }
         }
         Ok(())
     }
@@ -180,8 +173,14 @@ impl<'a> Sieve<'a> {
     }
 
     fn keeps(&mut self, row: &Row) -> bool {
+        let Terms { sole_coordinate, terms } =
+            Terms::of(self.matcher, row.cells()).unwrap_or_default();
+        // Such terms do not tell which keys the document answers.
+        if sole_coordinate.is_some() {
+            return true;
+        }
         let mut is_needed = false;
-        for term in self.matcher.terms(row.cells(), &self.matcher.with_terms).unwrap_or_default() {
+        for term in terms {
             let number = self.terms.insert(term.as_key());
             self.counts.resize(self.terms.len(), 0);
             is_needed |= usize::from(self.counts[number]) < self.enough;

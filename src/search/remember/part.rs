@@ -10,24 +10,52 @@ use crate::search::plan::{Address, Plan, query};
 pub struct Part {
     /// A position in the plan's groups.
     pub group: usize,
-    /// An index and the number of one of its shards. `None` for all of the group.
-    pub shard: Option<(String, u32)>,
+    /// `None` for all of the group.
+    pub shard: Option<Shard>,
     /// Whether documents that tie are read in the order in which a search for their key gives them.
     pub is_in_order: bool,
+}
+
+#[derive(Clone)]
+pub struct Shard {
+    pub index: String,
+    pub number: u32,
+    /// The node whose replica is asked while it is there. Replicas refresh apart, so a copy that
+    /// asked them in turn would see documents come and go.
+    pub node: Option<String>,
 }
 
 impl Part {
     /// What to name as the index of a search, and its `preference`.
     pub fn target<'p>(&'p self, plan: &'p Plan) -> (&'p str, Option<String>) {
-        let index = self.shard.as_ref().map(|(index, _)| index.as_str());
-        let preference = self.shard.as_ref().map(|(_, number)| format!("_shards:{number}"));
+        let index = self.shard.as_ref().map(|shard| shard.index.as_str());
+        // Only some servers take a session's name after `_shards`, but all take a node.
+        let preference = self.shard.as_ref().map(|Shard { number, node, .. }| match node {
+            Some(node) => format!("_shards:{number}|_prefer_nodes:{node}"),
+            None => format!("_shards:{number}"),
+        });
         (plan.expression_for(Address { index, routing: None }), preference)
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.shard.as_ref().is_some_and(|shard| shard.node.is_some())
+    }
+
+    /// From now on the node that has just answered is asked, if it is known.
+    pub fn pin_to(&mut self, node: Option<String>) {
+        if let Some(shard) = &mut self.shard
+            && node.is_some()
+        {
+            shard.node = node;
+        }
     }
 
     /// An alias leads to the shards of that number in all of its indices.
     pub fn confine(&self, filter: Value) -> Value {
         match &self.shard {
-            Some((index, _)) => json!({"bool": {"filter": [filter, {"term": {"_index": index}}]}}),
+            Some(Shard { index, .. }) => {
+                json!({"bool": {"filter": [filter, {"term": {"_index": index}}]}})
+            }
             None => filter,
         }
     }
@@ -58,7 +86,7 @@ pub async fn shards(
             for number in 0..plan.indices.shards(index).unwrap_or(0) {
                 parts.push(Part {
                     group: position,
-                    shard: Some((index.clone(), number)),
+                    shard: Some(Shard { index: index.clone(), number, node: None }),
                     is_in_order: false,
                 });
             }

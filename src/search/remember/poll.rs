@@ -1,232 +1,329 @@
-//! Finds out what has changed in one shard, by its sequence numbers.
+//! Finds out what has changed in one shard.
 //!
-//! 1. Fetch the documents above the highest number held.
-//! 2. Ask for the count and the sum of the numbers up to there. If they are the copy's, it is exact.
-//! 3. Otherwise narrow down where they differ. Fetch what is missing. Look up by id what seems to be
-//!    gone, since a document that was updated meanwhile, or that a replica has in an older version,
-//!    seems so too. Then begin again.
+//! 1. Fetch the documents above the highest sequence number seen.
+//! 2. List the audit's share of the ids and versions, and compare them with the copy's.
+//! 3. Ask for the count and the sum of the sequence numbers. If they are the copy's, it is equal.
+//! 4. Otherwise narrow down where they differ, list those ranges, and fetch by id what differs.
+//! 5. Fetch once more what is new, since a document that step 4 looked for may have been written again.
+//!
+//! Every range is compared at some moment after the poll began. So the copy then has all that was
+//! searchable at the beginning, however busy the shard is.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use parking_lot::RwLock;
-use serde_json::{Value, json};
+use serde_json::json;
+use tokio::time::Instant;
 
-use super::ledger::{Changes, Ledger, Outlook, Tally};
-use super::part::{self, Part};
-use super::read::{Reader, refusal};
+use super::ledger::{Changes, Ledger, PendingShard};
+use super::origin::Origin;
+use super::part::Part;
+use super::read::{LIST_SIZE, Listed, Reader, SEQ_NO, within};
 use super::row::Row;
 use super::table::Table;
+use super::tally::{self, Bucket, Summary};
 use crate::search::ask::LiveLookup;
 use crate::search::failure::Failure;
-use crate::search::plan::Plan;
 
-const NUMBER: &str = "_seq_no";
-/// An index that is refreshed all the time never stands still for all of a round.
-const MAX_ROUNDS: usize = 3;
+/// The memory for the changes of one poll, over all shards. The rest are left to the next.
+const MAX_CHANGES_SIZE: usize = 16 << 20;
+/// No replica lags for so long. A newer version that stays unseen was lost with its primary.
+const LONGEST_LAG: Duration = Duration::from_secs(60);
 /// The first histogram has up to so many buckets.
 const FIRST_BUCKETS: u64 = 1024;
 /// Each later one cuts so many ranges into so many buckets each. Old servers allow 10,000 in all.
-const RANGES_PER_REQUEST: usize = 32;
+const RANGES_PER_HISTOGRAM: usize = 32;
 const BUCKETS_PER_RANGE: u64 = 256;
+/// A bucket with so few documents is listed, and not cut further.
+const FEW_DOCUMENTS: u64 = 16;
+/// Old servers allow 1,024 clauses in a query.
+const RANGES_PER_LIST: usize = 256;
+/// Above every sequence number, which the server holds as a signed long.
+pub const NO_END: u64 = i64::MAX as u64;
 
-/// The shards to follow. Fails if the server cannot tell what has changed in them.
-pub async fn parts(live: &LiveLookup, plan: &Plan) -> Result<Vec<Part>, Failure> {
-    let refuse = |reason: &str| {
-        refusal(
-            plan,
-            format!("cannot follow the index: {reason}, or use `refresh` in place of `follow`"),
-        )
-    };
-    let parts = part::shards(live, plan).await?.map_err(refuse)?;
-    for part in parts.iter().filter(|part| matches!(part.shard, Some((_, 0)))) {
-        let reader = Reader { live, plan, part, position: 0, is_followed: true };
-        match reader.aggregate(within(&(0..1)), tally_aggregation()).await {
-            Err(Failure::SearchRefused(error)) if error.is_bad_request() => {
-                return Err(refuse(&format!(
-                    "the server cannot search `{NUMBER}` ({}); enable it",
-                    error.reason
-                )));
-            }
-            result => drop(result?),
+/// What the polls of all shards share.
+pub struct Round<'a> {
+    pub live: &'a LiveLookup,
+    pub origin: &'a Origin,
+    pub table: &'a RwLock<Table>,
+    pub changes_size: AtomicUsize,
+}
+
+/// What one poll of a shard hands on to the next.
+#[derive(Clone)]
+pub struct Cursor {
+    part: Part,
+    position: u32,
+    /// Documents from this sequence number on are yet to be fetched.
+    next_seq_no: u64,
+    /// The latest primary term under which the whole shard was compared. A new primary may give the
+    /// numbers of lost writes to others, which no count or sum shows.
+    compared_term: u64,
+    /// Since when every poll has met an older version of some document.
+    behind_since: Option<Instant>,
+}
+
+impl Cursor {
+    /// For a shard that has just been loaded.
+    pub fn new(table: &Table, position: u32, ledger: &Ledger) -> Self {
+        Self {
+            part: table.parts[position as usize].clone(),
+            position,
+            next_seq_no: ledger.end(),
+            compared_term: ledger.primary_term(table),
+            behind_since: None,
         }
     }
-    Ok(parts)
 }
 
 pub struct Poll<'a> {
-    reader: Reader<'a>,
-    table: &'a RwLock<Table>,
-    outlook: Outlook<'a>,
-    /// The most memory for the changes. The rest are left to the next poll.
-    room: usize,
-    /// Whether an older version of a document counts, because the newer one must have been lost.
-    trusts_older: bool,
+    round: &'a Round<'a>,
+    cursor: Cursor,
+    pending: PendingShard<'a>,
+    /// That of the shard's latest write, once it is known.
+    primary_term: u64,
     met_older: bool,
+    /// How many ids have had their documents replaced.
+    replaced: usize,
+    repairs: usize,
 }
 
 pub struct Polled {
+    pub cursor: Cursor,
     pub changes: Changes,
-    /// False if the changes were too many for one poll.
-    pub is_complete: bool,
-    /// Whether the shard had an older version of some document than the copy.
+    /// Whether the shard had an older version of some document than the copy, which keeps its own.
     pub met_older: bool,
+    /// How many documents differed although the count and the sum agreed.
+    pub repairs: usize,
+}
+
+/// One page of a comparison by ids and versions.
+struct Compared {
+    differing_ids: Vec<String>,
+    /// The ranges that the page did not reach.
+    rest: Vec<Range<u64>>,
+}
+
+impl Round<'_> {
+    /// If so, the polls have left some changes to the next round.
+    pub fn is_full(&self) -> bool {
+        self.changes_size.load(Relaxed) > MAX_CHANGES_SIZE
+    }
 }
 
 impl<'a> Poll<'a> {
-    pub fn new(
-        reader: Reader<'a>,
-        table: &'a RwLock<Table>,
-        ledger: &'a Ledger,
-        room: usize,
-        trusts_older: bool,
-    ) -> Self {
-        Self { reader, table, outlook: Outlook::new(ledger), room, trusts_older, met_older: false }
+    pub fn new(round: &'a Round<'a>, cursor: Cursor, ledger: &'a Ledger) -> Self {
+        let pending = PendingShard::new(ledger);
+        Self { round, cursor, pending, primary_term: 0, met_older: false, replaced: 0, repairs: 0 }
     }
 
-    pub async fn run(mut self) -> Result<Polled, Failure> {
-        for _ in 0..MAX_ROUNDS {
-            self.fetch_newer().await?;
-            if self.is_full() || self.is_exact().await? {
-                break;
+    pub async fn run(mut self, audited: Range<u64>) -> Result<Polled, Failure> {
+        if !self.is_still_empty().await? {
+            self.catch_up(audited).await?;
+        }
+        let Self { mut cursor, pending, met_older, repairs, .. } = self;
+        cursor.behind_since = met_older.then(|| cursor.behind_since.unwrap_or_else(Instant::now));
+        Ok(Polled { cursor, changes: pending.changes, met_older, repairs })
+    }
+
+    /// A shard that has never had a document is not pinned to a replica yet. This pins it once it has one.
+    async fn is_still_empty(&mut self) -> Result<bool, Failure> {
+        if self.cursor.part.is_pinned() || self.pending.end() > 0 {
+            return Ok(false);
+        }
+        Ok(self.summary(&(0..NO_END)).await?.tally.count == 0)
+    }
+
+    async fn catch_up(&mut self, audited: Range<u64>) -> Result<(), Failure> {
+        self.fetch_newer().await?;
+        if self.round.is_full() {
+            return Ok(());
+        }
+        // Before the summary, which then shows every write that the audit may have met.
+        let audit_differs = self.differs_within(audited.clone()).await?;
+        let all = 0..self.cursor.next_seq_no.max(self.pending.end());
+        let agrees = self.summary(&all).await?.tally.agrees_with(self.pending.tally(&all));
+        let has_new_primary = self.primary_term > self.cursor.compared_term;
+
+        if has_new_primary || (agrees && audit_differs) {
+            let replaced_before = self.replaced;
+            self.mend(std::slice::from_ref(&all)).await?;
+            if !has_new_primary {
+                self.repairs = self.replaced - replaced_before;
             }
-            let (missing, doubtful) = self.compare().await?;
-            self.fetch_missing(&missing).await?;
-            self.look_up(&doubtful).await?;
-            if self.met_older {
-                break;
+            self.cursor.compared_term = if self.round.is_full() { 0 } else { self.primary_term };
+        } else if agrees {
+            return Ok(());
+        } else {
+            let differing = self.narrow_down(all).await?;
+            self.mend(&differing).await?;
+            if audit_differs {
+                self.mend(&[audited]).await?;
             }
         }
-        Ok(Polled {
-            is_complete: !self.is_full(),
-            met_older: self.met_older,
-            changes: self.outlook.changes,
-        })
+        self.fetch_newer().await
     }
 
-    fn is_full(&self) -> bool {
-        self.outlook.changes.size() > self.room
+    fn reader(&self) -> Reader<'_> {
+        self.round.origin.reader(self.round.live, &self.cursor.part, self.cursor.position)
+    }
+
+    async fn summary(&mut self, range: &Range<u64>) -> Result<Summary, Failure> {
+        let mut summary = tally::summary(self.reader(), range).await?;
+        self.cursor.part.pin_to(summary.node.take());
+        self.primary_term = summary.primary_term;
+        Ok(summary)
     }
 
     async fn fetch_newer(&mut self) -> Result<(), Failure> {
-        let size = self.reader.page_size();
-        loop {
-            let newer = json!({"range": {NUMBER: {"gte": self.outlook.end()}}});
-            let rows = self.reader.find(newer, size).await?;
+        while !self.round.is_full() {
+            let size = self.reader().page_size();
+            let newer = json!({"range": {SEQ_NO: {"gte": self.cursor.next_seq_no}}});
+            let rows = self.reader().find(newer, size).await?;
             let is_last = rows.len() < size;
-            self.take(rows);
-            if is_last || self.is_full() {
-                return Ok(());
+            for row in rows {
+                if self.round.is_full() {
+                    break;
+                }
+                let id = row.id().to_owned();
+                self.cursor.next_seq_no = row.version().seq_no + 1;
+                self.replace(&id, vec![row]);
+            }
+            if is_last {
+                break;
             }
         }
+        Ok(())
     }
 
-    async fn is_exact(&self) -> Result<bool, Failure> {
-        let all = 0..self.outlook.end();
-        let reply = self.reader.aggregate(within(&all), tally_aggregation()).await?;
-        agrees(self.outlook.tally(all), &reply)
-    }
-
-    /// Gives the numbers that only the shard has, and those that only the copy has.
-    async fn compare(&self) -> Result<(Vec<u64>, Vec<u64>), Failure> {
-        let (mut missing, mut doubtful) = (Vec::new(), Vec::new());
-        let mut width = self.outlook.end().div_ceil(FIRST_BUCKETS).next_power_of_two();
-        let mut ranges = Vec::from_iter(std::iter::once(0..self.outlook.end()));
-        while !ranges.is_empty() {
-            for some in std::mem::take(&mut ranges).chunks(RANGES_PER_REQUEST) {
-                for (bucket, theirs) in self.histogram(some, width).await? {
-                    match theirs {
-                        None => doubtful.extend(self.outlook.numbers(bucket)),
-                        Some(theirs) if agrees(self.outlook.tally(bucket.clone()), &theirs)? => {}
-                        Some(_) if width == 1 => missing.push(bucket.start),
-                        Some(_) => ranges.push(bucket),
+    /// Gives small ranges, in order, outside of which the tallies agree.
+    async fn narrow_down(&self, all: Range<u64>) -> Result<Vec<Range<u64>>, Failure> {
+        let mut width = all.end.div_ceil(FIRST_BUCKETS).next_power_of_two();
+        let mut large = vec![all];
+        let mut small = Vec::new();
+        while !large.is_empty() {
+            for ranges in std::mem::take(&mut large).chunks(RANGES_PER_HISTOGRAM) {
+                for Bucket { range, tally } in
+                    tally::histogram(self.reader(), ranges, width).await?
+                {
+                    if tally.agrees_with(self.pending.tally(&range)) {
+                        continue;
+                    }
+                    if width == 1 || tally.count <= FEW_DOCUMENTS {
+                        small.push(range);
+                    } else {
+                        large.push(range);
                     }
                 }
             }
             width = width.div_ceil(BUCKETS_PER_RANGE);
         }
-        Ok((missing, doubtful))
+        small.sort_unstable_by_key(|range| range.start);
+        Ok(small)
     }
 
-    /// Cuts the ranges into buckets, and gives each with the shard's tally unless it is empty there.
-    async fn histogram(
-        &self,
-        ranges: &[Range<u64>],
-        width: u64,
-    ) -> Result<Vec<(Range<u64>, Option<Value>)>, Failure> {
-        let filter = json!({"bool": {"should": Vec::from_iter(ranges.iter().map(within))}});
-        let histogram = json!({"field": NUMBER, "interval": width, "min_doc_count": 1});
-        let aggregation = json!({"all": {"histogram": histogram, "aggs": tally_aggregation()}});
-        let mut reply = self.reader.aggregate(filter, aggregation).await?;
-        let Value::Array(found) = reply["all"]["buckets"].take() else { return Err(no_tally()) };
-        let (mut found, mut buckets) = (found.into_iter().peekable(), Vec::new());
-        for range in ranges {
-            for start in range.clone().step_by(width as usize) {
-                let theirs = found.next_if(|bucket| bucket["key"].as_f64() == Some(start as f64));
-                buckets.push((start..range.end.min(start + width), theirs));
+    async fn differs_within(&self, range: Range<u64>) -> Result<bool, Failure> {
+        let mut rest = Vec::from_iter((!range.is_empty()).then_some(range));
+        while !rest.is_empty() {
+            let compared = self.compare_page(&rest).await?;
+            if !compared.differing_ids.is_empty() {
+                return Ok(true);
             }
+            rest = compared.rest;
         }
-        found.next().map_or(Ok(buckets), |_| Err(no_tally()))
+        Ok(false)
     }
 
-    async fn fetch_missing(&mut self, numbers: &[u64]) -> Result<(), Failure> {
-        for some in numbers.chunks(self.reader.page_size()) {
-            if !self.is_full() {
-                let rows = self.reader.find(json!({"terms": {NUMBER: some}}), some.len()).await?;
-                self.take(rows);
+    /// Makes the copy equal to the shard within the ranges, which are in order.
+    async fn mend(&mut self, ranges: &[Range<u64>]) -> Result<(), Failure> {
+        for some in ranges.chunks(RANGES_PER_LIST) {
+            let mut rest = some.to_vec();
+            while !rest.is_empty() && !self.round.is_full() {
+                let compared = self.compare_page(&rest).await?;
+                self.fetch_by_id(&compared.differing_ids).await?;
+                rest = compared.rest;
             }
         }
         Ok(())
     }
 
-    /// Drops the rows of these numbers whose documents the shard has in no version.
-    async fn look_up(&mut self, numbers: &[u64]) -> Result<(), Failure> {
-        for some in numbers.chunks(self.reader.page_size()) {
-            let id_of =
-                |number: &u64| Some((self.outlook.id_of(*number, &self.table.read())?, *number));
-            let mut doubtful = foldhash::HashMap::from_iter(some.iter().filter_map(id_of));
-            if doubtful.is_empty() || self.is_full() {
+    async fn compare_page(&self, ranges: &[Range<u64>]) -> Result<Compared, Failure> {
+        let mut listed = self.reader().list(within(ranges)).await?;
+        // A full page may end amid documents that share a number, so that number is left to the next.
+        let end = listed.get(LIST_SIZE - 1).map_or(NO_END, |last| last.version.seq_no);
+        if listed.first().is_some_and(|first| first.version.seq_no == end) {
+            return Err(Failure::malformed("a whole page has one sequence number"));
+        }
+        listed.retain(|document| document.version.seq_no < end);
+
+        let mut surplus = BTreeMap::<Listed, isize>::new();
+        for document in listed {
+            *surplus.entry(document).or_default() += 1;
+        }
+        let table = self.round.table.read();
+        let mut rest = Vec::new();
+        for range in ranges {
+            let middle = end.clamp(range.start, range.end);
+            for row in self.pending.rows(&(range.start..middle), &table) {
+                let held = Listed { version: row.version(), id: row.id().to_owned() };
+                *surplus.entry(held).or_default() -= 1;
+            }
+            rest.extend((middle < range.end).then_some(middle..range.end));
+        }
+        surplus.retain(|_, surplus| *surplus != 0);
+        Ok(Compared { differing_ids: surplus.into_keys().map(|listed| listed.id).collect(), rest })
+    }
+
+    /// A document that a listing lacks may only have been written again, so none is removed without this.
+    async fn fetch_by_id(&mut self, ids: &[String]) -> Result<(), Failure> {
+        let mut left = Vec::from_iter(ids.chunks(self.reader().page_size()));
+        while let Some(ids) = left.pop()
+            && !self.round.is_full()
+        {
+            let rows = self.reader().find(json!({"ids": {"values": ids}}), LIST_SIZE).await?;
+            if rows.len() == LIST_SIZE && ids.len() > 1 {
+                left.extend(ids.chunks(ids.len().div_ceil(2)));
                 continue;
             }
-            let ids = json!({"ids": {"values": Vec::from_iter(doubtful.keys())}});
-            let rows = self.reader.find(ids, doubtful.len()).await?;
-            for row in &rows {
-                doubtful.remove(row.id());
+            let mut rows_by_id =
+                BTreeMap::from_iter(ids.iter().map(|id| (id.as_str(), Vec::new())));
+            for row in rows {
+                let unasked = || Failure::malformed("a hit has an id that was not asked for");
+                rows_by_id.get_mut(row.id()).ok_or_else(unasked)?.push(row);
             }
-            for number in doubtful.into_values() {
-                self.outlook.remove(number, &self.table.read());
+            for (id, rows) in rows_by_id {
+                if !self.round.is_full() {
+                    self.replace(id, rows);
+                }
             }
-            self.take(rows);
         }
         Ok(())
     }
 
-    fn take(&mut self, rows: Vec<Row>) {
-        let table = self.table.read();
-        for row in rows {
-            match self.outlook.number_of(row.id(), &table) {
-                Some(held) if held == row.number() => {}
-                Some(held) if held > row.number() && !self.trusts_older => self.met_older = true,
-                _ => self.outlook.put(row, &table),
+    /// `rows` are all that the shard has with this id.
+    fn replace(&mut self, id: &str, rows: Vec<Row>) {
+        let table = self.round.table.read();
+        let held = self.pending.versions_of(id, &table);
+        let mut found = Vec::from_iter(rows.iter().map(Row::version));
+        found.sort_unstable();
+        if found == held {
+            return;
+        }
+        if let (Some(found), Some(held)) = (found.last(), held.last())
+            && found < held
+        {
+            let is_lost = held.primary_term < self.primary_term
+                || self.cursor.behind_since.is_some_and(|since| since.elapsed() > LONGEST_LAG);
+            if !is_lost {
+                self.met_older = true;
+                return;
             }
         }
+        self.round.changes_size.fetch_add(rows.iter().map(|row| table.size_of(row)).sum(), Relaxed);
+        self.pending.replace(id, rows, &table);
+        self.replaced += 1;
     }
-}
-
-fn within(range: &Range<u64>) -> Value {
-    json!({"range": {NUMBER: {"gte": range.start, "lt": range.end}}})
-}
-
-fn tally_aggregation() -> Value {
-    json!({"tally": {"stats": {"field": NUMBER}}})
-}
-
-/// The server's sum is a double, which is exact up to 2^53 and within a rounding beyond.
-fn agrees(ours: Tally, theirs: &Value) -> Result<bool, Failure> {
-    let tally = &theirs["tally"];
-    let (count, sum) = tally["count"].as_u64().zip(tally["sum"].as_f64()).ok_or_else(no_tally)?;
-    Ok(count == ours.count && (sum - ours.sum as f64).abs() <= sum * f64::EPSILON)
-}
-
-fn no_tally() -> Failure {
-    Failure::malformed("an aggregation is not the one that was asked for")
 }

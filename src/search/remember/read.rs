@@ -1,15 +1,22 @@
 //! Reads the documents of one part as rows. No single document can stop it.
 
+use std::ops::Range;
+
 use serde_json::{Value, json};
 
+use super::filter::FollowedFilter;
 use super::part::Part;
-use super::row::Row;
+use super::row::{Row, Version};
+use super::terms::Terms;
 use crate::rules::Answer;
 use crate::search::ask::{Hit, LiveLookup, Page, Search, scroll};
 use crate::search::failure::Failure;
 use crate::search::plan::{Cells, Plan, query};
 
+pub const SEQ_NO: &str = "_seq_no";
 const MAX_PAGE_SIZE: usize = 1000;
+/// More than share one sequence number or one id, since an index has at most 1,024 shards to shrink.
+pub const LIST_SIZE: usize = 2000;
 
 #[derive(Clone, Copy)]
 pub struct Reader<'a> {
@@ -17,8 +24,15 @@ pub struct Reader<'a> {
     pub plan: &'a Plan,
     pub part: &'a Part,
     pub position: u32,
-    /// Whether rows get their sequence numbers.
-    pub is_followed: bool,
+    /// `None` unless the copy follows its index.
+    pub filter: Option<&'a FollowedFilter>,
+}
+
+/// A document without its contents.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Listed {
+    pub version: Version,
+    pub id: String,
 }
 
 /// Whether a search fetches what the lookup copies.
@@ -47,9 +61,11 @@ impl Reader<'_> {
 
     /// Gives up to `size` rows, in the order of their sequence numbers.
     pub async fn find(&self, filter: Value, size: usize) -> Result<Vec<Row>, Failure> {
-        match self.find_once(filter.clone(), size, Sources::With).await {
+        match self.find_once(filter.clone(), size, Sources::With, true).await {
             Err(failure) if failure.may_lie_with_documents() => {
-                let mut rows = self.find_once(filter, size, Sources::Without).await?;
+                // The documents may have grown since the size of a page was chosen.
+                self.live.sample(self.plan).await;
+                let mut rows = self.find_once(filter, size, Sources::Without, false).await?;
                 self.read_sources(&mut rows).await?;
                 Ok(rows)
             }
@@ -62,8 +78,8 @@ impl Reader<'_> {
         let mut left = Vec::from_iter(rows.chunks_mut(self.page_size()));
         while let Some(rows) = left.pop() {
             let ids = json!({"ids": {"values": Vec::from_iter(rows.iter().map(Row::id))}});
-            match self.find_once(ids, rows.len() + 1, Sources::With).await {
-                // With more, two indices share an id, and their documents cannot be told apart.
+            match self.find_once(ids, rows.len() + 1, Sources::With, rows.len() > 1).await {
+                // With more, documents share an id, and cannot be told apart.
                 Ok(found) if found.len() <= rows.len() => {
                     for row in rows {
                         let mut same = found.iter().filter(|other| other.is_same_as(row));
@@ -81,44 +97,82 @@ impl Reader<'_> {
         Ok(())
     }
 
+    /// Gives up to [`LIST_SIZE`] documents, in the order of their sequence numbers.
+    pub async fn list(&self, filter: Value) -> Result<Vec<Listed>, Failure> {
+        let mut body = self.bare_body(filter, LIST_SIZE);
+        body["sort"] = json!([SEQ_NO]);
+        body["_source"] = json!(false);
+        body["seq_no_primary_term"] = json!(true);
+        let listed =
+            |hit: &Hit<'_>| Some(Listed { version: version_of(hit)?, id: hit.id()?.into() });
+        let search = Search::at(self.part.target(self.plan), &body);
+        let read = self.live.client.search(search, |item| {
+            let page = item.into_page_without_source(self.plan)?;
+            let all: Option<Vec<_>> = page.hits().iter().map(listed).collect();
+            all.ok_or_else(|| Failure::malformed("a hit lacks its sequence number"))
+        });
+        read.await
+    }
+
     /// Runs aggregations over the documents that pass `filter`.
     pub async fn aggregate(&self, filter: Value, aggregations: Value) -> Result<Value, Failure> {
-        let mut body = query::documents(self.plan, self.part.group, 0, self.part.confine(filter));
-        body.as_object_mut()
-            .into_iter()
-            .for_each(|body| body.retain(|name, _| name == "size" || name == "query"));
+        let mut body = self.bare_body(filter, 0);
         body["aggs"] = aggregations;
         let search = Search::at(self.part.target(self.plan), &body);
         self.live.client.search(search, |item| item.into_page(self.plan)?.aggregations()).await
     }
 
+    /// A search that `is_divisible` fails at a smaller reply, which bounds the memory of those under way.
     async fn find_once(
         &self,
         filter: Value,
         size: usize,
         sources: Sources,
+        is_divisible: bool,
     ) -> Result<Vec<Row>, Failure> {
-        let search =
-            Search::at(self.part.target(self.plan), &self.body(filter, size, "_seq_no", sources));
-        let read = self.live.client.search(search, |item| match sources {
-            Sources::With => self.rows_of(&item.into_page(self.plan)?, sources),
-            Sources::Without => self.rows_of(&item.into_page_without_source(self.plan)?, sources),
-        });
-        read.await
+        let client = &self.live.client;
+        let body = self.body(filter, size, SEQ_NO, sources);
+        let search = Search::at(self.part.target(self.plan), &body);
+        if !is_divisible {
+            let read = client.search(search, |item| match sources {
+                Sources::With => self.rows_of(&item.into_page(self.plan)?, sources),
+                Sources::Without => {
+                    self.rows_of(&item.into_page_without_source(self.plan)?, sources)
+                }
+            });
+            return read.await;
+        }
+        let reply = client.multi_search([&search], 0).await;
+        let item = client.read_items(&reply, 1)?.remove(0);
+        self.rows_of(&item.into_page(self.plan)?, sources)
+    }
+
+    fn documents(&self, filter: Value, size: usize) -> Value {
+        let mut body =
+            query::documents(self.plan, self.part.group, size, self.part.confine(filter));
+        if let Some(followed) = self.filter {
+            body["query"]["bool"]["filter"] = json!(followed.for_server);
+        }
+        body
+    }
+
+    /// A search that fetches nothing of its documents.
+    fn bare_body(&self, filter: Value, size: usize) -> Value {
+        json!({"size": size, "track_total_hits": false, "query": self.documents(filter, size)["query"].take()})
     }
 
     /// A followed part is sorted by `order`. The lookup's own sort comes after it, for its values.
     fn body(&self, filter: Value, size: usize, order: &str, sources: Sources) -> Value {
-        let mut body =
-            query::documents(self.plan, self.part.group, size, self.part.confine(filter));
-        if self.is_followed {
-            body["sort"] =
-                [json!(order)].into_iter().chain(self.plan.sort.iter().cloned()).collect();
-            body["seq_no_primary_term"] = json!(true);
-        }
+        let mut body = self.documents(filter, size);
         if sources == Sources::Without {
             body["_source"] = json!(false);
             self.plan.matcher(self.part.group).ask_for_cells(&mut body);
+        }
+        if let Some(followed) = self.filter {
+            body["sort"] =
+                [json!(order)].into_iter().chain(self.plan.sort.iter().cloned()).collect();
+            body["seq_no_primary_term"] = json!(true);
+            followed.by_time.ask_for_cells(&mut body);
         }
         body
     }
@@ -143,11 +197,26 @@ impl Reader<'_> {
     fn row_of(&self, hit: &Hit<'_>, cells: &mut Vec<u8>) -> Option<Row> {
         let matcher = self.plan.matcher(self.part.group);
         matcher.read_cells(&hit.values(), cells)?;
-        matcher.terms(Cells(cells), &matcher.with_terms)?;
-        let rank = self.plan.ranking.rank(hit.sort_values(), self.is_followed.into())?;
-        let number = if self.is_followed { hit.sequence_number()? } else { 0 };
-        Row::new((self.position, number), &hit.id()?, &rank, Cells(cells))
+        let cells = Cells(cells);
+        Terms::of(matcher, cells)?;
+        let rank = self.plan.ranking.rank(hit.sort_values(), self.filter.is_some().into())?;
+        let Some(followed) = self.filter else {
+            return Row::new((self.position, 0), &hit.id()?, &rank, cells);
+        };
+        let time_cells = followed.by_time.read_cells(hit)?;
+        Row::followed(self.position, &hit.id()?, &rank, cells, version_of(hit)?, Cells(&time_cells))
     }
+}
+
+fn version_of(hit: &Hit<'_>) -> Option<Version> {
+    Some(Version { primary_term: hit.primary_term()?, seq_no: hit.sequence_number()? })
+}
+
+/// Matches the documents whose sequence numbers lie in any of the ranges.
+pub fn within(ranges: &[Range<u64>]) -> Value {
+    let clause =
+        |range: &Range<u64>| json!({"range": {SEQ_NO: {"gte": range.start, "lt": range.end}}});
+    json!({"bool": {"should": Vec::from_iter(ranges.iter().map(clause))}})
 }
 
 pub fn refusal(plan: &Plan, message: String) -> Failure {

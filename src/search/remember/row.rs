@@ -3,8 +3,9 @@
 use crate::rules::Answer;
 use crate::search::plan::Cells;
 
-/// The part's position, the sequence number, and the lengths of the id and the rank.
-const HEADER: usize = 4 + 8 + 2 + 2;
+/// The part's position, and the lengths of the id, the rank and what only a followed row has.
+const HEADER: usize = 4 + 2 + 2 + 4;
+const VERSION_SIZE: usize = 8 + 8;
 /// The allocator's share of `packed`.
 const OVERHEAD: usize = 16;
 
@@ -13,26 +14,46 @@ pub struct Row {
     /// A hit with what the lookup copies, or the error that copying gave. `None` if the document
     /// could not be read, so that keys which find it go to the server.
     pub answer: Option<Answer>,
-    /// The header, the id, the rank and the cells, in one allocation.
+    /// The header, the id, the rank, any version and time cells, and the cells, in one allocation.
     packed: Box<[u8]>,
+}
+
+/// Which write made a document. A later write to the same shard has a greater version.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version {
+    pub primary_term: u64,
+    pub seq_no: u64,
 }
 
 impl Row {
     /// `None` if the id or the rank is too long.
-    pub fn new(
-        (part, number): (u32, u64),
+    pub fn new((part, _): (u32, u64), id: &str, rank: &[u8], cells: Cells<'_>) -> Option<Self> {
+        Self::pack(part, id, rank, &[], cells)
+    }
+
+    /// The same for a copy that follows its index.
+    pub fn followed(
+        part: u32,
         id: &str,
         rank: &[u8],
         cells: Cells<'_>,
+        version: Version,
+        time_cells: Cells<'_>,
     ) -> Option<Self> {
-        let [id_size, rank_size] = [id.len(), rank.len()].map(|size| u16::try_from(size).ok());
-        let pieces: [&[u8]; 7] = [
+        let followed: [&[u8]; 3] =
+            [&version.primary_term.to_le_bytes(), &version.seq_no.to_le_bytes(), time_cells.0];
+        Self::pack(part, id, rank, &followed.concat(), cells)
+    }
+
+    fn pack(part: u32, id: &str, rank: &[u8], followed: &[u8], cells: Cells<'_>) -> Option<Self> {
+        let pieces: [&[u8]; 8] = [
             &part.to_le_bytes(),
-            &number.to_le_bytes(),
-            &id_size?.to_le_bytes(),
-            &rank_size?.to_le_bytes(),
+            &u16::try_from(id.len()).ok()?.to_le_bytes(),
+            &u16::try_from(rank.len()).ok()?.to_le_bytes(),
+            &u32::try_from(followed.len()).ok()?.to_le_bytes(),
             id.as_bytes(),
             rank,
+            followed,
             cells.0,
         ];
         Some(Self { answer: None, packed: pieces.concat().into() })
@@ -43,17 +64,27 @@ impl Row {
         u32::from_le_bytes(self.bytes_at(0))
     }
 
-    /// Its `_seq_no`, if the copy follows its index.
-    pub fn number(&self) -> u64 {
-        u64::from_le_bytes(self.bytes_at(4))
-    }
-
     pub fn id(&self) -> &str {
         str::from_utf8(&self.packed[HEADER..self.rank_start()]).expect("it was packed from text")
     }
 
     pub fn rank(&self) -> &[u8] {
-        &self.packed[self.rank_start()..self.cells_start()]
+        &self.packed[self.rank_start()..self.version_start()]
+    }
+
+    /// Only for a row made by [`Self::followed`].
+    pub fn version(&self) -> Version {
+        let start = self.version_start();
+        debug_assert!(start + VERSION_SIZE <= self.cells_start());
+        Version {
+            primary_term: u64::from_le_bytes(self.bytes_at(start)),
+            seq_no: u64::from_le_bytes(self.bytes_at(start + 8)),
+        }
+    }
+
+    /// What a [`super::time_filter::TimeFilter`] reads. Only for a row made by [`Self::followed`].
+    pub fn time_cells(&self) -> Cells<'_> {
+        Cells(&self.packed[self.version_start() + VERSION_SIZE..self.cells_start()])
     }
 
     pub fn cells(&self) -> Cells<'_> {
@@ -78,11 +109,15 @@ impl Row {
     }
 
     fn rank_start(&self) -> usize {
-        HEADER + usize::from(u16::from_le_bytes(self.bytes_at(12)))
+        HEADER + usize::from(u16::from_le_bytes(self.bytes_at(4)))
+    }
+
+    fn version_start(&self) -> usize {
+        self.rank_start() + usize::from(u16::from_le_bytes(self.bytes_at(6)))
     }
 
     fn cells_start(&self) -> usize {
-        self.rank_start() + usize::from(u16::from_le_bytes(self.bytes_at(14)))
+        self.version_start() + u32::from_le_bytes(self.bytes_at(8)) as usize
     }
 
     fn bytes_at<const N: usize>(&self, start: usize) -> [u8; N] {

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::part::Part;
 use super::row::Row;
+use super::terms::{self, Terms};
 use super::tree::Tree;
 use crate::config::Hits;
 use crate::rules::{Answer, Key, Term};
@@ -30,6 +31,8 @@ pub struct Table {
     /// By a hash of the group and the term. Terms may share one, since each row is judged anyway.
     buckets: HashMap<u32, Bucket>,
     crowds: HashMap<u32, Crowd>,
+    /// Each [`Terms::sole_coordinate`] that a row has had.
+    sole_coordinates: Vec<usize>,
     hasher: RandomState,
     size: usize,
 }
@@ -50,12 +53,26 @@ type Found = SmallVec<[u32; 4]>;
 
 impl Table {
     pub fn new(plan: Arc<Plan>, parts: Vec<Part>) -> Self {
-        let (rows, vacant, buckets, crowds, hasher, size) = Default::default();
-        Self { plan, parts, rows, vacant, buckets, crowds, hasher, size }
+        Self {
+            plan,
+            parts,
+            rows: Vec::new(),
+            vacant: Vec::new(),
+            buckets: HashMap::default(),
+            crowds: HashMap::default(),
+            sole_coordinates: Vec::new(),
+            hasher: RandomState::default(),
+            size: 0,
+        }
     }
 
     /// `None` if only the server can answer the key.
     pub fn get(&self, key: Key<'_>) -> Option<Answer> {
+        self.get_among(key, |_| Some(true))
+    }
+
+    /// The same among the rows that `admits`, which gives `None` where only the server can tell.
+    pub fn get_among(&self, key: Key<'_>, admits: impl Fn(&Row) -> Option<bool>) -> Option<Answer> {
         let address = self.plan.address(key);
         // An index that the copy does not know may be an alias, or newer than the copy.
         address
@@ -66,21 +83,38 @@ impl Table {
         for group in self.plan.groups_at(address) {
             let matcher = self.plan.matcher(group);
             for probe in &matcher.probes(key)? {
-                self.gather(group, probe, &mut found)?;
+                self.gather(group, probe, None, &admits, &mut found)?;
+                for sole in
+                    self.sole_coordinates.iter().filter(|sole| matcher.with_terms.contains(sole))
+                {
+                    self.gather(group, probe, Some(*sole), &admits, &mut found)?;
+                }
             }
         }
         self.choose(found)
     }
 
     /// Adds the rows that pass the probe, or of many at least the best and all that tie with those.
-    fn gather(&self, group: usize, probe: &Probe<'_>, found: &mut Found) -> Option<()> {
+    fn gather(
+        &self,
+        group: usize,
+        probe: &Probe<'_>,
+        sole_coordinate: Option<usize>,
+        admits: impl Fn(&Row) -> Option<bool>,
+        found: &mut Found,
+    ) -> Option<()> {
         let matcher = self.plan.matcher(group);
-        let hash = self.hash(group, &matcher.term(probe, &matcher.with_terms));
+        let term = matcher.term(probe, terms::coordinates(matcher, &sole_coordinate));
+        let hash = self.hash(group, &term);
         let passes = |row: u32| {
             let row = self.row(row);
             let is_own = self.parts[row.part() as usize].group == group;
             let verdict = if is_own { matcher.judge(probe, row.cells()) } else { Verdict::No };
-            (verdict != Verdict::OnlyTheServerKnows).then_some(verdict == Verdict::Yes)
+            match verdict {
+                Verdict::No => Some(false),
+                Verdict::OnlyTheServerKnows => None,
+                Verdict::Yes => admits(row),
+            }
         };
         let few = match self.buckets.get(&hash) {
             None => &[],
@@ -170,7 +204,13 @@ impl Table {
             Some(place) => *place = row,
             None => self.rows.push(row),
         }
-        for hash in self.hashes(name) {
+        let terms = self.terms_of(self.row(name));
+        if let Some(sole) = terms.sole_coordinate
+            && !self.sole_coordinates.contains(&sole)
+        {
+            self.sole_coordinates.push(sole);
+        }
+        for hash in self.hashes(name, &terms) {
             self.size += SIZE_PER_TERM;
             let crowd = match self.buckets.insert(hash, Bucket::Several) {
                 None => {
@@ -206,7 +246,7 @@ impl Table {
 
     pub fn remove(&mut self, name: u32) {
         let limits = self.matcher_of(name).limits_of_document(self.row(name).cells());
-        for hash in self.hashes(name) {
+        for hash in self.hashes(name, &self.terms_of(self.row(name))) {
             self.size -= SIZE_PER_TERM;
             let is_left_empty = match self.crowds.get_mut(&hash) {
                 None => true,
@@ -246,20 +286,24 @@ impl Table {
         self.size
     }
 
-    /// What the row would add to that, outside a crowd.
-    pub fn size_of(row: &Row) -> usize {
-        row.size() + SIZE_PER_TERM
+    /// The most that the row would add to that.
+    pub fn size_of(&self, row: &Row) -> usize {
+        row.size() + self.terms_of(row).terms.len() * (SIZE_PER_TERM + Tree::SIZE_PER_ROW)
+    }
+
+    fn terms_of(&self, row: &Row) -> Terms {
+        let matcher = self.plan.matcher(self.parts[row.part() as usize].group);
+        Terms::of(matcher, row.cells()).unwrap_or_default()
     }
 
     fn matcher_of(&self, row: u32) -> &Matcher {
         self.plan.matcher(self.parts[self.row(row).part() as usize].group)
     }
 
-    fn hashes(&self, name: u32) -> SmallVec<[u32; 2]> {
-        let (row, matcher) = (self.row(name), self.matcher_of(name));
-        let group = self.parts[row.part() as usize].group;
-        let terms = matcher.terms(row.cells(), &matcher.with_terms).unwrap_or_default();
-        let mut hashes: SmallVec<_> = terms.iter().map(|term| self.hash(group, term)).collect();
+    fn hashes(&self, name: u32, terms: &Terms) -> SmallVec<[u32; 2]> {
+        let group = self.parts[self.row(name).part() as usize].group;
+        let mut hashes: SmallVec<_> =
+            terms.terms.iter().map(|term| self.hash(group, term)).collect();
         hashes.sort_unstable();
         hashes.dedup();
         hashes
