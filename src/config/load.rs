@@ -46,17 +46,19 @@ pub fn load_text(text: &str, name: &str, unused: &[&str]) -> Result<(Config, Pro
         let message = "lookups cannot be overridden from the environment; change them in the file, and unset this";
         return Err(Problem::new(variable, message).into());
     }
-    let loaded = read_tree(text).map(|mut tree| {
-        tree.retain(|section, _| !unused.contains(&section.as_str()));
-        read_config(tree)
-    });
+    let mut of_numbers = Problems::default();
+    let loaded =
+        read_tree(&spelling::keep_spelling_of_numbers(text, &mut of_numbers)).map(|mut tree| {
+            tree.retain(|section, _| !unused.contains(&section.as_str()));
+            read_config(tree)
+        });
     let has_errors = !loaded.as_ref().is_ok_and(|(_, problems)| problems.errors.is_empty());
     // The other errors would only be its consequences.
     if has_errors && let Some(message) = spelling::no_break_space(text) {
         return Err(about_file(message).into());
     }
     let (config, mut problems) = loaded.map_err(about_file)?;
-    problems.warnings.extend(spelling::respelt_numbers(text));
+    problems.absorb(of_numbers);
     Ok((config, problems))
 }
 

@@ -170,6 +170,8 @@ impl<'de> Deserialize<'de> for Secret {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match Value::deserialize(deserializer)? {
             Value::String(text) => Ok(Self(text.into())),
+            // One that YAML would spell otherwise was put in quotes before it was read.
+            Value::Number(number) => Ok(Self(number.to_string().into())),
             _ => Err(D::Error::custom(QUOTE_SECRET)),
         }
     }
@@ -193,9 +195,6 @@ impl<'de> Deserialize<'de> for Properties {
         };
         let property = |(name, value): (String, Value)| match value {
             Value::String(text) => Ok((name, text.into())),
-            Value::Number(_) if Self::is_secret(&name) => {
-                Err(D::Error::custom(format!("`{name}`: {QUOTE_SECRET}")))
-            }
             Value::Number(_) | Value::Bool(_) => Ok((name, value.to_string().into())),
             _ => Err(D::Error::custom(format!(
                 "`{name}` needs one value; write a dotted name whole, as in `security.protocol: ssl`"

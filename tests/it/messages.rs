@@ -17,21 +17,23 @@ fn check(rest: &str) -> Finished {
 }
 
 #[test]
-fn a_number_that_yaml_would_respell_is_warned_of() {
+fn a_number_that_yaml_would_change_is_refused_and_one_that_it_would_respell_is_warned_of() {
     let finished = check(
-        "    filter: {terms: {zip: [01234, '05678', 9]}}
+        "    filter: {range: {zip: {gte: 01234, lt: '05678'}}}
     copy:
-      - {from: $.a, to: /a, default: 007}
+      - {from: $.a, to: /a, default: 12345678901234567.89}
+      - {from: $.a, to: /e, default: 4e845175}
       - {from: $.b, to: /b, default: 9.90}
       - {from: $.c, to: /c, default: 9.9}
 batch: {max_records: 010}",
     );
     let finished = finished
-        .exits(0)
-        .says("line 6: YAML reads 01234 as the number 1234")
-        .says("007")
-        .says("9.90");
-    assert!(finished.stdout.contains("3 warnings"));
+        .exits(2)
+        .says("error: line 6: YAML reads 01234 as the number 1234")
+        .says("error: line 8: YAML reads 12345678901234567.89")
+        .says("error: line 9: YAML reads 4e845175")
+        .says("warning: line 10: YAML reads 9.90");
+    assert!(finished.stdout.contains("3 errors, 1 warning"));
 }
 
 #[test]
