@@ -42,6 +42,8 @@ pub struct Record {
     /// Empty if the record is too large.
     pub bytes: Vec<u8>,
     pub refusal: Option<Box<Rejection>>,
+    /// Whether a warning about its whole file has already said why it is refused.
+    pub is_explained: bool,
 }
 
 /// Follows a byte-order mark. UTF-8 passes through unchecked, so a rejected record keeps its bytes.
@@ -68,11 +70,11 @@ impl InputFile {
             max_size,
             in_array: false,
             has_begun: false,
+            is_csv: None,
         };
         Ok(std::iter::from_fn(move || {
-            let record =
-                if self.format == Format::Jsonl { reader.next_line() } else { reader.next_value() };
-            record
+            reader
+                .next_record(self.format)
                 .with_context(|| {
                     format!("cannot read {}", reader.file.as_deref().unwrap_or("the input"))
                 })
@@ -93,6 +95,27 @@ fn layout_hint(line: &[u8]) -> Option<&'static str> {
     }
 }
 
+/// Whether the input starts with a line of several columns, and with no JSON.
+fn starts_as_csv(start: &[u8]) -> bool {
+    let line = start.trim_ascii_start().split(|byte| *byte == b'\n').next().unwrap_or_default();
+    let is_binary = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
+    let line = line.trim_ascii_end();
+    line.iter().any(|byte| b",;\t|".contains(byte))
+        && !line.starts_with(b"[")
+        && !line.contains(&b'{')
+        && !line.windows(2).any(|pair| pair == b"\":")
+        && !line.iter().any(is_binary)
+}
+
+/// A line that may be a JSON object is still judged by itself, in case the guess was wrong.
+fn refuse_as_csv(record: Record) -> Record {
+    if record.refusal.is_some() || record.bytes.trim_ascii_start().starts_with(b"{") {
+        return record;
+    }
+    let refusal = Kind::InvalidJson.because("the line is not JSON; the input looks like CSV");
+    Record { refusal: Some(refusal.into()), is_explained: true, ..record }
+}
+
 struct Reader<R> {
     input: R,
     file: Option<Arc<str>>,
@@ -101,9 +124,33 @@ struct Reader<R> {
     max_size: usize,
     in_array: bool,
     has_begun: bool,
+    /// `None` until the start of the input has been seen.
+    is_csv: Option<bool>,
 }
 
 impl<R: BufRead> Reader<R> {
+    fn next_record(&mut self, format: Format) -> io::Result<Option<Record>> {
+        match (self.is_csv()?, format) {
+            (true, _) => Ok(self.next_line()?.map(refuse_as_csv)),
+            (false, Format::Jsonl) => self.next_line(),
+            (false, Format::Json) => self.next_value(),
+        }
+    }
+
+    fn is_csv(&mut self) -> io::Result<bool> {
+        if let Some(is_csv) = self.is_csv {
+            return Ok(is_csv);
+        }
+        let is_csv = starts_as_csv(self.input.fill_buf()?);
+        if is_csv {
+            tracing::warn!(
+                file = self.file.as_deref(),
+                "the input looks like CSV, so its lines are rejected; convert it to one JSON object per line"
+            );
+        }
+        Ok(*self.is_csv.insert(is_csv))
+    }
+
     fn next_line(&mut self) -> io::Result<Option<Record>> {
         let mut bytes = Vec::new();
         let with_line_end = self.max_size + "\r\n".len();
@@ -198,8 +245,9 @@ impl<R: BufRead> Reader<R> {
                 line,
                 bytes: Vec::new(),
                 refusal: Some(Rejection::too_large("before", self.max_size).into()),
+                is_explained: false,
             };
         }
-        Record { file, line, bytes, refusal: None }
+        Record { file, line, bytes, refusal: None, is_explained: false }
     }
 }

@@ -96,6 +96,9 @@ impl Writer {
 
     fn reject(&mut self, record: &Record, rejection: &Rejection) -> io::Result<()> {
         let Some(out) = &mut self.rejects else {
+            if record.is_explained {
+                return Ok(());
+            }
             tracing::warn!(
                 file = record.file.as_deref(),
                 line = record.line,
