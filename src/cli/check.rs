@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use clap::builder::RangedU64ValueParser;
 
 use super::sample::{self, Sample};
-use super::setup::{SoundParts, no_kafka};
+use super::setup::{SoundParts, no_kafka, read_mapped_types};
 use crate::config::{self, Problem, Problems};
 use crate::enrich::{self, DryRun};
 use crate::kafka::{self, Reader, Unready};
@@ -169,6 +169,7 @@ fn try_sample(
         return Ok((String::new(), vec![Problem::new("--sample", message)]));
     }
     let searcher = parts.searcher.as_ref().expect("only an error leaves it out");
+    parts.runtime.block_on(read_mapped_types(&parts.rules, searcher))?;
     let job = DryRun { rules: &parts.rules, searcher, registry, limits: parts.limits };
     let survey = parts.runtime.block_on(enrich::survey(job, &sample.records))?;
     let warnings = parts.runtime.block_on(enrich::diagnose(job, &survey, &sample.places))?;

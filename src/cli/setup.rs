@@ -67,6 +67,15 @@ impl RegistrySettings {
     }
 }
 
+/// Only a job that may write into Kafka Connect's envelope needs them. The searcher must have started.
+pub async fn read_mapped_types(rules: &Rules, searcher: &Searcher) -> anyhow::Result<()> {
+    if rules.typing().writes_below_payload() {
+        let types = searcher.copied_types().await?;
+        rules.mapped_types.get_or_init(|| types);
+    }
+    Ok(())
+}
+
 pub fn no_kafka(command: &str) -> Problems {
     let fix = "add `brokers`, `group`, `input` and `output` below it";
     Problem::new("kafka", format!("is required by `{command}`; {fix}")).into()
@@ -154,7 +163,7 @@ impl Setup {
     /// Makes sure that every lookup can be answered.
     pub async fn start_searcher(&self, purpose: Purpose) -> anyhow::Result<()> {
         self.searcher.start(purpose).await?.into_result()?.iter().for_each(Problem::log_as_warning);
-        Ok(())
+        read_mapped_types(&self.rules, &self.searcher).await
     }
 
     pub fn kafka_for(&self, command: &str) -> Result<&kafka::Settings, Problems> {

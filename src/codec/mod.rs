@@ -13,6 +13,7 @@ mod document;
 mod effort;
 mod flaw;
 mod frame;
+mod input_schema;
 mod json_schema;
 mod new_types;
 mod parsed;
@@ -24,6 +25,7 @@ mod select;
 mod tail;
 #[cfg(test)]
 mod tests;
+mod typing;
 mod wire;
 mod writing;
 
@@ -34,3 +36,4 @@ pub use effort::Bounds;
 pub use frame::{Frame, Indexes, KEY_HEADER, SchemaId, VALUE_HEADER};
 pub use json_schema::new_types::{OpenObjects, Undeclared};
 pub use parsed::Parsed;
+pub use typing::{ConnectSchema, Destination, Typing, is_connect_envelope};

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::decoding::{Encoding, bounds};
 use super::draft::{Draft, State};
 use crate::budget::{Charge, Ticket};
-use crate::codec::Bounds;
+use crate::codec::{Bounds, Destination};
 use crate::config::Limits;
 use crate::record::json::Json;
 use crate::record::{Rejection, Tail, Written};
@@ -119,7 +119,7 @@ impl Chunk {
         limits: Limits,
         tell: &mut dyn FnMut(ShapingStep<'_, '_>),
     ) -> Result<(Fate<Span>, Option<Labels>), Box<Rejection>> {
-        let Draft { state, envelope, encoding, outcomes, .. } = draft;
+        let Draft { state, envelope, encoding, typing, connect, outcomes, .. } = draft;
         let bounds @ Bounds { max_size, room } = bounds(limits);
         let (json, unmatched) = match state {
             State::Open { json, unmatched } => (json, unmatched),
@@ -133,7 +133,13 @@ impl Chunk {
             State::Rejected(rejection) => return Err(rejection),
         };
         let view = json.original_text();
-        let mut write = |record: &Json<'_>| self.write(record, view, encoding, bounds);
+        let destination =
+            Destination { encoder: encoding.encoder, connect: connect.as_deref(), bounds };
+        let mut write = |record: &Json<'_>| {
+            typing.finish(record, view, destination, |record| {
+                self.write(record, view, encoding, bounds)
+            })
+        };
         let (value, labels) = match output {
             Some(output) => {
                 let size = json.size(max_size);

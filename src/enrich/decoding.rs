@@ -50,11 +50,15 @@ pub fn decode<'a>(
         Some(&views[views.push(view)])
     };
     input.envelope.decoded_key = framings.keys.get(position).and_then(&mut view_of);
+    if let Some(Framing::Framed(conversion, _)) = framings.keys.get(position) {
+        input.envelope.key_schema = Some(&conversion.decoder);
+    }
     if let Some(view) = view_of(&framings.values[position]) {
         input.value = view.as_ref().map(|view| Some(view.as_bytes()));
     }
     if let Framing::Framed(conversion, bytes) = &framings.values[position] {
         (encoding.encoder, encoding.original) = (conversion.encoder.as_deref(), Some(*bytes));
+        input.envelope.value_schema = Some(&conversion.decoder);
     }
     (input, encoding)
 }

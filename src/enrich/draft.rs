@@ -1,17 +1,23 @@
 //! One record while the lookups work on it.
 
+use std::sync::Arc;
+
 use super::Input;
 use super::decoding::{Encoding, bounds};
+use crate::codec::{ConnectSchema, Destination, Typing};
 use crate::config::Limits;
 use crate::record::json::{Json, Location};
 use crate::record::path::{Outcomes, Scope, Target};
 use crate::record::{self, Envelope, Rejection};
-use crate::rules::{Answer, Fits, Key, KeyBuf, Lookup, Outcome, Question, Route};
+use crate::rules::{Answer, Constraints, Fits, Key, KeyBuf, Lookup, Outcome, Question, Route};
 
 pub struct Draft<'a> {
     pub state: State<'a>,
     pub envelope: Envelope<'a>,
     pub encoding: Encoding<'a>,
+    pub typing: &'a Typing,
+    /// Given if it is Kafka Connect's envelope.
+    pub connect: Option<Arc<ConnectSchema>>,
     pub size: usize,
     limits: Limits,
     pub outcomes: Outcomes,
@@ -31,52 +37,76 @@ pub enum State<'a> {
     Rejected(Box<Rejection>),
 }
 
-impl<'a> State<'a> {
-    fn opening(bytes: &'a [u8], limits: Limits) -> Self {
-        match record::parse(bytes, limits.memory_per_record() / 2) {
-            Ok(json) => Self::Open { json, unmatched: false },
-            Err(rejection) => Self::Rejected(rejection.into()),
-        }
-    }
-}
-
 impl<'a> Draft<'a> {
-    pub fn new(input: Input<'a>, encoding: Encoding<'a>, limits: Limits) -> Self {
+    pub fn new(
+        input: Input<'a>,
+        encoding: Encoding<'a>,
+        typing: &'a Typing,
+        limits: Limits,
+    ) -> Self {
+        let mut draft = Self::with_state(State::Tombstone, input, encoding, typing, limits);
         let max_size = limits.record_size.0;
-        let state = match input.value {
-            Err(rejection) => State::Rejected(rejection.clone().into()),
-            Ok(None) => State::Tombstone,
+        match input.value {
+            Err(rejection) => draft.state = State::Rejected(rejection.clone().into()),
+            Ok(None) => {}
             Ok(Some(bytes)) if bytes.len() > max_size => {
-                State::Rejected(Rejection::too_large("before", max_size).into())
+                draft.state = State::Rejected(Rejection::too_large("before", max_size).into());
             }
-            Ok(Some(bytes)) => State::opening(bytes, limits),
-        };
-        Self::with_state(state, input, encoding, limits)
+            Ok(Some(bytes)) => draft.parse(bytes),
+        }
+        draft
     }
 
-    pub fn with_state(
+    /// For a record that the shortcut has read.
+    pub fn scanned(
+        text: &'a str,
+        input: Input<'a>,
+        encoding: Encoding<'a>,
+        typing: &'a Typing,
+        limits: Limits,
+    ) -> Self {
+        Self::with_state(State::Scanned(text), input, encoding, typing, limits)
+    }
+
+    fn with_state(
         state: State<'a>,
         input: Input<'a>,
         encoding: Encoding<'a>,
+        typing: &'a Typing,
         limits: Limits,
     ) -> Self {
-        let opened = if let State::Open { json, .. } = &state { json.opened_size() } else { 0 };
         Self {
             state,
             envelope: input.envelope,
             encoding,
+            typing,
+            connect: None,
             size: input.size().max(encoding.original.map_or(0, <[u8]>::len)),
             limits,
             outcomes: Outcomes::default(),
-            memory: size_of::<Self>() + encoding.memory + opened,
+            memory: size_of::<Self>() + encoding.memory,
         }
     }
 
     /// For a record that cannot take the shortcut after all.
     pub fn open(&mut self) {
         if let State::Scanned(text) = self.state {
-            self.state = State::opening(text.as_bytes(), self.limits);
+            self.parse(text.as_bytes());
         }
+    }
+
+    fn parse(&mut self, bytes: &'a [u8]) {
+        let parsed = record::parse(bytes, self.limits.memory_per_record() / 2).and_then(|json| {
+            if self.encoding.encoder.is_none() {
+                self.connect = self.typing.connect_schema(&json, &mut self.memory)?;
+            }
+            self.memory += json.opened_size();
+            Ok(json)
+        });
+        self.state = match parsed {
+            Ok(json) => State::Open { json, unmatched: false },
+            Err(rejection) => State::Rejected(rejection.into()),
+        };
     }
 
     pub fn memory(&self) -> usize {
@@ -122,14 +152,17 @@ impl<'a> Draft<'a> {
         let State::Open { json, unmatched } = &mut self.state else {
             return None;
         };
-        let (limits, encoder) = (self.limits, self.encoding.encoder);
-        let fits = encoder.map(|encoder| {
-            move |write, target: &Target, value: &str| {
-                encoder.check(write, target, value, bounds(limits))
-            }
-        });
-        let mut applied =
-            lookup.apply(json, location, question, fits.as_ref().map(|fits| fits as Fits<'_>));
+        let (typing, encoder, connect) =
+            (self.typing, self.encoding.encoder, self.connect.as_deref());
+        let destination = Destination { encoder, connect, bounds: bounds(self.limits) };
+        let fits =
+            |write, target: &Target, value: &str| typing.check(write, target, value, destination);
+        let is_typed = encoder.is_some() || connect.is_some() || typing.has_declared_types();
+        let constraints = Constraints {
+            fits: is_typed.then_some(&fits as Fits<'_>),
+            omits_nulls: self.envelope.value_schema.is_some_and(|schema| schema.omits_nulls()),
+        };
+        let mut applied = lookup.apply(json, location, question, constraints);
         match applied.route {
             Route::Output => {}
             Route::Unmatched => *unmatched = true,

@@ -27,7 +27,8 @@ pub async fn explain(
 ) -> anyhow::Result<String> {
     let decoded = Decoded::new(std::slice::from_ref(record), registry).await?;
     let (input, encoding) = decoded.get(0, limits);
-    let mut draft = Draft::new(input, encoding, limits);
+    let typing = rules.typing();
+    let mut draft = Draft::new(input, encoding, &typing, limits);
     let mut story = String::new();
     if let Some(place) = place {
         writeln!(story, "{}", line("at", place))?;

@@ -28,6 +28,7 @@ pub use explain::explain;
 pub use survey::{Survey, survey};
 
 use crate::budget::{Budget, Ticket};
+use crate::codec::Typing;
 use crate::config::Limits;
 use crate::record::{Envelope, OwnedRecord, Rejection};
 use crate::registry::Registry;
@@ -92,6 +93,7 @@ pub struct Enricher {
     lookups: Vec<(Arc<Lookup>, LookupMetrics)>,
     output: Option<Arc<Output>>,
     shortcut: Option<Shortcut>,
+    typing: Typing,
     answers: Arc<dyn Answers>,
     registry: Option<Registry>,
     budget: Arc<Budget>,
@@ -119,6 +121,7 @@ impl Enricher {
             lookups,
             output: rules.output.clone(),
             shortcut: Shortcut::of(rules),
+            typing: rules.typing(),
             answers,
             registry: None,
             budget,

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use tokio::sync::mpsc::Sender;
 
 use super::decoding::{self, Encoding, Views};
-use super::draft::{Draft, State};
+use super::draft::Draft;
 use super::rounds::Rounds;
 use super::{Batch, Chunk, Enricher, Input, Progress};
 use crate::budget::{Allowance, NoRoom};
@@ -173,14 +173,18 @@ impl<'a, B: Batch> Slice<'a, B> {
         rounds: &mut Rounds<'r>,
         allowance: &mut Allowance<'_>,
         drafts: &mut Vec<Draft<'r>>,
-    ) -> Result<(), NoRoom> {
+    ) -> Result<(), NoRoom>
+    where
+        'a: 'r,
+    {
         let (record, limits) = (drafts.len(), self.enricher.limits);
         let scanned = self
             .text_to_scan(input, encoding)
             .and_then(|text| Some((text, rounds.scan_questions(record, text)?)));
+        let typing = &self.enricher.typing;
         let mut draft = match scanned {
-            Some((text, _)) => Draft::with_state(State::Scanned(text), input, encoding, limits),
-            None => Draft::new(input, encoding, limits),
+            Some((text, _)) => Draft::scanned(text, input, encoding, typing, limits),
+            None => Draft::new(input, encoding, typing, limits),
         };
         rounds.read_questions(record, &mut draft);
         self.records += 1;
@@ -194,7 +198,9 @@ impl<'a, B: Batch> Slice<'a, B> {
     fn text_to_scan<'r>(&self, input: Input<'r>, encoding: Encoding<'r>) -> Option<&'r str> {
         let may_scan = self.enricher.shortcut.is_some()
             && input.size() <= LARGE_RECORD.min(self.enricher.limits.record_size.0)
-            && encoding.encoder.is_none_or(Encoder::takes_tail);
+            && encoding
+                .encoder
+                .map_or(!self.enricher.typing.has_declared_types(), Encoder::takes_tail);
         str::from_utf8(input.value.ok().flatten().filter(|_| may_scan)?).ok()
     }
 

@@ -51,6 +51,7 @@ pub struct Paths {
 
 pub async fn survey(job: DryRun<'_>, records: &[OwnedRecord]) -> anyhow::Result<Survey> {
     let DryRun { rules, searcher, registry, limits } = job;
+    let typing = rules.typing();
     let new = |copies| LookupSurvey { copied: vec![0; copies], ..LookupSurvey::default() };
     let lookups = rules.lookups.iter().map(|lookup| new(lookup.copies.len())).collect();
     let mut survey = Survey { lookups, ..Survey::default() };
@@ -61,7 +62,7 @@ pub async fn survey(job: DryRun<'_>, records: &[OwnedRecord]) -> anyhow::Result<
         let mut drafts = Vec::new();
         for position in 0..records.len() {
             let (input, encoding) = decoded.get(position, limits);
-            drafts.push(Draft::new(input, encoding, limits));
+            drafts.push(Draft::new(input, encoding, &typing, limits));
         }
         for (position, (lookup, counts)) in
             rules.lookups.iter().zip(&mut survey.lookups).enumerate()

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
+use crate::codec::is_connect_envelope;
 use crate::record::Kind;
 use crate::record::json::{self, Json, Shape};
 use crate::record::path::visit_values;
@@ -40,8 +41,12 @@ impl Paths {
     pub fn of(records: &[Json<'_>]) -> Self {
         let mut paths = BTreeMap::<_, BTreeMap<_, _>>::new();
         for record in records {
+            let is_envelope = is_connect_envelope(record);
             visit_values(record, "", &mut |path, value| {
                 let Some(key) = KeyText::of(value) else { return };
+                if is_envelope && path.starts_with("/schema/") {
+                    return;
+                }
                 if paths.len() < MOST_PATHS || paths.contains_key(path) {
                     let keys = paths.entry(path.to_owned()).or_default();
                     if keys.len() < MOST_VALUES_PER_PATH || keys.contains_key(&key) {

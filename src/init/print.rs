@@ -6,6 +6,7 @@ use indexmap::IndexSet;
 use yaml_rust2::Yaml;
 
 use super::Pair;
+use crate::codec::is_connect_envelope;
 use crate::record::json::{self, Json, Shape};
 use crate::record::path::{spell_member, visit_values};
 
@@ -94,14 +95,16 @@ pub fn print_lookup(
     if sources.is_empty() {
         sources.push(("_id".into(), "id".into()));
     }
+    // Kafka Connect's JsonConverter refuses a record with a member beside `payload`.
+    let root = if records.iter().any(is_connect_envelope) { "/payload" } else { "" };
     for (from, member) in sources {
         let _ = match (each, path.as_str()) {
             // A string has no place for members, so what is found goes to lists in the record.
             (Some(_), ".") => {
-                writeln!(text, "      - {{from: {from}, to: /{name}/{member}, mode: append}}")
+                writeln!(text, "      - {{from: {from}, to: {root}/{name}/{member}, mode: append}}")
             }
             (Some(_), _) => writeln!(text, "      - {from} => ./{name}/{member}"),
-            (None, _) => writeln!(text, "      - {from} => /{name}/{member}"),
+            (None, _) => writeln!(text, "      - {from} => {root}/{name}/{member}"),
         };
     }
     text

@@ -23,6 +23,9 @@ pub struct Envelope<'a> {
     pub key: Option<&'a [u8]>,
     /// The key as JSON, if it is framed and some path reads it.
     pub decoded_key: Option<&'a Result<String, Rejection>>,
+    /// The schemas that the key and the value were decoded by, if they were.
+    pub key_schema: Option<&'a dyn InputSchema>,
+    pub value_schema: Option<&'a dyn InputSchema>,
     pub topic: Option<&'a str>,
     /// Milliseconds since the epoch.
     pub timestamp: Option<i64>,
@@ -32,6 +35,20 @@ pub struct Envelope<'a> {
 pub trait Headers: Sync {
     /// The value of the last header of this name.
     fn last(&self, name: &str) -> Option<&[u8]>;
+}
+
+/// What the JSON of a decoded record does not show.
+pub trait InputSchema: Sync {
+    /// Whether the string at this path is Base64 that stands for bytes.
+    fn has_bytes_at(&self, path: &[path::Move]) -> Result<bool, Rejection>;
+
+    /// Whether a null is left out of the JSON, as an unset Protobuf field is.
+    fn omits_nulls(&self) -> bool;
+}
+
+/// Whether `part` is a slice of this very text, and not merely equal to one.
+pub fn is_part_of(part: &str, text: &str) -> bool {
+    text.as_bytes().as_ptr_range().contains(&part.as_ptr())
 }
 
 /// Checks that `bytes` are one JSON object, and opens its top level within `room` bytes.

@@ -22,10 +22,10 @@ impl OwnedRecord {
     pub fn envelope(&self) -> Envelope<'_> {
         Envelope {
             key: self.key.as_deref(),
-            decoded_key: None,
             topic: self.topic.as_deref(),
             timestamp: self.timestamp,
             headers: Some(self),
+            ..Envelope::default()
         }
     }
 

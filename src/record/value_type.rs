@@ -26,6 +26,8 @@ pub enum ValueType {
     Like(Vec<Move>),
     /// That of the first of these that the record can have.
     FirstOf(Vec<ValueType>),
+    /// A number that arithmetic gives, whose precision and scale only the user knows.
+    Calculated,
     Unknown,
 }
 

@@ -58,6 +58,15 @@ impl Route {
 /// the write among the job's, and its target.
 pub type Fits<'f> = &'f dyn Fn(usize, &Target, &str) -> Result<(), Rejection>;
 
+/// What a record's format means for a write.
+#[derive(Clone, Copy)]
+pub struct Constraints<'f> {
+    /// `None` if any value fits anywhere.
+    pub fits: Option<Fits<'f>>,
+    /// Whether a member that is absent stands for a null, as in Protobuf.
+    pub omits_nulls: bool,
+}
+
 /// What a lookup did to a record, or to one of its elements.
 pub struct Applied {
     pub outcome: Outcome,
@@ -73,12 +82,29 @@ impl Lookup {
         record: &mut Json<'a>,
         location: &[usize],
         question: Question<&'a Answer>,
-        fits: Option<Fits<'_>>,
+        constraints: Constraints<'_>,
+    ) -> Applied {
+        let mut applied = self.write_and_route(record, location, question, constraints);
+        if let (Some(error), Some(each)) = (&mut applied.error, &self.each)
+            && !location.is_empty()
+        {
+            let element = each.spell_location(record, location);
+            error.message = format!("in the element `{element}`: {}", error.message);
+        }
+        applied
+    }
+
+    fn write_and_route<'a>(
+        &'a self,
+        record: &mut Json<'a>,
+        location: &[usize],
+        question: Question<&'a Answer>,
+        constraints: Constraints<'_>,
     ) -> Applied {
         // A rejected record is passed on as it came, so only `keep` has writes to undo.
         let before = (self.on_error == OnError::Keep)
             .then(|| (record.is_edited(), record.at(location).clone()));
-        let error = match self.write(record, location, question, fits) {
+        let error = match self.write(record, location, question, constraints) {
             Ok(outcome) => return self.route(outcome),
             Err(error) => Some(error.by_lookup(&self.name).into()),
         };
@@ -88,9 +114,17 @@ impl Lookup {
         record.restore(location, object, was_edited);
         // An error of `each` itself belongs to no element, and an outcome that conflicts has no place.
         if self.each.is_none() || !location.is_empty() {
-            let _ = self.write_outcome(record, location, Outcome::Error);
+            let _ = self.write_outcome(record, location, Outcome::Error, constraints);
         }
         Applied { outcome: Outcome::Error, route: Route::Output, error }
+    }
+
+    pub(super) fn keep_nulls_on_the_way_to_its_key(&mut self) {
+        for target in self.copies.iter_mut().map(|copy| &mut copy.to).chain(&mut self.outcome) {
+            for key in self.coordinates.iter().map(|coordinate| &coordinate.path) {
+                target.keep_nulls_on_the_way_to(key, self.each.is_some());
+            }
+        }
     }
 
     /// The most memory that applying this question can add to an opened record.
@@ -114,13 +148,15 @@ impl Lookup {
         record: &mut Json<'a>,
         location: &[usize],
         question: Question<&'a Answer>,
-        fits: Option<Fits<'_>>,
+        constraints: Constraints<'_>,
     ) -> Result<Outcome, Rejection> {
         let (outcome, copied) = match question {
             Question::Key(Answer::Hit(copied)) => (Outcome::Hit, Some(copied)),
             Question::Key(Answer::Miss) => (Outcome::Miss, None),
             Question::NoKey => (Outcome::NoKey, None),
-            Question::Skipped => return self.write_outcome(record, location, Outcome::Skipped),
+            Question::Skipped => {
+                return self.write_outcome(record, location, Outcome::Skipped, constraints);
+            }
             Question::Key(Answer::Error(error)) => return Err(Rejection::clone(error)),
             Question::Error(error) => return Err(*error),
         };
@@ -137,8 +173,11 @@ impl Lookup {
                     (None, Some(default)) => (default.as_str(), Overwrite::OnlyNull),
                     (None, None) => continue,
                 };
-            if let Some(fits) = fits {
-                let base = record.at(if self.appends_to_record(copy) { &[] } else { location });
+            let base = record.at(if self.appends_to_record(copy) { &[] } else { location });
+            if copy.to.meets_kept_null(base, constraints.omits_nulls) {
+                continue;
+            }
+            if let Some(fits) = constraints.fits {
                 let is_kept = overwrite == Overwrite::OnlyNull
                     && copy.to.find(base)?.is_some_and(|present| present.shape() != Shape::Null);
                 if !is_kept {
@@ -151,7 +190,7 @@ impl Lookup {
                 copy.to.write(record, location, value, copy.mode, overwrite)?;
             }
         }
-        self.write_outcome(record, location, outcome)?;
+        self.write_outcome(record, location, outcome, constraints)?;
         for (copy, value, _) in &to_record {
             copy.to.check_append(record, value)?;
         }
@@ -171,8 +210,14 @@ impl Lookup {
         record: &mut Json<'a>,
         location: &[usize],
         outcome: Outcome,
+        constraints: Constraints<'_>,
     ) -> Result<Outcome, Rejection> {
-        if let Some(target) = &self.outcome {
+        if let Some(target) = &self.outcome
+            && !target.meets_kept_null(record.at(location), constraints.omits_nulls)
+        {
+            if let Some(fits) = constraints.fits {
+                fits(self.first_write + self.copies.len(), target, outcome.json())?;
+            }
             target.write(record, location, outcome.json(), Mode::Replace, Overwrite::Always)?;
         }
         Ok(outcome)
@@ -189,6 +234,8 @@ impl Lookup {
         let error = (route == Route::DeadLetter).then(|| {
             let reason = if outcome == Outcome::Miss {
                 "no document matches"
+            } else if self.each.is_some() {
+                "it has no key"
             } else {
                 "the record has no key"
             };

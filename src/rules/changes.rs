@@ -6,7 +6,7 @@ use anyhow::{anyhow, ensure};
 
 use super::dependencies::bases;
 use super::{CopyRule, Lookup, Rules, Shortcut};
-use crate::codec::{Changes, Write};
+use crate::codec::{Changes, Typing, Write};
 use crate::config::Count;
 use crate::record::ValueType;
 use crate::record::path::{Footprint, Mode, Move, RecordPath, Target};
@@ -68,6 +68,15 @@ impl Rules {
         }
         changes.removals = output.remove.iter().map(RecordPath::moves).collect();
         changes
+    }
+
+    pub fn typing(&self) -> Typing {
+        let unknown = |lookup: &Lookup| vec![ValueType::Unknown; lookup.copies.len()];
+        let unmapped: Vec<_> = self.lookups.iter().map(|lookup| unknown(lookup)).collect();
+        let changes = self.changes(self.mapped_types.get().unwrap_or(&unmapped));
+        let set = self.output.as_ref().map_or(&[][..], |output| &output.set);
+        let first_set = changes.writes.len() - set.len();
+        Typing::new(changes, |write| write >= first_set && set[write - first_set].from.calculates())
     }
 
     pub fn reads_kafka_key(&self) -> bool {

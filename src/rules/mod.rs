@@ -16,7 +16,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 pub use answer::{Answer, Copied};
-pub use apply::{Fits, Outcome, Route};
+pub use apply::{Constraints, Fits, Outcome, Route};
 pub use changes::NewField;
 pub use compile::{Rules, compile};
 pub use json_path::{Document, Source};

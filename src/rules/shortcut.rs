@@ -60,13 +60,20 @@ impl Shortcut {
     /// Fills in each lookup's key, and leaves it empty where the record has none.
     pub fn read_keys(&self, record: &str, keys: &mut [KeyBuf]) -> Option<()> {
         let mut values: SmallVec<[&str; 8]> = smallvec!["null"; self.names_read];
+        let (mut has_schema, mut has_payload) = (false, false);
         scan(record, |name, value| {
+            has_schema |= name == "schema";
+            has_payload |= name == "payload";
             if let Some(position) = self.names.iter().position(|own| own == name) {
                 // There is no place for a member of the tail.
                 *values.get_mut(position)? = value;
             }
             Some(())
         })?;
+        // Kafka Connect's envelope has no place for a tail.
+        if has_schema && has_payload {
+            return None;
+        }
         for (places, key) in self.places.iter().zip(keys) {
             key.clear();
             for Place { member, below } in places {

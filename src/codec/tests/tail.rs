@@ -20,7 +20,8 @@ const VALUES: [&str; 8] =
 fn compare(input: &Document, records: &[&[u8]]) {
     let copy = TARGETS.map(|(to, kind)| json!({"from": "$.v", "to": to, "type": kind}));
     let lookup = json!([{"name": "a", "index": "i", "coordinates": "/k => k", "copy": copy}]);
-    let rules = Rules { lookups: rules::compiled(lookup), output: None };
+    let rules =
+        Rules { lookups: rules::compiled(lookup), output: None, mapped_types: Default::default() };
     let (changes, decoder) = (rules.changes(&[vec![ValueType::Unknown; 6]]), decoder(input));
     let encoder = decoder.derive(&changes, None).ok().unwrap().into_encoder(1, &changes);
     let (mut rng, mut fitting) = (fastrand::Rng::with_seed(1), 0);

@@ -104,7 +104,7 @@ impl World {
         });
         let (budget, metrics) = (Budget::new(limits.memory()), Metrics::new().unwrap());
         let enricher = Enricher::new(
-            &rules::Rules { lookups, output: None },
+            &rules::Rules { lookups, output: None, mapped_types: Default::default() },
             table.clone(),
             budget.clone(),
             limits,

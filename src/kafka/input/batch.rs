@@ -130,10 +130,10 @@ impl enrich::Batch for Batch {
             value: Ok(value),
             envelope: Envelope {
                 key,
-                decoded_key: None,
                 topic: Some(origin.topic),
                 timestamp: origin.timestamp,
                 headers,
+                ..Envelope::default()
             },
         }
     }

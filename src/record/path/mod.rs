@@ -4,6 +4,7 @@ mod evaluate;
 mod footprint;
 mod functions;
 mod merge;
+mod nulls;
 mod outline;
 mod parse;
 mod scope;
@@ -167,7 +168,9 @@ impl Expression {
         let share = |side: Box<Self>| Box::new(side.shared_between_siblings());
         match (self.anchor(), self) {
             (_, literal @ Self::Literal(_)) => literal,
-            (Anchor::Current, Self::Call(function, arguments)) => Self::Call(
+            // Arithmetic reads an inner result as a number, and only text can be shared.
+            (Anchor::Current, Self::Call(function, arguments))
+            | (_, Self::Call(function @ Function::Arithmetic(_), arguments)) => Self::Call(
                 function,
                 arguments.into_iter().map(Self::shared_between_siblings).collect(),
             ),

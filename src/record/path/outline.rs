@@ -62,6 +62,7 @@ impl Expression {
     fn value_type(&self) -> ValueType {
         match self {
             _ if self.is_predicate() => ValueType::Boolean,
+            _ if self.is_calculation() => ValueType::Calculated,
             Self::Literal(value) => literal_type(value),
             Self::Path(path) => ValueType::Like(moves(&path.steps)),
             Self::Call(function, arguments) => result_type(function, arguments),
@@ -93,7 +94,6 @@ fn result_type(function: &Function, arguments: &[Expression]) -> ValueType {
         Function::ArrayOf => ValueType::array_of(first_argument()),
         Function::ObjectOf { as_text } => object_type(arguments, *as_text),
         Function::Convert(Conversion::ToNumber | Conversion::UnescapeJson)
-        | Function::Arithmetic(_)
         | Function::KafkaKey(Some(_)) => ValueType::Unknown,
         _ => ValueType::String,
     }

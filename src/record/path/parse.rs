@@ -83,12 +83,23 @@ fn expression(input: &mut &str, level: Level<'_>) -> Parsed<Expression> {
     if level.depth > MAX_NESTING {
         return refuse(input, format!("functions and predicates nest {MAX_NESTING} deep at most"));
     }
-    let mut side = padded(|input: &mut &str| operand(input, level));
+    let mut side = terminated(padded(|input: &mut &str| operand(input, level)), no_arithmetic);
     let left = side.parse_next(input)?;
     let Some(comparison) = opt(comparison).parse_next(input)? else {
         return Ok(left);
     };
     Ok(Expression::Compare(Box::new(left), comparison, Box::new(side.parse_next(input)?)))
+}
+
+fn no_arithmetic(input: &mut &str) -> Parsed<()> {
+    let function = match input.chars().next() {
+        Some('+') => "add",
+        Some('-') => "subtract",
+        Some('*') => "multiply",
+        Some('/') => "divide",
+        _ => return Ok(()),
+    };
+    refuse(input, format!("there are no arithmetic operators; write `{function}(a, b)`"))
 }
 
 fn comparison(input: &mut &str) -> Parsed<Comparison> {

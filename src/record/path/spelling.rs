@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::parse::is_name_char;
-use super::{Cursor, Expression, Path, RecordPath, Scope, Step};
+use super::{Cursor, Expression, Move, Path, RecordPath, Scope, Step};
 use crate::record::json::{Json, Shape};
 
 /// These bound the work on a record that is very deep, wide or long.
@@ -42,6 +42,32 @@ pub fn visit_values(start: &Json<'_>, prefix: &str, visit: &mut impl FnMut(&str,
 }
 
 impl RecordPath {
+    /// The path of one value that it selected, for a message. A name that only the record has may be
+    /// private, as a map's key is, so the member's position stands for it.
+    pub fn spell_location(&self, record: &Json<'_>, location: &[usize]) -> String {
+        let (mut node, mut path) = (record, String::new());
+        for &position in location {
+            let child = &node.children()[position];
+            if node.shape() == Shape::Array {
+                path += &format!("[{position}]");
+            } else if self.names_member(&child.plain_name()) {
+                path += &spell_member(&child.plain_name());
+            } else {
+                path += &format!("/(member {})", position + 1);
+            }
+            node = &child.value;
+        }
+        path
+    }
+
+    fn names_member(&self, name: &str) -> bool {
+        self.moves().iter().any(|step| match step {
+            Move::Members(names) => names.iter().any(|own| own == name),
+            Move::Descendants(own) => own.as_deref() == Some(name),
+            _ => false,
+        })
+    }
+
     /// Each path in it that has only names and `[*]`, and whether that finds a value from `at`.
     pub fn find_plain_paths<'a>(
         &self,

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fmt;
 
 use super::merge::{self, Depth};
+use super::nulls::PlainStep;
 use super::{Context, Expression, Path, Step, SyntaxError, parse};
 use crate::record::json::{self, CHILD_SIZE, Child, Json, Name, Shape};
 use crate::record::{Kind, Rejection};
@@ -13,6 +14,8 @@ pub struct Target {
     source: String,
     /// Members and single elements only.
     pub(super) path: Path,
+    /// The first steps of `path`, as far as a null that they lead to is to stay null.
+    pub(super) keeps_nulls_along: Vec<PlainStep>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -34,7 +37,7 @@ impl Target {
             |step: &Step| matches!(step, Step::Member(_) | Step::Dotted(_) | Step::Element(_));
         match parse::whole(source, context)? {
             Expression::Path(path) if path.steps.iter().all(is_one_place) => {
-                Ok(Self { source: source.to_owned(), path })
+                Ok(Self { source: source.to_owned(), path, keeps_nulls_along: Vec::new() })
             }
             _ => Err(SyntaxError::new(
                 source,

@@ -28,6 +28,8 @@ impl Headers for TraceHeader {
 
 const ENVELOPE: Envelope<'static> = Envelope {
     decoded_key: None,
+    key_schema: None,
+    value_schema: None,
     key: Some(br#"{"payload":{"id":7}}"#),
     topic: Some("orders"),
     timestamp: Some(1700),
@@ -243,7 +245,9 @@ fn numbers_are_whole_until_one_is_not() {
     check(
         r#"
         toNumber(/zip) -> 42
-        toNumber(' 1.50 ') -> 1.5
+        toNumber(' 1.50 ') -> 1.50
+        toNumber('-.5') -> -0.5
+        toNumber('12345678901234567.89') -> 12345678901234567.89
         toNumber('1e3') -> 1000.0
         toNumber(/price) -> 1.10
         toNumber(/places[*]/zip) -> 1 2 3
@@ -258,15 +262,87 @@ fn numbers_are_whole_until_one_is_not() {
         subtract(/a/b, 3) -> -2
         subtract(2.5, 0.5) -> 2.0
         multiply(/list[0], -3) -> -30
-        multiply(/price, 2) -> 2.2
+        multiply(/price, 2) -> 2.20
+        multiply(1.00, 3) -> 3.00
+        add(0.00, 3) -> 3.00
+        multiply('1e3', 2) -> 2000.0
+        multiply('1e300', 2) -> 2e300
         multiply(multiply(/id, /id), /id) -> bad_key
         multiply('1e308', 10) -> bad_key
         divide(7, 2) -> 3
         divide(-7, 2) -> -3
         divide(7, 2.0) -> 3.5
         divide(7, subtract(/a/b, 1)) -> bad_key
+        divide(2, 3.0) -> 0.666666666666666667
+        divide(6.00, 2) -> 3
+        divide(divide(7.0, 1), 2) -> 3.5
+        /list[*][divide(divide(21.0, 1), 2) > .] -> 10
+        round(2.665, 2) -> 2.67
+        round(-2.665, 2) -> -2.67
+        round(2.665, 2, 'half_even') -> 2.66
+        round(3, 2) -> 3.00
+        round(1250, -2) -> 1300
+        round(/list[0,1], /a/b) -> 10.0 11.0
+        round(/none, 2) ->
+        round(1, /id) -> bad_key
+        12345678901234567.89 > 12345678901234567.88 -> true
     "#,
     );
+}
+
+/// Working with any of these would take hours, or all memory.
+#[test]
+fn a_number_with_an_absurd_exponent_or_length_is_refused() {
+    let long = format!("0.{}", "1".repeat(5_000_000));
+    let exponents =
+        ["1e999999999", "1e-999999999", "1e-9223372036854775808", "1e99999999999999999999"];
+    for number in exponents.into_iter().chain(["1e9223372036854775807", "0e-999999999", &long]) {
+        for call in ["add(/n, 1)", "divide(1.0, /n)", "multiply(/n, /n)", "round(/n, 2)"] {
+            let record = format!(r#"{{"n":{number}}}"#);
+            let error = evaluate(&parsed(call).unwrap(), &record, ENVELOPE).unwrap_err();
+            assert!(error.message.contains("digits before the point"), "{call}: {error}");
+        }
+    }
+}
+
+#[test]
+fn an_operator_or_a_number_pattern_points_to_the_function_for_it() {
+    for (path, function) in [
+        ("/a * 3", "`multiply(a, b)`"),
+        ("/a*3", "`multiply(a, b)`"),
+        ("toString(/a + 1)", "`add(a, b)`"),
+        ("/a[./b > ./c - 1]", "`subtract(a, b)`"),
+        ("/a / 2", "`divide(a, b)`"),
+        ("format(/a, '#.00')", "`round("),
+        ("format(/a, '0.00')", "`round("),
+        ("format(/a, '$#,##0.00 USD')", "`round("),
+        ("format(/a, \"0.0 'kg'\")", "`round("),
+        ("format(/a, '0.0E0')", "`round("),
+        ("format(/a, '%05d')", "`round("),
+        ("round(/a, 2, 'up')", "'half_even'"),
+        ("round(/a, 1.5)", "whole number"),
+    ] {
+        let error = parsed(path).unwrap_err();
+        assert!(error.message.contains(function), "{error}");
+    }
+    check("format(0, 'yyyy#MM HH:00:00.000') -> \"1970#01 00:00:00.000\"");
+}
+
+#[test]
+fn a_binary_number_as_the_key_is_refused_with_its_serializer() {
+    let with_key = |path: &str, key: &[u8]| {
+        evaluate(&parsed(path).unwrap(), "{}", Envelope { key: Some(key), ..ENVELOPE })
+    };
+    for path in ["kafkaKey()", "kafkaKey('/id')"] {
+        for number in [0, 42, -1, 20_000_000_i32] {
+            let as_long = with_key(path, &i64::from(number).to_be_bytes()).unwrap_err();
+            assert!(as_long.message.contains("LongSerializer"), "{as_long}");
+            let as_integer = with_key(path, &number.to_be_bytes()).unwrap_err();
+            assert!(as_integer.message.contains("IntegerSerializer"), "{as_integer}");
+        }
+    }
+    assert_eq!(with_key("kafkaKey()", b"12345678").unwrap(), r#""12345678""#);
+    assert_eq!(with_key("kafkaKey()", b"a\x01bc").unwrap(), r#""a\u0001bc""#);
 }
 
 /// The less obvious values were compared with Java 17's `DateTimeFormatter`.

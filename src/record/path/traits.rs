@@ -1,5 +1,6 @@
 //! What can be told about a path without a record.
 
+use super::functions::Conversion;
 use super::{Expression, Function, Path, RecordPath, Step};
 
 impl RecordPath {
@@ -21,6 +22,11 @@ impl RecordPath {
         self.expression.any(
             &mut |part| matches!(part, Expression::Call(function, _) if function.reads_envelope()),
         )
+    }
+
+    /// Whether any part of it does arithmetic.
+    pub fn calculates(&self) -> bool {
+        self.expression.any(&mut Expression::is_calculation)
     }
 
     pub fn reads_kafka_key(&self) -> bool {
@@ -56,6 +62,11 @@ impl Expression {
             Self::Compare(left, _, right) => left.any(test) || right.any(test),
             Self::Shared(_, inner) => inner.any(test),
         }
+    }
+
+    pub(super) fn is_calculation(&self) -> bool {
+        use Function::{Arithmetic, Convert};
+        matches!(self, Self::Call(Arithmetic(_) | Convert(Conversion::Round(_)), _))
     }
 
     /// Whether it is the outcome of the element under `each`, which no two siblings share.

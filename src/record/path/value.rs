@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 
 use smallvec::SmallVec;
 
+use super::functions::Number;
 use crate::record::json::{self, Json, Shape};
 use crate::record::{Kind, Rejection};
 
@@ -103,7 +104,15 @@ impl<'a> Value<'a> {
         if let (Ok(left), Ok(right)) = (left.parse::<i128>(), right.parse::<i128>()) {
             return Some(left.cmp(&right));
         }
-        left.parse::<f64>().ok()?.partial_cmp(&right.parse().ok()?)
+        let rough = left.parse::<f64>().ok()?.partial_cmp(&right.parse().ok()?)?;
+        if rough.is_ne() || left == right {
+            return Some(rough);
+        }
+        // Decimals of over 15 digits may differ, and yet have the same double.
+        match (Number::read(self), Number::read(other)) {
+            (Ok(left), Ok(right)) => Some(left.compare(&right)),
+            _ => Some(rough),
+        }
     }
 }
 

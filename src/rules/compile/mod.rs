@@ -4,10 +4,11 @@ mod lookup;
 mod output;
 mod query;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::{Lookup, Output, dependencies};
 use crate::config::{self, DottedNames, Flag, OnMiss, Problems};
+use crate::record::ValueType;
 use crate::record::path::{Context, EarlierLookup, Mode, Overwrite, RecordPath, Target};
 
 /// The parts that have no mistake. Those of the others are noted as problems.
@@ -16,6 +17,9 @@ pub struct Rules {
     pub lookups: Vec<Arc<Lookup>>,
     /// `None` if there is nothing to do after the lookups.
     pub output: Option<Arc<Output>>,
+    /// For each lookup, the type that the mappings give each copy's source. Set at start for a job
+    /// that may have to declare them in Kafka Connect's envelope.
+    pub mapped_types: OnceLock<Vec<Vec<ValueType>>>,
 }
 
 pub fn compile(
@@ -37,6 +41,7 @@ pub fn compile(
         let context = Context { dotted_names, earlier: &earlier, each: each.as_deref() };
         let mut lookup = lookup::compile(written, Notes { section: config_key, problems }, context);
         if problems.is_sound(&lookup.config_key) {
+            lookup.keep_nulls_on_the_way_to_its_key();
             lookup.after = dependencies::needed_before(&lookup, &lookups);
             lookup.first_write = lookups.iter().map(|earlier| earlier.targets().count()).sum();
             warn_of_shared_outcome(&lookup, &lookups, problems);
@@ -65,7 +70,11 @@ pub fn compile(
             problems.warn(&lookup.config_key, message);
         }
     }
-    Rules { lookups: lookups.into_iter().map(Arc::new).collect(), output: output.map(Arc::new) }
+    Rules {
+        lookups: lookups.into_iter().map(Arc::new).collect(),
+        output: output.map(Arc::new),
+        mapped_types: OnceLock::new(),
+    }
 }
 
 fn warn_of_shared_outcome(lookup: &Lookup, earlier: &[Lookup], problems: &mut Problems) {

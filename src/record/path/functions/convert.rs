@@ -1,5 +1,7 @@
 //! The functions that turn one kind of value into another.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bigdecimal::RoundingMode;
 use encoding_rs::{Encoding, UTF_16BE};
 use serde_json::value::RawValue;
 
@@ -11,9 +13,10 @@ use crate::record::{Kind, Rejection};
 
 #[derive(Debug)]
 pub enum Conversion {
-    /// With a charset, an array of bytes is decoded.
+    /// With a charset, an array of bytes or a field of bytes is decoded.
     ToString(Option<&'static Encoding>),
     ToNumber,
+    Round(RoundingMode),
     ToDate(Pattern),
     Format(Pattern),
     EscapeJson,
@@ -32,22 +35,40 @@ impl Conversion {
         charset.map(encoding).transpose().map(Self::ToString)
     }
 
-    /// `parameters` are the arguments after the first.
+    pub fn round(mode: Option<&str>) -> Result<Self, String> {
+        match mode {
+            None => Ok(Self::Round(RoundingMode::HalfUp)),
+            Some("half_even") => Ok(Self::Round(RoundingMode::HalfEven)),
+            Some(other) => Err(format!(
+                "`{other}` is no way to round; write 'half_even', or leave it out to round halves away from zero"
+            )),
+        }
+    }
+
+    /// `parameters` are the arguments after the first. `is_bytes` tells Base64 from other text.
     pub fn apply<'a>(
         &self,
         value: Value<'a>,
         parameters: &[String],
+        is_bytes: impl FnOnce(&Value<'a>) -> Result<bool, Rejection>,
     ) -> Result<Value<'a>, Rejection> {
         let zone = parameters.get(1).map(String::as_str);
         Ok(match (self, value.shape()) {
             (Self::ToString(Some(encoding)), Shape::Array) => {
-                Value::Text(decode(&value.text()?, encoding)?.into())
+                Value::Text(decode(&bytes_of_array(&value.text()?)?, encoding)?.into())
+            }
+            (Self::ToString(Some(encoding)), Shape::String) if is_bytes(&value)? => {
+                let bytes = BASE64_STANDARD
+                    .decode(&*value.text()?)
+                    .map_err(|_| Kind::BadKey.because("the bytes are not Base64"))?;
+                Value::Text(decode(&bytes, encoding)?.into())
             }
             (Self::ToString(_), _) => Value::Text(value.text()?.into_owned().into()),
             (Self::ToNumber | Self::ToDate(_), Shape::Number) => value,
-            (Self::ToNumber, _) => Number::read(&value)?.into(),
+            (Self::ToNumber, _) => Number::read(&value)?.with_point().into(),
+            (Self::Round(mode), _) => Number::read(&value)?.round(&parameters[0], *mode)?.into(),
             (Self::ToDate(pattern), _) => {
-                Number::Whole(pattern.read(&value.scalar_text()?, zone)?.into()).into()
+                Value::Json(pattern.read(&value.scalar_text()?, zone)?.to_string().into())
             }
             (Self::Format(pattern), _) => Value::Text(pattern.write(&value, zone)?.into()),
             (Self::EscapeJson, _) => Value::Text(json::compact(&value.into_json()).into()),
@@ -67,13 +88,16 @@ impl Conversion {
 }
 
 /// Bytes may be signed, as Java writes them.
-fn decode(array: &str, encoding: &'static Encoding) -> Result<String, Rejection> {
+fn bytes_of_array(array: &str) -> Result<Vec<u8>, Rejection> {
     let numbers: Vec<i16> = serde_json::from_str(array)
         .ok()
         .filter(|numbers: &Vec<i16>| numbers.iter().all(|number| (-128..=255).contains(number)))
         .ok_or_else(|| Kind::BadKey.because("the array is not one of bytes"))?;
-    let bytes: Vec<u8> = numbers.into_iter().map(|number| number as u8).collect();
-    match encoding.decode(&bytes) {
+    Ok(numbers.into_iter().map(|number| number as u8).collect())
+}
+
+fn decode(bytes: &[u8], encoding: &'static Encoding) -> Result<String, Rejection> {
+    match encoding.decode(bytes) {
         (text, _, false) => Ok(text.into_owned()),
         _ => Err(Kind::BadKey.because(format!("the bytes are not {}", encoding.name()))),
     }

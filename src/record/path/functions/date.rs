@@ -1,14 +1,23 @@
 //! Reads and writes dates by Java's pattern letters. A date's value is its milliseconds since 1970.
 
+use std::sync::LazyLock;
+
 use jiff::civil::Date;
 use jiff::fmt::strtime::{self, BrokenDownTime};
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::{Offset, TimeZone};
 use jiff::{Timestamp, ZonedDateTime};
+use regex::Regex;
 
 use super::number::Number;
 use crate::record::path::Value;
 use crate::record::{Kind, Rejection};
+
+/// Java's `DecimalFormat` and `printf`, some of which would pass for dates that have much fixed text.
+static NUMBER_PATTERN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^[^A-Za-z]*$|#[.,][#0]|##|^[#0.,]+E0+$|^%[-+ ,0-9.]*[defg]$")
+        .expect("a valid pattern")
+});
 
 #[derive(Debug)]
 pub struct Pattern {
@@ -22,6 +31,12 @@ pub struct Pattern {
 
 impl Pattern {
     pub fn new(source: &str) -> Result<Self, String> {
+        let unquoted: String = source.split('\'').step_by(2).collect();
+        if source.matches('\'').count().is_multiple_of(2) && NUMBER_PATTERN.is_match(&unquoted) {
+            return Err(format!(
+                "`{source}` is no date pattern such as 'yyyy-MM-dd'; to give a number two decimal places, write `round(number, 2)`"
+            ));
+        }
         let (mut with_offset, mut in_utc) = (String::new(), String::new());
         let mut rest = source;
         while let Some(first) = rest.chars().next() {
@@ -71,8 +86,7 @@ impl Pattern {
             )
         };
         let instant = match Number::read(date) {
-            Ok(Number::Whole(millis)) => i64::try_from(millis).ok().and_then(from_millis),
-            Ok(Number::Double(millis)) => from_millis(millis as i64),
+            Ok(millis) => millis.to_i64().and_then(from_millis),
             Err(_) => from_iso_8601(&date.scalar_text()?),
         };
         let zoned = instant

@@ -1,22 +1,23 @@
 //! The functions of record paths, and how they treat missing values.
 
+mod bytes;
 mod convert;
 mod date;
+mod kafka;
 mod number;
 mod table;
 mod text;
-
-use std::borrow::Cow;
 
 use regex::Regex;
 use smallvec::smallvec;
 
 use super::value::Values;
 use super::{Cursor, Expression, Path, Scope, Value};
-use crate::record::json::{self, CHILD_SIZE, Json, Shape};
-use crate::record::{Kind, Rejection};
+use crate::record::Rejection;
+use crate::record::json::{self, Json, Shape};
 pub use convert::Conversion;
-use number::{Number, Operation};
+pub use number::Number;
+use number::Operation;
 use text::Transform;
 
 #[derive(Debug)]
@@ -100,20 +101,17 @@ impl Function {
                 };
                 let mut converted = Values::new();
                 for value in argument(0)? {
-                    let result = conversion.apply(value, &parameters)?;
+                    let result = conversion
+                        .apply(value, &parameters, |value| bytes::is_bytes(value, at, scope))?;
                     scope.spend(result.size() / 16)?;
                     converted.extend(Some(result).filter(|value| value.shape() != Shape::Null));
                 }
                 Ok(converted)
             }
-            Self::Arithmetic(operation) => {
-                let (Some(left), Some(right)) =
-                    (arguments[0].single_value(at, scope)?, arguments[1].single_value(at, scope)?)
-                else {
-                    return Ok(Values::new());
-                };
-                Ok(smallvec![operation.apply(Number::read(&left)?, Number::read(&right)?)?.into()])
-            }
+            Self::Arithmetic(operation) => Ok(calculate(*operation, arguments, at, scope)?
+                .into_iter()
+                .map(Value::from)
+                .collect()),
             Self::ArrayOf => array_of(arguments, at, scope),
             Self::ObjectOf { as_text } => object_of(arguments, *as_text, at, scope),
             Self::FieldName => field_names(&arguments[0], at, scope),
@@ -157,14 +155,14 @@ impl Function {
                 Some(key) => Ok(Value::of(&Json::trusted(key.as_ref().map_err(Clone::clone)?))
                     .into_iter()
                     .collect()),
-                None => utf8(scope.envelope.key, "key"),
+                None => kafka::text(scope.envelope.key, "key"),
             },
-            Self::KafkaKey(Some(path)) => select_in_key(path, scope),
+            Self::KafkaKey(Some(path)) => kafka::select_in_key(path, scope),
             Self::KafkaHeader => {
                 let named = texts(arguments)?.zip(scope.envelope.headers);
-                utf8(named.and_then(|(name, headers)| headers.last(&name[0])), "header")
+                kafka::text(named.and_then(|(name, headers)| headers.last(&name[0])), "header")
             }
-            Self::KafkaTopic => utf8(scope.envelope.topic.map(str::as_bytes), "topic"),
+            Self::KafkaTopic => kafka::text(scope.envelope.topic.map(str::as_bytes), "topic"),
             Self::KafkaTimestamp => Ok(scope
                 .envelope
                 .timestamp
@@ -193,6 +191,26 @@ fn single_texts<'a>(
     scope: &Scope<'a>,
 ) -> Result<Option<Vec<String>>, Rejection> {
     arguments.iter().map(|argument| argument.single_text(at, scope)).collect()
+}
+
+/// `None` if an argument is missing.
+fn calculate<'a>(
+    operation: Operation,
+    arguments: &[Expression],
+    at: &Cursor<'_, 'a>,
+    scope: &Scope<'a>,
+) -> Result<Option<Number>, Rejection> {
+    // An inner result stays a number: as text, the quotient `3` of 6.0 and 2 would pass for whole.
+    let operand = |argument: &Expression| match argument {
+        Expression::Call(Function::Arithmetic(inner), arguments) => {
+            calculate(*inner, arguments, at, scope).transpose()
+        }
+        other => other.single_value(at, scope).transpose().map(|value| Number::read(&value?)),
+    };
+    match (operand(&arguments[0]), operand(&arguments[1])) {
+        (Some(left), Some(right)) => operation.apply(left?, right?).map(Some),
+        _ => Ok(None),
+    }
 }
 
 fn array_of<'a>(
@@ -272,27 +290,4 @@ fn is_void(value: &Value<'_>, is_void_text: fn(&str) -> bool) -> bool {
         Shape::Array | Shape::Object => text[1..text.len() - 1].trim_ascii().is_empty(),
         _ => is_void_text(&text),
     })
-}
-
-fn utf8<'a>(bytes: Option<&'a [u8]>, what: &str) -> Result<Values<'a>, Rejection> {
-    let not_text = |_| Kind::BadKey.because(format!("the Kafka {what} is not UTF-8"));
-    bytes
-        .into_iter()
-        .map(|bytes| Ok(Value::Text(Cow::Borrowed(str::from_utf8(bytes).map_err(not_text)?))))
-        .collect()
-}
-
-fn select_in_key<'a>(path: &Path, scope: &Scope<'a>) -> Result<Values<'a>, Rejection> {
-    let key = match (scope.envelope.decoded_key, scope.envelope.key) {
-        (Some(decoded), _) => decoded.as_ref().map_err(Clone::clone)?.as_bytes(),
-        (None, Some(key)) => key,
-        (None, None) => return Ok(Values::new()),
-    };
-    let json = str::from_utf8(key)
-        .ok()
-        .and_then(|text| Json::parse_within(text, scope.room() / CHILD_SIZE).ok());
-    let json = json.ok_or_else(|| Kind::BadKey.because("the Kafka key is not JSON"))?;
-    // A scope of its own, since what the record's scope remembers is about the record.
-    let inner = Scope::new(scope.envelope, key.len(), scope.room());
-    path.select(&Cursor::root(&json), &inner)
 }

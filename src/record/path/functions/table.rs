@@ -4,7 +4,7 @@ use regex::Regex;
 
 use super::convert::Conversion;
 use super::date::{self, Pattern};
-use super::number::{Number, Operation};
+use super::number::{self, Number, Operation};
 use super::text::{self, Transform};
 use super::{Function, Test};
 use crate::record::path::{Context, Expression, Path, Value, parse};
@@ -42,6 +42,7 @@ const FUNCTIONS: &[(&str, &str, usize, usize, Compile)] = &[
     ("subtract", "number, number", 2, 2, |a, _| arithmetic(a, Operation::Subtract)),
     ("multiply", "number, number", 2, 2, |a, _| arithmetic(a, Operation::Multiply)),
     ("divide", "number, number", 2, 2, |a, _| arithmetic(a, Operation::Divide)),
+    ("round", "number, places, 'half_even'", 2, 3, |a, _| round(a)),
     ("arrayOf", "value, value, …", 1, MANY, |_, _| Ok(Function::ArrayOf)),
     ("mapOf", "name, value, …", 2, MANY, |a, _| pairs(a).map(|()| Function::ObjectOf { as_text: true })),
     ("recordOf", "name, value, …", 2, MANY, |a, _| pairs(a).map(|()| Function::ObjectOf { as_text: false })),
@@ -152,6 +153,13 @@ fn arithmetic(arguments: &[Expression], operation: Operation) -> Result<Function
         }
     }
     Ok(Function::Arithmetic(operation))
+}
+
+fn round(arguments: &[Expression]) -> Result<Function, String> {
+    if let Expression::Literal(places) = &arguments[1] {
+        number::read_places(&places.text().unwrap_or_default()).map_err(|error| error.message)?;
+    }
+    Conversion::round(arguments.get(2).map(literal).transpose()?).map(Function::Convert)
 }
 
 fn pairs(arguments: &[Expression]) -> Result<(), String> {

@@ -1,0 +1,205 @@
+//! Derives an envelope's output schema by the rules for Avro, so that no record has a say in it.
+//!
+//! Structs of one name, such as Debezium's `before` and `after`, stay alike: a sink that writes Avro
+//! or Parquet defines each name once.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::below_payload;
+use super::schema::{Route, Schema};
+use crate::codec::changes::Write;
+use crate::codec::flaw::Flaw;
+use crate::codec::typing::Typing;
+use crate::record::ValueType;
+use crate::record::path::Move;
+
+/// Bounds a schema whose fields are added in many places.
+const MAX_ADDED: usize = 100_000;
+
+/// The fields that were added to a schema.
+#[derive(Default)]
+pub struct Additions {
+    /// For each struct's name, where one of that name gained which field.
+    by_struct: BTreeMap<String, Vec<(Route, String)>>,
+    count: usize,
+}
+
+pub fn derive(mut schema: Schema, typing: &Typing) -> Result<Schema, Flaw> {
+    for target in &typing.targets {
+        let Some(moves) = below_payload(&target.write.to) else { continue };
+        declare(&mut schema, moves, &target.write)?;
+        for place in schema.select(moves) {
+            let field = schema.at_mut(&place.route);
+            field.takes_moved |= is_moved(&target.write.value_type);
+            field.takes_calculated |= target.is_calculated;
+        }
+    }
+    remove(&mut schema, &typing.removals);
+    Ok(schema)
+}
+
+/// A value of unknown type is left out here, and declared in each record that has it.
+fn declare(schema: &mut Schema, moves: &[Move], write: &Write) -> Result<(), Flaw> {
+    let Some(mut wanted) = schema_for(&write.value_type, schema) else { return Ok(()) };
+    if write.appends && !wanted.is_array() {
+        wanted = Schema::array_of(wanted);
+    }
+    // Only the members after the last other step can be created.
+    let mut leading = moves;
+    while let [before @ .., Move::Members(names)] = leading
+        && let [name] = &names[..]
+    {
+        let mut parent = Schema::empty_struct();
+        parent.add_field(name, wanted);
+        (leading, wanted) = (before, parent);
+    }
+    let mut additions = Additions::default();
+    for place in schema.select(leading) {
+        additions.add_missing(schema, &place.route, &wanted)?;
+    }
+    additions.add_to_structs_of_the_same_name(schema)
+}
+
+fn schema_for(value_type: &ValueType, payload: &Schema) -> Option<Schema> {
+    match value_type {
+        ValueType::Array(element) => schema_for(element, payload).map(Schema::array_of),
+        ValueType::Object(members) => {
+            let mut object = Schema::empty_struct();
+            for (name, member) in members {
+                if let Some(field) = schema_for(member, payload) {
+                    object.add_field(name, field);
+                }
+            }
+            Some(object).filter(|object| !object.children.is_empty())
+        }
+        ValueType::Like(moves) => match &payload.select(below_payload(moves)?)[..] {
+            [only] => Some(payload.at(&only.route).clone()),
+            _ => None,
+        },
+        ValueType::FirstOf(choices) => choices.iter().find_map(|one| schema_for(one, payload)),
+        single => Schema::of_scalar(single),
+    }
+}
+
+fn is_moved(value_type: &ValueType) -> bool {
+    match value_type {
+        ValueType::Like(_) => true,
+        ValueType::Array(element) => is_moved(element),
+        ValueType::FirstOf(choices) => choices.iter().any(is_moved),
+        ValueType::Object(members) => members.iter().any(|(_, member)| is_moved(member)),
+        _ => false,
+    }
+}
+
+impl Additions {
+    /// Adds the fields of `wanted` that the schema at `route` lacks. One that it has keeps its type.
+    fn add_missing(
+        &mut self,
+        root: &mut Schema,
+        route: &[usize],
+        wanted: &Schema,
+    ) -> Result<(), Flaw> {
+        for (name, child) in &wanted.children {
+            let present = root.at(route);
+            let position = match (present.type_name(), wanted.type_name()) {
+                ("struct", "struct") => present.children.get_index_of(name),
+                ("map", "struct" | "map") | ("array", "array") => Some(0),
+                _ => return Ok(()),
+            };
+            match position {
+                Some(position) => self.add_missing(root, &[route, &[position]].concat(), child)?,
+                None => self.add_field(root, route, name, child.clone())?,
+            }
+        }
+        Ok(())
+    }
+
+    pub fn add_field(
+        &mut self,
+        root: &mut Schema,
+        route: &[usize],
+        name: &str,
+        field: Schema,
+    ) -> Result<(), Flaw> {
+        self.count(&field)?;
+        let parent = root.at_mut(route);
+        parent.add_field(name, field);
+        if let Some(struct_name) = parent.name() {
+            let fields = self.by_struct.entry(struct_name.to_owned()).or_default();
+            fields.push((route.to_vec(), name.to_owned()));
+        }
+        Ok(())
+    }
+
+    pub fn add_to_structs_of_the_same_name(mut self, root: &mut Schema) -> Result<(), Flaw> {
+        let structs = structs_by_name(root);
+        for (struct_name, fields) in std::mem::take(&mut self.by_struct) {
+            let mut done = BTreeSet::new();
+            for (source, name) in fields.iter().filter(|(_, name)| done.insert(name)) {
+                let field = root.at(source).children[name].clone();
+                for route in &structs[&struct_name] {
+                    if !root.at(route).children.contains_key(name) {
+                        self.count(&field)?;
+                        root.at_mut(route).add_field(name, field.clone());
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn count(&mut self, field: &Schema) -> Result<(), Flaw> {
+        self.count += field.count();
+        if self.count > MAX_ADDED { Err(Flaw::too_large()) } else { Ok(()) }
+    }
+}
+
+fn structs_by_name(root: &Schema) -> BTreeMap<String, Vec<Route>> {
+    let below = root.select(&[Move::Descendants(None)]).into_iter().map(|place| place.route);
+    let mut structs = BTreeMap::<_, Vec<_>>::new();
+    for route in below.chain([Route::new()]) {
+        let schema = root.at(&route);
+        if let (true, Some(name)) = (schema.is_struct(), schema.name()) {
+            structs.entry(name.to_owned()).or_default().push(route);
+        }
+    }
+    structs
+}
+
+/// A field leaves if it is always taken, from every struct of that name. Otherwise it becomes optional.
+fn remove(root: &mut Schema, removals: &[Vec<Move>]) {
+    // By struct and field, whether it is always taken there.
+    let mut taken = BTreeMap::<(Route, String), bool>::new();
+    for moves in removals.iter().filter_map(|moves| below_payload(moves)) {
+        for mut place in root.select(moves) {
+            let Some(position) = place.route.pop() else { continue };
+            let parent = root.at(&place.route);
+            if let (true, Some((name, _))) =
+                (parent.is_struct(), parent.children.get_index(position))
+            {
+                *taken.entry((place.route, name.clone())).or_default() |= place.is_certain;
+            }
+        }
+    }
+    let structs = structs_by_name(root);
+    let mut leaves = BTreeMap::new();
+    for key @ (route, name) in taken.keys() {
+        if leaves.contains_key(key) {
+            continue;
+        }
+        let alike =
+            root.at(route).name().map_or(std::slice::from_ref(route), |name| &structs[name]);
+        let fields: Vec<_> = alike.iter().map(|route| (route.clone(), name.clone())).collect();
+        let is_always_taken = fields.iter().all(|field| taken.get(field) == Some(&true));
+        leaves.extend(fields.into_iter().map(|field| (field, is_always_taken)));
+    }
+    // From the last struct to the first, so that the routes hold.
+    for ((route, name), is_always_taken) in leaves.into_iter().rev() {
+        let fields = &mut root.at_mut(&route).children;
+        if is_always_taken {
+            fields.shift_remove(&name);
+        } else if let Some(field) = fields.get_mut(&name) {
+            field.make_optional();
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Kafka Connect's JSON envelope, `{"schema":{"type":"struct",…},"payload":…}`.
+//!
+//! `JsonConverter` reads only the members of `payload` that `schema` declares, and refuses a record
+//! that has any third member.
+
+mod derive;
+mod payload;
+mod schema;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use super::edits::Edits;
+use super::{Target, Typing};
+use crate::codec::changes::Changes;
+use crate::codec::effort::Bounds;
+use crate::codec::select::may_overlap;
+use crate::record::json::{self, Json, Shape};
+use crate::record::path::Move;
+use crate::record::{Kind, Rejection};
+use payload::Conforming;
+use schema::Schema;
+
+/// The text of one schema, and of all that are remembered together.
+const MAX_SCHEMA_SIZE: usize = 1 << 20;
+/// Roughly the memory that a parsed schema takes for each byte of its text.
+const MEMORY_PER_BYTE: usize = 16;
+/// More members than the top of any schema has.
+const MAX_ATTRIBUTES: usize = 64;
+
+/// The derived schemas, by the text of the input's. Most topics have only one.
+#[derive(Default)]
+pub struct ConnectSchemas(Mutex<HashMap<String, Arc<ConnectSchema>>>);
+
+/// An envelope's schema, with a field for each target and without what is removed.
+pub struct ConnectSchema {
+    schema: Schema,
+    text: String,
+}
+
+/// False for a job that changes nothing, that unwraps the payload, or that edits `schema` itself.
+pub fn is_maintained(changes: &Changes) -> bool {
+    let starts_at = |moves: &[Move], wanted: &str| matches!(moves.first(), Some(Move::Members(names)) if names.iter().any(|name| name == wanted));
+    let unwraps = |moves: &Vec<Move>| {
+        matches!(moves[..], [Move::Children]) || (moves.len() == 1 && starts_at(moves, "payload"))
+    };
+    let paths = || changes.writes.iter().map(|write| &write.to).chain(&changes.removals);
+    paths().next().is_some()
+        && !paths().any(|moves| starts_at(moves, "schema"))
+        && !changes.removals.iter().any(unwraps)
+}
+
+/// The same path from the payload on. `None` if it does not lead there.
+pub fn below_payload(moves: &[Move]) -> Option<&[Move]> {
+    match moves.split_first()? {
+        (Move::Members(names), rest) => names.iter().any(|name| name == "payload").then_some(rest),
+        (Move::Children, rest) => Some(rest),
+        (Move::Descendants(_), _) => Some(moves),
+        (Move::Predicate, rest) => below_payload(rest),
+        (Move::SomeElements | Move::Parent, _) => None,
+    }
+}
+
+/// The text of the record's `schema`, if it is an envelope.
+pub fn schema_of<'a>(record: &Json<'a>) -> Option<&'a str> {
+    if record.children().len() != 2 {
+        return None;
+    }
+    let (_, schema) = member(record, "payload").and(member(record, "schema"))?;
+    schema.open_within(MAX_ATTRIBUTES)?;
+    let is_struct = member(schema, "type")?.1.original_text() == r#""struct""#
+        && member(schema, "fields")?.1.shape() == Shape::Array;
+    is_struct.then(|| schema.original_text())
+}
+
+/// With its position.
+fn member<'n, 'a>(object: &'n Json<'a>, name: &str) -> Option<(usize, &'n Json<'a>)> {
+    let position = object.children().iter().rposition(|member| member.plain_name() == name)?;
+    Some((position, &object.children()[position].value))
+}
+
+impl ConnectSchemas {
+    pub(super) fn derived(
+        &self,
+        input: &str,
+        typing: &Typing,
+        memory: &mut usize,
+    ) -> Result<Arc<ConnectSchema>, Rejection> {
+        if let Some(known) = self.0.lock().get(input) {
+            return Ok(known.clone());
+        }
+        if input.len() > MAX_SCHEMA_SIZE {
+            return Err(Kind::TooLarge.because(
+                "the `schema` of Kafka Connect's envelope is over 1 MiB; use a converter with a Schema Registry",
+            ));
+        }
+        let schema = Schema::parse(&Json::trusted(input), 0)
+            .and_then(|schema| derive::derive(schema, typing))
+            .map_err(|flaw| flaw.into_rejection(""))?;
+        let derived = Arc::new(ConnectSchema { text: schema.to_json(), schema });
+        *memory += MEMORY_PER_BYTE * derived.text.len();
+
+        let mut known = self.0.lock();
+        let size: usize = known.iter().map(|(input, to)| input.len().max(to.text.len())).sum();
+        if size + input.len() > MAX_SCHEMA_SIZE || known.len() >= 256 {
+            known.clear();
+        }
+        known.insert(input.to_owned(), derived.clone());
+        Ok(derived)
+    }
+}
+
+impl ConnectSchema {
+    /// Whether a value fits the target. What `remove` may yet take is judged in the finished record.
+    pub(super) fn check(
+        &self,
+        target: &Target,
+        removals: &[Vec<Move>],
+        path: &dyn ToString,
+        value: &Json<'_>,
+        bounds: Bounds,
+    ) -> Result<(), Rejection> {
+        if removals.iter().any(|removal| may_overlap(removal, &target.write.to)) {
+            return Ok(());
+        }
+        let Some(moves) = below_payload(&target.write.to) else {
+            return Err(beside_payload(&format!("cannot write to `{}`", path.to_string())));
+        };
+        let mut result = Ok(());
+        for place in self.schema.select(moves) {
+            let mut conforming = Conforming::new(Cow::Borrowed(&self.schema), place.route);
+            result = conforming.conform(value, &mut Edits::new("", bounds));
+            if result.is_ok() {
+                break;
+            }
+        }
+        result.map_err(|flaw| flaw.into_rejection(&path.to_string()))
+    }
+
+    /// Spells the written values as Connect reads them, and replaces the record's `schema`.
+    pub(super) fn finish(&self, record: &Json<'_>, edits: &mut Edits<'_>) -> Result<(), Rejection> {
+        let (Some((position, input)), Some(_)) =
+            (member(record, "schema"), member(record, "payload"))
+        else {
+            return Ok(());
+        };
+        if record.children().len() > 2 {
+            return Err(beside_payload("the job writes beside `payload`"));
+        }
+        let mut conforming = Conforming::new(Cow::Borrowed(&self.schema), Vec::new());
+        let amended = edits
+            .for_each_written_child(record, |name, value, edits| match name {
+                "payload" => conforming.conform(value, edits),
+                _ => Ok(()),
+            })
+            .and_then(|()| conforming.into_amended_schema())
+            .map_err(|flaw| flaw.into_rejection("/payload"))?;
+        let text = amended.map_or_else(|| self.text.clone(), |schema| schema.to_json());
+        let is_as_it_came = !input.is_edited()
+            && text.len() <= input.original_text().len()
+            && text == json::compact(input.original_text());
+        if !is_as_it_came {
+            edits.replace_member(position, text);
+        }
+        Ok(())
+    }
+}
+
+fn beside_payload(what: &str) -> Rejection {
+    Kind::Conflict.because(format!(
+        "{what}: the record is Kafka Connect's envelope, and JsonConverter refuses one with any member beside `schema` and `payload`; write below `/payload`"
+    ))
+}

@@ -1,0 +1,193 @@
+//! Makes the values that the job wrote below `payload` fit their schema.
+//!
+//! `JsonConverter` checks little: it reads the text `"12"` in an `int64` as 0, and an array in a
+//! `string` as null.
+
+use std::borrow::Cow;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::derive::Additions;
+use super::schema::{Route, Schema};
+use crate::codec::flaw::Flaw;
+use crate::codec::scalar::{Meaning, Raw, Scalar, Wire};
+use crate::codec::typing::declared::check_float;
+use crate::codec::typing::edits::Edits;
+use crate::record::ValueType;
+use crate::record::json::{self, Json, MAX_DEPTH, Shape};
+
+pub struct Conforming<'s> {
+    /// Copied only for a record that needs more than the derived schema has.
+    root: Cow<'s, Schema>,
+    /// To the schema of the value that is being looked at.
+    route: Route,
+    additions: Additions,
+}
+
+impl<'s> Conforming<'s> {
+    pub fn new(root: Cow<'s, Schema>, route: Route) -> Self {
+        Self { root, route, additions: Additions::default() }
+    }
+
+    /// `None` if the derived schema will do.
+    pub fn into_amended_schema(self) -> Result<Option<Schema>, Flaw> {
+        let Cow::Owned(mut schema) = self.root else { return Ok(None) };
+        self.additions.add_to_structs_of_the_same_name(&mut schema)?;
+        Ok(Some(schema))
+    }
+
+    fn schema(&self) -> &Schema {
+        self.root.at(&self.route)
+    }
+
+    /// Whether the schema, or one around it, passes the test.
+    fn is_within(&self, test: fn(&Schema) -> bool) -> bool {
+        (0..=self.route.len()).any(|length| test(self.root.at(&self.route[..length])))
+    }
+
+    pub fn conform(&mut self, value: &Json<'_>, edits: &mut Edits<'_>) -> Result<(), Flaw> {
+        let schema = self.schema();
+        match (schema.type_name(), value.shape()) {
+            (_, Shape::Null) if schema.is_required() => {
+                Err(Flaw::misfit("null does not fit a field that is not optional"))
+            }
+            (_, Shape::Null) => Ok(()),
+            ("struct", Shape::Object) => self.conform_struct(value, edits),
+            // A map whose keys are not text is spelt as an array of pairs.
+            ("map", Shape::Array) if self.is_within(|schema| schema.takes_moved) => Ok(()),
+            ("array", Shape::Array) | ("map", Shape::Object) => edits
+                .for_each_written_child(value, |_, child, edits| {
+                    self.conform_child(0, child, edits)
+                }),
+            ("array", _) => edits.wrap_in_array(value, |edits| self.conform_child(0, value, edits)),
+            (type_name, shape) => match schema.scalar() {
+                Some(scalar) => self.conform_scalar(scalar, value, edits),
+                None if matches!(type_name, "struct" | "map") => {
+                    Err(Flaw::misfit(format!("{shape} does not fit a {type_name}")))
+                }
+                None => Ok(()),
+            },
+        }
+    }
+
+    fn conform_child(
+        &mut self,
+        position: usize,
+        value: &Json<'_>,
+        edits: &mut Edits<'_>,
+    ) -> Result<(), Flaw> {
+        self.route.push(position);
+        let result = self.conform(value, edits);
+        self.route.pop();
+        result
+    }
+
+    fn conform_struct(&mut self, object: &Json<'_>, edits: &mut Edits<'_>) -> Result<(), Flaw> {
+        edits.for_each_written_child(object, |name, value, edits| {
+            if let Some(position) = self.schema().children.get_index_of(name) {
+                return self.conform_child(position, value, edits).map_err(|flaw| flaw.below(name));
+            }
+            let Some(field) = schema_of_value(value, edits, self.route.len())? else {
+                return Ok(());
+            };
+            self.additions.add_field(self.root.to_mut(), &self.route, name, field)?;
+            self.conform_child(self.schema().children.len() - 1, value, edits)
+        })?;
+        // An object that the job made, or took a member from, may lack what the schema requires.
+        let names: foldhash::HashSet<_> =
+            object.children().iter().map(|member| member.plain_name()).collect();
+        for position in 0..self.schema().children.len() {
+            let field = self.schema().children.get_index(position);
+            if field
+                .is_some_and(|(name, field)| !names.contains(name.as_str()) && field.is_required())
+            {
+                self.root.to_mut().at_mut(&self.route).children[position].make_optional();
+            }
+        }
+        Ok(())
+    }
+
+    fn conform_scalar(
+        &self,
+        scalar: Scalar,
+        value: &Json<'_>,
+        edits: &mut Edits<'_>,
+    ) -> Result<(), Flaw> {
+        if self.is_within(|schema| schema.takes_moved) && is_spelt_by_connect(scalar, value) {
+            return Ok(());
+        }
+        if let (Wire::Float | Wire::Double, Shape::Number) = (scalar.wire, value.shape()) {
+            return check_float(
+                value,
+                scalar.wire,
+                self.is_within(|schema| schema.takes_calculated),
+            );
+        }
+        let raw = scalar.convert(value)?;
+        let fits = match (self.schema().type_name(), &raw) {
+            ("int8", Raw::Integer(number)) => i8::try_from(*number).is_ok(),
+            ("int16", Raw::Integer(number)) => i16::try_from(*number).is_ok(),
+            (_, Raw::Float(number)) => number.is_finite(),
+            (_, Raw::Double(number)) => number.is_finite(),
+            (_, Raw::Text(_)) if scalar.is_meant_for(value.shape()) => return Ok(()),
+            _ => true,
+        };
+        if !fits {
+            let type_name = self.schema().type_name();
+            return Err(Flaw::misfit(format!("the number is out of the range of {type_name}")));
+        }
+        // Connect spells a time as its count, and a decimal as the Base64 of its digits.
+        let mut text = String::new();
+        Scalar::plain(scalar.wire).show(&raw, &mut text);
+        edits.replace(value, text)
+    }
+}
+
+/// Whether it may be a value of this logical type, as Connect writes one.
+fn is_spelt_by_connect(scalar: Scalar, value: &Json<'_>) -> bool {
+    let text = value.original_text();
+    match scalar.meaning {
+        Meaning::Date | Meaning::TimeOfDay(_) | Meaning::Instant(_) => {
+            value.shape() == Shape::Number && Scalar::plain(scalar.wire).convert(value).is_ok()
+        }
+        Meaning::Decimal { .. } => {
+            json::unquote(text).is_some_and(|text| BASE64_STANDARD.decode(&*text).is_ok())
+        }
+        Meaning::Json => value.shape() == Shape::String,
+        _ => false,
+    }
+}
+
+/// For a value that nothing gave a type. `None` if it holds nothing. A struct gains its fields later.
+fn schema_of_value(
+    value: &Json<'_>,
+    edits: &mut Edits<'_>,
+    depth: usize,
+) -> Result<Option<Schema>, Flaw> {
+    if depth > MAX_DEPTH {
+        return Err(Flaw::too_deep());
+    }
+    edits.open(value)?;
+    let is_long = |number: &Json<'_>| number.original_text().parse::<i64>().is_ok();
+    let children = || value.children().iter().map(|child| &child.value);
+    Ok(match value.shape() {
+        Shape::Null => None,
+        Shape::String => Schema::of_scalar(&ValueType::String),
+        Shape::Boolean => Schema::of_scalar(&ValueType::Boolean),
+        Shape::Number if is_long(value) => Schema::of_scalar(&ValueType::Long),
+        Shape::Number => Schema::of_scalar(&ValueType::Double),
+        Shape::Object => children().next().map(|_| Schema::empty_struct()),
+        Shape::Array => {
+            // One fraction among whole numbers decides for all of them.
+            let fraction = children().find(|one| one.shape() == Shape::Number && !is_long(one));
+            let mut items = None;
+            for element in fraction.into_iter().chain(children()) {
+                items = schema_of_value(element, edits, depth + 1)?;
+                if items.is_some() {
+                    break;
+                }
+            }
+            items.map(Schema::array_of)
+        }
+    })
+}
