@@ -10,7 +10,7 @@ use crate::support::server::Server;
 
 const PASSWORD: &str = "password";
 /// Each user has the role of the same name.
-const USERS: [&str; 4] = ["superuser", "least", "without_read", "without_metadata"];
+const USERS: [&str; 5] = ["superuser", "least", "alias_only", "without_read", "without_metadata"];
 
 fn role(privileges: &[&str]) -> Value {
     json!({"indices": [{"names": ["*-things"], "privileges": privileges}]})
@@ -19,6 +19,7 @@ fn role(privileges: &[&str]) -> Value {
 fn secured_node() -> Server {
     let roles = json!({
         "least": role(&["read", "view_index_metadata"]),
+        "alias_only": {"indices": [{"names": ["*-view"], "privileges": ["read", "view_index_metadata"]}]},
         "without_read": role(&["view_index_metadata"]),
         "without_metadata": role(&["read"]),
     });
@@ -38,6 +39,7 @@ fn read_and_view_index_metadata_are_enough_and_each_is_needed() {
     let search = Search::new(&format!("http://superuser:{PASSWORD}@{}", node.address()));
     search.create("things", k_mapped_as(json!({"type": "keyword"})));
     search.bulk("things", [json!({"k": key(0), "v": 0})]);
+    search.filter_alias("view", "things", json!({"term": {"v": 0}}));
     let things = Things { proxy: Proxy::new(&search.url), search };
     let direct = || things.inlay().set("elasticsearch/url", format!("http://{}", node.address()));
 
@@ -49,6 +51,7 @@ fn read_and_view_index_metadata_are_enough_and_each_is_needed() {
                 .set("lookups/0/preload", preload.clone())
         };
         assert_enriches(&as_user("least"));
+        assert_enriches(&as_user("alias_only").set("lookups/0/index", things.search.name("view")));
         let refusal = |user| as_user(user).enrich(plain(0));
         assert_refused(refusal("nobody"), "elasticsearch.password", "refuses these credentials");
         assert_refused(refusal("without_metadata"), "lookups[0].index", "`view_index_metadata`");

@@ -103,7 +103,11 @@ fn check_filters(search: Search) {
         let lookups = Vec::from_iter(filters.iter().enumerate().map(lookup));
         let inlay =
             Inlay::new(json!({"elasticsearch": {"url": things.proxy.url()}, "lookups": lookups}));
-        inlay.enrich(lines((0..3).map(|n| json!({"k": key(n)}).to_string()))).exits(0).stdout.clone()
+        inlay
+            .enrich(lines((0..3).map(|n| json!({"k": key(n)}).to_string())))
+            .exits(0)
+            .stdout
+            .clone()
     };
     // Should a bound pass a document meanwhile, the server's own answers differ.
     loop {
