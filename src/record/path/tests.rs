@@ -363,6 +363,8 @@ fn dates_are_read_and_written_by_javas_letters() {
         toDate('2025-03-30 02:30', 'yyyy-MM-dd HH:mm', 'Europe/Berlin') -> 1743298200000
         toDate('10:00', 'HH:mm') -> 36000000
         toDate(/a/b, 'yyyy') -> 1
+        toDate(20250301, 'yyyyMMdd') -> 1740787200000
+        toDate(1740787200000, 'yyyyMMdd') -> 1740787200000
         toDate(/none, 'yyyy') ->
         toDate('2025-02-30', 'yyyy-MM-dd') -> bad_key
         toDate('2025-03-01 and more', 'yyyy-MM-dd') -> bad_key

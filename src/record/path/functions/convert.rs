@@ -64,7 +64,9 @@ impl Conversion {
                 Value::Text(decode(&bytes, encoding)?.into())
             }
             (Self::ToString(_), _) => Value::Text(value.text()?.into_owned().into()),
-            (Self::ToNumber | Self::ToDate(_), Shape::Number) => value,
+            (Self::ToNumber, Shape::Number) => value,
+            // Any other number is taken for a date already.
+            (Self::ToDate(pattern), Shape::Number) if !pattern.may_spell(&value.text()?) => value,
             (Self::ToNumber, _) => Number::read(&value)?.with_point().into(),
             (Self::Round(mode), _) => Number::read(&value)?.round(&parameters[0], *mode)?.into(),
             (Self::ToDate(pattern), _) => {

@@ -60,6 +60,13 @@ impl Pattern {
         Ok(Self { source: source.to_owned(), with_offset, in_utc })
     }
 
+    /// Whether the number has a digit for each letter, as 20250301 has for `yyyyMMdd`.
+    pub fn may_spell(&self, number: &str) -> bool {
+        number.len() == self.source.len()
+            && number.bytes().all(|byte| byte.is_ascii_digit())
+            && self.source.bytes().all(|byte| byte.is_ascii_alphabetic())
+    }
+
     /// `zone` counts unless the text has an offset or a zone of its own. Short names such as CST
     /// are ambiguous, so of those only UTC is read.
     pub fn read(&self, text: &str, zone: Option<&str>) -> Result<i64, Rejection> {
