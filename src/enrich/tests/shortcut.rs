@@ -38,7 +38,9 @@ fn job(rng: &mut Rng) -> Value {
         }
         let mut copy = || {
             let (from, to) = (pick(rng, &["$.v", "$.v", "$.none"]), pick(rng, &TARGETS));
-            json!({"from": from, "to": to, "default": (rng.u8(..4) == 0).then_some(0)})
+            let (default, ty) =
+                ((rng.u8(..4) == 0).then_some(0), (rng.u8(..20) == 0).then_some("string"));
+            json!({"from": from, "to": to, "default": default, "type": ty})
         };
         lookup["copy"] = json!([copy(), copy()][..1 + name % 2]);
         lookup["outcome"] = json!(rng.bool().then(|| pick(rng, &TARGETS)));
@@ -69,7 +71,8 @@ async fn the_shortcut_gives_the_bytes_and_the_counts_of_the_general_way() {
         let (short, mut general) = (World::new(job.clone(), values), World::new(job, values));
         let Some(shortcut) = &short.enricher.shortcut else { continue };
         Arc::get_mut(&mut general.enricher).unwrap().shortcut = None;
-        let records = Vec::from_iter((0..100).map(|_| object(&mut rng, 0)));
+        let mut records = Vec::from_iter((0..100).map(|_| object(&mut rng, 0)));
+        records.push(r#"{"schema":{"type":"struct","fields":[]},"payload":{}}"#.into());
         let mut keys = [rules::KeyBuf::default(), rules::KeyBuf::default()];
         scanned += records.iter().filter_map(|text| shortcut.read_keys(text, &mut keys)).count();
         assert_eq!(short.enrich(&records).await, general.enrich(&records).await, "seed {seed}");
