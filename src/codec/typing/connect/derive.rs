@@ -13,8 +13,8 @@ use crate::codec::typing::Typing;
 use crate::record::ValueType;
 use crate::record::path::Move;
 
-/// Bounds a schema whose fields are added in many places.
-const MAX_ADDED: usize = 100_000;
+/// Bounds the fields that one write, or the values of one record, add to a schema.
+const MAX_ADDED: usize = 10_000;
 
 /// The fields that were added to a schema.
 #[derive(Default)]
