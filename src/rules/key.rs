@@ -18,6 +18,9 @@ const BOOLEAN: u8 = 0xfd;
 const JSON: u8 = 0xfc;
 const LOWEST_TAG: u8 = JSON;
 
+/// Any double can be written out within this.
+const MAX_EXPONENT: u32 = 400;
+
 /// One coordinate's value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Part<'a> {
@@ -44,6 +47,31 @@ impl<'a> Part<'a> {
     pub fn text(self) -> &'a str {
         let (Self::Text(text) | Self::Number(text) | Self::Boolean(text) | Self::Json(text)) = self;
         text
+    }
+
+    /// A number as an index would usually spell it, if the record spells it otherwise:
+    /// `42` for `42.0`, and `12345678` for `1.2345678E7`. The zero of `1.10` may matter, and stays.
+    pub fn plain_number(self) -> Option<String> {
+        let Self::Number(text) = self else { return None };
+        if !text.contains(['.', 'e', 'E']) && text != "-0" {
+            return None;
+        }
+        let (sign, unsigned) = text.split_at(usize::from(text.starts_with('-')));
+        let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
+        let exponent = exponent.parse::<i32>().ok().filter(|n| n.unsigned_abs() <= MAX_EXPONENT)?;
+        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+
+        // With zeros on both sides, the point stays among the digits wherever it moves.
+        let zeros = "0".repeat(exponent.unsigned_abs() as usize);
+        let digits = format!("{zeros}{whole}{fraction}{zeros}");
+        let point = (zeros.len() + whole.len()).checked_add_signed(exponent as isize)?;
+        let (whole, fraction) = digits.split_at_checked(point)?;
+        match (whole.trim_start_matches('0'), fraction.trim_end_matches('0')) {
+            ("", "") => Some("0".to_owned()),
+            (whole, "") => Some(format!("{sign}{whole}")),
+            _ if mantissa == unsigned => None,
+            (whole, fraction) => Some(format!("{sign}{whole:0>1}.{fraction}")),
+        }
     }
 
     fn tag(self) -> u8 {
@@ -216,6 +244,28 @@ mod tests {
         let parts =
             [Part::Text(""), Part::Text("a\n\u{10ffff}"), Part::Number("7"), Part::Json("[]")];
         assert_eq!(Vec::from_iter(KeyBuf::from_iter(parts).as_key().parts()), parts);
+    }
+
+    #[test]
+    fn every_spelling_of_a_number_has_one_plain_spelling() {
+        for (number, plain) in [
+            ("42.0", Some("42")),
+            ("1.2345678E7", Some("12345678")),
+            ("-1.0e+10", Some("-10000000000")),
+            ("4200e-2", Some("42")),
+            ("0.42E2", Some("42")),
+            ("9.007199254740993E15", Some("9007199254740993")),
+            ("1.23456785E7", Some("12345678.5")),
+            ("-1.0E-4", Some("-0.0001")),
+            ("-0.0", Some("0")),
+            ("-0", Some("0")),
+            ("420", None),
+            ("1.10", None),
+            ("1e999999999", None),
+        ] {
+            assert_eq!(Part::Number(number).plain_number().as_deref(), plain, "{number}");
+        }
+        assert_eq!(Part::Text("42.0").plain_number(), None);
     }
 
     #[test]

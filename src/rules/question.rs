@@ -95,30 +95,19 @@ impl Lookup {
 
     /// The key with `42.0` spelt `42`, if it has such a number where a value is compared whole.
     pub fn with_plain_numbers(&self, key: Key<'_>) -> Option<KeyBuf> {
-        if !key.bytes().contains(&b'.') {
-            return None;
-        }
-        let mut plain = KeyBuf::default();
-        for (coordinate, part) in self.coordinates.iter().zip(key.parts()) {
-            match (coordinate.op, part) {
-                (Op::Literal, Part::Number(number)) => {
-                    plain.push(Part::Number(without_zero_fraction(number)));
-                }
-                (Op::Any, Part::Json(list)) => {
-                    let list = Json::trusted(list);
-                    let values: Vec<_> =
-                        list.children().iter().map(|child| child.value.text()).collect();
-                    let values: Vec<_> =
-                        values.iter().map(|text| without_zero_fraction(text)).collect();
-                    plain.push(Part::Json(&format!("[{}]", values.join(","))));
-                }
-                _ => plain.push(part),
+        key.parts().find_map(Part::plain_number)?;
+        let mut respelt = KeyBuf::default();
+        for (position, part) in key.parts().enumerate() {
+            // The part after the coordinates is the routing value.
+            let is_compared_whole = self.coordinates.get(position).is_none_or(|coordinate| {
+                matches!(coordinate.op, Op::Literal | Op::Words | Op::Text)
+            });
+            match part.plain_number() {
+                Some(plain) if is_compared_whole => respelt.push(Part::Number(&plain)),
+                _ => respelt.push(part),
             }
         }
-        if let (_, Some(routing)) = self.split_routing(key) {
-            plain.push(Part::Text(routing));
-        }
-        (plain.as_key() != key).then_some(plain)
+        (respelt.as_key() != key).then_some(respelt)
     }
 }
 
@@ -135,16 +124,11 @@ fn push_routing<'a>(
             "the server would read an empty routing value, or one with a comma, as several shards";
         return Err(routing.blame(Kind::BadKey.because(message)));
     }
-    key.push(Part::Text(&text));
+    // Only a number is asked again in its plain spelling.
+    let is_respelt = Part::Number(&text).plain_number().is_some()
+        && routing.evaluate(at, scope)?.iter().all(|value| value.shape() == Shape::Number);
+    key.push(if is_respelt { Part::Number(&text) } else { Part::Text(&text) });
     Ok(true)
-}
-
-/// Leaves any other JSON as it is: a string ends in a quote.
-fn without_zero_fraction(json: &str) -> &str {
-    match json.split_once('.') {
-        Some((whole, fraction)) if fraction.bytes().all(|digit| digit == b'0') => whole,
-        _ => json,
-    }
 }
 
 impl Coordinate {
