@@ -148,11 +148,11 @@ pub struct Preload {
     pub follow: Option<Period>,
     /// The time between the end of one whole load and the start of the next: `5m` if not given, or never with `follow`.
     pub refresh: Option<Period>,
-    /// While the copy is older, keys are asked of the server. With `follow` it is `30s` if not given, or ten times `follow` if that is longer.
+    /// While the copy is older, keys are asked of the server. If not given, it is three times the sum of `refresh` and a load's time. With `follow` it is `30s`, or ten times `follow` if that is longer.
     pub max_age: Option<Period>,
     /// The most memory for one copy. Two exist during a refresh, unless it has `follow`.
     pub max_size: Size,
-    /// If the index outgrows `max_size`: refuse to start and later keep the old copy, or ask the server.
+    /// If the index exceeds `max_size` at start: refuse to start, or ask the server. A copy that is outgrown later always gives way to the server.
     pub on_overflow: OnOverflow,
 }
 
@@ -194,6 +194,7 @@ pub enum OnOverflow {
 pub enum Op {
     #[default]
     Literal,
+    Words,
     Text,
     Lt,
     Lte,

@@ -57,7 +57,8 @@
     - {in: '{"a":[]}', out: '{"a":[],"o":"no_key"}'}
     - {in: '{"a":[{}]}', rejected: bad_key}
     - {in: '{"s":[{"n":9},{"n":1}]}', out: '{"s":[{"n":9},{"n":1}],"o":"no_key","id":"1"}'}
-    - {in: '{"s":[{"n":1},{"n":"banana"}]}', rejected: bad_key}
+    - {in: '{"s":[{"n":1},{"n":"banana"}]}', out: '{"s":[{"n":1},{"n":"banana"}],"o":"no_key","id":"1"}'}
+    - {in: '{"s":[{"n":"apple"},{"n":"banana"}]}', rejected: bad_key}
     - {in: '{"a":[«5000 "w#",»"AB-100"]}', out: '{"a":[«5000 "w#",»"AB-100"],"id":"1","o":"hit"}'}
     - {in: '{"a":[«70000 "w#",»"AB-100"]}', rejected: bad_key}
 

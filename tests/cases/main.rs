@@ -13,12 +13,13 @@ use libtest_mimic::{Arguments, Trial};
 use case::{Case, Mode};
 use support::search::Search;
 
-const FILES: [(&str, &str); 5] = [
+const FILES: &[(&str, &str)] = &[
     ("core", include_str!("core.yaml")),
     ("language", include_str!("language.yaml")),
     ("edges", include_str!("edges.yaml")),
     ("faults", include_str!("faults.yaml")),
     ("job", include_str!("job.yaml")),
+    ("defaults", include_str!("defaults.yaml")),
 ];
 const EVERY_MODE: &[Mode] = &[Mode::Folded, Mode::OneByOne, Mode::Cached, Mode::Preloaded];
 /// The other modes ask nothing of a server that these do not.

@@ -57,16 +57,26 @@ fn a_key_that_the_field_refuses_fails_alone() {
 }
 
 #[test]
-fn text_without_a_keyword_sub_field_needs_all_words_and_warns() {
+fn explain_tells_of_documents_that_only_have_the_keys_words() {
     let things =
         Things::holding(k_mapped_as(json!({"type": "text"})), [json!({"k": "AB-200-XL", "v": 1})]);
-    things
-        .inlay()
-        .enrich(lines([r#"{"k":"AB-200"}"#, r#"{"k":"AB-100"}"#]))
-        .exits(0)
-        .prints(&lines([r#"{"k":"AB-200","v":1}"#, r#"{"k":"AB-100"}"#]))
-        .says("WARN")
-        .says("keyword");
+    let finished = things.inlay().execute(&["explain"], r#"{"k":"AB-200"}"#).exits(0);
+    assert!(finished.stdout.contains("none has it as a whole value"), "{}", finished.stdout);
+    assert!(!finished.stdout.contains("AB-200-XL"), "{}", finished.stdout);
+}
+
+#[test]
+fn a_list_that_is_refused_whole_says_why_in_words() {
+    for (mapping, reason) in [
+        (json!({"type": "ip"}), "holds only IP addresses"),
+        (json!({"type": "date", "format": "dd.MM.yyyy"}), "cannot be read as that type"),
+    ] {
+        let things = Things::holding(k_mapped_as(mapping), [json!({"v": 1})]);
+        let any = json!([{"path": "/k", "field": "k", "op": "any"}]);
+        let finished =
+            things.inlay().set("lookups/0/coordinates", any).enrich(r#"{"k":["-","?"]}"#);
+        finished.exits(3).says(reason).never_says("exception");
+    }
 }
 
 #[test]

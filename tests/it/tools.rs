@@ -82,12 +82,12 @@ fn check_asks_the_servers_and_warns_of_the_quiet_problems() {
 
     search.create("notes", json!({"mappings": {"properties": {"title": {"type": "text"}}}}));
     let dead = kafka.create("dead", 1);
-    let lookup = |name, index, coordinate| json!({"name": name, "index": search.name(index), "coordinates": coordinate, "outcome": "/o"});
+    let lookup = |name, index, coordinate: serde_json::Value| json!({"name": name, "index": search.name(index), "coordinates": coordinate, "outcome": "/o"});
     let lookups = json!([
-        lookup("wordy", "notes", "/k => title"),
-        lookup("misspelt", "notes", "/k => titel"),
-        lookup("absent", "nowhere", "/k => k"),
-        lookup("unparsed", "notes", "/k[ => k"),
+        lookup("wordy", "notes", json!([{"path": "/k", "field": "title", "op": "wildcard"}])),
+        lookup("misspelt", "notes", json!("/k => titel")),
+        lookup("absent", "nowhere", json!("/k => k")),
+        lookup("unparsed", "notes", json!("/k[ => k")),
     ]);
     let inlay = pipeline.inlay().set("lookups", lookups).set("kafka/dead_letter", &*dead.name);
     let inlay = inlay.set("kafka/producer/message.max.bytes", 5000);

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use tokio::time::Instant;
 
 use super::blame::{self, Suspect};
+use super::candidates;
 use super::client::Search;
 use super::fetch::{Fetch, Fetched, Pending};
 use super::fold::{CROWD, Fold, Share};
@@ -15,11 +16,11 @@ use super::live::LiveLookup;
 use super::reply::{Item, Page};
 use crate::budget::{Allowance, NoRoom};
 use crate::record::Kind;
-use crate::record::json::Json;
-use crate::rules::{Answer, Key, Term};
+use crate::rules::{Answer, Term};
 use crate::search::Halt;
 use crate::search::failure::Failure;
-use crate::search::plan::{Address, Mark, Plan, completion, query};
+use crate::search::plan::query::{self, Adjustments};
+use crate::search::plan::{Address, Mark, Plan};
 
 /// The rest of the keys wait for the next attempt, which bounds the memory of the searches' text.
 const MAX_KEYS: usize = 16_000;
@@ -161,8 +162,8 @@ impl<'f, 'k> Attempt<'f, 'k> {
             }
         }
         for position in singles {
-            let Pending { key, refusing_groups, .. } = &pending[position];
-            match query::for_key(plan, *key, refusing_groups) {
+            let Pending { key, adjustments, .. } = &pending[position];
+            match query::for_key(plan, *key, adjustments) {
                 Ok(body)
                     if add(
                         vec![position],
@@ -201,8 +202,11 @@ impl<'f, 'k> Attempt<'f, 'k> {
             return self.share_out(fold, &task.keys, &pages, allowance);
         }
         self.fetch.live.pace.lock().note_single_search();
-        let answer = answer_for(&self.plan, self.fetch.pending[task.keys[0]].key, &pages[0]);
-        self.hold(task.keys[0], answer, allowance)
+        let Pending { key, adjustments, .. } = &mut self.fetch.pending[task.keys[0]];
+        match candidates::answer(&self.plan, *key, &pages[0], adjustments) {
+            Some(answer) => self.hold(task.keys[0], answer, allowance),
+            None => Ok(()),
+        }
     }
 
     pub fn take_failure(&mut self, task: Task, failure: Failure, keys_in_request: usize) {
@@ -269,6 +273,11 @@ impl<'f, 'k> Attempt<'f, 'k> {
         let [keys, hits, bytes] = self.received;
         let live = self.fetch.live.clone();
         live.pace.lock().note_replies(keys, hits, bytes);
+        live.control_keys.remember(self.answers.iter().filter_map(|(position, answer)| {
+            let Pending { key, adjustments, .. } = &self.fetch.pending[*position];
+            let is_plain = *adjustments == Adjustments::default();
+            (is_plain && matches!(answer, Answer::Hit(_))).then_some(*key)
+        }));
         if self.suspects.is_empty() {
             return self.grow_back(keys);
         }
@@ -392,24 +401,4 @@ fn keys_to_ask(pending: &[Pending<'_>], per_request: usize) -> usize {
         requests <= MAX_REQUESTS
     };
     pending.iter().take(MAX_KEYS).take_while(fits).count()
-}
-
-/// The answer that a search for this key alone gives.
-pub fn answer_for(plan: &Plan, key: Key<'_>, page: &Page<'_>) -> Answer {
-    let lookup = &*plan.lookup;
-    let mut hits: Vec<_> = page.hits().iter().collect();
-    if query::page_size(plan) > lookup.hits.page_size() && hits.len() == query::page_size(plan) {
-        let message = "over 1,000 documents resemble the key in a completion field; look it up in a keyword field";
-        return Kind::TooManyHits.because(message).into();
-    }
-    if plan.checks_hits() {
-        hits.retain(|hit| {
-            let index = hit.index();
-            let group =
-                plan.groups.iter().find(|group| group.indices.iter().any(|name| *name == index));
-            let source = Json::trusted(hit.source().unwrap_or("{}"));
-            group.is_some_and(|group| completion::is_equal_in_source(plan, group, key, &source))
-        });
-    }
-    lookup.answer(hits.into_iter().map(|hit| hit.copy(lookup)))
 }

@@ -1,20 +1,25 @@
 //! Makes failed work smaller until its cause stands alone, and only then blames a key.
 //!
 //! All of this runs just after a probe has passed: the same query, on the same indices, with no
-//! record's values in it. So the cluster as a whole is not the cause.
+//! record's values in it. That finds no document, though. So unless the server refuses the value
+//! itself, a key is blamed only while other keys are answered with hits.
 
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
+use super::candidates;
 use super::client::Search;
 use super::fetch::Pending;
 use super::live::LiveLookup;
+use crate::config::Op;
+use crate::record::json::Json;
 use crate::record::{Kind, Rejection};
-use crate::rules::{Answer, Key};
+use crate::rules::{Answer, Key, KeyBuf, Part};
 use crate::search::failure::{Failure, ServerError};
-use crate::search::plan::{Field, Plan, query};
+use crate::search::plan::query::{self, Adjustments};
+use crate::search::plan::{Field, Plan};
 
 /// How often a key has to fail alone. A refusal is a verdict; other failures may be chance.
 const STRIKES_IF_REFUSED: u8 = 2;
@@ -30,6 +35,12 @@ const CAUSED_BY_VALUES: [&str; 5] = [
     "invalid_shape_exception",
     "arithmetic_exception",
 ];
+
+/// What the servers say of a search that is too large.
+const OVER_A_LIMIT: [&str; 5] =
+    ["too_many", "too_complex", "maxClauseCount", "max_terms_count", "too many"];
+/// A lenient search has a clause for each value, and most servers take no more.
+const MOST_VALUES_TRIED: usize = 1_024;
 
 /// The keys of a task that failed in a way that may lie with them.
 pub struct Suspect {
@@ -53,6 +64,10 @@ enum Blame {
     Key(Rejection),
     /// Only these groups refuse it, and the others are to be asked.
     Groups(Vec<usize>),
+    /// The server refuses only some values of its list, and is to pass over those.
+    SomeValues,
+    /// The server takes its value, and fails on the documents that it finds.
+    Documents,
 }
 
 pub async fn narrow(
@@ -64,6 +79,7 @@ pub async fn narrow(
 ) -> Narrowed {
     let mut narrowed = Narrowed::default();
     let mut accused = Vec::new();
+    let mut others_hit = None;
     for Suspect { keys, failure, keys_in_request } in suspects {
         let is_of_search = matches!(failure, Failure::SearchRefused(_));
         if is_of_search && keys.len() > 1 {
@@ -88,9 +104,20 @@ pub async fn narrow(
                 pending[position].company = keys_in_request.div_ceil(pieces);
             }
         } else if let Some(needed) =
-            strikes_needed(&failure, probe_time * QUICK_PROBE < live.timeout)
+            strikes_needed(&failure, &pending[keys[0]], probe_time * QUICK_PROBE < live.timeout)
         {
             let key = &mut pending[keys[0]];
+            live.control_keys.forget(key.key);
+            if needed == STRIKES_OTHERWISE {
+                if others_hit.is_none() {
+                    others_hit = Some(live.control_keys.still_hit(&live.client, plan).await);
+                }
+                if others_hit == Some(false) {
+                    key.strikes = 0;
+                    narrowed.failure = Some(failure);
+                    continue;
+                }
+            }
             key.strikes += 1;
             if key.strikes >= needed {
                 key.strikes = 0;
@@ -112,7 +139,9 @@ pub async fn narrow(
     for ((position, _), result) in accused.into_iter().zip(results) {
         match result {
             Ok(Blame::Key(rejection)) => narrowed.answers.push((position, rejection.into())),
-            Ok(Blame::Groups(groups)) => pending[position].refusing_groups = groups,
+            Ok(Blame::Groups(groups)) => pending[position].adjustments.refusing_groups = groups,
+            Ok(Blame::SomeValues) => pending[position].adjustments.is_lenient = true,
+            Ok(Blame::Documents) => pending[position].fails_on_documents = true,
             Err(failure) => narrowed.failure = Some(failure),
         }
     }
@@ -120,10 +149,11 @@ pub async fn narrow(
 }
 
 /// `None` for a failure that stays lag even when a key stands alone.
-fn strikes_needed(failure: &Failure, is_probe_quick: bool) -> Option<u8> {
+fn strikes_needed(failure: &Failure, key: &Pending<'_>, is_probe_quick: bool) -> Option<u8> {
     match failure {
         Failure::SearchRefused(error) | Failure::RequestRefused(error) => {
-            Some(if is_refusal_of_value(error) { STRIKES_IF_REFUSED } else { STRIKES_OTHERWISE })
+            let is_verdict = is_refusal_of_value(error) && !key.fails_on_documents;
+            Some(if is_verdict { STRIKES_IF_REFUSED } else { STRIKES_OTHERWISE })
         }
         Failure::UnreadableDocument | Failure::ReplyTooLarge(_) => Some(STRIKES_IF_REFUSED),
         Failure::TimedOut(_) if is_probe_quick => Some(STRIKES_OTHERWISE),
@@ -151,58 +181,125 @@ async fn examine(
                 "the document {name} is not plain JSON in UTF-8: it may have a comment, a byte-order mark or another encoding; index it again without"
             ))
         }
+        Failure::ReplyTooLarge(_)
+            if query::page_size(plan, &key.adjustments) > plan.lookup.hits.page_size() =>
+        {
+            candidates::too_many(plan)
+        }
         Failure::ReplyTooLarge(limit) => Kind::TooLarge.because(format!(
             "the key's documents in `{index}` take over {limit} bytes; fetch less with `source_fields` or `hits`, or raise limits.record_size"
         )),
-        Failure::SearchRefused(error) if is_refusal_of_value(error) && plan.groups_at(plan.address(key.key)).len() > 1 => {
-            let groups = refusing_groups(live, plan, key.key).await?;
-            if groups.len() < plan.groups.len() && groups != key.refusing_groups {
-                return Ok(Blame::Groups(groups));
-            }
-            refusal(plan, error)
+        Failure::SearchRefused(error) if is_refusal_of_value(error) && !key.fails_on_documents => {
+            return examine_refusal(live, plan, key, error).await;
         }
-        Failure::SearchRefused(error) | Failure::RequestRefused(error) => refusal(plan, error),
+        Failure::RequestRefused(error) if is_refusal_of_value(error) => refusal(plan, error),
         other => Kind::BadKey.because(format!("the search for this key alone keeps failing in `{index}`, while others pass: {other}")),
     }))
 }
 
+async fn examine_refusal(
+    live: &LiveLookup,
+    plan: &Plan,
+    pending: &Pending<'_>,
+    error: &ServerError,
+) -> Result<Blame, Failure> {
+    let Pending { key, adjustments, .. } = pending;
+    if takes_values(live, plan, *key, query::for_key(plan, *key, adjustments)).await? {
+        return Ok(Blame::Documents);
+    }
+    let groups = plan.groups_at(plan.address(*key));
+    let has_list = plan.lookup.query.is_none()
+        && plan.lookup.coordinates.iter().any(|coordinate| coordinate.op == Op::Any);
+    if has_list && !adjustments.is_lenient {
+        for group in groups.clone() {
+            if takes_a_value_of_each_list(live, plan, *key, group).await? {
+                return Ok(Blame::SomeValues);
+            }
+        }
+    }
+    if groups.len() > 1 {
+        let mut refusing = Vec::new();
+        for group in groups.clone() {
+            let is_lenient = adjustments.is_lenient;
+            let alone = Adjustments { is_lenient, ..Adjustments::for_one_group(plan, group) };
+            if !takes_values(live, plan, *key, query::for_key(plan, *key, &alone)).await? {
+                refusing.push(group);
+            }
+        }
+        if refusing.len() < groups.len() && refusing != adjustments.refusing_groups {
+            return Ok(Blame::Groups(refusing));
+        }
+    }
+    Ok(Blame::Key(refusal(plan, error)))
+}
+
 /// The server's reason is left out, since it quotes the value.
-pub fn refusal(plan: &Plan, error: &ServerError) -> Rejection {
+fn refusal(plan: &Plan, error: &ServerError) -> Rejection {
     let paths: Vec<_> =
         plan.lookup.coordinates.iter().map(|coordinate| format!("`{}`", coordinate.path)).collect();
     let fields: Vec<_> = plan.fields().map(Field::describe).collect();
+    let is_over_limit =
+        OVER_A_LIMIT.iter().any(|sign| error.kind.contains(sign) || error.reason.contains(sign));
+    let reason = if is_over_limit {
+        "it has more values, words or wildcards than one search may hold"
+    } else {
+        "it cannot be read as that type"
+    };
     Kind::BadKey.because(format!(
-        "the server refuses the value of {} for {} in `{}`: {} (status {})",
+        "the server refuses the value of {} for {} in `{}`: {reason}",
         paths.join(", "),
         fields.join(", "),
         plan.lookup.index,
-        error.kind,
-        error.status
     ))
 }
 
-/// Asks each group alone.
-async fn refusing_groups(
+async fn takes_a_value_of_each_list(
     live: &LiveLookup,
     plan: &Plan,
     key: Key<'_>,
-) -> Result<Vec<usize>, Failure> {
-    let mut refusing = Vec::new();
-    for group in 0..plan.groups.len() {
-        let others: Vec<_> = (0..plan.groups.len()).filter(|other| *other != group).collect();
-        let Ok(body) = query::for_key(plan, key, &others) else {
-            refusing.push(group);
+    group: usize,
+) -> Result<bool, Failure> {
+    let alone = Adjustments::for_one_group(plan, group);
+    'lists: for (position, (coordinate, part)) in
+        plan.lookup.coordinates.iter().zip(key.parts()).enumerate()
+    {
+        if coordinate.op != Op::Any {
             continue;
-        };
-        match hit_names(live, plan, key, body).await {
-            Ok(_) => {}
-            Err(Failure::SearchRefused(error)) if is_refusal_of_value(&error) => {
-                refusing.push(group)
-            }
-            Err(failure) => return Err(failure),
         }
+        let values = Vec::from_iter(
+            Json::trusted(part.text()).children().iter().map(|value| value.value.original_text()),
+        );
+        for value in values.into_iter().take(MOST_VALUES_TRIED) {
+            let list = format!("[{value}]");
+            let mut parts = Vec::from_iter(key.parts());
+            parts[position] = Part::Json(&list);
+            let shorter = KeyBuf::from_iter(parts);
+            let body = query::for_coordinates(plan, shorter.as_key(), &[position], &alone);
+            if takes_values(live, plan, key, body).await? {
+                continue 'lists;
+            }
+        }
+        return Ok(false);
     }
-    Ok(refusing)
+    Ok(true)
+}
+
+/// Whether the server takes the values in a search. It is kept from finding any document.
+async fn takes_values(
+    live: &LiveLookup,
+    plan: &Plan,
+    key: Key<'_>,
+    body: Result<Value, Rejection>,
+) -> Result<bool, Failure> {
+    let Ok(mut body) = body else { return Ok(false) };
+    // With `match_none`, the server would not read the rest of the query.
+    let nothing = json!({"ids": {"values": ["inlay: no such document"]}});
+    body["query"] = json!({"bool": {"must": body["query"].take(), "filter": nothing}});
+    match hit_names(live, plan, key, body).await {
+        Ok(_) => Ok(true),
+        Err(Failure::SearchRefused(error)) if is_refusal_of_value(&error) => Ok(false),
+        Err(failure) => Err(failure),
+    }
 }
 
 /// Finds the shortest page that cannot be read. Its last hit is the cause.
@@ -212,7 +309,7 @@ async fn unreadable_document(
     key: &Pending<'_>,
 ) -> Result<String, Failure> {
     let vanished = || Failure::Passing("a reply could not be read, and then could".into());
-    let mut body = query::for_key(plan, key.key, &key.refusing_groups).map_err(|_| vanished())?;
+    let mut body = query::for_key(plan, key.key, &key.adjustments).map_err(|_| vanished())?;
     let mut names = hit_names(live, plan, key.key, body.clone()).await?;
     let (mut readable, mut unreadable) = (0, names.len());
     while unreadable > readable + 1 {

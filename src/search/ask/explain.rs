@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
+use super::candidates::{MOST_CANDIDATES, true_hits};
 use super::client::Search;
 use super::live::LiveLookup;
 use super::reply::{Hit, Item};
@@ -11,7 +12,8 @@ use crate::http::escaped;
 use crate::record::json;
 use crate::rules::Key;
 use crate::search::failure::Failure;
-use crate::search::plan::{Plan, query};
+use crate::search::plan::Plan;
+use crate::search::plan::query::{self, Adjustments};
 
 #[derive(Default)]
 pub struct Explanation {
@@ -53,26 +55,61 @@ async fn explain_as_spelt(live: &LiveLookup, key: Key<'_>) -> Result<Explanation
     if plan.groups_at(address).is_empty() {
         return Ok(unsent("the index or a field does not exist yet"));
     }
-    let Ok(query) = query::for_key(&plan, key, &[]) else {
+    let candidates = if plan.checks_hits() { MOST_CANDIDATES } else { 0 };
+    let mut adjustments = Adjustments { candidates, ..Adjustments::default() };
+    let Ok(mut query) = query::for_key(&plan, key, &adjustments) else {
         return Ok(unsent("the key cannot be asked for"));
     };
-    let describe_hits =
-        |item: Item<'_>| Ok(item.into_page(&plan)?.hits().iter().map(describe).collect::<Vec<_>>());
-    let (hits, reasons) =
-        match live.client.search(Search::new(&plan, address, &query), describe_hits).await {
-            Ok(hits) if hits.is_empty() => (hits, reasons_for_miss(live, &plan, key).await?),
-            Ok(hits) => (hits, Vec::new()),
-            Err(Failure::SearchRefused(error) | Failure::RequestRefused(error)) => {
-                (Vec::new(), vec![error.reason])
-            }
-            Err(failure @ (Failure::UnreadableDocument | Failure::ReplyTooLarge(_))) => {
-                (Vec::new(), vec![failure.to_string()])
-            }
-            Err(failure) => return Err(failure),
-        };
+    let mut found = find(live, &plan, key, &query).await;
+    if let Err(Failure::SearchRefused(_)) = found {
+        // Another value of a list may still hit.
+        adjustments.is_lenient = true;
+        if let Ok(lenient) = query::for_key(&plan, key, &adjustments)
+            && let Ok(hits) = find(live, &plan, key, &lenient).await
+        {
+            (query, found) = (lenient, Ok(hits));
+        }
+    }
+    let (hits, reasons) = match found {
+        Ok(Found { hits, .. }) if !hits.is_empty() => (hits, Vec::new()),
+        Ok(Found { hits, candidates: 0 }) => (hits, reasons_for_miss(live, &plan, key).await?),
+        Ok(Found { hits, candidates }) => {
+            let reason = format!(
+                "documents that resemble the key were checked ({candidates}), and none has it as a whole value; `op: words` would take them"
+            );
+            (hits, vec![reason])
+        }
+        Err(Failure::SearchRefused(error) | Failure::RequestRefused(error)) => {
+            (Vec::new(), vec![error.reason])
+        }
+        Err(failure @ (Failure::UnreadableDocument | Failure::ReplyTooLarge(_))) => {
+            (Vec::new(), vec![failure.to_string()])
+        }
+        Err(failure) => return Err(failure),
+    };
     let routing = address.routing.map(|routing| format!("?routing={}", escaped(routing)));
     let path = format!("{}/_search{}", plan.expression_for(address), routing.unwrap_or_default());
     Ok(Explanation { query: Some((path, query)), hits, reasons })
+}
+
+struct Found {
+    hits: Vec<ShownHit>,
+    /// How many documents the server gave.
+    candidates: usize,
+}
+
+async fn find(
+    live: &LiveLookup,
+    plan: &Plan,
+    key: Key<'_>,
+    query: &Value,
+) -> Result<Found, Failure> {
+    let read = |item: Item<'_>| {
+        let page = item.into_page(plan)?;
+        let hits = true_hits(plan, key, &page).into_iter().take(plan.lookup.hits.page_size());
+        Ok(Found { hits: hits.map(describe).collect(), candidates: page.hits().len() })
+    };
+    live.client.search(Search::new(plan, plan.address(key), query), read).await
 }
 
 async fn reasons_for_miss(
@@ -120,7 +157,10 @@ async fn finds_any(
     key: Key<'_>,
     coordinates: &[usize],
 ) -> Result<bool, Failure> {
-    let Ok(query) = query::for_coordinates(plan, key, coordinates) else { return Ok(false) };
+    let lenient = Adjustments { is_lenient: true, ..Adjustments::default() };
+    let Ok(query) = query::for_coordinates(plan, key, coordinates, &lenient) else {
+        return Ok(false);
+    };
     let has_hits = |item: Item<'_>| Ok(!item.into_page_without_source(plan)?.hits().is_empty());
     live.client.search(Search::new(plan, plan.address(key), &query), has_hits).await
 }

@@ -15,6 +15,7 @@ use crate::budget::Allowance;
 use crate::http::backoff;
 use crate::rules::{Answer, Key};
 use crate::search::Halt;
+use crate::search::plan::query::Adjustments;
 
 /// A key that others crowd out of this many pages is asked alone.
 const FOLD_TRIES: u8 = 3;
@@ -43,8 +44,9 @@ pub(super) struct Pending<'k> {
     pub company: usize,
     /// How often in a row it has failed alone while the probe passed.
     pub strikes: u8,
-    /// The positions of the plan's groups whose field cannot hold it.
-    pub refusing_groups: Vec<usize>,
+    /// Whether the server refuses its search only when that finds documents, and so not for its value.
+    pub fails_on_documents: bool,
+    pub adjustments: Adjustments,
 }
 
 impl<'k> Pending<'k> {
@@ -55,7 +57,8 @@ impl<'k> Pending<'k> {
             folds_left: FOLD_TRIES,
             company: usize::MAX,
             strikes: 0,
-            refusing_groups: Vec::new(),
+            fails_on_documents: false,
+            adjustments: Adjustments::default(),
         }
     }
 }

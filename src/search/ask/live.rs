@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::client::{Client, Search};
+use super::controls::ControlKeys;
 use super::outage::Outage;
 use super::pace::Pace;
 use crate::config;
@@ -32,6 +33,7 @@ pub struct LiveLookup {
     pub(super) crowded: quick_cache::sync::Cache<KeyBuf, usize>,
     /// Keys that have failed a whole request, and so travel alone.
     pub(super) loners: quick_cache::sync::Cache<KeyBuf, ()>,
+    pub(super) control_keys: ControlKeys,
     plan: Mutex<Option<Arc<Plan>>>,
     outage: Outage,
     give_up_after: Option<Duration>,
@@ -55,6 +57,7 @@ impl LiveLookup {
             pace: Mutex::default(),
             crowded: quick_cache::sync::Cache::new(CROWDED_TERMS_REMEMBERED),
             loners: quick_cache::sync::Cache::new(LONERS_REMEMBERED),
+            control_keys: ControlKeys::default(),
             plan: Mutex::default(),
             give_up_after: config.give_up_after.map(|period| period.0),
             has_given_up: AtomicBool::new(false),

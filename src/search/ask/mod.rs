@@ -2,7 +2,9 @@
 
 mod attempt;
 mod blame;
+mod candidates;
 mod client;
+mod controls;
 mod explain;
 mod fetch;
 mod fold;

@@ -283,6 +283,7 @@ impl<'a> Hit<'a> {
             index: self.index.get(),
             fields,
             source: self.source().unwrap_or("{}"),
+            matched_queries: Some(self.matched_queries()),
         }
     }
 

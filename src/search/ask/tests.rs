@@ -24,6 +24,8 @@ enum Fault {
     None,
     /// The searches that name this key, or with `None` all, get this status and type of error.
     Search(Option<usize>, u16, &'static str),
+    /// The same, for the searches that find a document.
+    Hits(u16, &'static str),
     Request(u16),
     Transport(Failure),
 }
@@ -50,6 +52,11 @@ struct Cluster(Mutex<Index>);
 fn keys_in(text: &str) -> Vec<usize> {
     thread_local!(static KEY: Regex = Regex::new(r#""key-(\d+)""#).unwrap());
     KEY.with(|key| key.captures_iter(text).map(|found| found[1].parse().unwrap()).collect())
+}
+
+/// No document has an id that a search names.
+fn keys_found(search: &str) -> Vec<usize> {
+    if search.contains(r#""ids""#) { Vec::new() } else { keys_in(search) }
 }
 
 impl Index {
@@ -80,6 +87,9 @@ impl Index {
                     json!({"status": status, "error": {"type": kind, "reason": "injected"}})
                         .to_string()
                 }
+                Fault::Hits(status, kind) if !keys_found(search).is_empty() => {
+                    json!({"status": status, "error": {"type": kind}}).to_string()
+                }
                 _ => self.search(search),
             });
         }
@@ -101,7 +111,7 @@ impl Index {
             )
         };
         let keys =
-            keys_in(search).into_iter().flat_map(|key| std::iter::repeat_n(key, self.versions));
+            keys_found(search).into_iter().flat_map(|key| std::iter::repeat_n(key, self.versions));
         let hits: Vec<_> = keys.take(body["size"].as_u64().unwrap() as usize).map(hit).collect();
         self.hits_sent += hits.len();
         let shards = r#""_shards":{"total":1,"successful":1,"failed":0}"#;
@@ -253,6 +263,40 @@ async fn a_key_that_always_fails_is_blamed_alone() {
             panic!("others were blamed")
         };
         assert!(message.contains("`things`"), "{message}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failure_of_every_search_that_has_a_hit_is_lag() {
+    let faults: [fn() -> Fault; 4] = [
+        || Fault::Hits(500, "null_pointer_exception"),
+        || Fault::Hits(400, "script_exception"),
+        || Fault::Request(500),
+        || Fault::Transport(Failure::TimedOut(String::new())),
+    ];
+    for fault in faults {
+        for (keys_before, keys) in [(0, 1), (0, 6), (10, 1), (10, 6)] {
+            let world = World::new().await;
+            world.ask(keys_before).await;
+            let until = Instant::now() + Duration::from_secs(90);
+            world.fail(move |keys| {
+                if !keys.is_empty() && Instant::now() < until { fault() } else { Fault::None }
+            });
+            assert_eq!(world.ask(keys).await, []);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_key_that_fails_in_a_batch_of_its_own_is_blamed_if_earlier_keys_still_hit() {
+    let faults: [fn() -> Fault; 2] =
+        [|| Fault::Hits(500, "null_pointer_exception"), || Fault::Hits(400, "script_exception")];
+    for fault in faults {
+        let world = World::new().await;
+        world.ask(10).await;
+        world.fail(move |keys| if keys.contains(&0) { fault() } else { Fault::None });
+        let [(0, Kind::BadKey, message)] = &world.ask(1).await[..] else { panic!("not blamed") };
+        assert!(message.contains("while others pass"), "{message}");
     }
 }
 

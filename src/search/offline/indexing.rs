@@ -84,8 +84,13 @@ pub fn row_of(plan: &Plan, group: usize, index: &str, document: &Document<'_>) -
         }
     }
     let (matcher, mut cells) = (plan.matcher(group), Vec::new());
-    let values =
-        HitValues { id: document.id, index: document.index, fields: &fields.to_string(), source };
+    let values = HitValues {
+        id: document.id,
+        index: document.index,
+        fields: &fields.to_string(),
+        source,
+        matched_queries: None,
+    };
     matcher.read_cells(&values, &mut cells)?;
     matcher.terms(Cells(&cells), &matcher.with_terms)?;
     let rank = plan.ranking.rank(&sort_values(plan, mapping, source)?.to_string(), 0)?;
@@ -98,7 +103,14 @@ fn doc_values(mapping: &Mapping, field: &Field, source: &str) -> Option<Vec<Stri
     // A sub-field has the values of the field that it lies under.
     let holder = mapping.parents(&field.target).find(|parent| parent.type_name() != "object");
     let mut values = values_of(source, holder.map_or(&field.target, |holder| &holder.name));
-    if mapping.get(&field.target)?.parameters["null_value"].is_null() {
+    let parameters = &mapping.get(&field.target)?.parameters;
+    let is_string = |value: &&str| Shape::of(value) == Shape::String;
+    if !parameters["script"].is_null()
+        || (parameters["coerce"] == false && values.iter().any(is_string))
+    {
+        return None;
+    }
+    if parameters["null_value"].is_null() {
         values.retain(|value| *value != "null");
     }
     values.into_iter().map(|value| doc_value(field, value)).collect()

@@ -88,7 +88,11 @@ impl Offline {
         let table = table.get_or_init(|| self.indices.table_for(lookup));
         let table = table.as_ref().map_err(|reason| undecided(reason))?;
         let as_spelt = |key: Key<'_>| {
-            let refusal = || query::for_key(&table.plan, key, &[]).err().map(Answer::from);
+            let refusal = || {
+                query::for_key(&table.plan, key, &query::Adjustments::default())
+                    .err()
+                    .map(Answer::from)
+            };
             table.get(key).or_else(refusal).ok_or_else(|| {
                 let key = key.spelling();
                 undecided(&format!(

@@ -2,30 +2,34 @@
 
 use serde_json::{Value as Query, json};
 
+use super::key_values::values_of_part;
 use super::{Class, Field, geo};
 use crate::config::{Op, Unit};
-use crate::record::json::Json;
-use crate::record::path::Value;
 use crate::record::{Kind, Rejection};
 use crate::rules::{Coordinate, Part};
 
 const NANOS_PER_MILLI: i128 = 1_000_000;
 
-pub fn build(coordinate: &Coordinate, field: &Field, part: Part<'_>) -> Result<Query, Rejection> {
+/// With `is_lenient`, the server passes over the values of a list that it cannot read.
+pub fn build(
+    coordinate: &Coordinate,
+    field: &Field,
+    part: Part<'_>,
+    is_lenient: bool,
+) -> Result<Query, Rejection> {
     let target = &field.target;
     Ok(match coordinate.op {
-        Op::Literal if coordinate.ignore_case => {
-            Operand::new(coordinate, field, part)?.whole(field)?.in_any_case(field)
+        Op::Literal | Op::Any => equal_to_any(coordinate, field, part, is_lenient)?,
+        Op::Words if field.class == Class::Text => {
+            json!({"match": {target: {"query": part.text(), "operator": "and"}}})
         }
-        Op::Literal => Operand::new(coordinate, field, part)?.whole(field)?.literal(field),
         Op::Text if field.class == Class::Text => {
             json!({"match": {target: {"query": part.text()}}})
         }
-        Op::Text => Operand::new(coordinate, field, part)?.literal(field),
+        Op::Words | Op::Text => Operand::new(coordinate, field, part)?.literal(field),
         Op::Lt | Op::Lte | Op::Gt | Op::Gte => {
             Operand::new(coordinate, field, part)?.range(field, &[&coordinate.op.name()])
         }
-        Op::Any => any(coordinate, field, part.text())?,
         // To the server a backslash is an escape.
         Op::Wildcard => {
             let mut options = json!({"value": part.text().replace('\\', r"\\")});
@@ -52,8 +56,8 @@ pub fn value_for_query(
     field: &Field,
     part: Part<'_>,
 ) -> Result<Query, Rejection> {
-    if let Part::Json(list) = part {
-        return for_each_element(list, |part| value_for_query(coordinate, field, part))
+    if let Part::Json(_) = part {
+        return usable_values(part, false, |part| value_for_query(coordinate, field, part))
             .map(Query::Array);
     }
     Operand::new(coordinate, field, part)?;
@@ -69,6 +73,11 @@ pub fn value_for_query(
     Ok(scalar.filter(is_as_spelt).unwrap_or_else(|| part.text().into()))
 }
 
+/// Whether a list's clause leaves this value out.
+pub fn is_passed_over(field: &Field, unit: Option<Unit>, part: Part<'_>) -> bool {
+    Operand::read(field, unit, part).map_or(true, |operand| operand.whole(field).is_err())
+}
+
 /// A value as the server is to read it. It is always sent as a string, which keeps its spelling.
 struct Operand {
     text: String,
@@ -77,39 +86,46 @@ struct Operand {
 
 impl Operand {
     fn new(coordinate: &Coordinate, field: &Field, part: Part<'_>) -> Result<Self, Rejection> {
+        Self::read(field, coordinate.unit, part).map_err(|reason| {
+            Kind::BadKey.because(format!("field `{}` {reason}", coordinate.field))
+        })
+    }
+
+    /// The error says what is wrong with the value, after the field's name.
+    fn read(field: &Field, unit: Option<Unit>, part: Part<'_>) -> Result<Self, &'static str> {
         let text = part.text();
-        let refuse = |reason: &str| {
-            Err(Kind::BadKey.because(format!("field `{}` {reason}", coordinate.field)))
-        };
-        let is_number = matches!(part, Part::Number(_))
-            || (coordinate.unit.is_some() && text.parse::<f64>().is_ok());
+        let is_number =
+            matches!(part, Part::Number(_)) || (unit.is_some() && text.parse::<f64>().is_ok());
         match field.class {
             Class::Date { nanos } if is_number => {
-                match epoch_millis(text, coordinate.unit.unwrap_or(Unit::Ms), nanos) {
+                match epoch_millis(text, unit.unwrap_or(Unit::Ms), nanos) {
                     Some(text) => Ok(Self { text, is_epoch_millis: true }),
-                    None => {
-                        refuse("cannot hold this number as a date; check the coordinate's `unit`")
-                    }
+                    None => Err("cannot hold this number as a date; check the coordinate's `unit`"),
                 }
             }
             Class::Date { .. } if text.starts_with("now") || text.contains("||") => {
-                refuse("would read the value as date math")
+                Err("would read the value as date math")
+            }
+            Class::Date { .. } if field.format.is_none() && !has_digit(text) => {
+                Err("holds only dates")
             }
             // Without the bars, the server would take `10:00:00` for that whole second.
             Class::Date { .. } if has_time_of_day(text) => {
                 Ok(Self { text: format!("{text}||"), is_epoch_millis: false })
             }
             Class::Ip if text.contains('/') => {
-                refuse("would read the value as a network, not an address")
+                Err("would read the value as a network, not an address")
+            }
+            Class::Ip if cannot_be_an_address(text) => Err("holds only IP addresses"),
+            Class::Boolean if !matches!(text, "true" | "false" | "") => {
+                Err("holds only `true` and `false`")
             }
             // Some servers refuse these and others find nothing.
-            Class::Integer(bits) if overflows(text, bits) => {
-                refuse("is too narrow for this number")
-            }
-            Class::Integer(_) if cannot_be_a_number(text) => refuse("holds only numbers"),
-            Class::Id if text.is_empty() => refuse("cannot be empty"),
+            Class::Integer(bits) if overflows(text, bits) => Err("is too narrow for this number"),
+            _ if field.holds_numbers() && cannot_be_a_number(text) => Err("holds only numbers"),
+            Class::Id if text.is_empty() => Err("cannot be empty"),
             Class::Index if !Field::is_one_index_name(text) => {
-                refuse("would read the value as a pattern or a list, and not as one name")
+                Err("would read the value as a pattern or a list, and not as one name")
             }
             _ => Ok(Self { text: text.to_owned(), is_epoch_millis: false }),
         }
@@ -142,12 +158,22 @@ impl Operand {
             (_, Some(_)) => json!({"match_none": {}}),
             // `match` takes no format, and the field's own may not read numbers.
             _ if self.is_epoch_millis => self.range(field, &["gte", "lte"]),
-            (Class::Text | Class::Completion, _) => {
+            (Class::Text, _) => self.candidates(field),
+            (Class::Completion, _) => {
                 json!({"match": {target: {"query": self.text, "operator": "and"}}})
             }
             _ if field.may_analyse_queries => json!({"term": {target: {"value": self.text}}}),
             _ => json!({"match": {target: {"query": self.text}}}),
         }
+    }
+
+    /// Finds at least each document that has the value in a text field, even a value without words.
+    fn candidates(self, field: &Field) -> Query {
+        let mut options = json!({"query": self.text, "operator": "and", "zero_terms_query": "all"});
+        if let Some(analyzer) = &field.index_analyzer {
+            options["analyzer"] = json!(analyzer);
+        }
+        json!({"match": {&field.target: options}})
     }
 
     fn in_any_case(self, field: &Field) -> Query {
@@ -170,35 +196,69 @@ impl Operand {
     }
 }
 
-fn for_each_element<T>(
-    list: &str,
+/// Converts the values of a part, and passes over those that are refused, unless all are.
+fn usable_values<T>(
+    part: Part<'_>,
+    or_missing: bool,
     convert: impl Fn(Part<'_>) -> Result<T, Rejection>,
 ) -> Result<Vec<T>, Rejection> {
-    let mut converted = Vec::new();
-    for element in Json::trusted(list).children() {
-        let value = Value::Json(element.value.text());
-        converted.push(convert(Part::new(value.shape(), &value.text()?))?);
+    let (mut usable, mut first_rejection) = (Vec::new(), None);
+    for value in values_of_part(part, or_missing) {
+        match convert(value.part()) {
+            Ok(converted) => usable.push(converted),
+            Err(rejection) => first_rejection = first_rejection.or(Some(rejection)),
+        }
     }
-    Ok(converted)
+    match first_rejection {
+        Some(rejection) if usable.is_empty() => Err(rejection),
+        _ => Ok(usable),
+    }
 }
 
-fn any(coordinate: &Coordinate, field: &Field, list: &str) -> Result<Query, Rejection> {
-    let operands =
-        for_each_element(list, |part| Operand::new(coordinate, field, part)?.whole(field))?;
-    if coordinate.ignore_case {
-        let clauses: Vec<_> =
-            operands.into_iter().map(|operand| operand.in_any_case(field)).collect();
-        return Ok(json!({"bool": {"should": clauses}}));
-    }
+fn equal_to_any(
+    coordinate: &Coordinate,
+    field: &Field,
+    part: Part<'_>,
+    is_lenient: bool,
+) -> Result<Query, Rejection> {
+    let operands = usable_values(part, coordinate.or_missing, |part| {
+        Operand::new(coordinate, field, part)?.whole(field)
+    })?;
+    let is_list = coordinate.op == Op::Any;
+    // Ids and keywords can hold any text, so they keep their `terms`.
+    let is_lenient = is_lenient && is_list && !matches!(field.class, Class::Id | Class::Keyword);
     // One `terms` clause takes 65,536 values, where a `bool` takes 1,024.
-    if matches!(field.class, Class::Id | Class::Keyword | Class::Integer(_) | Class::Number)
-        || field.type_name == "ip"
-    {
+    let takes_terms =
+        matches!(field.class, Class::Id | Class::Keyword | Class::Integer(_) | Class::Number)
+            || field.type_name == "ip";
+    if is_list && takes_terms && !is_lenient && !coordinate.ignore_case {
         let terms: Vec<_> = operands.into_iter().map(|operand| operand.text).collect();
         return Ok(json!({"terms": {&field.target: terms}}));
     }
-    let clauses: Vec<_> = operands.into_iter().map(|operand| operand.literal(field)).collect();
-    Ok(json!({"bool": {"should": clauses}}))
+    let mut clauses = Vec::new();
+    for operand in operands {
+        let mut clause = if coordinate.ignore_case {
+            operand.in_any_case(field)
+        } else {
+            operand.literal(field)
+        };
+        if is_lenient && let Some(by_field) = clause.get_mut("match") {
+            by_field[&field.target]["lenient"] = json!(true);
+        }
+        clauses.push(clause);
+    }
+    Ok(if clauses.len() == 1 { clauses.remove(0) } else { json!({"bool": {"should": clauses}}) })
+}
+
+fn has_digit(text: &str) -> bool {
+    text.chars().any(char::is_numeric)
+}
+
+/// Errs towards false, and leaves the details to the server.
+fn cannot_be_an_address(text: &str) -> bool {
+    let without_zone = text.split('%').next().unwrap_or_default();
+    let has_shape = text.matches(':').count() >= 2 || text.matches('.').count() == 3;
+    !has_shape || without_zone.chars().any(|c| !(c.is_ascii_hexdigit() || ":.".contains(c)))
 }
 
 /// In any format, a date alone has eight digits at most.
@@ -208,7 +268,8 @@ fn has_time_of_day(date: &str) -> bool {
 
 /// Errs towards false: the server also reads Java's hexadecimal and suffixed numbers.
 fn cannot_be_a_number(text: &str) -> bool {
-    text.chars().any(|c| !(c.is_ascii_hexdigit() || c <= ' ' || "+-.xXpP".contains(c)))
+    !has_digit(text)
+        || text.chars().any(|c| !(c.is_ascii_hexdigit() || c <= ' ' || "+-.xXpP".contains(c)))
 }
 
 fn overflows(number: &str, bits: u32) -> bool {

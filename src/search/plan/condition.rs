@@ -8,10 +8,11 @@ use super::cells::Cells;
 use super::form::{
     Form, MILLIS_PER_DAY, NANOS_PER_MILLI, Point, Scale, ZERO, plain_integer, point_of_float,
 };
+use super::key_values::{KeyValue, values_of_part};
 use super::span::{Range, Span};
-use super::{Field, clause, dates};
+use super::{Field, clause, dates, values_of};
 use crate::config::{Op, Unit};
-use crate::record::json::{self, Json, Shape};
+use crate::record::json::{self, Shape};
 use crate::rules::{Coordinate, Part};
 
 pub struct Condition {
@@ -19,7 +20,7 @@ pub struct Condition {
     pub op: Op,
     pub or_missing: bool,
     ignore_case: bool,
-    unit: Unit,
+    unit: Option<Unit>,
     pub form: Form,
     field: Field,
 }
@@ -48,7 +49,7 @@ impl Condition {
         let form = field.form.map_err(refuse)?;
         let is_decided = match (op, form) {
             (Op::Wildcard | Op::Intersects | Op::Near, _) => false,
-            (Op::Literal | Op::Text, _) | (Op::Any, Form::Id) => true,
+            (Op::Literal | Op::Words | Op::Text, _) | (Op::Any, Form::Id) => true,
             (_, form) => !matches!(form, Form::Id | Form::Index | Form::Scalar(Scale::Boolean)),
         };
         if !is_decided {
@@ -58,13 +59,12 @@ impl Condition {
         if or_missing && (field.target != coordinate.field || form == Form::Index) {
             return Err(refuse("has `or_missing`"));
         }
-        let unit = unit.unwrap_or(Unit::Ms);
         Ok(Self { position, op, or_missing, ignore_case, unit, form, field: field.clone() })
     }
 
     /// Whether a document and a key that meet it have the same [`Self::term`].
     pub fn has_terms(&self) -> bool {
-        matches!(self.op, Op::Literal | Op::Text | Op::Any)
+        matches!(self.op, Op::Literal | Op::Words | Op::Text | Op::Any)
             && !matches!(self.form, Form::Range(_) | Form::Unmapped)
     }
 
@@ -82,10 +82,6 @@ impl Condition {
 
     /// Adds one of a hit's values, which is JSON, to its cells.
     pub fn push_cell(&self, value: &str, cells: &mut Vec<u8>) -> Option<()> {
-        if let Form::Range(scale) = self.form {
-            let range = Range::read(value, scale, self.field.format.as_deref());
-            return Cells::push(cells, self.position, &range.unwrap_or(Range::UNKNOWN).to_bytes());
-        }
         let mut text =
             if Shape::of(value) == Shape::String { json::unquote(value)? } else { value.into() };
         if let Form::Scalar(scale) = self.form {
@@ -96,26 +92,65 @@ impl Condition {
         Cells::push(cells, self.position, text.as_bytes())
     }
 
+    /// Adds the ranges that a hit's `_source` has. `is_indexed` is whether the index has any, if known.
+    ///
+    /// The two differ if the mapping has changed since the document was written.
+    pub fn push_ranges(
+        &self,
+        scale: Scale,
+        source: &str,
+        is_indexed: Option<bool>,
+        cells: &mut Vec<u8>,
+    ) -> Option<()> {
+        if is_indexed == Some(false) {
+            return Some(());
+        }
+        let (mut ranges, mut names_in_use) = (Vec::new(), 0);
+        for name in &self.field.source_names {
+            let before = ranges.len();
+            for value in values_of(source, name).into_iter().filter(|value| *value != "null") {
+                let range = Range::read(value, scale, self.field.format.as_deref());
+                ranges.push(range.unwrap_or(Range::UNKNOWN));
+            }
+            names_in_use += usize::from(ranges.len() > before);
+        }
+        if ranges.is_empty() && is_indexed == Some(true) {
+            ranges.push(Range::UNKNOWN);
+        }
+        for mut range in ranges {
+            // Any one `copy_to` may be newer than the document.
+            if names_in_use > 1 {
+                range.sure = Span::NONE;
+            }
+            Cells::push(cells, self.position, &range.to_bytes())?;
+        }
+        Some(())
+    }
+
     /// What a document may have for it. `None` if the server might read the key otherwise, or refuse it.
     pub fn wanted<'k>(&self, part: Part<'k>) -> Option<SmallVec<[Wanted<'k>; 1]>> {
         let mut all = smallvec![];
-        match part {
-            _ if self.form == Form::Unmapped => {}
-            Part::Json(list) => {
-                for element in Json::trusted(list).children() {
-                    let (json, shape) = (element.value.original_text(), element.value.shape());
-                    let text =
-                        if shape == Shape::String { json::unquote(json)? } else { json.into() };
-                    all.push(self.read(text, shape == Shape::Number)?);
+        if self.form != Form::Unmapped {
+            for value in values_of_part(part, self.or_missing && self.op == Op::Literal) {
+                if self.op != Op::Any
+                    || !clause::is_passed_over(&self.field, self.unit, value.part())
+                {
+                    all.push(self.read(value)?);
                 }
             }
-            _ => all.push(self.read(part.text().into(), matches!(part, Part::Number(_)))?),
+            (!all.is_empty()).then_some(())?;
         }
         all.extend(self.or_missing.then_some(Wanted::Missing));
         Some(all)
     }
 
-    fn read<'k>(&self, mut text: Cow<'k, str>, is_number: bool) -> Option<Wanted<'k>> {
+    fn read<'k>(&self, value: KeyValue<'k>) -> Option<Wanted<'k>> {
+        let is_number = matches!(value.part(), Part::Number(_));
+        // The server reads `42.0` as 42.
+        let is_integer =
+            matches!(self.form, Form::Scalar(Scale::Integer(_)) | Form::Range(Scale::Integer(_)));
+        let plain = if is_integer { value.part().plain_number() } else { None };
+        let mut text = plain.map_or(value.text, Cow::Owned);
         let (Form::Scalar(scale) | Form::Range(scale)) = self.form else {
             if self.ignore_case || self.form == (Form::Keyword { is_lower_case: true }) {
                 // Servers differ on the case of other letters.
@@ -167,7 +202,8 @@ impl Condition {
         let formats = self.field.format.as_deref();
         let point = if is_number {
             scale.point(
-                &clause::epoch_millis(text, self.unit, nanos).filter(|_| !text.starts_with('-'))?,
+                &clause::epoch_millis(text, self.unit.unwrap_or(Unit::Ms), nanos)
+                    .filter(|_| !text.starts_with('-'))?,
             )?
         } else if let Some(day) = dates::read_day(text, formats) {
             length = MILLIS_PER_DAY * NANOS_PER_MILLI;
@@ -197,6 +233,7 @@ impl Condition {
         for value in cells.values(self.position) {
             terms.push(Some(match self.form {
                 Form::Scalar(scale) => scale.term(self.range_of(value).sure.first).into(),
+                _ if self.ignore_case && !value.is_ascii() => with_ascii_twins(value).into(),
                 _ => String::from_utf8_lossy(value),
             }));
         }
@@ -226,7 +263,18 @@ impl Condition {
                 return values.map(judge).max().unwrap_or(Verdict::No);
             }
         };
-        if holds { Verdict::Yes } else { Verdict::No }
+        match wanted {
+            _ if holds => Verdict::Yes,
+            Wanted::Text(text) if self.ignore_case => {
+                let is_twin = |value: &[u8]| !value.is_ascii() && with_ascii_twins(value) == *text;
+                if cells.values(self.position).any(is_twin) {
+                    Verdict::OnlyTheServerKnows
+                } else {
+                    Verdict::No
+                }
+            }
+            _ => Verdict::No,
+        }
     }
 
     /// A document can meet the condition only if its extent meets the key's [`Self::reach`].
@@ -254,6 +302,18 @@ impl Condition {
         });
         Range { possible: span, sure: span }
     }
+}
+
+/// Four letters beyond ASCII have one within it as their other case. Whether `ignore_case` takes
+/// them for it depends on the server, and on whether the field is indexed.
+fn with_ascii_twins(text: &[u8]) -> String {
+    let twin = |letter| match letter {
+        '\u{130}' | '\u{131}' => 'i',
+        '\u{17f}' => 's',
+        '\u{212a}' => 'k',
+        other => other,
+    };
+    String::from_utf8_lossy(text).chars().map(twin).collect()
 }
 
 /// Keeps the order of texts, and ties those that begin alike.

@@ -15,6 +15,7 @@ pub enum Class {
     Keyword,
     /// Has the same value in all documents of an index.
     Constant,
+    /// Indexed by its words, so that hits have to be checked where the whole value counts.
     Text,
     /// Indexed by a simplified form of its value, so that hits have to be checked.
     Completion,
@@ -46,6 +47,10 @@ pub struct Field {
     pub constant: Option<String>,
     /// A date's format, if it is not the default.
     pub format: Option<String>,
+    /// The analyzer that documents went through, if searches go through another.
+    pub index_analyzer: Option<String>,
+    /// For a field whose values are read from `_source`, the names that they have there.
+    pub source_names: Vec<String>,
     /// Whether `match` might cut the value into words.
     pub may_analyse_queries: bool,
     /// Other indices of the lookup map it otherwise, and must not fail the search for it.
@@ -62,7 +67,7 @@ impl Field {
 
     /// With `whole`, an analysed field is replaced by its keyword sub-field if it has one.
     pub fn find(mapping: &Mapping, name: &str, whole: bool) -> Option<Self> {
-        let mut definition = mapping.field(name)?;
+        let mut definition = mapping.field(name).filter(|field| !mapping.is_disabled(field))?;
         if whole
             && matches!(class_of(&definition), Class::Text | Class::Completion)
             && let Some(keyword) = mapping.keyword_of(&definition)
@@ -84,6 +89,8 @@ impl Field {
             .ignore_above
             .filter(|_| matches!(definition.type_name(), "keyword" | "wildcard" | "flattened"));
         let ignore_above = parameters["ignore_above"].as_u64().or(index_wide);
+        let is_read_from_source = matches!(class, Class::Text | Class::Completion)
+            || definition.type_name().ends_with("_range");
         Some(Self {
             class,
             type_name: definition.type_name().to_owned(),
@@ -92,6 +99,14 @@ impl Field {
                 .map(|limit| limit as usize),
             constant,
             format: text("format"),
+            index_analyzer: text("search_analyzer")
+                .filter(|_| class == Class::Text)
+                .map(|_| text("analyzer").unwrap_or_else(|| "default".to_owned())),
+            source_names: if is_read_from_source {
+                mapping.source_names(&definition.name)
+            } else {
+                Vec::new()
+            },
             may_analyse_queries: class == Class::Unknown
                 || parameters["split_queries_on_whitespace"] == true,
             is_unmapped_elsewhere: false,
@@ -110,6 +125,8 @@ impl Field {
             ignore_above: None,
             constant: None,
             format: None,
+            index_analyzer: None,
+            source_names: Vec::new(),
             may_analyse_queries: false,
             is_unmapped_elsewhere: true,
             form: Ok(Form::Unmapped),
@@ -169,6 +186,11 @@ impl Field {
 
     pub fn holds_keywords(&self) -> bool {
         matches!(self.class, Class::Keyword | Class::Constant) || self.type_name == "wildcard"
+    }
+
+    pub fn holds_numbers(&self) -> bool {
+        matches!(self.class, Class::Integer(_) | Class::Number)
+            || (self.class == Class::Other && self.type_name.ends_with("_range"))
     }
 
     pub fn describe(&self) -> String {

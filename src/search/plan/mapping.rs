@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value, json};
 
+use super::address::fits;
+
 #[derive(Debug, Default, PartialEq)]
 pub struct Mapping {
     /// By dotted name.
@@ -12,6 +14,8 @@ pub struct Mapping {
     pub source: Value,
     /// Whether documents may have members that the mapping does not list.
     pub ignores_new_fields: bool,
+    /// Whether nothing at all is indexed.
+    is_disabled: bool,
     /// A default for all keywords, which is a setting of the index.
     pub ignore_above: Option<u64>,
     /// Whether `_source` lacks vectors unless a search asks for them.
@@ -33,12 +37,17 @@ impl Mapping {
         let mut mapping = Self {
             source: mappings["_source"].clone(),
             ignores_new_fields: ignores_new_fields(mappings),
+            is_disabled: mappings["enabled"] == false,
             ..Self::default()
         };
         mapping.add_fields("", &[], &mappings["properties"]);
         // A runtime field hides a mapped one of the same name.
         for (name, field) in members(&mappings["runtime"]) {
             mapping.add(name.clone(), &[], json!({"type": field["type"], "runtime": true}));
+            for (inner, field) in members(&field["fields"]) {
+                let parameters = json!({"type": field["type"], "runtime": true});
+                mapping.add(format!("{name}.{inner}"), &[], parameters);
+            }
         }
         mapping.add("_id".into(), &[], json!({"type": "_id"}));
         mapping.add("_index".into(), &[], json!({"type": "_index"}));
@@ -93,6 +102,37 @@ impl Mapping {
         Some(Definition { name: name.to_owned(), ..flattened.clone() })
     }
 
+    /// Whether `enabled: false` keeps the field out of the index, though it is mapped.
+    pub fn is_disabled(&self, field: &Definition) -> bool {
+        let is_indexed_from_source =
+            field.parameters["runtime"] != true && !matches!(&*field.name, "_id" | "_index");
+        let is_disabled = |parent: &Definition| parent.parameters["enabled"] == false;
+        is_indexed_from_source && (self.is_disabled || self.parents(&field.name).any(is_disabled))
+    }
+
+    /// The names in `_source` whose values are indexed in this field: its own, or for a sub-field
+    /// its parent's, and then those that `copy_to` leads here.
+    pub fn source_names(&self, name: &str) -> Vec<String> {
+        let holder =
+            self.parents(name).find(|parent| !matches!(parent.type_name(), "object" | "nested"));
+        let own = holder.map_or(name, |holder| &holder.name);
+        let mut names = vec![own.to_owned()];
+        for other in self.definitions() {
+            if strings(&other.parameters["copy_to"]).any(|target| target == own) {
+                names.push(other.name.clone());
+            }
+        }
+        names
+    }
+
+    /// Whether `_source` surely has all that documents were given under this name.
+    pub fn keeps_in_source(&self, name: &str) -> bool {
+        let mut includes = strings(&self.source["includes"]).peekable();
+        self.source["enabled"] != false
+            && !strings(&self.source["excludes"]).any(|pattern| covers(pattern, name))
+            && (includes.peek().is_none() || includes.any(|pattern| covers(pattern, name)))
+    }
+
     /// The sub-field that holds a text field's whole value, unchanged if there is a choice.
     pub fn keyword_of(&self, text: &Definition) -> Option<Definition> {
         let keywords =
@@ -116,6 +156,17 @@ impl Definition {
     pub fn hides_members(&self) -> bool {
         !matches!(self.type_name(), "object" | "nested") || ignores_new_fields(&self.parameters)
     }
+}
+
+/// Whether a pattern with stars names the field, or an object around it.
+pub fn covers(pattern: &str, name: &str) -> bool {
+    fits(pattern, name) || name.match_indices('.').any(|(at, _)| fits(pattern, &name[..at]))
+}
+
+/// A parameter that is one string or a list of them.
+pub fn strings(parameter: &Value) -> impl Iterator<Item = &str> {
+    let list = parameter.as_array().map_or(std::slice::from_ref(parameter), Vec::as_slice);
+    list.iter().filter_map(Value::as_str)
 }
 
 fn ignores_new_fields(object: &Value) -> bool {

@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 use super::cells::Cells;
 use super::condition::{Condition, Verdict, Wanted};
 use super::form::{Form, Point, Scale};
-use super::{Group, query, stored};
+use super::{Group, query};
 use crate::config::Op;
 use crate::record::json::{self, Json};
 use crate::rules::{Key, Lookup, Source, Term};
@@ -20,6 +20,8 @@ const MAX_PROBES_PER_KEY: usize = 1_000;
 pub struct Matcher {
     pub conditions: Vec<Condition>,
     targets: Vec<String>,
+    /// The names in `_source` that ranges are read from.
+    range_names: Vec<String>,
     /// The positions of the conditions that have terms.
     pub with_terms: Vec<usize>,
     /// The first two ends of a document's extents that the terms leave open.
@@ -44,6 +46,8 @@ pub struct HitValues<'a> {
     pub index: &'a str,
     pub fields: &'a str,
     pub source: &'a str,
+    /// The names of the queries that it matched. `None` for a document that no server gave.
+    pub matched_queries: Option<&'a str>,
 }
 
 impl Matcher {
@@ -68,10 +72,10 @@ impl Matcher {
         {
             let condition = Condition::new(position, coordinate, field)?;
             let fetched = &lookup.source_fields;
-            if matches!(condition.form, Form::Range(_))
-                && !(fetched.is_empty() || fetched.contains(&field.target))
+            if !fetched.is_empty()
+                && let Some(name) = field.source_names.iter().find(|name| !fetched.contains(name))
             {
-                return Err(format!("`source_fields` does not name the range `{}`", field.target));
+                return Err(format!("`source_fields` does not name the range `{name}`"));
             }
             with_terms.extend(condition.has_terms().then_some(position));
             if !condition.is_decided_by_terms() {
@@ -86,7 +90,9 @@ impl Matcher {
         }
         ends.truncate(2);
         let targets = group.fields.iter().map(|field| field.target.clone()).collect();
-        Ok(Self { conditions, targets, with_terms, ends })
+        let range_names =
+            group.fields.iter().flat_map(|field| field.source_names.clone()).collect();
+        Ok(Self { conditions, targets, range_names, with_terms, ends })
     }
 
     /// Whether a document matches every key that shares a term with it.
@@ -101,13 +107,14 @@ impl Matcher {
 
     /// Makes a search give what [`Self::read_cells`] reads.
     pub fn ask_for_cells(&self, body: &mut Value) {
-        let (mut doc_values, mut ranges) = (Vec::new(), Vec::new());
+        let (mut doc_values, mut exists) = (Vec::new(), Vec::new());
         for (condition, target) in self.conditions.iter().zip(&self.targets) {
             let mut field = query::object("field", json!(target));
             match condition.form {
                 Form::Id | Form::Index | Form::Unmapped => continue,
                 Form::Range(_) => {
-                    ranges.push(json!(target));
+                    let named = json!({"exists": {"field": target, "_name": exists_name(target)}});
+                    exists.push(json!({"constant_score": {"filter": named, "boost": 0}}));
                     continue;
                 }
                 Form::Scalar(Scale::Date { .. }) => field["format"] = json!("epoch_millis"),
@@ -116,8 +123,17 @@ impl Matcher {
             doc_values.extend((!doc_values.contains(&field)).then_some(field));
         }
         body["docvalue_fields"] = doc_values.into();
-        if !ranges.is_empty() && body["_source"] == false {
-            body["_source"] = ranges.into();
+        if !exists.is_empty() {
+            // It matches every document, and only reports on each.
+            let report = json!({"bool": {"filter": {"match_all": {}}, "should": exists}});
+            if let Some(must) = body["query"]["bool"]["must"].as_array_mut()
+                && !must.contains(&report)
+            {
+                must.push(report);
+            }
+            if body["_source"] == false {
+                body["_source"] = json!(self.range_names);
+            }
         }
     }
 
@@ -128,12 +144,10 @@ impl Matcher {
             match condition.form {
                 Form::Id => condition.push_cell(hit.id, cells)?,
                 Form::Index => condition.push_cell(hit.index, cells)?,
-                Form::Range(_) => {
-                    for range in stored::values_of(hit.source, target) {
-                        if range != "null" {
-                            condition.push_cell(range, cells)?;
-                        }
-                    }
+                Form::Range(scale) => {
+                    let name = json::quote(&exists_name(target));
+                    let is_indexed = hit.matched_queries.map(|names| names.contains(&name));
+                    condition.push_ranges(scale, hit.source, is_indexed, cells)?;
                 }
                 _ => {
                     let is_own =
@@ -202,6 +216,11 @@ impl Matcher {
             None => 0,
         })
     }
+}
+
+/// The name of the query that tells whether the index has a value of this field for a hit.
+fn exists_name(field: &str) -> String {
+    format!("inlay.exists.{field}")
 }
 
 /// Replaces each of `all` with one copy for each choice.

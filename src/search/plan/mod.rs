@@ -4,12 +4,12 @@ mod address;
 mod catalog;
 mod cells;
 mod clause;
-pub mod completion;
 mod condition;
 mod dates;
 mod field;
 mod form;
 mod geo;
+mod key_values;
 mod mapping;
 mod matcher;
 mod metadata;
@@ -20,6 +20,7 @@ mod span;
 mod stored;
 mod types;
 mod warnings;
+pub mod whole_values;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -99,6 +100,12 @@ impl Plan {
             }
         }
         let groups = group(lookup, indices);
+        for (position, coordinate) in lookup.coordinates.iter().enumerate() {
+            let objection = |group| whole_values::objection(lookup, indices, group, position);
+            if let Some(message) = groups.iter().find_map(objection) {
+                note(coordinate.config_key.clone(), message);
+            }
+        }
         let lacks_source = |name: &&String| indices.open[*name].source["enabled"] == false;
         if lookup.needs_source()
             && let Some(name) = groups.iter().flat_map(|group| &group.indices).find(lacks_source)
@@ -147,7 +154,8 @@ impl Plan {
 
     /// Whether the server compares some field only roughly, so that hits have to be checked.
     pub fn checks_hits(&self) -> bool {
-        self.lookup.query.is_none() && self.fields().any(|field| field.class == Class::Completion)
+        let mut groups = self.groups.iter();
+        groups.any(|group| whole_values::checked_fields(&self.lookup, group).next().is_some())
     }
 
     /// Whether `index` may come to stand for other indices than it does now.
@@ -181,7 +189,7 @@ fn field_for(mapping: &Mapping, coordinate: &Coordinate) -> Option<Field> {
     Field::find(
         mapping,
         &coordinate.field,
-        coordinate.op != Op::Text && coordinate.place_in_query.is_none(),
+        !matches!(coordinate.op, Op::Words | Op::Text) && coordinate.place_in_query.is_none(),
     )
 }
 
@@ -243,14 +251,14 @@ fn group(lookup: &Lookup, indices: &Indices) -> Vec<Group> {
 }
 
 fn source(lookup: &Lookup, indices: &Indices, groups: &[Group]) -> Option<Value> {
-    let checks_hits =
-        groups.iter().flat_map(|group| &group.fields).any(|field| field.class == Class::Completion);
-    if !lookup.needs_source() && !checks_hits {
+    let checked = groups.iter().flat_map(|group| whole_values::checked_fields(lookup, group));
+    let checked_names = BTreeSet::from_iter(checked.flat_map(|field| &field.source_names));
+    if !lookup.needs_source() && checked_names.is_empty() {
         return Some(json!(false));
     }
     let mut includes = lookup.source_fields.clone();
-    if checks_hits && !includes.is_empty() {
-        includes.extend(lookup.coordinates.iter().map(|coordinate| coordinate.field.clone()));
+    if !includes.is_empty() {
+        includes.extend(checked_names.into_iter().cloned());
     }
     if indices
         .open

@@ -3,9 +3,12 @@
 use serde_json::{Value, json};
 
 use super::{Class, Field, Group, Plan, clause, geo};
-use crate::config::{Hits, Op};
+use crate::config::Op;
 use crate::record::Rejection;
 use crate::rules::{Coordinate, Key, KeyBuf, Lookup, Part, Source};
+
+/// Where hits are checked, most keys are settled by so many.
+const FIRST_CANDIDATES: usize = 10;
 
 /// A coordinate's clause, before any `nested` wrappers.
 struct Condition<'a> {
@@ -14,12 +17,29 @@ struct Condition<'a> {
     clause: Value,
 }
 
-/// Asks the groups that can hold the key, except those at the positions in `left_out`.
-/// If there is none, the key is at fault.
-pub fn for_key(plan: &Plan, key: Key<'_>, left_out: &[usize]) -> Result<Value, Rejection> {
+/// What earlier searches for a key have shown about how to ask for it.
+#[derive(Clone, Default, PartialEq)]
+pub struct Adjustments {
+    /// The positions of the groups whose field cannot hold the key. These are not asked.
+    pub refusing_groups: Vec<usize>,
+    /// Whether the server is to pass over the values of a list that it cannot read.
+    pub is_lenient: bool,
+    /// How many hits to ask for, if more than the lookup needs.
+    pub candidates: usize,
+}
+
+impl Adjustments {
+    pub fn for_one_group(plan: &Plan, group: usize) -> Self {
+        let others = (0..plan.groups.len()).filter(|other| *other != group);
+        Self { refusing_groups: others.collect(), ..Self::default() }
+    }
+}
+
+/// Asks the groups that can hold the key. If there is none, the key is at fault.
+pub fn for_key(plan: &Plan, key: Key<'_>, adjustments: &Adjustments) -> Result<Value, Rejection> {
     let every_coordinate = Vec::from_iter(0..plan.lookup.coordinates.len());
-    let clauses = clauses_by_group(plan, key, &every_coordinate, left_out)?;
-    let mut body = frame(plan, page_size(plan), across_groups(plan, clauses));
+    let clauses = clauses_by_group(plan, key, &every_coordinate, adjustments)?;
+    let mut body = frame(plan, page_size(plan, adjustments), across_groups(plan, clauses));
     sort_by_distance(plan, key, &mut body)?;
     Ok(body)
 }
@@ -42,9 +62,9 @@ fn sort_by_distance(plan: &Plan, key: Key<'_>, body: &mut Value) -> Result<(), R
 }
 
 /// How many hits the search for one key asks for.
-pub fn page_size(plan: &Plan) -> usize {
-    let wanted = plan.lookup.hits.page_size();
-    if plan.checks_hits() { wanted.max(Hits::All.page_size()) } else { wanted }
+pub fn page_size(plan: &Plan, adjustments: &Adjustments) -> usize {
+    let least = if plan.checks_hits() { FIRST_CANDIDATES } else { 0 };
+    plan.lookup.hits.page_size().max(least).max(adjustments.candidates)
 }
 
 /// Finds out whether any document matches just these coordinates of a key, whatever the filter.
@@ -52,8 +72,9 @@ pub fn for_coordinates(
     plan: &Plan,
     key: Key<'_>,
     coordinates: &[usize],
+    adjustments: &Adjustments,
 ) -> Result<Value, Rejection> {
-    let must = across_groups(plan, clauses_by_group(plan, key, coordinates, &[])?);
+    let must = across_groups(plan, clauses_by_group(plan, key, coordinates, adjustments)?);
     Ok(json!({"size": 1, "_source": false, "query": {"bool": {"must": must}}}))
 }
 
@@ -64,7 +85,7 @@ pub fn probe(plan: &Plan) -> Result<Value, Rejection> {
     let mut by_group = Vec::new();
     for group in &plan.groups {
         let key = harmless_key(lookup, group);
-        by_group.push((group, clauses(lookup, group, key.as_key(), &every_coordinate)?));
+        by_group.push((group, clauses(lookup, group, key.as_key(), &every_coordinate, false)?));
     }
     let mut body = frame(plan, 1, across_groups(plan, by_group));
     if let Some(group) = plan.groups.first() {
@@ -151,14 +172,15 @@ fn clauses_by_group<'p>(
     plan: &'p Plan,
     key: Key<'_>,
     coordinates: &[usize],
-    left_out: &[usize],
+    adjustments: &Adjustments,
 ) -> Result<Vec<(&'p Group, Vec<Value>)>, Rejection> {
     let (mut by_group, mut first_rejection) = (Vec::new(), None);
-    for position in
-        plan.groups_at(plan.address(key)).filter(|position| !left_out.contains(position))
+    for position in plan
+        .groups_at(plan.address(key))
+        .filter(|position| !adjustments.refusing_groups.contains(position))
     {
         let group = &plan.groups[position];
-        match clauses(&plan.lookup, group, key, coordinates) {
+        match clauses(&plan.lookup, group, key, coordinates, adjustments.is_lenient) {
             Ok(clauses) => by_group.push((group, clauses)),
             Err(rejection) => first_rejection = first_rejection.or(Some(rejection)),
         }
@@ -175,6 +197,7 @@ pub fn clauses(
     group: &Group,
     key: Key<'_>,
     coordinates: &[usize],
+    is_lenient: bool,
 ) -> Result<Vec<Value>, Rejection> {
     if let Some(query) = &lookup.query {
         return Ok(vec![filled_in(query, lookup, group, key)?]);
@@ -185,8 +208,8 @@ pub fn clauses(
             continue;
         }
         let (coordinate, field) = (&lookup.coordinates[position], &group.fields[position]);
-        let mut clause =
-            clause::build(coordinate, field, part).map_err(|error| coordinate.path.blame(error))?;
+        let mut clause = clause::build(coordinate, field, part, is_lenient)
+            .map_err(|error| coordinate.path.blame(error))?;
         if coordinate.or_missing {
             clause = either_or_none(clause, json!({"exists": {"field": coordinate.field}}));
         }

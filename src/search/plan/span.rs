@@ -78,9 +78,21 @@ fn read_network(text: &str) -> Option<Span> {
 
 fn read_bounds(bounds: &Json<'_>, scale: Scale, formats: Option<&str>) -> Option<Range> {
     let mut range = Range { possible: Span::ALL, sure: Span::ALL };
+    let mut sides = Vec::new();
     for bound in bounds.children() {
+        // Of two bounds on one side, the server may take the value of one and the kind of the other.
+        let is_lower = bound.plain_name().starts_with('g');
+        (!sides.contains(&is_lower)).then(|| sides.push(is_lower))?;
         let text = match bound.value.shape() {
-            Shape::Null => continue,
+            Shape::Null => {
+                // Some servers take null for the type's first or last value, which these leave out.
+                match &*bound.plain_name() {
+                    "gt" => range.sure.first = ends_of(scale).first + 1,
+                    "lt" => range.sure.last = ends_of(scale).last - 1,
+                    _ => {}
+                }
+                continue;
+            }
             Shape::String => json::unquote(bound.value.original_text())?,
             _ => bound.value.original_text().into(),
         };
@@ -96,6 +108,19 @@ fn read_bounds(bounds: &Json<'_>, scale: Scale, formats: Option<&str>) -> Option
         }
     }
     Some(range)
+}
+
+/// The first and the last value of a type.
+fn ends_of(scale: Scale) -> Span {
+    let infinite = |text| scale.point(text).unwrap_or_default();
+    match scale {
+        Scale::Integer(bits) => {
+            let half = 1 << (bits - 1);
+            Span { first: ZERO - half, last: ZERO + half - 1 }
+        }
+        Scale::Float | Scale::Double => Span { first: infinite("-inf"), last: infinite("inf") },
+        Scale::Boolean | Scale::Date { .. } | Scale::Ip => Span::ALL,
+    }
 }
 
 /// Some servers index `gt` and `lte` as the end of the day or second that they name, so a bound is a span.

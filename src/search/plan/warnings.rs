@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use regex::Regex;
 use serde_json::Value;
 
+use super::mapping::{covers, strings};
 use super::{Class, Field, Group, Indices, Mapping};
 use crate::config::{Op, Problem};
 use crate::rules::{Coordinate, Lookup};
@@ -82,15 +82,9 @@ fn about_unfit_index(indices: &Indices, coordinate: &Coordinate) -> Option<Strin
 
 fn about_field(coordinate: &Coordinate, field: &Field) -> Option<String> {
     let name = &coordinate.field;
-    if field.class == Class::Text && coordinate.op != Op::Text {
-        let consequence = match coordinate.op {
-            Op::Literal | Op::Any => {
-                "it is matched by its words and `AB-200` will find `AB-200-XL`"
-            }
-            _ => "each of its words is compared alone",
-        };
+    if field.class == Class::Text && coordinate.op == Op::Wildcard {
         return Some(format!(
-            "`{name}` is a text field with no keyword sub-field, so {consequence}; to match whole values, add a keyword sub-field and fill it at once with `_update_by_query`, since until then every key misses"
+            "`{name}` is a text field with no keyword sub-field, so a pattern has to fit one of its words; to match whole values, add a keyword sub-field and fill it at once with `_update_by_query`, since until then every key misses"
         ));
     }
     if field.class == Class::Unknown {
@@ -159,9 +153,7 @@ fn about_source_left_out(lookup: &Lookup, indices: &Indices, name: &str) -> Opti
         ));
     }
     for (index, mapping) in &indices.open {
-        let patterns = |list: &str| {
-            mapping.source[list].as_array().into_iter().flatten().filter_map(Value::as_str)
-        };
+        let patterns = |list: &str| strings(&mapping.source[list]);
         let cause = if patterns("excludes").any(|pattern| covers(pattern, name)) {
             "excludes"
         } else if !is_included(name, patterns("includes")) {
@@ -184,12 +176,6 @@ fn is_included<'a>(name: &str, patterns: impl Iterator<Item = &'a str>) -> bool 
         || patterns.any(|pattern| {
             covers(pattern, name) || pattern.starts_with(&inside) || pattern.starts_with("*.")
         })
-}
-
-/// Whether a pattern with stars names the field, or an object around it.
-fn covers(pattern: &str, name: &str) -> bool {
-    let pattern = regex::escape(pattern).replace(r"\*", ".*");
-    Regex::new(&format!(r"^{pattern}(\..*)?$")).is_ok_and(|pattern| pattern.is_match(name))
 }
 
 fn about_filter_field(

@@ -1,0 +1,54 @@
+//! Tells whether searches that find documents still work. A probe finds none, so it cannot.
+
+use std::collections::VecDeque;
+
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+
+use super::client::{Client, Search};
+use crate::rules::{Key, KeyBuf};
+use crate::search::failure::Failure;
+use crate::search::plan::query::{self, Adjustments};
+use crate::search::plan::{Field, Plan};
+
+/// Several, since the documents of one may be deleted.
+const CAPACITY: usize = 4;
+
+/// The latest keys that had a hit.
+#[derive(Default)]
+pub struct ControlKeys(Mutex<VecDeque<KeyBuf>>);
+
+impl ControlKeys {
+    pub fn remember<'k>(&self, hits: impl Iterator<Item = Key<'k>>) {
+        let mut keys = self.0.lock();
+        for key in hits.filter(|key| key.bytes().len() <= Field::MAX_TERM_SIZE).take(CAPACITY) {
+            keys.retain(|known| known.as_key() != key);
+            keys.truncate(CAPACITY - 1);
+            keys.push_front(key.into());
+        }
+    }
+
+    pub fn forget(&self, key: Key<'_>) {
+        self.0.lock().retain(|known| known.as_key() != key);
+    }
+
+    /// Asks for them again, each alone. False if there are none.
+    pub async fn still_hit(&self, client: &Client, plan: &Plan) -> bool {
+        let keys = self.0.lock().clone();
+        let searches = Vec::from_iter(keys.iter().map(|key| hits(client, plan, key.as_key())));
+        let (mut hit, mut failed) = (0, 0);
+        for result in join_all(searches).await {
+            match result {
+                Ok(is_hit) => hit += usize::from(is_hit),
+                Err(_) => failed += 1,
+            }
+        }
+        hit > failed
+    }
+}
+
+async fn hits(client: &Client, plan: &Plan, key: Key<'_>) -> Result<bool, Failure> {
+    let Ok(body) = query::for_key(plan, key, &Adjustments::default()) else { return Ok(false) };
+    let search = Search::new(plan, plan.address(key), &body);
+    client.search(search, |item| Ok(!item.into_page(plan)?.hits().is_empty())).await
+}

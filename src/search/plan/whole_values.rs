@@ -1,0 +1,111 @@
+//! Text and completion fields are not indexed by their whole values. A search on one finds
+//! candidates, and each is then checked against its `_source`.
+
+use std::borrow::Cow;
+
+use super::key_values::values_of_part;
+use super::{Class, Field, Group, Indices, values_of};
+use crate::config::Op;
+use crate::record::json::{self, Shape};
+use crate::rules::{Coordinate, Key, Lookup};
+
+/// Whether the server may find documents for this coordinate that do not have its value.
+pub fn needs_check(coordinate: &Coordinate, field: &Field) -> bool {
+    matches!(field.class, Class::Text | Class::Completion)
+        && matches!(coordinate.op, Op::Literal | Op::Any)
+        && coordinate.place_in_query.is_none()
+}
+
+/// The fields of the group that [`has_key`] reads.
+pub fn checked_fields<'g>(lookup: &'g Lookup, group: &'g Group) -> impl Iterator<Item = &'g Field> {
+    let pairs = lookup.coordinates.iter().zip(&group.fields);
+    pairs.filter(|(coordinate, field)| needs_check(coordinate, field)).map(|(_, field)| field)
+}
+
+/// Why the coordinate at this position would give wrong answers in the group, for lack of whole values.
+pub fn objection(
+    lookup: &Lookup,
+    indices: &Indices,
+    group: &Group,
+    position: usize,
+) -> Option<String> {
+    let (coordinate, field) = (&lookup.coordinates[position], &group.fields[position]);
+    let (name, index) = (&coordinate.field, group.indices.first()?);
+    let is_comparison = matches!(coordinate.op, Op::Lt | Op::Lte | Op::Gt | Op::Gte);
+    if field.class == Class::Text && is_comparison {
+        return Some(format!(
+            "`{name}` is only text in `{index}`, so `op: {}` would compare each of its words alone; map it as a keyword, a number or a date",
+            coordinate.op.name()
+        ));
+    }
+    if !needs_check(coordinate, field) {
+        return None;
+    }
+    let fix = "give it a keyword sub-field, or use `op: words` to match by its words";
+    for index in &group.indices {
+        let is_lost = |name: &&String| !indices.open[index].keeps_in_source(name);
+        if let Some(lost) = field.source_names.iter().find(is_lost) {
+            return Some(format!(
+                "`{name}` is not indexed whole, and the `_source` of `{index}` lacks `{lost}` to check hits against; {fix}"
+            ));
+        }
+    }
+    let path = field.nested.first()?;
+    let neighbours = group.fields.iter().filter(|other| other.nested.first() == Some(path));
+    (neighbours.count() > 1).then(|| {
+        format!(
+            "`{name}` is not indexed whole in `{index}`, so a hit cannot show that one element of `{path}` meets all coordinates; {fix}"
+        )
+    })
+}
+
+/// Whether a candidate has the key's value in each field that needs a check.
+pub fn has_key(lookup: &Lookup, group: &Group, key: Key<'_>, source: &str) -> bool {
+    for ((coordinate, field), part) in lookup.coordinates.iter().zip(&group.fields).zip(key.parts())
+    {
+        if !needs_check(coordinate, field) {
+            continue;
+        }
+        let (stored, wanted) =
+            (stored_texts(field, source), values_of_part(part, coordinate.or_missing));
+        let is_wanted =
+            |text: &Cow<'_, str>| wanted.iter().any(|value| is_equal(field, text, &value.text));
+        let passes =
+            if stored.is_empty() { coordinate.or_missing } else { stored.iter().any(is_wanted) };
+        if !passes {
+            return false;
+        }
+    }
+    true
+}
+
+fn is_equal(field: &Field, stored: &str, wanted: &str) -> bool {
+    // One letter for one, as Lucene does it.
+    let lower = |letter: char| letter.to_lowercase().next();
+    match field.class {
+        Class::Text => stored.chars().map(lower).eq(wanted.chars().map(lower)),
+        _ => stored == wanted,
+    }
+}
+
+fn stored_texts<'s>(field: &Field, source: &'s str) -> Vec<Cow<'s, str>> {
+    let mut texts = Vec::new();
+    for value in field.source_names.iter().flat_map(|name| values_of(source, name)) {
+        match Shape::of(value) {
+            // A completion field also takes objects with a weight.
+            Shape::Object => {
+                texts.extend(values_of(value, "input").into_iter().filter_map(text_of))
+            }
+            _ => texts.extend(text_of(value)),
+        }
+    }
+    texts
+}
+
+fn text_of(value: &str) -> Option<Cow<'_, str>> {
+    match Shape::of(value) {
+        Shape::String => json::unquote(value),
+        Shape::Number | Shape::Boolean => Some(value.into()),
+        _ => None,
+    }
+}
