@@ -82,6 +82,9 @@ pub fn row_of(plan: &Plan, group: usize, index: &str, document: &Document<'_>) -
         if matches!(field.form, Ok(Form::Keyword { .. } | Form::Scalar(_))) {
             fields[&field.target] = doc_values(mapping, field, source)?.into();
         }
+        if matches!(field.form, Ok(Form::Range(_))) && has_dotted_bounds(source, &field.target) {
+            return None;
+        }
     }
     let (matcher, mut cells) = (plan.matcher(group), Vec::new());
     let values = HitValues {
@@ -97,6 +100,12 @@ pub fn row_of(plan: &Plan, group: usize, index: &str, document: &Document<'_>) -
     let mut row = Row::new((group as u32, 0), &json::unquote(document.id)?, &rank, Cells(&cells))?;
     row.answer = Some(plan.lookup.copy_from(document).map_or_else(Answer::from, Answer::Hit));
     Some(row)
+}
+
+/// As in `{"span.gte": 1}`, which only some servers take for a range.
+fn has_dotted_bounds(source: &str, range: &str) -> bool {
+    let has = |name: &str| !values_of(source, name).is_empty();
+    !has(range) && ["gt", "gte", "lt", "lte"].iter().any(|bound| has(&format!("{range}.{bound}")))
 }
 
 fn doc_values(mapping: &Mapping, field: &Field, source: &str) -> Option<Vec<String>> {
