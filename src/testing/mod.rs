@@ -40,8 +40,12 @@ impl Job {
         let record = Arc::new(record);
         let answers = Arc::new(Offline { indices: indices.clone(), hits: test.hits.clone() });
         let budget = Budget::new(self.limits.memory());
+        let rules = self.rules.clone();
+        if rules.typing().writes_below_payload() {
+            rules.mapped_types.get_or_init(|| indices.copied_types());
+        }
         let enricher = Enricher::new(
-            &self.rules,
+            &rules,
             answers,
             budget,
             self.limits,

@@ -20,6 +20,7 @@ const FILES: &[(&str, &str)] = &[
     ("faults", include_str!("faults.yaml")),
     ("job", include_str!("job.yaml")),
     ("defaults", include_str!("defaults.yaml")),
+    ("values", include_str!("values.yaml")),
 ];
 const EVERY_MODE: &[Mode] = &[Mode::Folded, Mode::OneByOne, Mode::Cached, Mode::Preloaded];
 /// The other modes ask nothing of a server that these do not.

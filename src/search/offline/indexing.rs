@@ -47,7 +47,7 @@ pub fn mapping_of(index: &GivenIndex, lookup: &Lookup) -> Result<Mapping, String
     if copies_into_others { Err("`mappings` has `copy_to`".into()) } else { Ok(mapping) }
 }
 
-fn dynamic_definition(value: &str) -> Value {
+pub fn dynamic_definition(value: &str) -> Value {
     match Shape::of(value) {
         Shape::String if DATE.is_match(value.trim_matches('"')) => json!({"type": "date"}),
         Shape::String => {

@@ -3,6 +3,7 @@
 //! Whatever only a server can decide is refused, and never guessed.
 
 mod indexing;
+mod types;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
@@ -161,16 +162,19 @@ impl GivenIndices {
         Ok(table)
     }
 
-    fn plan_for(&self, lookup: &Arc<Lookup>) -> Result<Plan, String> {
-        let mut open = BTreeMap::new();
-        for (name, index) in &self.indices {
-            if [name]
+    fn named_by(&self, lookup: &Lookup) -> impl Iterator<Item = (&String, &GivenIndex)> {
+        self.indices.iter().filter(|(name, index)| {
+            [*name]
                 .into_iter()
                 .chain(&index.aliases)
                 .any(|name| names_directly(&lookup.index, name))
-            {
-                open.insert(name.clone(), Arc::new(indexing::mapping_of(index, lookup)?));
-            }
+        })
+    }
+
+    fn plan_for(&self, lookup: &Arc<Lookup>) -> Result<Plan, String> {
+        let mut open = BTreeMap::new();
+        for (name, index) in self.named_by(lookup) {
+            open.insert(name.clone(), Arc::new(indexing::mapping_of(index, lookup)?));
         }
         if open.is_empty() && !lookup.allow_unmapped {
             return Err(format!("`indices` has nothing that `{}` names", lookup.index));

@@ -37,6 +37,7 @@ pub use mapping::Mapping;
 pub use matcher::{HitValues, Limits, Matcher, Probe};
 pub use metadata::Metadata;
 pub use stored::{doc_value, values_of};
+pub use types::value_type;
 
 use crate::config::{Op, Problem};
 use crate::rules::{Coordinate, Lookup, Source};
