@@ -105,7 +105,7 @@ pub struct CopyEntry {
     /// `merge` joins objects at every depth, and `append` adds to an array.
     #[serde(default)]
     pub mode: Mode,
-    /// The type of a new Avro or Protobuf field: `string`, `long`, `double`, `boolean`, `timestamp`, `decimal(P,S)`, `json` or `array<…>`.
+    /// The type of a new field, or of the value in a JSON record: `string`, `long`, `double`, `boolean`, `timestamp`, `decimal(P,S)`, `json` or `array<…>`.
     pub r#type: Option<String>,
     /// The number of a new Protobuf field. Without it, one follows from the name.
     pub number: Option<Count>,
