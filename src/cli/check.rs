@@ -101,7 +101,8 @@ fn check_servers(
     let mut registry = None;
     if findings.is_sound() && parts.registry.is_some() && parts.kafka.is_some() {
         findings.checked.push("schemas");
-        registry = findings.note("schema_registry", check_schemas(parts, &inputs)).flatten();
+        let checked = check_schemas(parts, &inputs, &mut findings.problems.warnings);
+        registry = findings.note("schema_registry", checked).flatten();
     }
     if arguments.sample.is_some() && !findings.is_sound() {
         let message = "no record was tried; mend the errors first";
@@ -118,7 +119,11 @@ fn check_servers(
     Ok(())
 }
 
-fn check_schemas(parts: &mut SoundParts, inputs: &[String]) -> anyhow::Result<Option<Registry>> {
+fn check_schemas(
+    parts: &mut SoundParts,
+    inputs: &[String],
+    warnings: &mut Vec<Problem>,
+) -> anyhow::Result<Option<Registry>> {
     let (Some(registry), Some(searcher), Some(kafka)) =
         (parts.registry.take(), &parts.searcher, &parts.kafka)
     else {
@@ -132,12 +137,17 @@ fn check_schemas(parts: &mut SoundParts, inputs: &[String]) -> anyhow::Result<Op
         parts.limits,
         Purpose::Command,
     ))?;
-    runtime.block_on(registry.check_latest())?;
+    let mut found = runtime.block_on(registry.check_versions())?;
     let mut reader = Reader::connect(kafka, runtime.handle())?;
     for topic in inputs {
         let sample =
             Sample::of_topics(&mut reader, std::slice::from_ref(topic), RECORDS_TO_DECODE)?;
-        runtime.block_on(registry.check_records(topic, &sample.records))?;
+        found.extend(runtime.block_on(registry.check_records(topic, &sample.records))?);
+    }
+    for warning in found {
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
     }
     Ok(Some(registry))
 }

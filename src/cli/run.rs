@@ -11,6 +11,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use super::setup::{Setup, no_kafka};
 use super::summary::Summary;
 use crate::kafka;
+use crate::registry::MappingWatcher;
 use crate::search::Purpose;
 use crate::telemetry::{self, Health};
 
@@ -44,7 +45,8 @@ async fn work(mut setup: Setup, exit_at_end: bool) -> anyhow::Result<()> {
         let Some(registry) = registry else { return anyhow::Ok(None) };
         let registry = registry
             .build(&setup.rules, &setup.searcher, &settings, setup.limits, Purpose::Worker)
-            .await?;
+            .await?
+            .following(MappingWatcher::start(&setup.rules, &setup.searcher).await?);
         registry.start().await?;
         Ok(Some(registry))
     };

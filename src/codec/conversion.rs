@@ -1,8 +1,10 @@
 //! A record's way from its bytes to a view, and from what the job made of that to bytes.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::changes::Changes;
+use super::compare::differences;
 use super::derive::{Derived, Refusal, derive};
 use super::document::{Document, Format};
 use super::effort::{Bounds, Effort};
@@ -14,6 +16,7 @@ use super::reading::Reading;
 use super::schema::{Schema, Type, TypeId};
 use super::select::{may_overlap, select};
 use super::tail::{AddedField, added_fields};
+use super::widen::{Widened, widen};
 use super::writing::Writing;
 use super::{avro, json_schema, protobuf, wire};
 use crate::record::json::{Json, Shape};
@@ -34,6 +37,8 @@ pub struct OutputSchema {
     root: TypeId,
     indexes: Indexes,
     derived: Option<Derived>,
+    /// If the subject takes only a wider schema, which `document` and `indexes` are then of.
+    widened: Option<Widened>,
 }
 
 pub struct Encoder {
@@ -43,6 +48,7 @@ pub struct Encoder {
     targets: Vec<Target>,
     /// `None` unless the job's tail can follow a record's own bytes.
     added: Option<Vec<AddedField>>,
+    misfits: AtomicU64,
 }
 
 struct Target {
@@ -143,6 +149,7 @@ impl Decoder {
             root: self.root,
             indexes,
             derived: Some(derived),
+            widened: None,
         })
     }
 
@@ -154,6 +161,7 @@ impl Decoder {
             root: self.root,
             indexes: self.indexes.clone(),
             derived: None,
+            widened: None,
         }
     }
 
@@ -174,6 +182,10 @@ impl Decoder {
         .then_some(same)
     }
 
+    pub fn document(&self) -> &Arc<Document> {
+        &self.parsed.document
+    }
+
     pub fn record_name(&self) -> Option<&str> {
         self.parsed.record_name(self.root)
     }
@@ -192,6 +204,35 @@ impl OutputSchema {
         self.derived.as_ref().map_or(&[], |derived| &derived.undeclared)
     }
 
+    pub fn undeclared_by_widening(&self) -> &[String] {
+        self.widened.as_ref().map_or(&[], |widened| &widened.undeclared)
+    }
+
+    /// None if the job gives a field another type, since a union of both would serve no reader.
+    pub fn widenings(&self, registered: &[Arc<Parsed>]) -> Vec<Widened> {
+        if self.derived.as_ref().is_some_and(|derived| derived.retypes_field) {
+            return Vec::new();
+        }
+        let name = self.schema.record(self.root).map_or("", |record| &record.name);
+        widen(&self.document, name, registered)
+    }
+
+    pub fn into_widened(self, widened: Widened) -> Self {
+        let (document, indexes) = (widened.document.clone(), widened.indexes.clone());
+        Self { document, indexes, widened: Some(widened), ..self }
+    }
+
+    /// Completes "beside `registered` it ".
+    pub fn differences(&self, registered: &Parsed) -> String {
+        let root = registered.root(&self.indexes).or(registered.root(&registered.first_indexes()));
+        root.map(|root| differences(&self.schema, self.root, &registered.schema, root))
+            .unwrap_or_default()
+    }
+
+    fn rewrite(&self) -> Option<&avro::Rewrite> {
+        self.widened.as_ref()?.rewrite.as_ref()
+    }
+
     pub fn into_encoder(self, id: u32, changes: &Changes) -> Encoder {
         let mut targets = Vec::new();
         for write in &changes.writes {
@@ -202,12 +243,14 @@ impl OutputSchema {
             targets.push(Target { types: types.collect(), appends: write.appends, may_be_removed });
         }
         let added = match (&self.derived, &changes.tail) {
+            _ if self.rewrite().is_some() => None,
             (Some(derived), Some(tail)) if self.document.format != Format::JsonSchema => {
                 added_fields(&self.schema, self.root, derived, tail)
             }
             _ => None,
         };
-        Encoder { prefix: frame::prefix(id, &self.indexes), output: self, targets, added }
+        let prefix = frame::prefix(id, &self.indexes);
+        Encoder { prefix, output: self, targets, added, misfits: AtomicU64::new(0) }
     }
 }
 
@@ -225,8 +268,23 @@ impl Encoder {
         let mut writing =
             self.writing(view, record.size(bounds.max_size) + original.len(), bounds, out);
         writing.out.extend(&self.prefix);
-        let written = self.write(&mut writing, record, self.output.root, original);
-        written.and_then(|()| writing.step()).map_err(|flaw| flaw.into_rejection(""))
+        let mut written = self.write(&mut writing, record, self.output.root, original);
+        if let (Ok(()), Some(rewrite)) = (&written, self.output.rewrite()) {
+            let narrow = writing.out.split_off(writing.start + self.prefix.len());
+            (writing.schema, writing.derived, writing.view) = (&rewrite.to, None, "");
+            written = rewrite.write(&mut writing, &narrow);
+        }
+        written.and_then(|()| writing.step()).map_err(|flaw| self.rejection(flaw, ""))
+    }
+
+    /// How many values have not fitted their fields.
+    pub fn misfits(&self) -> u64 {
+        self.misfits.load(Ordering::Relaxed)
+    }
+
+    fn rejection(&self, flaw: Flaw, base: &str) -> Rejection {
+        self.misfits.fetch_add(flaw.is_misfit().into(), Ordering::Relaxed);
+        flaw.into_rejection(base)
     }
 
     pub fn format(&self) -> Format {
@@ -297,7 +355,7 @@ impl Encoder {
                 Err(found) => flaw = Some(found),
             }
         }
-        let rejection = flaw.map(|flaw| flaw.into_rejection(&target.to_string()));
+        let rejection = flaw.map(|flaw| self.rejection(flaw, &target.to_string()));
         rejection.filter(|rejection| rejection.kind == Kind::WrongType).map_or(Ok(()), Err)
     }
 

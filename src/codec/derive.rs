@@ -24,6 +24,8 @@ pub struct Refusal {
 pub struct Derived {
     pub input: Arc<Schema>,
     pub undeclared: Vec<Undeclared>,
+    /// Whether the job asks for another type than the output's subject has for one of its fields.
+    pub retypes_field: bool,
     /// By type: whether its values' bytes differ between the two.
     is_changed: Vec<bool>,
     /// For each type that a record can have, which of its fields nothing touches.
@@ -58,6 +60,7 @@ pub fn derive(
         remove(format, &mut additions.schema, root, moves);
     }
     let undeclared = additions.undeclared(&changes.removals);
+    let retypes_field = additions.retypes_field;
     let output = additions.finish()?;
     let is_changed = changed_types(input, &output);
     let mut hidden = BTreeMap::new();
@@ -72,7 +75,7 @@ pub fn derive(
         };
         hidden.insert(ty, before.fields().iter().map(is_hidden).collect());
     }
-    Ok((output, Derived { input: input.clone(), undeclared, is_changed, hidden }))
+    Ok((output, Derived { input: input.clone(), undeclared, retypes_field, is_changed, hidden }))
 }
 
 fn add_target<'a>(additions: &mut Additions<'a>, write: &'a Write) {

@@ -6,6 +6,7 @@
 
 mod avro;
 mod changes;
+mod compare;
 mod connect;
 mod conversion;
 mod derive;
@@ -26,6 +27,7 @@ mod tail;
 #[cfg(test)]
 mod tests;
 mod typing;
+mod widen;
 mod wire;
 mod writing;
 
@@ -34,6 +36,6 @@ pub use conversion::{Decoder, Encoder, OutputSchema};
 pub use document::{Document, Format, Reference};
 pub use effort::Bounds;
 pub use frame::{Frame, Indexes, KEY_HEADER, SchemaId, VALUE_HEADER};
-pub use json_schema::new_types::{OpenObjects, Undeclared};
+pub use json_schema::new_types::OpenObjects;
 pub use parsed::Parsed;
 pub use typing::{ConnectSchema, Destination, Typing, is_connect_envelope};

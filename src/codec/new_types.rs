@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::changes::Write;
+use super::compare::kinds;
 use super::derive::Refusal;
 use super::document::Format;
 use super::json_schema::new_types::{self as json_schema, OpenObjects, Undeclared, property_name};
@@ -27,6 +28,7 @@ pub struct Additions<'a> {
     open_objects: OpenObjects,
     /// The members that an open object takes without a field.
     undeclared: Vec<(&'a Write, String)>,
+    pub retypes_field: bool,
 }
 
 struct Added<'a> {
@@ -34,6 +36,8 @@ struct Added<'a> {
     /// The user's choice for it.
     number: Option<u32>,
     has_type: bool,
+    /// Why the type that the subject has for it cannot hold its values.
+    misfit: Option<String>,
 }
 
 /// Where a new type goes.
@@ -63,6 +67,7 @@ impl<'a> Additions<'a> {
             unknown_members: None,
             open_objects,
             undeclared: Vec::new(),
+            retypes_field: false,
         }
     }
 
@@ -193,6 +198,22 @@ impl<'a> Additions<'a> {
             None => self.add_type(value, &place),
         };
         let ty = found.unwrap_or_else(|| self.schema.add(Type::Any));
+        let mut misfit = None;
+        if let Some((registered, field)) = earlier {
+            let (before, now) = (kinds(registered, field.ty), kinds(&self.schema, ty));
+            let is_object = [&before, &now].iter().any(|kinds| kinds.concat().contains("object"));
+            self.retypes_field |= before != now
+                && before.len() == 1
+                && (write.is_declared || (is_object && !matches!(value, ValueType::Like(_))));
+            misfit = value_type_of(registered, field.ty)
+                .filter(|kept| !write.is_declared && !follows_input(value) && !holds(kept, value))
+                .map(|kept| {
+                    let (kept, value) = (type_name(&kept), type_name(value));
+                    format!(
+                        "the output's subject has `{name}` as {kept}, and its source is now {value}; write it under a new name, or add `type: {kept}` if the values still fit that"
+                    )
+                });
+        }
         let field = Field {
             number: earlier.map_or(0, |(_, field)| field.number),
             ..Field::new(name, self.nullable(ty), None, Presence::Optional)
@@ -203,8 +224,12 @@ impl<'a> Additions<'a> {
                 fields.push(field);
             });
         }
-        let added =
-            Added { write, number: write.number.filter(|_| is_target), has_type: found.is_some() };
+        let added = Added {
+            write,
+            number: write.number.filter(|_| is_target),
+            has_type: found.is_some(),
+            misfit,
+        };
         self.added.insert((record, name.to_owned()), added);
         ty
     }
@@ -308,6 +333,9 @@ impl<'a> Additions<'a> {
                 );
                 return Err(refusal(added.write, message));
             }
+            if let Some(message) = &added.misfit {
+                return Err(refusal(added.write, message.clone()));
+            }
             if !added.has_type {
                 let message = format!(
                     "the new field `{name}` needs a type, and none follows from the mapping or the input's schema; use the long form, and add one such as `type: string`"
@@ -410,6 +438,37 @@ fn follows_input(value: &ValueType) -> bool {
     match value {
         ValueType::Array(element) => follows_input(element),
         other => matches!(other, ValueType::Like(_) | ValueType::Object(_) | ValueType::Json),
+    }
+}
+
+/// Whether a field of the type `kept` is fit for the values of a source of this type.
+fn holds(kept: &ValueType, source: &ValueType) -> bool {
+    use ValueType::{Array, Decimal, Double, Long, String, Timestamp, Unknown};
+    match (kept, source) {
+        (_, Unknown) => true,
+        (Array(kept), Array(source)) => holds(kept, source),
+        // A mapping does not say whether a field holds an array.
+        (Array(kept), single) => holds(kept, single),
+        (_, Array(_)) => false,
+        (String, _)
+        | (Double | Decimal { .. }, Long | Double | Decimal { .. })
+        | (Long, Decimal { scale: 0, .. })
+        | (Timestamp, Long) => true,
+        _ => kept == source,
+    }
+}
+
+/// As the setting `type` spells it.
+fn type_name(value: &ValueType) -> String {
+    match value {
+        ValueType::Array(element) => format!("array<{}>", type_name(element)),
+        ValueType::Decimal { precision, scale } => format!("decimal({precision},{scale})"),
+        ValueType::String => "string".into(),
+        ValueType::Long => "long".into(),
+        ValueType::Double => "double".into(),
+        ValueType::Boolean => "boolean".into(),
+        ValueType::Timestamp => "timestamp".into(),
+        _ => "json".into(),
     }
 }
 

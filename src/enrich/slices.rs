@@ -30,6 +30,21 @@ pub async fn enrich(
     progress: &Progress,
     chunks: &Chunks,
 ) -> anyhow::Result<()> {
+    let mut start = 0;
+    while start < batch.records() {
+        start = enrich_from(start, enricher, batch, progress, chunks).await?;
+    }
+    Ok(())
+}
+
+/// Gives the position of the first record that is left. One is if the output's schema has to gain a field.
+async fn enrich_from(
+    start: usize,
+    enricher: &Enricher,
+    batch: &impl Batch,
+    progress: &Progress,
+    chunks: &Chunks,
+) -> anyhow::Result<usize> {
     let target_size = enricher.limits.memory() / SLICES_PER_BUDGET;
     let mut framings = None;
     if let Some(registry) = &enricher.registry {
@@ -45,11 +60,13 @@ pub async fn enrich(
         progress,
         chunks,
         target_size,
-        start: 0,
+        start,
         records: 0,
+        misfits: framings.as_ref().map_or(0, Framings::misfits),
+        is_outdated: false,
     };
     let (mut most_records, mut room_wanted) = (usize::MAX, target_size);
-    while slice.start < batch.records() {
+    while slice.start < batch.records() && !slice.is_outdated {
         match slice.enrich(most_records).await {
             Ok(()) => {
                 slice.start += slice.records;
@@ -73,7 +90,7 @@ pub async fn enrich(
             Err(Halt::Stop(error)) => return Err(error),
         }
     }
-    Ok(())
+    Ok(slice.start)
 }
 
 struct Slice<'a, B> {
@@ -88,6 +105,10 @@ struct Slice<'a, B> {
     start: usize,
     /// How many it held when it was last tried.
     records: usize,
+    /// How many of the framings' misfits are known not to come from a change of a mapping.
+    misfits: u64,
+    /// Whether its records have to be enriched again, under a newer schema.
+    is_outdated: bool,
 }
 
 impl<'a, B: Batch> Slice<'a, B> {
@@ -204,19 +225,33 @@ impl<'a, B: Batch> Slice<'a, B> {
         str::from_utf8(input.value.ok().flatten().filter(|_| may_scan)?).ok()
     }
 
+    /// A copied object may not have fitted because its mapping has just gained a member.
+    async fn has_met_new_mapping(&mut self) -> bool {
+        let Some((registry, framings)) = self.enricher.registry.as_ref().zip(self.framings) else {
+            return false;
+        };
+        let known = std::mem::replace(&mut self.misfits, framings.misfits());
+        known != self.misfits && registry.is_outdated(framings).await
+    }
+
     /// Applies the last answers, and writes the records out.
-    async fn write<'r>(&self, drafts: Vec<Draft<'r>>, rounds: &mut Rounds<'r>) {
+    async fn write<'r>(&mut self, drafts: Vec<Draft<'r>>, rounds: &mut Rounds<'r>) {
         let input_size: usize = drafts.iter().map(|draft| draft.size).sum();
         let chunk_size = 2 * input_size + CHUNK_SLACK;
         let mut drafts = drafts.into_iter().enumerate();
         while drafts.len() > 0 {
             let Ok(permit) = self.chunks.reserve().await else { return };
             self.progress.ticket.wait_for_room(chunk_size).await;
+            let written = self.records - drafts.len();
             let mut chunk = Chunk::with_capacity(input_size + input_size / 2, drafts.len());
             while chunk.bytes() < chunk_size
                 && let Some((record, draft)) = drafts.next()
             {
                 rounds.finish(record, draft, &mut chunk);
+            }
+            if self.has_met_new_mapping().await {
+                (self.records, self.is_outdated) = (written, true);
+                return;
             }
             rounds.count_outcomes();
             chunk.charge_to(&self.progress.ticket);

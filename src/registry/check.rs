@@ -1,8 +1,8 @@
 //! Tries the job on the input's schemas, and registers nothing.
 
 use super::client::Failure;
-use super::outputs::value_subject;
-use super::register::reference_subject;
+use super::outputs::{MOST_VERSIONS, value_subject};
+use super::register::{Offer, reference_subject};
 use super::{Registry, Side};
 use crate::codec::{Decoder, Document, Frame, VALUE_HEADER};
 use crate::config::{OutputFormat, Problem};
@@ -18,33 +18,68 @@ impl Registry {
             .inputs_among(subjects.iter().filter_map(|subject| subject.strip_suffix("-value"))))
     }
 
-    /// Fails as a worker would on the latest schema of each input.
-    pub async fn check_latest(&self) -> Result<(), Failure> {
-        self.outputs.fixed_encoder(&self.client).await?;
+    /// Fails as a worker would on any version of each input's schema. Gives the warnings.
+    pub async fn check_versions(&self) -> Result<Vec<Problem>, Failure> {
+        let mut warnings = self.check_latest().await?;
         for topic in self.inputs().await? {
-            if let Some(decoder) = self.latest(&topic).await?.filter(Decoder::is_only_choice) {
-                self.check_output(&topic, &decoder).await?;
+            let subject = value_subject(&topic);
+            let mut numbers = self.client.version_numbers(&subject, MOST_VERSIONS).await?;
+            numbers.pop();
+            for number in numbers {
+                let Some((_, Ok(parsed))) = self.client.version(&subject, Some(number)).await?
+                else {
+                    continue;
+                };
+                let decoder = Decoder::new(&parsed, &parsed.first_indexes()).ok();
+                let Some(decoder) = decoder.filter(Decoder::is_only_choice) else { continue };
+                match self.check_output(&topic, &decoder).await {
+                    Err(Failure::Stop(Problem { key, message })) => {
+                        let message = format!(
+                            "{message} (for version {number} of `{subject}`, which you can delete if no record has it)"
+                        );
+                        return Err(Failure::stop(&key, message));
+                    }
+                    checked => warnings.extend(checked?),
+                }
             }
         }
-        Ok(())
+        Ok(warnings)
     }
 
-    /// As [`Self::check_latest`] before a worker starts, which then waits for a registry that fails.
+    async fn check_latest(&self) -> Result<Vec<Problem>, Failure> {
+        self.outputs.fixed_encoder(&self.client).await?;
+        let mut warnings = Vec::new();
+        for topic in self.inputs().await? {
+            if let Some(decoder) = self.latest(&topic).await?.filter(Decoder::is_only_choice) {
+                warnings.extend(self.check_output(&topic, &decoder).await?);
+            }
+        }
+        Ok(warnings)
+    }
+
+    /// Tries the latest schema of each input before a worker starts, which then waits for a registry that fails.
     pub async fn start(&self) -> anyhow::Result<()> {
         match self.check_latest().await {
-            Ok(()) => {}
+            Ok(warnings) => self.outputs.log(&warnings),
             Err(stop @ Failure::Stop(_)) => return Err(stop.into()),
             Err(failure) => _ = self.warn_of_waiting(failure),
         }
         Ok(())
     }
 
-    /// Fails as a worker would on these records of a topic, unless one is fine. Plain JSON is passed over.
-    pub async fn check_records(&self, topic: &str, records: &[OwnedRecord]) -> Result<(), Failure> {
-        let mut reason = None;
+    /// Fails as a worker would on these records of a topic, unless one is fine. Gives the warnings.
+    pub async fn check_records(
+        &self,
+        topic: &str,
+        records: &[OwnedRecord],
+    ) -> Result<Vec<Problem>, Failure> {
+        let (mut reason, mut has_plain_json) = (None, false);
         for record in records {
             let Some(value) = &record.value else { continue };
-            let Ok(Some(frame)) = Frame::read(value, record.last(VALUE_HEADER)) else { continue };
+            let Ok(Some(frame)) = Frame::read(value, record.last(VALUE_HEADER)) else {
+                has_plain_json |= self.is_plain_json(value);
+                continue;
+            };
             let decoder = match self.client.schema(frame.id, &value_subject(topic)).await? {
                 Some(Ok(parsed)) => parsed
                     .split(&frame)
@@ -62,7 +97,7 @@ impl Registry {
                 Err(found) => reason = Some(found),
             }
         }
-        let Some(reason) = reason else { return Ok(()) };
+        let Some(reason) = reason.filter(|_| !has_plain_json) else { return Ok(Vec::new()) };
         let message = format!(
             "the newest records of `{topic}` do not decode with {}: {reason}; is this the registry that the producers use?",
             self.client.url()
@@ -84,7 +119,11 @@ impl Registry {
                 )
             };
             let decoder = self.latest(&topic).await?.ok_or_else(missing)?;
-            let (output, subjects) = self.outputs.derive(&self.client, &topic, &decoder).await?;
+            let mut choice =
+                self.outputs.choice(&self.client, &topic, &decoder, &self.outputs.changes).await?;
+            // It is printed so that it can be registered.
+            choice.offer = Offer::Ask;
+            let (output, subjects) = (choice.choose_or_derive().await?, choice.subjects);
             for (name, document) in output.document.with_references("") {
                 let is_derived = |holder: &Document| {
                     holder
@@ -119,18 +158,12 @@ impl Registry {
         Ok(Decoder::new(&parsed, &parsed.first_indexes()).ok())
     }
 
-    async fn check_output(&self, topic: &str, decoder: &Decoder) -> Result<(), Failure> {
+    async fn check_output(&self, topic: &str, decoder: &Decoder) -> Result<Vec<Problem>, Failure> {
         if !matches!(self.outputs.format, OutputFormat::Same) {
-            return Ok(());
+            return Ok(Vec::new());
         }
-        let (output, subjects) = self.outputs.derive(&self.client, topic, decoder).await?;
-        for subject in subjects {
-            if self.outputs.may_register {
-                self.client.check_compatibility(&subject, &output.document).await?;
-            } else {
-                self.client.id_under(&subject, &output.document, false).await?;
-            }
-        }
-        Ok(())
+        let choice =
+            self.outputs.choice(&self.client, topic, decoder, &self.outputs.changes).await?;
+        Ok(choice.choose().await?.warnings(&choice.subjects[0]))
     }
 }

@@ -241,6 +241,13 @@ impl Failure {
         )
     }
 
+    pub fn data_rules(subject: &str) -> Self {
+        let message = format!(
+            "the output's subject `{subject}` has data rules, such as encryption, which inlay does not apply, so readers would take clear text for protected; write to a subject without rules"
+        );
+        Self::stop(SECTION, message)
+    }
+
     pub fn stop(key: &str, message: impl std::fmt::Display) -> Self {
         Self::Stop(Problem::new(key, message))
     }

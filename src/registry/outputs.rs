@@ -3,11 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use quick_cache::sync::Cache;
 use tokio::sync::OnceCell;
 
+use super::choice::Choice;
 use super::client::{Client, Failure};
-use crate::codec::{Changes, Decoder, Encoder, OutputSchema, SchemaId};
-use crate::config::{OutputFormat, SubjectNaming, TopicNames, is_topic_name};
+use super::register::Offer;
+use crate::codec::{Changes, Decoder, Encoder, SchemaId};
+use crate::config::{OutputFormat, Problem, SubjectNaming, TopicNames, is_topic_name};
 
 /// How many of a subject's latest versions are looked at.
 pub const MOST_VERSIONS: usize = 100;
@@ -19,7 +22,10 @@ pub struct Outputs {
     /// Whether records are encoded only to see that they can be, so that nothing is registered.
     pub is_dry_run: bool,
     pub topics: TopicNames,
-    pub changes: Changes,
+    /// As the mappings were at start.
+    pub changes: Arc<Changes>,
+    /// The warnings that were given.
+    pub logged: Cache<String, ()>,
     /// Under `output.format: {subject, version}`.
     pub fixed: OnceCell<Arc<Encoder>>,
 }
@@ -58,73 +64,47 @@ impl Outputs {
         topic: &str,
         id: SchemaId,
         decoder: &Decoder,
+        changes: &Changes,
     ) -> Result<Option<Arc<Encoder>>, Failure> {
         if !matches!(self.format, OutputFormat::Same) {
             return self.fixed_encoder(client).await;
         }
+        let mut choice = self.choice(client, topic, decoder, changes).await?;
         if self.is_dry_run {
-            let (output, _) = self.derive(client, topic, decoder).await?;
-            return Ok(Some(output.into_encoder(0, &self.changes).into()));
+            return Ok(Some(choice.choose_or_derive().await?.into_encoder(0, changes).into()));
         }
         if self.may_register {
-            self.register_older_versions(client, topic, id, decoder).await?;
+            choice.offer = Offer::Register;
+            register_older_versions(&choice, topic, id).await?;
         }
-        let (output, id) = self.register(client, topic, decoder).await?;
-        Ok(Some(output.into_encoder(id, &self.changes).into()))
+        let chosen = choice.choose().await?;
+        self.log(&chosen.warnings(&choice.subjects[0]));
+        Ok(Some(chosen.output.into_encoder(chosen.id, changes).into()))
     }
 
-    /// With the subject of each topic that it may be written to.
-    pub async fn derive(
+    /// One that registers nothing.
+    pub async fn choice<'a>(
         &self,
-        client: &Client,
+        client: &'a Client,
         topic: &str,
-        decoder: &Decoder,
-    ) -> Result<(OutputSchema, Vec<String>), Failure> {
+        decoder: &'a Decoder,
+        changes: &'a Changes,
+    ) -> Result<Choice<'a>, Failure> {
         let subjects = self.subjects(topic, decoder)?;
-        let latest = client.version(&subjects[0], None).await?.and_then(|(_, usable)| usable.ok());
-        let output = decoder.derive(&self.changes, latest.as_deref());
-        Ok((output.map_err(|refusal| Failure::stop(&refusal.key, refusal.message))?, subjects))
+        let is_input_subject = self.naming == SubjectNaming::Record
+            && self.may_register
+            && client.holds(&subjects[0], decoder.document()).await?;
+        let offer = if self.may_register { Offer::Ask } else { Offer::Find };
+        Ok(Choice { client, decoder, changes, subjects, offer, may_widen: true, is_input_subject })
     }
 
-    async fn register(
-        &self,
-        client: &Client,
-        topic: &str,
-        decoder: &Decoder,
-    ) -> Result<(OutputSchema, u32), Failure> {
-        let (output, subjects) = self.derive(client, topic, decoder).await?;
-        let id = client.id_under(&subjects[0], &output.document, self.may_register).await?;
-        for subject in &subjects[1..] {
-            // An id stands for a schema's content, so the first serves for all.
-            client.id_under(subject, &output.document, self.may_register).await?;
-        }
-        Ok((output, id))
-    }
-
-    /// Another partition may yet bring an older version, which a subject would refuse after a newer one.
-    async fn register_older_versions(
-        &self,
-        client: &Client,
-        topic: &str,
-        id: SchemaId,
-        decoder: &Decoder,
-    ) -> Result<(), Failure> {
-        let subject = value_subject(topic);
-        let versions = client.versions(&subject, MOST_VERSIONS).await?;
-        let own = versions.iter().position(|(_, ids)| ids.contains(&id)).unwrap_or(0);
-        for (number, _) in &versions[..own] {
-            let Some((_, Ok(parsed))) = client.version(&subject, Some(*number)).await? else {
-                continue;
-            };
-            let Some(older) = decoder.same_record_in(&parsed) else { continue };
-            // One that cannot be registered stops the worker only if a record has it.
-            if let Err(failure @ (Failure::Passing(_) | Failure::Setup(_))) =
-                self.register(client, topic, &older).await
-            {
-                return Err(failure);
+    pub fn log(&self, warnings: &[Problem]) {
+        for warning in warnings {
+            if self.logged.get(&warning.message).is_none() {
+                self.logged.insert(warning.message.clone(), ());
+                warning.log_as_warning();
             }
         }
-        Ok(())
     }
 
     /// That of `kafka.output` comes first.
@@ -151,4 +131,28 @@ impl Outputs {
         }
         Ok(subjects)
     }
+}
+
+/// Another partition may yet bring an older version, which after a newer one would need widening.
+async fn register_older_versions(
+    choice: &Choice<'_>,
+    topic: &str,
+    id: SchemaId,
+) -> Result<(), Failure> {
+    let (client, subject) = (choice.client, value_subject(topic));
+    let versions = client.versions(&subject, MOST_VERSIONS).await?;
+    let own = versions.iter().position(|version| version.ids.contains(&id)).unwrap_or(0);
+    for version in &versions[..own] {
+        let Some((_, Ok(parsed))) = client.version(&subject, Some(version.number)).await? else {
+            continue;
+        };
+        let Some(older) = choice.decoder.same_record_in(&parsed) else { continue };
+        let subjects = choice.subjects.clone();
+        // One that is refused matters only if a record has it.
+        match (Choice { decoder: &older, subjects, may_widen: false, ..*choice }).choose().await {
+            Ok(_) | Err(Failure::Stop(_)) => {}
+            Err(failure) => return Err(failure),
+        }
+    }
+    Ok(())
 }

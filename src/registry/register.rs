@@ -8,54 +8,100 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use super::client::{Answer, Client, Failure};
-use super::schemas::id_in;
+use super::schemas::{has_data_rules, id_in};
 use crate::codec::Document;
 use crate::http::escaped;
 
-const KEY: &str = "schema_registry.register";
 /// Apicurio refuses one of two workers that register at once, with the status of an incompatible schema.
 const PAUSES_AFTER_REFUSALS: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(1)];
 
+/// How far a schema is taken.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Offer {
+    /// Only one that is registered already counts.
+    Find,
+    /// The subject says whether it would take it.
+    Ask,
+    Register,
+}
+
+pub enum Verdict<T = u32> {
+    Taken(T),
+    /// Names the subject.
+    Refused(String),
+}
+
 impl Client {
-    pub async fn id_under(
+    /// Gives the id if all the subjects take it, which under [`Offer::Ask`] is 0.
+    pub async fn offer(
         &self,
-        subject: &str,
+        subjects: &[String],
         document: &Document,
-        may_register: bool,
-    ) -> Result<u32, Failure> {
-        let body = self.body(subject, document, may_register).await?;
-        id_in(&self.find_or_register(subject, &body, may_register).await?)
+        offer: Offer,
+    ) -> Result<Verdict, Failure> {
+        // All are asked first, so that none gains a version which another refuses.
+        for subject in subjects.iter().filter(|_| offer != Offer::Find) {
+            match self.objection(subject, document).await {
+                Ok(Some(reason)) => return Ok(Verdict::Refused(reason)),
+                // Asking may need a right that registering does not.
+                Err(Failure::Setup(_)) if offer == Offer::Register => {}
+                other => _ = other?,
+            }
+        }
+        let mut first_id = None;
+        for subject in subjects.iter().filter(|_| offer != Offer::Ask) {
+            let may_register = offer == Offer::Register;
+            let verdict = match self.body(subject, document, may_register).await? {
+                Verdict::Taken(body) => self.find_or_register(subject, &body, may_register).await?,
+                refused => refused,
+            };
+            match verdict {
+                // An id stands for a schema's content, so the first serves for all.
+                Verdict::Taken(reply) => _ = first_id.get_or_insert(id_in(&reply)?),
+                Verdict::Refused(reason) => return Ok(Verdict::Refused(reason)),
+            }
+        }
+        Ok(Verdict::Taken(first_id.unwrap_or(0)))
     }
 
-    /// Fails as registering it would, and registers nothing.
-    pub async fn check_compatibility(
+    pub async fn holds(&self, subject: &str, document: &Document) -> Result<bool, Failure> {
+        let verdict = self.offer(&[subject.to_owned()], document, Offer::Find).await?;
+        Ok(matches!(verdict, Verdict::Taken(_)))
+    }
+
+    /// Why the subject would refuse it. Registers nothing.
+    async fn objection(
         &self,
         subject: &str,
         document: &Document,
-    ) -> Result<(), Failure> {
-        let body = match self.body(subject, document, false).await {
-            // It cannot be asked about until its derived references are registered.
-            Err(Failure::Stop(_)) => return Ok(()),
-            body => body?,
+    ) -> Result<Option<String>, Failure> {
+        // It cannot be asked about until its derived references are registered.
+        let Verdict::Taken(body) = self.body(subject, document, false).await? else {
+            return Ok(None);
         };
         if self.find(subject, &body).await?.is_some() {
-            return Ok(());
+            return Ok(None);
         }
-        let path = format!("compatibility/subjects/{}/versions/latest", escaped(subject));
-        match self.ask(&path, Some(&body)).await? {
+        // Only the first judges as a transitive subject would, and not every registry has it.
+        let path = format!("compatibility/subjects/{}/versions", escaped(subject));
+        let answer = match self.ask(&path, Some(&body)).await {
+            Ok(found @ Answer::Found(_)) => found,
+            _ => self.ask(&format!("{path}/latest"), Some(&body)).await?,
+        };
+        Ok(match answer {
             Answer::Found(reply) if reply["is_compatible"] == false => {
-                Err(refused(subject, "it is incompatible with the latest version"))
+                Some(refusal(subject, "it is incompatible"))
             }
-            Answer::Refused(reason) => Err(refused(subject, &reason)),
-            Answer::Found(_) | Answer::NotFound => Ok(()),
-        }
+            Answer::Refused(reason) => Some(refusal(subject, &reason)),
+            Answer::Found(_) | Answer::NotFound => None,
+        })
     }
 
     async fn find(&self, subject: &str, body: &Value) -> Result<Option<Value>, Failure> {
-        Ok(match self.ask(&format!("subjects/{}", escaped(subject)), Some(body)).await? {
-            Answer::Found(reply) => Some(reply),
-            Answer::NotFound | Answer::Refused(_) => None,
-        })
+        match self.ask(&format!("subjects/{}", escaped(subject)), Some(body)).await? {
+            Answer::Found(reply) => without_data_rules(subject, reply).map(Some),
+            Answer::NotFound | Answer::Refused(_) => Ok(None),
+        }
     }
 
     /// Looks first, which needs no right to write and no compatibility with later versions.
@@ -64,27 +110,32 @@ impl Client {
         subject: &str,
         body: &Value,
         may_register: bool,
-    ) -> Result<Value, Failure> {
+    ) -> Result<Verdict<Value>, Failure> {
         let mut pauses = PAUSES_AFTER_REFUSALS.into_iter();
         loop {
             if let Some(found) = self.find(subject, body).await? {
-                return Ok(found);
+                return Ok(Verdict::Taken(found));
             }
             if !may_register {
-                let message = format!(
-                    "is `false`, and the subject `{subject}` lacks the derived schema; register what `inlay schema --output` prints"
-                );
-                return Err(Failure::stop(KEY, message));
+                return Ok(Verdict::Refused(format!(
+                    "the subject `{subject}` lacks the derived schema"
+                )));
             }
-            let reason = match self
-                .ask(&format!("subjects/{}/versions", escaped(subject)), Some(body))
-                .await?
-            {
-                Answer::Found(reply) => return Ok(reply),
+            let path = format!("subjects/{}/versions", escaped(subject));
+            let reason = match self.ask(&path, Some(body)).await? {
+                Answer::Found(reply) => {
+                    return without_data_rules(subject, reply).map(Verdict::Taken);
+                }
                 Answer::Refused(reason) => reason,
-                Answer::NotFound => "it lacks a schema that this one refers to".into(),
+                Answer::NotFound => {
+                    "it lacks a schema that this one refers to, or this user may not write to it"
+                        .into()
+                }
             };
-            sleep(pauses.next().ok_or_else(|| refused(subject, &reason))?).await;
+            let Some(pause) = pauses.next() else {
+                return Ok(Verdict::Refused(refusal(subject, &reason)));
+            };
+            sleep(pause).await;
         }
     }
 
@@ -94,7 +145,7 @@ impl Client {
         subject: &'a str,
         document: &'a Document,
         may_register: bool,
-    ) -> BoxFuture<'a, Result<Value, Failure>> {
+    ) -> BoxFuture<'a, Result<Verdict<Value>, Failure>> {
         async move {
             let mut references = Vec::new();
             for reference in &document.references {
@@ -102,8 +153,14 @@ impl Client {
                     Some(registered) => registered,
                     None => {
                         let own_subject = reference_subject(subject, &reference.name);
-                        let body = self.body(subject, &reference.document, may_register).await?;
-                        self.find_or_register(&own_subject, &body, may_register).await?;
+                        let body = match self.body(subject, &reference.document, may_register).await? {
+                            Verdict::Taken(body) => body,
+                            refused => return Ok(refused),
+                        };
+                        let verdict = self.find_or_register(&own_subject, &body, may_register).await?;
+                        if let Verdict::Refused(_) = verdict {
+                            return Ok(verdict);
+                        }
                         // Registering tells only the id.
                         let found = self.find(&own_subject, &body).await?;
                         (own_subject, found.and_then(|found| found["version"].as_i64()).ok_or_else(Failure::garbled)?)
@@ -111,7 +168,8 @@ impl Client {
                 };
                 references.push(json!({"name": reference.name, "subject": subject, "version": version}));
             }
-            Ok(json!({"schema": document.text, "schemaType": document.format.name(), "references": references}))
+            let body = json!({"schema": document.text, "schemaType": document.format.name(), "references": references});
+            Ok(Verdict::Taken(body))
         }
         .boxed()
     }
@@ -124,9 +182,14 @@ pub fn reference_subject(subject: &str, reference: &str) -> String {
     )
 }
 
-fn refused(subject: &str, reason: &str) -> Failure {
-    let message = format!(
-        "the subject `{subject}` does not take the derived schema: {reason}; compare its latest version with what `inlay schema --output` prints, and change the job, the subject's compatibility or the output topic"
-    );
-    Failure::stop("schema_registry", message)
+/// The registry's configuration can give rules to a schema that was sent without any.
+fn without_data_rules(subject: &str, reply: Value) -> Result<Value, Failure> {
+    if has_data_rules(&reply["ruleSet"]) { Err(Failure::data_rules(subject)) } else { Ok(reply) }
+}
+
+/// Registries quote whole schemas after their first words.
+fn refusal(subject: &str, reason: &str) -> String {
+    let words = reason.split(['{', '[']).next().unwrap_or_default().trim_end();
+    let words = words.trim_end_matches(", details:");
+    format!("the subject `{subject}` does not take the derived schema: {words}")
 }

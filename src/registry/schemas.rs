@@ -13,6 +13,8 @@ use crate::http::escaped;
 /// Of one schema together with its references.
 const MAX_TEXT_SIZE: usize = 2 << 20;
 const MAX_REFERENCES: usize = 100;
+pub const HAS_DATA_RULES: &str =
+    "it has data rules, such as encryption or transforms, which inlay does not apply";
 
 /// A schema that the registry has, or why inlay cannot use it.
 pub type Usable = Result<Arc<Parsed>, String>;
@@ -23,7 +25,17 @@ struct Stored {
     schema: String,
     schema_type: Option<String>,
     references: Option<Vec<StoredReference>>,
-    rule_set: Option<Value>,
+    #[serde(default)]
+    rule_set: Value,
+    subject: Option<String>,
+    #[serde(skip)]
+    is_deleted: bool,
+}
+
+pub struct Version {
+    pub number: i64,
+    /// All that it goes by.
+    pub ids: Vec<SchemaId>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -31,6 +43,21 @@ struct StoredReference {
     name: String,
     subject: String,
     version: i64,
+}
+
+impl Stored {
+    /// A reference's subject lies in the context of the schema that has it, unless it names another.
+    fn read(reply: Value) -> Result<Self, Failure> {
+        let mut stored: Self = read(reply)?;
+        if let Some((context, _)) = stored.subject.as_deref().and_then(split_context) {
+            for reference in stored.references.iter_mut().flatten() {
+                if split_context(&reference.subject).is_none() {
+                    reference.subject = format!(":.{context}:{}", reference.subject);
+                }
+            }
+        }
+        Ok(stored)
+    }
 }
 
 impl Client {
@@ -65,30 +92,35 @@ impl Client {
         Ok(Some((id, self.resolve(stored).await?.unwrap_or(incomplete))))
     }
 
-    /// Each version's number and the ids that it goes by, from the oldest of the latest `most`.
-    pub async fn versions(
-        &self,
-        subject: &str,
-        most: usize,
-    ) -> Result<Vec<(i64, Vec<SchemaId>)>, Failure> {
+    /// The latest `most`, from the oldest of those.
+    pub async fn version_numbers(&self, subject: &str, most: usize) -> Result<Vec<i64>, Failure> {
         let listed = self.get(&format!("subjects/{}/versions", escaped(subject))).await?;
         let mut numbers: Vec<i64> = listed.map_or(Ok(Vec::new()), read)?;
         numbers.sort_unstable();
+        Ok(numbers.split_off(numbers.len().saturating_sub(most)))
+    }
+
+    /// As [`Self::version_numbers`], with their ids.
+    pub async fn versions(&self, subject: &str, most: usize) -> Result<Vec<Version>, Failure> {
         let mut versions = Vec::new();
-        for &number in &numbers[numbers.len().saturating_sub(most)..] {
+        for number in self.version_numbers(subject, most).await? {
             let Some(stored) = self.stored_version(subject, Some(number)).await? else { continue };
-            let guid =
-                stored["guid"].as_str().and_then(|guid| guid.parse().ok()).map(SchemaId::Guid);
-            versions.push((
-                number,
-                [SchemaId::Number(id_in(&stored)?)].into_iter().chain(guid).collect(),
-            ));
+            let mut ids = vec![SchemaId::Number(id_in(&stored)?)];
+            ids.extend(
+                stored["guid"].as_str().and_then(|guid| guid.parse().ok()).map(SchemaId::Guid),
+            );
+            versions.push(Version { number, ids });
         }
         Ok(versions)
     }
 
+    /// Without their contexts.
     pub async fn subjects(&self) -> Result<Vec<String>, Failure> {
-        read(self.get("subjects").await?.unwrap_or_default())
+        let listed: Vec<String> = read(self.get("subjects").await?.unwrap_or_default())?;
+        let plain = listed
+            .iter()
+            .map(|subject| split_context(subject).map_or(&**subject, |(_, rest)| rest));
+        Ok(plain.map(str::to_owned).collect())
     }
 
     async fn stored_version(
@@ -98,6 +130,17 @@ impl Client {
     ) -> Result<Option<Value>, Failure> {
         let version = version.map_or("latest".to_owned(), |number| number.to_string());
         self.get(&format!("subjects/{}/versions/{version}", escaped(subject))).await
+    }
+
+    /// A soft-deleted version still serves the records that were written with it.
+    async fn referenced(&self, subject: &str, version: i64) -> Result<Option<Stored>, Failure> {
+        let number = Some(version).filter(|version| *version > 0);
+        if let Some(reply) = self.stored_version(subject, number).await? {
+            return Stored::read(reply).map(Some);
+        }
+        let path = format!("subjects/{}/versions/{version}?deleted=true", escaped(subject));
+        let Some(reply) = self.get(&path).await? else { return Ok(None) };
+        Ok(Some(Stored { is_deleted: true, ..Stored::read(reply)? }))
     }
 
     async fn get(&self, path: &str) -> Result<Option<Value>, Failure> {
@@ -110,7 +153,7 @@ impl Client {
 
     /// `None` if a reference is missing, which like the schema itself may be only for a moment.
     async fn resolve(&self, stored: Value) -> Result<Option<Usable>, Failure> {
-        let root: Stored = read(stored)?;
+        let root = Stored::read(stored)?;
         let (mut size, mut left) = (root.schema.len(), root.references.clone().unwrap_or_default());
         let mut fetched = HashMap::new();
         while let Some(StoredReference { name, subject, version }) = left.pop() {
@@ -120,12 +163,7 @@ impl Client {
             if fetched.len() == MAX_REFERENCES {
                 return Ok(Some(Err(format!("it refers to over {MAX_REFERENCES} others"))));
             }
-            let Some(stored) =
-                self.stored_version(&subject, Some(version).filter(|version| *version > 0)).await?
-            else {
-                return Ok(None);
-            };
-            let stored: Stored = read(stored)?;
+            let Some(stored) = self.referenced(&subject, version).await? else { return Ok(None) };
             size += stored.schema.len();
             left.extend(stored.references.iter().flatten().cloned());
             fetched.insert(name, stored);
@@ -143,20 +181,10 @@ impl Client {
 fn link(
     stored: Stored,
     fetched: &mut HashMap<String, Stored>,
-    linked: &mut HashMap<String, Arc<Document>>,
+    linked: &mut HashMap<String, Reference>,
 ) -> Result<Arc<Document>, String> {
-    let has_rules = |kind: &str| {
-        stored
-            .rule_set
-            .as_ref()
-            .and_then(|set| set[kind].as_array())
-            .is_some_and(|rules| !rules.is_empty())
-    };
-    if has_rules("domainRules") || has_rules("encodingRules") {
-        return Err(
-            "it has data rules, such as encryption or transforms, which inlay does not apply"
-                .into(),
-        );
+    if has_data_rules(&stored.rule_set) {
+        return Err(HAS_DATA_RULES.into());
     }
     let name = stored.schema_type.as_deref().unwrap_or(Format::Avro.name());
     let format = [Format::Avro, Format::Protobuf, Format::JsonSchema]
@@ -166,13 +194,24 @@ fn link(
     let mut references = Vec::new();
     for StoredReference { name, subject, version } in stored.references.into_iter().flatten() {
         if let Some(inner) = fetched.remove(&name) {
+            // No new schema may refer to a deleted one, so a derived schema gets a copy of that.
+            let registered_as = (!inner.is_deleted).then_some((subject, version));
             let document = link(inner, fetched, linked)?;
-            linked.insert(name.clone(), document);
+            linked.insert(name.clone(), Reference { name: name.clone(), registered_as, document });
         }
-        let document = linked.get(&name).ok_or("its references form a circle")?.clone();
-        references.push(Reference { name, registered_as: Some((subject, version)), document });
+        references.push(linked.get(&name).ok_or("its references form a circle")?.clone());
     }
     Ok(Document { format, text: stored.schema, references }.into())
+}
+
+/// Takes `:.context:subject` apart.
+fn split_context(subject: &str) -> Option<(&str, &str)> {
+    subject.strip_prefix(":.")?.split_once(':')
+}
+
+pub fn has_data_rules(rule_set: &Value) -> bool {
+    let has = |kind: &str| rule_set[kind].as_array().is_some_and(|rules| !rules.is_empty());
+    has("domainRules") || has("encodingRules")
 }
 
 pub fn id_in(reply: &Value) -> Result<u32, Failure> {

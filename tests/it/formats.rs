@@ -13,7 +13,6 @@ fn a_topic_may_mix_versions_and_plain_json_and_older_versions_are_registered_fir
     let job = Framed::new();
     let (old, new) = (job.version(&[("n", json!("int"))]), job.version(&[("n", json!("long"))]));
     let output = subject(&job.pipeline.output);
-    job.registry.set_compatibility(&output, "BACKWARD");
     job.send([new.frame(&json!({"k": "key-1", "n": 1})), br#"{"k":"key-2"}"#.to_vec()]);
     let worker = job.inlay().start();
     worker.wait_until("output", || job.outputs().len() == 2);

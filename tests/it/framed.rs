@@ -27,6 +27,10 @@ impl Framed {
 
     pub fn with(things: Things) -> Self {
         let (pipeline, registry) = (Pipeline::with(things, 1, 1), Registry::from_env());
+        // Confluent's default. Apicurio's is NONE, under which every schema is taken.
+        for topic in [&pipeline.input, &pipeline.output] {
+            registry.set_compatibility(&subject(topic), "BACKWARD");
+        }
         Self {
             dead: pipeline.kafka.create("dead", 1),
             proxy: Proxy::new(&registry.url),

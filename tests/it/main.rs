@@ -18,6 +18,7 @@ mod connect;
 mod dead_letters;
 mod delivery;
 mod differential;
+mod evolution;
 mod exactly_once;
 mod examples;
 mod failover;

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::framed::{Framed, schema_with, subject};
 use crate::support::http::Reply;
 use crate::support::record::Record;
-use crate::support::registry::{API, framed, write_avro};
+use crate::support::registry::{API, Registered, framed, record_of, write_avro};
 use crate::support::server::free_port;
 
 const WAITING: &str = "waiting for the schema registry";
@@ -19,6 +19,12 @@ fn one_record() -> Framed {
     let job = Framed::new();
     job.send([job.version(&[]).frame(&json!({"k": "key-1"}))]);
     job
+}
+
+fn second_version(job: &Framed) -> Registered {
+    let mut schema = schema_with(&[("n", json!("null"))]);
+    schema["fields"][1]["default"] = Value::Null;
+    job.registry.register_avro(&subject(&job.pipeline.input), &schema)
 }
 
 #[test]
@@ -118,12 +124,15 @@ fn a_printed_schema_can_be_registered_by_hand() {
 fn an_incompatible_schema_is_found_by_check_and_stops_a_worker() {
     let job = Framed::new();
     let output = subject(&job.pipeline.output);
-    job.registry.register_avro(&output, &schema_with(&[("n", json!("long"))]));
-    job.registry.set_compatibility(&output, "BACKWARD");
-    let worker = job.inlay().start();
-    job.send([job.version(&[("n", json!("int"))]).frame(&json!({"k": "key-1", "n": 1}))]);
-    worker.finish().exits(2).says("does not take the derived schema");
-    job.inlay().execute(&["check"], "").exits(2).says("does not take the derived schema");
+    job.registry.register_avro(&output, &schema_with(&[("v", json!(["null", "long"]))]));
+    let inlay =
+        job.inlay().set("lookups/0/copy", json!({"from": "$.v", "to": "/v", "type": "string"}));
+    let worker = inlay.start();
+    job.send([job.version(&[]).frame(&json!({"k": "key-1"}))]);
+    for finished in [worker.finish(), inlay.execute(&["check"], "")] {
+        let finished = finished.exits(2).says("does not take the derived schema");
+        finished.says("it has `/v` as string and not as long").never_says("fields");
+    }
     assert_eq!((job.outputs(), job.rejections()), (vec![], vec![]));
 }
 
@@ -131,7 +140,9 @@ fn an_incompatible_schema_is_found_by_check_and_stops_a_worker() {
 fn losing_a_race_to_register_is_no_refusal() {
     let job = one_record();
     job.proxy.intercept(|request, reply| {
-        match (&*request.method, request.path.ends_with("/versions")) {
+        let registers =
+            request.path.starts_with("/subjects") && request.path.ends_with("/versions");
+        match (&*request.method, registers) {
             ("POST", true) => Reply::json(409, json!({"message": "it already exists"})),
             _ => reply,
         }
@@ -209,7 +220,7 @@ fn an_error_is_never_taken_for_a_missing_schema() {
     worker.wait_until("output", || job.outputs().len() == 1);
     let failures = || worker.metric("inlay_registry_requests_total", &[("result", "error")]);
     job.proxy.go_down();
-    job.send([job.version(&[("n", json!("null"))]).frame(&json!({"k": "key-2", "n": null}))]);
+    job.send([second_version(&job).frame(&json!({"k": "key-2"}))]);
     let error =
         |status| Reply::json(status, json!({"error_code": status, "message": "Bad header"}));
     for reply in [error(400), error(409), error(422), Reply::html(404)] {
@@ -242,4 +253,110 @@ fn retry_after_is_obeyed() {
     job.inlay().run_to_end().exits(0);
     let times = times.lock();
     assert!(times[1] - times[0] >= Duration::from_secs(3));
+}
+
+#[test]
+fn an_unknown_id_is_not_waited_for_in_every_batch() {
+    let job = Framed::new();
+    let worker = job.inlay().start();
+    job.send([br#"{"k":"key-1"}"#.to_vec()]);
+    worker.wait_until("output", || job.outputs().len() == 1);
+    let asked =
+        || job.proxy.requests().iter().filter(|request| request.path.contains("/ids/")).count();
+    let mut requests = Vec::new();
+    for count in 1..=2 {
+        let before = asked();
+        job.send([b"\0\x7f\xff\0\x01".to_vec()]);
+        worker.wait_until("a dead letter", || job.rejections().len() == count);
+        requests.push(asked() - before);
+    }
+    worker.stop(SIGTERM).exits(0).never_says(WAITING);
+    assert!(requests[0] == 6 && requests[1] <= 2, "{requests:?}");
+    assert_eq!(job.rejections(), ["unknown_schema"; 2]);
+    job.inlay().execute(&["check"], "").exits(0);
+}
+
+/// As Karapace denies access.
+#[test]
+fn a_denial_that_looks_like_a_missing_schema_is_lag() {
+    let job = one_record();
+    let worker = job.inlay().start();
+    worker.wait_until("output", || job.outputs().len() == 1);
+    job.proxy.intercept(|request, reply| match &*request.path {
+        "/schemas/types" => reply,
+        _ => Reply::json(404, json!({"error_code": 40403, "message": "Schema not found"})),
+    });
+    job.send([second_version(&job).frame(&json!({"k": "key-2"}))]);
+    worker.wait_until("a warning", || worker.log().contains("let this user read"));
+    job.proxy.heal();
+    worker.wait_until("output", || job.outputs().len() == 2);
+    assert_eq!(job.rejections(), [""; 0]);
+}
+
+#[test]
+fn a_read_only_registry_is_lag() {
+    let job = one_record();
+    job.proxy.intercept(|request, reply| match &*request.method {
+        "POST" => {
+            Reply::json(422, json!({"error_code": 42205, "message": "It is in read-only mode"}))
+        }
+        _ => reply,
+    });
+    let worker = job.inlay().start();
+    worker.wait_until("a warning", || worker.log().contains("read-only mode"));
+    job.proxy.heal();
+    worker.wait_until("output", || job.outputs().len() == 1);
+}
+
+#[test]
+fn an_output_subject_with_data_rules_is_refused() {
+    // The subject has them in its latest version, or from the registry's configuration.
+    for has_version in [true, false] {
+        let job = one_record();
+        if has_version {
+            job.registry.register_avro(&subject(&job.pipeline.output), &schema_with(&[]));
+        }
+        job.proxy.intercept(|request, reply| {
+            let mut body: Value = serde_json::from_str(&reply.body).unwrap();
+            if request.path.contains("output") && body.get("id").is_some() {
+                body["ruleSet"] = json!({"domainRules": [{"type": "ENCRYPT"}]});
+            }
+            Reply::json(reply.status, body)
+        });
+        job.inlay().run_to_end().exits(2).says("would take clear text for protected");
+        assert_eq!(job.pipeline.output_count(), 0);
+    }
+}
+
+/// Confluent's registry names the context only in `subject`, and hides a soft-deleted version.
+#[test]
+fn a_reference_is_read_in_its_schema_s_context_even_if_it_was_deleted() {
+    let job = Framed::new();
+    job.proxy.intercept(|request, reply| {
+        let schema = |name, ty: &str| record_of(name, &[("k", json!(ty))]).to_string();
+        match &*percent_encoding::percent_decode_str(&request.path).decode_utf8_lossy() {
+            path if path.starts_with("/schemas/ids/2000000000?subject=") => {
+                let references = json!([{"name": "Row", "subject": "rows", "version": 1}]);
+                let subject = ":.site:events-value";
+                Reply::json(200, json!({"subject": subject, "schema": schema("Event", "Row"), "references": references}))
+            }
+            "/subjects/:.site:rows/versions/1?deleted=true" => Reply::json(200, json!({"schema": schema("Row", "string")})),
+            "/subjects/rows/versions/1" => Reply::json(200, json!({"schema": schema("Row", "bytes")})),
+            _ => reply,
+        }
+    });
+    job.send([framed(2_000_000_000, b"\x0akey-1")]);
+    job.inlay().set("lookups/0/coordinates", "/k/k => k").run_to_end().exits(0);
+    assert_eq!(job.outputs(), [json!({"k": {"k": "key-1"}, "v": 1})]);
+}
+
+#[test]
+fn a_key_from_a_long_serializer_is_never_waited_for() {
+    let job = Framed::new();
+    let keys = [7_i64, 1_709_251_200_000].map(i64::to_be_bytes);
+    job.pipeline.send(keys.map(|key| Record::new("not JSON").with_key(key)));
+    let inlay = job.inlay().set("lookups/0/coordinates", "kafkaKey() => k");
+    inlay.run_to_end().exits(0).never_says(WAITING);
+    assert_eq!(job.rejections().len(), 2);
+    assert!(job.proxy.requests().iter().all(|request| !request.path.contains("/ids/0")));
 }

@@ -35,6 +35,13 @@ impl Registry {
         self.register_as(subject, json!({"schema": text, "schemaType": kind}))
     }
 
+    /// `None` if the subject refuses it.
+    pub fn try_register(&self, subject: &str, kind: &str, text: &str) -> Option<u32> {
+        let body = json!({"schema": text, "schemaType": kind});
+        let reply = self.send(Method::POST, &format!("subjects/{subject}/versions"), body);
+        reply["id"].as_u64().map(|id| id as u32)
+    }
+
     pub fn register_as(&self, subject: &str, body: Value) -> u32 {
         let reply = self.send(Method::POST, &format!("subjects/{subject}/versions"), body);
         reply["id"].as_u64().unwrap_or_else(|| panic!("not registered: {reply}")) as u32

@@ -2,9 +2,13 @@
 
 mod print;
 mod read;
+mod rewrite;
 mod schema;
+mod widen;
 mod write;
 
 pub use read::read;
+pub use rewrite::Rewrite;
 pub use schema::Source;
+pub use widen::widen;
 pub use write::{write, write_added};

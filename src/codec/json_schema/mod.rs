@@ -4,8 +4,10 @@ mod constraints;
 pub mod new_types;
 pub mod print;
 mod schema;
+mod widen;
 mod write;
 
 pub use constraints::{Constraints, Pattern};
 pub use schema::Source;
+pub use widen::widen;
 pub use write::write;

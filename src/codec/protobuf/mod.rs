@@ -6,8 +6,10 @@ mod meta;
 mod print;
 mod read;
 mod schema;
+mod widen;
 mod write;
 
 pub use read::read;
 pub use schema::{ROOT_FILE, Source};
+pub use widen::{Reserved, widen};
 pub use write::{lacks_all, write, write_added};

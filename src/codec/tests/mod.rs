@@ -7,6 +7,7 @@ mod protobuf;
 mod protobuf_random;
 mod scalars;
 mod tail;
+mod widen;
 
 use std::sync::Arc;
 

@@ -23,7 +23,9 @@ pub fn value_type(mappings: &[&Mapping], name: &str) -> ValueType {
     let members: BTreeSet<_> =
         fields.filter_map(|field| field.name.strip_prefix(&prefix)?.split('.').next()).collect();
     if members.is_empty() {
-        return ValueType::Unknown;
+        let is_opaque =
+            mappings.iter().filter_map(|mapping| mapping.get(name)).any(Definition::hides_members);
+        return if is_opaque { ValueType::Json } else { ValueType::Unknown };
     }
     let member = |member: &str| {
         let name = format!("{prefix}{member}");
@@ -34,7 +36,20 @@ pub fn value_type(mappings: &[&Mapping], name: &str) -> ValueType {
         let single = value_type(mappings, &name);
         (member.to_owned(), if is_nested { ValueType::array_of(single) } else { single })
     };
-    ValueType::Object(members.into_iter().map(member).collect())
+    let with_values = members
+        .into_iter()
+        .filter(|member| !is_always_empty(mappings, &format!("{prefix}{member}")));
+    ValueType::Object(with_values.map(member).collect())
+}
+
+/// Whether it is an object that would have mapped a member, had any document given it one.
+fn is_always_empty(mappings: &[&Mapping], name: &str) -> bool {
+    let prefix = format!("{name}.");
+    let mut definitions = mappings.iter().flat_map(|mapping| mapping.definitions());
+    !definitions.any(|field| {
+        (field.name == name || field.name.starts_with(&prefix))
+            && (!field.is_object() || field.hides_members())
+    })
 }
 
 fn type_of_field(field: &Definition) -> ValueType {

@@ -1,0 +1,86 @@
+//! Says in a few words how two schemas differ, for the message of a refusal.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::scalar::Wire;
+use super::schema::{Schema, Type, TypeId};
+
+const MOST_ARRAYS: usize = 8;
+const MOST_NAMED: usize = 5;
+
+/// Such as "adds `a`, lacks `b`". Empty if their fields and types are the same.
+pub fn differences(schema: &Schema, root: TypeId, other: &Schema, other_root: TypeId) -> String {
+    let (own, others) = (fields(schema, root), fields(other, other_root));
+    let mut found = Vec::new();
+    for (path, kind) in &own {
+        if let Some(other) = others.get(path).filter(|other| *other != kind) {
+            found.push(format!("has `{path}` as {kind} and not as {other}"));
+        }
+    }
+    let only_in = |verb: &str, these: &BTreeMap<String, _>, those: &BTreeMap<String, _>| {
+        let paths = these.keys().filter(|path| !those.contains_key(*path));
+        Vec::from_iter(paths.map(|path| format!("{verb} `{path}`")))
+    };
+    found.extend(only_in("adds", &own, &others));
+    found.extend(only_in("lacks", &others, &own));
+    if found.len() > MOST_NAMED {
+        found.truncate(MOST_NAMED);
+        found.push("and more".into());
+    }
+    found.join(", ")
+}
+
+/// The kind of each field, by its path. A record that is used twice counts once.
+fn fields(schema: &Schema, root: TypeId) -> BTreeMap<String, String> {
+    let (mut fields, mut seen) = (BTreeMap::new(), BTreeSet::new());
+    let mut left = vec![(root, String::new())];
+    while let Some((ty, path)) = left.pop() {
+        if !seen.insert(ty) {
+            continue;
+        }
+        let Some(record) = schema.record(ty) else {
+            left.extend(schema[ty].parts().into_iter().map(|part| (part, path.clone())));
+            continue;
+        };
+        for field in record.fields() {
+            let path = format!("{path}/{}", field.name.plain());
+            fields.insert(path.clone(), kinds(schema, field.ty).join(" or "));
+            left.push((field.ty, path));
+        }
+    }
+    fields
+}
+
+/// What a value of this type can be besides null, in the words of the setting `type`.
+pub fn kinds(schema: &Schema, ty: TypeId) -> Vec<String> {
+    kinds_within(schema, ty, 0)
+}
+
+fn kinds_within(schema: &Schema, ty: TypeId, arrays: usize) -> Vec<String> {
+    let kind = |branch: TypeId| {
+        let word = match &schema[branch] {
+            Type::Null | Type::Any | Type::Union(_) | Type::All(_) => return None,
+            Type::Array(inner) | Type::Wrapper(inner) if arrays < MOST_ARRAYS => {
+                let inner = kinds_within(schema, *inner, arrays + 1).join(" or ");
+                let is_array = matches!(schema[branch], Type::Array(_));
+                return Some(if is_array { format!("array<{inner}>") } else { inner });
+            }
+            Type::Array(_) | Type::Wrapper(_) => "array",
+            Type::Enum(_) => "enum",
+            Type::Map { .. } => "map",
+            Type::Record(_) => "object",
+            Type::Scalar(scalar) => match scalar.wire {
+                Wire::Text => "string",
+                Wire::Boolean => "boolean",
+                Wire::Float | Wire::Double | Wire::JsonNumber => "double",
+                Wire::Bytes | Wire::Fixed(_) => "bytes",
+                Wire::SecondsAndNanos => "timestamp",
+                Wire::YearMonthDay => "date",
+                Wire::ScaleAndDigits => "decimal",
+                _ => "long",
+            },
+        };
+        Some(word.to_owned())
+    };
+    schema.branches(ty).into_iter().filter_map(kind).collect()
+}

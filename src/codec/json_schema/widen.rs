@@ -1,0 +1,188 @@
+//! Loosens a JSON Schema until it also allows what other versions allow. Its own records stay valid.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+
+use super::print::{index_properties, nullable};
+use crate::codec::document::Document;
+use crate::codec::frame::Indexes;
+use crate::codec::widen::Widened;
+
+type Object = Map<String, Value>;
+
+const LOWER_BOUNDS: [&str; 5] =
+    ["minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties"];
+const UPPER_BOUNDS: [&str; 5] =
+    ["maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties"];
+/// Of two that differ, neither can be told to be the looser.
+const OTHER_RULES: [&str; 10] = [
+    "const",
+    "pattern",
+    "format",
+    "multipleOf",
+    "uniqueItems",
+    "not",
+    "propertyNames",
+    "dependencies",
+    "dependentRequired",
+    "unevaluatedProperties",
+];
+
+pub fn widen(own: &Document, others: &[&Document]) -> Result<Widened, String> {
+    let parse = |document: &Document| {
+        serde_json::from_str::<Value>(&document.text).map_err(|error| error.to_string())
+    };
+    let (mut document, mut schema, mut undeclared) = (own.clone(), parse(own)?, Vec::new());
+    for other in others {
+        loosen(&mut schema, &parse(other)?, &mut undeclared);
+        document.references = document.references_with(other);
+    }
+    document.text = schema.to_string();
+    Ok(Widened { document: Arc::new(document), indexes: Indexes::new(), rewrite: None, undeclared })
+}
+
+/// Its depth is that of the JSON, which serde_json bounds.
+fn loosen(own: &mut Value, other: &Value, undeclared: &mut Vec<String>) {
+    if own == other || *other == false {
+        return;
+    }
+    let (Value::Object(own), Value::Object(other)) = (&mut *own, other) else {
+        if *own == false || *other == true {
+            *own = other.clone();
+        }
+        return;
+    };
+    if loosen_alternatives(own, other, undeclared) {
+        return;
+    }
+    loosen_properties(own, other, undeclared);
+    own.retain(|keyword, value| {
+        let keyword = keyword.as_str();
+        match (keyword, other.get(keyword)) {
+            ("required", other) => {
+                let required = other.map(listed).unwrap_or_default();
+                *value = listed(value).into_iter().filter(|name| required.contains(name)).collect();
+                return *value != json!([]);
+            }
+            ("type" | "enum", Some(other)) => add_choices(keyword, value, other),
+            ("items" | "additionalProperties", Some(other)) => loosen(value, other, undeclared),
+            ("type" | "enum" | "items" | "additionalProperties", None) => return false,
+            (_, other) if OTHER_RULES.contains(&keyword) => return other == Some(value),
+            (_, other) if LOWER_BOUNDS.contains(&keyword) || UPPER_BOUNDS.contains(&keyword) => {
+                let Some(other) = other else { return false };
+                if (other.as_f64() < value.as_f64()) == LOWER_BOUNDS.contains(&keyword) {
+                    *value = other.clone();
+                }
+            }
+            _ => {}
+        }
+        true
+    });
+    for keyword in ["definitions", "$defs"] {
+        for (name, other) in other.get(keyword).and_then(Value::as_object).into_iter().flatten() {
+            if let Value::Object(definitions) = own.entry(keyword).or_insert(json!({})) {
+                loosen(definitions.entry(name).or_insert(json!(false)), other, undeclared);
+            }
+        }
+    }
+}
+
+/// Gives whether the two are alternatives of different kinds, with nothing else to compare.
+fn loosen_alternatives(own: &mut Object, other: &Object, undeclared: &mut Vec<String>) -> bool {
+    for keyword in ["oneOf", "anyOf"] {
+        let Some(Value::Array(others)) = other.get(keyword) else { continue };
+        let is_wrapped = !own.contains_key(keyword);
+        if is_wrapped {
+            let only = std::mem::take(own);
+            own.extend(
+                other
+                    .iter()
+                    .filter(|(key, _)| key.starts_with("connect."))
+                    .map(|(key, value)| (key.clone(), value.clone())),
+            );
+            own.insert(keyword.into(), json!([only]));
+        }
+        let Some(Value::Array(alternatives)) = own.get_mut(keyword) else { continue };
+        for other in others {
+            match alternatives.iter_mut().find(|own| is_same_kind(own, other)) {
+                Some(own) => loosen(own, other, undeclared),
+                None => alternatives.push(other.clone()),
+            }
+        }
+        if is_wrapped {
+            return true;
+        }
+    }
+    if !["oneOf", "anyOf"].iter().any(|keyword| other.contains_key(*keyword)) {
+        for keyword in ["oneOf", "anyOf"] {
+            let other = Value::Object(other.clone());
+            let Some(Value::Array(alternatives)) = own.get_mut(keyword) else { continue };
+            match alternatives.iter_mut().find(|own| is_same_kind(own, &other)) {
+                Some(own) => loosen(own, &other, undeclared),
+                None => alternatives.push(other),
+            }
+            return true;
+        }
+    }
+    false
+}
+
+fn is_same_kind(own: &Value, other: &Value) -> bool {
+    let is_number = |schema: &Value| schema["type"] == "integer" || schema["type"] == "number";
+    (own["type"] == other["type"] || is_number(own) && is_number(other))
+        && ["$ref", "title", "const"].iter().all(|keyword| own[keyword] == other[keyword])
+}
+
+/// An object that is open allows any value under a name that it does not declare.
+fn loosen_properties(own: &mut Object, other: &Object, undeclared: &mut Vec<String>) {
+    let is_closed = |object: &Object| object.get("additionalProperties") == Some(&json!(false));
+    let required = |object: &Object| object.get("required").map(listed).unwrap_or_default();
+    let (is_own_closed, own_required, none) = (is_closed(own), required(own), Object::new());
+    let others = other.get("properties").and_then(Value::as_object).unwrap_or(&none);
+    if others.is_empty() && !own.contains_key("properties") {
+        return;
+    }
+    let Value::Object(properties) = own.entry("properties").or_insert(json!({})) else { return };
+    properties.retain(|name, own| match others.get(name) {
+        Some(other) => {
+            loosen(own, other, undeclared);
+            true
+        }
+        None if is_closed(other) => true,
+        None => {
+            undeclared.push(name.clone());
+            false
+        }
+    });
+    for (name, other) in others.iter().filter(|_| is_own_closed) {
+        properties.entry(name).or_insert_with(|| nullable(other.clone()));
+    }
+    // Kafka Connect fails on a property that is absent, unless it may be null.
+    for (name, property) in properties.iter_mut() {
+        if own_required.contains(&json!(name)) && !required(other).contains(&json!(name)) {
+            *property = nullable(property.take());
+        }
+    }
+    index_properties(properties);
+}
+
+fn add_choices(keyword: &str, own: &mut Value, other: &Value) {
+    let mut choices = listed(own);
+    for choice in listed(other) {
+        if !choices.contains(&choice) {
+            choices.push(choice);
+        }
+    }
+    if keyword == "type" && choices.contains(&json!("number")) {
+        choices.retain(|choice| choice != "integer");
+    }
+    *own = match &choices[..] {
+        [only] if keyword == "type" => only.clone(),
+        _ => choices.into(),
+    };
+}
+
+fn listed(value: &Value) -> Vec<Value> {
+    value.as_array().cloned().unwrap_or_else(|| vec![value.clone()])
+}

@@ -1,0 +1,244 @@
+//! Adds a schema's messages and fields to another version of it, under which its bytes are then valid.
+//!
+//! Descriptors are edited as dynamic messages, since the generated types drop custom options.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use prost_reflect::prost::Message;
+use prost_reflect::prost_types::FileDescriptorProto;
+use prost_reflect::prost_types::field_descriptor_proto::Label;
+use prost_reflect::{DynamicMessage, MessageDescriptor, ReflectMessage, Syntax, Value};
+
+use super::schema::{ROOT_FILE, Source};
+use crate::codec::document::{Document, Format};
+use crate::codec::frame::Indexes;
+use crate::codec::schema::Schema;
+use crate::codec::widen::Widened;
+
+/// What becomes of a field whose number or name the other version reserves.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reserved {
+    Declare,
+    /// Its values travel as unknown fields.
+    LeaveUndeclared,
+}
+
+struct Merge {
+    reserved: Reserved,
+    is_proto3: bool,
+    undeclared: Vec<String>,
+}
+
+/// `message` is the full name of the record's.
+pub fn widen(
+    own: &Document,
+    other: &Document,
+    message: &str,
+    reserved: Reserved,
+) -> Result<Widened, String> {
+    let (own_file, other_file) = (Source::parse(own)?.0.file, Source::parse(other)?.0.file);
+    if own_file.package_name() != other_file.package_name()
+        || own_file.syntax() != other_file.syntax()
+    {
+        return Err("it has another package or syntax".into());
+    }
+    let decode = |bytes: Vec<u8>| {
+        DynamicMessage::decode(FileDescriptorProto::default().descriptor(), &*bytes)
+            .map_err(|error| error.to_string())
+    };
+    let (mut merged, added) =
+        (decode(other_file.encode_to_vec())?, decode(own_file.encode_to_vec())?);
+    merged.clear_field_by_name("source_code_info");
+    for import in list(&added, "dependency") {
+        if !list(&merged, "dependency").contains(&import) {
+            push(&mut merged, "dependency", import);
+        }
+    }
+    let is_proto3 = own_file.syntax() == Syntax::Proto3;
+    let mut merge = Merge { reserved, is_proto3, undeclared: Vec::new() };
+    merge.types(&mut merged, &added, "message_type")?;
+
+    let text = BASE64_STANDARD.encode(merged.encode_to_vec());
+    let references = own.references_with(other);
+    let mut document = Document { format: Format::Protobuf, text, references };
+    let (source, schema) = Source::parse(&document)?;
+    // Beside an empty schema every message counts as edited, so the whole file is printed.
+    let mut texts = source.print(&Schema::default(), &schema, None);
+    document.text = texts.remove(ROOT_FILE).ok_or("it has no message")?;
+    let found = source.file.parent_pool().get_message_by_name(message);
+    let indexes = indexes_in_text(&found.ok_or("it lacks the message")?);
+    Ok(Widened {
+        document: Arc::new(document),
+        indexes,
+        rewrite: None,
+        undeclared: merge.undeclared,
+    })
+}
+
+impl Merge {
+    /// The messages and enums within a file or a message. `messages` names the list of the former.
+    fn types(
+        &mut self,
+        merged: &mut DynamicMessage,
+        own: &DynamicMessage,
+        messages: &str,
+    ) -> Result<(), String> {
+        for kind in [messages, "enum_type"] {
+            let mut all = children(merged, kind);
+            for own in children(own, kind) {
+                match all.iter_mut().find(|known| name(known) == name(&own)) {
+                    Some(known) if kind == messages => self.message(known, &own)?,
+                    Some(known) => add_symbols(known, &own),
+                    None => all.push(own),
+                }
+            }
+            set_children(merged, kind, all);
+        }
+        Ok(())
+    }
+
+    /// The record's own definition of a field counts, since its bytes follow that.
+    fn message(&mut self, merged: &mut DynamicMessage, own: &DynamicMessage) -> Result<(), String> {
+        let (mut fields, own_fields) = (children(merged, "field"), children(own, "field"));
+        let is_own =
+            |field: &DynamicMessage| own_fields.iter().any(|own| number(own) == number(field));
+        fields
+            .retain(|field| is_own(field) || own_fields.iter().all(|own| name(own) != name(field)));
+        for field in fields.iter_mut().filter(|field| !is_own(field)) {
+            drop_required(field);
+        }
+        let mut own_oneofs = HashMap::new();
+        for mut field in own_fields.iter().cloned() {
+            let own_oneof = oneof(&field);
+            let position = fields.iter().position(|known| number(known) == number(&field));
+            field.clear_field_by_name("oneof_index");
+            match position.and_then(|position| oneof(&fields[position])) {
+                Some(index) => {
+                    // A oneof keeps only the last of two values.
+                    if own_oneofs
+                        .insert(index, own_oneof)
+                        .is_some_and(|earlier| earlier.is_none() || earlier != own_oneof)
+                    {
+                        return Err(format!(
+                            "`{}` shares a oneof with another field",
+                            name(&field)
+                        ));
+                    }
+                    field.clear_field_by_name("proto3_optional");
+                    field.set_field_by_name("oneof_index", Value::I32(index));
+                }
+                None if own_oneof.is_some() && self.is_proto3 => {
+                    field.set_field_by_name("proto3_optional", Value::Bool(true));
+                }
+                None => {}
+            }
+            if let Some(position) = position {
+                fields[position] = field;
+            } else if self.make_room(merged, &field) {
+                drop_required(&mut field);
+                fields.push(field);
+            } else {
+                self.undeclared.push(name(&field));
+            }
+        }
+        set_children(merged, "field", fields);
+        self.types(merged, own, "nested_type")
+    }
+
+    /// Whether the field can be declared, after any reservation is lifted.
+    fn make_room(&self, message: &mut DynamicMessage, field: &DynamicMessage) -> bool {
+        let (mut ranges, mut names) =
+            (children(message, "reserved_range"), list(message, "reserved_name"));
+        let before = ranges.len() + names.len();
+        ranges.retain(|range| {
+            !(integer(range, "start")..integer(range, "end")).contains(&number(field))
+        });
+        names.retain(|reserved| reserved.as_str() != Some(&name(field)));
+        if ranges.len() + names.len() < before && self.reserved == Reserved::LeaveUndeclared {
+            return false;
+        }
+        set_children(message, "reserved_range", ranges);
+        message.set_field_by_name("reserved_name", Value::List(names));
+        true
+    }
+}
+
+/// A number that has no symbol is still read, so one whose name is taken can do without.
+fn add_symbols(merged: &mut DynamicMessage, own: &DynamicMessage) {
+    let has_reservations =
+        ["reserved_range", "reserved_name"].iter().any(|kind| merged.has_field_by_name(kind));
+    let known = children(merged, "value");
+    for symbol in children(own, "value").into_iter().filter(|_| !has_reservations) {
+        if known
+            .iter()
+            .all(|known| number(known) != number(&symbol) && name(known) != name(&symbol))
+        {
+            push(merged, "value", Value::Message(symbol));
+        }
+    }
+}
+
+fn drop_required(field: &mut DynamicMessage) {
+    if field.get_field_by_name("label").as_deref()
+        == Some(&Value::EnumNumber(Label::Required.into()))
+    {
+        field.set_field_by_name("label", Value::EnumNumber(Label::Optional.into()));
+    }
+}
+
+/// Text has no message for a map's entry.
+fn indexes_in_text(message: &MessageDescriptor) -> Indexes {
+    let (mut indexes, siblings): (_, Vec<_>) = match message.parent_message() {
+        Some(parent) => (indexes_in_text(&parent), parent.child_messages().collect()),
+        None => (Indexes::new(), message.parent_file().messages().collect()),
+    };
+    let earlier = siblings.iter().take_while(|sibling| *sibling != message);
+    indexes.push(earlier.filter(|sibling| !sibling.is_map_entry()).count());
+    indexes
+}
+
+/// Leaves out the oneof that stands for proto3's `optional`.
+fn oneof(field: &DynamicMessage) -> Option<i32> {
+    let is_optional =
+        field.get_field_by_name("proto3_optional").as_deref() == Some(&Value::Bool(true));
+    (field.has_field_by_name("oneof_index") && !is_optional).then(|| integer(field, "oneof_index"))
+}
+
+fn name(descriptor: &DynamicMessage) -> String {
+    let name = descriptor.get_field_by_name("name");
+    name.as_deref().and_then(Value::as_str).unwrap_or_default().to_owned()
+}
+
+fn number(descriptor: &DynamicMessage) -> i32 {
+    integer(descriptor, "number")
+}
+
+fn integer(descriptor: &DynamicMessage, key: &str) -> i32 {
+    descriptor.get_field_by_name(key).and_then(|value| value.as_i32()).unwrap_or_default()
+}
+
+fn list(descriptor: &DynamicMessage, key: &str) -> Vec<Value> {
+    descriptor
+        .get_field_by_name(key)
+        .as_deref()
+        .and_then(Value::as_list)
+        .unwrap_or_default()
+        .to_vec()
+}
+
+fn push(descriptor: &mut DynamicMessage, key: &str, value: Value) {
+    if let Some(Value::List(values)) = descriptor.get_field_by_name_mut(key) {
+        values.push(value);
+    }
+}
+
+fn children(descriptor: &DynamicMessage, key: &str) -> Vec<DynamicMessage> {
+    list(descriptor, key).iter().filter_map(Value::as_message).cloned().collect()
+}
+
+fn set_children(descriptor: &mut DynamicMessage, key: &str, children: Vec<DynamicMessage>) {
+    descriptor
+        .set_field_by_name(key, Value::List(children.into_iter().map(Value::Message).collect()));
+}

@@ -1,0 +1,70 @@
+//! Wider schemas to offer a subject that refuses a derived one. No value of a record is lost under them.
+//!
+//! A subject compares a new version with its latest, which may come from a later version of the
+//! input or from another job. So it can refuse the schema of a record that is merely old.
+
+use std::sync::Arc;
+
+use super::document::{Document, Format};
+use super::frame::Indexes;
+use super::parsed::Parsed;
+use super::protobuf::Reserved;
+use super::{avro, json_schema, protobuf};
+
+pub struct Widened {
+    pub document: Arc<Document>,
+    pub(super) indexes: Indexes,
+    /// Only Avro's bytes depend on the version that they are written under.
+    pub(super) rewrite: Option<avro::Rewrite>,
+    /// Fields whose values stay in the record, and that the schema does not declare.
+    pub undeclared: Vec<String>,
+}
+
+/// The best comes first. `registered` has the versions to fit, the latest first.
+pub fn widen(own: &Document, record_name: &str, registered: &[Arc<Parsed>]) -> Vec<Widened> {
+    let others: Vec<&Document> = registered.iter().map(|parsed| &*parsed.document).collect();
+    if others.is_empty() || others.iter().any(|other| other.format != own.format) {
+        return Vec::new();
+    }
+    let attempts = match own.format {
+        Format::Avro => vec![avro::widen(own, &others).map(|(text, rewrite)| Widened {
+            document: Document { format: Format::Avro, text, references: Vec::new() }.into(),
+            indexes: Indexes::new(),
+            rewrite: Some(rewrite),
+            undeclared: Vec::new(),
+        })],
+        // Confluent's registry lets a reserved number be used again, and Apicurio does not.
+        Format::Protobuf => [Reserved::Declare, Reserved::LeaveUndeclared]
+            .map(|reserved| protobuf::widen(own, others[0], record_name, reserved))
+            .into(),
+        Format::JsonSchema => vec![json_schema::widen(own, &others)],
+    };
+    let mut usable = Vec::new();
+    for attempt in attempts {
+        match attempt.and_then(|widened| Parsed::new(widened.document.clone()).map(|_| widened)) {
+            Ok(widened) => usable.push(widened),
+            Err(reason) => tracing::debug!(reason, "the derived schema cannot be widened"),
+        }
+    }
+    usable
+}
+
+impl Document {
+    /// Its references and those of `other`. Of two versions of one, the later counts.
+    pub(super) fn references_with(&self, other: &Self) -> Vec<super::Reference> {
+        let mut references = self.references.clone();
+        for reference in &other.references {
+            let Some(own) = references.iter_mut().find(|own| own.name == reference.name) else {
+                references.push(reference.clone());
+                continue;
+            };
+            if let (Some(own_place), Some(place)) = (&own.registered_as, &reference.registered_as)
+                && own_place.0 == place.0
+                && own_place.1 < place.1
+            {
+                *own = reference.clone();
+            }
+        }
+        references
+    }
+}

@@ -1,0 +1,190 @@
+//! Offers the output's subjects one schema after another for a record, until they take one.
+
+use std::sync::Arc;
+
+use super::client::{Client, Failure};
+use super::outputs::MOST_VERSIONS;
+use super::register::{Offer, Verdict};
+use super::schemas::HAS_DATA_RULES;
+use crate::codec::{Changes, Decoder, OpenObjects, OutputSchema, Parsed};
+use crate::config::Problem;
+
+/// Another worker may register a version between the reading of a subject and the offer.
+const ATTEMPTS: usize = 3;
+
+pub struct Choice<'a> {
+    pub client: &'a Client,
+    pub decoder: &'a Decoder,
+    pub changes: &'a Changes,
+    /// That of `kafka.output` comes first.
+    pub subjects: Vec<String>,
+    pub offer: Offer,
+    pub may_widen: bool,
+    /// Whether the subjects are the producers' own, which must gain no version.
+    pub is_input_subject: bool,
+}
+
+pub struct Chosen {
+    pub output: OutputSchema,
+    /// 0 if it is not registered.
+    pub id: u32,
+}
+
+impl Choice<'_> {
+    pub async fn choose(&self) -> Result<Chosen, Failure> {
+        let (mut latest, mut attempt) = (self.latest().await?, 1);
+        loop {
+            let reason = match self.offer_each(&latest).await? {
+                Ok(chosen) => return Ok(chosen),
+                Err(reason) => reason,
+            };
+            let fresh = self.latest().await?;
+            let is_same =
+                fresh.iter().map(|new| &new.document).eq(latest.iter().map(|old| &old.document));
+            if is_same || attempt == ATTEMPTS {
+                return Err(self.refusal(&latest, &reason)?);
+            }
+            (latest, attempt) = (fresh, attempt + 1);
+        }
+    }
+
+    /// For a tool, which shows the derived schema even if the subjects would refuse it.
+    pub async fn choose_or_derive(&self) -> Result<OutputSchema, Failure> {
+        match self.choose().await {
+            Ok(chosen) => Ok(chosen.output),
+            Err(Failure::Stop(_)) => self.derive(&self.latest().await?, OpenObjects::Leave),
+            Err(failure) => Err(failure),
+        }
+    }
+
+    /// The inner error is the reason for which the plain derived schema was refused.
+    async fn offer_each(&self, latest: &[Arc<Parsed>]) -> Result<Result<Chosen, String>, Failure> {
+        let plain = self.derive(latest, OpenObjects::Leave)?;
+        if self.is_input_subject && plain.document != *self.decoder.document() {
+            let message = format!(
+                "is `record`, and the producers' schema is in `{}` too, where a derived one would get their next version refused; use `topic_record` or `topic`",
+                self.subjects[0]
+            );
+            return Err(Failure::stop("schema_registry.subject", message));
+        }
+        // Kafka Connect and ksqlDB see only the members that a JSON Schema declares.
+        let mut denial = None;
+        if let Ok(declaring) = self.derive(latest, OpenObjects::Declare)
+            && declaring.document != plain.document
+            && !self.is_input_subject
+        {
+            match self.client.offer(&self.subjects, &declaring.document, self.offer).await {
+                Ok(Verdict::Taken(id)) => return Ok(Ok(Chosen { output: declaring, id })),
+                Ok(Verdict::Refused(_)) => {}
+                // A user who may only read can go on with a schema that is there.
+                Err(failure @ Failure::Setup(_)) => denial = Some(failure),
+                Err(failure) => return Err(failure),
+            }
+        }
+        let offer = if denial.is_some() { Offer::Find } else { self.offer };
+        let reason = match self.client.offer(&self.subjects, &plain.document, offer).await? {
+            Verdict::Taken(id) => return Ok(Ok(Chosen { output: plain, id })),
+            Verdict::Refused(reason) => denial.map_or(Ok(reason), Err)?,
+        };
+        if !self.may_widen || latest.is_empty() {
+            return Ok(Err(reason));
+        }
+        let mut chosen = self.offer_widened(latest, latest).await?;
+        if chosen.is_none() {
+            // A transitive subject compares with every version.
+            let all = [latest, &self.all_versions().await?].concat();
+            chosen = self.offer_widened(latest, &all).await?;
+        }
+        Ok(chosen.ok_or(reason))
+    }
+
+    async fn offer_widened(
+        &self,
+        latest: &[Arc<Parsed>],
+        to_fit: &[Arc<Parsed>],
+    ) -> Result<Option<Chosen>, Failure> {
+        let plain = self.derive(latest, OpenObjects::Leave)?;
+        for widened in plain.widenings(to_fit) {
+            let verdict = self.client.offer(&self.subjects, &widened.document, self.offer).await?;
+            if let Verdict::Taken(id) = verdict {
+                return Ok(Some(Chosen { output: plain.into_widened(widened), id }));
+            }
+        }
+        Ok(None)
+    }
+
+    fn derive(&self, latest: &[Arc<Parsed>], open: OpenObjects) -> Result<OutputSchema, Failure> {
+        let derived = self.decoder.derive_with(self.changes, latest.first().map(Arc::as_ref), open);
+        derived.map_err(|refusal| Failure::stop(&refusal.key, refusal.message))
+    }
+
+    /// Of each subject that has a schema which inlay can read.
+    async fn latest(&self) -> Result<Vec<Arc<Parsed>>, Failure> {
+        let mut latest = Vec::new();
+        for subject in &self.subjects {
+            match self.client.version(subject, None).await? {
+                Some((_, Ok(parsed))) => latest.push(parsed),
+                // A new version would inherit them.
+                Some((_, Err(reason))) if reason == HAS_DATA_RULES => {
+                    return Err(Failure::data_rules(subject));
+                }
+                _ => {}
+            }
+        }
+        Ok(latest)
+    }
+
+    async fn all_versions(&self) -> Result<Vec<Arc<Parsed>>, Failure> {
+        let mut all = Vec::new();
+        for subject in &self.subjects {
+            for number in
+                self.client.version_numbers(subject, MOST_VERSIONS).await?.into_iter().rev()
+            {
+                let found = self.client.version(subject, Some(number)).await?;
+                all.extend(found.and_then(|(_, usable)| usable.ok()));
+            }
+        }
+        Ok(all)
+    }
+
+    fn refusal(&self, latest: &[Arc<Parsed>], reason: &str) -> Result<Failure, Failure> {
+        if self.offer == Offer::Find {
+            let message =
+                format!("is `false`, and {reason}; register what `inlay schema --output` prints");
+            return Ok(Failure::stop("schema_registry.register", message));
+        }
+        let plain = self.derive(latest, OpenObjects::Leave)?;
+        let differences = match latest.first().map(|latest| plain.differences(latest)) {
+            Some(found) if !found.is_empty() => format!("; beside the latest version it {found}"),
+            _ => String::new(),
+        };
+        let message = format!(
+            "{reason}{differences}; compare that version with what `inlay schema --output` prints, and change the job, the subject's compatibility or the output topic"
+        );
+        Ok(Failure::stop("schema_registry", message))
+    }
+}
+
+impl Chosen {
+    /// What readers that go by the schema will not see.
+    pub fn warnings(&self, subject: &str) -> Vec<Problem> {
+        let warn = |key: &str, name: &str, fix: &str| {
+            let message = format!(
+                "`{name}` is written, but the schema in `{subject}` does not declare it, so Kafka Connect, ksqlDB and generated classes drop it; {fix}"
+            );
+            Problem::new(key, message)
+        };
+        let new_subject =
+            "write to a new topic, or set the subject's compatibility to NONE for one start";
+        let mut warnings = Vec::new();
+        for undeclared in self.output.undeclared() {
+            let fix =
+                format!("give it a `type` if the mapping has none, and otherwise {new_subject}");
+            warnings.push(warn(&undeclared.config_key, &undeclared.name, &fix));
+        }
+        for name in self.output.undeclared_by_widening() {
+            warnings.push(warn("schema_registry", name, new_subject));
+        }
+        warnings
+    }
+}
