@@ -227,3 +227,55 @@
   records:
     - {in: '{"any":[41,4.2E1]}', out: '{"any":[41,4.2E1],"n":[1,2]}'}
     - {in: '{"or":42.0}', out: '{"or":42.0,"n":2}'}
+
+- name: a sort field is a keyword in one index and text with a keyword in the next
+  indices:
+    day-1:
+      mappings: {properties: {k: {type: keyword}, v: {type: keyword}, n: {type: long}}}
+      documents: {1: '{"k":"a","v":"2 b","n":1}', 2: '{"k":"a","v":"4","n":1}', 3: '{"k":"b","v":["1","9"],"n":1}', 4: '{"k":"a","n":2}'}
+    day-2:
+      documents: {5: '{"k":"a","v":"3 a","n":1}', 6: '{"k":"a","v":"5","n":0}', 7: '{"k":"b","v":"8","n":1}'}
+  lookups:
+    - {name: newest, index: 'day-*', coordinates: /k => k, sort: 'v:desc', copy: _id => /newest}
+    - {name: all, index: 'day-*', coordinates: /k => k, sort: 'v:asc', hits: all, copy: _id => /all}
+    - {name: second, index: 'day-*', coordinates: /k => k, sort: ['n:desc', 'v:desc'], hits: 3, copy: _id => /top}
+  records:
+    - {in: '{"k":"a"}', out: '{"k":"a","newest":"6","all":["1","5","2","6","4"],"top":["4","2","5"]}'}
+    - {in: '{"k":"b"}', out: '{"k":"b","newest":"3","all":["3","7"],"top":["3","7"]}'}
+    - in: '{"k":"c"}'
+
+- name: such a sort finds the best of more documents than one page holds
+  indices:
+    day-1:
+      aliases: [days]
+      mappings: {properties: {k: {type: keyword}, v: {type: keyword}, n: {type: long}}}
+      bulk: |-
+        «1200 {"k":"a","v":"m#","n":#}
+        »
+    day-2:
+      aliases: [days]
+      bulk: |-
+        «1200 {"k":"a","v":"c#","n":#}
+        »
+  lookups:
+    - {name: last, index: days, coordinates: /k => k, sort: 'v:desc', hits: 2, copy: $.v => /last}
+    - {name: first, index: days, coordinates: /k => k, sort: 'v:asc', copy: $.v => /first}
+    - {name: second, index: days, coordinates: /k => k, sort: ['n:desc', 'v:desc'], copy: $.v => /second}
+  records: [{in: '{"k":"a"}', out: '{"k":"a","last":["m999","m998"],"first":"c0","second":"m1199"}'}]
+
+- name: such a sort is refused beside one whose order only the server knows
+  indices:
+    day-1: {mappings: {properties: {k: {type: keyword}, v: {type: keyword}}}}
+    day-2: {documents: {1: '{"k":"a","v":"1"}'}}
+  lookups: [{name: day, index: 'day-*', coordinates: /k => k, sort: ['_score:desc', 'v:desc'], copy: _id => /id}]
+  refused: map `v` alike
+
+- name: ignore_case spans an index in which the field is only text
+  indices:
+    hosts-1: {mappings: {properties: {name: {type: keyword}}}, documents: {1: '{"name":"Web-01"}'}}
+    hosts-2: {mappings: {properties: {name: {type: text}}}, documents: {2: '{"name":"Web-02"}'}}
+  lookups: [{name: host, index: 'hosts-*', coordinates: [{path: /name, field: name, ignore_case: true}], copy: _id => /id}]
+  records:
+    - {in: '{"name":"WEB-01"}', out: '{"name":"WEB-01","id":"1"}'}
+    - {in: '{"name":"WEB-02"}', out: '{"name":"WEB-02","id":"2"}'}
+    - in: '{"name":"WEB"}'

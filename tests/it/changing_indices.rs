@@ -147,3 +147,19 @@ fn a_closed_index_is_warned_of_under_a_pattern_and_named_otherwise() {
     enrich("people-*").exits(0).says(&format!("`{closed}` is closed"));
     enrich("people-1,people-2").exits(1).says(&format!("`{closed}` is closed"));
 }
+
+#[test]
+fn a_new_index_that_maps_the_sort_field_as_text_is_sorted_by_its_keyword() {
+    let pipeline = Pipeline::new(1);
+    let search = &pipeline.things.search;
+    let keyword = json!({"type": "keyword"});
+    search.create("day-2", json!({"mappings": {"properties": {"k": keyword, "v": keyword}}}));
+    search.bulk("day-2", [json!({"k": BOB, "v": "day-2"})]);
+    let inlay = pipeline.inlay().set("lookups/0/index", search.name("day-*"));
+    let worker = inlay.set("lookups/0/sort", "v:desc").start();
+    assert_eq!(values(&pipeline, &worker), [Value::Null, json!("day-2")]);
+    for (index, newest) in [("day-1", "day-2"), ("day-3", "day-3")] {
+        create(search, index, true);
+        assert_eq!(values(&pipeline, &worker), [Value::Null, json!(newest)]);
+    }
+}

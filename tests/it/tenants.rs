@@ -94,3 +94,27 @@ fn with_routing_each_search_asks_one_shard() {
     assert_eq!(*shards_asked.lock(), vec![Value::from(1); 4]);
     inlay.set("elasticsearch/fold", false).enrich(&input).exits(0).prints(&expected);
 }
+
+#[test]
+fn with_routing_a_tenant_never_gets_the_document_of_another_on_its_shard() {
+    let things =
+        Things::holding(k_mapped_as(json!({"type": "keyword"})), [json!({"k": "all", "v": 0})]);
+    let documents = [("a", "x", 1), ("b", "x", 2), ("b", "y", 3), ("12345678", "x", 4)];
+    things.search.put(
+        "things",
+        documents.map(|(tenant, k, v)| (format!("{v}?routing={tenant}"), json!({"k": k, "v": v}))),
+    );
+    let records = [
+        (r#""t":"a","k":"x""#, r#","v":1"#),
+        (r#""t":"a","k":"y""#, ""),
+        (r#""t":"a","k":"all""#, r#","v":0"#),
+        (r#""t":"b","k":"x""#, r#","v":2"#),
+        (r#""t":1.2345678E7,"k":"x""#, r#","v":4"#),
+    ];
+    let input = lines(records.map(|(key, _)| format!("{{{key}}}")));
+    let expected = lines(records.map(|(key, gain)| format!("{{{key}{gain}}}")));
+    for fold in [true, false] {
+        let inlay = things.inlay().set("lookups/0/routing", "/t").set("elasticsearch/fold", fold);
+        inlay.set("batch/linger", "10s").enrich(&input).exits(0).prints(&expected);
+    }
+}

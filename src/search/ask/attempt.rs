@@ -106,7 +106,10 @@ impl<'f, 'k> Attempt<'f, 'k> {
         let (plan, live, pending) = (&*self.plan, &*self.fetch.live, &self.fetch.pending);
         let pace = live.pace.lock();
         let (per_request, most_hits) = (pace.keys_per_request(), pace.hits_per_request());
-        let may_fold = live.may_fold && pace.folding_pays() && !plan.listed.is_empty();
+        let may_fold = live.may_fold
+            && pace.folding_pays()
+            && !plan.listed.is_empty()
+            && !plan.ranking.is_left_to_inlay();
         let keys_to_ask = keys_to_ask(pending, per_request);
         drop(pace);
 

@@ -9,6 +9,8 @@ use crate::search::plan::{Plan, whole_values};
 
 /// One more than are promised, which shows whether there are others.
 pub const MOST_CANDIDATES: usize = Hits::MOST_FOR_ALL + 1;
+/// Between a key's first page and the largest.
+const MORE_CANDIDATES: usize = 100;
 
 /// `None` if the page does not settle it. `adjustments` then say what to ask next.
 pub fn answer(
@@ -19,18 +21,38 @@ pub fn answer(
 ) -> Option<Answer> {
     let (lookup, hits) = (&*plan.lookup, true_hits(plan, key, page));
     let page_size = query::page_size(plan, adjustments);
-    let is_cut_off = page.hits().len() >= page_size;
-    if !is_cut_off || hits.len() >= lookup.hits.page_size() {
+    let last_needed = hits.get(lookup.hits.page_size() - 1);
+    if page.hits().len() < page_size || last_needed.is_some_and(|hit| is_final(plan, hit, page)) {
         return Some(lookup.answer(hits.into_iter().map(|hit| hit.copy(lookup))));
     }
-    if page_size >= MOST_CANDIDATES {
+    let outranked = last_needed.map_or(Vec::new(), |hit| plan.ranking.worse_than(&hit.values()));
+    if !outranked.is_empty() && outranked != adjustments.outranked {
+        adjustments.outranked = outranked;
+        adjustments.candidates = page_size.max(MORE_CANDIDATES);
+    } else if page_size < MORE_CANDIDATES {
+        adjustments.candidates = MORE_CANDIDATES;
+    } else if page_size < MOST_CANDIDATES {
+        adjustments.candidates = MOST_CANDIDATES;
+    } else {
         return Some(too_many(plan).into());
     }
-    adjustments.candidates = if page_size < 100 { 100 } else { MOST_CANDIDATES };
     None
 }
 
-/// Leaves out the documents that only resemble the key.
+/// Whether no document beyond a full page can change the answer, given the last hit that it needs.
+fn is_final(plan: &Plan, hit: &Hit<'_>, page: &Page<'_>) -> bool {
+    let lookup = &plan.lookup;
+    // With this many hits, `only` and `all` are an error in any order.
+    let needs_order =
+        matches!(lookup.hits, Hits::First | Hits::Top(_)) && !lookup.copies.is_empty();
+    if !needs_order || !plan.ranking.is_left_to_inlay() {
+        return true;
+    }
+    let rank = |hit: &Hit<'_>| plan.ranking.rank_on_server(hit.sort_values());
+    page.hits().last().is_some_and(|last| rank(hit) < rank(last))
+}
+
+/// Best first, and without the documents that only resemble the key.
 pub fn true_hits<'p, 'a>(plan: &Plan, key: Key<'_>, page: &'p Page<'a>) -> Vec<&'p Hit<'a>> {
     let mut hits = Vec::from_iter(page.hits());
     if plan.checks_hits() {
@@ -41,12 +63,21 @@ pub fn true_hits<'p, 'a>(plan: &Plan, key: Key<'_>, page: &'p Page<'a>) -> Vec<&
             group.is_some_and(|group| whole_values::has_key(&plan.lookup, group, key, source))
         });
     }
+    if plan.ranking.is_left_to_inlay() {
+        hits.sort_by_cached_key(|hit| plan.ranking.rank_hit(hit.sort_values(), 0, &hit.values()));
+    }
     hits
 }
 
 pub fn too_many(plan: &Plan) -> Rejection {
-    Kind::TooManyHits.because(format!(
-        "more documents in `{}` may have the key than can be read and checked, since its field is not indexed whole; give the field a keyword sub-field",
-        plan.lookup.index
-    ))
+    let index = &plan.lookup.index;
+    Kind::TooManyHits.because(if plan.checks_hits() {
+        format!(
+            "more documents in `{index}` may have the key than can be read and checked, since its field is not indexed whole; give the field a keyword sub-field"
+        )
+    } else {
+        format!(
+            "more documents in `{index}` tie for the key than can be read and sorted, since the indices map a `sort` field differently; map it alike in all"
+        )
+    })
 }

@@ -55,7 +55,8 @@ async fn explain_as_spelt(live: &LiveLookup, key: Key<'_>) -> Result<Explanation
     if plan.groups_at(address).is_empty() {
         return Ok(unsent("the index or a field does not exist yet"));
     }
-    let candidates = if plan.checks_hits() { MOST_CANDIDATES } else { 0 };
+    let candidates =
+        if plan.checks_hits() || plan.ranking.is_left_to_inlay() { MOST_CANDIDATES } else { 0 };
     let mut adjustments = Adjustments { candidates, ..Adjustments::default() };
     let Ok(mut query) = query::for_key(&plan, key, &adjustments) else {
         return Ok(unsent("the key cannot be asked for"));

@@ -102,7 +102,10 @@ impl Fold {
             let mut clauses = loosest_bounds(plan, group, keys);
             clauses.push(self.any_term(plan, group));
             let filter = object("bool", object("filter", clauses.into()));
-            query::documents(plan, group, self.page_size, filter)
+            let mut body = query::documents(plan, group, self.page_size, filter);
+            // All keys of a fold have the same routing.
+            query::confine_to_routing(plan, keys[0], &mut body);
+            body
         };
         self.groups.clone().map(search).collect()
     }

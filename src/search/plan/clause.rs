@@ -182,6 +182,7 @@ impl Operand {
             Some(_) => json!({"match_none": {}}),
             // Elasticsearch 7 and OpenSearch 1 never find an empty keyword when told to ignore case.
             None if self.text.is_empty() => self.literal(field),
+            None if field.class == Class::Text => self.candidates(field),
             None => {
                 json!({"term": {&field.target: {"value": self.text, "case_insensitive": true}}})
             }

@@ -151,6 +151,8 @@ impl Field {
             (Class::Geo, op) if !matches!(op, Op::Intersects | Op::Near) => {
                 "use `op: intersects` or `op: near`"
             }
+            // These ignore case anyway.
+            (Class::Text, Op::Literal | Op::Any) if coordinate.unit.is_none() => return None,
             _ if coordinate.ignore_case && !self.holds_keywords() => {
                 "`ignore_case` needs a keyword field"
             }

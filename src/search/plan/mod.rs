@@ -100,6 +100,12 @@ impl Plan {
                 Err(message) => note(format!("sort[{position}]"), message),
             }
         }
+        let ranking = Ranking::new(&lookup.sort, indices);
+        if ranking.fields() < sort.len()
+            && let Some(message) = sort::objection_to_sorting_here(indices, &lookup.sort)
+        {
+            note("sort".into(), message);
+        }
         let groups = group(lookup, indices);
         for (position, coordinate) in lookup.coordinates.iter().enumerate() {
             let objection = |group| whole_values::objection(lookup, indices, group, position);
@@ -125,7 +131,7 @@ impl Plan {
         Ok(Self {
             listed: matchers.as_ref().map_or(Vec::new(), |matchers| listed(lookup, matchers)),
             matchers,
-            ranking: Ranking::new(&lookup.sort, indices),
+            ranking,
             warnings: warnings::find(lookup, indices, &groups, field_names),
             source: source(lookup, indices, &groups),
             lookup: lookup.clone(),

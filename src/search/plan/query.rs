@@ -7,8 +7,10 @@ use crate::config::Op;
 use crate::record::Rejection;
 use crate::rules::{Coordinate, Key, KeyBuf, Lookup, Part, Source};
 
-/// Where hits are checked, most keys are settled by so many.
+/// Where inlay checks or sorts the hits, most keys are settled by so many.
 const FIRST_CANDIDATES: usize = 10;
+/// The server's default limit.
+const MAX_PAGE_SIZE: usize = 10_000;
 
 /// A coordinate's clause, before any `nested` wrappers.
 struct Condition<'a> {
@@ -26,6 +28,8 @@ pub struct Adjustments {
     pub is_lenient: bool,
     /// How many hits to ask for, if more than the lookup needs.
     pub candidates: usize,
+    /// Queries for documents that are known to rank too low, where inlay sorts.
+    pub outranked: Vec<Value>,
 }
 
 impl Adjustments {
@@ -40,8 +44,26 @@ pub fn for_key(plan: &Plan, key: Key<'_>, adjustments: &Adjustments) -> Result<V
     let every_coordinate = Vec::from_iter(0..plan.lookup.coordinates.len());
     let clauses = clauses_by_group(plan, key, &every_coordinate, adjustments)?;
     let mut body = frame(plan, page_size(plan, adjustments), across_groups(plan, clauses));
+    confine_to_routing(plan, key, &mut body);
+    if !adjustments.outranked.is_empty() {
+        body["query"]["bool"]["must_not"] = json!(adjustments.outranked);
+    }
+    if plan.ranking.is_left_to_inlay() {
+        // Values often grow with time, so this tends to bring the best documents first.
+        let order = if plan.lookup.sort[0].descending { "desc" } else { "asc" };
+        body["sort"] = plan.sort.iter().cloned().chain([json!({"_doc": order})]).collect();
+    }
     sort_by_distance(plan, key, &mut body)?;
     Ok(body)
+}
+
+/// Leaves out the documents of other routing values that happen to share the key's shard.
+pub fn confine_to_routing(plan: &Plan, key: Key<'_>, body: &mut Value) {
+    let Some(routing) = plan.address(key).routing else { return };
+    let own = json!({"term": {"_routing": routing}});
+    let own_or_unrouted = either_or_none(own, json!({"exists": {"field": "_routing"}}));
+    body["query"]["bool"]["filter"] =
+        plan.lookup.filter.iter().cloned().chain([own_or_unrouted]).collect();
 }
 
 /// The distance comes last among a hit's sort values.
@@ -63,8 +85,15 @@ fn sort_by_distance(plan: &Plan, key: Key<'_>, body: &mut Value) -> Result<(), R
 
 /// How many hits the search for one key asks for.
 pub fn page_size(plan: &Plan, adjustments: &Adjustments) -> usize {
-    let least = if plan.checks_hits() { FIRST_CANDIDATES } else { 0 };
-    plan.lookup.hits.page_size().max(least).max(adjustments.candidates)
+    let needed = plan.lookup.hits.page_size();
+    let least = if plan.ranking.is_left_to_inlay() {
+        (needed + FIRST_CANDIDATES).min(MAX_PAGE_SIZE)
+    } else if plan.checks_hits() {
+        FIRST_CANDIDATES
+    } else {
+        0
+    };
+    needed.max(least).max(adjustments.candidates)
 }
 
 /// Finds out whether any document matches just these coordinates of a key, whatever the filter.
@@ -124,6 +153,7 @@ fn frame(plan: &Plan, size: usize, must: Vec<Value>) -> Value {
     body["query"] = object("bool", clauses);
     if !plan.sort.is_empty() {
         body["sort"] = json!(plan.sort);
+        plan.ranking.ask_for_values(&mut body);
     }
     if plan.lookup.copies_from(Source::Score) {
         body["track_scores"] = json!(true);

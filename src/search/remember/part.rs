@@ -97,15 +97,17 @@ pub async fn shards(
 
 /// The parts of a copy that is loaded whole and never changed.
 pub async fn for_one_load(live: &LiveLookup, plan: &Plan) -> Result<Vec<Part>, Failure> {
-    let whole = |group| Part { group, shard: None, is_in_order: !plan.sort.is_empty() };
+    let is_sorted = !plan.sort.is_empty() && !plan.ranking.is_left_to_inlay();
+    let whole = |group| Part { group, shard: None, is_in_order: is_sorted };
     // In one sorted search, only the best documents of each key have to be kept.
-    let is_sorted_whole = !plan.sort.is_empty()
-        && plan.matchers().iter().all(|matcher| matcher.is_decided_by_terms());
+    let is_sorted_whole =
+        is_sorted && plan.matchers().iter().all(|matcher| matcher.is_decided_by_terms());
     let (false, Ok(mut parts)) = (is_sorted_whole, shards(live, plan).await?) else {
         return Ok((0..plan.groups.len()).map(whole).collect());
     };
     for part in &mut parts {
-        part.is_in_order = !plan.sort.is_empty() || plan.matcher(part.group).scores_alike();
+        part.is_in_order =
+            is_sorted || (plan.sort.is_empty() && plan.matcher(part.group).scores_alike());
     }
     Ok(parts)
 }

@@ -199,7 +199,8 @@ impl Reader<'_> {
         matcher.read_cells(&hit.values(), cells)?;
         let cells = Cells(cells);
         Terms::of(matcher, cells)?;
-        let rank = self.plan.ranking.rank(hit.sort_values(), self.filter.is_some().into())?;
+        let skipped = self.filter.is_some().into();
+        let rank = self.plan.ranking.rank_hit(hit.sort_values(), skipped, &hit.values())?;
         let Some(followed) = self.filter else {
             return Row::new((self.position, 0), &hit.id()?, &rank, cells);
         };
