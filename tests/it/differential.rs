@@ -2,6 +2,7 @@
 //!
 //! `INLAY_TEST_SEEDS=500` tries more seeds.
 
+mod parameters;
 mod values;
 mod world;
 
