@@ -24,6 +24,8 @@ pub struct Write {
     pub value_type: ValueType,
     /// Whether the user gave the type, so that it counts before a registered one.
     pub is_declared: bool,
+    /// Whether its source holds dates, as a `date` field does.
+    pub is_from_dates: bool,
     pub appends: bool,
     pub number: Option<u32>,
 }

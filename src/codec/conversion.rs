@@ -1,5 +1,6 @@
 //! A record's way from its bytes to a view, and from what the job made of that to bytes.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -11,6 +12,7 @@ use super::effort::{Bounds, Effort};
 use super::flaw::Flaw;
 use super::frame::{self, Frame, Indexes};
 use super::json_schema::new_types::{OpenObjects, Undeclared};
+use super::original::{Original, StoredValues};
 use super::parsed::Parsed;
 use super::reading::Reading;
 use super::schema::{Schema, Type, TypeId};
@@ -46,6 +48,8 @@ pub struct Encoder {
     prefix: Vec<u8>,
     /// One for each of the job's writes.
     targets: Vec<Target>,
+    /// The types of the targets that dates are copied to, and all within those.
+    date_targets: BTreeSet<TypeId>,
     /// `None` unless the job's tail can follow a record's own bytes.
     added: Option<Vec<AddedField>>,
     misfits: AtomicU64,
@@ -62,7 +66,9 @@ impl Parsed {
     /// Gives a frame's message indexes, if its format has them, and the bytes of its record.
     pub fn split<'a>(&self, frame: &Frame<'a>) -> Result<(Indexes, &'a [u8]), Rejection> {
         match self.document.format {
-            Format::Protobuf => frame.split_indexes().map_err(|flaw| flaw.into_rejection("")),
+            Format::Protobuf => frame
+                .split_indexes(|indexes| self.root(indexes).is_some())
+                .map_err(|flaw| flaw.into_rejection("")),
             _ => Ok((Indexes::new(), frame.payload)),
         }
     }
@@ -98,26 +104,39 @@ impl Decoder {
         let derived = encoder.and_then(|encoder| encoder.output.derived.as_ref());
         let mut reading = Reading::new(&self.parsed.schema, bytes.len(), bounds);
         reading.view.reserve(bytes.len().clamp(128, 4096));
-        match self.parsed.document.format {
-            Format::Avro => avro::read(&mut reading, bytes, self.root, derived),
-            Format::Protobuf => protobuf::read(&mut reading, bytes, self.root, derived),
-            Format::JsonSchema => json_text(bytes).map(|text| reading.push(text)),
-        }
-        .and_then(|()| reading.step())
-        .map_err(|flaw| flaw.into_rejection(""))?;
+        self.read(&mut reading, bytes, derived).map_err(|flaw| flaw.into_rejection(""))?;
         Ok(reading.view)
+    }
+
+    /// Decodes a record again, for how each value of its view was stored.
+    pub(super) fn stored_values(
+        &self,
+        bytes: &[u8],
+        derived: Option<&Derived>,
+        bounds: Bounds,
+    ) -> Result<StoredValues, Flaw> {
+        let mut reading = Reading::new(&self.parsed.schema, bytes.len(), bounds);
+        reading.stored = Some(StoredValues::default());
+        self.read(&mut reading, bytes, derived)?;
+        Ok(reading.stored.unwrap_or_default())
+    }
+
+    fn read(
+        &self,
+        reading: &mut Reading<'_>,
+        bytes: &[u8],
+        derived: Option<&Derived>,
+    ) -> Result<(), Flaw> {
+        match self.parsed.document.format {
+            Format::Avro => avro::read(reading, bytes, self.root, derived)?,
+            Format::Protobuf => protobuf::read(reading, bytes, self.root, derived)?,
+            Format::JsonSchema => reading.push(json_text(bytes)?),
+        }
+        reading.step()
     }
 
     /// `registered` is the output subject's latest schema.
     pub fn derive(
-        &self,
-        changes: &Changes,
-        registered: Option<&Parsed>,
-    ) -> Result<OutputSchema, Refusal> {
-        self.derive_with(changes, registered, OpenObjects::Leave)
-    }
-
-    pub fn derive_with(
         &self,
         changes: &Changes,
         registered: Option<&Parsed>,
@@ -234,10 +253,13 @@ impl OutputSchema {
     }
 
     pub fn into_encoder(self, id: u32, changes: &Changes) -> Encoder {
-        let mut targets = Vec::new();
+        let (mut targets, mut date_targets) = (Vec::new(), BTreeSet::new());
         for write in &changes.writes {
-            let types =
-                select(&self.schema, self.root, &write.to).into_iter().map(|place| place.ty);
+            let places = select(&self.schema, self.root, &write.to);
+            let types = places.iter().map(|place| place.ty);
+            if write.is_from_dates {
+                date_targets.extend(self.schema.reachable(types.clone()));
+            }
             let may_be_removed =
                 changes.removals.iter().any(|removal| may_overlap(removal, &write.to));
             targets.push(Target { types: types.collect(), appends: write.appends, may_be_removed });
@@ -250,28 +272,31 @@ impl OutputSchema {
             _ => None,
         };
         let prefix = frame::prefix(id, &self.indexes);
-        Encoder { prefix, output: self, targets, added, misfits: AtomicU64::new(0) }
+        Encoder { prefix, output: self, targets, date_targets, added, misfits: AtomicU64::new(0) }
     }
 }
 
 impl Encoder {
-    /// Appends the framed record to `out`. `view` and `original` are what it was before the job.
+    /// Appends the framed record to `out`. `original` is `None` if it came as plain JSON.
     pub fn encode(
         &self,
         record: &Json<'_>,
-        view: &str,
-        original: &[u8],
+        original: Option<Original<'_>>,
         bounds: Bounds,
         out: &mut Vec<u8>,
     ) -> Result<(), Rejection> {
-        let view = if self.output.derived.is_some() { view } else { "" };
-        let mut writing =
-            self.writing(view, record.size(bounds.max_size) + original.len(), bounds, out);
+        let bytes = original.map_or(&[][..], |original| original.bytes);
+        let mut writing = self.writing(record.size(bounds.max_size) + bytes.len(), bounds, out);
+        writing.original = original.filter(|original| original.decoder.format() == self.format());
+        if let Some(original) = original.filter(|_| self.output.derived.is_some()) {
+            writing.view = original.view;
+        }
         writing.out.extend(&self.prefix);
-        let mut written = self.write(&mut writing, record, self.output.root, original);
+        let mut written = self.write(&mut writing, record, self.output.root, bytes);
         if let (Ok(()), Some(rewrite)) = (&written, self.output.rewrite()) {
             let narrow = writing.out.split_off(writing.start + self.prefix.len());
             (writing.schema, writing.derived, writing.view) = (&rewrite.to, None, "");
+            writing.original = None;
             written = rewrite.write(&mut writing, &narrow);
         }
         written.and_then(|()| writing.step()).map_err(|flaw| self.rejection(flaw, ""))
@@ -310,7 +335,7 @@ impl Encoder {
         out: &mut Vec<u8>,
     ) -> Option<()> {
         let added = self.added.as_ref()?;
-        let mut writing = self.writing("", original.len(), bounds, out);
+        let mut writing = self.writing(original.len(), bounds, out);
         writing.out.extend(&self.prefix);
         writing.out.extend(original);
         if self.output.document.format == Format::Avro {
@@ -348,7 +373,7 @@ impl Encoder {
             let mut writing = Writing {
                 allows_absent: true,
                 allows_strays: *may_be_removed,
-                ..self.writing("", value.len(), bounds, &mut scratch)
+                ..self.writing(value.len(), bounds, &mut scratch)
             };
             match self.write(&mut writing, &node, ty, &[]) {
                 Ok(()) => return Ok(()),
@@ -359,17 +384,14 @@ impl Encoder {
         rejection.filter(|rejection| rejection.kind == Kind::WrongType).map_or(Ok(()), Err)
     }
 
-    fn writing<'a>(
-        &'a self,
-        view: &'a str,
-        size: usize,
-        bounds: Bounds,
-        out: &'a mut Vec<u8>,
-    ) -> Writing<'a> {
+    fn writing<'a>(&'a self, size: usize, bounds: Bounds, out: &'a mut Vec<u8>) -> Writing<'a> {
         Writing {
             schema: &self.output.schema,
             derived: self.output.derived.as_ref(),
-            view,
+            view: "",
+            original: None,
+            stored: None,
+            date_targets: &self.date_targets,
             allows_absent: false,
             allows_strays: false,
             effort: Effort::new(size, bounds),

@@ -28,6 +28,11 @@ impl Effort {
         Self { steps, room, depth: 0, max_size }
     }
 
+    /// What is left of them.
+    pub fn bounds(&self) -> Bounds {
+        Bounds { max_size: self.max_size, room: self.room }
+    }
+
     /// To be called for each value, with the size of the result so far.
     pub fn step(&mut self, size: usize) -> Result<(), Flaw> {
         self.steps = self.steps.checked_sub(1).ok_or_else(Flaw::too_large)?;

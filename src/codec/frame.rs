@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::flaw::Flaw;
 use super::wire::{self, Bytes};
-use crate::record::Rejection;
+use crate::record::{Rejection, foreign};
 
 pub const VALUE_HEADER: &str = "__value_schema_id";
 pub const KEY_HEADER: &str = "__key_schema_id";
@@ -51,7 +51,26 @@ impl<'a> Frame<'a> {
     }
 
     /// Gives the indexes of a Protobuf message, and the message.
-    pub(super) fn split_indexes(&self) -> Result<(Indexes, &'a [u8]), Flaw> {
+    pub(super) fn split_indexes(
+        &self,
+        has_message: impl Fn(&[usize]) -> bool,
+    ) -> Result<(Indexes, &'a [u8]), Flaw> {
+        // Read as a count of indexes, no tag is less than this.
+        const LEAST_TAG_AS_COUNT: usize = 4;
+        match self.read_indexes() {
+            Ok(split) if split.0.len() < LEAST_TAG_AS_COUNT || has_message(&split.0) => Ok(split),
+            _ if self.rest_of_header.is_none()
+                && (self.payload.is_empty() || foreign::is_protobuf(self.payload)) =>
+            {
+                Err(Flaw::invalid(
+                    "it is Protobuf without its message indexes; have the producer write them after the schema id, which for a file's first message is one zero byte",
+                ))
+            }
+            other => other,
+        }
+    }
+
+    fn read_indexes(&self) -> Result<(Indexes, &'a [u8]), Flaw> {
         let mut bytes = Bytes(self.rest_of_header.unwrap_or(self.payload));
         let count = if self.rest_of_header == Some(&[]) { 0 } else { bytes.zigzag()? };
         if !(0..=MAX_INDEXES).contains(&count) {

@@ -5,6 +5,7 @@
 //! copies all that is untouched.
 
 mod avro;
+mod calculated;
 mod changes;
 mod compare;
 mod connect;
@@ -17,6 +18,7 @@ mod frame;
 mod input_schema;
 mod json_schema;
 mod new_types;
+mod original;
 mod parsed;
 mod protobuf;
 mod reading;
@@ -37,5 +39,6 @@ pub use document::{Document, Format, Reference};
 pub use effort::Bounds;
 pub use frame::{Frame, Indexes, KEY_HEADER, SchemaId, VALUE_HEADER};
 pub use json_schema::new_types::OpenObjects;
+pub use original::Original;
 pub use parsed::Parsed;
 pub use typing::{ConnectSchema, Destination, Typing, is_connect_envelope};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::calculated;
 use super::changes::Write;
 use super::compare::kinds;
 use super::derive::Refusal;
@@ -92,6 +93,9 @@ impl<'a> Additions<'a> {
                 let present =
                     |(name, value): &(String, _)| Some((name.clone(), self.without_absent(value)?));
                 Some(ValueType::Object(members.iter().filter_map(present).collect()))
+            }
+            ValueType::Calculated(formula) => {
+                Some(calculated::result_type(formula, &self.schema, self.root))
             }
             other => Some(other.clone()),
         }

@@ -3,11 +3,15 @@
 //! A value is untouched if its text still lies in the view that was decoded. Nothing that the job
 //! writes does, since even a value that `set` takes from the record is a copy.
 
+use std::collections::BTreeSet;
+
 use smallvec::SmallVec;
 
 use super::derive::Derived;
 use super::effort::Effort;
 use super::flaw::Flaw;
+use super::original::{Original, Stored, StoredValues, survives_json};
+use super::scalar::{Meaning, Raw, Scalar, Wire, search_date};
 use super::schema::{Record, Schema, Type, TypeId};
 use crate::record::json::{Child, Json, Shape, StringTracker};
 
@@ -19,6 +23,12 @@ pub struct Writing<'a> {
     pub derived: Option<&'a Derived>,
     /// Empty if no bytes can be kept.
     pub view: &'a str,
+    /// `None` unless the record was read in the format that it is written in.
+    pub original: Option<Original<'a>>,
+    /// Read from the original when first needed.
+    pub stored: Option<StoredValues>,
+    /// The types of the targets that a `date` field is copied to.
+    pub date_targets: &'a BTreeSet<TypeId>,
     /// Whether this is a part of a record that may yet gain its other fields.
     pub allows_absent: bool,
     /// Whether it may yet lose the members that have no field.
@@ -46,6 +56,58 @@ impl<'a> Writing<'a> {
         self.is_from_view(node)
             && !node.is_edited()
             && self.derived.is_some_and(|derived| !derived.is_changed(ty))
+    }
+
+    /// Where the value stood in the view, unless the job made it.
+    pub fn offset_in_view(&self, node: &Json<'_>) -> Option<usize> {
+        self.original.and_then(|original| original.copies.offset_in(original.view, node))
+    }
+
+    /// How the value was stored, unless the job made it.
+    pub fn stored(&mut self, node: &Json<'_>) -> Result<Option<Stored<'_>>, Flaw> {
+        let Some((original, offset)) = self.original.zip(self.offset_in_view(node)) else {
+            return Ok(None);
+        };
+        if self.stored.is_none() {
+            let bounds = self.effort.bounds();
+            self.stored =
+                Some(original.decoder.stored_values(original.bytes, self.derived, bounds)?);
+        }
+        Ok(self.stored.as_ref().and_then(|stored| stored.at(offset)))
+    }
+
+    /// Writes the bytes that the value had, if it was stored as this very scalar. Gives whether it was.
+    pub fn copy_stored(&mut self, node: &Json<'_>, scalar: Scalar) -> Result<bool, Flaw> {
+        let Some(original) = self.original.filter(|_| !survives_json(scalar)) else {
+            return Ok(false);
+        };
+        let (input, _) = original.decoder.schema();
+        let bytes = match self.stored(node)? {
+            Some(stored) if matches!(input[stored.ty], Type::Scalar(own) if own == scalar) => {
+                SmallVec::<[u8; 32]>::from_slice(stored.bytes)
+            }
+            _ => return Ok(false),
+        };
+        self.out.extend(bytes);
+        Ok(true)
+    }
+
+    /// The value to store for this JSON under the scalar `ty`.
+    pub fn convert<'n>(
+        &self,
+        node: &Json<'n>,
+        ty: TypeId,
+        scalar: Scalar,
+    ) -> Result<Raw<'n>, Flaw> {
+        let is_time = matches!(scalar.meaning, Meaning::Instant(_) | Meaning::Date)
+            || scalar.wire == Wire::YearMonthDay;
+        if is_time
+            && self.date_targets.contains(&ty)
+            && let Some(date) = search_date(node, scalar.meaning)
+        {
+            return scalar.convert(&Json::trusted(&date)).map(Raw::into_owned);
+        }
+        scalar.convert(node)
     }
 
     /// The schema that the view was read by.

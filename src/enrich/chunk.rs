@@ -5,10 +5,10 @@ use std::ops::Range;
 use super::decoding::{Encoding, bounds};
 use super::draft::{Draft, State};
 use crate::budget::{Charge, Ticket};
-use crate::codec::{Bounds, Destination};
+use crate::codec::{Bounds, Destination, Original};
 use crate::config::Limits;
 use crate::record::json::Json;
-use crate::record::{Rejection, Tail, Written};
+use crate::record::{Copies, Rejection, Tail, Written};
 use crate::rules::{Enriched, Labels, Output, ShapingStep};
 
 /// Where a record's new value lies in its chunk.
@@ -135,9 +135,12 @@ impl Chunk {
         let view = json.original_text();
         let destination =
             Destination { encoder: encoding.encoder, connect: connect.as_deref(), bounds };
-        let mut write = |record: &Json<'_>| {
+        let mut write = |record: &Json<'_>, copies: &Copies| {
+            let decoded = encoding.decoder.zip(encoding.original);
+            let original =
+                decoded.map(|(decoder, bytes)| Original { decoder, bytes, view, copies });
             typing.finish(record, view, destination, |record| {
-                self.write(record, view, encoding, bounds)
+                self.write(record, original, encoding, bounds)
             })
         };
         let (value, labels) = match output {
@@ -150,7 +153,7 @@ impl Chunk {
                     Enriched { record: json.reborrow(), size, envelope, outcomes: &outcomes, room };
                 output.shape(enriched, tell, write).map(|(value, labels)| (value, Some(labels)))?
             }
-            None => (write(&json)?, None),
+            None => (write(&json, &Copies::default())?, None),
         };
         Ok((if unmatched { Fate::Unmatched(value) } else { Fate::Output(value) }, labels))
     }
@@ -159,19 +162,13 @@ impl Chunk {
     fn write(
         &mut self,
         record: &Json<'_>,
-        view: &str,
+        original: Option<Original<'_>>,
         encoding: Encoding<'_>,
         bounds: Bounds,
     ) -> Result<Option<Span>, Rejection> {
         if let Some(encoder) = encoding.encoder {
             let start = self.encoded.len();
-            encoder.encode(
-                record,
-                view,
-                encoding.original.unwrap_or_default(),
-                bounds,
-                &mut self.encoded,
-            )?;
+            encoder.encode(record, original, bounds, &mut self.encoded)?;
             if !encoding.is_shown {
                 return Ok(Some(Span::Encoded(start..self.encoded.len())));
             }

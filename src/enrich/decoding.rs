@@ -1,7 +1,7 @@
 //! Puts a framed record's view in place of its bytes, so that the lookups see only JSON.
 
 use super::Input;
-use crate::codec::{Bounds, Encoder};
+use crate::codec::{Bounds, Decoder, Encoder};
 use crate::config::Limits;
 use crate::record::{OwnedRecord, Rejection};
 use crate::registry::{Framing, Framings, Registry};
@@ -14,7 +14,8 @@ pub type Views = boxcar::Vec<Result<String, Rejection>>;
 pub struct Encoding<'a> {
     /// `None` for plain JSON.
     pub encoder: Option<&'a Encoder>,
-    /// The bytes that it was decoded from, if it was.
+    /// What decoded it, and from which bytes, if it was framed.
+    pub decoder: Option<&'a Decoder>,
     pub original: Option<&'a [u8]>,
     /// The memory of its views.
     pub memory: usize,
@@ -58,6 +59,7 @@ pub fn decode<'a>(
     }
     if let Framing::Framed(conversion, bytes) = &framings.values[position] {
         (encoding.encoder, encoding.original) = (conversion.encoder.as_deref(), Some(*bytes));
+        encoding.decoder = Some(&conversion.decoder);
         input.envelope.value_schema = Some(&conversion.decoder);
     }
     (input, encoding)

@@ -1,6 +1,8 @@
 //! Records: lazily opened JSON, record paths, and the reasons to reject a record. No I/O.
 
+mod copies;
 pub mod dotted;
+pub mod foreign;
 pub mod json;
 mod owned;
 pub mod path;
@@ -9,11 +11,12 @@ mod scan;
 mod tail;
 mod value_type;
 
+pub use copies::Copies;
 pub use owned::{OwnedHeader, OwnedRecord};
 pub use rejection::{Kind, Rejection};
 pub use scan::scan;
 pub use tail::{Addition, Tail, Written};
-pub use value_type::{MAX_DIGITS, ValueType};
+pub use value_type::{Formula, MAX_DIGITS, PRECISION, QUOTIENT_PLACES, ValueType};
 
 use json::Json;
 
@@ -53,14 +56,11 @@ pub fn is_part_of(part: &str, text: &str) -> bool {
 
 /// Checks that `bytes` are one JSON object, and opens its top level within `room` bytes.
 pub fn parse(bytes: &[u8], room: usize) -> Result<Json<'_>, Rejection> {
-    if let [0, _, _, _, _, ..] = bytes {
-        return Err(Kind::InvalidJson.because(
-            "the value starts with a zero byte, as Schema Registry framing does; \
-             `inlay run` reads it if schema_registry.url is set",
-        ));
-    }
-    let text = str::from_utf8(bytes)
-        .map_err(|error| Kind::InvalidJson.because(format!("the value is not UTF-8: {error}")))?;
+    let not_json = |reason: String| {
+        Kind::InvalidJson
+            .because(format!("the value {}", foreign::explain(bytes).unwrap_or(reason)))
+    };
+    let text = str::from_utf8(bytes).map_err(|error| not_json(format!("is not UTF-8: {error}")))?;
     let text = text.trim_start_matches('\u{feff}');
     let json = Json::parse_within(text, room / json::CHILD_SIZE).map_err(|error| {
         if error.is_data() {
@@ -71,7 +71,7 @@ pub fn parse(bytes: &[u8], room: usize) -> Result<Json<'_>, Rejection> {
         } else {
             ""
         };
-        Kind::InvalidJson.because(format!("the value is not JSON: {error} of the value{hint}"))
+        not_json(format!("is not JSON: {error} of the value{hint}"))
     })?;
     match json.shape() {
         json::Shape::Object => Ok(json),

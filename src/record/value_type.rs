@@ -6,6 +6,9 @@ use super::path::Move;
 
 /// No number is read or written with more digits, since converting one takes quadratic time.
 pub const MAX_DIGITS: u32 = 1_000;
+/// The most significant digits that a result of arithmetic has, as in most databases.
+pub const PRECISION: u32 = 38;
+pub const QUOTIENT_PLACES: u32 = 18;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ValueType {
@@ -26,12 +29,34 @@ pub enum ValueType {
     Like(Vec<Move>),
     /// That of the first of these that the record can have.
     FirstOf(Vec<ValueType>),
-    /// A number that arithmetic gives, whose precision and scale only the user knows.
-    Calculated,
+    /// A number that arithmetic gives.
+    Calculated(Box<Formula>),
     Unknown,
 }
 
+/// A calculation, as far as the type of its result depends on it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Formula {
+    Operand(ValueType),
+    /// Or a difference.
+    Sum(Box<[Formula; 2]>),
+    Product(Box<[Formula; 2]>),
+    Quotient(Box<[Formula; 2]>),
+    Rounded {
+        places: u32,
+    },
+}
+
 impl ValueType {
+    /// Whether it or any part of it is a timestamp.
+    pub fn has_timestamp(&self) -> bool {
+        match self {
+            Self::Array(element) => element.has_timestamp(),
+            Self::Object(members) => members.iter().any(|(_, member)| member.has_timestamp()),
+            other => *other == Self::Timestamp,
+        }
+    }
+
     pub fn array_of(element: Self) -> Self {
         Self::Array(element.into())
     }

@@ -114,7 +114,7 @@ impl Choice<'_> {
     }
 
     fn derive(&self, latest: &[Arc<Parsed>], open: OpenObjects) -> Result<OutputSchema, Failure> {
-        let derived = self.decoder.derive_with(self.changes, latest.first().map(Arc::as_ref), open);
+        let derived = self.decoder.derive(self.changes, latest.first().map(Arc::as_ref), open);
         derived.map_err(|refusal| Failure::stop(&refusal.key, refusal.message))
     }
 

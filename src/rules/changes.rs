@@ -39,6 +39,7 @@ impl NewField {
         Write {
             config_key,
             to,
+            is_from_dates: inferred.has_timestamp(),
             value_type: self.value_type.clone().unwrap_or(inferred),
             is_declared: self.value_type.is_some(),
             appends: mode == Mode::Append,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::NewField;
 use crate::record::json::{self, Json, Location};
 use crate::record::path::{Cursor, Mode, Outcomes, Overwrite, RecordPath, Scope, Target, Value};
-use crate::record::{Envelope, Rejection};
+use crate::record::{Copies, Envelope, Rejection};
 
 #[derive(Debug)]
 pub struct Output {
@@ -85,18 +85,19 @@ impl Output {
         set.chain(&self.remove).chain(&self.key).chain(headers).chain(routes)
     }
 
-    /// `write` is given the shaped record, which borrows from this call.
+    /// `write` is given the shaped record, which borrows from this call, and what `set` has copied in it.
     pub fn shape<T>(
         &self,
         enriched: Enriched<'_>,
         tell: &mut dyn FnMut(ShapingStep<'_, '_>),
-        write: impl FnOnce(&Json<'_>) -> Result<T, Rejection>,
+        write: impl FnOnce(&Json<'_>, &Copies) -> Result<T, Rejection>,
     ) -> Result<(T, Labels), Rejection> {
         // Declared first, so that the record can borrow them.
         let values: Vec<OnceCell<String>> = self.set.iter().map(|_| OnceCell::new()).collect();
         let Enriched { record, mut size, envelope, outcomes, mut room } = enriched;
         let mut record = record.reborrow();
         let new_scope = |size, room| Scope::new(envelope, size, room).with_outcomes(outcomes);
+        let mut copies = Copies::default();
 
         for (rule, kept) in self.set.iter().zip(&values) {
             let (scope, root) = (new_scope(size, room), Cursor::root(&record));
@@ -108,15 +109,16 @@ impl Output {
                 tell(ShapingStep::Set(rule, None));
                 continue;
             };
-            scope.occupy(value.len() + rule.to.cost_of_opening(&value, rule.mode))?;
+            let value = kept.get_or_init(|| value);
+            scope.occupy(value.len() + rule.to.cost_of_opening(value, rule.mode))?;
+            // Only a record with a schema has values that their JSON does not show in full.
+            if envelope.value_schema.is_some() {
+                let (before, own_scope) = (copies.size(), new_scope(size, scope.room()));
+                rule.from.trace(&Json::trusted(value), &root, &own_scope, &mut copies)?;
+                scope.occupy(copies.size() - before)?;
+            }
             (room, size) = (scope.room(), size + value.len());
-            rule.to.write(
-                &mut record,
-                &[],
-                kept.get_or_init(|| value),
-                rule.mode,
-                rule.overwrite,
-            )?;
+            rule.to.write(&mut record, &[], value, rule.mode, rule.overwrite)?;
             tell(ShapingStep::Set(rule, rule.to.find(&record)?));
         }
 
@@ -140,7 +142,7 @@ impl Output {
             removed.sort_unstable();
             record.remove(&Vec::from_iter(removed.iter().map(Location::as_slice)));
         }
-        Ok((write(&record)?, labels))
+        Ok((write(&record, &copies)?, labels))
     }
 
     /// A tombstone has no members, so a route that asks only about members says nothing of it.

@@ -19,7 +19,10 @@ pub fn read(
         root = branches[branch(&mut bytes, branches)?];
     }
     match (schema.record(root), derived) {
-        (Some(fields), Some(derived)) => record(reading, &mut bytes, fields, derived.hidden(root))?,
+        (Some(fields), Some(derived)) => {
+            reading.note_type(root)?;
+            record(reading, &mut bytes, fields, derived.hidden(root))?
+        }
         _ => value(reading, &mut bytes, root)?,
     }
     if !bytes.0.is_empty() {
@@ -30,9 +33,15 @@ pub fn read(
 
 pub fn value(reading: &mut Reading<'_>, bytes: &mut Bytes<'_>, ty: TypeId) -> Result<(), Flaw> {
     reading.step()?;
-    let schema = reading.schema;
+    reading.note_type(ty)?;
+    let (schema, start) = (reading.schema, bytes.0);
     match &schema[ty] {
-        Type::Scalar(scalar) => reading.show(*scalar, &raw(bytes, *scalar)?),
+        Type::Scalar(scalar) => {
+            reading.show(*scalar, &raw(bytes, *scalar)?);
+            if reading.wants_bytes(*scalar) {
+                reading.note_bytes(bytes.since(start));
+            }
+        }
         Type::Union(branches) => {
             let position = branch(bytes, branches)?;
             value(reading, bytes, branches[position])?;

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::read;
 use crate::codec::effort::Bounds;
 use crate::codec::flaw::Flaw;
+use crate::codec::original::matching_branch;
 use crate::codec::reading::Reading;
 use crate::codec::scalar::{Raw, Scalar, Wire};
 use crate::codec::schema::{Field, Record, Schema, Type, TypeId};
@@ -71,7 +72,12 @@ fn value(
     }
     let bytes = origin.map(|origin| origin.bytes);
     match &schema[ty] {
-        Type::Scalar(scalar) => put(writing.out, *scalar, &scalar.convert(node)?),
+        Type::Scalar(scalar) => {
+            if !writing.copy_stored(node, *scalar)? {
+                let raw = writing.convert(node, ty, *scalar)?;
+                put(writing.out, *scalar, &raw);
+            }
+        }
         Type::Union(branches) => return union(writing, node, branches, origin, is_root),
         Type::Record(fields) => {
             let hidden = if is_root && origin.is_some() { writing.hidden(ty) } else { &[] };
@@ -110,10 +116,19 @@ fn union(
     is_root: bool,
 ) -> Result<(), Flaw> {
     let Some(origin) = origin else {
-        return writing.first_fit(node, branches, |writing, position| {
+        let write = |writing: &mut Writing<'_>, position: usize| {
             put_zigzag(writing.out, position as i64);
             value(writing, node, branches[position], None, false)
-        });
+        };
+        let start = writing.out.len();
+        return match stored_branch(writing, node, branches)? {
+            Some(StoredBranch::Same(position)) => write(writing, position),
+            Some(StoredBranch::Similar(position)) if write(writing, position).is_ok() => Ok(()),
+            _ => {
+                writing.out.truncate(start);
+                writing.first_fit(node, branches, write)
+            }
+        };
     };
     // A field that was made optional has its null last, so the other branches stay where they were.
     let mut bytes = Bytes(origin.bytes);
@@ -124,6 +139,32 @@ fn union(
     put_zigzag(writing.out, position as i64);
     let ty = branches[position];
     value(writing, node, ty, Some(Origin { bytes: bytes.0, ty }), is_root)
+}
+
+/// The position of the branch for a value that was read from the record.
+enum StoredBranch {
+    Same(usize),
+    /// In another union than its own, where it may yet not fit.
+    Similar(usize),
+}
+
+fn stored_branch(
+    writing: &mut Writing<'_>,
+    node: &Json<'_>,
+    branches: &[TypeId],
+) -> Result<Option<StoredBranch>, Flaw> {
+    let schema = writing.schema;
+    let has_choice = || branches.iter().filter(|branch| !schema.is_null(**branch)).count() > 1;
+    let Some(original) = writing.original.filter(|_| has_choice()) else { return Ok(None) };
+    let Some(stored) = writing.stored(node)?.map(|stored| stored.ty) else { return Ok(None) };
+    // A type has the same id in the input's schema and in a derived one.
+    if writing.derived.is_some()
+        && let Some(position) = branches.iter().position(|branch| *branch == stored)
+    {
+        return Ok(Some(StoredBranch::Same(position)));
+    }
+    let (input, _) = original.decoder.schema();
+    Ok(matching_branch((input, stored), schema, branches).map(StoredBranch::Similar))
 }
 
 fn record(
@@ -149,7 +190,12 @@ fn record(
             (Some(member), _) => value(writing, member, field.ty, origin, false)
                 .map_err(|flaw| flaw.below(field.name.plain()))?,
             (None, Some(origin)) if is_hidden => writing.out.extend(origin.bytes),
-            (None, _) => absent(writing, field, origin.is_some())?,
+            (None, _) => {
+                let was_moved = field.origin.is_some()
+                    && writing.derived.is_some()
+                    && writing.offset_in_view(node).is_some();
+                absent(writing, field, origin.is_some() || was_moved)?
+            }
         }
     }
     Ok(())

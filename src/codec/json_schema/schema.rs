@@ -103,13 +103,16 @@ fn type_names(json: &Value) -> Vec<&str> {
 
 fn scalar(name: &str, json: &Value) -> Option<Scalar> {
     let (title, parameters) = (json["title"].as_str(), &json["connect.parameters"]);
+    let (precision, scale) =
+        (parameters[connect::PRECISION].as_str(), parameters["scale"].as_str());
+    let decimal =
+        connect::decimal_meaning(precision, scale).filter(|_| title == Some(connect::DECIMAL));
     let (wire, meaning) = match name {
         "boolean" => (Wire::Boolean, None),
         "integer" => (Wire::JsonInteger, title.and_then(connect::time_meaning)),
-        "number" if title == Some(connect::DECIMAL) => {
-            let (precision, scale) = (&parameters[connect::PRECISION], &parameters["scale"]);
-            (Wire::JsonNumber, connect::decimal_meaning(precision.as_str(), scale.as_str()))
-        }
+        "number" if decimal.is_some() => (Wire::JsonNumber, decimal),
+        // Connect's default: the digits as bytes, in Base64.
+        "string" if decimal.is_some() => (Wire::Bytes, decimal),
         "number" => (Wire::JsonNumber, None),
         "string" => {
             (Wire::Text, (json["format"] == "date-time").then_some(Meaning::Instant(NANOS)))

@@ -20,7 +20,7 @@ pub fn write(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<(
     match &writing.schema[ty] {
         Type::Null if node.shape() != Shape::Null => return Err(not_null(node.shape())),
         Type::Scalar(scalar) => {
-            let text = spelling(*scalar, node)?;
+            let text = spelling(writing, node, ty, *scalar)?;
             let constraints = writing.schema.constraints.get(&ty);
             if let Some(keyword) = constraints.and_then(|rules| rules.broken_by(&text)) {
                 return Err(Flaw::misfit(format!("the schema's `{keyword}` refuses the value")));
@@ -40,12 +40,25 @@ pub fn write(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<(
 }
 
 /// A value that fits as it is keeps its spelling.
-fn spelling<'a>(scalar: Scalar, node: &Json<'a>) -> Result<Cow<'a, str>, Flaw> {
+fn spelling<'a>(
+    writing: &Writing<'_>,
+    node: &Json<'a>,
+    ty: TypeId,
+    scalar: Scalar,
+) -> Result<Cow<'a, str>, Flaw> {
     let (text, shape) = (node.original_text(), node.shape());
+    // A decimal that the job moves may be in Base64, which can look like a number.
+    if matches!(scalar.meaning, Meaning::Decimal { .. })
+        && writing.derived.is_some_and(|derived| ty < derived.input.types.len())
+        && writing.offset_in_view(node).is_some()
+        && Scalar::plain(Wire::Bytes).convert(node).is_ok()
+    {
+        return Ok(text.into());
+    }
     // Under one of Connect's times, a number counts that type's own unit.
     let is_count = scalar.wire == Wire::JsonInteger && shape == Shape::Number;
     let scalar = if is_count { Scalar::plain(scalar.wire) } else { scalar };
-    let raw = scalar.convert(node)?;
+    let raw = writing.convert(node, ty, scalar)?;
     let fits = match scalar.meaning {
         Meaning::Plain => scalar.is_meant_for(shape),
         Meaning::DateText => shape == Shape::String,
@@ -58,7 +71,8 @@ fn spelling<'a>(scalar: Scalar, node: &Json<'a>) -> Result<Cow<'a, str>, Flaw> {
         return Ok(text.into());
     }
     let mut text = String::new();
-    let shown = if scalar.wire == Wire::JsonInteger { Scalar::plain(scalar.wire) } else { scalar };
+    let is_shown_as_stored = matches!(scalar.wire, Wire::JsonInteger | Wire::Bytes);
+    let shown = if is_shown_as_stored { Scalar::plain(scalar.wire) } else { scalar };
     shown.show(&raw, &mut text);
     Ok(text.into())
 }

@@ -4,14 +4,11 @@ pub const DECIMAL: &str = "confluent/type/decimal.proto";
 pub const META: &str = "confluent/meta.proto";
 pub const TIMESTAMP: &str = "google/protobuf/timestamp.proto";
 
-const DECIMAL_MESSAGE: &str =
-    "message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }";
-
 /// Each file's name, its package, and its types.
 const FILES: [(&str, &str, &str); 20] = [
-    (DECIMAL, "confluent.type", DECIMAL_MESSAGE),
-    // Confluent's Go client has it under this name.
-    ("confluent/types/decimal.proto", "confluent.type", DECIMAL_MESSAGE),
+    (DECIMAL, "confluent.type", "message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }"),
+    // Some of Confluent's clients have it under this name.
+    ("confluent/types/decimal.proto", "confluent.type", r#"import public "confluent/type/decimal.proto";"#),
     ("confluent/type/variant.proto", "confluent.type", "message Variant { bytes metadata = 1; bytes value = 2; }"),
     (
         META,

@@ -16,7 +16,10 @@ pub fn read(
     derived: Option<&Derived>,
 ) -> Result<(), Flaw> {
     match (reading.schema.record(root), derived) {
-        (Some(record), Some(derived)) => message(reading, bytes, record, derived.hidden(root)),
+        (Some(record), Some(derived)) => {
+            reading.note_type(root)?;
+            message(reading, bytes, record, derived.hidden(root))
+        }
         _ => value(reading, bytes, root),
     }
 }
@@ -30,6 +33,11 @@ fn message(
     reading.open("{")?;
     let mut all = entries::split(bytes, &mut reading.effort)?;
     let (count, was_muted) = (all.len(), reading.is_muted);
+    if reading.stored.is_some() {
+        for entry in all.iter().filter(|entry| record.position_of_number(entry.number).is_none()) {
+            reading.note_bytes(entry.whole);
+        }
+    }
     entries::drop_cleared(&mut all, record);
     entries::sort(&mut all);
     let mut after_last = &all[..];
@@ -147,6 +155,7 @@ fn map_entry(
 
 fn value(reading: &mut Reading<'_>, payload: &[u8], ty: TypeId) -> Result<(), Flaw> {
     reading.step()?;
+    reading.note_type(ty)?;
     let schema = reading.schema;
     match &schema[ty] {
         Type::Record(record) => message(reading, payload, record, &[])?,
@@ -166,6 +175,13 @@ fn value(reading: &mut Reading<'_>, payload: &[u8], ty: TypeId) -> Result<(), Fl
         Type::Scalar(scalar) => {
             let raw = raw(reading, payload, scalar.wire)?;
             reading.show(*scalar, &raw);
+            if reading.wants_bytes(*scalar) {
+                reading.note_bytes(match wire_type_of(&schema[ty]) {
+                    SIZED => payload,
+                    // That of a zero value is longer than it has to be.
+                    wire_type => entries::payload(&mut Bytes(payload), wire_type)?,
+                });
+            }
         }
         _ => reading.push("null"),
     }

@@ -82,6 +82,8 @@ fn message(
             entries::drop_cleared(&mut all, input);
             copy_untouched(writing, &all, (input, record), &mut members, hidden)?;
             entries::sort(&mut all);
+        } else {
+            copy_unknown_fields(writing, node, ty, record)?;
         }
         for (field, member) in record.fields().iter().zip(members) {
             writing.step()?;
@@ -126,14 +128,40 @@ fn copy_untouched(
     for entry in all {
         match (input.position_of_number(entry.number), output.position_of_number(entry.number)) {
             (Some(position), _) if !is_kept[position] => {}
-            (None, Some(position)) => {
-                let reason = "the record has an unknown field of that number; give this one another `number`";
-                return Err(Flaw::misfit(reason).below(output.fields()[position].name.plain()));
-            }
+            (None, Some(position)) => return Err(number_is_taken(&output.fields()[position])),
             _ => writing.out.extend(entry.whole),
         }
     }
     Ok(())
+}
+
+/// Those of a message that the job has moved. Under another type their numbers may mean anything.
+fn copy_unknown_fields(
+    writing: &mut Writing<'_>,
+    node: &Json<'_>,
+    ty: TypeId,
+    record: &Record,
+) -> Result<(), Flaw> {
+    if writing.derived.is_none() {
+        return Ok(());
+    }
+    let Some(stored) = writing.stored(node)?.filter(|stored| stored.ty == ty) else {
+        return Ok(());
+    };
+    let unknown = stored.bytes.to_vec();
+    let mut bytes = Bytes(&unknown);
+    while !bytes.0.is_empty() {
+        if let Some(position) = record.position_of_number(entries::next(&mut bytes)?.number) {
+            return Err(number_is_taken(&record.fields()[position]));
+        }
+    }
+    writing.out.extend(unknown);
+    Ok(())
+}
+
+fn number_is_taken(field: &Field) -> Flaw {
+    Flaw::misfit("the record has an unknown field of that number; give this one another `number`")
+        .below(field.name.plain())
 }
 
 /// A reader would keep only the last.
@@ -251,7 +279,12 @@ fn single(
 fn payload(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<(), Flaw> {
     writing.step()?;
     match &writing.schema[ty] {
-        Type::Scalar(scalar) => put(writing.out, *scalar, &scalar.convert(node)?)?,
+        Type::Scalar(scalar) => {
+            if !writing.copy_stored(node, *scalar)? {
+                let raw = writing.convert(node, ty, *scalar)?;
+                put(writing.out, *scalar, &raw)?;
+            }
+        }
         Type::Enum(symbols) => {
             let number = match json::unquote(node.original_text()) {
                 Some(name) => symbols.numbers.get(&*name).copied(),

@@ -10,7 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use uuid::Uuid;
 
 pub use number::{check_decimal, decimal};
-pub use time::{MICROS, MILLIS, NANOS, is_rfc_3339};
+pub use time::{MICROS, MILLIS, NANOS, is_rfc_3339, search_date};
 
 use super::flaw::Flaw;
 use crate::record::json::{self, Json, Shape};
@@ -83,7 +83,26 @@ pub enum Raw<'a> {
     Spelt(Cow<'a, str>),
 }
 
+impl Raw<'_> {
+    pub fn into_owned(self) -> Raw<'static> {
+        match self {
+            Self::Boolean(value) => Raw::Boolean(value),
+            Self::Integer(value) => Raw::Integer(value),
+            Self::Float(value) => Raw::Float(value),
+            Self::Double(value) => Raw::Double(value),
+            Self::Text(text) => Raw::Text(text.into_owned().into()),
+            Self::Bytes(bytes) => Raw::Bytes(bytes.into_owned().into()),
+            Self::Scaled(scale, digits) => Raw::Scaled(scale, digits.into_owned().into()),
+            Self::Spelt(text) => Raw::Spelt(text.into_owned().into()),
+        }
+    }
+}
+
 impl Wire {
+    pub fn is_integer(self) -> bool {
+        self.range().is_some()
+    }
+
     /// `None` unless it is an integer.
     fn range(self) -> Option<RangeInclusive<i128>> {
         Some(match self {

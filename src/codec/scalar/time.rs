@@ -12,7 +12,7 @@ use jiff::fmt::temporal::Pieces;
 use regex::Regex;
 
 use super::{Meaning, number};
-use crate::record::json::Shape;
+use crate::record::json::{self, Json, Shape};
 
 pub const NANOS: i64 = 1;
 pub const MICROS: i64 = 1_000;
@@ -82,4 +82,20 @@ fn since_epoch(text: &str, shape: Shape) -> Option<i128> {
 
 fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// The JSON of a `date` field's value as its index reads it, where `parse` would read it otherwise.
+/// The default format takes four digits for a year and others for milliseconds, and an index keeps
+/// nothing finer than those.
+pub fn search_date(node: &Json<'_>, target: Meaning) -> Option<String> {
+    let text = json::unquote(node.original_text()).unwrap_or(node.original_text().into());
+    if node.shape() == Shape::String && text.len() == 4 && is_digits(&text) {
+        return Some(format!("\"{text}-01-01\""));
+    }
+    let is_number = number::decimal(&text).is_some();
+    if target != Meaning::Instant(MILLIS) {
+        return is_number.then(|| text.into_owned());
+    }
+    let nanos = since_epoch(&text, if is_number { Shape::Number } else { node.shape() })?;
+    Some(nanos.div_euclid(MILLIS.into()).to_string())
 }

@@ -234,7 +234,7 @@ fn a_copied_date_keeps_its_spelling() {
             [(r#""2024-03""#, r#""2024-03""#), ("0", r#""1970-01-01T00:00:00Z""#)]
         {
             let (record, mut out) = (format!(r#"{{"at":0,"day":{day}}}"#), Vec::new());
-            job.encoder.encode(&Json::trusted(&record), "", &[], BOUNDS, &mut out).unwrap();
+            job.encoder.encode(&Json::trusted(&record), None, BOUNDS, &mut out).unwrap();
             assert!(out.ends_with(format!("{expected}}}").as_bytes()), "{day}");
         }
     }

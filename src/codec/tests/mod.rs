@@ -3,6 +3,7 @@
 mod avro;
 mod avro_random;
 mod json_schema;
+mod moves;
 mod protobuf;
 mod protobuf_random;
 mod scalars;
@@ -13,11 +14,13 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Bounds, Changes, Decoder, Document, Encoder, Format, OpenObjects, Parsed, Reference};
+use super::{
+    Bounds, Changes, Decoder, Document, Encoder, Format, OpenObjects, Original, Parsed, Reference,
+};
 use crate::config::{DottedNames, Problems};
 use crate::record::json::Json;
 use crate::record::path::Outcomes;
-use crate::record::{self, Envelope, Rejection};
+use crate::record::{self, Copies, Envelope, Rejection};
 use crate::rules::{self, Enriched, Rules};
 
 const BOUNDS: Bounds = Bounds { max_size: 16 << 20, room: 48 << 20 };
@@ -52,7 +55,7 @@ fn view(document: &Document, bytes: &[u8]) -> Result<String, Rejection> {
 fn encode(document: &Document, text: &str) -> Result<Vec<u8>, Rejection> {
     let encoder = decoder(document).as_output().into_encoder(1, &Changes::default());
     let mut out = Vec::new();
-    encoder.encode(&Json::trusted(text), "", &[], BOUNDS, &mut out)?;
+    encoder.encode(&Json::trusted(text), None, BOUNDS, &mut out)?;
     Ok(unframed(document, out))
 }
 
@@ -71,17 +74,13 @@ fn compile(output: &Value) -> Rules {
 fn shape<T>(
     rules: &Rules,
     view: &str,
-    write: impl FnOnce(&Json<'_>) -> Result<T, Rejection>,
+    envelope: Envelope<'_>,
+    write: impl FnOnce(&Json<'_>, &Copies) -> Result<T, Rejection>,
 ) -> Result<T, Rejection> {
     let outcomes = Outcomes::default();
     let record = record::parse(view.as_bytes(), BOUNDS.room)?;
-    let enriched = Enriched {
-        record,
-        size: view.len(),
-        envelope: Envelope::default(),
-        outcomes: &outcomes,
-        room: BOUNDS.room,
-    };
+    let enriched =
+        Enriched { record, size: view.len(), envelope, outcomes: &outcomes, room: BOUNDS.room };
     Ok(rules.output.as_ref().unwrap().shape(enriched, &mut |_| {}, write)?.0)
 }
 
@@ -118,7 +117,7 @@ impl Job {
         let changes = rules.changes(&[]);
         let registered = registered.map(|document| Parsed::new(document.clone().into()).unwrap());
         let schema = decoder
-            .derive_with(&changes, registered.as_ref(), open_objects)
+            .derive(&changes, registered.as_ref(), open_objects)
             .map_err(|refusal| format!("{}: {}", refusal.key, refusal.message))?;
         Ok(Self {
             derived: schema.document.clone(),
@@ -132,15 +131,17 @@ impl Job {
     fn run(&self, bytes: &[u8]) -> Result<Vec<u8>, Rejection> {
         let (view, mut out) =
             (self.decoder.decode(bytes, Some(&self.encoder), BOUNDS)?, Vec::new());
-        shape(&self.rules, &view, |record| {
-            self.encoder.encode(record, &view, bytes, BOUNDS, &mut out)
+        let envelope = Envelope { value_schema: Some(&self.decoder), ..Envelope::default() };
+        shape(&self.rules, &view, envelope, |record, copies| {
+            let original = Original { decoder: &self.decoder, bytes, view: &view, copies };
+            self.encoder.encode(record, Some(original), BOUNDS, &mut out)
         })?;
         Ok(unframed(&self.derived, out))
     }
 
     /// What the job makes of the same record as plain JSON.
     fn run_on_json(&self, record: &Value) -> Result<Value, Rejection> {
-        shape(&self.rules, &record.to_string(), |record| {
+        shape(&self.rules, &record.to_string(), Envelope::default(), |record, _| {
             Ok(serde_json::from_str(&record.text()).unwrap())
         })
     }

@@ -102,9 +102,15 @@ fn a_map_s_entry_counts_among_the_indexes_of_a_descriptor_only() {
             compile(&json!({"set": "1 => /v"})).changes(&[]),
         );
         assert_eq!(decoder.record_name(), Some("p.B.Inner"));
-        let (encoder, mut out) =
-            (decoder.derive(&changes, None).ok().unwrap().into_encoder(9, &changes), Vec::new());
-        encoder.encode(&Json::trusted("{}"), "", &[], BOUNDS, &mut out).unwrap();
+        let (encoder, mut out) = (
+            decoder
+                .derive(&changes, None, OpenObjects::Leave)
+                .ok()
+                .unwrap()
+                .into_encoder(9, &changes),
+            Vec::new(),
+        );
+        encoder.encode(&Json::trusted("{}"), None, BOUNDS, &mut out).unwrap();
         assert_eq!(out, [0, 0, 0, 0, 9, 4, 2, 0]);
         assert_eq!(Decoder::new(&parsed, &[5]).err().unwrap().kind, Kind::InvalidRecord);
     }

@@ -17,10 +17,10 @@ const SCALARS: [&str; 16] = [
     "fixed64", "sfixed32", "sfixed64", "bool", "string", "bytes", "E",
 ];
 /// Field 1000, which no schema has, holding 7.
-const UNKNOWN: [u8; 3] = [0xc0, 0x3e, 7];
+pub const UNKNOWN: [u8; 3] = [0xc0, 0x3e, 7];
 
 /// Each message has `next`, so that types are shared or recursive.
-fn schema(rng: &mut Rng) -> String {
+pub fn schema(rng: &mut Rng) -> String {
     let mut text = "syntax = \"proto3\"; package p;".to_owned();
     let kind = |rng: &mut Rng| match rng.u8(..4) {
         0 => format!("M{}", rng.usize(..MESSAGES)),
@@ -47,14 +47,14 @@ fn schema(rng: &mut Rng) -> String {
     text + "enum E { ZERO = 0; ONE = 1; BELOW = -1; }"
 }
 
-fn descriptor(document: &Document) -> MessageDescriptor {
+pub fn descriptor(document: &Document) -> MessageDescriptor {
     let file = protox::file::File::from_source("test.proto", &document.text).unwrap();
     let mut pool = DescriptorPool::new();
     pool.add_file_descriptor_proto(file.file_descriptor_proto().clone()).unwrap();
     pool.get_message_by_name("p.M0").unwrap()
 }
 
-fn message(rng: &mut Rng, descriptor: &MessageDescriptor, depth: usize) -> DynamicMessage {
+pub fn message(rng: &mut Rng, descriptor: &MessageDescriptor, depth: usize) -> DynamicMessage {
     let mut message = DynamicMessage::new(descriptor.clone());
     for field in descriptor.fields().filter(|_| depth > 0) {
         let count = rng.usize(..3);

@@ -121,3 +121,84 @@ fn one_value_fits_an_array_in_every_format() {
         assert_eq!(job.output_view(empty.as_bytes()), r#"{"tags":["x"]}"#, "{format:?}");
     }
 }
+
+#[test]
+fn encodings_that_inlay_does_not_read_are_named() {
+    let message = b"\x0a\x06N14228\x10\x07";
+    for (bytes, name) in [
+        (&b"\x1f\x8b\x08\0\0\0"[..], "gzip"),
+        (b"Obj\x01\x04\x16avro.schema", "an Avro container"),
+        (b"\xc3\x01fingerprint", "single-object encoding"),
+        (message, "bare Protobuf"),
+        (b"hi", "not JSON"),
+        (b"\n{\"a\":", "not JSON"),
+    ] {
+        // With a registry too, what has no frame is parsed as JSON.
+        assert!(Frame::read(bytes, None).unwrap().is_none());
+        let rejection = record::parse(bytes, BOUNDS.room).unwrap_err();
+        assert!(rejection.message.contains(name), "{rejection}");
+    }
+    let text = r#"syntax = "proto3"; message M { string tailnum = 1; int32 n = 2; }"#;
+    let parsed = Parsed::new(document(Format::Protobuf, text).into()).unwrap();
+    for payload in [&message[..], &message[8..]] {
+        let bytes = [b"\0\0\0\0\x01", payload].concat();
+        let with_registry = parsed.split(&Frame::read(&bytes, None).unwrap().unwrap()).unwrap_err();
+        for rejection in [with_registry, record::parse(&bytes, BOUNDS.room).unwrap_err()] {
+            assert!(rejection.message.contains("without its message indexes"), "{rejection}");
+        }
+    }
+}
+
+#[test]
+fn digits_from_a_date_field_are_read_as_its_format_reads_them() {
+    let schema = document(Format::Avro, r#"{"type":"record","name":"R","fields":[]}"#);
+    // `kafkaTimestamp()` has the type that a mapping's `date` has.
+    let job = Job::new(&schema, json!({"set": "kafkaTimestamp() => /at"}));
+    for (stored, expected) in [
+        ("2024", "2024-01-01T00:00:00Z"),
+        ("86400000", "1970-01-02T00:00:00Z"),
+        ("-1", "1969-12-31T23:59:59.999Z"),
+        ("20240301", "1970-01-01T05:37:20.301Z"),
+        ("2024-03-01T10:00:00.123456", "2024-03-01T10:00:00.123Z"),
+        ("2024-03-01T10", "2024-03-01T10:00:00Z"),
+    ] {
+        let (record, mut out) = (json!({"at": stored}).to_string(), Vec::new());
+        job.encoder.encode(&Json::trusted(&record), None, BOUNDS, &mut out).unwrap();
+        assert_eq!(view(&job.derived, &out[5..]).unwrap(), json!({"at": expected}).to_string());
+    }
+}
+
+#[test]
+fn a_result_of_arithmetic_gets_a_type_that_holds_it_exactly() {
+    let price = json!({"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2});
+    let fields =
+        [("price", json!(["null", price])), ("n", json!("int")), ("share", json!("double"))];
+    let fields = fields.map(|(name, field)| json!({"name": name, "type": field}));
+    let avro = document(Format::Avro, json!({"type": "record", "name": "R", "fields": fields}));
+    let protobuf = document(
+        Format::Protobuf,
+        r#"syntax = "proto3"; import "confluent/type/decimal.proto"; message M {
+          confluent.type.Decimal price = 1 [(confluent.field_meta) = {params: [{key: "scale", value: "2"}]}];
+          int32 n = 2; double share = 3; }"#,
+    );
+    let decimal =
+        |scale| json!({"type": "bytes", "logicalType": "decimal", "precision": 38, "scale": scale});
+    for (expression, expected, avro_type) in [
+        ("multiply(/price, 3)", "59.70", decimal(2)),
+        ("add(multiply(/price, 1.195), /n)", "26.78050", decimal(5)),
+        ("divide(/price, /n)", "6.633333333333333333", decimal(18)),
+        ("round(multiply(/price, /share), 2)", "9.95", decimal(2)),
+        ("divide(7, /n)", "2", json!("long")),
+        ("subtract(/n, /share)", "2.5", json!("double")),
+    ] {
+        for input in [&avro, &protobuf] {
+            let job = Job::new(input, json!({"set": format!("{expression} => /v")}));
+            let record = encode(input, r#"{"price":19.90,"n":3,"share":0.5}"#).unwrap();
+            let written = job.output_view(&record);
+            assert!(written.ends_with(&format!(r#""v":{expected}}}"#)), "{expression}: {written}");
+            if let Ok(derived) = serde_json::from_str::<Value>(&job.derived.text) {
+                assert_eq!(derived["fields"][3]["type"][1], avro_type, "{expression}");
+            }
+        }
+    }
+}

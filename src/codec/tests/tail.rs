@@ -23,7 +23,8 @@ fn compare(input: &Document, records: &[&[u8]]) {
     let rules =
         Rules { lookups: rules::compiled(lookup), output: None, mapped_types: Default::default() };
     let (changes, decoder) = (rules.changes(&[vec![ValueType::Unknown; 6]]), decoder(input));
-    let encoder = decoder.derive(&changes, None).ok().unwrap().into_encoder(1, &changes);
+    let encoder =
+        decoder.derive(&changes, None, OpenObjects::Leave).ok().unwrap().into_encoder(1, &changes);
     let (mut rng, mut fitting) = (fastrand::Rng::with_seed(1), 0);
     for original in records.iter().cycle().take(2_000) {
         let written = TARGETS.map(|_| rng.choice(VALUES).filter(|_| rng.u8(..3) == 0));
@@ -35,7 +36,9 @@ fn compare(input: &Document, records: &[&[u8]]) {
             }
         }
         let (mut general, mut short) = (Vec::new(), Vec::new());
-        let general_result = encoder.encode(&record, &view, original, BOUNDS, &mut general).ok();
+        let copies = &Copies::default();
+        let before = Original { decoder: &decoder, bytes: original, view: &view, copies };
+        let general_result = encoder.encode(&record, Some(before), BOUNDS, &mut general).ok();
         let short_result = encoder.encode_with_tail(original, &written, BOUNDS, &mut short);
         assert_eq!(short_result.map(|()| short), general_result.map(|()| general), "{written:?}");
         fitting += usize::from(short_result.is_some());

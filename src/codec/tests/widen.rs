@@ -22,7 +22,7 @@ fn widened(own: &Value, other: &Value, value: &Value) -> (Value, Result<Value, R
     let rules = compile(&json!({"remove": "/nothing"}));
     let (changes, decoder) = (rules.changes(&[]), decoder(&document(Format::Avro, own)));
     let registered = Arc::new(Parsed::new(document(Format::Avro, other).into()).unwrap());
-    let plain = decoder.derive(&changes, Some(&registered)).ok().unwrap();
+    let plain = decoder.derive(&changes, Some(&registered), OpenObjects::Leave).ok().unwrap();
     let widened = plain.widenings(&[registered]).remove(0);
     let (derived, encoder) =
         (widened.document.clone(), plain.into_widened(widened).into_encoder(1, &changes));

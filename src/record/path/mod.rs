@@ -10,6 +10,7 @@ mod parse;
 mod scope;
 mod spelling;
 mod target;
+mod trace;
 mod traits;
 mod value;
 mod walk;

@@ -1,9 +1,9 @@
 //! A path as a schema sees it: where it may lead, and what type it gives.
 
-use super::functions::Conversion;
+use super::functions::{Conversion, Operation};
 use super::{Expression, Function, RecordPath, Step, Target, Value};
-use crate::record::ValueType;
 use crate::record::json::{Name, Shape};
+use crate::record::{Formula, MAX_DIGITS, ValueType};
 
 /// A step, without what only a record can decide.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,13 +62,45 @@ impl Expression {
     fn value_type(&self) -> ValueType {
         match self {
             _ if self.is_predicate() => ValueType::Boolean,
-            _ if self.is_calculation() => ValueType::Calculated,
+            _ if self.is_calculation() => ValueType::Calculated(self.formula().into()),
             Self::Literal(value) => literal_type(value),
             Self::Path(path) => ValueType::Like(moves(&path.steps)),
             Self::Call(function, arguments) => result_type(function, arguments),
             Self::Shared(_, inner) => inner.value_type(),
             Self::Within(..) | Self::Compare(..) => ValueType::Unknown,
         }
+    }
+
+    fn formula(&self) -> Formula {
+        match self {
+            Self::Call(Function::Arithmetic(operation), arguments) => {
+                let operands = Box::new([arguments[0].formula(), arguments[1].formula()]);
+                match operation {
+                    Operation::Add | Operation::Subtract => Formula::Sum(operands),
+                    Operation::Multiply => Formula::Product(operands),
+                    Operation::Divide => Formula::Quotient(operands),
+                }
+            }
+            Self::Call(Function::Convert(Conversion::Round(_)), arguments) => {
+                match arguments[1].literal_text().and_then(|text| text.parse::<i32>().ok()) {
+                    Some(places) => Formula::Rounded { places: places.try_into().unwrap_or(0) },
+                    None => Formula::Operand(ValueType::Unknown),
+                }
+            }
+            _ => Formula::Operand(self.decimal_literal_type().unwrap_or_else(|| self.value_type())),
+        }
+    }
+
+    /// In arithmetic, a literal such as `1.10` is exact.
+    fn decimal_literal_type(&self) -> Option<ValueType> {
+        let text = self.literal_text().filter(|_| self.value_type() == ValueType::Double)?;
+        let (_, places) = text.split_once('.').filter(|_| !text.contains(['e', 'E']))?;
+        Some(ValueType::Decimal { precision: MAX_DIGITS, scale: places.len().try_into().ok()? })
+    }
+
+    fn literal_text(&self) -> Option<String> {
+        let Self::Literal(value) = self else { return None };
+        Some(value.text().ok()?.into_owned())
     }
 }
 

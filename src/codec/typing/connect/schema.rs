@@ -124,7 +124,7 @@ impl Schema {
         let (type_name, logical_name) = match value_type {
             ValueType::String => ("string", None),
             ValueType::Long => ("int64", None),
-            ValueType::Double | ValueType::Calculated => ("double", None),
+            ValueType::Double | ValueType::Calculated(_) => ("double", None),
             ValueType::Boolean => ("boolean", None),
             ValueType::Timestamp => ("int64", Some(TIMESTAMP)),
             ValueType::Decimal { .. } => ("bytes", Some(DECIMAL)),

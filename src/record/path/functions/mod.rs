@@ -16,8 +16,7 @@ use super::{Cursor, Expression, Path, Scope, Value};
 use crate::record::Rejection;
 use crate::record::json::{self, Json, Shape};
 pub use convert::Conversion;
-pub use number::Number;
-use number::Operation;
+pub use number::{Number, Operation};
 use text::Transform;
 
 #[derive(Debug)]

@@ -6,11 +6,10 @@ use bigdecimal::num_bigint::BigInt;
 use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive, Zero};
 
 use crate::record::path::Value;
-use crate::record::{Kind, MAX_DIGITS, Rejection};
+use crate::record::{self, Kind, MAX_DIGITS, Rejection};
 
-/// The most significant digits that a result has, as in most databases.
-const PRECISION: i64 = 38;
-const QUOTIENT_PLACES: i64 = 18;
+const PRECISION: i64 = record::PRECISION as i64;
+const QUOTIENT_PLACES: i64 = record::QUOTIENT_PLACES as i64;
 /// As many digits before the point as the largest double has.
 const MAX_MAGNITUDE: i64 = 309;
 

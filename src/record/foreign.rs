@@ -1,0 +1,62 @@
+//! Names the encodings that inlay does not read, so that an error can give the cause and the fix.
+
+const COMPRESSED: &str = "have the producer set Kafka's `compression.type` and send the value as it is, or unpack the file";
+const FRAMED: &str = "inlay reads it only as a Schema Registry's serializer frames it";
+
+/// Each encoding's first bytes, its name, and what to do.
+const BY_FIRST_BYTES: [(&[u8], &str, &str); 8] = [
+    (b"\x1f\x8b", "gzip", COMPRESSED),
+    (b"\x28\xb5\x2f\xfd", "zstd", COMPRESSED),
+    (b"\x04\x22\x4d\x18", "LZ4", COMPRESSED),
+    (b"\x82SNAPPY\0", "Snappy", COMPRESSED),
+    (b"Obj\x01", "an Avro container file", FRAMED),
+    (b"\xc3\x01", "Avro's single-object encoding", FRAMED),
+    (b"\x03\x00", "AWS Glue's framing", FRAMED),
+    (b"\x03\x05", "AWS Glue's framing", FRAMED),
+];
+
+/// For bytes that are not JSON. Completes "the value ".
+pub fn explain(bytes: &[u8]) -> Option<String> {
+    if let Some((_, name, fix)) = BY_FIRST_BYTES.iter().find(|(start, ..)| bytes.starts_with(start))
+    {
+        return Some(format!("starts as {name} does; {fix}"));
+    }
+    if let [0, _, _, _, _, payload @ ..] = bytes {
+        let mut text = "starts with a zero byte, as Schema Registry framing does; `inlay run` reads it if schema_registry.url is set".to_owned();
+        if is_protobuf(payload) {
+            text += ", but what follows the id looks like Protobuf without its message indexes, which the producer has to add";
+        }
+        return Some(text);
+    }
+    // A few letters can be a message by chance. The usual first tag is a line feed.
+    let is_text = str::from_utf8(bytes).is_ok_and(|text| !text.contains(char::is_control));
+    (!is_text && is_protobuf(bytes))
+        .then(|| format!("looks like bare Protobuf, with no schema id before it; {FRAMED}"))
+}
+
+/// Whether the bytes are one or more whole fields of some message.
+pub fn is_protobuf(mut bytes: &[u8]) -> bool {
+    loop {
+        match after_field(bytes) {
+            Some([]) => return true,
+            Some(rest) => bytes = rest,
+            None => return false,
+        }
+    }
+}
+
+fn after_field(bytes: &[u8]) -> Option<&[u8]> {
+    let (tag, rest) = split_varint(bytes).filter(|(tag, _)| tag >> 3 != 0)?;
+    match tag & 7 {
+        0 => Some(split_varint(rest)?.1),
+        1 => rest.get(8..),
+        2 => split_varint(rest).and_then(|(length, rest)| rest.get(length.try_into().ok()?..)),
+        5 => rest.get(4..),
+        _ => None,
+    }
+}
+
+fn split_varint(bytes: &[u8]) -> Option<(u64, &[u8])> {
+    let (own, rest) = bytes.split_at(bytes.iter().take(10).position(|byte| *byte < 0x80)? + 1);
+    Some((own.iter().rev().fold(0, |number, byte| number << 7 | u64::from(byte & 0x7f)), rest))
+}
