@@ -1,12 +1,69 @@
-//! Says in a few words how two schemas differ, for the message of a refusal.
+//! Says whether two schemas differ in more than their spelling, and in a few words how.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::Value;
+
+use super::document::Format;
+use super::parsed::Parsed;
 use super::scalar::Wire;
 use super::schema::{Schema, Type, TypeId};
 
 const MOST_ARRAYS: usize = 8;
 const MOST_NAMED: usize = 5;
+
+impl Parsed {
+    /// Whether the two differ only in hints for readers, so that a record's bytes are the same under both.
+    pub fn is_equivalent(&self, other: &Self) -> bool {
+        let (own_types, other_types) = (&self.schema.types, &other.schema.types);
+        match (self.document.format, other.document.format) {
+            (Format::Protobuf, Format::Protobuf) => {
+                own_types.len() == other_types.len()
+                    && own_types
+                        .iter()
+                        .zip(other_types)
+                        .all(|(own, other)| is_same_type(own, other))
+            }
+            (Format::JsonSchema, Format::JsonSchema) => {
+                let read = |parsed: &Self| {
+                    serde_json::from_str(&parsed.document.text).map(without_hints).ok()
+                };
+                read(self) == read(other) && self.document.references == other.document.references
+            }
+            _ => false,
+        }
+    }
+}
+
+/// Files with the same messages in the same order give their types the same ids.
+fn is_same_type(own: &Type, other: &Type) -> bool {
+    match (own, other) {
+        (Type::Scalar(own), Type::Scalar(other)) => own.wire == other.wire,
+        (Type::Enum(own), Type::Enum(other)) => own.numbers == other.numbers,
+        (Type::Record(own), Type::Record(other)) => {
+            own.name == other.name && own.fields() == other.fields()
+        }
+        _ => {
+            std::mem::discriminant(own) == std::mem::discriminant(other)
+                && own.parts() == other.parts()
+        }
+    }
+}
+
+fn without_hints(json: Value) -> Value {
+    // A property of such a name has an object for its value.
+    let is_hint = |keyword: &str, value: &Value| {
+        matches!(keyword, "format" | "connect.index") && !value.is_object()
+    };
+    match json {
+        Value::Array(items) => items.into_iter().map(without_hints).collect(),
+        Value::Object(keywords) => {
+            let kept = keywords.into_iter().filter(|(keyword, value)| !is_hint(keyword, value));
+            kept.map(|(keyword, value)| (keyword, without_hints(value))).collect()
+        }
+        single => single,
+    }
+}
 
 /// Such as "adds `a`, lacks `b`". Empty if their fields and types are the same.
 pub fn differences(schema: &Schema, root: TypeId, other: &Schema, other_root: TypeId) -> String {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::document::{Document, Format};
 use super::frame::Indexes;
+use super::json_schema::Absent;
 use super::parsed::Parsed;
 use super::protobuf::Reserved;
 use super::{avro, json_schema, protobuf};
@@ -37,7 +38,10 @@ pub fn widen(own: &Document, record_name: &str, registered: &[Arc<Parsed>]) -> V
         Format::Protobuf => [Reserved::Declare, Reserved::LeaveUndeclared]
             .map(|reserved| protobuf::widen(own, others[0], record_name, reserved))
             .into(),
-        Format::JsonSchema => vec![json_schema::widen(own, &others)],
+        // Apicurio takes some ways of allowing null for a change of type.
+        Format::JsonSchema => [Absent::MayBeNull, Absent::KeepsItsType]
+            .map(|absent| json_schema::widen(own, &others, absent))
+            .into(),
     };
     let mut usable = Vec::new();
     for attempt in attempts {

@@ -86,6 +86,11 @@ impl Choice<'_> {
             Verdict::Taken(id) => return Ok(Ok(Chosen { output: plain, id })),
             Verdict::Refused(reason) => denial.map_or(Ok(reason), Err)?,
         };
+        if offer == Offer::Find
+            && let Some(id) = self.find_equivalent(&plain).await?
+        {
+            return Ok(Ok(Chosen { output: plain, id }));
+        }
         if !self.may_widen || latest.is_empty() {
             return Ok(Err(reason));
         }
@@ -96,6 +101,20 @@ impl Choice<'_> {
             chosen = self.offer_widened(latest, &all).await?;
         }
         Ok(chosen.ok_or(reason))
+    }
+
+    /// What was registered by hand may lack the hints for Kafka Connect that inlay would print.
+    async fn find_equivalent(&self, output: &OutputSchema) -> Result<Option<u32>, Failure> {
+        let Ok(derived) = Parsed::new(output.document.clone()) else { return Ok(None) };
+        for version in self.all_versions().await? {
+            if version.is_equivalent(&derived)
+                && let Verdict::Taken(id) =
+                    self.client.offer(&self.subjects, &version.document, Offer::Find).await?
+            {
+                return Ok(Some(id));
+            }
+        }
+        Ok(None)
     }
 
     async fn offer_widened(

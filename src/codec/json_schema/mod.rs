@@ -9,5 +9,5 @@ mod write;
 
 pub use constraints::{Constraints, Pattern};
 pub use schema::Source;
-pub use widen::widen;
+pub use widen::{Absent, widen};
 pub use write::write;

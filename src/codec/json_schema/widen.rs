@@ -29,21 +29,40 @@ const OTHER_RULES: [&str; 10] = [
     "unevaluatedProperties",
 ];
 
-pub fn widen(own: &Document, others: &[&Document]) -> Result<Widened, String> {
+/// What becomes of a property that records may now lack.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Absent {
+    /// Kafka Connect fails on an absent property unless it may be null.
+    MayBeNull,
+    KeepsItsType,
+}
+
+struct State {
+    absent: Absent,
+    undeclared: Vec<String>,
+}
+
+pub fn widen(own: &Document, others: &[&Document], absent: Absent) -> Result<Widened, String> {
     let parse = |document: &Document| {
         serde_json::from_str::<Value>(&document.text).map_err(|error| error.to_string())
     };
-    let (mut document, mut schema, mut undeclared) = (own.clone(), parse(own)?, Vec::new());
+    let (mut document, mut schema) = (own.clone(), parse(own)?);
+    let mut state = State { absent, undeclared: Vec::new() };
     for other in others {
-        loosen(&mut schema, &parse(other)?, &mut undeclared);
+        loosen(&mut schema, &parse(other)?, &mut state);
         document.references = document.references_with(other);
     }
     document.text = schema.to_string();
-    Ok(Widened { document: Arc::new(document), indexes: Indexes::new(), rewrite: None, undeclared })
+    Ok(Widened {
+        document: Arc::new(document),
+        indexes: Indexes::new(),
+        rewrite: None,
+        undeclared: state.undeclared,
+    })
 }
 
 /// Its depth is that of the JSON, which serde_json bounds.
-fn loosen(own: &mut Value, other: &Value, undeclared: &mut Vec<String>) {
+fn loosen(own: &mut Value, other: &Value, state: &mut State) {
     if own == other || *other == false {
         return;
     }
@@ -53,10 +72,10 @@ fn loosen(own: &mut Value, other: &Value, undeclared: &mut Vec<String>) {
         }
         return;
     };
-    if loosen_alternatives(own, other, undeclared) {
+    if loosen_alternatives(own, other, state) {
         return;
     }
-    loosen_properties(own, other, undeclared);
+    loosen_properties(own, other, state);
     own.retain(|keyword, value| {
         let keyword = keyword.as_str();
         match (keyword, other.get(keyword)) {
@@ -66,7 +85,7 @@ fn loosen(own: &mut Value, other: &Value, undeclared: &mut Vec<String>) {
                 return *value != json!([]);
             }
             ("type" | "enum", Some(other)) => add_choices(keyword, value, other),
-            ("items" | "additionalProperties", Some(other)) => loosen(value, other, undeclared),
+            ("items" | "additionalProperties", Some(other)) => loosen(value, other, state),
             ("type" | "enum" | "items" | "additionalProperties", None) => return false,
             (_, other) if OTHER_RULES.contains(&keyword) => return other == Some(value),
             (_, other) if LOWER_BOUNDS.contains(&keyword) || UPPER_BOUNDS.contains(&keyword) => {
@@ -82,14 +101,14 @@ fn loosen(own: &mut Value, other: &Value, undeclared: &mut Vec<String>) {
     for keyword in ["definitions", "$defs"] {
         for (name, other) in other.get(keyword).and_then(Value::as_object).into_iter().flatten() {
             if let Value::Object(definitions) = own.entry(keyword).or_insert(json!({})) {
-                loosen(definitions.entry(name).or_insert(json!(false)), other, undeclared);
+                loosen(definitions.entry(name).or_insert(json!(false)), other, state);
             }
         }
     }
 }
 
 /// Gives whether the two are alternatives of different kinds, with nothing else to compare.
-fn loosen_alternatives(own: &mut Object, other: &Object, undeclared: &mut Vec<String>) -> bool {
+fn loosen_alternatives(own: &mut Object, other: &Object, state: &mut State) -> bool {
     for keyword in ["oneOf", "anyOf"] {
         let Some(Value::Array(others)) = other.get(keyword) else { continue };
         let is_wrapped = !own.contains_key(keyword);
@@ -106,10 +125,14 @@ fn loosen_alternatives(own: &mut Object, other: &Object, undeclared: &mut Vec<St
         let Some(Value::Array(alternatives)) = own.get_mut(keyword) else { continue };
         for other in others {
             match alternatives.iter_mut().find(|own| is_same_kind(own, other)) {
-                Some(own) => loosen(own, other, undeclared),
+                Some(own) => loosen(own, other, state),
                 None => alternatives.push(other.clone()),
             }
         }
+        // Apicurio compares alternatives by their positions.
+        alternatives.sort_by_key(|own| {
+            others.iter().position(|other| is_same_kind(own, other)).unwrap_or(others.len())
+        });
         if is_wrapped {
             return true;
         }
@@ -119,7 +142,7 @@ fn loosen_alternatives(own: &mut Object, other: &Object, undeclared: &mut Vec<St
             let other = Value::Object(other.clone());
             let Some(Value::Array(alternatives)) = own.get_mut(keyword) else { continue };
             match alternatives.iter_mut().find(|own| is_same_kind(own, &other)) {
-                Some(own) => loosen(own, &other, undeclared),
+                Some(own) => loosen(own, &other, state),
                 None => alternatives.push(other),
             }
             return true;
@@ -135,7 +158,7 @@ fn is_same_kind(own: &Value, other: &Value) -> bool {
 }
 
 /// An object that is open allows any value under a name that it does not declare.
-fn loosen_properties(own: &mut Object, other: &Object, undeclared: &mut Vec<String>) {
+fn loosen_properties(own: &mut Object, other: &Object, state: &mut State) {
     let is_closed = |object: &Object| object.get("additionalProperties") == Some(&json!(false));
     let required = |object: &Object| object.get("required").map(listed).unwrap_or_default();
     let (is_own_closed, own_required, none) = (is_closed(own), required(own), Object::new());
@@ -146,22 +169,23 @@ fn loosen_properties(own: &mut Object, other: &Object, undeclared: &mut Vec<Stri
     let Value::Object(properties) = own.entry("properties").or_insert(json!({})) else { return };
     properties.retain(|name, own| match others.get(name) {
         Some(other) => {
-            loosen(own, other, undeclared);
+            loosen(own, other, state);
             true
         }
         None if is_closed(other) => true,
         None => {
-            undeclared.push(name.clone());
+            state.undeclared.push(name.clone());
             false
         }
     });
+    let optional =
+        if state.absent == Absent::MayBeNull { nullable } else { std::convert::identity };
     for (name, other) in others.iter().filter(|_| is_own_closed) {
-        properties.entry(name).or_insert_with(|| nullable(other.clone()));
+        properties.entry(name).or_insert_with(|| optional(other.clone()));
     }
-    // Kafka Connect fails on a property that is absent, unless it may be null.
     for (name, property) in properties.iter_mut() {
         if own_required.contains(&json!(name)) && !required(other).contains(&json!(name)) {
-            *property = nullable(property.take());
+            *property = optional(property.take());
         }
     }
     index_properties(properties);

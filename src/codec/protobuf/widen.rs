@@ -9,7 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use prost_reflect::prost::Message;
 use prost_reflect::prost_types::FileDescriptorProto;
 use prost_reflect::prost_types::field_descriptor_proto::Label;
-use prost_reflect::{DynamicMessage, MessageDescriptor, ReflectMessage, Syntax, Value};
+use prost_reflect::{DynamicMessage, MessageDescriptor, ReflectMessage, Value};
 
 use super::schema::{ROOT_FILE, Source};
 use crate::codec::document::{Document, Format};
@@ -27,7 +27,6 @@ pub enum Reserved {
 
 struct Merge {
     reserved: Reserved,
-    is_proto3: bool,
     undeclared: Vec<String>,
 }
 
@@ -56,8 +55,7 @@ pub fn widen(
             push(&mut merged, "dependency", import);
         }
     }
-    let is_proto3 = own_file.syntax() == Syntax::Proto3;
-    let mut merge = Merge { reserved, is_proto3, undeclared: Vec::new() };
+    let mut merge = Merge { reserved, undeclared: Vec::new() };
     merge.types(&mut merged, &added, "message_type")?;
 
     let text = BASE64_STANDARD.encode(merged.encode_to_vec());
@@ -114,25 +112,22 @@ impl Merge {
             let own_oneof = oneof(&field);
             let position = fields.iter().position(|known| number(known) == number(&field));
             field.clear_field_by_name("oneof_index");
-            match position.and_then(|position| oneof(&fields[position])) {
-                Some(index) => {
-                    // A oneof keeps only the last of two values.
-                    if own_oneofs
-                        .insert(index, own_oneof)
-                        .is_some_and(|earlier| earlier.is_none() || earlier != own_oneof)
-                    {
-                        return Err(format!(
-                            "`{}` shares a oneof with another field",
-                            name(&field)
-                        ));
-                    }
-                    field.clear_field_by_name("proto3_optional");
-                    field.set_field_by_name("oneof_index", Value::I32(index));
-                }
-                None if own_oneof.is_some() && self.is_proto3 => {
-                    field.set_field_by_name("proto3_optional", Value::Bool(true));
-                }
-                None => {}
+            let joined = match position {
+                Some(position) => oneof(&fields[position]),
+                None => own_oneof.map(|index| add_oneof(merged, own, index)),
+            };
+            // A oneof keeps only the last of two values.
+            if let Some(earlier) = joined.and_then(|index| own_oneofs.insert(index, own_oneof))
+                && (earlier.is_none() || earlier != own_oneof)
+            {
+                return Err(format!("`{}` shares a oneof with another field", name(&field)));
+            }
+            if let Some(position) = position {
+                let is_optional = Value::Bool(is_proto3_optional(&fields[position]));
+                field.set_field_by_name("proto3_optional", is_optional);
+            }
+            if let Some(index) = joined {
+                field.set_field_by_name("oneof_index", Value::I32(index));
             }
             if let Some(position) = position {
                 fields[position] = field;
@@ -163,6 +158,19 @@ impl Merge {
         message.set_field_by_name("reserved_name", Value::List(names));
         true
     }
+}
+
+/// Gives the index that the own message's oneof has in `merged`.
+fn add_oneof(merged: &mut DynamicMessage, own: &DynamicMessage, index: i32) -> i32 {
+    let mut oneofs = children(merged, "oneof_decl");
+    let own = children(own, "oneof_decl").swap_remove(index as usize);
+    let position =
+        oneofs.iter().position(|known| name(known) == name(&own)).unwrap_or(oneofs.len());
+    if position == oneofs.len() {
+        oneofs.push(own);
+        set_children(merged, "oneof_decl", oneofs);
+    }
+    position as i32
 }
 
 /// A number that has no symbol is still read, so one whose name is taken can do without.
@@ -201,9 +209,12 @@ fn indexes_in_text(message: &MessageDescriptor) -> Indexes {
 
 /// Leaves out the oneof that stands for proto3's `optional`.
 fn oneof(field: &DynamicMessage) -> Option<i32> {
-    let is_optional =
-        field.get_field_by_name("proto3_optional").as_deref() == Some(&Value::Bool(true));
-    (field.has_field_by_name("oneof_index") && !is_optional).then(|| integer(field, "oneof_index"))
+    (field.has_field_by_name("oneof_index") && !is_proto3_optional(field))
+        .then(|| integer(field, "oneof_index"))
+}
+
+fn is_proto3_optional(field: &DynamicMessage) -> bool {
+    field.get_field_by_name("proto3_optional").as_deref() == Some(&Value::Bool(true))
 }
 
 fn name(descriptor: &DynamicMessage) -> String {
