@@ -202,7 +202,7 @@ impl Reader<'_> {
         let skipped = self.filter.is_some().into();
         let rank = self.plan.ranking.rank_hit(hit.sort_values(), skipped, &hit.values())?;
         let Some(followed) = self.filter else {
-            return Row::new((self.position, 0), &hit.id()?, &rank, cells);
+            return Row::new(self.position, &hit.id()?, &rank, cells);
         };
         let time_cells = followed.by_time.read_cells(hit)?;
         Row::followed(self.position, &hit.id()?, &rank, cells, version_of(hit)?, Cells(&time_cells))

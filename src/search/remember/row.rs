@@ -27,7 +27,7 @@ pub struct Version {
 
 impl Row {
     /// `None` if the id or the rank is too long.
-    pub fn new((part, _): (u32, u64), id: &str, rank: &[u8], cells: Cells<'_>) -> Option<Self> {
+    pub fn new(part: u32, id: &str, rank: &[u8], cells: Cells<'_>) -> Option<Self> {
         Self::pack(part, id, rank, &[], cells)
     }
 
