@@ -131,13 +131,15 @@ fn an_index_that_joins_a_pattern_is_asked_by_its_own_mapping_from_its_first_docu
 }
 
 #[test]
-fn a_closed_index_is_warned_of_under_a_pattern_and_named_otherwise() {
+fn an_index_that_is_closed_is_waited_for_and_one_that_was_closed_at_start_is_warned_of() {
     let pipeline = Pipeline::new(1);
     let search = &pipeline.things.search;
     create(search, "people-1", false);
     create(search, "people-2", false);
+    search.bulk("people-2", [json!({"k": ALICE, "v": "people-2"})]);
     let worker = start(&pipeline, "people-*");
     search.close("people-2");
+    pipeline.send([Record::new(json!({"k": ALICE}).to_string())]);
     let closed = search.name("people-2");
     worker.wait_until("a warning", || {
         worker.log().lines().any(|line| line.contains("closed") && line.contains(&closed))
@@ -146,6 +148,11 @@ fn a_closed_index_is_warned_of_under_a_pattern_and_named_otherwise() {
     let enrich = |index| pipeline.inlay().set("lookups/0/index", search.name(index)).enrich("");
     enrich("people-*").exits(0).says(&format!("`{closed}` is closed"));
     enrich("people-1,people-2").exits(1).says(&format!("`{closed}` is closed"));
+
+    assert_eq!(pipeline.output_count(), 0);
+    search.open("people-2");
+    pipeline.wait_for_outputs(&worker, 1);
+    assert_eq!(parse(&pipeline.output_lines())["v"], "people-2");
 }
 
 #[test]

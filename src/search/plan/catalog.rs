@@ -12,7 +12,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::OnceCell;
+use tokio::time::Instant;
 
+use super::closings::Closings;
 use super::mapping::Mapping;
 use super::metadata::{Listing, Metadata};
 use super::{Field, fields_in_use, types};
@@ -74,7 +76,7 @@ pub struct Catalog {
     fields_in_use: BTreeSet<String>,
     /// Entries of `index` that have existed. Should one vanish, that is an outage and not a miss.
     seen: Mutex<BTreeSet<String>>,
-    closings: AtomicU64,
+    closings: Mutex<Closings>,
     readings_begun: AtomicU64,
     /// The number and the result of the latest reading. Locked while the next is made.
     latest: tokio::sync::Mutex<Option<(u64, Reading)>>,
@@ -94,7 +96,7 @@ impl Catalog {
             key_fields: coordinates.map(|coordinate| coordinate.field.clone()).collect(),
             fields_in_use: lookups.iter().flat_map(|lookup| fields_in_use(lookup)).collect(),
             seen: Mutex::default(),
-            closings: AtomicU64::new(0),
+            closings: Mutex::default(),
             readings_begun: AtomicU64::new(0),
             latest: tokio::sync::Mutex::default(),
             current: Mutex::default(),
@@ -174,7 +176,7 @@ impl Catalog {
         if let Some(current) = &current
             && listing.is_some()
             && (&expression, &listing) == (&current.expression, &current.listing)
-            && current.closings == self.closings.load(SeqCst)
+            && current.closings == self.closings.lock().count()
             && self.maps_every_key_field(current)
             && !self.mappings_have_changed.swap(false, SeqCst)
         {
@@ -186,7 +188,7 @@ impl Catalog {
                 return Ok(current);
             }
             for closed in fresh.closed().filter(|name| current.open.contains_key(*name)) {
-                let message = "an index was closed, and under a pattern its documents now miss";
+                let message = "an index stays closed, so under a pattern it counts as deleted";
                 tracing::warn!(index = closed, lookups_of = self.index, "{message}");
             }
         }
@@ -210,10 +212,9 @@ impl Catalog {
             return Ok((expression, Some(Listing::default())));
         }
         let listing = self.metadata.list(&expression).await?;
-        if let (Some(listing), Some(current)) = (&listing, &*self.current.lock())
-            && listing.closed.iter().any(|name| current.open.contains_key(name))
-        {
-            self.closings.fetch_add(1, SeqCst);
+        if let (Some(listing), Some(current)) = (&listing, &*self.current.lock()) {
+            let closed = listing.closed.iter().find(|name| current.open.contains_key(*name));
+            self.closings.lock().note(closed.map(String::as_str), Instant::now())?;
         }
         match &listing {
             Some(listing) if listing.is_empty() => Err(self.absent()),
@@ -242,7 +243,7 @@ impl Catalog {
         expression: String,
         listing: Option<Listing>,
     ) -> Result<Indices, Failure> {
-        let closings = self.closings.load(SeqCst);
+        let closings = self.closings.lock().count();
         if expression.is_empty() {
             return Ok(Indices { expression, listing, closings, ..Indices::default() });
         }

@@ -4,6 +4,7 @@ mod address;
 mod catalog;
 mod cells;
 mod clause;
+mod closings;
 mod condition;
 mod dates;
 mod field;
