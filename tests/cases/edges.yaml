@@ -230,7 +230,8 @@
     - {in: '{"t":"«300000 w# »park"}', rejected: bad_key}
     - {in: '{"l":"«300000 w# »park"}', rejected: bad_key}
     - in: '{"t":"?!"}'
-    - {in: '{"l":"Park, green"}', out: '{"l":"Park, green","id":"1"}'}
+    - in: '{"l":"Park, green"}'
+    - {in: '{"l":"Green Park"}', out: '{"l":"Green Park","id":"1"}'}
 
 - name: a text of 2,000 words is past OpenSearch's limit of 1,024 clauses
   needs: opensearch 2

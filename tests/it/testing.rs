@@ -125,3 +125,21 @@ fn a_mistake_gets_its_line_and_its_fix() {
         run(job(), file).exits(2).says(message).prints("");
     }
 }
+
+#[test]
+fn a_number_as_java_prints_it_and_a_list_with_a_bad_value_need_no_server() {
+    let file = r#"
+indices:
+  things:
+    mappings: {properties: {k: {type: keyword}, n: {type: long}}}
+    documents: [{k: "12345678", n: 12345678, v: 1}]
+tests:
+  - {name: found, in: '{"k":1.2345678E7,"list":["-",1.2345678E7]}', out: {k: 12345678, list: ["-", 12345678], v: 1}}
+"#;
+    for coordinates in
+        [json!("/k => k"), json!("/k => n"), json!([{"path": "/list", "field": "n", "op": "any"}])]
+    {
+        let finished = run(job().set("lookups/0/coordinates", coordinates), file);
+        assert!(finished.stdout.ends_with("1 passed, 0 failed.\n"), "{}", finished.stdout);
+    }
+}

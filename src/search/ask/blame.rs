@@ -13,34 +13,17 @@ use super::candidates;
 use super::client::Search;
 use super::fetch::Pending;
 use super::live::LiveLookup;
-use crate::config::Op;
-use crate::record::json::Json;
-use crate::record::{Kind, Rejection};
-use crate::rules::{Answer, Key, KeyBuf, Part};
-use crate::search::failure::{Failure, ServerError};
-use crate::search::plan::query::{self, Adjustments};
-use crate::search::plan::{Field, Plan};
+use super::refusal::{self, Blame, is_refusal_of_value};
+use crate::record::Kind;
+use crate::rules::{Answer, Key};
+use crate::search::failure::Failure;
+use crate::search::plan::{Field, Plan, query};
 
 /// How often a key has to fail alone. A refusal is a verdict; other failures may be chance.
 const STRIKES_IF_REFUSED: u8 = 2;
 const STRIKES_OTHERWISE: u8 = 4;
 /// A timeout counts against a key only if the probe took less than this share of the limit.
 const QUICK_PROBE: u32 = 10;
-
-/// Errors that a value causes, though some servers report them with status 500.
-const CAUSED_BY_VALUES: [&str; 5] = [
-    "too_many_clauses",
-    "too_many_nested_clauses",
-    "too_complex_to_determinize",
-    "invalid_shape_exception",
-    "arithmetic_exception",
-];
-
-/// What the servers say of a search that is too large.
-const OVER_A_LIMIT: [&str; 5] =
-    ["too_many", "too_complex", "maxClauseCount", "max_terms_count", "too many"];
-/// A lenient search has a clause for each value, and most servers take no more.
-const MOST_VALUES_TRIED: usize = 1_024;
 
 /// The keys of a task that failed in a way that may lie with them.
 pub struct Suspect {
@@ -57,17 +40,6 @@ pub struct Narrowed {
     /// One that is no key's fault after all.
     pub failure: Option<Failure>,
     pub needs_pause: bool,
-}
-
-/// What became of a key that has failed alone often enough.
-enum Blame {
-    Key(Rejection),
-    /// Only these groups refuse it, and the others are to be asked.
-    Groups(Vec<usize>),
-    /// The server refuses only some values of its list, and is to pass over those.
-    SomeValues,
-    /// The server takes its value, and fails on the documents that it finds.
-    Documents,
 }
 
 pub async fn narrow(
@@ -163,10 +135,6 @@ fn strikes_needed(failure: &Failure, key: &Pending<'_>, is_probe_quick: bool) ->
     }
 }
 
-fn is_refusal_of_value(error: &ServerError) -> bool {
-    error.is_bad_request() || CAUSED_BY_VALUES.iter().any(|kind| error.kind.starts_with(kind))
-}
-
 async fn examine(
     live: &LiveLookup,
     plan: &Plan,
@@ -190,116 +158,11 @@ async fn examine(
             "the key's documents in `{index}` take over {limit} bytes; fetch less with `source_fields` or `hits`, or raise limits.record_size"
         )),
         Failure::SearchRefused(error) if is_refusal_of_value(error) && !key.fails_on_documents => {
-            return examine_refusal(live, plan, key, error).await;
+            return refusal::examine(live, plan, key, error).await;
         }
-        Failure::RequestRefused(error) if is_refusal_of_value(error) => refusal(plan, error),
+        Failure::RequestRefused(error) if is_refusal_of_value(error) => refusal::rejection(plan, error),
         other => Kind::BadKey.because(format!("the search for this key alone keeps failing in `{index}`, while others pass: {other}")),
     }))
-}
-
-async fn examine_refusal(
-    live: &LiveLookup,
-    plan: &Plan,
-    pending: &Pending<'_>,
-    error: &ServerError,
-) -> Result<Blame, Failure> {
-    let Pending { key, adjustments, .. } = pending;
-    if takes_values(live, plan, *key, query::for_key(plan, *key, adjustments)).await? {
-        return Ok(Blame::Documents);
-    }
-    let groups = plan.groups_at(plan.address(*key));
-    let has_list = plan.lookup.query.is_none()
-        && plan.lookup.coordinates.iter().any(|coordinate| coordinate.op == Op::Any);
-    if has_list && !adjustments.is_lenient {
-        for group in groups.clone() {
-            if takes_a_value_of_each_list(live, plan, *key, group).await? {
-                return Ok(Blame::SomeValues);
-            }
-        }
-    }
-    if groups.len() > 1 {
-        let mut refusing = Vec::new();
-        for group in groups.clone() {
-            let is_lenient = adjustments.is_lenient;
-            let alone = Adjustments { is_lenient, ..Adjustments::for_one_group(plan, group) };
-            if !takes_values(live, plan, *key, query::for_key(plan, *key, &alone)).await? {
-                refusing.push(group);
-            }
-        }
-        if refusing.len() < groups.len() && refusing != adjustments.refusing_groups {
-            return Ok(Blame::Groups(refusing));
-        }
-    }
-    Ok(Blame::Key(refusal(plan, error)))
-}
-
-/// The server's reason is left out, since it quotes the value.
-fn refusal(plan: &Plan, error: &ServerError) -> Rejection {
-    let paths: Vec<_> =
-        plan.lookup.coordinates.iter().map(|coordinate| format!("`{}`", coordinate.path)).collect();
-    let fields: Vec<_> = plan.fields().map(Field::describe).collect();
-    let is_over_limit =
-        OVER_A_LIMIT.iter().any(|sign| error.kind.contains(sign) || error.reason.contains(sign));
-    let reason = if is_over_limit {
-        "it has more values, words or wildcards than one search may hold"
-    } else {
-        "it cannot be read as that type"
-    };
-    Kind::BadKey.because(format!(
-        "the server refuses the value of {} for {} in `{}`: {reason}",
-        paths.join(", "),
-        fields.join(", "),
-        plan.lookup.index,
-    ))
-}
-
-async fn takes_a_value_of_each_list(
-    live: &LiveLookup,
-    plan: &Plan,
-    key: Key<'_>,
-    group: usize,
-) -> Result<bool, Failure> {
-    let alone = Adjustments::for_one_group(plan, group);
-    'lists: for (position, (coordinate, part)) in
-        plan.lookup.coordinates.iter().zip(key.parts()).enumerate()
-    {
-        if coordinate.op != Op::Any {
-            continue;
-        }
-        let values = Vec::from_iter(
-            Json::trusted(part.text()).children().iter().map(|value| value.value.original_text()),
-        );
-        for value in values.into_iter().take(MOST_VALUES_TRIED) {
-            let list = format!("[{value}]");
-            let mut parts = Vec::from_iter(key.parts());
-            parts[position] = Part::Json(&list);
-            let shorter = KeyBuf::from_iter(parts);
-            let body = query::for_coordinates(plan, shorter.as_key(), &[position], &alone);
-            if takes_values(live, plan, key, body).await? {
-                continue 'lists;
-            }
-        }
-        return Ok(false);
-    }
-    Ok(true)
-}
-
-/// Whether the server takes the values in a search. It is kept from finding any document.
-async fn takes_values(
-    live: &LiveLookup,
-    plan: &Plan,
-    key: Key<'_>,
-    body: Result<Value, Rejection>,
-) -> Result<bool, Failure> {
-    let Ok(mut body) = body else { return Ok(false) };
-    // With `match_none`, the server would not read the rest of the query.
-    let nothing = json!({"ids": {"values": ["inlay: no such document"]}});
-    body["query"] = json!({"bool": {"must": body["query"].take(), "filter": nothing}});
-    match hit_names(live, plan, key, body).await {
-        Ok(_) => Ok(true),
-        Err(Failure::SearchRefused(error)) if is_refusal_of_value(&error) => Ok(false),
-        Err(failure) => Err(failure),
-    }
 }
 
 /// Finds the shortest page that cannot be read. Its last hit is the cause.

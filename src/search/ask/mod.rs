@@ -11,6 +11,7 @@ mod fold;
 mod live;
 mod outage;
 mod pace;
+mod refusal;
 mod reply;
 mod scroll;
 #[cfg(test)]

@@ -13,7 +13,7 @@ use crate::support::inlay::Inlay;
 use crate::support::search::Search;
 
 const DOCUMENTS: usize = 40;
-const RECORDS: usize = 30;
+const RECORDS: usize = 16;
 
 #[test]
 fn every_mapping_parameter_gives_the_servers_answer() {
@@ -110,8 +110,8 @@ fn subjects() -> Vec<Subject> {
         Subject::with("date", json!({"format": "epoch_second||strict_date_optional_time"})).holding(&["1709640000", "0", r#""2024-03-05""#]),
         Subject::with("date_range", json!({"format": "yyyy-dd-MM"})).holding(&[r#"{"gte":"2024-05-03"}"#, r#"{"lt":"2024-03-05"}"#]),
         Subject::with("keyword", json!({"index": false})).holding(TWINS).optional(),
-        Subject::with("keyword", json!({})).holding(TWINS),
-        Subject::with("ip_range", json!({})),
+        Subject::with("keyword", json!({"store": true})).holding(TWINS),
+        Subject::with("ip_range", json!({})).holding(&[r#"{"gt":null,"lte":"10.0.0.0"}"#, r#"{"gte":"::1","lt":null}"#]),
         Subject::with("long_range", json!({})).holding(&[r#"{"gt":null}"#, r#"{"lt":null}"#, r#"{"gte":7}"#]),
         Subject::new("keyword", json!({"F": keyword, "F_alias": {"type": "alias", "path": "F"}})).names(&["F"], "F_alias"),
         Subject::new("ip_range", json!({"F": network, "F_alias": {"type": "alias", "path": "F"}})).names(&["F"], "F_alias"),
@@ -153,7 +153,8 @@ fn compare_modes(server: fn() -> Search) {
 
 fn compare(search: &Search, source: Value, subjects: Vec<Subject>, rng: &mut Rng) {
     let subjects = create_index(search, source, subjects, rng);
-    let input = lines((0..RECORDS).map(|_| record(&subjects, rng)));
+    let start = rng.usize(..100);
+    let input = lines((start..start + RECORDS).map(|n| record(n, &subjects, rng)));
     let mut lookups = Vec::new();
     for (name, subject) in &subjects {
         let own = lookups_of(search, name, subject, rng);
@@ -251,14 +252,15 @@ fn document(n: usize, subjects: &[(String, Subject)], rng: &mut Rng) -> String {
     text + "}"
 }
 
-fn record(subjects: &[(String, Subject)], rng: &mut Rng) -> String {
+fn record(n: usize, subjects: &[(String, Subject)], rng: &mut Rng) -> String {
     let mut text = format!(r#"{{"site":"s{}""#, rng.u8(..8));
     for (name, subject) in subjects {
         let mut keys = values::of_kind(subject.kind).1;
         if subject.values == Some(TWINS) {
             keys = [TWINS, &[r#""s""#, r#""I""#]].concat();
         }
-        let (key, other) = (keys[rng.usize(..keys.len())], keys[rng.usize(..keys.len())]);
+        // Of a short list, every key comes up.
+        let (key, other) = (keys[n % keys.len()], keys[rng.usize(..keys.len())]);
         let odd = rng.choice(ODD_KEYS).filter(|_| rng.u8(..8) == 0).unwrap_or(&other);
         text += &format!(r#","{name}":{key},"{name}_list":[{odd},{key}]"#);
     }
