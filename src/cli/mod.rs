@@ -11,6 +11,7 @@ mod schema;
 mod setup;
 mod summary;
 mod test;
+mod threads;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -66,6 +67,7 @@ pub fn main() -> ExitCode {
     // First, since this keeps OpenSSL from freeing its state at exit, while Kafka's threads may still use it.
     openssl::init();
     allocator::configure();
+    threads::exit_on_panic();
     let Cli { config, command } = Cli::parse();
     let result = match command {
         Command::Init(arguments) => init::run(&arguments),

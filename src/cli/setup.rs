@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tokio::runtime::Runtime;
 
+use super::threads;
 use crate::budget::Budget;
 use crate::codec::Changes;
 use crate::config::{self, Config, Problem, Problems};
@@ -128,7 +129,7 @@ impl SoundParts {
             config_hash: config.hash,
             // Enough to keep every request slot busy while other batches are parsed and written.
             parallel_batches: search.concurrency.0 + 2,
-            runtime: Box::leak(Box::new(Runtime::new()?)),
+            runtime: Box::leak(Box::new(threads::runtime()?)),
         };
         Ok((parts, problems))
     }

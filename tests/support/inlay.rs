@@ -70,12 +70,13 @@ impl Inlay {
         let mut command = Command::new(env!("CARGO_BIN_EXE_inlay"));
         if let Some(bytes) = self.memory_cap {
             command = Command::new("sh");
-            // The cap also counts each thread's whole stack, so those are kept small and few.
+            // The cap also counts each thread's whole stack, so those are kept small.
+            // The worker is asked for as many threads as a large node has cores.
             let script =
                 format!(r#"ulimit -s 1024 && ulimit -d {} && exec "$0" "$@""#, bytes / 1024);
             command
                 .args(["-c", &script, env!("CARGO_BIN_EXE_inlay")])
-                .env("TOKIO_WORKER_THREADS", "4");
+                .env("TOKIO_WORKER_THREADS", "64");
         }
         // The developer's own settings must not redirect a test.
         for (name, _) in
