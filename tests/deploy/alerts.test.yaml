@@ -22,6 +22,17 @@ tests:
       - {eval_time: 15m, expr: *firing, exp_samples: []}
       - {eval_time: 25m, expr: *firing, exp_samples: [{labels: '{alertname="InlayNotConsuming"}', value: 1}]}
 
+  - name: a partition moves, and later has no owner
+    interval: 1m
+    input_series:
+      - {series: 'inlay_input_partitions{job="inlay", instance="a"}', values: "2x60"}
+      - {series: 'inlay_consumer_lag{job="inlay", instance="a", topic="t", partition="0"}', values: "0x60"}
+      - {series: 'inlay_consumer_lag{job="inlay", instance="a", topic="t", partition="1"}', values: "0x10 stale"}
+      - {series: 'inlay_consumer_lag{job="inlay", instance="b", topic="t", partition="1"}', values: "_x13 0x20 stale"}
+    promql_expr_test:
+      - {eval_time: 30m, expr: *firing, exp_samples: []}
+      - {eval_time: 50m, expr: *firing, exp_samples: [{labels: '{alertname="InlayPartitionsUnowned"}', value: 1}]}
+
   - name: a worker stops finishing records
     interval: 1m
     input_series:

@@ -12,6 +12,18 @@ groups:
             Read a worker's log. One that exits names the cause and the fix, and one that is not ready says
             which server it waits for.
 
+      - alert: InlayPartitionsUnowned
+        expr: |
+          max by (job) (inlay_input_partitions{job="inlay"})
+            - count by (job) (count by (job, topic, partition) (inlay_consumer_lag{job="inlay"})) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} input partitions of {{ $labels.job }} have no worker."
+          description: >-
+            Their lag shows nowhere else. Look for a worker that is not scraped, or another program in the
+            group. Restarting any worker deals the partitions out again.
+
       - alert: InlayStalled
         expr: |
           sum by (job, instance) (inlay_consumer_lag{job="inlay"}) > 0
