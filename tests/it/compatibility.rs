@@ -12,18 +12,17 @@ use crate::support::inlay::Inlay;
 use crate::support::record::Record;
 use crate::support::{PATIENCE, wait_until};
 
-fn released(file: &str) -> String {
-    std::fs::read_to_string(format!(
-        "{}/tests/it/released/0681434/{file}",
-        env!("CARGO_MANIFEST_DIR")
-    ))
-    .unwrap()
+const RELEASES: [&str; 2] = ["0681434", "87c1e58"];
+
+fn released(release: &str, file: &str) -> String {
+    let path = format!("{}/tests/it/released/{release}/{file}", env!("CARGO_MANIFEST_DIR"));
+    std::fs::read_to_string(path).unwrap()
 }
 
 #[test]
 fn its_configurations_are_accepted_without_a_warning() {
     for file in ["settings.yaml", "flights.yaml", "orders.yaml", "security.yaml", "changes.yaml"] {
-        let inlay = Inlay::new(json!({})).file(file, released(file));
+        let inlay = Inlay::new(json!({})).file(file, released(RELEASES[0], file));
         inlay.execute(&["check", "--offline", "-c", file], "").exits(0).never_says("warning");
     }
 }
@@ -32,7 +31,8 @@ fn its_configurations_are_accepted_without_a_warning() {
 #[test]
 fn each_of_its_settings_still_exists() {
     let schema = parse(&Inlay::new(json!({})).execute(&["schema"], "").exits(0).stdout);
-    for (name, member) in released("schema.txt").lines().filter_map(|line| line.split_once(' ')) {
+    let settings = RELEASES.map(|release| released(release, "schema.txt")).concat();
+    for (name, member) in settings.lines().filter_map(|line| line.split_once(' ')) {
         let definition = &schema["definitions"][name];
         let is_choice =
             definition["enum"].as_array().is_some_and(|values| values.contains(&json!(member)));
@@ -55,11 +55,17 @@ fn dead_letter(line: &str) -> Record {
     record
 }
 
-/// The first is a miss from partition 2, and the second is not JSON.
 #[test]
 fn its_dead_letters_are_replayed_and_written_alike() {
+    for release in RELEASES {
+        replay(&released(release, "dead_letters.jsonl"));
+    }
+}
+
+/// The first is a miss from partition 2, and the second is not JSON.
+fn replay(dead_letters: &str) {
     let pipeline = Pipeline::with(Things::new(), 1, 3);
-    let letters = Vec::from_iter(released("dead_letters.jsonl").lines().map(dead_letter));
+    let letters = Vec::from_iter(dead_letters.lines().map(dead_letter));
     pipeline.send(letters.clone());
     pipeline.things.search.bulk("things", [json!({"k": key(DOCUMENTS), "v": 7})]);
     let dead = pipeline.kafka.create("dead", 1);
@@ -81,7 +87,7 @@ fn its_dead_letters_are_replayed_and_written_alike() {
     assert_eq!((&again.value, &again.headers), (&letters[1].value, &letters[1].headers));
 }
 
-/// It committed the next offset to read, with no metadata, under the id `<group>-<instance>`.
+/// Both releases committed the next offset to read, with no metadata, under the id `<group>-<instance>`.
 #[test]
 fn its_offsets_are_taken_up_and_its_open_transaction_is_ended() {
     let pipeline = Pipeline::new(1);
