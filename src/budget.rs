@@ -44,6 +44,10 @@ impl Budget {
         Ticket { budget: self.clone(), number }
     }
 
+    pub fn is_half_used(&self) -> bool {
+        self.state.lock().used > self.limit / 2
+    }
+
     #[cfg(test)]
     pub fn used(&self) -> usize {
         self.state.lock().used

@@ -17,6 +17,15 @@ pub fn did_you_mean<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a st
     nearest.map_or(String::new(), |(_, name)| format!("; did you mean `{name}`?"))
 }
 
+/// As [`did_you_mean`], but `orders.dead` is never a slip for `orders`: that topic has another job.
+pub fn nearest_topic<'a>(typed: &str, topics: impl IntoIterator<Item = &'a str>) -> String {
+    let extends = |longer: &str, shorter: &str| {
+        longer.strip_prefix(shorter).is_some_and(|rest| rest.starts_with(['.', '-', '_']))
+    };
+    let unrelated = |topic: &&str| !extends(typed, topic) && !extends(topic, typed);
+    did_you_mean(typed, topics.into_iter().filter(unrelated))
+}
+
 pub fn unknown_key(typed: &str, known: &[&str]) -> String {
     match did_you_mean(typed, known.iter().copied()) {
         hint if hint.is_empty() => format!("unknown key; the keys here are {}", known.join(", ")),
@@ -49,5 +58,13 @@ mod tests {
             assert_eq!(did_you_mean(typed, keys), format!("; did you mean `{meant}`?"));
         }
         assert_eq!(did_you_mean("on_hit", keys), "");
+    }
+
+    #[test]
+    fn a_topic_is_never_a_slip_for_one_that_it_is_named_after() {
+        for (typed, existing) in [("orders.dead", "orders"), ("orders", "orders-out")] {
+            assert_eq!(nearest_topic(typed, [existing]), "");
+        }
+        assert_eq!(nearest_topic("orders.ded", ["orders.dead"]), "; did you mean `orders.dead`?");
     }
 }

@@ -1,11 +1,11 @@
 //! `inlay check`.
 
-use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::builder::RangedU64ValueParser;
+use tokio::runtime::Handle;
 
 use super::sample::{self, Sample};
 use super::setup::{SoundParts, no_kafka, read_mapped_types};
@@ -82,10 +82,13 @@ fn check_servers(
     let mut inputs = Vec::new();
     if let Some(settings) = &parts.kafka {
         findings.checked.push("brokers and topics");
-        match kafka::inspect(settings, &BTreeSet::new(), parts.runtime.handle()) {
+        match kafka::inspect(settings, parts.runtime.handle()) {
             Ok(inspection) => {
                 findings.problems.warnings.extend(inspection.warnings);
                 findings.problems.errors.extend(inspection.awaited);
+                let written = Vec::from_iter(inspection.topics.written.into_keys());
+                let misused = misused_dead_letter_topic(settings, &written, parts.runtime.handle());
+                findings.problems.warnings.extend(misused);
                 inputs.extend(inspection.topics.inputs.into_iter().map(|topic| topic.name));
             }
             Err(Unready::Misconfigured(found)) => findings.problems.absorb(found),
@@ -117,6 +120,24 @@ fn check_servers(
         }
     }
     Ok(())
+}
+
+/// Says nothing of a topic that may not be read, since a worker only has to write it.
+fn misused_dead_letter_topic(
+    settings: &kafka::Settings,
+    written: &[String],
+    runtime: &Handle,
+) -> Option<Problem> {
+    let dead_letter = settings.names.dead_letter.as_ref()?;
+    let is_for_dead_letters =
+        |topic: &&String| dead_letter.may_be(topic) && !settings.names.output.may_be(topic);
+    let topics = Vec::from_iter(written.iter().filter(is_for_dead_letters).cloned());
+    let newest = Reader::connect(settings, runtime).ok()?.newest(&topics, 1, usize::MAX).ok()?;
+    let topic = &newest.iter().find(|record| record.letter.is_none())?.topic;
+    let message = format!(
+        "the newest record in `{topic}` is no dead letter, so its readers would get rejected records among their own; use a topic of its own"
+    );
+    Some(Problem::new("kafka.dead_letter", message))
 }
 
 fn check_schemas(

@@ -30,9 +30,8 @@ pub struct Kafka {
     pub unmatched: Option<String>,
     /// This worker's name, by default the host's. It must differ per worker and should survive a restart.
     pub instance: Option<String>,
-    /// `exactly_once` commits outputs and offsets in one transaction.
-    #[serde(default)]
-    pub delivery: Delivery,
+    /// `exactly_once` commits outputs and offsets in one transaction. It is the default if a topic that the worker writes is compacted, and `at_least_once` otherwise.
+    pub delivery: Option<Delivery>,
     /// `key` places records as a Java producer would; `same` keeps the input's partition number.
     #[serde(default)]
     pub partitioning: Partitioning,
@@ -47,10 +46,9 @@ pub struct Kafka {
     pub producer: Properties,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Delivery {
-    #[default]
     AtLeastOnce,
     ExactlyOnce,
 }

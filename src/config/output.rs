@@ -26,7 +26,7 @@ pub struct Output {
     #[serde(default)]
     #[schemars(with = "Option<BTreeMap<String, ExpressionText>>")]
     pub headers: BTreeMap<String, ExpressionText>,
-    /// Whether a record keeps its timestamp, or gets the time at which it is written.
+    /// `input` keeps a record's timestamp, and `now` gives it the time at which it is written. `auto` keeps it unless the topic's retention would soon delete the record.
     #[serde(default)]
     pub timestamp: Timestamp,
     /// `same` keeps each record's format, `json` writes plain JSON, and `{subject, version}` writes that registered schema. Without `version` it is the latest at start.
@@ -54,7 +54,7 @@ pub struct SetEntry {
     /// `false` keeps an existing value that is not null.
     #[schemars(extend("default" = true))]
     pub overwrite: Option<Flag>,
-    /// The type of a new Avro or Protobuf field: `string`, `long`, `double`, `boolean`, `timestamp`, `decimal(P,S)`, `json` or `array<…>`.
+    /// The type of a new field, or of the value in a JSON record: `string`, `long`, `double`, `boolean`, `timestamp`, `decimal(P,S)`, `json` or `array<…>`.
     pub r#type: Option<String>,
     /// The number of a new Protobuf field. Without it, one follows from the name.
     pub number: Option<Count>,
@@ -77,6 +77,7 @@ pub struct RouteEntry {
 #[serde(rename_all = "snake_case")]
 pub enum Timestamp {
     #[default]
+    Auto,
     Input,
     Now,
 }

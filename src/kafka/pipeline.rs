@@ -10,15 +10,17 @@ use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::KafkaResult;
 use rdkafka::message::{BorrowedMessage, Message};
 
-use super::client::{Topics, Unready};
-use super::input::{Intake, Notice, Positions, Record, Work};
+use super::client::{Unready, WrittenTopics};
+use super::input::{Awaited, Committer, Intake, Membership, Notice, Positions, Record, Work};
 use super::output::{
-    Addressed, Addresser, Caution, Connector, Lookout, Output, Receipt, Sink, WriteError,
+    Addressed, Addresser, Caution, Connected, Connector, Output, Receipt, Sink, TopicWatcher,
+    WriteError,
 };
 use super::partitions::{Inputs, Offsets, Partition};
 use super::window::{Lane, Window};
 use super::worker::Job;
-use crate::budget::Charge;
+use crate::budget::{Budget, Charge};
+use crate::config::Delivery;
 use crate::enrich::Chunk;
 use crate::rules::Route;
 use crate::telemetry::{Metrics, Throttle};
@@ -27,6 +29,9 @@ use crate::telemetry::{Metrics, Throttle};
 const SETTLE_TIMEOUT: Duration = Duration::from_secs(8);
 /// Records that wait for the brokers take one part in so many of the window. More would only queue.
 const SENT_SHARE: usize = 4;
+/// How long a partition that has made way for others stays away.
+const MAKE_WAY_FOR: Duration = Duration::from_secs(1);
+const UNKNOWN_MEMBER: &str = "the group has dropped this worker";
 
 pub struct Pipeline {
     inputs: Inputs,
@@ -36,11 +41,13 @@ pub struct Pipeline {
     connector: Connector,
     caution: Caution,
     positions: Positions,
+    membership: Membership,
     /// Since when a new producer has been there, and the consumer has failed to go back for it.
     rewind_failing_since: Option<Instant>,
-    lookout: Lookout,
+    topics: TopicWatcher,
     absences: Throttle,
     max_bytes: usize,
+    budget: Arc<Budget>,
     charge: Charge,
     metrics: Arc<Metrics>,
     route_counters: Vec<IntCounter>,
@@ -48,13 +55,9 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn new(job: &Job, topics: Topics, waker: Waker) -> Self {
-        let connector = Connector {
-            settings: job.settings.clone(),
-            runtime: job.runtime.clone(),
-            waker: waker.clone(),
-            needed_topics: BTreeSet::new(),
-        };
+    pub fn new(job: &Job, topics: WrittenTopics, delivery: Delivery, waker: Waker) -> Self {
+        let connector =
+            Connector { settings: job.settings.clone(), delivery, waker: waker.clone() };
         let routes = job.settings.names.routes.iter();
         Self {
             inputs: job.settings.inputs.clone(),
@@ -66,17 +69,19 @@ impl Pipeline {
                 job.metrics.consumed.clone(),
             ),
             window: Window::new(),
-            output: connector.connect(Some(topics)),
+            output: connector.connect(topics.clone()),
             connector,
             caution: Caution::default(),
             positions: Positions::new(
                 job.settings.inputs.clone(),
                 job.metrics.offsets_expired.clone(),
             ),
+            membership: Membership::default(),
             rewind_failing_since: None,
-            lookout: Lookout::default(),
+            topics: TopicWatcher::new(job.settings.clone(), topics, job.runtime.clone()),
             absences: Throttle::default(),
             max_bytes: job.limits.in_flight.0,
+            budget: job.budget.clone(),
             charge: job.budget.charge(0),
             metrics: job.metrics.clone(),
             route_counters: routes
@@ -110,7 +115,7 @@ impl Pipeline {
     /// The partitions that can take no more because a record waits for its document or its topic.
     pub fn held_up(&self) -> BTreeSet<Partition> {
         let mut held_up = self.intake.held_up(&self.window);
-        held_up.extend(self.positions.held().map(|(partition, _)| partition));
+        held_up.extend(self.positions.held());
         held_up
     }
 
@@ -118,7 +123,7 @@ impl Pipeline {
         if !self.is_working() {
             return Some("the producer is connecting".into());
         }
-        if let Some((_, topic)) = self.positions.held().next() {
+        if let Some((_, topic)) = self.positions.awaited_topics().next() {
             return Some(format!(
                 "the topic `{topic}` does not exist, or this user may not see it"
             ));
@@ -144,14 +149,47 @@ impl Pipeline {
         self.intake.is_empty() && self.window.is_empty()
     }
 
+    pub fn topics(&self) -> &WrittenTopics {
+        self.topics.known()
+    }
+
+    /// Whether a topic has turned out to be compacted since the delivery was chosen.
+    pub fn needs_transactions(&self) -> bool {
+        self.connector.delivery == Delivery::AtLeastOnce
+            && self.connector.settings.delivery(self.topics.known()) == Delivery::ExactlyOnce
+    }
+
+    /// Since when this worker has known that it holds partitions which the group has taken from it.
+    pub fn dropped_since(&self) -> Option<Instant> {
+        self.membership.dropped_since()
+    }
+
+    /// Under `at_least_once`: for each partition, the offset before which all is acknowledged.
+    pub fn done(&self) -> &Offsets {
+        self.window.restart_at()
+    }
+
+    pub fn commit_through<C: ConsumerContext>(&mut self, committer: &mut Committer<C>) {
+        let has_records = self.window.lanes().next().is_some();
+        committer.advance(self.window.restart_at(), has_records, &mut self.membership);
+    }
+
     /// Does all that can be done without waiting. Returns an error if the worker has to stop.
+    /// `committer` is `None` under `exactly_once`.
     pub fn advance<C: ConsumerContext>(
         &mut self,
         consumer: &BaseConsumer<C>,
+        committer: Option<&mut Committer<C>>,
         is_stopping: bool,
     ) -> anyhow::Result<()> {
+        self.membership.check_if_due(consumer);
+        let mut has_lease = true;
+        if let Some(committer) = committer {
+            self.commit_through(committer);
+            has_lease = committer.has_lease();
+        }
         let stepped = if self.is_working() {
-            self.step(consumer, is_stopping)
+            self.step(consumer, has_lease, is_stopping)
         } else {
             self.recover(consumer)
         };
@@ -164,15 +202,25 @@ impl Pipeline {
     fn step<C: ConsumerContext>(
         &mut self,
         consumer: &BaseConsumer<C>,
+        has_lease: bool,
         is_stopping: bool,
     ) -> Result<(), WriteError> {
         self.retire()?;
+        if self.membership.dropped_since().is_some() {
+            return Ok(());
+        }
         self.positions.skip_gaps(consumer, &self.intake, &mut self.window);
-        self.look_for_awaited_topics(consumer)?;
+        self.watch_topics(consumer)?;
+        self.make_way();
+        if let Err(error) = self.positions.release(self.topics.known(), consumer) {
+            tracing::warn!(reason = error.to_string(), "waiting for Kafka");
+        }
         self.commit(consumer, self.caution.awaits_commit())?;
-        let lanes: Vec<_> = self.window.lanes().map(|(lane, ..)| lane).collect();
-        for lane in lanes {
-            while self.send(lane)? {}
+        if has_lease && !self.needs_transactions() {
+            let lanes: Vec<_> = self.window.lanes().map(|(lane, ..)| lane).collect();
+            for lane in lanes {
+                while self.send(lane)? {}
+            }
         }
         let hurries = is_stopping || self.intake.bytes() >= self.room();
         while let Some(lane) = self.intake.due(&self.window, hurries) {
@@ -182,22 +230,19 @@ impl Pipeline {
         Ok(())
     }
 
-    fn look_for_awaited_topics<C: ConsumerContext>(
+    fn watch_topics<C: ConsumerContext>(
         &mut self,
         consumer: &BaseConsumer<C>,
     ) -> Result<(), WriteError> {
-        let (Output::Working(sink), Some(_)) = (&mut self.output, self.positions.held().next())
-        else {
+        let (Output::Working(sink), Some(looked)) = (&mut self.output, self.topics.poll()) else {
             return Ok(());
         };
-        let Some(found) = self.lookout.poll(&self.connector) else { return Ok(()) };
-        let reason = found.as_ref().err().map(ToString::to_string);
-        if found.is_ok_and(|topics| !sink.add_topics(topics)) {
+        if !sink.adopt(self.topics.known()) {
             return Err(self.restart_for_changed_topics(consumer));
         }
-        let exists = |topic: &str| sink.topics.written.contains_key(topic);
-        for (partition, topic) in self.positions.held().filter(|(_, topic)| !exists(topic)) {
-            if self.absences.allows(topic) {
+        let reason = looked.err().map(|error| error.to_string());
+        for (partition, topic) in self.positions.awaited_topics() {
+            if !self.topics.known().contains_key(topic) && self.absences.allows(topic) {
                 let input = self.inputs.name(partition);
                 tracing::warn!(
                     topic,
@@ -207,10 +252,22 @@ impl Pipeline {
                 );
             }
         }
-        if let Err(error) = self.positions.release(exists, consumer) {
-            tracing::warn!(reason = error.to_string(), "waiting for Kafka");
-        }
         Ok(())
+    }
+
+    /// Partitions that wait for documents must not take the memory of those that could go on. So
+    /// when it runs short, the last to have begun waiting is let go, and read again a little later.
+    fn make_way(&mut self) {
+        let waiting = self.window.lanes().filter(|(_, oldest, _)| oldest.enrichment.is_waiting());
+        let waiting = Vec::from_iter(waiting.map(|(lane, oldest, _)| (oldest.batch.opened, lane)));
+        if waiting.len() > 1
+            && (self.budget.is_half_used() || self.window.bytes() > self.max_bytes / 2)
+            && let Some(&(_, lane)) = waiting.iter().max()
+            && let Some(position) = self.window.next_unsent(lane)
+        {
+            let turn = Awaited::Turn(Instant::now() + MAKE_WAY_FOR);
+            self.positions.hold(position, turn, &mut self.intake, &mut self.window);
+        }
     }
 
     /// Sends what is ready of the lane's oldest batch. Returns whether there was any.
@@ -232,8 +289,10 @@ impl Pipeline {
             },
         };
         sink.ensure_transaction()?;
-        let (batch, addresser) =
-            (unsent.batch.batch.clone(), Addresser::new(&self.connector.settings, &sink.topics));
+        let (batch, addresser) = (
+            unsent.batch.batch.clone(),
+            Addresser::new(&self.connector.settings, self.topics.known()),
+        );
         let mut receipt = Receipt::new(batch.opened);
         let (mut count, mut result, mut awaited) = (0, Ok(true), None);
         for (position, index) in (done..chunk.records()).zip(unsent.remaining()) {
@@ -264,8 +323,13 @@ impl Pipeline {
         let bytes = receipt.bytes;
         self.window.mark_sent(lane, count, receipt, bytes);
         if let Some((position, topic)) = awaited {
-            self.connector.needed_topics.insert(topic.clone());
-            self.positions.hold(position, topic, &mut self.intake, &mut self.window);
+            self.topics.want(topic.clone());
+            self.positions.hold(
+                position,
+                Awaited::Topic(topic),
+                &mut self.intake,
+                &mut self.window,
+            );
         }
         self.waker.wake_by_ref();
         result
@@ -297,7 +361,7 @@ impl Pipeline {
             let offsets = self.inputs.list_offsets(self.window.committable());
             if sink.is_transactional() {
                 // In this order: a consumer that was thrown out gives metadata that the broker does not check.
-                let group = consumer.group_metadata().filter(|_| !consumer.assignment_lost());
+                let group = consumer.group_metadata().filter(|_| self.membership.check(consumer));
                 let group =
                     group.ok_or_else(|| WriteError::Restart("the group has moved on".into()))?;
                 sink.commit_transaction(offsets, group)?;
@@ -316,14 +380,6 @@ impl Pipeline {
         Ok(())
     }
 
-    pub fn offsets_to_move_back(&self) -> Offsets {
-        self.positions.offsets_to_move_back(&self.window)
-    }
-
-    pub fn note_moved_back(&mut self, offsets: &Offsets) {
-        self.positions.note_committed(offsets);
-    }
-
     /// Waits for what the producer already has, and commits it. Never waits for a lookup.
     fn settle<C: ConsumerContext>(&mut self, consumer: &BaseConsumer<C>) -> Result<(), WriteError> {
         let started = Instant::now();
@@ -337,7 +393,12 @@ impl Pipeline {
         self.commit(consumer, true)
     }
 
-    pub fn assign(&mut self, partitions: &[Partition]) {
+    pub fn assign<C: ConsumerContext>(
+        &mut self,
+        partitions: &[Partition],
+        consumer: &BaseConsumer<C>,
+    ) {
+        self.membership.note_assigned(consumer);
         for partition in partitions {
             self.positions.note_assigned(*partition);
         }
@@ -350,8 +411,9 @@ impl Pipeline {
         consumer: &BaseConsumer<C>,
     ) -> anyhow::Result<()> {
         self.intake.seal_all(&mut self.window);
+        let is_member = self.membership.check(consumer);
         let settled = match &self.output {
-            _ if !consumer.assignment_lost() => self.settle(consumer),
+            _ if is_member => self.settle(consumer),
             // Others own them by now, so what is not yet delivered had better not be.
             Output::Working(sink)
                 if sink.has_transaction() || self.window.awaits_acknowledgement() =>
@@ -363,6 +425,9 @@ impl Pipeline {
         self.window.revoke(partitions);
         for partition in partitions {
             self.positions.note_revoked(*partition);
+        }
+        if !self.positions.owns_any() {
+            self.membership.note_all_revoked();
         }
         settled.or_else(|error| self.break_off(error))
     }
@@ -377,20 +442,21 @@ impl Pipeline {
 
     /// Commits what can be, and abandons the rest to the next owner.
     pub fn finish<C: ConsumerContext>(&mut self, consumer: &BaseConsumer<C>) -> anyhow::Result<()> {
-        let settled = self.settle(consumer);
+        let is_dropped = self.membership.dropped_since().is_some();
+        let settled =
+            if is_dropped { Err(WriteError::UnknownMember) } else { self.settle(consumer) };
         self.intake.clear();
         self.window.rewind();
         self.charge.set(0);
         self.output = Output::Closed;
-        settled.map_err(|error| match error {
-            WriteError::Restart(reason)
-            | WriteError::Refused(super::output::Refusal { reason, .. }) => {
-                anyhow::anyhow!(
-                    "the last records were not committed, and will be read again: {reason}"
-                )
-            }
-            WriteError::StaleTopics(error) | WriteError::Stop(error) => error,
-        })
+        let reason = match settled {
+            Ok(()) => return Ok(()),
+            Err(WriteError::StaleTopics(error) | WriteError::Stop(error)) => return Err(error),
+            Err(WriteError::Restart(reason)) => reason,
+            Err(WriteError::Refused(refusal)) => refusal.reason,
+            Err(WriteError::UnknownMember) => UNKNOWN_MEMBER.into(),
+        };
+        anyhow::bail!("the last records were not committed, and will be read again: {reason}")
     }
 
     /// Acts on news about the input. After an error it has to be told again, before the next poll.
@@ -407,11 +473,11 @@ impl Pipeline {
         error: WriteError,
         consumer: &BaseConsumer<C>,
     ) -> anyhow::Result<()> {
-        let (WriteError::StaleTopics(_), Output::Working(sink)) = (&error, &self.output) else {
+        if !matches!(error, WriteError::StaleTopics(_)) {
             return self.break_off(error);
-        };
-        match self.connector.inspect() {
-            Ok(fresh) if fresh != sink.topics => {}
+        }
+        match self.topics.inspector().inspect() {
+            Ok(fresh) if fresh != *self.topics.known() => {}
             Err(Unready::Unreachable { .. }) => {}
             _ => return self.break_off(error),
         }
@@ -431,13 +497,13 @@ impl Pipeline {
 
     /// Drops the producer, and with it all that it has not yet delivered.
     fn break_off(&mut self, error: WriteError) -> anyhow::Result<()> {
+        const RESTARTING: &str = "starting again from the committed offsets, with a new producer";
         match error {
             WriteError::Stop(error) | WriteError::StaleTopics(error) => return Err(error),
-            WriteError::Restart(reason) => {
-                tracing::warn!(
-                    reason,
-                    "starting again from the committed offsets, with a new producer"
-                );
+            WriteError::Restart(reason) => tracing::warn!(reason, "{RESTARTING}"),
+            WriteError::UnknownMember => {
+                tracing::warn!(reason = UNKNOWN_MEMBER, "{RESTARTING}");
+                self.membership.note_unknown_member(Instant::now());
             }
             WriteError::Refused(refusal) => {
                 tracing::warn!(
@@ -451,7 +517,7 @@ impl Pipeline {
         self.caution.note_restart();
         // In two steps, so that the old producer is gone before the new one starts.
         self.output = Output::Closed;
-        self.output = self.connector.connect(None);
+        self.output = self.connector.reconnect(self.topics.inspector());
         Ok(())
     }
 
@@ -462,22 +528,28 @@ impl Pipeline {
         let Output::Connecting(connecting) = &self.output else { return Ok(()) };
         let Ok(connected) = connecting.try_recv() else { return Ok(()) };
         let failing_since = self.rewind_failing_since.take();
-        self.output = match connected {
-            Ok(sink) => match self.positions.rewind(
-                sink.is_transactional(),
-                consumer,
-                &mut self.intake,
-                &mut self.window,
-            ) {
-                Ok(()) => Output::Working(sink.into()),
-                Err(error) => {
+        let retry_reason = match connected {
+            Ok(Connected { sink, topics }) => {
+                self.topics.note_found(topics);
+                let is_transactional = sink.is_transactional();
+                self.output = Output::Working(sink.into());
+                let rewound = self.positions.rewind(
+                    is_transactional,
+                    consumer,
+                    &mut self.intake,
+                    &mut self.window,
+                );
+                if rewound.is_err() {
                     self.rewind_failing_since = failing_since.or(Some(Instant::now()));
-                    self.connector.try_again(&error.to_string())
                 }
-            },
-            Err(WriteError::Restart(reason)) => self.connector.try_again(&reason),
+                rewound.err().map(|error| error.to_string())
+            }
+            Err(WriteError::Restart(reason)) => Some(reason),
             Err(error) => return Err(error),
         };
+        if let Some(reason) = retry_reason {
+            self.output = self.connector.try_again(&reason, self.topics.inspector());
+        }
         self.waker.wake_by_ref();
         Ok(())
     }
@@ -492,7 +564,7 @@ enum Sending {
 
 /// All that a record becomes is sent under one receipt, or none of it.
 fn send_one(
-    sink: &Sink,
+    sink: &mut Sink,
     addresser: &Addresser<'_>,
     caution: &mut Caution,
     record: &Record<'_>,

@@ -15,10 +15,11 @@ use super::client::{
     ErrorCollector, Settings, TokenFeed, Unready, partition_counts, refused_properties,
 };
 use super::dead_letter::{self, Letter};
+use super::input::FetchSizer;
 use super::librdkafka::Headers;
 use crate::config::{Problem, Problems};
 use crate::record::OwnedRecord;
-use crate::suggest::did_you_mean;
+use crate::suggest::nearest_topic;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 /// Transactions and compaction leave offsets without a record, so a look back that finds too few grows by this.
@@ -38,6 +39,7 @@ pub struct Reader {
     /// Never dropped, since that can block for ever.
     consumer: &'static BaseConsumer<ErrorCollector>,
     tokens: TokenFeed,
+    fetch_sizer: FetchSizer,
     /// Of every topic that this user may see.
     partition_counts: BTreeMap<String, i32>,
 }
@@ -84,7 +86,8 @@ impl Reader {
         let consumer: &BaseConsumer<_> = Box::leak(Box::new(consumer));
         let mut tokens = settings.consumer.token_feed();
         tokens.supply(consumer.client());
-        Ok(Self { consumer, tokens, partition_counts })
+        let fetch_sizer = FetchSizer::new(consumer.client(), settings.largest_fetch());
+        Ok(Self { consumer, tokens, fetch_sizer, partition_counts })
     }
 
     pub fn topics(&self) -> impl Iterator<Item = &str> {
@@ -200,7 +203,7 @@ impl Reader {
     /// The offsets that each partition holds.
     fn offsets(&self, topic: &str) -> anyhow::Result<Vec<Range<i64>>> {
         let Some(&count) = self.partition_counts.get(topic).filter(|count| **count > 0) else {
-            let hint = did_you_mean(topic, self.topics());
+            let hint = nearest_topic(topic, self.topics());
             let message = format!("this topic does not exist, or this user may not see it{hint}");
             bail!(Problems::from(Problem::new(topic, message)));
         };
@@ -232,6 +235,7 @@ impl Reader {
             self.tokens.supply(self.consumer.client());
             match self.consumer.poll(Duration::from_millis(100)) {
                 Some(Ok(message)) if unfinished.contains(&message.partition()) => {
+                    self.fetch_sizer.note(&message, self.consumer.client());
                     let offsets = &wanted[message.partition() as usize];
                     if message.offset() + 1 >= offsets.end {
                         unfinished.remove(&message.partition());

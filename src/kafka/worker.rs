@@ -1,6 +1,7 @@
 //! The loop. One thread turns it, and the rebalance callback runs inside its `poll`.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
 use std::task::{Wake, Waker};
 use std::thread::{self, Thread};
@@ -8,17 +9,19 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::{ClientConfig, Offset};
 use tokio::runtime::Handle;
 
-use super::client::{self, Inspection, Settings, TokenFeed, Topics, Unready, refused_properties};
-use super::input::{self, Member, Notice, Progress};
-use super::librdkafka::BlockingCalls;
+use super::client::{
+    self, Inspection, Observer, Settings, TokenFeed, Topic, Unready, WrittenTopics,
+    refused_properties,
+};
+use super::input::{self, Committer, FetchSizer, Member, Notice, Progress};
 use super::partitions::{Offsets, Partition};
 use super::pipeline::Pipeline;
 use crate::budget::Budget;
-use crate::config::{self, Delivery, Problem, Problems};
+use crate::config::{self, Delivery, Problem, Problems, Start};
 use crate::enrich::Enricher;
 use crate::telemetry::{Health, Metrics, Wait};
 
@@ -28,6 +31,12 @@ const PAUSE_AFTER: Duration = Duration::from_secs(2);
 const GRACE: Duration = Duration::from_secs(5);
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(4);
 const LONGEST_NAP: Duration = Duration::from_millis(20);
+/// A commit's result does not wake the loop.
+const NAP_FOR_COMMIT: Duration = Duration::from_millis(1);
+/// A turn serves at most so many log lines, of which a consumer with `debug` set has no end.
+const EVENTS_PER_TURN: usize = 1000;
+/// A consumer that the group has dropped gets this long to give up its partitions by itself.
+const REVOKE_TIMEOUT: Duration = Duration::from_secs(2);
 /// After losing its partitions, a consumer gets this long to rejoin, and each successor twice as long.
 const REJOIN_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -47,26 +56,28 @@ pub struct Job {
 
 /// Works until [`Health::begin_shutdown`], or until something happens that no retry will mend.
 pub fn run(job: Job) -> anyhow::Result<()> {
-    let inspect = || client::inspect(&job.settings, &BTreeSet::new(), &job.runtime);
+    let inspect = || client::inspect(&job.settings, &job.runtime);
     let Some(Inspection { topics, warnings, awaited }) = wait_for_kafka(&job, inspect)? else {
         return Ok(());
     };
     for warning in warnings.iter().chain(&awaited) {
         warning.log_as_warning();
     }
-    let Some(mut worker) = Worker::start(&job, topics.clone(), None)? else {
+    let Some(input) = wait_for_kafka(&job, || InputAtStart::settle(&job, &topics.inputs))? else {
         return Ok(());
     };
+    let mut worker = Worker::start(&job, &input, topics.written)?;
     tracing::info!(
         group = job.settings.config.group,
         version = env!("CARGO_PKG_VERSION"),
         "started"
     );
-    let mut worked = worker.work();
-    while worked.is_ok() && !job.health.is_stopping() {
-        worker = worker.replace(topics.clone())?;
-        worked = worker.work();
-    }
+    let worked = loop {
+        match worker.work() {
+            Ok(Some(reason)) => worker = worker.replace(reason, &input)?,
+            ended => break ended.map(drop),
+        }
+    };
     job.health.begin_shutdown();
     let left = worker.leave();
     tracing::info!("stopped");
@@ -96,25 +107,63 @@ fn wait_for_kafka<T>(
     Ok(None)
 }
 
+/// What is found out once, before the first consumer joins the group.
+struct InputAtStart {
+    topics: Vec<String>,
+    partitions: Vec<Partition>,
+    /// With `--exit-at-end`, the offsets that the group has to pass.
+    end: Option<Offsets>,
+}
+
+impl InputAtStart {
+    /// Also gives a new group its first offsets.
+    fn settle(job: &Job, topics: &[Topic]) -> Result<Self, Unready> {
+        let mut input = Self { topics: Vec::new(), partitions: Vec::new(), end: None };
+        for Topic { name, partitions, .. } in topics {
+            let topic = job.settings.inputs.add(name);
+            input.partitions.extend((0..*partitions).map(|number| Partition { topic, number }));
+            input.topics.push(name.clone());
+        }
+        if job.exit_at_end || job.settings.config.start != Start::Earliest {
+            let observer = Observer::connect(&job.settings)?;
+            let settled = input.settle_offsets(job, &observer);
+            settled.map_err(|error| unready(&job.settings.consumer.config, error))?;
+        }
+        Ok(input)
+    }
+
+    fn settle_offsets(&mut self, job: &Job, observer: &Observer) -> KafkaResult<()> {
+        let Settings { config, inputs, .. } = &*job.settings;
+        let partitions = &self.partitions;
+        input::commit_start(
+            config.start,
+            observer,
+            inputs,
+            partitions,
+            &job.metrics.offsets_skipped,
+        )?;
+        if job.exit_at_end {
+            input::commit_first_offsets(observer, inputs, partitions)?;
+            self.end = Some(input::bounds(observer, inputs, partitions.clone(), Offset::End)?);
+        }
+        Ok(())
+    }
+}
+
 struct Worker<'j> {
     job: &'j Job,
     consumer: Arc<BaseConsumer<Member>>,
+    /// `None` under `exactly_once`.
+    committer: Option<Committer<Member>>,
+    fetch_sizer: FetchSizer,
     tokens: TokenFeed,
-    calls: BlockingCalls,
     notices: mpsc::Receiver<Notice>,
     /// Those that could not be acted on yet.
     open_notices: VecDeque<Notice>,
-    /// With `--exit-at-end`, the offsets that the group has to pass.
-    end: Option<Offsets>,
     full_since: Option<Instant>,
     is_paused: bool,
     wait: Arc<Wait>,
     rejoin_timeout: Duration,
-}
-
-/// What the first consumer found out before it joined.
-struct Inheritance {
-    end: Option<Offsets>,
 }
 
 struct Unpark(Thread);
@@ -126,122 +175,97 @@ impl Wake for Unpark {
 }
 
 impl<'j> Worker<'j> {
-    /// `None` if a shutdown comes first, which only the first consumer waits for.
-    fn start(
-        job: &'j Job,
-        topics: Topics,
-        earlier: Option<Inheritance>,
-    ) -> anyhow::Result<Option<Self>> {
+    fn start(job: &'j Job, input: &InputAtStart, topics: WrittenTopics) -> anyhow::Result<Self> {
         let settings = &job.settings;
-        let (mut names, mut partitions) = (Vec::new(), Vec::new());
-        for input in &topics.inputs {
-            let topic = settings.inputs.add(&input.name);
-            partitions.extend((0..input.partitions).map(|number| Partition { topic, number }));
-            names.push(input.name.clone());
+        let delivery = settings.delivery(&topics);
+        if settings.config.delivery.is_none() && delivery == Delivery::ExactlyOnce {
+            tracing::info!(
+                "a topic that this worker writes is compacted, so it delivers exactly once"
+            );
         }
         let waker = Waker::from(Arc::new(Unpark(thread::current())));
         let (notice_sender, notices) = mpsc::channel();
         let (rebalance_sender, rebalances) = mpsc::sync_channel(1);
-        let pipeline = Pipeline::new(job, topics, waker.clone());
         let member = Member::new(
-            settings.inputs.clone(),
-            pipeline,
+            settings,
+            &job.metrics,
+            Pipeline::new(job, topics, delivery, waker.clone()),
             notice_sender.clone(),
             rebalance_sender,
             waker.clone(),
         );
-        let mut config = settings.consumer.config.clone();
-        config.set("enable.partition.eof", job.exit_at_end.to_string());
-        let mut consumer: BaseConsumer<Member> =
-            config.create_with_context(member).map_err(refused_properties)?;
+        let mut consumer: BaseConsumer<Member> = settings
+            .member_config(delivery)
+            .create_with_context(member)
+            .map_err(refused_properties)?;
         consumer.set_nonempty_callback(move || waker.wake_by_ref());
         let mut tokens = settings.consumer.token_feed();
         tokens.supply(consumer.client());
+        let fetch_sizer = FetchSizer::new(consumer.client(), settings.largest_fetch());
 
         let consumer = Arc::new(consumer);
-        let begin = || {
-            let end = job.exit_at_end.then(|| {
-                input::bounds(&consumer, &settings.inputs, partitions.iter().copied(), Offset::End)
-            });
-            let end = end.transpose().map_err(|error| unready(&config, error))?;
-            input::commit_start(settings.config.start, &consumer, &settings.inputs, &partitions)
-                .map_err(|error| unready(&config, error))?;
-            Ok(Inheritance { end })
-        };
-        let Some(Inheritance { end }) =
-            earlier.map_or_else(|| wait_for_kafka(job, begin), |earlier| Ok(Some(earlier)))?
-        else {
-            return Ok(None);
-        };
-        consumer
-            .context()
-            .pipeline
-            .lock()
-            .take_notice(&Notice::Inputs(names.clone()), &consumer)?;
+        let subscription = Notice::Inputs(input.topics.clone());
+        consumer.context().pipeline.lock().take_notice(&subscription, &consumer)?;
         let progress = Progress {
             settings: settings.clone(),
             health: job.health.clone(),
-            lag: job.metrics.consumer_lag.clone(),
+            metrics: job.metrics.clone(),
             wait: job.metrics.waits.add("Kafka"),
             consumer: Arc::downgrade(&consumer),
-            end: end.clone(),
+            end: input.end.clone(),
             notices: notice_sender,
             rebalances,
-            topics: names,
-            partitions,
+            topics: input.topics.clone(),
+            partitions: input.partitions.clone(),
         };
         thread::Builder::new().name("progress".into()).spawn(move || progress.watch())?;
-        Ok(Some(Self {
+        let committer = (delivery == Delivery::AtLeastOnce).then(|| {
+            Committer::new(consumer.clone(), settings, job.metrics.commit_failures.clone())
+        });
+        Ok(Self {
             job,
             consumer,
+            committer,
+            fetch_sizer,
             tokens,
-            calls: BlockingCalls::default(),
             notices,
             open_notices: VecDeque::new(),
-            end,
             full_since: None,
             is_paused: false,
             wait: job.metrics.waits.add("records to get through"),
             rejoin_timeout: REJOIN_TIMEOUT,
-        }))
+        })
     }
 
-    /// Once it has lost its partitions under the `consumer` protocol, librdkafka 2.16 can stay
-    /// outside the group for good, or never again get its offsets. A new consumer starts afresh.
-    fn replace(self, topics: Topics) -> anyhow::Result<Self> {
-        tracing::warn!(
-            "this worker has stayed outside its group since it lost its partitions, or cannot read its offsets, so it makes a new consumer"
-        );
+    /// Leaves the group as cleanly as it can, and joins it again with a new consumer.
+    fn replace(mut self, reason: &str, input: &InputAtStart) -> anyhow::Result<Self> {
+        tracing::warn!(reason, "this worker makes a new consumer");
         self.consumer.context().pipeline.lock().abandon_connecting();
-        // With no partitions or no producer there is nothing to commit, and so nothing to report.
+        // What it cannot commit is read again, which is no reason to stop.
         let _ = self.leave();
-        let Self { job, consumer, end, rejoin_timeout, .. } = self;
+        let topics = self.consumer.context().pipeline.lock().topics().clone();
+        let Self { job, consumer, committer, rejoin_timeout, .. } = self;
+        drop(committer);
         // Dropping a consumer can block for ever.
         thread::spawn(move || drop(consumer));
         job.metrics.consumer_lag.reset();
-        let mut worker = Self::start(job, topics, Some(Inheritance { end }))?
-            .expect("a successor waits for nothing");
+        let mut worker = Self::start(job, input, topics)?;
         worker.rejoin_timeout = rejoin_timeout.saturating_mul(2);
         *worker.consumer.context().outside_since.lock() = Some(Instant::now());
         Ok(worker)
     }
 
-    /// Returns at a shutdown, or when the consumer has to be replaced.
-    fn work(&mut self) -> anyhow::Result<()> {
+    /// Returns `None` at a shutdown, or else the reason why the consumer has to be replaced.
+    fn work(&mut self) -> anyhow::Result<Option<&'static str>> {
         let consumer = self.consumer.clone();
-        let Member { pipeline, outside_since, .. } = &**consumer.context();
+        let pipeline = &consumer.context().pipeline;
         while !self.job.health.is_stopping() {
-            let outside_since = *outside_since.lock();
-            let stuck_since = outside_since.or(pipeline.lock().rewind_failing_since());
-            match stuck_since {
-                Some(since) if since.elapsed() > self.rejoin_timeout => return Ok(()),
-                Some(_) => {}
-                None => self.rejoin_timeout = REJOIN_TIMEOUT,
+            if let Some(reason) = self.reason_to_replace() {
+                return Ok(Some(reason));
             }
             self.tokens.supply(consumer.client());
             self.take_notices();
-            pipeline.lock().advance(&consumer, false)?;
-            self.move_offsets_back();
+            pipeline.lock().advance(&consumer, self.committer.as_mut(), false)?;
             self.job.health.note_turn();
             let paused = self
                 .is_paused
@@ -252,16 +276,50 @@ impl<'j> Worker<'j> {
             }
             if !self.take_in()? {
                 let linger_left = pipeline.lock().linger_left();
-                thread::park_timeout(linger_left.map_or(LONGEST_NAP, |left| left.min(LONGEST_NAP)));
+                thread::park_timeout(linger_left.unwrap_or(LONGEST_NAP).min(self.longest_nap()));
             }
         }
         self.take_notices();
         let (mut pipeline, stopping_since) = (pipeline.lock(), Instant::now());
         while pipeline.is_working() && !pipeline.is_drained() && stopping_since.elapsed() < GRACE {
-            pipeline.advance(&consumer, true)?;
-            thread::park_timeout(LONGEST_NAP);
+            pipeline.advance(&consumer, self.committer.as_mut(), true)?;
+            thread::park_timeout(self.longest_nap());
         }
-        Ok(())
+        Ok(None)
+    }
+
+    fn longest_nap(&self) -> Duration {
+        let awaits_commit = self.committer.as_ref().is_some_and(Committer::is_awaited);
+        if awaits_commit { NAP_FOR_COMMIT } else { LONGEST_NAP }
+    }
+
+    /// librdkafka 2.16 has states that it never leaves, and a new consumer is the only way out.
+    fn reason_to_replace(&mut self) -> Option<&'static str> {
+        let member = self.consumer.context();
+        let pipeline = member.pipeline.lock();
+        if pipeline.needs_transactions() {
+            return Some("a topic that it writes has turned out to be compacted");
+        }
+        if member.ignores_rebalances.load(Ordering::Relaxed) {
+            return Some("an input changed in the middle of a rebalance");
+        }
+        if pipeline.dropped_since().is_some_and(|since| since.elapsed() > REVOKE_TIMEOUT) {
+            return Some("the group has dropped it, and it still holds its partitions");
+        }
+        let blocked_since = self.committer.as_ref().and_then(Committer::blocked_since);
+        let stalls = [
+            (*member.outside_since.lock(), "it has stayed outside its group"),
+            (pipeline.rewind_failing_since(), "it cannot read its offsets"),
+            (blocked_since, "it cannot commit its offsets"),
+        ];
+        if stalls.iter().all(|(since, _)| since.is_none()) {
+            self.rejoin_timeout = REJOIN_TIMEOUT;
+        }
+        let is_overdue = |since: Instant| since.elapsed() > self.rejoin_timeout;
+        stalls
+            .into_iter()
+            .find(|(since, _)| since.is_some_and(is_overdue))
+            .map(|(_, reason)| reason)
     }
 
     fn take_notices(&mut self) {
@@ -280,37 +338,18 @@ impl<'j> Worker<'j> {
         }
     }
 
-    fn move_offsets_back(&mut self) {
-        let mut pipeline = self.consumer.context().pipeline.lock();
-        let offsets = pipeline.offsets_to_move_back();
-        if offsets.is_empty() || self.job.settings.config.delivery == Delivery::ExactlyOnce {
-            return;
-        }
-        match self.calls.commit(
-            &self.consumer,
-            Some(self.job.settings.inputs.list_offsets(&offsets)),
-            COMMIT_TIMEOUT,
-        ) {
-            Ok(()) => pipeline.note_moved_back(&offsets),
-            Err(error) => {
-                tracing::debug!(reason = error.to_string(), "an offset could not be moved back yet")
-            }
-        }
-    }
-
-    /// Polls into the open batches while there is room. Returns whether any record came.
+    /// Polls into the open batches while there is room. Returns whether more may be waiting.
     fn take_in(&mut self) -> anyhow::Result<bool> {
         let member = self.consumer.context();
-        let (room, is_full, held_up) = {
-            let pipeline = member.pipeline.lock();
-            (
-                pipeline.room(),
-                pipeline.is_full() || !self.open_notices.is_empty(),
-                pipeline.held_up(),
-            )
-        };
+        let pipeline = member.pipeline.lock();
+        let (room, held_up) = (pipeline.room(), pipeline.held_up());
+        let is_full = pipeline.is_full() || !self.open_notices.is_empty();
+        // A dropped worker takes no records, and has to poll at once for the revoke.
+        let is_dropped = pipeline.dropped_since().is_some();
+        drop(pipeline);
         self.full_since = is_full.then(|| self.full_since.unwrap_or_else(Instant::now));
-        let pause = self.full_since.is_some_and(|since| since.elapsed() >= PAUSE_AFTER);
+        let pause =
+            is_dropped || self.full_since.is_some_and(|since| since.elapsed() >= PAUSE_AFTER);
         match (std::mem::replace(&mut self.is_paused, pause), pause) {
             (false, true) => {
                 tracing::info!("partitions paused until the records in flight get through")
@@ -323,38 +362,29 @@ impl<'j> Worker<'j> {
             return Ok(false);
         }
         let mut any_record = false;
-        while let Some(polled) = self.consumer.poll(Duration::ZERO) {
-            match polled {
-                Ok(message) => {
+        let mut events = 0;
+        while events < EVENTS_PER_TURN {
+            match self.consumer.poll(Duration::ZERO) {
+                Some(Ok(message)) => {
                     any_record = true;
+                    self.fetch_sizer.note(&message, self.consumer.client());
                     if member.pipeline.lock().accept(&message, room) {
                         break;
                     }
                 }
-                Err(KafkaError::PartitionEOF(number)) => {
-                    self.open_notices.extend(self.passed_end(number))
-                }
-                Err(error) => judge(error)?,
+                Some(Err(error)) => judge(error)?,
+                // These go before a rebalance in the queue, so one a turn could keep it waiting.
+                None if member.has_served_event.swap(false, Ordering::Relaxed) => events += 1,
+                None => break,
             }
         }
-        member.failure.lock().take().map_or(Ok(any_record), Err)
+        let is_busy = any_record || events == EVENTS_PER_TURN;
+        member.failure.lock().take().map_or(Ok(is_busy), Err)
     }
 
-    /// Covers a partition whose last offsets were deleted or compacted away, so that nothing is read there.
-    fn passed_end(&self, number: i32) -> Option<Notice> {
-        let mut assigned = self.consumer.context().assigned();
-        assigned.retain(|partition| partition.number == number);
-        // The event does not name its topic.
-        let partition = assigned.pop_first().filter(|_| assigned.is_empty())?;
-        Some(Notice::Passed(partition, *self.end.as_ref()?.get(&partition)?))
-    }
-
-    fn leave(&self) -> anyhow::Result<()> {
+    fn leave(&mut self) -> anyhow::Result<()> {
         let finished = self.consumer.context().pipeline.lock().finish(&self.consumer);
-        let committed = match self.job.settings.config.delivery {
-            Delivery::AtLeastOnce => self.commit_stored_offsets(),
-            Delivery::ExactlyOnce => Ok(()),
-        };
+        let committed = self.commit_last_offsets();
         let started = Instant::now();
         self.consumer.close_queue()?;
         while !self.consumer.closed() && started.elapsed() < COMMIT_TIMEOUT {
@@ -363,19 +393,24 @@ impl<'j> Worker<'j> {
         finished.and(committed)
     }
 
-    /// A commit is refused while the group rebalances.
-    fn commit_stored_offsets(&self) -> anyhow::Result<()> {
-        const NOT_COMMITTED: &str =
-            "the last offsets were not committed, so their records will be repeated";
+    /// A commit is refused while the group rebalances, so this polls between its tries.
+    fn commit_last_offsets(&mut self) -> anyhow::Result<()> {
+        let Some(committer) = &mut self.committer else { return Ok(()) };
+        committer.hurry();
         let started = Instant::now();
         loop {
-            match self.calls.commit(&self.consumer, None, COMMIT_TIMEOUT) {
-                Ok(()) | Err(KafkaError::ConsumerCommit(Code::NoOffset)) => return Ok(()),
-                Err(error) if started.elapsed() >= COMMIT_TIMEOUT => {
-                    return Err(error).context(NOT_COMMITTED);
-                }
-                Err(_) => drop(self.consumer.poll(Duration::from_millis(50))),
+            let mut pipeline = self.consumer.context().pipeline.lock();
+            pipeline.commit_through(committer);
+            let committed = committer.confirm(pipeline.done());
+            let is_hopeless =
+                pipeline.dropped_since().is_some() || started.elapsed() >= COMMIT_TIMEOUT;
+            if committed.is_ok() || is_hopeless {
+                return committed.context(
+                    "the last offsets were not committed, so their records will be repeated",
+                );
             }
+            drop(pipeline);
+            self.consumer.poll(NAP_FOR_COMMIT);
         }
     }
 }

@@ -117,6 +117,8 @@ fn main() {
     for group in &groups {
         let answered = group.metric("inlay_preload_keys_total", &[("result", "answered")]);
         assert!(answered > 0.0, "{}: the followed copy answered nothing", group.name);
+        let repairs = group.metric("inlay_preload_repairs_total", &[]);
+        assert_eq!(repairs, 0.0, "{}: only the audit found a change", group.name);
         (0..WORKERS).for_each(|instance| group.stop(instance, SIGTERM));
     }
 

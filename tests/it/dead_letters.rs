@@ -37,6 +37,19 @@ fn a_replay_restores_partition_and_timestamp_and_drops_the_added_headers() {
 }
 
 #[test]
+fn another_jobs_input_is_neither_suggested_nor_taken_quietly_as_the_dead_letter_topic() {
+    let pipeline = Pipeline::new(1);
+    let live = pipeline.kafka.create("live", 1);
+    let missing = pipeline.inlay().set("kafka/dead_letter", format!("{}.dead", live.name));
+    for command in ["check", "dead-letters"] {
+        missing.execute(&[command], "").exits(2).never_says(&format!("`{}`", live.name));
+    }
+    with_dead_letters(&pipeline, &live).execute(&["check"], "").exits(0).never_says("warning");
+    pipeline.kafka.producer(&[]).send(&live, [numbered(0)]);
+    with_dead_letters(&pipeline, &live).execute(&["check"], "").says("is no dead letter");
+}
+
+#[test]
 fn the_output_takes_a_record_of_exactly_its_limit_and_no_byte_more() {
     let pipeline = Pipeline::new(1);
     let (small, dead) = (limited(&pipeline, "small"), pipeline.kafka.create("dead", 1));

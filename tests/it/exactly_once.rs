@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::fixture::{DOCUMENTS, MIB, Pipeline, numbered};
 use crate::support::inlay::Inlay;
 use crate::support::record::Record;
-use crate::support::wait_until;
+use crate::support::{wait_for, wait_until};
 
 #[test]
 fn outputs_dead_letters_unmatched_records_and_offsets_are_all_committed() {
@@ -52,9 +52,16 @@ fn a_worker_fenced_by_a_namesake_exits_and_says_so() {
         let first = inlay.start();
         first.wait_for_more_output();
         let second = inlay.start();
-        first.finish().exits(1).says("fenced").says("kafka.instance");
-        second.wait_for_more_output();
-        second.stop(SIGTERM).exits(0);
+        // It is the second if the rebalance makes the first start a new producer.
+        let mut workers = [first, second];
+        let fenced = wait_for("an exit", || {
+            workers.iter().position(|worker| worker.log().contains("fenced by another"))
+        });
+        workers.swap(0, fenced);
+        let [fenced, survivor] = workers;
+        fenced.finish().exits(1).says("kafka.instance");
+        survivor.wait_for_more_output();
+        survivor.stop(SIGTERM).exits(0);
     });
     inlay.run_to_end().exits(0);
     assert_each_delivered_once(&pipeline, sent);

@@ -27,6 +27,7 @@ mod files;
 mod folding;
 mod following;
 mod formats;
+mod group;
 mod init;
 mod isolation;
 mod language;

@@ -6,6 +6,7 @@ use nix::sys::signal::Signal::SIGTERM;
 use serde_json::json;
 
 use crate::fixture::{Pipeline, Things};
+use crate::group::Bystander;
 use crate::support::inlay::Inlay;
 use crate::support::kafka::Kafka;
 use crate::support::relay::Relay;
@@ -31,7 +32,7 @@ impl Line {
         let mut broker = Server::kafka(port, controller_port, &properties);
         broker.wait_until_ready();
         Self {
-            pipeline: Pipeline::on(Kafka::new(&broker.address()), Things::new(), 1, 1),
+            pipeline: Pipeline::on(Kafka::new(&broker.address()), Things::new(), 2, 1),
             relay,
             _broker: broker,
         }
@@ -93,4 +94,17 @@ fn a_worker_that_stays_outside_its_group_says_so_and_makes_a_new_consumer() {
     worker.wait_until("another commit", || pipeline.committed() == 6);
     worker.stop(SIGTERM).exits(0);
     pipeline.assert_each_delivered_once(6);
+}
+
+#[test]
+fn a_busy_worker_hands_a_partition_over_although_commits_take_longer_than_their_interval() {
+    let line = Line::new();
+    let worker = line.inlay().set("kafka/consumer/auto.commit.interval.ms", 50).start();
+    line.pipeline.while_sending(|| {
+        worker.wait_for_more_output();
+        line.relay.set_round_trip(Duration::from_millis(400));
+        let bystander = Bystander::join(&line.pipeline, &[]);
+        worker.wait_until("a partition for the other member", || bystander.partitions() == 1);
+    });
+    assert!(!worker.log().contains("lost=true"));
 }

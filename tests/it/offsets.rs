@@ -4,6 +4,7 @@ use nix::sys::signal::Signal::{SIGCONT, SIGKILL, SIGSTOP, SIGTERM};
 use serde_json::json;
 
 use crate::fixture::{Pipeline, assert_all_below, numbered};
+use crate::group::Hang;
 use crate::support::wait_until;
 
 const DELIVERIES: [&str; 2] = ["at_least_once", "exactly_once"];
@@ -63,6 +64,56 @@ fn an_input_that_was_made_again_is_read_from_its_start() {
         worker.wait_until("every record", || distinct().len() == 4000);
         assert_all_below(4000, &distinct());
     }
+}
+
+#[test]
+fn an_input_that_was_made_again_while_no_worker_ran_is_read_from_its_start() {
+    let pipeline = Pipeline::new(1);
+    pipeline.send_numbered(0..10);
+    pipeline.inlay().run_to_end().exits(0);
+    pipeline.kafka.delete(&pipeline.input);
+    let input = pipeline.kafka.create("input", 1);
+    pipeline.kafka.producer(&[]).send(&input, (10..40).map(numbered));
+    pipeline.inlay().run_to_end().exits(0);
+    pipeline.assert_each_delivered_once(40);
+}
+
+#[test]
+fn an_input_goes_on_when_another_is_deleted_and_the_producer_is_replaced() {
+    let pipeline = Pipeline::new(1);
+    let other = pipeline.kafka.create("other", 1);
+    let worker = pipeline.inlay().set("kafka/input", [&*pipeline.input.name, &other.name]).start();
+    pipeline.send_numbered(0..10);
+    pipeline.wait_for_outputs(&worker, 10);
+    pipeline.kafka.delete(&other);
+    pipeline.kafka.configure(&pipeline.output, "max.message.bytes", "5000");
+    worker.wait_until("a new producer", || worker.log().contains("the topics have changed"));
+    pipeline.send_numbered(10..20);
+    pipeline.wait_for_outputs(&worker, 20);
+    pipeline.assert_each_delivered_once(20);
+}
+
+#[test]
+fn exit_at_end_ends_and_says_so_when_records_of_two_topics_are_deleted_under_it() {
+    let pipeline = Pipeline::new(1);
+    let other = pipeline.kafka.create("other", 1);
+    pipeline.send_numbered(0..500);
+    pipeline.kafka.producer(&[]).send(&other, (500..1000).map(numbered));
+    let hang = Hang::of_searches(&pipeline);
+    let inlay = pipeline.inlay().set("kafka/input", [&*pipeline.input.name, &other.name]);
+    let worker = inlay.set("limits/in_flight", "10KiB").spawn(&["run", "--exit-at-end"]);
+    worker.wait_until("a pause", || worker.log().contains("partitions paused"));
+    for topic in [&pipeline.input, &other] {
+        pipeline.kafka.delete_before(topic, 500);
+    }
+    drop(hang);
+
+    let log = worker.finish().exits(0).stderr.clone();
+    let expired = log
+        .split("expired=")
+        .skip(1)
+        .map(|rest| rest.split(char::is_whitespace).next().unwrap().parse::<usize>().unwrap());
+    assert_eq!(expired.sum::<usize>() + pipeline.output_count(), 1000);
 }
 
 #[test]

@@ -4,7 +4,9 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::json;
 
-use crate::fixture::{MIB, Pipeline, Things, enriched, key, lines, numbered, plain};
+use crate::fixture::{
+    MIB, Pipeline, Things, assert_all_below, enriched, key, lines, number_of, numbered, plain,
+};
 use crate::support::kafka::Topic;
 use crate::support::record::Record;
 use crate::support::wait_until;
@@ -96,13 +98,66 @@ fn a_large_record_is_judged_by_its_compressed_size() {
 }
 
 #[test]
-fn records_that_the_outputs_retention_would_delete_at_once_are_warned_of() {
+fn a_record_that_the_outputs_retention_would_soon_delete_is_stamped_anew() {
     let pipeline = Pipeline::new(1);
     let output =
-        pipeline.kafka.create_with("brief", 1, &[("retention.ms", &(7 * DAY).to_string())]);
+        pipeline.kafka.create_with("brief", 1, &[("retention.ms", &(10 * DAY).to_string())]);
+    let started = now();
+    let [young, expiring, expired] = [8, 9, 30].map(|days| started - days * DAY - 1000);
+    let stamped_before = numbered(3).at(expired).with_header("inlay.timestamp", Some(b"5"));
+    pipeline.send([
+        numbered(0).at(young),
+        numbered(1).at(expiring),
+        numbered(2).at(expired),
+        stamped_before,
+    ]);
     let inlay = pipeline.inlay().set("kafka/output", &*output.name);
-    pipeline.send([numbered(0).at(now() - DAY)]);
     inlay.run_to_end().exits(0).never_says("retention");
-    pipeline.send([numbered(1).at(now() - 30 * DAY)]);
-    inlay.run_to_end().exits(0).says("raise its retention.ms").says(&output.name);
+
+    let outputs = pipeline.kafka.read(&output);
+    assert_eq!((outputs[0].timestamp, outputs[0].headers.len()), (Some(young), 0));
+    for (record, own) in outputs[1..].iter().zip([expiring, expired, 5]) {
+        assert!(record.timestamp >= Some(started));
+        assert_eq!(record.headers.len(), 1);
+        assert_eq!(record.header("inlay.timestamp"), Some(&*own.to_string()));
+    }
+
+    pipeline.send([numbered(4).at(expired)]);
+    inlay.set("output/timestamp", "input").run_to_end().exits(0).says("raise its retention.ms");
+    assert_eq!(pipeline.kafka.read(&output).pop().unwrap().timestamp, Some(expired));
+}
+
+#[test]
+fn a_larger_size_limit_and_a_new_partition_are_used_without_a_restart() {
+    let pipeline = Pipeline::new(1);
+    let kafka = &pipeline.kafka;
+    let output = kafka.create_with("small", 1, &[("max.message.bytes", "1000")]);
+    let dead = kafka.create("dead", 1);
+    let inlay = pipeline.inlay().set("kafka/output", &*output.name);
+    let inlay = inlay.set("kafka/dead_letter", &*dead.name);
+    let worker = inlay.set("kafka/producer/compression.type", "none").start();
+    let large = || Record::new(json!({"pad": "x".repeat(2000)}).to_string());
+    pipeline.send([large()]);
+    worker.wait_until("a dead letter", || kafka.end_offsets(&dead) == [1]);
+
+    kafka.configure(&output, "max.message.bytes", "100000");
+    worker.wait_until("a large output", || {
+        pipeline.send([large()]);
+        kafka.end_offsets(&output) != [0]
+    });
+
+    let output = kafka.add_partition(&output);
+    let mut sent = 0;
+    worker.wait_until("output in the new partition", || {
+        pipeline.send_numbered(sent..sent + 5);
+        sent += 5;
+        kafka.end_offsets(&output)[1] > 0
+    });
+    worker.wait_until("the rest", || {
+        pipeline.committed() as i64 == kafka.end_offsets(&pipeline.input)[0]
+    });
+    let numbered = kafka.read(&output).into_iter().filter(|record| record.key.is_some());
+    let mut numbers = Vec::from_iter(numbered.map(|record| number_of(&record)));
+    numbers.sort_unstable();
+    assert_all_below(sent, &numbers);
 }

@@ -85,3 +85,14 @@ fn a_group_with_offsets_in_another_topic_reads_a_new_input_from_its_start() {
     pipeline.inlay().set("kafka/start", "latest").run_to_end().exits(0);
     pipeline.assert_each_delivered_once(3);
 }
+
+#[test]
+fn records_that_the_start_skips_are_counted_and_warned_of() {
+    let pipeline = Pipeline::new(2);
+    pipeline.send((0..20).map(|n| numbered(n).on(n as i32 % 2)));
+    pipeline.kafka.delete_before(&pipeline.input, 3);
+    let worker = pipeline.inlay().set("kafka/start", "latest").start();
+    assert_eq!(worker.metric("inlay_offsets_skipped_total", &[]), 14.0);
+    let log = worker.log();
+    assert!(log.lines().any(|line| line.contains("WARN") && line.contains("skipped=14")));
+}

@@ -58,6 +58,28 @@ fn a_waiting_record_holds_up_only_its_own_partition() {
 }
 
 #[test]
+fn busy_partitions_that_wait_leave_room_for_one_that_does_not() {
+    const WAITING: i32 = 12;
+    const BEHIND: usize = 300;
+    let pipeline = Pipeline::new(WAITING + 1);
+    let inlay = pipeline.inlay().set("lookups/0/wait_for", "1h").set("kafka/partitioning", "same");
+    let numbers = || [MISS].into_iter().chain((0..BEHIND).map(|n| n % DOCUMENTS));
+    for partition in 0..WAITING {
+        pipeline.send(numbers().map(|n| numbered(n).on(partition)));
+    }
+    // Those records would fill this twice.
+    let worker = inlay.set("limits/in_flight", "256KiB").start();
+    worker.wait_until("retries", || pipeline.things.proxy.searches_for(&key(MISS)).len() >= 20);
+    pipeline.send((0..DOCUMENTS).map(|n| numbered(n).on(WAITING)));
+    pipeline.wait_for_outputs(&worker, DOCUMENTS);
+
+    pipeline.things.search.bulk("things", [json!({"k": key(MISS), "v": -1})]);
+    let expected = Vec::from_iter((0..WAITING).flat_map(|_| numbers()).chain(0..DOCUMENTS));
+    pipeline.wait_for_outputs(&worker, expected.len());
+    assert!(pipeline.outputs().iter().map(number_of).eq(expected), "a record was lost or moved");
+}
+
+#[test]
 fn a_record_waits_from_its_own_arrival_and_not_from_that_of_its_batch() {
     let pipeline = Pipeline::new(1);
     let inlay = pipeline.inlay().set("lookups/0/wait_for", "8s");

@@ -10,7 +10,7 @@ mod support;
 
 mod copies;
 
-use nix::sys::signal::Signal::SIGTERM;
+use nix::sys::signal::Signal::{SIGCONT, SIGSTOP, SIGTERM};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -164,10 +164,7 @@ fn records_with_100_000_elements() {
     // Six are as many as are ever under way at once.
     let records = sized(8, 70);
     let job = Job::holding(padded(2, 1, 0));
-    // Keys in random order, or the input would expand more than a default fetch allows for.
-    let mut rng = fastrand::Rng::with_seed(1);
-    let items = Value::from_iter((0..100_000).map(|_| json!({"k": rng.u8(..2)})));
-    job.send(std::iter::repeat_n(json!({"items": items}).to_string(), records));
+    job.send(std::iter::repeat_n(elements(100_000, r#"{"k":1}"#), records));
     job.assert_counts(&per_element(job.inlay()), records * 100_000, 0);
 }
 
@@ -247,13 +244,42 @@ fn input_that_expands_two_hundred_times() {
     job.assert_counts(&job.inlay(), records, 0);
 }
 
+fn expanding_records(count: usize) -> impl Iterator<Item = String> {
+    std::iter::repeat_n(json!({"k": 1, "pad": "x".repeat(800_000)}).to_string(), count)
+}
+
 #[test]
-fn input_that_expands_thousands_of_times_is_fetched_in_smaller_parts() {
-    let records = 70 * scale();
+fn input_that_expands_thousands_of_times() {
+    let records = sized(400, 140);
     let job = Job::holding(padded(2, 1, 0));
-    job.send(std::iter::repeat_n(json!({"k": 1, "pad": "x".repeat(800_000)}).to_string(), records));
-    let inlay = job.inlay().set("kafka/consumer/max.partition.fetch.bytes", 4096);
+    job.send(expanding_records(records));
+    // It is meant for the producer, and must not make the consumer fetch more.
+    let inlay = job.inlay().set("kafka/properties/message.max.bytes", 20_000_000);
     job.assert_counts(&inlay, records, 0);
+}
+
+#[test]
+fn a_running_worker_whose_input_begins_to_expand_thousands_of_times() {
+    let records = sized(400, 140);
+    let job = Job::holding(padded(2, 1, 0));
+    let worker = job.inlay().start();
+    let hits = || worker.metric("inlay_lookups_total", &[("outcome", "hit")]) as usize;
+    // Enough ordinary records, for long enough, that fetches reach their largest size.
+    let mut rng = fastrand::Rng::with_seed(1);
+    for sent in 1..=4 {
+        let noise = String::from_iter((0..900_000).map(|_| rng.alphanumeric()));
+        job.send([json!({"k": 1, "noise": noise})]);
+        worker.wait_until("a hit", || hits() == sent);
+        std::thread::sleep(std::time::Duration::from_millis(400));
+    }
+    job.send(expanding_records(5));
+    worker.wait_until("their hits", || hits() == 9);
+
+    worker.signal(SIGSTOP);
+    job.send(expanding_records(records));
+    worker.signal(SIGCONT);
+    worker.wait_until("all hits", || hits() >= 9 + records);
+    finish(worker, CAP);
 }
 
 /// Undoing each element by opening the record anew would outlast the test's patience many times over.

@@ -98,6 +98,19 @@ fn a_transactional_id_that_may_not_be_used_is_named() {
 }
 
 #[test]
+fn a_compacted_output_without_transactions_names_both_ways_out() {
+    let Tenant { user, pipeline, inlay, .. } = Tenant::new("at_least_once");
+    pipeline.kafka.configure(&pipeline.output, "cleanup.policy", "compact");
+    BROKER.grant(&user, &[Acl("DESCRIBE_CONFIGS", "TOPIC", pipeline.output.name.clone())]);
+    let inlay = inlay.set("kafka/delivery", serde_json::Value::Null);
+    let finished = inlay.run_to_end().exits(1).says("is compacted");
+    finished
+        .says("grant Write on the transactional id")
+        .says("set kafka.delivery to `at_least_once`");
+    assert_delivers(&inlay.set("kafka/delivery", "at_least_once"), &pipeline);
+}
+
+#[test]
 fn a_reject_waits_in_the_input_until_its_topic_may_be_written() {
     let Tenant { user, pipeline, inlay, .. } = Tenant::new("at_least_once");
     let dead = pipeline.kafka.create("dead", 1);

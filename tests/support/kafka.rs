@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
+use rdkafka::admin::{
+    AdminClient, AdminOptions, AlterConfig, NewPartitions, NewTopic, ResourceSpecifier,
+    TopicReplication,
+};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
@@ -100,6 +103,13 @@ impl Kafka {
         results.unwrap().remove(0).unwrap();
         self.end_offsets(&grown);
         grown
+    }
+
+    /// All other settings of the topic go back to the broker's.
+    pub fn configure(&self, topic: &Topic, name: &str, value: &str) {
+        let change = AlterConfig::new(ResourceSpecifier::Topic(&topic.name)).set(name, value);
+        let results = block_on(self.admin.alter_configs([&change], &AdminOptions::new()));
+        results.unwrap().remove(0).unwrap();
     }
 
     pub fn producer(&self, properties: &[(&str, &str)]) -> Writer {

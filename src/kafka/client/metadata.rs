@@ -12,10 +12,11 @@ use rdkafka::error::KafkaError;
 use tokio::runtime::Handle;
 
 use super::log::ErrorCollector;
-use super::oidc::NoToken;
+use super::oidc::{NoToken, TokenFeed};
 use super::refusal;
 use super::settings::ClientSettings;
 use crate::config::{Problem, Problems};
+use crate::kafka::librdkafka::{TopicDescriptions, describe_topics};
 
 /// A first request takes several round trips, and more with TLS and SASL.
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -86,36 +87,75 @@ pub fn partition_counts(
     }
 }
 
-/// Leaves out a topic that does not exist, or whose settings this user may not read.
+/// A topic's settings, by their names.
+pub type TopicSettings = BTreeMap<String, String>;
+
+pub struct Admin {
+    client: AdminClient<ErrorCollector>,
+    config: ClientConfig,
+    tokens: TokenFeed,
+}
+
+impl Admin {
+    pub fn new(settings: &ClientSettings) -> Result<Self, Unready> {
+        let mut config = settings.anonymous();
+        // Nothing reads this client's log, which would pile up.
+        config.remove("debug");
+        let client =
+            config.create_with_context(ErrorCollector::default()).map_err(refused_properties)?;
+        Ok(Self { client, config, tokens: settings.token_feed() })
+    }
+
+    pub fn describe_topics(
+        &mut self,
+        topics: &BTreeSet<&str>,
+    ) -> Result<TopicDescriptions, Unready> {
+        self.tokens.supply(self.client.inner());
+        describe_topics(self.client.inner(), &Vec::from_iter(topics.iter().copied()), TIMEOUT)
+            .map_err(|error| unreachable(&self.config, error.to_string()))
+    }
+
+    /// Leaves out a topic that does not exist, or whose settings this user may not read.
+    pub fn topic_settings(
+        &mut self,
+        topics: &BTreeSet<&str>,
+        runtime: &Handle,
+    ) -> Result<BTreeMap<String, TopicSettings>, Unready> {
+        if topics.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        self.tokens.supply(self.client.inner());
+        let names: Vec<_> = topics.iter().copied().map(ResourceSpecifier::Topic).collect();
+        let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
+        let described = runtime
+            .block_on(self.client.describe_configs(&names, &options))
+            .map_err(|error| unreachable(&self.config, error.to_string()))?;
+
+        let mut settings = BTreeMap::new();
+        for ConfigResource { specifier, entries } in described.into_iter().flatten() {
+            if let OwnedResourceSpecifier::Topic(name) = specifier
+                && !entries.is_empty()
+            {
+                let entries =
+                    entries.into_iter().filter_map(|entry| Some((entry.name, entry.value?)));
+                settings.insert(name, entries.collect());
+            }
+        }
+        Ok(settings)
+    }
+}
+
+/// As [`Admin::topic_settings`], with a client of its own.
 pub fn topic_settings(
     client: &ClientSettings,
-    topics: BTreeSet<&str>,
+    topics: &BTreeSet<&str>,
     runtime: &Handle,
-) -> Result<BTreeMap<String, BTreeMap<String, String>>, Unready> {
-    if topics.is_empty() {
-        return Ok(BTreeMap::new());
-    }
-    let admin: AdminClient<_> = client
-        .anonymous()
-        .create_with_context(ErrorCollector::default())
-        .map_err(refused_properties)?;
-    client.token_feed().supply(admin.inner());
-    let names: Vec<_> = topics.iter().copied().map(ResourceSpecifier::Topic).collect();
-    let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
-    let described = runtime
-        .block_on(admin.describe_configs(&names, &options))
-        .map_err(|error| unreachable(&client.config, error.to_string()))?;
+) -> Result<BTreeMap<String, TopicSettings>, Unready> {
+    let mut admin = Admin::new(client)?;
+    let settings = admin.topic_settings(topics, runtime);
     // Dropping it takes a tenth of a second, which start-up need not wait for.
     runtime.spawn_blocking(move || drop(admin));
-
-    let mut settings = BTreeMap::new();
-    for ConfigResource { specifier, entries } in described.into_iter().flatten() {
-        if let OwnedResourceSpecifier::Topic(name) = specifier {
-            let entries = entries.into_iter().filter_map(|entry| Some((entry.name, entry.value?)));
-            settings.insert(name, entries.collect());
-        }
-    }
-    Ok(settings)
+    settings
 }
 
 pub fn unreachable(client: &ClientConfig, reason: String) -> Unready {

@@ -3,13 +3,15 @@
 mod assertion;
 mod log;
 mod metadata;
+mod observer;
 mod oidc;
 mod refusal;
 mod settings;
 mod topics;
 
 pub use log::{ClientLog, ErrorCollector};
-pub use metadata::{Unready, partition_counts, refused_properties, unreachable};
+pub use metadata::{Admin, Unready, partition_counts, refused_properties, unreachable};
+pub use observer::Observer;
 pub use oidc::TokenFeed;
 pub use settings::Settings;
-pub use topics::{Inspection, Topic, Topics, inspect, too_few_partitions};
+pub use topics::{Inspection, Topic, WrittenTopics, inspect, too_few_partitions};

@@ -10,8 +10,10 @@ use rdkafka::error::KafkaError;
 use secrecy::ExposeSecret;
 use url::Url;
 
+use super::WrittenTopics;
 use super::oidc::{self, Oidc, TokenFeed};
 use crate::config::{Delivery, Kafka, Output, Problems, Properties, Timestamp, TopicNames};
+use crate::kafka::librdkafka;
 use crate::kafka::partitions::Inputs;
 
 /// Other names of a property, and the name used here.
@@ -58,15 +60,14 @@ const FIXED: [(&str, &[&str], &str); 17] = [
         "records could be skipped; to start elsewhere, set the group's offsets first",
     ),
     ("isolation.level", &["read_committed"], "aborted records would be passed on"),
-    ("enable.partition.eof", &[], "inlay sets it for --exit-at-end"),
+    ("enable.partition.eof", &[], "inlay finds the end of a partition by itself"),
     ("allow.auto.create.topics", &["false"], "a misspelt topic would be created"),
 ];
 
-const CONSUMER_DEFAULTS: [(&str, &str); 7] = [
+const CONSUMER_DEFAULTS: [(&str, &str); 6] = [
     ("enable.auto.offset.store", "false"),
     ("auto.offset.reset", "earliest"),
     ("isolation.level", "read_committed"),
-    ("auto.commit.interval.ms", "500"),
     // The prefetch is memory outside the window, and fetches grow when they are decompressed.
     ("queued.max.messages.kbytes", "8192"),
     ("queued.min.messages", "10000"),
@@ -85,23 +86,22 @@ const PRODUCER_DEFAULTS: [(&str, &str); 6] = [
     ("queue.buffering.max.kbytes", "2147483647"),
 ];
 
-/// The most that one broker sends at a time, unless a single batch is larger. It is decompressed
-/// whole, outside any budget, and repetitive records can grow a hundredfold and more.
-const FETCH_SIZE: &str = "262144";
+/// The most that one broker sends at a time, unless a single batch is larger.
+const FETCH_SIZE: usize = 256 << 10;
+/// Under the `consumer` protocol only the brokers know the session's length. They allow none this short by default.
+const ASSUMED_SESSION: Duration = Duration::from_secs(10);
 
 /// Has no `Debug`: the client configurations hold secrets.
 pub struct Settings {
     pub config: Kafka,
     pub names: TopicNames,
-    /// Whether `output` gives records another key, and the present as their timestamp.
+    /// Whether `output` gives records another key.
     pub(in crate::kafka) sets_key: bool,
-    pub(in crate::kafka) sets_timestamp: bool,
+    pub(in crate::kafka) timestamp: Timestamp,
     pub(in crate::kafka) has_registry: bool,
     pub(in crate::kafka) inputs: Inputs,
     pub(in crate::kafka) consumer: ClientSettings,
     pub(in crate::kafka) producer: ClientSettings,
-    /// How long a record may go unacknowledged, where librdkafka is not the one to decide.
-    pub(in crate::kafka) message_timeout: Option<Duration>,
 }
 
 pub struct ClientSettings {
@@ -125,27 +125,90 @@ impl Settings {
         };
         let consumer = client("kafka.consumer", &config.consumer, &CONSUMER_DEFAULTS);
         let producer = client("kafka.producer", &config.producer, &PRODUCER_DEFAULTS);
-        let (mut consumer, mut producer) = consumer
+        let (mut consumer, producer) = consumer
             .zip(producer)
             .filter(|_| problems.is_sound("kafka") && problems.is_sound("output.routes"))?;
         complete_consumer(&mut consumer.config, &config);
-        let message_timeout = complete_producer(&mut producer.config, &config);
         Some(Self {
             config,
             names,
             sets_key: output.key.is_some(),
             has_registry,
-            sets_timestamp: output.timestamp == Timestamp::Now,
+            timestamp: output.timestamp,
             inputs: Inputs::default(),
             consumer,
             producer,
-            message_timeout,
         })
     }
 
-    pub(in crate::kafka) fn transaction_timeout(&self) -> Option<Duration> {
-        self.producer.config.get("transactional.id")?;
-        millis(&self.producer.config, "transaction.timeout.ms")
+    /// In a compacted topic a late repeat would stay as its key's last value, so those get transactions.
+    pub fn delivery(&self, topics: &WrittenTopics) -> Delivery {
+        let is_any_compacted = topics.values().any(|topic| topic.is_compacted);
+        let fitting = if is_any_compacted { Delivery::ExactlyOnce } else { Delivery::AtLeastOnce };
+        self.config.delivery.unwrap_or(fitting)
+    }
+
+    /// Of the consumer that joins the group.
+    pub(in crate::kafka) fn member_config(&self, delivery: Delivery) -> ClientConfig {
+        let mut config = self.consumer.config.clone();
+        // With no timer, this only commits the stored offsets of partitions that are handed over.
+        config.set("enable.auto.commit", (delivery == Delivery::AtLeastOnce).to_string());
+        config.set("auto.commit.interval.ms", "0");
+        librdkafka::log_rejoins(&mut config);
+        config
+    }
+
+    pub(in crate::kafka) fn producer_config(&self, delivery: Delivery) -> ClientConfig {
+        let mut config = self.producer.config.clone();
+        if delivery == Delivery::ExactlyOnce {
+            config.set("transactional.id", self.transactional_id());
+            config
+                .set("transaction.timeout.ms", self.transaction_timeout().as_millis().to_string());
+        } else {
+            // Otherwise librdkafka would give up on one record, and deliver those behind it.
+            config.set("message.timeout.ms", "0");
+            set_default(&mut config, "enable.gapless.guarantee", "true");
+        }
+        config
+    }
+
+    /// Workers that were not asked for transactions may share a host, and must not fence each other.
+    pub(in crate::kafka) fn transactional_id(&self) -> String {
+        let id = format!("{}-{}", self.config.group, self.config.instance());
+        let is_named = self.config.delivery.is_some() || self.config.instance.is_some();
+        if is_named { id } else { format!("{id}-{}", std::process::id()) }
+    }
+
+    pub(in crate::kafka) fn transaction_timeout(&self) -> Duration {
+        millis(&self.producer.config, "transaction.timeout.ms").unwrap_or(Duration::from_secs(20))
+    }
+
+    /// How long a record may go unacknowledged. Under `at_least_once`, inlay enforces this itself.
+    pub(in crate::kafka) fn message_timeout(&self) -> Option<Duration> {
+        millis(&self.producer.config, "message.timeout.ms")
+    }
+
+    pub(in crate::kafka) fn commit_interval(&self) -> Duration {
+        millis(&self.consumer.config, "auto.commit.interval.ms")
+            .unwrap_or(Duration::from_millis(500))
+    }
+
+    /// The least time that the group waits for a silent member.
+    pub(in crate::kafka) fn session_timeout(&self) -> Duration {
+        let consumer = &self.consumer.config;
+        if !is_classic(consumer) {
+            return ASSUMED_SESSION;
+        }
+        millis(consumer, "session.timeout.ms").unwrap_or(Duration::from_secs(45))
+    }
+
+    /// Whether the consumer takes its old place in the group, and with it its old partitions, without a rebalance.
+    pub(in crate::kafka) fn joins_without_rebalance(&self) -> bool {
+        is_classic(&self.consumer.config) && self.consumer.config.get("group.instance.id").is_some()
+    }
+
+    pub(in crate::kafka) fn largest_fetch(&self) -> usize {
+        self.consumer.number("fetch.max.bytes").unwrap_or(FETCH_SIZE)
     }
 }
 
@@ -194,16 +257,12 @@ impl ClientSettings {
         TokenFeed::new(self.oidc.clone())
     }
 
-    /// For a client that only asks: it must neither join the group nor fence a producer.
+    /// For a client that only asks: it must not join the group, nor take a producer's id.
     pub fn anonymous(&self) -> ClientConfig {
         let mut config = self.config.clone();
-        for name in [
-            "group.id",
-            "group.instance.id",
-            "transactional.id",
-            "enable.idempotence",
-            "enable.gapless.guarantee",
-        ] {
+        for name in
+            ["group.id", "group.instance.id", "enable.idempotence", "enable.gapless.guarantee"]
+        {
             config.remove(name);
         }
         config
@@ -212,34 +271,21 @@ impl ClientSettings {
 
 fn complete_consumer(consumer: &mut ClientConfig, kafka: &Kafka) {
     consumer.set("group.id", &kafka.group);
-    // This commits only the offsets that the window has stored.
-    consumer.set("enable.auto.commit", (kafka.delivery == Delivery::AtLeastOnce).to_string());
-    if !consumer
-        .get("group.protocol")
-        .is_some_and(|protocol| protocol.eq_ignore_ascii_case("consumer"))
-    {
+    if is_classic(consumer) {
         set_default(consumer, "partition.assignment.strategy", "cooperative-sticky");
         // Members hear of a rebalance through heartbeats, and a moving partition waits for them.
         set_default(consumer, "heartbeat.interval.ms", "500");
     }
-    // librdkafka wants a fetch to be no smaller than `message.max.bytes`.
-    if consumer.get("message.max.bytes").is_none() && consumer.get("fetch.max.bytes").is_none() {
-        consumer.set("message.max.bytes", FETCH_SIZE).set("fetch.max.bytes", FETCH_SIZE);
-    }
+    set_default(consumer, "fetch.max.bytes", &FETCH_SIZE.to_string());
+    // librdkafka wants a fetch to be no smaller than this, which limits nothing that a consumer reads.
+    let fetch_size = consumer.get("fetch.max.bytes").and_then(|bytes| bytes.parse().ok());
+    consumer.set("message.max.bytes", fetch_size.unwrap_or(FETCH_SIZE).min(FETCH_SIZE).to_string());
 }
 
-/// Gives the timeout that inlay has to enforce itself.
-fn complete_producer(producer: &mut ClientConfig, kafka: &Kafka) -> Option<Duration> {
-    if kafka.delivery == Delivery::ExactlyOnce {
-        producer.set("transactional.id", format!("{}-{}", kafka.group, kafka.instance()));
-        set_default(producer, "transaction.timeout.ms", "20000");
-        return None;
-    }
-    // Otherwise librdkafka would give up on one record, and deliver those behind it.
-    let timeout = millis(producer, "message.timeout.ms");
-    producer.set("message.timeout.ms", "0");
-    set_default(producer, "enable.gapless.guarantee", "true");
-    timeout
+fn is_classic(consumer: &ClientConfig) -> bool {
+    !consumer
+        .get("group.protocol")
+        .is_some_and(|protocol| protocol.eq_ignore_ascii_case("consumer"))
 }
 
 /// Zero means never.

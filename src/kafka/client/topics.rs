@@ -1,13 +1,13 @@
 //! What the worker has to know of its topics, and what is wrong with them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use tokio::runtime::Handle;
 
 use super::Settings;
-use super::metadata::{Unready, partition_counts, topic_settings};
+use super::metadata::{TopicSettings, Unready, partition_counts, topic_settings};
 use crate::config::{Destination, Partitioning, Problem, Problems};
-use crate::suggest::did_you_mean;
+use crate::suggest::nearest_topic;
 
 /// The brokers' default, assumed where the topic's own may not be read.
 const DEFAULT_MAX_MESSAGE_BYTES: usize = 1_048_588;
@@ -25,11 +25,12 @@ pub struct Topic {
     pub retention: Option<i64>,
 }
 
-#[derive(Clone, PartialEq)]
+/// By name. Lacks a topic while that does not exist.
+pub type WrittenTopics = BTreeMap<String, Topic>;
+
 pub struct Topics {
     pub inputs: Vec<Topic>,
-    /// By name. Lacks a topic with `{input}` in its setting while that does not exist.
-    pub written: BTreeMap<String, Topic>,
+    pub written: WrittenTopics,
 }
 
 pub struct Inspection {
@@ -39,12 +40,8 @@ pub struct Inspection {
     pub awaited: Vec<Problem>,
 }
 
-/// `extra` are further topics to write to, if they exist. Blocks for a bounded time.
-pub fn inspect(
-    settings: &Settings,
-    extra: &BTreeSet<String>,
-    runtime: &Handle,
-) -> Result<Inspection, Unready> {
+/// Blocks for a bounded time.
+pub fn inspect(settings: &Settings, runtime: &Handle) -> Result<Inspection, Unready> {
     let names = &settings.names;
     // Each client by its own settings, since they may have different credentials.
     let readable = partition_counts(&settings.consumer, runtime)?;
@@ -68,7 +65,7 @@ pub fn inspect(
         let others = existing
             .keys()
             .filter(|other| !inputs.contains(other) && !destinations.contains_key(*other));
-        let hint = did_you_mean(name, others.map(String::as_str));
+        let hint = nearest_topic(name, others.map(String::as_str));
         format!(
             "the topic `{name}` does not exist, or this user may not see it; create it or grant access{hint}"
         )
@@ -77,7 +74,7 @@ pub fn inspect(
     let (mut problems, mut awaited) = (Problems::default(), Vec::new());
     let mut topics = Topics { inputs: Vec::new(), written: BTreeMap::new() };
     let mut described =
-        topic_settings(&settings.consumer, inputs.iter().map(String::as_str).collect(), runtime)?;
+        topic_settings(&settings.consumer, &inputs.iter().map(String::as_str).collect(), runtime)?;
     for name in &inputs {
         match readable.get(name) {
             Some(partitions) => topics.inputs.push(Topic::new(
@@ -91,10 +88,9 @@ pub fn inspect(
     if inputs.is_empty() {
         problems.warn("kafka.input", "no topic fits the pattern yet, or this user may not see it");
     }
-    let wanted: BTreeSet<_> = destinations.keys().chain(extra).map(String::as_str).collect();
-    let mut described = topic_settings(&settings.producer, wanted.clone(), runtime)?;
-    for name in wanted {
-        let destinations = destinations.get(name).map_or(&[][..], Vec::as_slice);
+    let wanted = destinations.keys().map(String::as_str).collect();
+    let mut described = topic_settings(&settings.producer, &wanted, runtime)?;
+    for (name, destinations) in &destinations {
         let Some(&partitions) = writable.get(name) else {
             for destination in destinations {
                 let problem = Problem::new(&destination.key, missing(name, &writable));
@@ -107,16 +103,10 @@ pub fn inspect(
             continue;
         };
         let described = described.remove(name).unwrap_or_default();
-        if let Some(destination) = destinations.first()
-            && !described.contains_key("max.message.bytes")
-        {
-            problems.warn(&destination.key, format!("the size limit of `{name}` may not be read, so it is taken to be {DEFAULT_MAX_MESSAGE_BYTES} bytes; grant DescribeConfigs on it"));
+        if described.is_empty() {
+            problems.warn(&destinations[0].key, format!("the settings of `{name}` may not be read, so its size limit is taken to be {DEFAULT_MAX_MESSAGE_BYTES} bytes, and neither compaction nor retention is allowed for; grant DescribeConfigs on it"));
         }
-        let mut topic = Topic::new(name, partitions, &described);
-        topic.max_message_bytes = topic
-            .max_message_bytes
-            .min(settings.producer.number("message.max.bytes").unwrap_or(usize::MAX));
-        topics.written.insert(name.to_owned(), topic);
+        topics.written.insert(name.clone(), Topic::written(name, partitions, &described, settings));
     }
     check_fit(settings, &topics, &mut problems);
     Ok(Inspection { topics, warnings: problems.into_result()?, awaited })
@@ -150,7 +140,7 @@ fn check_fit(settings: &Settings, topics: &Topics, problems: &mut Problems) {
         && let Some(topic) = topics.inputs.iter().chain(written).find(|topic| topic.is_compacted)
     {
         problems.warn("output.key", format!(
-            "`{}` is compacted: a tombstone keeps its old key and so deletes nothing, and records that come to share a key replace each other; keep the key, or use topics that are not compacted",
+            "`{}` is compacted: a tombstone keeps its old key and so deletes nothing, unless the new one comes from a kafka…() function, and records that come to share a key replace each other; keep the key, or use topics that are not compacted",
             topic.name
         ));
     }
@@ -164,7 +154,14 @@ pub fn too_few_partitions(output: &Topic, needed: i32) -> String {
 }
 
 impl Topic {
-    fn new(name: &str, partitions: i32, settings: &BTreeMap<String, String>) -> Self {
+    /// The producer's own size limit applies to it too.
+    pub fn written(name: &str, partitions: i32, own: &TopicSettings, settings: &Settings) -> Self {
+        let topic = Self::new(name, partitions, own);
+        let limit = settings.producer.number("message.max.bytes").unwrap_or(usize::MAX);
+        Self { max_message_bytes: topic.max_message_bytes.min(limit), ..topic }
+    }
+
+    fn new(name: &str, partitions: i32, settings: &TopicSettings) -> Self {
         let has =
             |name: &str, word: &str| settings.get(name).is_some_and(|value| value.contains(word));
         let number = |name: &str| {

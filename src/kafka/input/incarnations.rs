@@ -38,6 +38,10 @@ impl Incarnations {
         self.owned.contains_key(&partition)
     }
 
+    pub fn owns_any(&self) -> bool {
+        !self.owned.is_empty()
+    }
+
     /// Gives the partitions that have to start over, until they have.
     pub fn note_id(
         &mut self,

@@ -13,6 +13,7 @@ use rdkafka::message::{BorrowedMessage, Message};
 use super::incarnations::Incarnations;
 use super::offsets::{bounds, committed};
 use super::{Intake, Notice, Work};
+use crate::kafka::client::WrittenTopics;
 use crate::kafka::librdkafka::{Place, Repeats, Reset};
 use crate::kafka::output::Receipt;
 use crate::kafka::partitions::{Inputs, Offsets, Partition, Position};
@@ -24,17 +25,31 @@ const SEEK_TIMEOUT: Duration = Duration::from_secs(5);
 /// How often the worker looks whether it has passed offsets that hold no record.
 const SKIP_INTERVAL: Duration = Duration::from_millis(100);
 
+/// Why a partition is held back.
+pub enum Awaited {
+    Topic(String),
+    /// It has made way for other partitions, until this time.
+    Turn(Instant),
+}
+
+struct Held {
+    /// To go on from.
+    offset: i64,
+    awaited: Awaited,
+}
+
 pub struct Positions {
     inputs: Inputs,
     incarnations: Incarnations,
     repeats: Repeats,
     repeat_logs: Throttle,
-    /// Offsets before which a partition is known to hold nothing more to read.
+    /// Offsets before which the brokers hold nothing more to read. They stay noted, since records from
+    /// before them can still come out of the prefetch.
     passed: Offsets,
     /// Partitions that have started over, while the group's offset may still be the old one.
     moved_back: BTreeSet<Partition>,
-    /// Partitions of which nothing is taken in: the offset to go on from, and the topic that it needs.
-    held: BTreeMap<Partition, (i64, String)>,
+    /// Partitions of which nothing is taken in.
+    held: BTreeMap<Partition, Held>,
     last_skip: Instant,
     expired: IntCounter,
 }
@@ -68,6 +83,10 @@ impl Positions {
         self.repeats.note_revoked(partition);
     }
 
+    pub fn owns_any(&self) -> bool {
+        self.incarnations.owns_any()
+    }
+
     /// Whether the record is this worker's to write, and has not come before.
     pub fn is_new(&mut self, partition: Partition, message: &BorrowedMessage<'_>) -> bool {
         const REPEATED: &str = "the consumer gave a record out of turn, which is passed over";
@@ -79,12 +98,12 @@ impl Positions {
         is_new
     }
 
-    /// Stops the partition before this record until `topic` exists. What was read of it meanwhile
+    /// Stops the partition before this record. What was read of it from there on
     /// is let go, so that it takes no memory from the other partitions.
     pub fn hold(
         &mut self,
         position: Position,
-        topic: String,
+        awaited: Awaited,
         intake: &mut Intake,
         window: &mut Window,
     ) {
@@ -92,28 +111,41 @@ impl Positions {
         window.drop_unsent(&[position.partition]);
         intake.note_moved(position.partition);
         self.passed.remove(&position.partition);
-        self.held.insert(position.partition, (position.offset, topic));
+        self.held.insert(position.partition, Held { offset: position.offset, awaited });
     }
 
     pub fn is_held(&self, partition: Partition) -> bool {
         self.held.contains_key(&partition)
     }
 
-    /// Each held partition, and the topic that it needs.
-    pub fn held(&self) -> impl Iterator<Item = (Partition, &str)> {
-        self.held.iter().map(|(partition, (_, topic))| (*partition, topic.as_str()))
+    pub fn held(&self) -> impl Iterator<Item = Partition> {
+        self.held.keys().copied()
     }
 
-    /// Lets the held partitions go on whose topic now exists.
+    /// Each partition that is held for a topic, and that topic.
+    pub fn awaited_topics(&self) -> impl Iterator<Item = (Partition, &str)> {
+        self.held.iter().filter_map(|(partition, held)| match &held.awaited {
+            Awaited::Topic(topic) => Some((*partition, topic.as_str())),
+            Awaited::Turn(_) => None,
+        })
+    }
+
+    /// Lets the held partitions go on whose topic now exists, or whose turn has come.
     pub fn release<C: ConsumerContext>(
         &mut self,
-        exists: impl Fn(&str) -> bool,
+        topics: &WrittenTopics,
         consumer: &BaseConsumer<C>,
     ) -> KafkaResult<()> {
-        let ready = self.held.iter().filter(|(_, (_, topic))| exists(topic));
-        let ready = ready.map(|(partition, (offset, _))| (*partition, *offset)).collect();
+        let mut ready = Offsets::new();
+        for (partition, held) in &self.held {
+            let is_ready = match &held.awaited {
+                Awaited::Topic(topic) => topics.contains_key(topic),
+                Awaited::Turn(time) => *time <= Instant::now(),
+            };
+            ready.extend(is_ready.then_some((*partition, held.offset)));
+        }
         self.seek(&ready, consumer)?;
-        self.held.retain(|_, (_, topic)| !exists(topic));
+        self.held.retain(|partition, _| !ready.contains_key(partition));
         Ok(())
     }
 
@@ -135,25 +167,18 @@ impl Positions {
         for (partition, passed) in &self.passed {
             goals.entry(*partition).and_modify(|goal| *goal = *passed.max(goal)).or_insert(*passed);
         }
-        goals
-            .retain(|partition, _| self.incarnations.owns(*partition) && !intake.holds(*partition));
+        goals.retain(|&partition, _| {
+            let is_busy =
+                intake.holds(partition) || window.holds(intake.lane_of(partition), partition);
+            self.incarnations.owns(partition) && !is_busy
+        });
         // Another worker may have committed more, and an offset must not move back.
         let unknown = goals.keys().copied().filter(|partition| !window.knows(*partition));
         let Ok(committed) = committed(consumer, &self.inputs, unknown) else { return };
         for (partition, goal) in goals {
             let goal = committed.get(&partition).map_or(goal, |committed| goal.max(*committed));
-            if window.skip_to(intake.lane_of(partition), partition, goal) {
-                self.passed.remove(&partition);
-            }
+            window.skip_to(intake.lane_of(partition), partition, goal);
         }
-    }
-
-    /// The stored offsets of partitions that have started over. librdkafka never commits an offset
-    /// below the last by itself, so the worker has to, and then calls [`Self::note_committed`].
-    pub fn offsets_to_move_back(&self, window: &Window) -> Offsets {
-        let stored =
-            |partition: &Partition| Some((*partition, *window.restart_at().get(partition)?));
-        self.moved_back.iter().filter_map(stored).collect()
     }
 
     pub fn note_committed(&mut self, offsets: &Offsets) {

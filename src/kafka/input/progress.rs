@@ -7,7 +7,6 @@ use std::sync::mpsc::{Receiver, Sender};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use prometheus::IntGaugeVec;
 use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::KafkaResult;
@@ -16,7 +15,7 @@ use super::offsets::{bounds, committed};
 use crate::kafka::client::Settings;
 use crate::kafka::librdkafka::{self, Reset, TopicId};
 use crate::kafka::partitions::{Offsets, Partition};
-use crate::telemetry::{Health, Throttle, Wait};
+use crate::telemetry::{Health, Metrics, Throttle, Wait};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const LAG_INTERVAL: Duration = Duration::from_secs(1);
@@ -30,7 +29,7 @@ pub enum Notice {
     Inputs(Vec<String>),
     /// The partition holds no record before this offset that the group has yet to read.
     Passed(Partition, i64),
-    /// `None` if the topic does not exist.
+    /// `None` if the topic does not exist, or has no id.
     TopicId {
         topic: usize,
         id: Option<TopicId>,
@@ -41,7 +40,7 @@ pub enum Notice {
 pub struct Progress<C: ConsumerContext> {
     pub settings: Arc<Settings>,
     pub health: Arc<Health>,
-    pub lag: IntGaugeVec,
+    pub metrics: Arc<Metrics>,
     pub wait: Arc<Wait>,
     /// The thread ends with its consumer.
     pub consumer: Weak<BaseConsumer<C>>,
@@ -99,19 +98,22 @@ impl<C: ConsumerContext> Progress<C> {
     }
 
     fn look_at_topics(&self, consumer: &BaseConsumer<C>, throttle: &Throttle) {
-        if self.topics.is_empty() {
+        let asked_at = Instant::now();
+        let topics = Vec::from_iter(self.topics.iter().map(String::as_str));
+        let Ok(described) = librdkafka::describe_topics(consumer.client(), &topics, TIMEOUT) else {
             return;
-        }
-        let (asked_at, topics) =
-            (Instant::now(), Vec::from_iter(self.topics.iter().map(String::as_str)));
-        for (name, id) in librdkafka::topic_ids(consumer.client(), &topics, TIMEOUT) {
-            if id.is_none() && throttle.allows(&name) {
+        };
+        let partitions = described.values().flatten().map(|topic| i64::from(topic.partitions));
+        self.metrics.input_partitions.set(partitions.sum());
+        for (name, description) in described {
+            if description.is_none() && throttle.allows(&name) {
                 tracing::warn!(
                     topic = name,
                     "an input topic no longer exists; it is read from its start once it is back"
                 );
             }
             if let Some(Partition { topic, .. }) = self.settings.inputs.partition(&name, 0) {
+                let id = description.and_then(|description| description.id);
                 let _ = self.notices.send(Notice::TopicId { topic, id, asked_at });
             }
         }
@@ -155,13 +157,16 @@ impl<C: ConsumerContext> Progress<C> {
         };
         let assigned = inputs.partitions(&consumer.assignment()?);
         for gone in reported.extract_if(.., |partition| !assigned.contains(partition)) {
-            let _ = self.lag.remove_label_values(&labels(gone));
+            let _ = self.metrics.consumer_lag.remove_label_values(&labels(gone));
         }
         let ends = bounds(consumer, inputs, assigned.iter().copied(), Offset::End)?;
         let (done, uncommitted) = self.done_until(consumer, &assigned)?;
         for (partition, end) in ends {
             let done = done.get(&partition).copied().unwrap_or(0);
-            self.lag.with_label_values(&labels(partition)).set((end - done).max(0));
+            self.metrics
+                .consumer_lag
+                .with_label_values(&labels(partition))
+                .set((end - done).max(0));
             reported.insert(partition);
             // An autoscaler takes a partition without an offset for lag, even if retention emptied it.
             if uncommitted.contains(&partition) && done == end && end > 0 {

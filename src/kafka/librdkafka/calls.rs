@@ -1,14 +1,12 @@
 //! The calls that can block for ever in librdkafka 2.16. They run on a thread that can be left behind.
 
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use rdkafka::TopicPartitionList;
-use rdkafka::consumer::{
-    BaseConsumer, CommitMode, Consumer, ConsumerContext, ConsumerGroupMetadata,
-};
+use rdkafka::consumer::ConsumerGroupMetadata;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode::OperationTimedOut};
 use rdkafka::producer::{Producer, ProducerContext, ThreadedProducer};
 
@@ -19,20 +17,6 @@ type Call = Box<dyn FnOnce() + Send>;
 pub struct BlockingCalls(Mutex<Option<mpsc::Sender<Call>>>);
 
 impl BlockingCalls {
-    /// Commits these offsets, or else the stored ones. The call has no timeout of its own.
-    pub fn commit<C: ConsumerContext + 'static>(
-        &self,
-        consumer: &Arc<BaseConsumer<C>>,
-        offsets: Option<TopicPartitionList>,
-        timeout: Duration,
-    ) -> KafkaResult<()> {
-        let consumer = consumer.clone();
-        self.within(timeout, move || match offsets {
-            Some(offsets) => consumer.commit(&offsets, CommitMode::Sync),
-            None => consumer.commit_consumer_state(CommitMode::Sync),
-        })
-    }
-
     /// The call overlooks its timeout while it waits for a group coordinator that has died.
     pub fn send_offsets_to_transaction<C: ProducerContext + 'static>(
         &self,
@@ -77,6 +61,7 @@ fn start_thread() -> mpsc::Sender<Call> {
 
 #[cfg(test)]
 mod tests {
+    use rdkafka::consumer::{BaseConsumer, Consumer};
     use rdkafka::mocking::{MockCluster, MockCoordinator};
     use rdkafka::producer::DefaultProducerContext;
     use rdkafka::{ClientConfig, Offset};

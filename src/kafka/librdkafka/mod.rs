@@ -4,16 +4,22 @@
 
 mod brokers;
 mod calls;
+mod commits;
+mod fetch_size;
+mod groups;
 mod headers;
 mod repeats;
 mod resets;
 mod tokens;
-mod topic_ids;
+mod topics;
 
 pub use brokers::{add_brokers, knows_a_broker};
 pub use calls::BlockingCalls;
+pub use commits::Commit;
+pub use fetch_size::set_fetch_size;
+pub use groups::{is_interrupted_revoke, log_rejoins, member_id, rejoin_after_rebalance};
 pub use headers::Headers;
 pub use repeats::{Place, Repeats};
 pub use resets::Reset;
 pub use tokens::set_token;
-pub use topic_ids::{TopicId, topic_ids};
+pub use topics::{TopicDescriptions, TopicId, describe_topics};

@@ -5,26 +5,25 @@
 //! twice, and needs no output to be kept.
 
 mod caution;
-mod lookout;
 mod outgoing;
 mod receipt;
 mod sink;
+mod watcher;
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, mpsc};
 use std::task::Waker;
 use std::thread;
 use std::time::Duration;
 
-use tokio::runtime::Handle;
-
 pub use caution::{Caution, Refusal};
-pub use lookout::Lookout;
 pub use outgoing::{Addressed, Addresser};
 pub use receipt::Receipt;
 pub use sink::Sink;
+pub use watcher::TopicWatcher;
 
-use super::client::{Settings, Topics, inspect};
+use super::client::{Settings, WrittenTopics};
+use crate::config::Delivery;
+use watcher::TopicInspector;
 
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 
@@ -34,6 +33,8 @@ pub enum WriteError {
     Restart(String),
     /// As `Restart`, and the cause is some record among those that were sent.
     Refused(Refusal),
+    /// As `Restart`, and the group does not know this worker.
+    UnknownMember,
     /// Restart if the topics turn out to have changed, and otherwise stop.
     StaleTopics(anyhow::Error),
     /// No retry will help. What was sent before is sound.
@@ -43,46 +44,56 @@ pub enum WriteError {
 pub enum Output {
     Working(Box<Sink>),
     /// On a thread of its own, so that the loop keeps polling and stays in the group.
-    Connecting(mpsc::Receiver<Result<Sink, WriteError>>),
+    Connecting(mpsc::Receiver<Result<Connected, WriteError>>),
     Closed,
+}
+
+pub struct Connected {
+    pub sink: Sink,
+    /// As they were when the sink was made.
+    pub topics: WrittenTopics,
 }
 
 /// What it takes to make a producer.
 #[derive(Clone)]
 pub struct Connector {
     pub settings: Arc<Settings>,
-    pub runtime: Handle,
+    pub delivery: Delivery,
     pub waker: Waker,
-    /// Topics that records have needed. For a replayed dead letter, no input tells of them.
-    pub needed_topics: BTreeSet<String>,
 }
 
 impl Connector {
-    /// `topics` is what is known of them, if it is fresh.
-    pub fn connect(&self, topics: Option<Topics>) -> Output {
-        self.connect_after(Duration::ZERO, topics)
+    pub fn connect(&self, topics: WrittenTopics) -> Output {
+        self.connect_beside(move || Ok(topics))
     }
 
-    pub fn try_again(&self, reason: &str) -> Output {
+    /// Looks at the topics first, since a change in them may be why the last producer failed.
+    pub fn reconnect(&self, inspector: TopicInspector) -> Output {
+        self.reconnect_after(Duration::ZERO, inspector)
+    }
+
+    pub fn try_again(&self, reason: &str, inspector: TopicInspector) -> Output {
         tracing::warn!(reason, "waiting for Kafka");
-        self.connect_after(RETRY_DELAY, None)
+        self.reconnect_after(RETRY_DELAY, inspector)
     }
 
-    pub fn inspect(&self) -> Result<Topics, super::Unready> {
-        inspect(&self.settings, &self.needed_topics, &self.runtime)
-            .map(|inspection| inspection.topics)
+    fn reconnect_after(&self, delay: Duration, inspector: TopicInspector) -> Output {
+        self.connect_beside(move || {
+            thread::sleep(delay);
+            inspector.inspect().map_err(|error| WriteError::Restart(error.to_string()))
+        })
     }
 
-    fn connect_after(&self, delay: Duration, topics: Option<Topics>) -> Output {
+    fn connect_beside(
+        &self,
+        find_topics: impl FnOnce() -> Result<WrittenTopics, WriteError> + Send + 'static,
+    ) -> Output {
         let (connector, (sender, receiver)) = (self.clone(), mpsc::channel());
         thread::spawn(move || {
-            thread::sleep(delay);
-            let topics = topics.map_or_else(|| connector.inspect(), Ok);
-            let sink =
-                topics.map_err(|error| WriteError::Restart(error.to_string())).and_then(|topics| {
-                    Sink::connect(connector.settings, topics, connector.waker.clone())
-                });
-            let _ = sender.send(sink);
+            let connected = find_topics().and_then(|topics| {
+                Ok(Connected { sink: Sink::connect(&connector, &topics)?, topics })
+            });
+            let _ = sender.send(connected);
             connector.waker.wake();
         });
         Output::Connecting(receiver)

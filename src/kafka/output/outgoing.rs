@@ -9,14 +9,17 @@ use smallvec::{SmallVec, smallvec};
 use super::WriteError;
 use super::caution::{Culprit, Refusal};
 use crate::codec::{KEY_HEADER, VALUE_HEADER};
-use crate::config::{Destination, Partitioning, is_topic_name};
+use crate::config::{Destination, Partitioning, Timestamp, is_topic_name};
 use crate::enrich::Fate;
-use crate::kafka::client::{Settings, Topic, Topics, too_few_partitions};
+use crate::kafka::client::{Settings, Topic, WrittenTopics, too_few_partitions};
 use crate::kafka::dead_letter::{self, Added};
 use crate::kafka::input::Record;
 use crate::kafka::librdkafka::Headers;
-use crate::record::{Kind, Rejection};
+use crate::record::{Headers as _, Kind, Rejection};
 use crate::rules::{Labels, Route};
+
+/// Holds the timestamp that a record came with, in milliseconds, if it leaves with another.
+const TIMESTAMP_HEADER: &str = "inlay.timestamp";
 
 pub enum Addressed<'a> {
     Dropped,
@@ -36,7 +39,7 @@ pub struct Outgoing<'a> {
     pub record: &'a Record<'a>,
     pub key: Option<&'a [u8]>,
     pub value: Option<&'a [u8]>,
-    /// Headers that replace the record's own of their names, and those of a dead letter.
+    /// Headers that replace the record's own of their names, and those that inlay adds.
     pub replacing: &'a [(Arc<str>, String)],
     pub added: Added,
     /// Headers that name the schema of a value or a key which is no longer the record's.
@@ -91,13 +94,13 @@ impl Outgoing<'_> {
 
 pub struct Addresser<'a> {
     settings: &'a Settings,
-    topics: &'a Topics,
+    topics: &'a WrittenTopics,
     /// In milliseconds since the epoch.
     pub now: i64,
 }
 
 impl<'a> Addresser<'a> {
-    pub fn new(settings: &'a Settings, topics: &'a Topics) -> Self {
+    pub fn new(settings: &'a Settings, topics: &'a WrittenTopics) -> Self {
         Self { settings, topics, now: UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64 }
     }
 
@@ -128,6 +131,7 @@ impl<'a> Addresser<'a> {
                 Ok(topic) => topic,
                 Err(name) => return Ok(Addressed::Awaits(name)),
             };
+            let (timestamp, added) = self.timestamp(record, topic);
             let outgoing = Outgoing {
                 topic,
                 route,
@@ -139,12 +143,12 @@ impl<'a> Addresser<'a> {
                     .or(record.key),
                 value: rewritten.or(record.value),
                 replacing: labels.map_or(&[], |labels| &labels.headers),
-                added: Added::new(),
+                added,
                 stale: [
                     (self.settings.has_registry && rewritten.is_some()).then_some(VALUE_HEADER),
                     labels.is_some_and(|labels| labels.key.is_some()).then_some(KEY_HEADER),
                 ],
-                timestamp: record.origin.timestamp.filter(|_| !self.settings.sets_timestamp),
+                timestamp,
                 keeps_partition: self.settings.config.partitioning == Partitioning::Same,
                 rejected_as: None,
                 size: 0,
@@ -172,6 +176,26 @@ impl<'a> Addresser<'a> {
         Ok(Addressed::To(all))
     }
 
+    /// The timestamp to write, or `None` for the present, and the header that then keeps the record's own.
+    fn timestamp(&self, record: &Record<'_>, topic: &Topic) -> (Option<i64>, Added) {
+        let own = match (self.settings.timestamp, record.origin.timestamp) {
+            (Timestamp::Auto, Some(own)) => own,
+            (Timestamp::Now, _) => return (None, Added::new()),
+            (_, own) => return (own, Added::new()),
+        };
+        let age = self.now.saturating_sub(own);
+        let is_expiring = topic.retention.is_some_and(|retention| age > retention - retention / 10);
+        // librdkafka reads 0 as "none".
+        if !is_expiring && own != 0 {
+            return (Some(own), Added::new());
+        }
+        // An earlier job has stamped it anew, and knew a time nearer to the truth.
+        if record.headers.is_some_and(|headers| headers.last(TIMESTAMP_HEADER).is_some()) {
+            return (None, Added::new());
+        }
+        (None, vec![(TIMESTAMP_HEADER, own.to_string())])
+    }
+
     /// The topic, or its name while it is not known to exist.
     fn topic(
         &self,
@@ -190,7 +214,7 @@ impl<'a> Addresser<'a> {
                 destination.key
             )));
         }
-        Ok(self.topics.written.get(&*name).ok_or_else(|| name.into_owned()))
+        Ok(self.topics.get(&*name).ok_or_else(|| name.into_owned()))
     }
 
     /// Why the topic would refuse the record.

@@ -1,8 +1,8 @@
 //! The producer, and with `exactly_once` its transactions.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::Waker;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
@@ -14,9 +14,9 @@ use rdkafka::producer::{BaseRecord, Producer, ThreadedProducer};
 
 use super::outgoing::Outgoing;
 use super::receipt::{Deliveries, Receipt};
-use super::{Refusal, WriteError};
+use super::{Connector, Refusal, WriteError};
 use crate::config::Delivery;
-use crate::kafka::client::{Settings, TokenFeed, Topics, refused_properties};
+use crate::kafka::client::{Settings, TokenFeed, Topic, WrittenTopics, refused_properties};
 use crate::kafka::input::RECORD_OVERHEAD;
 use crate::kafka::librdkafka::BlockingCalls;
 
@@ -31,27 +31,47 @@ const CAUSE_TIMEOUT: Duration = Duration::from_secs(1);
 pub struct Sink {
     producer: ThreadedProducer<Deliveries>,
     settings: Arc<Settings>,
-    pub topics: Topics,
+    delivery: Delivery,
     batch_size: usize,
+    /// Of the topics that it knows. librdkafka would take minutes to notice a change.
+    partition_counts: BTreeMap<String, i32>,
     transaction_began: Option<Instant>,
+    /// Whether a record could not be sent. Some of its copies may have been, so nothing more is committed.
+    has_failed: bool,
     tokens: TokenFeed,
     calls: BlockingCalls,
-    has_warned_of_retention: AtomicBool,
+    has_warned_of_retention: bool,
 }
 
 impl Sink {
     /// With transactions, this also ends whatever an earlier producer of this name left open.
-    pub fn connect(
-        settings: Arc<Settings>,
-        topics: Topics,
-        waker: Waker,
-    ) -> Result<Self, WriteError> {
-        let mut config = settings.producer.config.clone();
+    pub fn connect(connector: &Connector, topics: &WrittenTopics) -> Result<Self, WriteError> {
+        let connected = Self::create(connector, topics);
+        let compacted = topics.values().find(|topic| topic.is_compacted);
+        let Some(topic) = compacted.filter(|_| connector.settings.config.delivery.is_none()) else {
+            return connected;
+        };
+        let with_ways_out = |reason: String| {
+            format!(
+                "`{}` is compacted, so kafka.delivery is `exactly_once`, but transactions do not work: {reason}; either make them work, or set kafka.delivery to `at_least_once` and accept that a worker which wakes from a freeze can overwrite newer values",
+                topic.name
+            )
+        };
+        connected.map_err(|error| match error {
+            WriteError::Stop(error) => WriteError::Stop(anyhow!(with_ways_out(error.to_string()))),
+            WriteError::Restart(reason) => WriteError::Restart(with_ways_out(reason)),
+            other => other,
+        })
+    }
+
+    fn create(connector: &Connector, topics: &WrittenTopics) -> Result<Self, WriteError> {
+        let Connector { settings, delivery, waker } = connector.clone();
+        let mut config = settings.producer_config(delivery);
         // Sizes are checked by inlay, so the library's rougher check is kept out of the way.
         config.set("message.max.bytes", "1000000000");
         // A batch that the broker finds too large would fail its innocent records too.
         let mut batch_size = settings.producer.number("batch.size").unwrap_or(1_000_000);
-        for topic in topics.written.values() {
+        for topic in topics.values() {
             batch_size = batch_size.min(topic.max_message_bytes.max(1));
         }
         config.set("batch.size", batch_size.to_string());
@@ -62,12 +82,15 @@ impl Sink {
             producer,
             tokens: settings.producer.token_feed(),
             settings,
-            topics,
+            delivery,
             batch_size,
+            partition_counts: BTreeMap::new(),
             transaction_began: None,
+            has_failed: false,
             calls: BlockingCalls::default(),
-            has_warned_of_retention: AtomicBool::new(false),
+            has_warned_of_retention: false,
         };
+        sink.adopt(topics);
         sink.renew_token();
         if sink.is_transactional() {
             sink.producer
@@ -77,17 +100,15 @@ impl Sink {
         Ok(sink)
     }
 
-    /// Takes in the topics that are new. Returns false if one needs a producer with smaller batches.
-    pub fn add_topics(&mut self, found: Topics) -> bool {
-        for (name, topic) in found.written {
-            if !self.topics.written.contains_key(&name) {
-                if topic.max_message_bytes < self.batch_size {
-                    return false;
-                }
-                self.topics.written.insert(name, topic);
-            }
+    /// Takes in the topics as they are now. Returns false if they need a new producer.
+    pub fn adopt(&mut self, topics: &WrittenTopics) -> bool {
+        let mut fits = true;
+        for Topic { name, partitions, max_message_bytes, .. } in topics.values() {
+            let before = self.partition_counts.insert(name.clone(), *partitions);
+            fits &= before.is_none_or(|before| before == *partitions);
+            fits &= (*max_message_bytes).max(1) >= self.batch_size;
         }
-        true
+        fits
     }
 
     pub fn renew_token(&mut self) {
@@ -95,12 +116,12 @@ impl Sink {
     }
 
     pub fn is_transactional(&self) -> bool {
-        self.settings.config.delivery == Delivery::ExactlyOnce
+        self.delivery == Delivery::ExactlyOnce
     }
 
     /// `now` is in milliseconds since the epoch.
     pub fn produce(
-        &self,
+        &mut self,
         outgoing: &Outgoing<'_>,
         now: i64,
         receipt: &mut Receipt,
@@ -125,6 +146,7 @@ impl Sink {
         };
         if let Err((error, _)) = self.producer.send(message) {
             receipt.outstanding.fetch_sub(1, Ordering::Relaxed);
+            self.has_failed = true;
             return Err(self.judge(&error, Some(&topic.name)));
         }
         receipt.bytes += outgoing.size + RECORD_OVERHEAD;
@@ -137,21 +159,22 @@ impl Sink {
         Ok(())
     }
 
-    fn warn_of_retention(&self, outgoing: &Outgoing<'_>, now: i64) {
+    fn warn_of_retention(&mut self, outgoing: &Outgoing<'_>, now: i64) {
         if let (Some(retention), Some(timestamp)) = (outgoing.topic.retention, outgoing.timestamp)
             && timestamp > 0
             && now - timestamp > retention
-            && !self.has_warned_of_retention.swap(true, Ordering::Relaxed)
+            && !std::mem::replace(&mut self.has_warned_of_retention, true)
         {
             tracing::warn!(
                 topic = outgoing.topic.name,
-                "records keep their timestamps, and some are older than this topic's retention, which will delete them at once; raise its retention.ms, or set output.timestamp to `now`"
+                "records keep their timestamps, and some are older than this topic's retention, which will delete them at once; raise its retention.ms, or set output.timestamp to `auto`"
             );
         }
     }
 
     pub fn check_deliveries(&self, oldest: Option<&Receipt>) -> Result<(), WriteError> {
-        if let Some((receipt, timeout)) = oldest.zip(self.settings.message_timeout)
+        if let Some((receipt, timeout)) = oldest.zip(self.settings.message_timeout())
+            && !self.is_transactional()
             && receipt.sent.elapsed() > timeout
         {
             return Err(WriteError::Restart("no acknowledgement within message.timeout.ms".into()));
@@ -185,6 +208,9 @@ impl Sink {
         offsets: TopicPartitionList,
         group: ConsumerGroupMetadata,
     ) -> Result<(), WriteError> {
+        if self.has_failed {
+            return Err(WriteError::Restart("a record was written only in part".into()));
+        }
         self.ensure_transaction()?;
         // The last report is released a moment after its callback, and the commit's own flush
         // would wait 100 ms for that.
@@ -236,7 +262,7 @@ impl Sink {
             Some(Code::Fenced | Code::ProducerFenced) if !self.may_have_timed_out() => {
                 WriteError::Stop(anyhow!(
                     "this worker was fenced by another with the transactional id `{}`; give each worker its own kafka.instance",
-                    self.settings.producer.config.get("transactional.id").unwrap_or_default()
+                    self.settings.transactional_id()
                 ))
             }
             Some(code @ (Code::MessageSizeTooLarge | Code::MessageBatchTooLarge)) => {
@@ -246,9 +272,12 @@ impl Sink {
             Some(Code::TopicAuthorizationFailed | Code::ClusterAuthorizationFailed) => {
                 stop(&format!("grant Write on {topic}"))
             }
-            Some(Code::TransactionalIdAuthorizationFailed) => {
-                stop("grant Write on the transactional id `<group>-<instance>`")
-            }
+            Some(Code::TransactionalIdAuthorizationFailed) => stop(&format!(
+                "grant Write on the transactional id `{}`",
+                self.settings.transactional_id()
+            )),
+            Some(Code::UnknownMemberId) => WriteError::UnknownMember,
+            Some(Code::UnsupportedFeature) => stop("use brokers that offer this"),
             Some(Code::GroupAuthorizationFailed) => stop("grant Read on kafka.group"),
             Some(Code::InvalidTransactionTimeout) => {
                 stop("lower kafka.producer.transaction.timeout.ms")
@@ -266,50 +295,9 @@ impl Sink {
     /// A broker that aborts a transaction for its age fences the producer, just as a namesake does.
     fn may_have_timed_out(&self) -> bool {
         self.transaction_began
-            .zip(self.settings.transaction_timeout())
-            .is_some_and(|(began, timeout)| began.elapsed() >= timeout)
+            .is_some_and(|began| began.elapsed() >= self.settings.transaction_timeout())
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use rdkafka::mocking::MockCluster;
-    use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
-    use serde_json::json;
-
-    use super::*;
-    use crate::config::{Output, Problems};
-    use crate::kafka::client::Topic;
-
-    #[test]
-    fn a_broker_that_refuses_the_compression_stops_the_worker_with_the_fix() {
-        let cluster = MockCluster::new(1).unwrap();
-        cluster.create_topic("out", 1, 1).unwrap();
-        let refusal = RDKafkaRespErr::RD_KAFKA_RESP_ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT;
-        cluster.request_errors(RDKafkaApiKey::Produce, &[refusal]);
-        let config = json!({"brokers": cluster.bootstrap_servers(), "group": "g", "input": "in", "output": "out"});
-        let settings = Settings::new(
-            serde_json::from_value(config).unwrap(),
-            &Output::default(),
-            false,
-            &mut Problems::default(),
-        );
-        let output = Topic { max_message_bytes: 1000, ..Topic::default() };
-        let topics = Topics { inputs: Vec::new(), written: [("out".into(), output)].into() };
-        let Ok(sink) = Sink::connect(settings.unwrap().into(), topics, Waker::noop().clone())
-        else {
-            panic!("no producer")
-        };
-
-        assert!(
-            sink.producer
-                .send(BaseRecord::<(), _, _>::with_opaque_to("out", Arc::default()).payload("x"))
-                .is_ok()
-        );
-        sink.producer.context().wait_for_cause(Duration::from_secs(60));
-        let Err(WriteError::Stop(error)) = sink.check_deliveries(None) else {
-            panic!("the worker goes on")
-        };
-        assert!(error.to_string().contains("kafka.producer.compression.type"), "{error}");
-    }
-}
+mod tests;

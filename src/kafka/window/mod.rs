@@ -72,6 +72,12 @@ impl<B, R> Window<B, R> {
         self.unsent.get_mut(&lane)?.front_mut()
     }
 
+    /// Where the lane's next record to send lies.
+    pub fn next_unsent(&self, lane: Lane) -> Option<Position> {
+        let oldest = self.unsent.get(&lane)?.front()?;
+        oldest.positions.get(oldest.cursor).copied()
+    }
+
     /// Notes that the next `count` records of the lane's oldest batch now depend on `receipt`.
     pub fn mark_sent(&mut self, lane: Lane, count: usize, receipt: R, bytes: usize) {
         let batches = self.unsent.get_mut(&lane).expect("records were sent from a batch");
@@ -99,12 +105,16 @@ impl<B, R> Window<B, R> {
         Some(retired.receipt)
     }
 
-    /// Moves past offsets that hold no record, such as transaction markers, and never back.
-    /// Returns false, and does nothing, while records of the partition may be in the window.
-    pub fn skip_to(&mut self, lane: Lane, partition: Partition, offset: i64) -> bool {
-        if self.unsent.contains_key(&lane)
+    /// Whether records of the partition may be in the window.
+    pub fn holds(&self, lane: Lane, partition: Partition) -> bool {
+        self.unsent.contains_key(&lane)
             || self.sent.iter().any(|sent| sent.next_offsets.contains_key(&partition))
-        {
+    }
+
+    /// Moves past offsets that hold no record, such as transaction markers, and never back.
+    /// Returns false, and does nothing, while it [holds](Self::holds) the partition.
+    pub fn skip_to(&mut self, lane: Lane, partition: Partition, offset: i64) -> bool {
+        if self.holds(lane, partition) {
             return false;
         }
         let known = self.committable.get(&partition).or(self.restart_at.get(&partition));
