@@ -152,7 +152,13 @@ impl Output {
         room: usize,
     ) -> Result<Labels, Rejection> {
         let applies = |route: &RouteRule| route.when.iter().all(RecordPath::calls_kafka_function);
-        self.label(&Json::empty_object(), &Scope::new(envelope, 0, room), applies)
+        let (record, scope) = (Json::empty_object(), Scope::new(envelope, 0, room));
+        let mut labels = self.label(&record, &scope, applies)?;
+        // It deletes a record only under the key that this was given.
+        if let Some(key) = self.key.as_ref().filter(|key| key.calls_kafka_function()) {
+            labels.key = key.single_text(&Cursor::root(&record), &scope)?;
+        }
+        Ok(labels)
     }
 
     /// The headers and the routes.

@@ -6,7 +6,7 @@ use std::process::Command;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::fixture::{Things, k_mapped_as, lines, parse};
+use crate::fixture::{Pipeline, Things, k_mapped_as, lines, parse};
 use crate::framed::{Framed, subject};
 use crate::support::inlay::Inlay;
 use crate::support::record::Record;
@@ -184,6 +184,16 @@ fn a_key_from_javas_long_serializer_is_rejected_with_or_without_a_registry() {
     for letter in job.dead_letters() {
         assert!(letter.header("inlay.error.message").unwrap().contains("LongSerializer"));
     }
+}
+
+#[test]
+fn a_tombstone_gets_the_new_key_of_the_record_that_it_deletes() {
+    let pipeline = Pipeline::new(1);
+    let key = r#"{"id":7}"#;
+    pipeline.send([Record::new(r#"{"id":7}"#).with_key(key), Record::default().with_key(key)]);
+    pipeline.inlay().set("output/key", "coalesce(/id, kafkaKey('/id'))").run_to_end().exits(0);
+    let keys = Vec::from_iter(pipeline.outputs().into_iter().map(|record| record.key));
+    assert_eq!(keys, [Some(b"7".to_vec()), Some(b"7".to_vec())]);
 }
 
 #[test]
