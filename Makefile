@@ -20,7 +20,7 @@ demo: ## Enrich a day of flights on real servers
 	@dev/demo cargo run --quiet --locked $(FEATURES) --
 
 test: ## Run the tests on real servers; ARGS goes to cargo test
-	@dev/need rust openssl $(if $(and $(INLAY_TEST_BROKERS),$(INLAY_TEST_SEARCH_URL),$(INLAY_TEST_OPENSEARCH_URL),$(INLAY_TEST_REGISTRY_URL)),,java) python
+	@dev/need rust openssl java python
 	cargo test --locked $(FEATURES) --no-run
 	dev/servers with cargo test --locked $(FEATURES) $(ARGS)
 

@@ -3,6 +3,7 @@
 use super::scalar::{Meaning, Scalar, Wire};
 use super::schema::{Schema, Type, TypeId};
 use super::select::select;
+use crate::record::path::Move;
 use crate::record::{Formula, PRECISION, QUOTIENT_PLACES, ValueType};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -12,9 +13,20 @@ enum Number {
     Double,
 }
 
-/// `Unknown` if an operand is text, or a decimal whose scale differs from record to record.
+/// The types that a path may find in the record, with `None` for each that is no scalar.
+type ScalarsAt<'f> = &'f dyn Fn(&[Move]) -> Vec<Option<Scalar>>;
+
 pub fn result_type(formula: &Formula, schema: &Schema, root: TypeId) -> ValueType {
-    match number(formula, schema, root) {
+    result_type_by(formula, &|moves| {
+        let places = select(schema, root, moves).into_iter();
+        let branches = places.flat_map(|place| schema.branches(place.ty));
+        branches.filter(|ty| !schema.is_null(*ty)).map(|ty| scalar(schema, ty)).collect()
+    })
+}
+
+/// `Unknown` if an operand is text, or a decimal whose scale differs from record to record.
+pub fn result_type_by(formula: &Formula, scalars_at: ScalarsAt<'_>) -> ValueType {
+    match number(formula, scalars_at) {
         Some(Number::Long) => ValueType::Long,
         Some(Number::Double) => ValueType::Double,
         Some(Number::Decimal { scale }) if scale <= PRECISION => {
@@ -24,13 +36,13 @@ pub fn result_type(formula: &Formula, schema: &Schema, root: TypeId) -> ValueTyp
     }
 }
 
-fn number(formula: &Formula, schema: &Schema, root: TypeId) -> Option<Number> {
+fn number(formula: &Formula, scalars_at: ScalarsAt<'_>) -> Option<Number> {
     let of_both = |operands: &[Formula; 2], scale_of_result: fn(u32, u32) -> u32| {
-        let [left, right] = operands.each_ref().map(|operand| number(operand, schema, root));
+        let [left, right] = operands.each_ref().map(|operand| number(operand, scalars_at));
         Some(left?.with(right?, scale_of_result))
     };
     match formula {
-        Formula::Operand(value) => operand(value, schema, root),
+        Formula::Operand(value) => operand(value, scalars_at),
         Formula::Sum(operands) => of_both(operands, u32::max),
         Formula::Product(operands) => of_both(operands, u32::saturating_add),
         Formula::Quotient(operands) => of_both(operands, |_, _| QUOTIENT_PLACES),
@@ -39,19 +51,17 @@ fn number(formula: &Formula, schema: &Schema, root: TypeId) -> Option<Number> {
     }
 }
 
-fn operand(value: &ValueType, schema: &Schema, root: TypeId) -> Option<Number> {
+fn operand(value: &ValueType, scalars_at: ScalarsAt<'_>) -> Option<Number> {
     match value {
         ValueType::Long | ValueType::Timestamp => Some(Number::Long),
         ValueType::Double => Some(Number::Double),
         ValueType::Decimal { scale, .. } => Some(Number::Decimal { scale: *scale }),
-        ValueType::Calculated(formula) => number(formula, schema, root),
+        ValueType::Calculated(formula) => number(formula, scalars_at),
         ValueType::FirstOf(choices) => {
-            widest(choices.iter().map(|choice| operand(choice, schema, root)))
+            widest(choices.iter().map(|choice| operand(choice, scalars_at)))
         }
         ValueType::Like(moves) => {
-            let places = select(schema, root, moves).into_iter();
-            let branches = places.flat_map(|place| schema.branches(place.ty));
-            widest(branches.filter(|ty| !schema.is_null(*ty)).map(|ty| stored_number(schema, ty)))
+            widest(scalars_at(moves).into_iter().map(|one| stored_number(one?)))
         }
         _ => None,
     }
@@ -62,12 +72,15 @@ fn widest(mut numbers: impl Iterator<Item = Option<Number>>) -> Option<Number> {
     numbers.try_fold(Number::Long, |widest, number| Some(widest.with(number?, u32::max)))
 }
 
-fn stored_number(schema: &Schema, ty: TypeId) -> Option<Number> {
-    let Scalar { wire, meaning } = match schema[ty] {
-        Type::Scalar(scalar) => scalar,
-        Type::Wrapper(inner) => return stored_number(schema, inner),
-        _ => return None,
-    };
+fn scalar(schema: &Schema, ty: TypeId) -> Option<Scalar> {
+    match schema[ty] {
+        Type::Scalar(scalar) => Some(scalar),
+        Type::Wrapper(inner) => scalar(schema, inner),
+        _ => None,
+    }
+}
+
+fn stored_number(Scalar { wire, meaning }: Scalar) -> Option<Number> {
     match (meaning, wire) {
         (Meaning::Decimal { scale, .. }, _) => Some(Number::Decimal { scale }),
         (Meaning::Plain, Wire::Float | Wire::Double | Wire::JsonNumber) => Some(Number::Double),

@@ -31,7 +31,7 @@ fn json_converter_sees_each_added_field_with_its_type() {
     let properties = json!({"k": {"type": "keyword"}, "text": {"type": "keyword"}, "n": {"type": "long"},
         "share": {"type": "float"}, "ok": {"type": "boolean"}, "at": {"type": "date"}, "place": {"type": "geo_point"},
         "firm": {"properties": {"size": {"type": "short"}}}});
-    let document = json!({"k": "a", "text": 7, "n": "12", "share": 0.1, "ok": "true", "at": "1970-01-01T00:00:01Z",
+    let document = json!({"k": "a", "text": 7, "n": "12", "share": 0.1, "ok": "true", "at": "1970-01-01T00:00:01.000999Z",
         "place": [1, 2], "firm": {"size": 3}, "price": "19.9", "tags": "x", "unmapped": [{"a": 1}, {"b": [1, 0.5]}]});
     let definition = json!({"mappings": {"dynamic": false, "properties": properties}});
     let pipeline = Pipeline::with(Things::holding(definition, [document]), 1, 1);
@@ -55,7 +55,11 @@ fn json_converter_sees_each_added_field_with_its_type() {
         .set("lookups/0/outcome", "/payload/lookup/outcome")
         .set(
             "output/set",
-            json!(["/payload/cost => /payload/paid", "divide(1, 3.0) => /payload/third"]),
+            json!([
+                "/payload/cost => /payload/paid",
+                "divide(/payload/share, 3) => /payload/third",
+                "multiply(/payload/n, 1.10) => /payload/total"
+            ]),
         )
         .set("output/remove", json!(["/payload/card", "/payload/cost"]));
     pipeline.send(input.iter().map(|text| Record::new(text.as_str())));
@@ -65,9 +69,10 @@ fn json_converter_sees_each_added_field_with_its_type() {
 
     let hit = "{k=String:a text=String:7 n=Long:12 share=Double:0.1 ok=Boolean:true at=Date:1970-01-01T00:00:01Z \
         place=String:[1,2] firm={size=Long:3} price=BigDecimal:19.90 tags=[String:x] lookup={outcome=String:hit} \
-        paid=BigDecimal:1.00 third=Double:0.3333333333333333 unmapped=[{a=Long:1 b=null} {a=null b=[Double:1.0 Double:0.5]}]}";
+        paid=BigDecimal:1.00 third=Double:0.03333333333333333 total=BigDecimal:13.20 \
+        unmapped=[{a=Long:1 b=null} {a=null b=[Double:1.0 Double:0.5]}]}";
     let miss = "{k=String:z text=null n=null share=null ok=null at=null place=null firm=null price=null tags=null \
-        lookup={outcome=String:miss} paid=BigDecimal:-26588.24 third=Double:0.3333333333333333}";
+        lookup={outcome=String:miss} paid=BigDecimal:-26588.24 third=null total=null}";
     assert_eq!(read_by_connect(&output), [hit, miss]);
 }
 

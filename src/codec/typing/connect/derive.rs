@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::below_payload;
 use super::schema::{Route, Schema};
+use crate::codec::calculated;
 use crate::codec::changes::Write;
 use crate::codec::flaw::Flaw;
 use crate::codec::typing::Typing;
@@ -32,6 +33,7 @@ pub fn derive(mut schema: Schema, typing: &Typing) -> Result<Schema, Flaw> {
             let field = schema.at_mut(&place.route);
             field.takes_moved |= is_moved(&target.write.value_type);
             field.takes_calculated |= target.is_calculated;
+            field.takes_dates |= target.write.is_from_dates;
         }
     }
     remove(&mut schema, &typing.removals);
@@ -77,6 +79,14 @@ fn schema_for(value_type: &ValueType, payload: &Schema) -> Option<Schema> {
             _ => None,
         },
         ValueType::FirstOf(choices) => choices.iter().find_map(|one| schema_for(one, payload)),
+        ValueType::Calculated(formula) => {
+            let result = calculated::result_type_by(formula, &|moves| {
+                let places = below_payload(moves).map_or(Vec::new(), |moves| payload.select(moves));
+                places.iter().map(|place| payload.at(&place.route).scalar()).collect()
+            });
+            // Left to each value, the type would change with every result that happens to be whole.
+            Schema::of_scalar(&result).or_else(|| Schema::of_scalar(&ValueType::Double))
+        }
         single => Schema::of_scalar(single),
     }
 }

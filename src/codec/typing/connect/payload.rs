@@ -10,7 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::derive::Additions;
 use super::schema::{Route, Schema};
 use crate::codec::flaw::Flaw;
-use crate::codec::scalar::{Meaning, Raw, Scalar, Wire};
+use crate::codec::scalar::{Meaning, Raw, Scalar, Wire, search_date};
 use crate::codec::typing::declared::check_float;
 use crate::codec::typing::edits::Edits;
 use crate::record::ValueType;
@@ -123,7 +123,13 @@ impl<'s> Conforming<'s> {
                 self.is_within(|schema| schema.takes_calculated),
             );
         }
-        let raw = scalar.convert(value)?;
+        let is_date = matches!(scalar.meaning, Meaning::Instant(_) | Meaning::Date)
+            && self.is_within(|schema| schema.takes_dates);
+        let date = if is_date { search_date(value, scalar.meaning) } else { None };
+        let raw = match &date {
+            Some(date) => scalar.convert(&Json::trusted(date))?,
+            None => scalar.convert(value)?,
+        };
         let fits = match (self.schema().type_name(), &raw) {
             ("int8", Raw::Integer(number)) => i8::try_from(*number).is_ok(),
             ("int16", Raw::Integer(number)) => i16::try_from(*number).is_ok(),

@@ -21,6 +21,8 @@ pub struct Schema {
     /// Whether the job moves values here from elsewhere in the payload, spelt as Connect wrote them.
     pub takes_moved: bool,
     pub takes_calculated: bool,
+    /// Whether a `date` field is copied here, whose values mean what they do to their index.
+    pub takes_dates: bool,
 }
 
 /// The positions among [`Schema::children`] that lead to a schema.
@@ -124,7 +126,7 @@ impl Schema {
         let (type_name, logical_name) = match value_type {
             ValueType::String => ("string", None),
             ValueType::Long => ("int64", None),
-            ValueType::Double | ValueType::Calculated(_) => ("double", None),
+            ValueType::Double => ("double", None),
             ValueType::Boolean => ("boolean", None),
             ValueType::Timestamp => ("int64", Some(TIMESTAMP)),
             ValueType::Decimal { .. } => ("bytes", Some(DECIMAL)),
