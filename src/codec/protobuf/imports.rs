@@ -1,7 +1,10 @@
 //! The files that registries let a schema import without a reference, besides `google/protobuf/*`.
 
+use crate::codec::scalar::Wire;
+
 pub const DECIMAL: &str = "confluent/type/decimal.proto";
 pub const META: &str = "confluent/meta.proto";
+pub const WRAPPERS: &str = "google/protobuf/wrappers.proto";
 pub const TIMESTAMP: &str = "google/protobuf/timestamp.proto";
 
 /// Each file's name, its package, and its types.
@@ -110,4 +113,20 @@ const FILES: [(&str, &str, &str); 20] = [
 pub fn text(name: &str) -> Option<String> {
     let (_, package, types) = FILES.iter().find(|(file, ..)| *file == name)?;
     Some(format!("syntax = \"proto3\"; package {package}; {types}"))
+}
+
+/// The message in [`WRAPPERS`] that holds one such value.
+pub fn wrapper_name(wire: Wire) -> Option<&'static str> {
+    Some(match wire {
+        Wire::Boolean => ".google.protobuf.BoolValue",
+        Wire::Int32 => ".google.protobuf.Int32Value",
+        Wire::Int64 => ".google.protobuf.Int64Value",
+        Wire::Uint32 => ".google.protobuf.UInt32Value",
+        Wire::Uint64 => ".google.protobuf.UInt64Value",
+        Wire::Float => ".google.protobuf.FloatValue",
+        Wire::Double => ".google.protobuf.DoubleValue",
+        Wire::Text => ".google.protobuf.StringValue",
+        Wire::Bytes => ".google.protobuf.BytesValue",
+        _ => return None,
+    })
 }

@@ -9,6 +9,7 @@ mod schema;
 mod widen;
 mod write;
 
+pub use imports::wrapper_name;
 pub use read::read;
 pub use schema::{ROOT_FILE, Source};
 pub use widen::{Reserved, widen};

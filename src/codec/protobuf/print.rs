@@ -239,7 +239,7 @@ impl<'a> Printer<'a> {
                 options.retain(|option| option.starts_with(&format!("({})", meta::FIELD_META)));
                 options
             }
-            (None, Type::Array(element)) => return self.new_options(*element),
+            (None, Type::Array(inner) | Type::Wrapper(inner)) => return self.new_options(*inner),
             (None, Type::Scalar(Scalar { meaning: Meaning::Decimal { precision, scale }, .. })) => {
                 vec![meta::decimal_option(*precision, *scale)]
             }
@@ -281,6 +281,12 @@ impl<'a> Printer<'a> {
                     if package.is_empty() { "" } else { "." },
                     self.new_name(record)
                 );
+            }
+            Type::Wrapper(inner)
+                if let Type::Scalar(scalar) = schema[*inner]
+                    && let Some(name) = imports::wrapper_name(scalar.wire) =>
+            {
+                (name, imports::WRAPPERS)
             }
             Type::Scalar(scalar) => match scalar.wire {
                 Wire::SecondsAndNanos => (".google.protobuf.Timestamp", imports::TIMESTAMP),

@@ -302,9 +302,7 @@ fn is_variable_scale_decimal(message: &MessageDescriptor) -> bool {
 
 /// The one field of a wrapper such as `Int32Value`.
 fn wrapped_field(message: &MessageDescriptor) -> Option<FieldDescriptor> {
-    message
-        .get_field(1)
-        .filter(|_| message.parent_file().name() == "google/protobuf/wrappers.proto")
+    message.get_field(1).filter(|_| message.parent_file().name() == imports::WRAPPERS)
 }
 
 /// In the order in which the schema has them.

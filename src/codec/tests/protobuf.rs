@@ -251,3 +251,21 @@ fn all_of_google_s_common_types_can_be_imported() {
     let schema = proto3(&format!("{imports} message M {{ google.type.Month month = 1; }}"));
     assert_eq!(view(&schema, &[8, 3]).unwrap(), r#"{"month":"MARCH"}"#);
 }
+
+#[test]
+fn beside_wrappers_a_new_field_is_one_unless_it_was_registered_bare() {
+    let schema = |added: &str| {
+        proto3(&format!(
+            r#"import "google/protobuf/wrappers.proto"; message M {{ google.protobuf.BoolValue ok = 1; {added} }}"#
+        ))
+    };
+    let (input, output) = (schema(""), json!({"set": "0 => /v"}));
+    let first = Job::new(&input, output.clone());
+    assert!(first.derived.text.contains("Int64Value v ="), "{}", first.derived.text);
+    assert_eq!(first.output_view(&[]), r#"{"v":0}"#);
+    let after = |registered: &Document| {
+        Job::after(&input, output.clone(), Some(registered)).unwrap().derived
+    };
+    assert_eq!(after(&first.derived), first.derived);
+    assert!(after(&schema("optional int64 v = 5;")).text.contains("optional int64 v = 5;"));
+}

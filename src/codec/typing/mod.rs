@@ -13,9 +13,9 @@ pub use connect::ConnectSchema;
 use std::sync::Arc;
 
 use super::changes::{Changes, Write};
-use super::conversion::Encoder;
 use super::document::Format;
 use super::effort::Bounds;
+use super::encoder::Encoder;
 use crate::record::Rejection;
 use crate::record::json::Json;
 use crate::record::path::Move;

@@ -1,5 +1,7 @@
 //! Adds fields to a schema, with the types, names and numbers that each format has for them.
 
+mod open_objects;
+
 use std::collections::BTreeMap;
 
 use super::calculated;
@@ -7,7 +9,8 @@ use super::changes::Write;
 use super::compare::kinds;
 use super::derive::Refusal;
 use super::document::Format;
-use super::json_schema::new_types::{self as json_schema, OpenObjects, Undeclared, property_name};
+use super::json_schema::new_types::{self as json_schema, OpenObjects, property_name};
+use super::protobuf;
 use super::scalar::{MILLIS, Meaning, NANOS, Scalar, Wire};
 use super::schema::{Field, Presence, Record, Schema, Type, TypeId};
 use super::select::select;
@@ -113,56 +116,6 @@ impl<'a> Additions<'a> {
         self.schema.branches(ty).iter().any(|branch| matches!(self.schema[*branch], Type::Any))
     }
 
-    /// The type under which a JSON Schema's object takes a new member. `None` if that needs a field.
-    pub fn type_without_field(
-        &mut self,
-        parent: TypeId,
-        branches: &[TypeId],
-        (name, value): (&str, &ValueType),
-        write: &'a Write,
-    ) -> Option<TypeId> {
-        let record = self.schema.record(parent)?;
-        // `finish` refuses the field, unless it is removed first.
-        if record.member_names.broken_by(&json::quote(name)).is_some() {
-            return None;
-        }
-        let has_property = |branch: &TypeId| {
-            let field = self.schema.record(*branch).and_then(|record| record.field(name));
-            field.is_some_and(|field| field.origin.is_some())
-        };
-        if record.others.is_some() && (record.is_map || branches.iter().any(has_property)) {
-            return record.others;
-        }
-        let is_wanted = self.registered_field(&record.name, name).is_some()
-            || (self.open_objects == OpenObjects::Declare && self.has_type(value));
-        let takes_it = |others: &TypeId| json_schema::takes(&self.schema, *others, value);
-        let others = record.others.filter(|_| !record.is_closed && !is_wanted).filter(takes_it);
-        let ty = record.type_by_pattern(name).or(others)?;
-        self.undeclared.push((write, name.to_owned()));
-        Some(ty)
-    }
-
-    /// Leaves out the targets that are always removed again.
-    pub fn undeclared(&self, removals: &[Vec<Move>]) -> Vec<Undeclared> {
-        let mut undeclared = Vec::new();
-        for (write, name) in &self.undeclared {
-            if !removals.iter().any(|removal| write.to.starts_with(removal)) {
-                undeclared
-                    .push(Undeclared { config_key: write.config_key.clone(), name: name.clone() });
-            }
-        }
-        undeclared
-    }
-
-    fn has_type(&self, value: &ValueType) -> bool {
-        match value {
-            ValueType::Like(_) => self.find_like(value).is_some(),
-            ValueType::Array(element) => self.has_type(element),
-            ValueType::Object(_) => true,
-            single => scalar_for(self.format, single).is_some(),
-        }
-    }
-
     fn registered_field(&self, record: &str, name: &str) -> Option<(&'a Schema, &'a Field)> {
         let schema = self.registered?;
         Some((schema, schema.record_named(record)?.field(name)?))
@@ -201,7 +154,10 @@ impl<'a> Additions<'a> {
             Some((registered, field)) => self.add_type_after(registered, field.ty, value, &place),
             None => self.add_type(value, &place),
         };
-        let ty = found.unwrap_or_else(|| self.schema.add(Type::Any));
+        let mut ty = found.unwrap_or_else(|| self.schema.add(Type::Any));
+        if self.needs_wrapper(ty, earlier) {
+            ty = self.schema.add(Type::Wrapper(ty));
+        }
         let mut misfit = None;
         if let Some((registered, field)) = earlier {
             let (before, now) = (kinds(registered, field.ty), kinds(&self.schema, ty));
@@ -236,6 +192,21 @@ impl<'a> Additions<'a> {
         };
         self.added.insert((record, name.to_owned()), added);
         ty
+    }
+
+    /// A Kafka Connect that writes Protobuf's wrappers takes any other scalar for a required column.
+    fn needs_wrapper(&self, ty: TypeId, earlier: Option<(&Schema, &Field)>) -> bool {
+        let is_wrapper = |schema: &Schema, ty: TypeId| matches!(schema[ty], Type::Wrapper(_));
+        let Type::Scalar(scalar) = self.schema[ty] else { return false };
+        if self.format != Format::Protobuf || protobuf::wrapper_name(scalar.wire).is_none() {
+            return false;
+        }
+        match earlier {
+            Some((registered, field)) => is_wrapper(registered, field.ty),
+            None => {
+                self.schema.reachable([self.root]).iter().any(|ty| is_wrapper(&self.schema, *ty))
+            }
+        }
     }
 
     /// For a field that the output's subject has already, with the type `earlier`.
@@ -479,6 +450,9 @@ fn type_name(value: &ValueType) -> String {
 /// The `type` that gives a field of this type, if there is one.
 fn value_type_of(schema: &Schema, mut ty: TypeId) -> Option<ValueType> {
     const MOST_ARRAYS: usize = 8;
+    if let Type::Wrapper(inner) = schema[ty] {
+        ty = inner;
+    }
     for arrays in 0..MOST_ARRAYS {
         let single = match schema[schema.only_branch(ty)?] {
             Type::Array(element) => {
