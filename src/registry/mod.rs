@@ -136,6 +136,7 @@ impl Registry {
                 topics,
                 changes: changes.into(),
                 logged: Cache::new(CACHE_SIZE),
+                offered: Cache::new(CACHE_SIZE),
                 fixed,
             },
             reads_keys,

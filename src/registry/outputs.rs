@@ -26,6 +26,8 @@ pub struct Outputs {
     pub changes: Arc<Changes>,
     /// The warnings that were given.
     pub logged: Cache<String, ()>,
+    /// The older versions that were offered already: by input topic, version and record name.
+    pub offered: Cache<(String, i64, Option<String>), ()>,
     /// Under `output.format: {subject, version}`.
     pub fixed: OnceCell<Arc<Encoder>>,
 }
@@ -75,7 +77,7 @@ impl Outputs {
         }
         if self.may_register {
             choice.offer = Offer::Register;
-            register_older_versions(&choice, topic, id).await?;
+            self.register_older_versions(&choice, topic, id).await?;
         }
         let chosen = choice.choose().await?;
         self.log(&chosen.warnings(&choice.subjects[0]));
@@ -107,6 +109,38 @@ impl Outputs {
         }
     }
 
+    /// Another partition may yet bring an older version, which after a newer one would need widening.
+    async fn register_older_versions(
+        &self,
+        choice: &Choice<'_>,
+        topic: &str,
+        id: SchemaId,
+    ) -> Result<(), Failure> {
+        let (client, subject) = (choice.client, value_subject(topic));
+        let versions = client.versions(&subject, MOST_VERSIONS).await?;
+        let own = versions.iter().position(|version| version.ids.contains(&id)).unwrap_or(0);
+        for version in &versions[..own] {
+            let key =
+                (topic.to_owned(), version.number, choice.decoder.record_name().map(str::to_owned));
+            if self.offered.get(&key).is_some() {
+                continue;
+            }
+            let Some((_, Ok(parsed))) = client.version(&subject, Some(version.number)).await?
+            else {
+                continue;
+            };
+            let Some(older) = choice.decoder.same_record_in(&parsed) else { continue };
+            let subjects = choice.subjects.clone();
+            // One that is refused matters only if a record has it.
+            match (Choice { decoder: &older, subjects, may_widen: false, ..*choice }).choose().await
+            {
+                Ok(_) | Err(Failure::Stop(_)) => self.offered.insert(key, ()),
+                Err(failure) => return Err(failure),
+            }
+        }
+        Ok(())
+    }
+
     /// That of `kafka.output` comes first.
     fn subjects(&self, input: &str, decoder: &Decoder) -> Result<Vec<String>, Failure> {
         // That of a replayed dead letter comes from a header, and can be any text.
@@ -131,28 +165,4 @@ impl Outputs {
         }
         Ok(subjects)
     }
-}
-
-/// Another partition may yet bring an older version, which after a newer one would need widening.
-async fn register_older_versions(
-    choice: &Choice<'_>,
-    topic: &str,
-    id: SchemaId,
-) -> Result<(), Failure> {
-    let (client, subject) = (choice.client, value_subject(topic));
-    let versions = client.versions(&subject, MOST_VERSIONS).await?;
-    let own = versions.iter().position(|version| version.ids.contains(&id)).unwrap_or(0);
-    for version in &versions[..own] {
-        let Some((_, Ok(parsed))) = client.version(&subject, Some(version.number)).await? else {
-            continue;
-        };
-        let Some(older) = choice.decoder.same_record_in(&parsed) else { continue };
-        let subjects = choice.subjects.clone();
-        // One that is refused matters only if a record has it.
-        match (Choice { decoder: &older, subjects, may_widen: false, ..*choice }).choose().await {
-            Ok(_) | Err(Failure::Stop(_)) => {}
-            Err(failure) => return Err(failure),
-        }
-    }
-    Ok(())
 }

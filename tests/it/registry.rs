@@ -7,8 +7,10 @@ use nix::sys::signal::Signal::SIGTERM;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use crate::fixture::Things;
 use crate::framed::{Framed, schema_with, subject};
 use crate::support::http::Reply;
+use crate::support::proxy::Proxy;
 use crate::support::record::Record;
 use crate::support::registry::{API, Registered, framed, record_of, write_avro};
 use crate::support::server::free_port;
@@ -359,4 +361,23 @@ fn a_key_from_a_long_serializer_is_never_waited_for() {
     inlay.run_to_end().exits(0).never_says(WAITING);
     assert_eq!(job.rejections().len(), 2);
     assert!(job.proxy.requests().iter().all(|request| !request.path.contains("/ids/0")));
+}
+
+#[test]
+fn a_user_in_the_token_endpoint_s_url_adds_no_second_authorization() {
+    let things = Things::new();
+    let endpoint = Proxy::new(&things.search.url);
+    let properties = json!({
+        "security.protocol": "sasl_plaintext",
+        "sasl.mechanism": "OAUTHBEARER",
+        "sasl.oauthbearer.method": "oidc",
+        "sasl.oauthbearer.token.endpoint.url": format!("http://other@{}/token", endpoint.address()),
+        "sasl.oauthbearer.client.id": "me",
+        "sasl.oauthbearer.client.secret": "hunter2",
+    });
+    let brokers = format!("127.0.0.1:{}", free_port());
+    let kafka = json!({"brokers": brokers, "group": "g", "input": "a", "output": "b", "properties": properties});
+    let worker = things.inlay().set("kafka", kafka).spawn(&["run"]);
+    worker.wait_until("a request for a token", || !endpoint.requests().is_empty());
+    assert_eq!(endpoint.requests()[0].header("authorization"), Some("Basic bWU6aHVudGVyMg=="));
 }
