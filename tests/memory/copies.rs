@@ -1,5 +1,6 @@
 //! Preloaded copies whose documents or changes are heavy on memory.
 
+use nix::sys::signal::Signal::{SIGCONT, SIGSTOP};
 use serde_json::{Value, json};
 
 use crate::fixture::{MIB, Pipeline, Things};
@@ -28,7 +29,6 @@ fn a_bulk_load_into_48_followed_shards() {
     let job = Job::holding([]);
     let Pipeline { things: Things { search, .. }, .. } = &job.pipeline;
     let mappings = json!({"dynamic": false, "properties": {"k": {"type": "keyword"}}});
-    // All shards show their documents at once, at the end.
     let settings = json!({"number_of_shards": 48, "refresh_interval": -1});
     search.create("sharded", json!({"mappings": mappings, "settings": settings}));
     let cap = CAP + DEFAULT_MAX_SIZE;
@@ -38,7 +38,10 @@ fn a_bulk_load_into_48_followed_shards() {
     let inlay = inlay.set("lookups/0/copy", copies).set("lookups/0/preload/follow", "1s");
     let worker = inlay.capped_at(cap).start();
 
+    // So that one poll meets all of it.
+    worker.signal(SIGSTOP);
     search.bulk("sharded", padded(sized(9_600, 24_000), 1, 10_000));
+    worker.signal(SIGCONT);
     worker.wait_until("an outgrown copy", || worker.log().contains("does not fit"));
     job.send_keys(100);
     job.pipeline.wait_for_outputs(&worker, 100);

@@ -262,18 +262,35 @@ fn on_two_nodes_the_copy_follows_replicas_that_refresh_apart_and_the_loss_of_one
     search.refresh("things");
     let model = Model::start(search, writer);
 
-    // A new document never leaves the copy, although one replica shows it before the other.
-    for n in 0..20 {
-        let document = json!({"k": "new", "v": n, "active": true, "from": PAST});
-        model.writer.lock().send(&[json!({"index": {}}), document], false);
-        wait_for_a_whole_poll(&model.worker);
-    }
-    assert_eq!(model.changes("removed"), 0.0);
-
+    assert_new_documents_stay(&model);
     model.churn(300, false);
     model.assert_copy_equals_index(1);
     second.stop(SIGKILL);
     model.pipeline.things.search.wait_for_health("wait_for_nodes=1&wait_for_status=yellow");
     model.churn(100, false);
     model.assert_copy_equals_index(1);
+}
+
+/// Each new document is searchable on only one of the two nodes, which the cluster asks in turn.
+fn assert_new_documents_stay(model: &Model) {
+    let put = |url: String, body: Value| {
+        http::client().put(url).json(&body).send().unwrap().error_for_status().unwrap();
+    };
+    let index = model.writer.lock().url.clone();
+    let in_turn = json!({"persistent": {"cluster.routing.use_adaptive_replica_selection": false}});
+    put(format!("{}/_cluster/settings", model.pipeline.things.search.url), in_turn);
+    put(format!("{index}/_settings"), json!({"refresh_interval": -1}));
+    for (n, node) in ["first", "second"].repeat(4).into_iter().enumerate() {
+        let document = format!("{index}/_doc/new-{n}");
+        put(document.clone(), json!({"k": "new", "v": n, "active": true, "from": PAST}));
+        let refresh =
+            format!("{document}?realtime=false&refresh=true&preference=_only_nodes:{node}");
+        http::client().get(refresh).send().unwrap().error_for_status().unwrap();
+        for _ in 0..3 {
+            wait_for_a_whole_poll(&model.worker);
+        }
+    }
+    assert!(model.changes("stored") > 0.0);
+    assert_eq!(model.changes("removed"), 0.0);
+    put(format!("{index}/_settings"), json!({"refresh_interval": "300ms"}));
 }
