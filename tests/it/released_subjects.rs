@@ -69,3 +69,21 @@ fn a_closed_json_schema() {
 fn a_json_schema_from_kafka_connect() {
     carries_on("connect");
 }
+
+/// The release left such a property optional and not nullable.
+#[test]
+fn a_json_schema_whose_property_is_removed_from_some_records() {
+    let job = Framed::new();
+    let schema = |required: &[&str]| {
+        let properties = json!({"k": {"type": "string"}, "b": {"type": "string"}});
+        json!({"type": "object", "properties": properties, "required": required}).to_string()
+    };
+    let id = job.registry.register(&subject(&job.pipeline.input), "JSON", &schema(&["k", "b"]));
+    let output = subject(&job.pipeline.output);
+    job.registry.register(&output, "JSON", &schema(&["k"]));
+    job.registry.set_compatibility(&output, "BACKWARD");
+    job.send([framed(id, br#"{"k":"key-1","b":"x"}"#)]);
+    job.inlay().set("output/remove", "/b[. = 'x']").run_to_end().exits(0);
+    let [record] = job.pipeline.outputs().try_into().unwrap();
+    assert_eq!(&record.value.unwrap()[5..], br#"{"k":"key-1","v":1}"#);
+}

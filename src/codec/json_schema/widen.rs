@@ -168,6 +168,11 @@ fn loosen_properties(own: &mut Object, other: &Object, state: &mut State) {
     }
     let Value::Object(properties) = own.entry("properties").or_insert(json!({})) else { return };
     properties.retain(|name, own| match others.get(name) {
+        // A property that `remove` takes from some records only.
+        Some(other) if state.absent == Absent::KeepsItsType && *own == nullable(other.clone()) => {
+            *own = other.clone();
+            true
+        }
         Some(other) => {
             loosen(own, other, state);
             true
