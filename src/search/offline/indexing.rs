@@ -109,9 +109,7 @@ fn has_dotted_bounds(source: &str, range: &str) -> bool {
 }
 
 fn doc_values(mapping: &Mapping, field: &Field, source: &str) -> Option<Vec<String>> {
-    // A sub-field has the values of the field that it lies under.
-    let holder = mapping.parents(&field.target).find(|parent| parent.type_name() != "object");
-    let mut values = values_of(source, holder.map_or(&field.target, |holder| &holder.name));
+    let mut values = values_of(source, mapping.name_in_source(&field.target));
     let parameters = &mapping.get(&field.target)?.parameters;
     let is_string = |value: &&str| Shape::of(value) == Shape::String;
     if !parameters["script"].is_null()

@@ -55,8 +55,7 @@ impl Form {
         let form =
             form.ok_or("is not a keyword, a number, a boolean, a date, an address or a range")?;
         let is_range = matches!(form, Self::Range(_));
-        let is_sub_field =
-            mapping.parents(&definition.name).any(|parent| parent.type_name() != "object");
+        let is_sub_field = mapping.name_in_source(&definition.name) != definition.name;
         let doubts = [
             (!definition.nested.is_empty(), "is in a nested object"),
             (

@@ -10,6 +10,8 @@ use super::address::fits;
 pub struct Mapping {
     /// By dotted name.
     fields: BTreeMap<String, Definition>,
+    /// For each sub-field, the field that lists it under `fields`.
+    holders: BTreeMap<String, String>,
     /// The parameters of `_source`.
     pub source: Value,
     /// Whether documents may have members that the mapping does not list.
@@ -68,6 +70,9 @@ impl Mapping {
             for inner in ["properties", "fields"] {
                 self.add_fields(&format!("{name}."), &nested, &field[inner]);
             }
+            for (sub_field, _) in members(&field["fields"]) {
+                self.holders.insert(format!("{name}.{sub_field}"), name.clone());
+            }
             let own = members(field).filter(|(key, _)| *key != "properties");
             self.add(name, &nested, own.map(|(key, value)| (key.clone(), value.clone())).collect());
         }
@@ -110,12 +115,19 @@ impl Mapping {
         is_indexed_from_source && (self.is_disabled || self.parents(&field.name).any(is_disabled))
     }
 
-    /// The names in `_source` whose values are indexed in this field: its own, or for a sub-field
-    /// its parent's, and then those that `copy_to` leads here.
+    /// The name under which documents give this field its values: its own, or for a sub-field its
+    /// holder's. Dots do not tell, since under `subobjects: false`, `a.b` is unrelated to `a`.
+    pub fn name_in_source<'a>(&'a self, mut name: &'a str) -> &'a str {
+        while let Some(holder) = self.holders.get(name) {
+            name = holder;
+        }
+        name
+    }
+
+    /// The names in `_source` whose values are indexed in this field: [`Self::name_in_source`], and
+    /// then those that `copy_to` leads here.
     pub fn source_names(&self, name: &str) -> Vec<String> {
-        let holder =
-            self.parents(name).find(|parent| !matches!(parent.type_name(), "object" | "nested"));
-        let own = holder.map_or(name, |holder| &holder.name);
+        let own = self.name_in_source(name);
         let mut names = vec![own.to_owned()];
         for other in self.definitions() {
             if strings(&other.parameters["copy_to"]).any(|target| target == own) {
