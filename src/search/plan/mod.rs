@@ -266,6 +266,7 @@ fn source(lookup: &Lookup, indices: &Indices, groups: &[Group]) -> Option<Value>
     }
     let mut includes = lookup.source_fields.clone();
     if !includes.is_empty() {
+        // No copy can reach those that are not listed: `whole_values::objection` sees to that.
         includes.extend(checked_names.into_iter().cloned());
     }
     if indices

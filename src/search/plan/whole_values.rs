@@ -4,10 +4,11 @@
 use std::borrow::Cow;
 
 use super::key_values::values_of_part;
+use super::mapping::covers;
 use super::{Class, Field, Group, Indices, values_of};
 use crate::config::Op;
 use crate::record::json::{self, Shape};
-use crate::rules::{Coordinate, Key, Lookup};
+use crate::rules::{Coordinate, Key, Lookup, Source};
 
 /// Whether the server may find documents for this coordinate that do not have its value.
 pub fn needs_check(coordinate: &Coordinate, field: &Field) -> bool {
@@ -50,12 +51,29 @@ pub fn objection(
             ));
         }
     }
+    if let Some(exposed) = field.source_names.iter().find(|name| would_be_exposed(lookup, name)) {
+        return Some(format!(
+            "`{name}` is not indexed whole in `{index}`, so `{exposed}` is fetched to check hits, and `copy` could take it although `source_fields` leaves it out; copy only the other fields by name, or add `{exposed}` to `source_fields`, or {fix}"
+        ));
+    }
     let path = field.nested.first()?;
     let neighbours = group.fields.iter().filter(|other| other.nested.first() == Some(path));
     (neighbours.count() > 1).then(|| {
         format!(
             "`{name}` is not indexed whole in `{index}`, so a hit cannot show that one element of `{path}` meets all coordinates; {fix}"
         )
+    })
+}
+
+/// Whether `source_fields` leaves this name out, and a copy could reach it once it is fetched.
+fn would_be_exposed(lookup: &Lookup, name: &str) -> bool {
+    let listed = &lookup.source_fields;
+    if listed.is_empty() || listed.iter().any(|pattern| covers(pattern, name)) {
+        return false;
+    }
+    let mut copies = lookup.copies.iter().filter(|copy| copy.from.source() == Source::Document);
+    copies.any(|copy| {
+        copy.from.field().is_none_or(|copied| covers(&copied, name) || covers(name, &copied))
     })
 }
 
