@@ -1,5 +1,7 @@
 //! The clause for one coordinate. A value goes in as a value, or is refused as `bad_key`.
 
+use std::net::{IpAddr, Ipv6Addr};
+
 use serde_json::{Value as Query, json};
 
 use super::key_values::values_of_part;
@@ -116,7 +118,7 @@ impl Operand {
             Class::Ip if text.contains('/') => {
                 Err("would read the value as a network, not an address")
             }
-            Class::Ip if cannot_be_an_address(text) => Err("holds only IP addresses"),
+            Class::Ip if !is_address(text) => Err("holds only IP addresses"),
             Class::Boolean if !matches!(text, "true" | "false" | "") => {
                 Err("holds only `true` and `false`")
             }
@@ -255,11 +257,25 @@ fn has_digit(text: &str) -> bool {
     text.chars().any(char::is_numeric)
 }
 
-/// Errs towards false, and leaves the details to the server.
-fn cannot_be_an_address(text: &str) -> bool {
-    let without_zone = text.split('%').next().unwrap_or_default();
-    let has_shape = text.matches(':').count() >= 2 || text.matches('.').count() == 3;
-    !has_shape || without_zone.chars().any(|c| !(c.is_ascii_hexdigit() || ":.".contains(c)))
+/// Unlike Rust, the server also reads an IPv6 address with a zone, or with extra zeros in a group.
+fn is_address(text: &str) -> bool {
+    if text.parse::<IpAddr>().is_ok() {
+        return true;
+    }
+    let without_zone = match text.split_once('%') {
+        Some((address, zone)) if !zone.is_empty() && !address.contains('.') => address,
+        _ => text,
+    };
+    let mut groups = Vec::new();
+    for mut group in without_zone.split(':') {
+        if !group.contains('.') {
+            while group.len() > 4 && group.starts_with('0') {
+                group = &group[1..];
+            }
+        }
+        groups.push(group);
+    }
+    groups.join(":").parse::<Ipv6Addr>().is_ok()
 }
 
 /// In any format, a date alone has eight digits at most.
@@ -267,10 +283,15 @@ fn has_time_of_day(date: &str) -> bool {
     date.contains(':') || date.bytes().filter(u8::is_ascii_digit).count() > 8
 }
 
-/// Errs towards false: the server also reads Java's hexadecimal and suffixed numbers.
+/// The server also reads Java's padded, suffixed and hexadecimal numbers. The last are left to it.
 fn cannot_be_a_number(text: &str) -> bool {
-    !has_digit(text)
-        || text.chars().any(|c| !(c.is_ascii_hexdigit() || c <= ' ' || "+-.xXpP".contains(c)))
+    let text = text.trim_matches(|c| c <= ' ');
+    let unsigned = text.trim_start_matches(['+', '-']);
+    let is_hexadecimal =
+        (unsigned.starts_with("0x") || unsigned.starts_with("0X")) && text.contains(['p', 'P']);
+    let decimal = text.strip_suffix(['d', 'D', 'f', 'F']).unwrap_or(text);
+    let is_decimal = has_digit(decimal) && decimal.parse::<f64>().is_ok();
+    !is_decimal && !is_hexadecimal
 }
 
 fn overflows(number: &str, bits: u32) -> bool {
@@ -323,6 +344,26 @@ mod tests {
                 && overflows("9223372036854775808", 64)
                 && overflows("1e30", 64)
         );
+    }
+
+    #[test]
+    fn an_address_is_what_the_servers_take_for_one() {
+        for text in ["192.0.2.7", "::1%eth0", "00001::1", "::ffff:1.2.3.4", "1:2:3:4:5:6:7::"] {
+            assert!(is_address(text), "{text}");
+        }
+        for text in ["999.1.1.1", "01.2.3.4", "1.2.3.4%eth0", "::1%", "::ffff:01.2.3.4", "1:2:3"] {
+            assert!(!is_address(text), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_number_is_what_java_takes_for_one() {
+        for text in ["7", " +7 ", "7.", ".5", "-1E-3", "1.5f", "0x1p3"] {
+            assert!(!cannot_be_a_number(text), "{text}");
+        }
+        for text in ["", "1-2", "1.2.3", "1e", "a1", "0x1f", "1 2", "NaN"] {
+            assert!(cannot_be_a_number(text), "{text}");
+        }
     }
 
     #[test]
