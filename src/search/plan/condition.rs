@@ -132,10 +132,12 @@ impl Condition {
         let mut all = smallvec![];
         if self.form != Form::Unmapped {
             for value in values_of_part(part, self.or_missing && self.op == Op::Literal) {
-                if self.op != Op::Any
+                if let Some(wanted) = self.read(&value) {
+                    all.push(wanted);
+                } else if self.op != Op::Any
                     || !clause::is_passed_over(&self.field, self.unit, value.part())
                 {
-                    all.push(self.read(value)?);
+                    return None;
                 }
             }
             (!all.is_empty()).then_some(())?;
@@ -144,13 +146,14 @@ impl Condition {
         Some(all)
     }
 
-    fn read<'k>(&self, value: KeyValue<'k>) -> Option<Wanted<'k>> {
+    /// `None` for every value that a list's clause passes over, among others.
+    fn read<'k>(&self, value: &KeyValue<'k>) -> Option<Wanted<'k>> {
         let is_number = matches!(value.part(), Part::Number(_));
         // The server reads `42.0` as 42.
         let is_integer =
             matches!(self.form, Form::Scalar(Scale::Integer(_)) | Form::Range(Scale::Integer(_)));
         let plain = if is_integer { value.part().plain_number() } else { None };
-        let mut text = plain.map_or(value.text, Cow::Owned);
+        let mut text = plain.map_or_else(|| value.text.clone(), Cow::Owned);
         let (Form::Scalar(scale) | Form::Range(scale)) = self.form else {
             if self.ignore_case || self.form == (Form::Keyword { is_lower_case: true }) {
                 // Servers differ on the case of other letters.

@@ -20,6 +20,8 @@ const MAX_PROBES_PER_KEY: usize = 1_000;
 pub struct Matcher {
     pub conditions: Vec<Condition>,
     targets: Vec<String>,
+    /// The [`exists_name`] of each target, as JSON.
+    quoted_exists_names: Vec<String>,
     /// The names in `_source` that ranges are read from.
     range_names: Vec<String>,
     /// The positions of the conditions that have terms.
@@ -90,9 +92,11 @@ impl Matcher {
         }
         ends.truncate(2);
         let targets = group.fields.iter().map(|field| field.target.clone()).collect();
+        let quoted_exists_names =
+            group.fields.iter().map(|field| json::quote(&exists_name(&field.target))).collect();
         let range_names =
             group.fields.iter().flat_map(|field| field.source_names.clone()).collect();
-        Ok(Self { conditions, targets, range_names, with_terms, ends })
+        Ok(Self { conditions, targets, quoted_exists_names, range_names, with_terms, ends })
     }
 
     /// Whether a document matches every key that shares a term with it.
@@ -140,16 +144,17 @@ impl Matcher {
     /// Appends the hit's [`Cells`]. `None` if a value cannot be read.
     pub fn read_cells(&self, hit: &HitValues<'_>, cells: &mut Vec<u8>) -> Option<()> {
         let fields = Json::trusted(hit.fields);
-        for (condition, target) in self.conditions.iter().zip(&self.targets) {
+        for (position, condition) in self.conditions.iter().enumerate() {
             match condition.form {
                 Form::Id => condition.push_cell(hit.id, cells)?,
                 Form::Index => condition.push_cell(hit.index, cells)?,
                 Form::Range(scale) => {
-                    let name = json::quote(&exists_name(target));
-                    let is_indexed = hit.matched_queries.map(|names| names.contains(&name));
+                    let name = self.quoted_exists_names[position].as_str();
+                    let is_indexed = hit.matched_queries.map(|names| names.contains(name));
                     condition.push_ranges(scale, hit.source, is_indexed, cells)?;
                 }
                 _ => {
+                    let target = &self.targets[position];
                     let is_own =
                         |name: &str| json::unquote(name).is_some_and(|name| name == *target);
                     let own = fields.children().iter().filter(|member| is_own(member.name));
