@@ -19,7 +19,7 @@ use crate::record::Kind;
 use crate::rules::{Answer, Term};
 use crate::search::Halt;
 use crate::search::failure::Failure;
-use crate::search::plan::query::{self, Adjustments};
+use crate::search::plan::query;
 use crate::search::plan::{Address, Mark, Plan};
 
 /// The rest of the keys wait for the next attempt, which bounds the memory of the searches' text.
@@ -278,8 +278,7 @@ impl<'f, 'k> Attempt<'f, 'k> {
         live.pace.lock().note_replies(keys, hits, bytes);
         live.control_keys.remember(self.answers.iter().filter_map(|(position, answer)| {
             let Pending { key, adjustments, .. } = &self.fetch.pending[*position];
-            let is_plain = *adjustments == Adjustments::default();
-            (is_plain && matches!(answer, Answer::Hit(_))).then_some(*key)
+            matches!(answer, Answer::Hit(_)).then_some((*key, adjustments))
         }));
         if self.suspects.is_empty() {
             return self.grow_back(keys);

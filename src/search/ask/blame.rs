@@ -17,7 +17,8 @@ use super::refusal::{self, Blame, is_refusal_of_value};
 use crate::record::Kind;
 use crate::rules::{Answer, Key};
 use crate::search::failure::Failure;
-use crate::search::plan::{Field, Plan, query};
+use crate::search::plan::query::{self, Adjustments};
+use crate::search::plan::{Field, Plan};
 
 /// How often a key has to fail alone. A refusal is a verdict; other failures may be chance.
 const STRIKES_IF_REFUSED: u8 = 2;
@@ -142,6 +143,7 @@ async fn examine(
     failure: &Failure,
 ) -> Result<Blame, Failure> {
     let index = &plan.lookup.index;
+    let is_widened = key.adjustments.candidates > query::page_size(plan, &Adjustments::default());
     Ok(Blame::Key(match failure {
         Failure::UnreadableDocument => {
             let name = unreadable_document(live, plan, key).await?;
@@ -149,11 +151,7 @@ async fn examine(
                 "the document {name} is not plain JSON in UTF-8: it may have a comment, a byte-order mark or another encoding; index it again without"
             ))
         }
-        Failure::ReplyTooLarge(_)
-            if query::page_size(plan, &key.adjustments) > plan.lookup.hits.page_size() =>
-        {
-            candidates::too_many(plan)
-        }
+        Failure::ReplyTooLarge(_) if is_widened => candidates::too_many(plan),
         Failure::ReplyTooLarge(limit) => Kind::TooLarge.because(format!(
             "the key's documents in `{index}` take over {limit} bytes; fetch less with `source_fields` or `hits`, or raise limits.record_size"
         )),

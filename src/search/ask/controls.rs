@@ -16,26 +16,40 @@ const CAPACITY: usize = 4;
 
 /// The latest keys that had a hit.
 #[derive(Default)]
-pub struct ControlKeys(Mutex<VecDeque<KeyBuf>>);
+pub struct ControlKeys(Mutex<VecDeque<ControlKey>>);
+
+#[derive(Clone)]
+struct ControlKey {
+    key: KeyBuf,
+    /// Those without which the server would refuse it.
+    adjustments: Adjustments,
+}
 
 impl ControlKeys {
-    pub fn remember<'k>(&self, hits: impl Iterator<Item = Key<'k>>) {
+    pub fn remember<'k>(&self, hits: impl Iterator<Item = (Key<'k>, &'k Adjustments)>) {
         let mut keys = self.0.lock();
-        for key in hits.filter(|key| key.bytes().len() <= Field::MAX_TERM_SIZE).take(CAPACITY) {
-            keys.retain(|known| known.as_key() != key);
+        let short = hits.filter(|(key, _)| key.bytes().len() <= Field::MAX_TERM_SIZE);
+        for (key, adjustments) in short.take(CAPACITY) {
+            // Any document shows that searches work, so the first page will do.
+            let adjustments = Adjustments {
+                refusing_groups: adjustments.refusing_groups.clone(),
+                is_lenient: adjustments.is_lenient,
+                ..Adjustments::default()
+            };
+            keys.retain(|known| known.key.as_key() != key);
             keys.truncate(CAPACITY - 1);
-            keys.push_front(key.into());
+            keys.push_front(ControlKey { key: key.into(), adjustments });
         }
     }
 
     pub fn forget(&self, key: Key<'_>) {
-        self.0.lock().retain(|known| known.as_key() != key);
+        self.0.lock().retain(|known| known.key.as_key() != key);
     }
 
     /// Asks for them again, each alone. False if there are none.
     pub async fn still_hit(&self, client: &Client, plan: &Plan) -> bool {
         let keys = self.0.lock().clone();
-        let searches = Vec::from_iter(keys.iter().map(|key| hits(client, plan, key.as_key())));
+        let searches = Vec::from_iter(keys.iter().map(|control| hits(client, plan, control)));
         let (mut hit, mut failed) = (0, 0);
         for result in join_all(searches).await {
             match result {
@@ -47,8 +61,9 @@ impl ControlKeys {
     }
 }
 
-async fn hits(client: &Client, plan: &Plan, key: Key<'_>) -> Result<bool, Failure> {
-    let Ok(body) = query::for_key(plan, key, &Adjustments::default()) else { return Ok(false) };
+async fn hits(client: &Client, plan: &Plan, control: &ControlKey) -> Result<bool, Failure> {
+    let key = control.key.as_key();
+    let Ok(body) = query::for_key(plan, key, &control.adjustments) else { return Ok(false) };
     let search = Search::new(plan, plan.address(key), &body);
     client.search(search, |item| Ok(!item.into_page(plan)?.hits().is_empty())).await
 }

@@ -35,6 +35,8 @@ type Rule = Box<dyn FnMut(&[usize]) -> Fault + Send>;
 /// An index in which each key `key-N` has documents with the value N.
 struct Index {
     uuid: usize,
+    /// The type of the field `k`. As `text`, all versions but the last only resemble their key.
+    key_type: &'static str,
     versions: usize,
     padding: usize,
     /// The key whose document has a comment in it.
@@ -68,7 +70,7 @@ impl Index {
             ));
         }
         if request.path.contains("_mapping") {
-            let fields = json!({"k": {"type": "keyword"}, "v": {"type": "long"}});
+            let fields = json!({"k": {"type": self.key_type}, "v": {"type": "long"}});
             return Ok((200, json!({"things": {"mappings": {"properties": fields}}}).to_string()));
         }
         let body = str::from_utf8(request.body.as_ref().unwrap()).unwrap();
@@ -101,17 +103,22 @@ impl Index {
 
     fn search(&mut self, search: &str) -> String {
         let body: Value = serde_json::from_str(search).unwrap();
-        let hit = |key: usize| {
+        let hit = |(key, version): (usize, usize)| {
             let comment = if self.odd == Some(key) { "/* note */" } else { "" };
             let (value, padding) = (key + 1_000_000 * self.uuid, "x".repeat(self.padding));
-            let source = format!(r#""_source":{{{comment}"v":{value},"p":"{padding}"}},"#);
+            let text = match self.key_type {
+                "text" if version == self.versions => format!(r#""k":"key-{key}","#),
+                "text" => format!(r#""k":"key-{key} old","#),
+                _ => String::new(),
+            };
+            let source = format!(r#""_source":{{{comment}{text}"v":{value},"p":"{padding}"}},"#);
             let source = if body["_source"] == false { "" } else { &source };
             format!(
                 r#"{{"_index":"things","_id":"id-{key}",{source}"fields":{{"k":["key-{key}"]}}}}"#
             )
         };
-        let keys =
-            keys_found(search).into_iter().flat_map(|key| std::iter::repeat_n(key, self.versions));
+        let versions = |key| (1..=self.versions).map(move |version| (key, version));
+        let keys = keys_found(search).into_iter().flat_map(versions);
         let hits: Vec<_> = keys.take(body["size"].as_u64().unwrap() as usize).map(hit).collect();
         self.hits_sent += hits.len();
         let shards = r#""_shards":{"total":1,"successful":1,"failed":0}"#;
@@ -142,9 +149,21 @@ impl World {
     }
 
     async fn with(config: config::Elasticsearch) -> Self {
+        Self::start(config, "keyword").await
+    }
+
+    /// Each key's document comes after so many others that have its words.
+    async fn with_text(others: usize) -> Self {
+        let world = Self::start(config::Elasticsearch::default(), "text").await;
+        world.index().versions = others + 1;
+        world
+    }
+
+    async fn start(config: config::Elasticsearch, key_type: &'static str) -> Self {
         let rule: Rule = Box::new(|_| Fault::None);
         let index = Index {
             uuid: 0,
+            key_type,
             versions: 1,
             padding: 0,
             odd: None,
@@ -297,6 +316,30 @@ async fn a_key_that_fails_in_a_batch_of_its_own_is_blamed_if_earlier_keys_still_
         world.fail(move |keys| if keys.contains(&0) { fault() } else { Fault::None });
         let [(0, Kind::BadKey, message)] = &world.ask(1).await[..] else { panic!("not blamed") };
         assert!(message.contains("while others pass"), "{message}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_key_that_always_fails_is_blamed_though_the_others_hit_only_on_a_wider_page() {
+    let world = World::with_text(20).await;
+    world.fail(|_| Fault::Search(Some(7), 500, "null_pointer_exception"));
+    let errors = tokio::time::timeout(Duration::from_secs(600), world.ask(10)).await.unwrap();
+    assert!(matches!(errors[..], [(7, Kind::BadKey, _)]), "{errors:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_oversized_reply_is_too_many_hits_only_if_the_page_was_widened() {
+    for (pages_that_fit, expected) in [(0, Kind::TooLarge), (1, Kind::TooManyHits)] {
+        let (world, mut pages) = (World::with_text(20).await, 0);
+        world.fail(move |keys| {
+            pages += keys.len();
+            if keys.is_empty() || pages <= pages_that_fit {
+                Fault::None
+            } else {
+                Fault::Transport(Failure::ReplyTooLarge(MAX_REPLY_SIZE))
+            }
+        });
+        assert_eq!(world.ask(1).await[0].1, expected);
     }
 }
 
