@@ -53,6 +53,35 @@
     - {in: '{"maker":"m-1"}', out: '{"maker":"m-1","v":2}'}
     - in: '{"maker":"m"}'
 
+- name: a text beside a field that its name begins with is no sub-field
+  needs: elasticsearch 8.3
+  indices:
+    hosts:
+      mappings: {subobjects: false, properties: {host: {type: keyword}, host.name: {type: text}}}
+      documents: {1: '{"host":"h1","host.name":"Web-01"}', 2: '{"host":"web","host.name":"Web-02"}'}
+  lookups: [{name: host, index: hosts, coordinates: /name => host.name, copy: _id => /id}]
+  records:
+    - {in: '{"name":"web-01"}', out: '{"name":"web-01","id":"1"}'}
+    - in: '{"name":"web"}'
+
+- name: a text that source_fields leaves out is not copied with the whole document
+  indices: {users: {mappings: {properties: {email: {type: text}, tier: {type: keyword}}}}}
+  lookups: [{name: user, index: users, coordinates: /email => email, source_fields: [tier], copy: $ => /user}]
+  refused: add `email` to `source_fields`
+
+- name: a text that source_fields leaves out is not copied with the object around it
+  indices: {users: {mappings: {properties: {user: {properties: {email: {type: text}, tier: {type: keyword}}}}}}}
+  lookups: [{name: user, index: users, coordinates: /email => user.email, source_fields: [user.tier], copy: $.user => /user}]
+  refused: add `user.email` to `source_fields`
+
+- name: a text that source_fields lists may be copied
+  indices:
+    users:
+      mappings: {properties: {email: {type: text}, tier: {type: keyword}}}
+      documents: {1: '{"email":"a@example.com","tier":"gold"}'}
+  lookups: [{name: user, index: users, coordinates: /email => email, source_fields: ['e*'], copy: $ => /user}]
+  records: [{in: '{"email":"a@example.com"}', out: '{"email":"a@example.com","user":{"email":"a@example.com"}}'}]
+
 - name: a text is found whatever its search analyzer does
   indices:
     parts:
@@ -162,7 +191,14 @@
 - name: a list in a query passes over them too
   indices: {threats: {mappings: {properties: {ip: {type: ip}}}, documents: {1: '{"ip":"192.0.2.7"}'}}}
   lookups: [{name: threat, index: threats, query: {terms: {ip: {$path: /ips}}}, copy: _id => /id}]
-  records: [{in: '{"ips":["-","192.0.2.7"]}', out: '{"ips":["-","192.0.2.7"],"id":"1"}'}]
+  records:
+    - {in: '{"ips":["-","192.0.2.7"]}', out: '{"ips":["-","192.0.2.7"],"id":"1"}'}
+    - {in: '{"ips":["999.1.1.1","1:2:3","192.0.2.7"]}', out: '{"ips":["999.1.1.1","1:2:3","192.0.2.7"],"id":"1"}'}
+
+- name: a list in a query passes over what only resembles a number
+  indices: {sizes: {mappings: {properties: {n: {type: long}}}, documents: {1: '{"n":7}'}}}
+  lookups: [{name: size, index: sizes, query: {terms: {n: {$path: /ns}}}, copy: _id => /id}]
+  records: [{in: '{"ns":["1-2","1.2.3","a1",7]}', out: '{"ns":["1-2","1.2.3","a1",7],"id":"1"}'}]
 
 - name: a range that copy_to fills is found, however the keys are asked
   indices:
