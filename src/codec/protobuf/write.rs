@@ -280,10 +280,11 @@ fn payload(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<(),
     writing.step()?;
     match &writing.schema[ty] {
         Type::Scalar(scalar) => {
-            if !writing.copy_stored(node, *scalar)? {
-                let raw = writing.convert(node, ty, *scalar)?;
-                put(writing.out, *scalar, &raw)?;
+            if writing.copy_stored(node, *scalar)? {
+                return Ok(());
             }
+            let raw = writing.convert(node, ty, *scalar)?;
+            put(writing.out, *scalar, &raw)?;
         }
         Type::Enum(symbols) => {
             let number = match json::unquote(node.original_text()) {
