@@ -6,12 +6,15 @@ use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use prometheus::IntCounter;
+use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::KafkaResult;
 use rdkafka::message::{BorrowedMessage, Message};
 
 use super::client::{Unready, WrittenTopics};
-use super::input::{Awaited, Committer, Intake, Membership, Notice, Positions, Record, Work};
+use super::input::{
+    Awaited, Committer, Intake, Lease, Membership, Notice, Positions, Record, Work,
+};
 use super::output::{
     Addressed, Addresser, Caution, Connected, Connector, Output, Receipt, Sink, TopicWatcher,
     WriteError,
@@ -134,11 +137,18 @@ impl Pipeline {
 
     /// When the next open batch is due, unless all have to wait for others anyway.
     pub fn linger_left(&self) -> Option<Duration> {
-        self.intake.linger_left(&self.window)
+        let seals_batches = self.is_working() && self.dropped_since().is_none();
+        self.intake.linger_left(&self.window).filter(|_| seals_batches)
     }
 
     pub fn is_working(&self) -> bool {
         matches!(self.output, Output::Working(_))
+    }
+
+    /// Whether the producer has an open transaction, or records that are not yet acknowledged.
+    fn is_writing(&self) -> bool {
+        let Output::Working(sink) = &self.output else { return false };
+        sink.has_transaction() || self.window.awaits_acknowledgement()
     }
 
     pub fn rewind_failing_since(&self) -> Option<Instant> {
@@ -183,13 +193,13 @@ impl Pipeline {
         is_stopping: bool,
     ) -> anyhow::Result<()> {
         self.membership.check_if_due(consumer);
-        let mut has_lease = true;
+        let mut lease = Lease::Unlimited;
         if let Some(committer) = committer {
             self.commit_through(committer);
-            has_lease = committer.has_lease();
+            lease = committer.lease();
         }
         let stepped = if self.is_working() {
-            self.step(consumer, has_lease, is_stopping)
+            self.step(consumer, lease, is_stopping)
         } else {
             self.recover(consumer)
         };
@@ -202,7 +212,7 @@ impl Pipeline {
     fn step<C: ConsumerContext>(
         &mut self,
         consumer: &BaseConsumer<C>,
-        has_lease: bool,
+        lease: Lease,
         is_stopping: bool,
     ) -> Result<(), WriteError> {
         self.retire()?;
@@ -216,10 +226,11 @@ impl Pipeline {
             tracing::warn!(reason = error.to_string(), "waiting for Kafka");
         }
         self.commit(consumer, self.caution.awaits_commit())?;
-        if has_lease && !self.needs_transactions() {
+        if !self.needs_transactions() {
             let lanes: Vec<_> = self.window.lanes().map(|(lane, ..)| lane).collect();
             for lane in lanes {
-                while self.send(lane)? {}
+                // Asked for each chunk, since the process may have been frozen since the last.
+                while lease.is_valid() && self.send(lane)? {}
             }
         }
         let hurries = is_stopping || self.intake.bytes() >= self.room();
@@ -364,7 +375,8 @@ impl Pipeline {
                 let group = consumer.group_metadata().filter(|_| self.membership.check(consumer));
                 let group =
                     group.ok_or_else(|| WriteError::Restart("the group has moved on".into()))?;
-                sink.commit_transaction(offsets, group)?;
+                let committed = sink.commit_transaction(offsets, group);
+                committed.inspect_err(|_| self.metrics.commit_failures.inc())?;
                 self.positions.note_committed(self.window.committable());
             } else if let Err(error) = consumer.store_offsets(&offsets) {
                 tracing::warn!(
@@ -412,15 +424,18 @@ impl Pipeline {
     ) -> anyhow::Result<()> {
         self.intake.seal_all(&mut self.window);
         let is_member = self.membership.check(consumer);
-        let settled = match &self.output {
-            _ if is_member => self.settle(consumer),
+        if !is_member {
+            // librdkafka would commit them as it lets go, and might by then have joined under a new id.
+            let forgotten = partitions.iter().map(|partition| (*partition, Offset::Invalid));
+            let _ = consumer.store_offsets(&self.inputs.list(forgotten));
+        }
+        let settled = if is_member {
+            self.settle(consumer)
+        } else if self.is_writing() {
             // Others own them by now, so what is not yet delivered had better not be.
-            Output::Working(sink)
-                if sink.has_transaction() || self.window.awaits_acknowledgement() =>
-            {
-                Err(WriteError::Restart("the partitions were lost".into()))
-            }
-            _ => Ok(()),
+            Err(WriteError::Restart("the partitions were lost".into()))
+        } else {
+            Ok(())
         };
         self.window.revoke(partitions);
         for partition in partitions {
@@ -442,9 +457,11 @@ impl Pipeline {
 
     /// Commits what can be, and abandons the rest to the next owner.
     pub fn finish<C: ConsumerContext>(&mut self, consumer: &BaseConsumer<C>) -> anyhow::Result<()> {
-        let is_dropped = self.membership.dropped_since().is_some();
-        let settled =
-            if is_dropped { Err(WriteError::UnknownMember) } else { self.settle(consumer) };
+        let settled = match self.dropped_since() {
+            None => self.settle(consumer),
+            Some(_) if self.is_writing() => Err(WriteError::UnknownMember),
+            Some(_) => Ok(()),
+        };
         self.intake.clear();
         self.window.rewind();
         self.charge.set(0);

@@ -306,11 +306,13 @@ impl<'j> Worker<'j> {
         if pipeline.dropped_since().is_some_and(|since| since.elapsed() > REVOKE_TIMEOUT) {
             return Some("the group has dropped it, and it still holds its partitions");
         }
-        let blocked_since = self.committer.as_ref().and_then(Committer::blocked_since);
         let stalls = [
             (*member.outside_since.lock(), "it has stayed outside its group"),
             (pipeline.rewind_failing_since(), "it cannot read its offsets"),
-            (blocked_since, "it cannot commit its offsets"),
+            (
+                self.committer.as_ref().and_then(Committer::stuck_since),
+                "the group refuses its commits",
+            ),
         ];
         if stalls.iter().all(|(since, _)| since.is_none()) {
             self.rejoin_timeout = REJOIN_TIMEOUT;

@@ -1,6 +1,7 @@
 //! librdkafka's properties: ours, the user's, and those that the promises depend on.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -99,6 +100,7 @@ pub struct Settings {
     pub(in crate::kafka) sets_key: bool,
     pub(in crate::kafka) timestamp: Timestamp,
     pub(in crate::kafka) has_registry: bool,
+    pub(in crate::kafka) transactional_id: String,
     pub(in crate::kafka) inputs: Inputs,
     pub(in crate::kafka) consumer: ClientSettings,
     pub(in crate::kafka) producer: ClientSettings,
@@ -130,6 +132,7 @@ impl Settings {
             .filter(|_| problems.is_sound("kafka") && problems.is_sound("output.routes"))?;
         complete_consumer(&mut consumer.config, &config);
         Some(Self {
+            transactional_id: transactional_id(&config),
             config,
             names,
             sets_key: output.key.is_some(),
@@ -161,7 +164,7 @@ impl Settings {
     pub(in crate::kafka) fn producer_config(&self, delivery: Delivery) -> ClientConfig {
         let mut config = self.producer.config.clone();
         if delivery == Delivery::ExactlyOnce {
-            config.set("transactional.id", self.transactional_id());
+            config.set("transactional.id", &self.transactional_id);
             config
                 .set("transaction.timeout.ms", self.transaction_timeout().as_millis().to_string());
         } else {
@@ -170,13 +173,6 @@ impl Settings {
             set_default(&mut config, "enable.gapless.guarantee", "true");
         }
         config
-    }
-
-    /// Workers that were not asked for transactions may share a host, and must not fence each other.
-    pub(in crate::kafka) fn transactional_id(&self) -> String {
-        let id = format!("{}-{}", self.config.group, self.config.instance());
-        let is_named = self.config.delivery.is_some() || self.config.instance.is_some();
-        if is_named { id } else { format!("{id}-{}", std::process::id()) }
     }
 
     pub(in crate::kafka) fn transaction_timeout(&self) -> Duration {
@@ -280,6 +276,13 @@ fn complete_consumer(consumer: &mut ClientConfig, kafka: &Kafka) {
     // librdkafka wants a fetch to be no smaller than this, which limits nothing that a consumer reads.
     let fetch_size = consumer.get("fetch.max.bytes").and_then(|bytes| bytes.parse().ok());
     consumer.set("message.max.bytes", fetch_size.unwrap_or(FETCH_SIZE).min(FETCH_SIZE).to_string());
+}
+
+/// Workers that were not asked for transactions may share a host's name, and must not fence each other.
+fn transactional_id(kafka: &Kafka) -> String {
+    let id = format!("{}-{}", kafka.group, kafka.instance());
+    let is_named = kafka.delivery.is_some() || kafka.instance.is_some();
+    if is_named { id } else { format!("{id}-{:016x}", RandomState::new().hash_one(&id)) }
 }
 
 fn is_classic(consumer: &ClientConfig) -> bool {

@@ -21,6 +21,25 @@ use crate::telemetry::Throttle;
 
 const RETRY_DELAY: Duration = Duration::from_millis(100);
 
+/// For how long the worker may write.
+#[derive(Clone, Copy)]
+pub enum Lease {
+    None,
+    Until(Instant),
+    /// Under `exactly_once` the brokers abort what a worker writes without being a member.
+    Unlimited,
+}
+
+impl Lease {
+    pub fn is_valid(self) -> bool {
+        match self {
+            Self::None => false,
+            Self::Until(end) => Instant::now() < end,
+            Self::Unlimited => true,
+        }
+    }
+}
+
 /// Logs and counts the commits that fail.
 pub struct CommitFailures {
     count: IntCounter,
@@ -48,7 +67,7 @@ pub struct Committer<C: ConsumerContext> {
     consumer: Arc<BaseConsumer<C>>,
     inputs: Inputs,
     interval: Duration,
-    lease: Duration,
+    session_timeout: Duration,
     failures: CommitFailures,
     pending: Option<PendingCommit<C>>,
     committed: Offsets,
@@ -56,7 +75,10 @@ pub struct Committer<C: ConsumerContext> {
     last_error: Option<KafkaError>,
     /// When the last commit that succeeded was sent.
     lease_began: Option<Instant>,
-    blocked_since: Option<Instant>,
+    /// Whether records are waiting for a lease.
+    is_blocking: bool,
+    /// Since when every commit has been refused as being of another generation.
+    outdated_since: Option<Instant>,
 }
 
 struct PendingCommit<C: ConsumerContext> {
@@ -71,39 +93,40 @@ impl<C: ConsumerContext> Committer<C> {
             consumer,
             inputs: settings.inputs.clone(),
             interval: settings.commit_interval(),
-            lease: settings.session_timeout(),
+            session_timeout: settings.session_timeout(),
             failures: CommitFailures::new(failures),
             pending: None,
             committed: Offsets::new(),
             last_sent: None,
             last_error: None,
             lease_began: None,
-            blocked_since: None,
+            is_blocking: false,
+            outdated_since: None,
         }
     }
 
-    pub fn has_lease(&self) -> bool {
-        self.lease_began.is_some_and(|began| began.elapsed() < self.lease)
+    pub fn lease(&self) -> Lease {
+        self.lease_began.map_or(Lease::None, |began| Lease::Until(began + self.session_timeout))
     }
 
     /// Whether a result is about to come that records are waiting for.
     pub fn is_awaited(&self) -> bool {
-        self.pending.is_some() && self.blocked_since.is_some()
+        self.pending.is_some() && self.is_blocking
     }
 
-    /// Since when records have been waiting for a lease.
-    pub fn blocked_since(&self) -> Option<Instant> {
-        self.blocked_since
+    /// Since when records have been held up by a consumer that does not catch up with its group.
+    /// An outage of the brokers does not count, since a new consumer would do no better.
+    pub fn stuck_since(&self) -> Option<Instant> {
+        self.outdated_since.filter(|_| self.is_blocking)
     }
 
     /// Never blocks. All records before the offsets in `done` are acknowledged.
     pub fn advance(&mut self, done: &Offsets, has_records: bool, membership: &mut Membership) {
         self.take_result(membership);
-        let is_blocked = has_records && !self.has_lease();
-        self.blocked_since = is_blocked.then(|| self.blocked_since.unwrap_or_else(Instant::now));
-        let pause = if is_blocked { RETRY_DELAY } else { self.interval };
+        self.is_blocking = has_records && !self.lease().is_valid();
+        let pause = if self.is_blocking { RETRY_DELAY } else { self.interval };
         if self.pending.is_none() && self.last_sent.is_none_or(|sent| sent.elapsed() >= pause) {
-            let offsets = if is_blocked { done.clone() } else { self.uncommitted(done) };
+            let offsets = if self.is_blocking { done.clone() } else { self.uncommitted(done) };
             self.send(offsets, membership);
         }
     }
@@ -145,6 +168,7 @@ impl<C: ConsumerContext> Committer<C> {
         let Some(result) = result else { return };
         let PendingCommit { offsets, sent, .. } = self.pending.take().expect("it gave the result");
         self.last_error = result.err();
+        let outdated_since = self.outdated_since.take();
         let Some(error) = &self.last_error else {
             self.committed.extend(offsets);
             self.lease_began = Some(sent);
@@ -152,7 +176,9 @@ impl<C: ConsumerContext> Committer<C> {
         };
         match error.rdkafka_error_code() {
             // The ordinary course of a rebalance. The next try has the new generation.
-            Some(Code::RebalanceInProgress | Code::IllegalGeneration | Code::StaleMemberEpoch) => {}
+            Some(Code::RebalanceInProgress | Code::IllegalGeneration | Code::StaleMemberEpoch) => {
+                self.outdated_since = outdated_since.or(Some(sent));
+            }
             Some(Code::UnknownMemberId) => {
                 membership.note_unknown_member(sent);
                 self.failures.note(error);
@@ -200,7 +226,7 @@ mod tests {
             while committer.pending.is_some() {
                 committer.take_result(&mut membership);
             }
-            (committer.has_lease(), failures.get(), membership.dropped_since().is_some())
+            (committer.lease().is_valid(), failures.get(), membership.dropped_since().is_some())
         };
 
         let refused = RDKafkaRespErr::RD_KAFKA_RESP_ERR_INVALID_COMMIT_OFFSET_SIZE;

@@ -13,7 +13,7 @@ mod progress;
 mod start;
 
 pub use batch::{Batch, RECORD_OVERHEAD, Record};
-pub use committer::Committer;
+pub use committer::{Committer, Lease};
 pub use fetch_size::FetchSizer;
 pub use intake::{Intake, Work};
 pub use member::Member;

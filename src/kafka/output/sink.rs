@@ -262,7 +262,7 @@ impl Sink {
             Some(Code::Fenced | Code::ProducerFenced) if !self.may_have_timed_out() => {
                 WriteError::Stop(anyhow!(
                     "this worker was fenced by another with the transactional id `{}`; give each worker its own kafka.instance",
-                    self.settings.transactional_id()
+                    self.settings.transactional_id
                 ))
             }
             Some(code @ (Code::MessageSizeTooLarge | Code::MessageBatchTooLarge)) => {
@@ -274,7 +274,7 @@ impl Sink {
             }
             Some(Code::TransactionalIdAuthorizationFailed) => stop(&format!(
                 "grant Write on the transactional id `{}`",
-                self.settings.transactional_id()
+                self.settings.transactional_id
             )),
             Some(Code::UnknownMemberId) => WriteError::UnknownMember,
             Some(Code::UnsupportedFeature) => stop("use brokers that offer this"),
