@@ -161,23 +161,36 @@ fn select_within<'a>(
     at: &Cursor<'_, 'a>,
     scope: &Scope<'a>,
 ) -> Result<Values<'a>, Rejection> {
-    let select_in_record =
-        |path: &Path| Ok(path.select(at, scope)?.into_iter().map(Value::into_owned).collect());
     let mut selected = Values::new();
     for value in values {
         let text = value.into_json();
-        scope.nested(&select_in_record, |inner| {
-            let visit = &mut |found: &Cursor<'_, '_>| {
-                let value = Value::of(found.node);
-                inner.occupy(value.as_ref().map_or(0, Value::size))?;
-                selected.extend(value.map(Value::into_owned));
-                Ok(())
-            };
-            Walk { scope: inner, takes_hidden: false, visit }
-                .follow(steps, &Cursor::root(&Json::trusted(&text)))
+        visit_within(Json::trusted(&text), steps, at, scope, &mut |found, inner| {
+            let value = Value::of(found);
+            inner.occupy(value.as_ref().map_or(0, Value::size))?;
+            selected.extend(value.map(Value::into_owned));
+            Ok(())
         })?;
     }
     Ok(selected)
+}
+
+type VisitWithin<'v> = &'v mut dyn FnMut(&Json<'_>, &Scope<'_>) -> Result<(), Rejection>;
+
+/// Follows steps from a function's result. An absolute path in a predicate still reads the record.
+pub(super) fn visit_within<'a>(
+    result: Json<'_>,
+    steps: &[Step],
+    at: &Cursor<'_, 'a>,
+    scope: &Scope<'a>,
+    visit: VisitWithin<'_>,
+) -> Result<(), Rejection> {
+    let select_in_record =
+        |path: &Path| Ok(path.select(at, scope)?.into_iter().map(Value::into_owned).collect());
+    scope.nested(&select_in_record, |inner| {
+        let visit = &mut |found: &Cursor<'_, '_>| visit(found.node, inner);
+        Walk { scope: inner, takes_hidden: false, visit }
+            .follow(steps, &Cursor::root(&result.reborrow()))
+    })
 }
 
 impl Path {

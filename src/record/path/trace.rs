@@ -1,6 +1,7 @@
 //! Finds the parts of an expression's result that are values of the record.
 
-use super::{Cursor, Expression, Function, RecordPath, Scope};
+use super::evaluate::visit_within;
+use super::{Cursor, Expression, Function, Path, RecordPath, Scope};
 use crate::record::json::{Child, Json, Shape};
 use crate::record::{Copies, Rejection};
 
@@ -16,6 +17,9 @@ impl RecordPath {
         scope: &Scope<'a>,
         copies: &mut Copies,
     ) -> Result<(), Rejection> {
+        if !self.expression.may_move_a_value() {
+            return Ok(());
+        }
         if self.may_select_several() {
             self.expression.trace(&mut values_in(result, scope)?, at, scope, copies)
         } else {
@@ -25,6 +29,38 @@ impl RecordPath {
 }
 
 impl Expression {
+    fn may_move_a_value(&self) -> bool {
+        match self {
+            Self::Path(_) => true,
+            Self::Within(call, _) => call.may_move_a_value(),
+            Self::Call(
+                Function::Coalesce | Function::ArrayOf | Function::ObjectOf { as_text: false },
+                arguments,
+            ) => arguments.iter().any(Self::may_move_a_value),
+            _ => false,
+        }
+    }
+
+    /// The path that gives its values for this record, if one does.
+    fn chosen_path<'a>(
+        &self,
+        at: &Cursor<'_, 'a>,
+        scope: &Scope<'a>,
+    ) -> Result<Option<&Path>, Rejection> {
+        match self {
+            Self::Path(path) => Ok(Some(path)),
+            Self::Call(Function::Coalesce, arguments) => {
+                for argument in arguments {
+                    if !argument.evaluate(at, scope)?.is_empty() {
+                        return argument.chosen_path(at, scope);
+                    }
+                }
+                Ok(None)
+            }
+            _ => Ok(None),
+        }
+    }
+
     fn trace<'a>(
         &self,
         results: Results<'_, '_, '_>,
@@ -32,14 +68,22 @@ impl Expression {
         scope: &Scope<'a>,
         copies: &mut Copies,
     ) -> Result<(), Rejection> {
+        let mut note = |original: &Json<'_>| {
+            if original.shape() != Shape::Null
+                && let Some(copy) = results.next()
+            {
+                copies.note(copy, original);
+            }
+            Ok(())
+        };
         if let Self::Path(path) = self {
+            return path.walk(at, scope, &mut |selected| note(selected.node));
+        }
+        if let Self::Within(call, steps) = self
+            && let Some(path) = call.chosen_path(at, scope)?
+        {
             return path.walk(at, scope, &mut |selected| {
-                if selected.node.shape() != Shape::Null
-                    && let Some(copy) = results.next()
-                {
-                    copies.note(copy, selected.node);
-                }
-                Ok(())
+                visit_within(selected.node.clone(), steps, at, scope, &mut |found, _| note(found))
             });
         }
         if let Self::Call(Function::Coalesce, arguments) = self {
