@@ -43,4 +43,4 @@ pub use frame::{Frame, Indexes, KEY_HEADER, SchemaId, VALUE_HEADER};
 pub use json_schema::new_types::OpenObjects;
 pub use original::Original;
 pub use parsed::Parsed;
-pub use typing::{ConnectSchema, Destination, Typing, is_connect_envelope};
+pub use typing::{ConnectSchema, Destination, History, Typing, WrittenTexts, is_connect_envelope};

@@ -5,11 +5,11 @@ use std::ops::Range;
 use super::decoding::{Encoding, bounds};
 use super::draft::{Draft, State};
 use crate::budget::{Charge, Ticket};
-use crate::codec::{Bounds, Destination, Original};
+use crate::codec::{Bounds, Destination, History, Original};
 use crate::config::Limits;
 use crate::record::json::Json;
 use crate::record::{Copies, Rejection, Tail, Written};
-use crate::rules::{Enriched, Labels, Output, ShapingStep};
+use crate::rules::{Enriched, Labels, Output, SetValues, ShapingStep};
 
 /// Where a record's new value lies in its chunk.
 #[derive(Clone)]
@@ -119,7 +119,7 @@ impl Chunk {
         limits: Limits,
         tell: &mut dyn FnMut(ShapingStep<'_, '_>),
     ) -> Result<(Fate<Span>, Option<Labels>), Box<Rejection>> {
-        let Draft { state, envelope, encoding, typing, connect, outcomes, .. } = draft;
+        let Draft { state, envelope, encoding, typing, connect, outcomes, written, .. } = draft;
         let bounds @ Bounds { max_size, room } = bounds(limits);
         let (json, unmatched) = match state {
             State::Open { json, unmatched } => (json, unmatched),
@@ -135,11 +135,12 @@ impl Chunk {
         let view = json.original_text();
         let destination =
             Destination { encoder: encoding.encoder, connect: connect.as_deref(), bounds };
-        let mut write = |record: &Json<'_>, copies: &Copies| {
+        let write = |record: &Json<'_>, SetValues { texts, copies }: SetValues<'_>| {
             let decoded = encoding.decoder.zip(encoding.original);
             let original =
                 decoded.map(|(decoder, bytes)| Original { decoder, bytes, view, copies });
-            typing.finish(record, view, destination, |record| {
+            let history = History { input: view, by_lookups: written, by_set: texts, copies };
+            typing.finish(record, history, destination, |record| {
                 self.write(record, original, encoding, bounds)
             })
         };
@@ -149,11 +150,12 @@ impl Chunk {
                 if size > max_size {
                     return Err(Rejection::too_large("after", max_size).into());
                 }
-                let enriched =
-                    Enriched { record: json.reborrow(), size, envelope, outcomes: &outcomes, room };
+                let has_schema = envelope.value_schema.is_some() || connect.is_some();
+                let (record, outcomes) = (json.reborrow(), &outcomes);
+                let enriched = Enriched { record, size, envelope, outcomes, room, has_schema };
                 output.shape(enriched, tell, write).map(|(value, labels)| (value, Some(labels)))?
             }
-            None => (write(&json, &Copies::default())?, None),
+            None => (write(&json, SetValues { texts: &[], copies: &Copies::default() })?, None),
         };
         Ok((if unmatched { Fate::Unmatched(value) } else { Fate::Output(value) }, labels))
     }

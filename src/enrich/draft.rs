@@ -1,10 +1,11 @@
 //! One record while the lookups work on it.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use super::Input;
 use super::decoding::{Encoding, bounds};
-use crate::codec::{ConnectSchema, Destination, Typing};
+use crate::codec::{ConnectSchema, Destination, Typing, WrittenTexts};
 use crate::config::Limits;
 use crate::record::json::{Json, Location};
 use crate::record::path::{Outcomes, Scope, Target};
@@ -21,6 +22,7 @@ pub struct Draft<'a> {
     pub size: usize,
     limits: Limits,
     pub outcomes: Outcomes,
+    pub written: WrittenTexts,
     /// What its opened values and its keys take.
     memory: usize,
 }
@@ -84,6 +86,7 @@ impl<'a> Draft<'a> {
             size: input.size().max(encoding.original.map_or(0, <[u8]>::len)),
             limits,
             outcomes: Outcomes::default(),
+            written: WrittenTexts::default(),
             memory: size_of::<Self>() + encoding.memory,
         }
     }
@@ -155,8 +158,14 @@ impl<'a> Draft<'a> {
         let (typing, encoder, connect) =
             (self.typing, self.encoding.encoder, self.connect.as_deref());
         let destination = Destination { encoder, connect, bounds: bounds(self.limits) };
-        let fits =
-            |write, target: &Target, value: &str| typing.check(write, target, value, destination);
+        let size_before = self.written.size();
+        let written = RefCell::new(&mut self.written);
+        let fits = |write, target: &Target, value: &str| {
+            if typing.needs_written_texts(destination) {
+                written.borrow_mut().note(write, value);
+            }
+            typing.check(write, target, value, destination)
+        };
         let is_typed = encoder.is_some() || connect.is_some() || typing.has_declared_types();
         let constraints = Constraints {
             fits: is_typed.then_some(&fits as Fits<'_>),
@@ -172,6 +181,7 @@ impl<'a> Draft<'a> {
                     State::Rejected(applied.error.take().expect("a dead letter has a reason"));
             }
         }
+        self.occupy(self.written.size() - size_before);
         if let Some(slot) = lookup.outcome_slot {
             self.outcomes.note(slot, location, applied.outcome.json());
             self.occupy(Outcomes::ENTRY_SIZE);

@@ -35,14 +35,20 @@ impl Copies {
         }
     }
 
-    /// Where in `text` a value stands, or stood before it was copied any number of times.
-    pub fn offset_in(&self, text: &str, value: &Json<'_>) -> Option<usize> {
+    /// The address of a value's text before it was copied any number of times.
+    pub fn first_address(&self, value: &Json<'_>) -> usize {
         let mut address = value.original_text().as_ptr().addr();
         while let Some((start, original)) = self.0.range(..=address).next_back()
             && address - start < original.length
         {
             address = original.address + (address - start);
         }
-        address.checked_sub(text.as_ptr().addr()).filter(|offset| *offset < text.len())
+        address
+    }
+
+    /// Where in `text` a value stands, or stood before it was copied.
+    pub fn offset_in(&self, text: &str, value: &Json<'_>) -> Option<usize> {
+        let offset = self.first_address(value).checked_sub(text.as_ptr().addr());
+        offset.filter(|offset| *offset < text.len())
     }
 }

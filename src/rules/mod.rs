@@ -21,7 +21,7 @@ pub use changes::NewField;
 pub use compile::{Rules, compile};
 pub use json_path::{Document, Source};
 pub use key::{Key, KeyBuf, KeySet, Part, Term};
-pub use output::{Enriched, Labels, Output, ShapingStep};
+pub use output::{Enriched, Labels, Output, SetValues, ShapingStep};
 pub use question::Question;
 pub use shortcut::Shortcut;
 

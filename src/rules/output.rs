@@ -64,6 +64,16 @@ pub struct Enriched<'a> {
     pub outcomes: &'a Outcomes,
     /// The memory that working on it may take.
     pub room: usize,
+    /// Only a record with a schema has values that their JSON does not show in full.
+    pub has_schema: bool,
+}
+
+/// What `set` wrote into a record.
+#[derive(Clone, Copy)]
+pub struct SetValues<'s> {
+    /// For each rule, the value that it gave.
+    pub texts: &'s [OnceCell<String>],
+    pub copies: &'s Copies,
 }
 
 impl Labels {
@@ -85,16 +95,16 @@ impl Output {
         set.chain(&self.remove).chain(&self.key).chain(headers).chain(routes)
     }
 
-    /// `write` is given the shaped record, which borrows from this call, and what `set` has copied in it.
+    /// `write` is given the shaped record, which borrows from this call, and what `set` wrote into it.
     pub fn shape<T>(
         &self,
         enriched: Enriched<'_>,
         tell: &mut dyn FnMut(ShapingStep<'_, '_>),
-        write: impl FnOnce(&Json<'_>, &Copies) -> Result<T, Rejection>,
+        write: impl FnOnce(&Json<'_>, SetValues<'_>) -> Result<T, Rejection>,
     ) -> Result<(T, Labels), Rejection> {
         // Declared first, so that the record can borrow them.
         let values: Vec<OnceCell<String>> = self.set.iter().map(|_| OnceCell::new()).collect();
-        let Enriched { record, mut size, envelope, outcomes, mut room } = enriched;
+        let Enriched { record, mut size, envelope, outcomes, mut room, has_schema } = enriched;
         let mut record = record.reborrow();
         let new_scope = |size, room| Scope::new(envelope, size, room).with_outcomes(outcomes);
         let mut copies = Copies::default();
@@ -111,8 +121,7 @@ impl Output {
             };
             let value = kept.get_or_init(|| value);
             scope.occupy(value.len() + rule.to.cost_of_opening(value, rule.mode))?;
-            // Only a record with a schema has values that their JSON does not show in full.
-            if envelope.value_schema.is_some() {
+            if has_schema {
                 let (before, own_scope) = (copies.size(), new_scope(size, scope.room()));
                 rule.from.trace(&Json::trusted(value), &root, &own_scope, &mut copies)?;
                 scope.occupy(copies.size() - before)?;
@@ -142,7 +151,7 @@ impl Output {
             removed.sort_unstable();
             record.remove(&Vec::from_iter(removed.iter().map(Location::as_slice)));
         }
-        Ok((write(&record, &copies)?, labels))
+        Ok((write(&record, SetValues { texts: &values, copies: &copies })?, labels))
     }
 
     /// A tombstone has no members, so a route that asks only about members says nothing of it.

@@ -146,3 +146,73 @@
   config: {output: {set: "'v2' => /version"}}
   records:
     - {in: '{"schema":{"type":"struct","fields":[{"type":"string","optional":false,"field":"k"}],"optional":false},"payload":{"k":"a"}}', rejected: conflict}
+
+- name: a value that moves in Kafka Connect's envelope keeps its meaning
+  indices: {}
+  lookups: []
+  config: {output: {set: /payload/a => /payload/b}}
+  records:
+    - in: '{"schema":{"type":"struct","fields":[{"type":"bytes","optional":true,"name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"},"field":"a"},{"type":"bytes","optional":true,"name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"4"},"field":"b"}]},"payload":{"a":"B8Y="}}'
+      out: '{"schema":{"type":"struct","fields":[{"type":"bytes","optional":true,"name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"},"field":"a"},{"type":"bytes","optional":true,"name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"4"},"field":"b"}]},"payload":{"a":"B8Y=","b":"AwlY"}}'
+    - in: '{"schema":{"type":"struct","fields":[{"type":"bytes","optional":true,"name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"},"field":"a"},{"type":"bytes","optional":true,"name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"0"},"field":"b"}]},"payload":{"a":"B8Y="}}'
+      rejected: wrong_type
+    - in: '{"schema":{"type":"struct","fields":[{"type":"string","optional":true,"field":"a"},{"type":"bytes","optional":true,"name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"},"field":"b"}]},"payload":{"a":"1234"}}'
+      out: '{"schema":{"type":"struct","fields":[{"type":"string","optional":true,"field":"a"},{"type":"bytes","optional":true,"name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"},"field":"b"}]},"payload":{"a":"1234","b":"AeII"}}'
+    - in: '{"schema":{"type":"struct","fields":[{"type":"bytes","optional":true,"field":"a"},{"type":"bytes","optional":true,"name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"},"field":"b"}]},"payload":{"a":"1234"}}'
+      rejected: wrong_type
+    - in: '{"schema":{"type":"struct","fields":[{"type":"int64","optional":true,"name":"org.apache.kafka.connect.data.Timestamp","field":"a"},{"type":"int64","optional":true,"name":"io.debezium.time.MicroTimestamp","field":"b"}]},"payload":{"a":1709251200000}}'
+      out: '{"schema":{"type":"struct","fields":[{"type":"int64","optional":true,"name":"org.apache.kafka.connect.data.Timestamp","field":"a"},{"type":"int64","optional":true,"name":"io.debezium.time.MicroTimestamp","field":"b"}]},"payload":{"a":1709251200000,"b":1709251200000000}}'
+    - in: '{"schema":{"type":"struct","fields":[{"type":"int64","optional":true,"name":"io.debezium.time.MicroTimestamp","field":"a"},{"type":"int64","optional":true,"name":"org.apache.kafka.connect.data.Timestamp","field":"b"}]},"payload":{"a":1709251200000001}}'
+      rejected: wrong_type
+
+- name: a type converts what a value in Kafka Connect's envelope means
+  indices: {}
+  lookups: []
+  config: {output: {set: {from: /payload/a, to: /payload/b, type: timestamp}}}
+  records:
+    - in: '{"schema":{"type":"struct","fields":[{"type":"int32","optional":true,"name":"io.debezium.time.Date","field":"a"},{"type":"int64","optional":true,"name":"org.apache.kafka.connect.data.Timestamp","field":"b"}]},"payload":{"a":19783}}'
+      out: '{"schema":{"type":"struct","fields":[{"type":"int32","optional":true,"name":"io.debezium.time.Date","field":"a"},{"type":"int64","optional":true,"name":"org.apache.kafka.connect.data.Timestamp","field":"b"}]},"payload":{"a":19783,"b":1709251200000}}'
+
+- name: a time below coalesce keeps its meaning in Kafka Connect's envelope
+  indices: {}
+  lookups: []
+  config: {output: {set: "coalesce(/payload/after, /payload/before)/at => /payload/b"}}
+  records:
+    - in: '{"schema":{"type":"struct","fields":[{"type":"struct","fields":[{"type":"int64","optional":true,"name":"io.debezium.time.MicroTimestamp","field":"at"}],"optional":true,"field":"after"},{"type":"struct","fields":[{"type":"int64","optional":true,"name":"io.debezium.time.MicroTimestamp","field":"at"}],"optional":true,"field":"before"},{"type":"int64","optional":true,"name":"org.apache.kafka.connect.data.Timestamp","field":"b"}]},"payload":{"after":null,"before":{"at":1709251200000000}}}'
+      out: '{"schema":{"type":"struct","fields":[{"type":"struct","fields":[{"type":"int64","optional":true,"name":"io.debezium.time.MicroTimestamp","field":"at"}],"optional":true,"field":"after"},{"type":"struct","fields":[{"type":"int64","optional":true,"name":"io.debezium.time.MicroTimestamp","field":"at"}],"optional":true,"field":"before"},{"type":"int64","optional":true,"name":"org.apache.kafka.connect.data.Timestamp","field":"b"}]},"payload":{"after":null,"before":{"at":1709251200000000},"b":1709251200000}}'
+
+- name: a calculated number counts the unit of its field in Kafka Connect's envelope
+  indices: {}
+  lookups: []
+  config: {output: {set: "add(/payload/u, 1) => /payload/u"}}
+  records:
+    - in: '{"schema":{"type":"struct","fields":[{"type":"int64","optional":true,"name":"io.debezium.time.MicroTimestamp","field":"u"}]},"payload":{"u":1709251200000000}}'
+      out: '{"schema":{"type":"struct","fields":[{"type":"int64","optional":true,"name":"io.debezium.time.MicroTimestamp","field":"u"}]},"payload":{"u":1709251200000001}}'
+    - in: '{"schema":{"type":"struct","fields":[{"type":"int32","optional":true,"name":"io.debezium.time.Date","field":"u"}]},"payload":{"u":19783}}'
+      out: '{"schema":{"type":"struct","fields":[{"type":"int32","optional":true,"name":"io.debezium.time.Date","field":"u"}]},"payload":{"u":19784}}'
+
+- name: a type leaves the element alone that another rule wrote
+  indices: {}
+  lookups: []
+  config: {output: {set: [{from: /a, to: "/l[0]"}, {from: /a, to: "/l[1]", type: string}]}}
+  records:
+    - in: '{"a":5,"l":[1,2]}'
+      out: '{"a":5,"l":[5,"5"]}'
+
+- name: a type does not apply where its rule wrote nothing
+  indices: {}
+  lookups: []
+  config: {output: {set: [/o => /p, {from: /a, to: /p/n, type: long, overwrite: false}]}}
+  records:
+    - in: '{"o":{"n":"x"}}'
+      out: '{"o":{"n":"x"},"p":{"n":"x"}}'
+    - in: '{"a":"1","o":{"n":"x"}}'
+      out: '{"a":"1","o":{"n":"x"},"p":{"n":"x"}}'
+    - in: '{"a":"1","o":{}}'
+      out: '{"a":"1","o":{},"p":{"n":1}}'
+
+- name: a copy's type leaves alone what another copy appended
+  indices: {things: {documents: {1: '{"k":"a","n":12}'}}}
+  lookups: [{name: thing, index: things, coordinates: /k => k, copy: [{from: $.n, to: /all, mode: append}, {from: $.n, to: /all, mode: append, type: string}]}]
+  records:
+    - {in: '{"k":"a"}', out: '{"k":"a","all":[12,"12"]}'}

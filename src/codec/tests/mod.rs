@@ -79,9 +79,10 @@ fn shape<T>(
 ) -> Result<T, Rejection> {
     let outcomes = Outcomes::default();
     let record = record::parse(view.as_bytes(), BOUNDS.room)?;
-    let enriched =
-        Enriched { record, size: view.len(), envelope, outcomes: &outcomes, room: BOUNDS.room };
-    Ok(rules.output.as_ref().unwrap().shape(enriched, &mut |_| {}, write)?.0)
+    let (size, room) = (view.len(), BOUNDS.room);
+    let enriched = Enriched { record, size, envelope, outcomes: &outcomes, room, has_schema: true };
+    let output = rules.output.as_ref().unwrap();
+    Ok(output.shape(enriched, &mut |_| {}, |record, set| write(record, set.copies))?.0)
 }
 
 struct Job {

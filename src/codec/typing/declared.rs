@@ -1,6 +1,7 @@
 //! Converts a value in a JSON record to its target's `type`, without loss or not at all.
 
 use super::Target;
+use super::connect::respell;
 use super::edits::Edits;
 use crate::codec::flaw::Flaw;
 use crate::codec::scalar::{Meaning, NANOS, Scalar, Wire};
@@ -39,7 +40,7 @@ fn convert(
     edits: &mut Edits<'_>,
 ) -> Result<(), Flaw> {
     let scalar = match (ty, value.shape()) {
-        (_, Shape::Null) | (ValueType::String, Shape::String) => return Ok(()),
+        (_, Shape::Null) => return Ok(()),
         (ValueType::Array(ty), Shape::Array) => {
             return edits.for_each_written_child(value, |_, element, edits| {
                 convert(element, ty, target, edits)
@@ -47,9 +48,6 @@ fn convert(
         }
         (ValueType::Array(ty), _) => {
             return edits.wrap_in_array(value, |edits| convert(value, ty, target, edits));
-        }
-        (ValueType::Double, Shape::Number) => {
-            return check_float(value, Wire::Double, target.is_calculated);
         }
         (ValueType::String, _) => Scalar::plain(Wire::Text),
         (ValueType::Long, _) => Scalar::plain(Wire::Int64),
@@ -61,8 +59,21 @@ fn convert(
         }
         _ => return Ok(()),
     };
+    let source = match edits.origins.and_then(|origins| origins.connect) {
+        Some(schema) => schema.source_of(value, edits)?.and_then(|field| field.scalar()),
+        None => None,
+    };
+    let respelt = source.map_or(Ok(None), |source| respell(value, source, scalar))?;
+    let raw = match (&respelt, ty, value.shape()) {
+        (Some(text), ..) => scalar.convert(&Json::trusted(text))?,
+        (None, ValueType::String, Shape::String) => return Ok(()),
+        (None, ValueType::Double, Shape::Number) => {
+            return check_float(value, Wire::Double, target.is_calculated);
+        }
+        (None, ..) => scalar.convert(value)?,
+    };
     let mut text = String::new();
-    scalar.show(&scalar.convert(value)?, &mut text);
+    scalar.show(&raw, &mut text);
     edits.replace(value, text)
 }
 

@@ -1,19 +1,42 @@
 //! Finds the values that the job wrote into a record, and gathers their replacements.
 
+use super::{ConnectSchema, Target, WrittenTexts};
 use crate::codec::effort::Bounds;
 use crate::codec::flaw::Flaw;
-use crate::record::is_part_of;
 use crate::record::json::{CHILD_SIZE, Json, Location, MAX_DEPTH, Shape};
 use crate::record::path::Move;
+use crate::record::{Copies, is_part_of};
 
 /// Holds the replacements, which the record then borrows.
 pub type Texts = boxcar::Vec<String>;
 
 type Visit<'v, 'o> = &'v dyn Fn(&Json<'_>, &mut Edits<'o>) -> Result<(), Flaw>;
 
-pub struct Edits<'o> {
+/// Tells where the values of one record come from.
+#[derive(Clone, Copy)]
+pub struct Origins<'o> {
     /// The record as it came. A value whose text lies in it is left alone.
-    original: &'o str,
+    pub input: &'o Json<'o>,
+    pub written: &'o WrittenTexts,
+    pub copies: &'o Copies,
+    pub targets: &'o [Target],
+    pub connect: Option<&'o ConnectSchema>,
+}
+
+impl Origins<'_> {
+    /// The target of the write that first gave the value, unless it was moved from the input or converted.
+    pub fn first_target_of(&self, value: &Json<'_>) -> Option<&Target> {
+        let address = self.copies.first_address(value);
+        let write = (0..self.targets.len()).find(|write| self.written.has_address(*write, address));
+        write.map(|write| &self.targets[write])
+    }
+}
+
+pub struct Edits<'o> {
+    /// `None` for a lookup's value that is yet to be written.
+    pub origins: Option<Origins<'o>>,
+    /// The position of the one write whose values are visited, if not all are.
+    only_write: Option<usize>,
     /// The memory that opening values and replacing them may still take.
     room: usize,
     /// Where the value stands that is being looked at.
@@ -22,13 +45,27 @@ pub struct Edits<'o> {
 }
 
 impl<'o> Edits<'o> {
-    pub fn new(original: &'o str, bounds: Bounds) -> Self {
-        Self { original, room: bounds.room, location: Location::new(), replacements: Vec::new() }
+    pub fn in_value(bounds: Bounds) -> Self {
+        Self {
+            origins: None,
+            only_write: None,
+            room: bounds.room,
+            location: Location::new(),
+            replacements: Vec::new(),
+        }
+    }
+
+    pub fn in_record(origins: Origins<'o>, bounds: Bounds) -> Self {
+        Self { origins: Some(origins), ..Self::in_value(bounds) }
     }
 
     /// Whether the job wrote it, or something in it.
-    pub fn is_written(&self, node: &Json<'_>) -> bool {
-        node.is_edited() || !is_part_of(node.original_text(), self.original)
+    fn is_written(&self, node: &Json<'_>) -> bool {
+        let Some(Origins { input, written, .. }) = self.origins else { return true };
+        match self.only_write {
+            Some(write) => written.has_part_in(write, node),
+            None => node.is_edited() || !is_part_of(node.original_text(), input.original_text()),
+        }
     }
 
     pub fn open(&mut self, node: &Json<'_>) -> Result<(), Flaw> {
@@ -60,8 +97,21 @@ impl<'o> Edits<'o> {
         Ok(())
     }
 
-    /// Visits the written values that a target's moves lead to.
-    pub fn for_each_written(
+    /// Visits the values that the write at this position gave its target.
+    pub fn for_each_written_by(
+        &mut self,
+        write: usize,
+        record: &Json<'_>,
+        visit: Visit<'_, 'o>,
+    ) -> Result<(), Flaw> {
+        let Some(Origins { targets, .. }) = self.origins else { return Ok(()) };
+        self.only_write = Some(write);
+        let result = self.follow_from_record(record, &targets[write].write.to, visit);
+        self.only_write = None;
+        result
+    }
+
+    fn follow_from_record(
         &mut self,
         record: &Json<'_>,
         moves: &[Move],

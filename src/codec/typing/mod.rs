@@ -7,20 +7,23 @@ mod connect;
 mod declared;
 mod edits;
 mod rounding;
+mod written;
 
 pub use connect::ConnectSchema;
+pub use written::WrittenTexts;
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::changes::{Changes, Write};
 use super::document::Format;
 use super::effort::Bounds;
 use super::encoder::Encoder;
-use crate::record::Rejection;
 use crate::record::json::Json;
 use crate::record::path::Move;
+use crate::record::{Copies, Rejection};
 use connect::ConnectSchemas;
-use edits::{Edits, Texts};
+use edits::{Edits, Origins, Texts};
 
 pub struct Typing {
     /// One for each of the job's writes.
@@ -32,7 +35,7 @@ pub struct Typing {
     connect: Option<ConnectSchemas>,
 }
 
-struct Target {
+pub struct Target {
     write: Write,
     is_calculated: bool,
 }
@@ -45,6 +48,16 @@ pub struct Destination<'a> {
     /// Given if it came in Kafka Connect's envelope.
     pub connect: Option<&'a ConnectSchema>,
     pub bounds: Bounds,
+}
+
+/// How one record came to be what it is.
+pub struct History<'a> {
+    /// The text that it came as.
+    pub input: &'a str,
+    pub by_lookups: WrittenTexts,
+    /// For each `set` rule, the value that it gave.
+    pub by_set: &'a [OnceCell<String>],
+    pub copies: &'a Copies,
 }
 
 pub fn is_connect_envelope(record: &Json<'_>) -> bool {
@@ -77,6 +90,12 @@ impl Typing {
 
     pub fn has_declared_types(&self) -> bool {
         self.has_declared_types
+    }
+
+    /// Whether [`Self::finish`] has to be told what the lookups wrote.
+    pub fn needs_written_texts(&self, destination: Destination<'_>) -> bool {
+        destination.connect.is_some()
+            || (self.has_declared_types && destination.binary_encoder().is_none())
     }
 
     /// Whether an envelope's schema would need the types that the mappings give.
@@ -113,7 +132,7 @@ impl Typing {
         let texts = Texts::new();
         let mut value = Json::trusted(value);
         if has_type {
-            let mut edits = Edits::new("", bounds);
+            let mut edits = Edits::in_value(bounds);
             declared::convert_one(&value, target, &mut edits)
                 .map_err(|flaw| flaw.into_rejection(&path.to_string()))?;
             edits.apply(&mut value, &texts);
@@ -125,11 +144,11 @@ impl Typing {
         }
     }
 
-    /// Calls `write` with the record as it is to leave. `original` is the text that it came as.
+    /// Calls `write` with the record as it is to leave.
     pub fn finish<T>(
         &self,
         record: &Json<'_>,
-        original: &str,
+        history: History<'_>,
         destination: Destination<'_>,
         write: impl FnOnce(&Json<'_>) -> Result<T, Rejection>,
     ) -> Result<T, Rejection> {
@@ -139,20 +158,33 @@ impl Typing {
         if !converts && destination.connect.is_none() {
             return write(record);
         }
+        let History { input, by_lookups: mut written, by_set, copies } = history;
+        let first_set = self.targets.len() - by_set.len();
+        for (rule, text) in by_set.iter().enumerate() {
+            if let Some(text) = text.get() {
+                written.note(first_set + rule, text);
+            }
+        }
+        let origins = Origins {
+            input: &Json::trusted(input),
+            written: &written,
+            copies,
+            targets: &self.targets,
+            connect: destination.connect,
+        };
         let texts = Texts::new();
         let mut record = record.clone().reborrow();
-        let mut edits = Edits::new(original, destination.bounds);
+        let mut edits = Edits::in_record(origins, destination.bounds);
         for (position, target) in self.targets.iter().enumerate() {
-            let moves = &target.write.to;
             let converted = match encoder {
                 Some(encoder) if target.is_calculated => {
                     let (schema, types) = encoder.target_types(position);
-                    edits.for_each_written(&record, moves, &|value, edits| {
+                    edits.for_each_written_by(position, &record, &|value, edits| {
                         rounding::round(value, schema, types, edits)
                     })
                 }
                 None if target.write.is_declared => {
-                    edits.for_each_written(&record, moves, &|value, edits| {
+                    edits.for_each_written_by(position, &record, &|value, edits| {
                         declared::convert_target(value, target, edits)
                     })
                 }

@@ -31,7 +31,6 @@ pub fn derive(mut schema: Schema, typing: &Typing) -> Result<Schema, Flaw> {
         declare(&mut schema, moves, &target.write)?;
         for place in schema.select(moves) {
             let field = schema.at_mut(&place.route);
-            field.takes_moved |= is_moved(&target.write.value_type);
             field.takes_calculated |= target.is_calculated;
             field.takes_dates |= target.write.is_from_dates;
         }
@@ -88,16 +87,6 @@ fn schema_for(value_type: &ValueType, payload: &Schema) -> Option<Schema> {
             Schema::of_scalar(&result).or_else(|| Schema::of_scalar(&ValueType::Double))
         }
         single => Schema::of_scalar(single),
-    }
-}
-
-fn is_moved(value_type: &ValueType) -> bool {
-    match value_type {
-        ValueType::Like(_) => true,
-        ValueType::Array(element) => is_moved(element),
-        ValueType::FirstOf(choices) => choices.iter().any(is_moved),
-        ValueType::Object(members) => members.iter().any(|(_, member)| is_moved(member)),
-        _ => false,
     }
 }
 

@@ -4,8 +4,11 @@
 //! that has any third member.
 
 mod derive;
+mod moved;
 mod payload;
 mod schema;
+
+pub use moved::respell;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -17,6 +20,7 @@ use super::edits::Edits;
 use super::{Target, Typing};
 use crate::codec::changes::Changes;
 use crate::codec::effort::Bounds;
+use crate::codec::flaw::Flaw;
 use crate::codec::select::may_overlap;
 use crate::record::json::{self, Json, Shape};
 use crate::record::path::Move;
@@ -37,6 +41,8 @@ pub struct ConnectSchemas(Mutex<HashMap<String, Arc<ConnectSchema>>>);
 
 /// An envelope's schema, with a field for each target and without what is removed.
 pub struct ConnectSchema {
+    /// As it came.
+    input: Schema,
     schema: Schema,
     text: String,
 }
@@ -97,11 +103,11 @@ impl ConnectSchemas {
                 "the `schema` of Kafka Connect's envelope is over 1 MiB; use a converter with a Schema Registry",
             ));
         }
-        let schema = Schema::parse(&Json::trusted(input), 0)
-            .and_then(|schema| derive::derive(schema, typing))
-            .map_err(|flaw| flaw.into_rejection(""))?;
-        let derived = Arc::new(ConnectSchema { text: schema.to_json(), schema });
-        *memory += MEMORY_PER_BYTE * derived.text.len();
+        let reject = |flaw: Flaw| flaw.into_rejection("");
+        let parsed = Schema::parse(&Json::trusted(input), 0).map_err(reject)?;
+        let schema = derive::derive(parsed.clone(), typing).map_err(reject)?;
+        let derived = Arc::new(ConnectSchema { input: parsed, text: schema.to_json(), schema });
+        *memory += MEMORY_PER_BYTE * (input.len() + derived.text.len());
 
         let mut known = self.0.lock();
         let size: usize = known.iter().map(|(input, to)| input.len().max(to.text.len())).sum();
@@ -132,7 +138,7 @@ impl ConnectSchema {
         let mut result = Ok(());
         for place in self.schema.select(moves) {
             let mut conforming = Conforming::new(Cow::Borrowed(&self.schema), place.route);
-            result = conforming.conform(value, &mut Edits::new("", bounds));
+            result = conforming.conform(value, &mut Edits::in_value(bounds));
             if result.is_ok() {
                 break;
             }

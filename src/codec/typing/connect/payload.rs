@@ -5,16 +5,15 @@
 
 use std::borrow::Cow;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-
 use super::derive::Additions;
+use super::moved::{is_time, respell};
 use super::schema::{Route, Schema};
 use crate::codec::flaw::Flaw;
 use crate::codec::scalar::{Meaning, Raw, Scalar, Wire, search_date};
 use crate::codec::typing::declared::check_float;
 use crate::codec::typing::edits::Edits;
 use crate::record::ValueType;
-use crate::record::json::{self, Json, MAX_DEPTH, Shape};
+use crate::record::json::{Json, MAX_DEPTH, Shape};
 
 pub struct Conforming<'s> {
     /// Copied only for a record that needs more than the derived schema has.
@@ -54,7 +53,10 @@ impl<'s> Conforming<'s> {
             (_, Shape::Null) => Ok(()),
             ("struct", Shape::Object) => self.conform_struct(value, edits),
             // A map whose keys are not text is spelt as an array of pairs.
-            ("map", Shape::Array) if self.is_within(|schema| schema.takes_moved) => Ok(()),
+            ("map", Shape::Array) => match source_of(value, edits)? {
+                Some(source) if source.has_type_of(schema) => Ok(()),
+                _ => Err(Flaw::misfit("an array fits a map only if it is a map of the same type")),
+            },
             ("array", Shape::Array) | ("map", Shape::Object) => edits
                 .for_each_written_child(value, |_, child, edits| {
                     self.conform_child(0, child, edits)
@@ -107,13 +109,21 @@ impl<'s> Conforming<'s> {
         Ok(())
     }
 
+    fn is_calculated(&self, value: &Json<'_>, edits: &Edits<'_>) -> bool {
+        edits.origins.is_some_and(|origins| match origins.first_target_of(value) {
+            Some(target) => target.is_calculated && !target.write.is_from_dates,
+            None => self.is_within(|schema| schema.takes_calculated),
+        })
+    }
+
     fn conform_scalar(
         &self,
         scalar: Scalar,
         value: &Json<'_>,
         edits: &mut Edits<'_>,
     ) -> Result<(), Flaw> {
-        if self.is_within(|schema| schema.takes_moved) && is_spelt_by_connect(scalar, value) {
+        let source = source_of(value, edits)?.and_then(Schema::scalar);
+        if source == Some(scalar) && scalar.meaning != Meaning::Plain {
             return Ok(());
         }
         if let (Wire::Float | Wire::Double, Shape::Number) = (scalar.wire, value.shape()) {
@@ -125,9 +135,18 @@ impl<'s> Conforming<'s> {
         }
         let is_date = matches!(scalar.meaning, Meaning::Instant(_) | Meaning::Date)
             && self.is_within(|schema| schema.takes_dates);
-        let date = if is_date { search_date(value, scalar.meaning) } else { None };
-        let raw = match &date {
-            Some(date) => scalar.convert(&Json::trusted(date))?,
+        // Paths read a time as its count, so a number that they give counts the field's own unit.
+        let is_count = is_time(scalar)
+            && value.shape() == Shape::Number
+            && source.map_or_else(|| self.is_calculated(value, edits), |source| !is_time(source));
+        let respelt = match source {
+            Some(source) => respell(value, source, scalar)?,
+            None if is_date && !is_count => search_date(value, scalar.meaning),
+            None => None,
+        };
+        let raw = match &respelt {
+            Some(text) => scalar.convert(&Json::trusted(text))?,
+            None if is_count => Scalar::plain(scalar.wire).convert(value)?,
             None => scalar.convert(value)?,
         };
         let fits = match (self.schema().type_name(), &raw) {
@@ -149,19 +168,9 @@ impl<'s> Conforming<'s> {
     }
 }
 
-/// Whether it may be a value of this logical type, as Connect writes one.
-fn is_spelt_by_connect(scalar: Scalar, value: &Json<'_>) -> bool {
-    let text = value.original_text();
-    match scalar.meaning {
-        Meaning::Date | Meaning::TimeOfDay(_) | Meaning::Instant(_) => {
-            value.shape() == Shape::Number && Scalar::plain(scalar.wire).convert(value).is_ok()
-        }
-        Meaning::Decimal { .. } => {
-            json::unquote(text).is_some_and(|text| BASE64_STANDARD.decode(&*text).is_ok())
-        }
-        Meaning::Json => value.shape() == Shape::String,
-        _ => false,
-    }
+fn source_of<'o>(value: &Json<'_>, edits: &mut Edits<'o>) -> Result<Option<&'o Schema>, Flaw> {
+    let schema = edits.origins.and_then(|origins| origins.connect);
+    schema.map_or(Ok(None), |schema| schema.source_of(value, edits))
 }
 
 /// For a value that nothing gave a type. `None` if it holds nothing. A struct gains its fields later.

@@ -18,8 +18,6 @@ pub struct Schema {
     attributes: IndexMap<String, String>,
     /// A struct's fields by their names, or under an empty name an array's items or a map's values.
     pub children: IndexMap<String, Schema>,
-    /// Whether the job moves values here from elsewhere in the payload, spelt as Connect wrote them.
-    pub takes_moved: bool,
     pub takes_calculated: bool,
     /// Whether a `date` field is copied here, whose values mean what they do to their index.
     pub takes_dates: bool,
@@ -185,6 +183,17 @@ impl Schema {
         field.make_optional();
         field.set("field", json::quote(name));
         self.children.insert(name.to_owned(), field);
+    }
+
+    /// Whether a value means the same under both.
+    pub fn has_type_of(&self, other: &Self) -> bool {
+        let is_alike = |(name, child): (&String, &Self)| {
+            other.children.get(name).is_some_and(|other| child.has_type_of(other))
+        };
+        self.type_name() == other.type_name()
+            && self.scalar() == other.scalar()
+            && self.attributes.get("keys") == other.attributes.get("keys")
+            && self.children.iter().all(is_alike)
     }
 
     /// How many schemas it is made of.
