@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use crate::assert_is_json;
-use crate::codec::{Bounds, Changes, Decoder, Document, Encoder, Format, Parsed, Write};
+use crate::codec::{
+    Bounds, Changes, Decoder, Document, Encoder, Format, OpenObjects, Original, Parsed, Write,
+};
 use crate::record::json::Json;
 use crate::record::path::{Context, Mode, Overwrite, RecordPath, Scope, Target};
-use crate::record::{self, Envelope, Kind, ValueType};
+use crate::record::{self, Copies, Envelope, Kind, ValueType};
 
 pub const BOUNDS: Bounds = Bounds { max_size: 1 << 16, room: 1 << 22 };
 
@@ -39,6 +41,7 @@ impl Job {
             to: target.moves(),
             value_type: ValueType::Long,
             is_declared: true,
+            is_from_dates: false,
             appends: false,
             number: None,
         };
@@ -48,7 +51,7 @@ impl Job {
             touched: Some(["next".into()].into()),
             tail: None,
         };
-        let output = decoder.derive(&changes, None).ok().unwrap();
+        let output = decoder.derive(&changes, None, OpenObjects::Declare).ok().unwrap();
         let (reader, frame_size) =
             (parse(output.document.clone()).1, 5 + input.first_indexes().len());
         Self {
@@ -83,7 +86,9 @@ impl Job {
         record.remove(&Vec::from_iter(removed.iter().map(|location| &location[..])));
 
         let mut out = Vec::new();
-        if self.encoder.encode(&record, &view, bytes, BOUNDS, &mut out).is_ok()
+        let copies = &Copies::default();
+        let original = Original { decoder: &self.decoder, bytes, view: &view, copies };
+        if self.encoder.encode(&record, Some(original), BOUNDS, &mut out).is_ok()
             && let Ok(written) = self
                 .reader
                 .decode(&out[self.frame_size..], None, BOUNDS)
