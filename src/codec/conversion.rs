@@ -212,6 +212,15 @@ impl OutputSchema {
         widen(&self.document, name, registered)
     }
 
+    /// A version after which a subject whose latest uses a Protobuf number for another type takes this one.
+    pub fn bridge_from(&self, latest: &Parsed) -> Option<Document> {
+        let derived = self.derived.as_ref().filter(|derived| !derived.retypes_field)?;
+        if self.document.format != Format::Protobuf || latest.document.format != Format::Protobuf {
+            return None;
+        }
+        protobuf::bridge(&derived.input, &self.document, &latest.document)
+    }
+
     pub fn into_widened(self, widened: Widened) -> Self {
         let (document, indexes) = (widened.document.clone(), widened.indexes.clone());
         Self { document, indexes, widened: Some(widened), ..self }

@@ -57,6 +57,15 @@ impl Document {
         all.push((own_name, self));
     }
 
+    /// A few characters that stand for its text and that of its references.
+    pub fn fingerprint(&self) -> String {
+        let mut hasher = openssl::sha::Sha256::new();
+        for (_, document) in self.with_references("") {
+            hasher.update(document.text.as_bytes());
+        }
+        hasher.finish()[..6].iter().fold(String::new(), |hex, byte| hex + &format!("{byte:02x}"))
+    }
+
     /// A copy with these texts. A reference is new if its own text is, or that of one below it.
     pub fn with_texts(&self, own_name: &str, texts: &Texts) -> Self {
         let mut replaced = BTreeMap::<&str, Arc<Self>>::new();
@@ -75,5 +84,57 @@ impl Document {
             }
         }
         replaced.remove(own_name).map_or_else(|| self.clone(), Arc::unwrap_or_clone)
+    }
+}
+
+/// Joins two versions of a schema, each with all that it refers to.
+struct Joining<'a> {
+    versions: [BTreeMap<&'a str, &'a Document>; 2],
+    texts: &'a Texts,
+    /// `None` while a document's references are being joined.
+    joined: BTreeMap<&'a str, Option<Arc<Document>>>,
+}
+
+impl Document {
+    /// A copy with these texts, in which each document also has the references of its namesake in `other`.
+    pub fn joined_with(
+        &self,
+        other: &Self,
+        own_name: &str,
+        texts: &Texts,
+    ) -> Result<Arc<Self>, String> {
+        let versions =
+            [self, other].map(|version| BTreeMap::from_iter(version.with_references(own_name)));
+        Joining { versions, texts, joined: BTreeMap::new() }.join(own_name)
+    }
+}
+
+impl<'a> Joining<'a> {
+    fn join(&mut self, name: &'a str) -> Result<Arc<Document>, String> {
+        if let Some(known) = self.joined.get(name) {
+            return known.clone().ok_or_else(|| format!("`{name}` would refer to itself"));
+        }
+        self.joined.insert(name, None);
+        let namesakes: Vec<&'a Document> =
+            self.versions.iter().filter_map(|version| version.get(name).copied()).collect();
+        let first = namesakes.first().ok_or_else(|| format!("`{name}` is missing"))?;
+        let all: Vec<&'a Reference> =
+            namesakes.iter().copied().flat_map(|document| &document.references).collect();
+        let mut references = Vec::<Reference>::new();
+        for &reference in &all {
+            if references.iter().any(|known| known.name == reference.name) {
+                continue;
+            }
+            let document = self.join(&reference.name)?;
+            let registered_as = all
+                .iter()
+                .filter(|known| known.name == reference.name && known.document == document)
+                .find_map(|known| known.registered_as.clone());
+            references.push(Reference { name: reference.name.clone(), registered_as, document });
+        }
+        let text = self.texts.get(name).unwrap_or(&first.text).clone();
+        let document = Arc::new(Document { format: first.format, text, references });
+        self.joined.insert(name, Some(document.clone()));
+        Ok(document)
     }
 }

@@ -66,6 +66,8 @@ pub struct Record {
     pub member_names: Constraints,
     /// The numbers that a new Protobuf field may not have.
     pub reserved: Vec<Range<u32>>,
+    /// A name for a Protobuf message to reserve, besides those that it does.
+    pub added_reserved_name: Option<String>,
 }
 
 #[derive(Clone, PartialEq)]

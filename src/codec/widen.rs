@@ -52,23 +52,3 @@ pub fn widen(own: &Document, record_name: &str, registered: &[Arc<Parsed>]) -> V
     }
     usable
 }
-
-impl Document {
-    /// Its references and those of `other`. Of two versions of one, the later counts.
-    pub(super) fn references_with(&self, other: &Self) -> Vec<super::Reference> {
-        let mut references = self.references.clone();
-        for reference in &other.references {
-            let Some(own) = references.iter_mut().find(|own| own.name == reference.name) else {
-                references.push(reference.clone());
-                continue;
-            };
-            if let (Some(own_place), Some(place)) = (&own.registered_as, &reference.registered_as)
-                && own_place.0 == place.0
-                && own_place.1 < place.1
-            {
-                *own = reference.clone();
-            }
-        }
-        references
-    }
-}

@@ -9,8 +9,9 @@ use super::schemas::HAS_DATA_RULES;
 use crate::codec::{Changes, Decoder, OpenObjects, OutputSchema, Parsed};
 use crate::config::Problem;
 
-/// Another worker may register a version between the reading of a subject and the offer.
-const ATTEMPTS: usize = 3;
+/// Another worker may register a version between the reading of a subject and the offer, and a
+/// bridge takes an attempt too.
+const ATTEMPTS: usize = 5;
 
 pub struct Choice<'a> {
     pub client: &'a Client,
@@ -100,7 +101,36 @@ impl Choice<'_> {
             let all = [latest, &self.all_versions().await?].concat();
             chosen = self.offer_widened(latest, &all).await?;
         }
+        // A bridge that is registered changes the latest version, so the next attempt follows.
+        if chosen.is_none() && self.offer_bridges(&plain).await? && self.offer == Offer::Ask {
+            chosen = Some(Chosen { output: plain, id: 0 });
+        }
         Ok(chosen.ok_or(reason))
+    }
+
+    /// Gives whether some subject needs a bridge to `plain`, and all that do take theirs.
+    async fn offer_bridges(&self, plain: &OutputSchema) -> Result<bool, Failure> {
+        let mut is_bridged = false;
+        for subject in self.subjects.iter().filter(|_| self.offer != Offer::Find) {
+            let Some((_, Ok(latest))) = self.client.version(subject, None).await? else { continue };
+            let Some(bridge) = plain.bridge_from(&latest) else { continue };
+            // It would go on comparing with the versions before the bridge.
+            if self.client.is_transitive(subject).await? {
+                return Ok(false);
+            }
+            let subjects = std::slice::from_ref(subject);
+            if let Verdict::Refused(_) = self.client.offer(subjects, &bridge, self.offer).await? {
+                return Ok(false);
+            }
+            if self.offer == Offer::Register {
+                tracing::warn!(
+                    subject = subject.as_str(),
+                    "the input uses a Protobuf field number for two types, so the subject gains a version without that field; read each record by its own schema id, and not by the latest version"
+                );
+            }
+            is_bridged = true;
+        }
+        Ok(is_bridged)
     }
 
     /// What was registered by hand may lack the hints for Kafka Connect that inlay would print.

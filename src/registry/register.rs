@@ -9,7 +9,7 @@ use tokio::time::sleep;
 
 use super::client::{Answer, Client, Failure};
 use super::schemas::{has_data_rules, id_in};
-use crate::codec::Document;
+use crate::codec::{Document, Reference};
 use crate::http::escaped;
 
 /// Apicurio refuses one of two workers that register at once, with the status of an incompatible schema.
@@ -67,6 +67,17 @@ impl Client {
     pub async fn holds(&self, subject: &str, document: &Document) -> Result<bool, Failure> {
         let verdict = self.offer(&[subject.to_owned()], document, Offer::Find).await?;
         Ok(matches!(verdict, Verdict::Taken(_)))
+    }
+
+    /// False also if the registry does not say.
+    pub async fn is_transitive(&self, subject: &str) -> Result<bool, Failure> {
+        match self.ask(&format!("config/{}?defaultToGlobal=true", escaped(subject)), None).await {
+            Ok(Answer::Found(reply)) => Ok(reply["compatibilityLevel"]
+                .as_str()
+                .is_some_and(|level| level.ends_with("TRANSITIVE"))),
+            Ok(_) | Err(Failure::Setup(_)) => Ok(false),
+            Err(failure) => Err(failure),
+        }
     }
 
     /// Why the subject would refuse it. Registers nothing.
@@ -139,6 +150,41 @@ impl Client {
         }
     }
 
+    /// Gives the subject and the version of a derived reference.
+    ///
+    /// The output's subject judges a schema together with its references, so a file that its usual
+    /// subject refuses gets one of its own.
+    async fn place_reference(
+        &self,
+        output_subject: &str,
+        reference: &Reference,
+        body: &Value,
+        may_register: bool,
+    ) -> Result<Verdict<(String, i64)>, Failure> {
+        let usual = reference_subject(output_subject, &reference.name);
+        let own = format!("{usual}-{}", reference.document.fingerprint());
+        let mut refusal = String::new();
+        let mut attempts = vec![(&usual, false), (&own, false)];
+        if may_register {
+            attempts.extend([(&usual, true), (&own, true)]);
+        }
+        for (subject, may_register) in attempts {
+            if let Verdict::Refused(reason) =
+                self.find_or_register(subject, body, may_register).await?
+            {
+                if subject == &usual {
+                    refusal = reason;
+                }
+                continue;
+            }
+            // Registering tells only the id.
+            let version =
+                self.find(subject, body).await?.and_then(|found| found["version"].as_i64());
+            return Ok(Verdict::Taken((subject.clone(), version.ok_or_else(Failure::garbled)?)));
+        }
+        Ok(Verdict::Refused(refusal))
+    }
+
     /// Registers the references that were derived too.
     fn body<'a>(
         &'a self,
@@ -152,18 +198,14 @@ impl Client {
                 let (subject, version) = match reference.registered_as.clone() {
                     Some(registered) => registered,
                     None => {
-                        let own_subject = reference_subject(subject, &reference.name);
                         let body = match self.body(subject, &reference.document, may_register).await? {
                             Verdict::Taken(body) => body,
                             refused => return Ok(refused),
                         };
-                        let verdict = self.find_or_register(&own_subject, &body, may_register).await?;
-                        if let Verdict::Refused(_) = verdict {
-                            return Ok(verdict);
+                        match self.place_reference(subject, reference, &body, may_register).await? {
+                            Verdict::Taken(place) => place,
+                            Verdict::Refused(reason) => return Ok(Verdict::Refused(reason)),
                         }
-                        // Registering tells only the id.
-                        let found = self.find(&own_subject, &body).await?;
-                        (own_subject, found.and_then(|found| found["version"].as_i64()).ok_or_else(Failure::garbled)?)
                     }
                 };
                 references.push(json!({"name": reference.name, "subject": subject, "version": version}));

@@ -39,6 +39,7 @@ mod output;
 mod passthrough;
 mod preloading;
 mod query;
+mod referenced_schemas;
 mod refusals;
 mod registry;
 mod released_subjects;

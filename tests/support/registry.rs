@@ -37,7 +37,10 @@ impl Registry {
 
     /// `None` if the subject refuses it.
     pub fn try_register(&self, subject: &str, kind: &str, text: &str) -> Option<u32> {
-        let body = json!({"schema": text, "schemaType": kind});
+        self.try_register_as(subject, json!({"schema": text, "schemaType": kind}))
+    }
+
+    pub fn try_register_as(&self, subject: &str, body: Value) -> Option<u32> {
         let reply = self.send(Method::POST, &format!("subjects/{subject}/versions"), body);
         reply["id"].as_u64().map(|id| id as u32)
     }
@@ -69,6 +72,18 @@ impl Registry {
 
     pub fn schema_of(&self, framed: &[u8]) -> String {
         self.text(&format!("schemas/ids/{}", id_of(framed)))
+    }
+
+    /// A schema's text, and the name and the text of each that it refers to directly.
+    pub fn with_references(&self, id: u32) -> (String, Vec<(String, String)>) {
+        let reply = self.send(Method::GET, &format!("schemas/ids/{id}"), Value::Null);
+        let mut references = Vec::new();
+        for reference in reply["references"].as_array().into_iter().flatten() {
+            let [name, subject] = ["name", "subject"].map(|key| reference[key].as_str().unwrap());
+            let text = self.text(&format!("subjects/{subject}/versions/{}", reference["version"]));
+            references.push((name.to_owned(), text));
+        }
+        (reply["schema"].as_str().unwrap().to_owned(), references)
     }
 
     /// Reads an Avro record by the schema that it names.

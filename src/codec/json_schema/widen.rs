@@ -1,11 +1,12 @@
 //! Loosens a JSON Schema until it also allows what other versions allow. Its own records stay valid.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
 use super::print::{index_properties, nullable};
-use crate::codec::document::Document;
+use crate::codec::document::{Document, Texts};
 use crate::codec::frame::Indexes;
 use crate::codec::widen::Widened;
 
@@ -46,19 +47,23 @@ pub fn widen(own: &Document, others: &[&Document], absent: Absent) -> Result<Wid
     let parse = |document: &Document| {
         serde_json::from_str::<Value>(&document.text).map_err(|error| error.to_string())
     };
-    let (mut document, mut schema) = (own.clone(), parse(own)?);
+    let mut document = Arc::new(own.clone());
     let mut state = State { absent, undeclared: Vec::new() };
     for other in others {
-        loosen(&mut schema, &parse(other)?, &mut state);
-        document.references = document.references_with(other);
+        let namesakes = BTreeMap::from_iter(other.with_references(""));
+        let mut texts = Texts::new();
+        for (name, own) in document.with_references("") {
+            let Some(&namesake) = namesakes.get(name) else { continue };
+            let (mut schema, other_schema) = (parse(own)?, parse(namesake)?);
+            loosen(&mut schema, &other_schema, &mut state);
+            // A text that is registered already needs no new version.
+            let text =
+                if schema == other_schema { namesake.text.clone() } else { schema.to_string() };
+            texts.insert(name.to_owned(), text);
+        }
+        document = document.joined_with(other, "", &texts)?;
     }
-    document.text = schema.to_string();
-    Ok(Widened {
-        document: Arc::new(document),
-        indexes: Indexes::new(),
-        rewrite: None,
-        undeclared: state.undeclared,
-    })
+    Ok(Widened { document, indexes: Indexes::new(), rewrite: None, undeclared: state.undeclared })
 }
 
 /// Its depth is that of the JSON, which serde_json bounds.

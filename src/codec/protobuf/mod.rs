@@ -1,5 +1,6 @@
 //! Protobuf's binary encoding, and its schemas.
 
+mod bridge;
 mod entries;
 mod imports;
 mod meta;
@@ -9,6 +10,7 @@ mod schema;
 mod widen;
 mod write;
 
+pub use bridge::bridge;
 pub use imports::wrapper_name;
 pub use read::read;
 pub use schema::{ROOT_FILE, Source};

@@ -51,6 +51,19 @@ impl Source {
         }
         texts
     }
+
+    /// Prints one of its files as it is.
+    pub(super) fn print_file(&self, name: &str) -> Option<String> {
+        let (file, schema) = (self.file.parent_pool().get_file_by_name(name)?, Schema::default());
+        let printer = Printer {
+            source: self,
+            schema: &schema,
+            file: &file,
+            imports: BTreeSet::new(),
+            new_messages: Vec::new(),
+        };
+        Some(printer.file(None))
+    }
 }
 
 impl<'a> Printer<'a> {
@@ -143,7 +156,8 @@ impl<'a> Printer<'a> {
         }));
         // `protoc` refuses a field whose name is reserved. A new one has a number of its own.
         let is_unused = |name: &&str| edited.is_none_or(|record| record.field(name).is_none());
-        for name in message.reserved_names().filter(is_unused) {
+        let added_name = edited.and_then(|record| record.added_reserved_name.as_deref());
+        for name in message.reserved_names().filter(is_unused).chain(added_name) {
             body += &format!("reserved {};\n", quoted(name.as_bytes()));
         }
         body.extend(message.extension_ranges().map(|range| {

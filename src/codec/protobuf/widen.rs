@@ -2,19 +2,18 @@
 //!
 //! Descriptors are edited as dynamic messages, since the generated types drop custom options.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use prost_reflect::prost::Message;
 use prost_reflect::prost_types::FileDescriptorProto;
 use prost_reflect::prost_types::field_descriptor_proto::Label;
-use prost_reflect::{DynamicMessage, MessageDescriptor, ReflectMessage, Value};
+use prost_reflect::{DynamicMessage, FileDescriptor, MessageDescriptor, ReflectMessage, Value};
 
+use super::bridge::MARK;
 use super::schema::{ROOT_FILE, Source};
-use crate::codec::document::{Document, Format};
+use crate::codec::document::{Document, Texts};
 use crate::codec::frame::Indexes;
-use crate::codec::schema::Schema;
 use crate::codec::widen::Widened;
 
 /// What becomes of a field whose number or name the other version reserves.
@@ -37,45 +36,62 @@ pub fn widen(
     message: &str,
     reserved: Reserved,
 ) -> Result<Widened, String> {
-    let (own_file, other_file) = (Source::parse(own)?.0.file, Source::parse(other)?.0.file);
-    if own_file.package_name() != other_file.package_name()
-        || own_file.syntax() != other_file.syntax()
-    {
-        return Err("it has another package or syntax".into());
-    }
-    let decode = |bytes: Vec<u8>| {
-        DynamicMessage::decode(FileDescriptorProto::default().descriptor(), &*bytes)
-            .map_err(|error| error.to_string())
-    };
-    let (mut merged, added) =
-        (decode(other_file.encode_to_vec())?, decode(own_file.encode_to_vec())?);
-    merged.clear_field_by_name("source_code_info");
-    for import in list(&added, "dependency") {
-        if !list(&merged, "dependency").contains(&import) {
-            push(&mut merged, "dependency", import);
+    let (own_source, other_source) = (Source::parse(own)?.0, Source::parse(other)?.0);
+    let mut merge = Merge { reserved, undeclared: Vec::new() };
+    let namesakes = BTreeMap::from_iter(other.with_references(ROOT_FILE));
+    let file_of = |source: &Source, name: &str| source.file.parent_pool().get_file_by_name(name);
+    let mut texts = Texts::new();
+    for (name, document) in own.with_references(ROOT_FILE) {
+        let differs = namesakes.get(name).is_some_and(|namesake| namesake.text != document.text);
+        if (differs || name == ROOT_FILE)
+            && let Some((own_file, other_file)) =
+                file_of(&own_source, name).zip(file_of(&other_source, name))
+        {
+            let merged = merge.file(&own_file, &other_file)?;
+            texts.insert(name.to_owned(), BASE64_STANDARD.encode(merged.encode_to_vec()));
         }
     }
-    let mut merge = Merge { reserved, undeclared: Vec::new() };
-    merge.types(&mut merged, &added, "message_type")?;
-
-    let text = BASE64_STANDARD.encode(merged.encode_to_vec());
-    let references = own.references_with(other);
-    let mut document = Document { format: Format::Protobuf, text, references };
-    let (source, schema) = Source::parse(&document)?;
-    // Beside an empty schema every message counts as edited, so the whole file is printed.
-    let mut texts = source.print(&Schema::default(), &schema, None);
-    document.text = texts.remove(ROOT_FILE).ok_or("it has no message")?;
+    let source = Source::parse(&*own.joined_with(other, ROOT_FILE, &texts)?)?.0;
+    for (name, text) in &mut texts {
+        *text = source.print_file(name).ok_or_else(|| format!("it does not import `{name}`"))?;
+        // An import that is registered already needs no new version.
+        if name != ROOT_FILE && other_source.print_file(name).as_ref() == Some(&*text) {
+            text.clone_from(&namesakes[name.as_str()].text);
+        }
+    }
     let found = source.file.parent_pool().get_message_by_name(message);
-    let indexes = indexes_in_text(&found.ok_or("it lacks the message")?);
     Ok(Widened {
-        document: Arc::new(document),
-        indexes,
+        document: own.joined_with(other, ROOT_FILE, &texts)?,
+        indexes: indexes_in_text(&found.ok_or("it lacks the message")?),
         rewrite: None,
         undeclared: merge.undeclared,
     })
 }
 
 impl Merge {
+    fn file(
+        &mut self,
+        own: &FileDescriptor,
+        other: &FileDescriptor,
+    ) -> Result<DynamicMessage, String> {
+        if own.package_name() != other.package_name() || own.syntax() != other.syntax() {
+            return Err(format!("`{}` has another package or syntax", own.name()));
+        }
+        let decode = |bytes: Vec<u8>| {
+            DynamicMessage::decode(FileDescriptorProto::default().descriptor(), &*bytes)
+                .map_err(|error| error.to_string())
+        };
+        let (mut merged, added) = (decode(other.encode_to_vec())?, decode(own.encode_to_vec())?);
+        merged.clear_field_by_name("source_code_info");
+        for import in list(&added, "dependency") {
+            if !list(&merged, "dependency").contains(&import) {
+                push(&mut merged, "dependency", import);
+            }
+        }
+        self.types(&mut merged, &added, "message_type")?;
+        Ok(merged)
+    }
+
     /// The messages and enums within a file or a message. `messages` names the list of the former.
     fn types(
         &mut self,
@@ -139,6 +155,9 @@ impl Merge {
             }
         }
         set_children(merged, "field", fields);
+        let mut names = list(merged, "reserved_name");
+        names.retain(|name| !name.as_str().is_some_and(|name| name.starts_with(MARK)));
+        merged.set_field_by_name("reserved_name", Value::List(names));
         self.types(merged, own, "nested_type")
     }
 
