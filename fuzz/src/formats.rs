@@ -42,6 +42,7 @@ impl Job {
             value_type: ValueType::Long,
             is_declared: true,
             is_from_dates: false,
+            dates: Vec::new(),
             appends: false,
             number: None,
         };

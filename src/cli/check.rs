@@ -100,6 +100,10 @@ fn check_servers(
         let found = findings
             .note("elasticsearch", parts.runtime.block_on(searcher.start(Purpose::Command)));
         findings.problems.absorb(found.unwrap_or_default());
+        if findings.is_sound() {
+            let read = parts.runtime.block_on(read_mapped_types(&parts.rules, searcher));
+            findings.note("elasticsearch", read);
+        }
     }
     let mut registry = None;
     if findings.is_sound() && parts.registry.is_some() && parts.kafka.is_some() {
@@ -200,7 +204,6 @@ fn try_sample(
         return Ok((String::new(), vec![Problem::new("--sample", message)]));
     }
     let searcher = parts.searcher.as_ref().expect("only an error leaves it out");
-    parts.runtime.block_on(read_mapped_types(&parts.rules, searcher))?;
     let job = DryRun { rules: &parts.rules, searcher, registry, limits: parts.limits };
     let survey = parts.runtime.block_on(enrich::survey(job, &sample.records))?;
     let warnings = parts.runtime.block_on(enrich::diagnose(job, &survey, &sample.places))?;

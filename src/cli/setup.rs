@@ -56,10 +56,13 @@ impl RegistrySettings {
         limits: config::Limits,
         purpose: Purpose,
     ) -> anyhow::Result<Registry> {
+        let types = searcher.copied_types().await?;
+        let changes = rules.changes(&types);
+        rules.set_mapped_types(types)?;
         let job = registry::Job {
             format: self.format,
             topics: kafka.names.clone(),
-            changes: rules.changes(&searcher.copied_types().await?),
+            changes,
             reads_keys: rules.reads_kafka_key(),
             bounds: enrich::bounds(limits),
             is_dry_run: purpose != Purpose::Worker,
@@ -68,11 +71,10 @@ impl RegistrySettings {
     }
 }
 
-/// Only a job that may write into Kafka Connect's envelope needs them. The searcher must have started.
+/// Only for a job that needs them in plain JSON. The searcher must have started.
 pub async fn read_mapped_types(rules: &Rules, searcher: &Searcher) -> anyhow::Result<()> {
-    if rules.typing().writes_below_payload() {
-        let types = searcher.copied_types().await?;
-        rules.mapped_types.get_or_init(|| types);
+    if rules.typing().needs_mapped_types() {
+        rules.set_mapped_types(searcher.copied_types().await?)?;
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::record::path::Move;
-use crate::record::{Tail, ValueType};
+use crate::record::{CopiedDate, Tail, ValueType};
 
 #[derive(Default)]
 pub struct Changes {
@@ -26,6 +26,8 @@ pub struct Write {
     pub is_declared: bool,
     /// Whether its source holds dates, as a `date` field does.
     pub is_from_dates: bool,
+    /// The dates that are read by their field's format wherever the target holds a time.
+    pub dates: Vec<CopiedDate>,
     pub appends: bool,
     pub number: Option<u32>,
 }

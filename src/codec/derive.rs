@@ -10,7 +10,7 @@ use super::document::Format;
 use super::json_schema::new_types::{OpenObjects, Undeclared};
 use super::new_types::{self, Additions};
 use super::schema::{Field, Schema, Type, TypeId};
-use super::select::{select, shared_types};
+use super::select::{leads_to_time, select, shared_types};
 use crate::record::ValueType;
 use crate::record::path::Move;
 
@@ -62,6 +62,15 @@ pub fn derive(
     let undeclared = additions.undeclared(&changes.removals);
     let retypes_field = additions.retypes_field;
     let output = additions.finish()?;
+    for write in &changes.writes {
+        for date in &write.dates {
+            if let Some(message) = date.format.refusal()
+                && leads_to_time(&output, root, &[&write.to[..], &date.moves[..]].concat())
+            {
+                return Err(Refusal { key: write.config_key.clone(), message });
+            }
+        }
+    }
     let is_changed = changed_types(input, &output);
     let mut hidden = BTreeMap::new();
     for ty in input.branches(root) {

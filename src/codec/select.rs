@@ -68,6 +68,14 @@ fn follow(schema: &Schema, from: Place, step: &Move, next: &mut BTreeSet<Place>)
     }
 }
 
+/// Whether the moves may lead from `root` to a date or a timestamp.
+pub fn leads_to_time(schema: &Schema, root: TypeId, moves: &[Move]) -> bool {
+    let is_time = |ty: TypeId| matches!(schema[ty], Type::Scalar(scalar) if scalar.is_time());
+    let mut types =
+        select(schema, root, moves).into_iter().flat_map(|place| schema.branches(place.ty));
+    types.any(|ty| is_time(ty) || matches!(schema[ty], Type::Wrapper(inner) if is_time(inner)))
+}
+
 /// False only if the two part at a member before either takes any other step.
 pub fn may_overlap(left: &[Move], right: &[Move]) -> bool {
     for pair in left.iter().zip(right) {

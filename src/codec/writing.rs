@@ -11,7 +11,7 @@ use super::derive::Derived;
 use super::effort::Effort;
 use super::flaw::Flaw;
 use super::original::{Original, Stored, StoredValues, survives_json};
-use super::scalar::{Meaning, Raw, Scalar, Wire, search_date};
+use super::scalar::{Raw, Scalar, search_date};
 use super::schema::{Record, Schema, Type, TypeId};
 use crate::record::json::{Child, Json, Shape, StringTracker};
 
@@ -99,9 +99,7 @@ impl<'a> Writing<'a> {
         ty: TypeId,
         scalar: Scalar,
     ) -> Result<Raw<'n>, Flaw> {
-        let is_time = matches!(scalar.meaning, Meaning::Instant(_) | Meaning::Date)
-            || scalar.wire == Wire::YearMonthDay;
-        if is_time
+        if scalar.is_time()
             && self.date_targets.contains(&ty)
             && let Some(date) = search_date(node, scalar.meaning)
         {

@@ -1,6 +1,7 @@
 //! Records: lazily opened JSON, record paths, and the reasons to reject a record. No I/O.
 
 mod copies;
+mod date_format;
 pub mod dotted;
 pub mod foreign;
 pub mod json;
@@ -12,11 +13,12 @@ mod tail;
 mod value_type;
 
 pub use copies::Copies;
+pub use date_format::{DateFormat, EpochUnit, ShortNumbers};
 pub use owned::{OwnedHeader, OwnedRecord};
 pub use rejection::{Kind, Rejection};
 pub use scan::scan;
 pub use tail::{Addition, Tail, Written};
-pub use value_type::{Formula, MAX_DIGITS, PRECISION, QUOTIENT_PLACES, ValueType};
+pub use value_type::{CopiedDate, Formula, MAX_DIGITS, PRECISION, QUOTIENT_PLACES, ValueType};
 
 use json::Json;
 

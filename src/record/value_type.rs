@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use super::DateFormat;
 use super::path::Move;
 
 /// No number is read or written with more digits, since converting one takes quadratic time.
@@ -31,7 +32,20 @@ pub enum ValueType {
     FirstOf(Vec<ValueType>),
     /// A number that arithmetic gives.
     Calculated(Box<Formula>),
+    /// That of a `date` field. Only a mapping gives it, and [`Self::take_dates`] takes it apart.
+    Date {
+        copied_as: Box<ValueType>,
+        format: DateFormat,
+    },
     Unknown,
+}
+
+/// Where a written value holds the values of a `date` field.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CopiedDate {
+    /// From the write's target on, through any arrays.
+    pub moves: Vec<Move>,
+    pub format: DateFormat,
 }
 
 /// A calculation, as far as the type of its result depends on it.
@@ -54,6 +68,30 @@ impl ValueType {
             Self::Array(element) => element.has_timestamp(),
             Self::Object(members) => members.iter().any(|(_, member)| member.has_timestamp()),
             other => *other == Self::Timestamp,
+        }
+    }
+
+    /// Leaves the type that each date within it is copied as.
+    pub fn take_dates(&mut self) -> Vec<CopiedDate> {
+        match self {
+            Self::Date { copied_as, format } => {
+                let date = CopiedDate { moves: vec![Move::Predicate], format: format.clone() };
+                *self = Self::clone(copied_as);
+                vec![date]
+            }
+            Self::Array(element) => element.take_dates(),
+            Self::Object(members) => {
+                let mut dates = Vec::new();
+                for (name, member) in members {
+                    for mut date in member.take_dates() {
+                        date.moves =
+                            [vec![Move::Predicate, Move::member(name)], date.moves].concat();
+                        dates.push(date);
+                    }
+                }
+                dates
+            }
+            _ => Vec::new(),
         }
     }
 

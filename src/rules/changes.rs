@@ -7,9 +7,9 @@ use anyhow::{anyhow, ensure};
 use super::dependencies::bases;
 use super::{CopyRule, Lookup, Rules, Shortcut};
 use crate::codec::{Changes, Typing, Write};
-use crate::config::Count;
-use crate::record::ValueType;
+use crate::config::{Count, Problem, Problems};
 use crate::record::path::{Footprint, Mode, Move, RecordPath, Target};
+use crate::record::{CopiedDate, DateFormat, ValueType};
 
 /// Protobuf keeps these for itself.
 const RESERVED_NUMBERS: std::ops::Range<usize> = 19_000..20_000;
@@ -35,8 +35,20 @@ impl NewField {
         Ok(Self { value_type, number: number.map(|number| number.0 as u32) })
     }
 
-    fn write(&self, config_key: String, to: Vec<Move>, mode: Mode, inferred: ValueType) -> Write {
+    fn write(
+        &self,
+        config_key: String,
+        to: Vec<Move>,
+        mode: Mode,
+        mut inferred: ValueType,
+    ) -> Write {
+        let mut dates = inferred.take_dates();
+        // An encoder reads the default format by itself.
+        if !self.value_type.as_ref().is_some_and(ValueType::has_timestamp) {
+            dates.retain(|date| date.format != DateFormat::DEFAULT);
+        }
         Write {
+            dates,
             config_key,
             to,
             is_from_dates: inferred.has_timestamp(),
@@ -56,19 +68,42 @@ impl Rules {
         for (lookup, mapped) in self.lookups.iter().zip(mapped) {
             changes.writes.extend(lookup.writes(mapped));
         }
-        let Some(output) = &self.output else { return changes };
-        for (position, rule) in output.set.iter().enumerate() {
-            let single = rule.from.value_type();
-            let inferred = if rule.gives_array { ValueType::array_of(single) } else { single };
-            changes.writes.push(rule.field.write(
-                format!("output.set[{position}]"),
-                rule.to.moves(),
-                rule.mode,
-                inferred,
-            ));
+        if let Some(output) = &self.output {
+            for (position, rule) in output.set.iter().enumerate() {
+                let single = rule.from.value_type();
+                let dates = match &single {
+                    ValueType::Like(from) => moved_dates(&changes.writes, from),
+                    _ => Vec::new(),
+                };
+                let inferred = if rule.gives_array { ValueType::array_of(single) } else { single };
+                let key = format!("output.set[{position}]");
+                changes.writes.push(Write {
+                    dates,
+                    ..rule.field.write(key, rule.to.moves(), rule.mode, inferred)
+                });
+            }
+            changes.removals = output.remove.iter().map(RecordPath::moves).collect();
         }
-        changes.removals = output.remove.iter().map(RecordPath::moves).collect();
+        // A tail is written as the document spells it.
+        let mut dates = changes.writes.iter().flat_map(|write| &write.dates);
+        if dates.any(|date| date.format != DateFormat::DEFAULT) {
+            changes.tail = None;
+        }
         changes
+    }
+
+    /// Keeps what the mappings give the copies' sources. Fails if a `type: timestamp` cannot be met.
+    pub fn set_mapped_types(&self, mapped: Vec<Vec<ValueType>>) -> Result<(), Problems> {
+        let changes = self.changes(self.mapped_types.get_or_init(|| mapped));
+        for write in &changes.writes {
+            if write.is_declared
+                && write.value_type.has_timestamp()
+                && let Some(message) = write.dates.iter().find_map(|date| date.format.refusal())
+            {
+                return Err(Problem::new(&write.config_key, message).into());
+            }
+        }
+        Ok(())
     }
 
     pub fn typing(&self) -> Typing {
@@ -103,6 +138,23 @@ impl Rules {
         }
         footprints.iter().map(|footprint| footprint.top_member().map(String::from)).collect()
     }
+}
+
+/// The dates that these writes may have left at the path `from`, or below it.
+fn moved_dates(writes: &[Write], from: &[Move]) -> Vec<CopiedDate> {
+    let mut moved = Vec::new();
+    for write in writes {
+        let Some(below) = write.to.strip_prefix(from) else { continue };
+        for date in &write.dates {
+            let mut format = date.format.clone();
+            for other in writes.iter().filter(|other| other.to == write.to) {
+                let same = other.dates.iter().find(|other| other.moves == date.moves);
+                format = format.or(same.map_or(DateFormat::DEFAULT, |same| same.format.clone()));
+            }
+            moved.push(CopiedDate { moves: [below, &date.moves[..]].concat(), format });
+        }
+    }
+    moved
 }
 
 impl Lookup {

@@ -41,8 +41,8 @@ impl Job {
         let answers = Arc::new(Offline { indices: indices.clone(), hits: test.hits.clone() });
         let budget = Budget::new(self.limits.memory());
         let rules = self.rules.clone();
-        if rules.typing().writes_below_payload() {
-            rules.mapped_types.get_or_init(|| indices.copied_types());
+        if rules.typing().needs_mapped_types() {
+            rules.set_mapped_types(indices.copied_types())?;
         }
         let enricher = Enricher::new(
             &rules,

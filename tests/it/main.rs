@@ -15,6 +15,7 @@ mod changing_indices;
 mod compatibility;
 mod config;
 mod connect;
+mod date_formats;
 mod dead_letters;
 mod delivery;
 mod differential;

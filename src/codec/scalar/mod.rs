@@ -10,7 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use uuid::Uuid;
 
 pub use number::{check_decimal, decimal};
-pub use time::{MICROS, MILLIS, NANOS, is_rfc_3339, search_date};
+pub use time::{MICROS, MILLIS, NANOS, date_of_number, is_numeric, is_rfc_3339, search_date};
 
 use super::flaw::Flaw;
 use crate::record::json::{self, Json, Shape};
@@ -118,6 +118,12 @@ impl Wire {
 impl Scalar {
     pub fn plain(wire: Wire) -> Self {
         Self { wire, meaning: Meaning::Plain }
+    }
+
+    /// Whether it holds a date or a timestamp.
+    pub fn is_time(self) -> bool {
+        matches!(self.meaning, Meaning::Instant(_) | Meaning::Date)
+            || self.wire == Wire::YearMonthDay
     }
 
     /// Whether it takes values of this shape as they are. A union tries those branches first.

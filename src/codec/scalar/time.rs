@@ -13,6 +13,7 @@ use regex::Regex;
 
 use super::{Meaning, number};
 use crate::record::json::{self, Json, Shape};
+use crate::record::{EpochUnit, ShortNumbers};
 
 pub const NANOS: i64 = 1;
 pub const MICROS: i64 = 1_000;
@@ -82,6 +83,28 @@ fn since_epoch(text: &str, shape: Shape) -> Option<i128> {
 
 fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Whether a value is spelt as a number, which only its field's format can make a time of.
+pub fn is_numeric(text: &str) -> bool {
+    is_digits(text) || number::decimal(text).is_some()
+}
+
+/// The time that a number in a `date` field stands for, in ISO 8601.
+pub fn date_of_number(text: &str, unit: EpochUnit, short_numbers: ShortNumbers) -> Option<String> {
+    let digits = if is_digits(text) { text.len() } else { 0 };
+    let nanos = match (short_numbers, digits, unit) {
+        (ShortNumbers::FourDigitsAreYear, 4, _) => {
+            since_epoch(&format!("{text}-01-01"), Shape::String)?
+        }
+        (ShortNumbers::EightDigitsAreDay, 8, _) => since_epoch(text, Shape::String)?,
+        (ShortNumbers::Unclear, 1..10, _) => return None,
+        (.., EpochUnit::Seconds) => number::unscaled(text, SECOND.ilog10())?.try_into().ok()?,
+        (.., EpochUnit::Milliseconds) => {
+            number::unscaled(text, MILLIS.ilog10())?.try_into().ok()?
+        }
+    };
+    show(Meaning::Instant(NANOS), nanos)
 }
 
 /// The JSON of a `date` field's value as its index reads it, where `parse` would read it otherwise.

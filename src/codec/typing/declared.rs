@@ -1,8 +1,8 @@
 //! Converts a value in a JSON record to its target's `type`, without loss or not at all.
 
-use super::Target;
 use super::connect::respell;
 use super::edits::Edits;
+use super::{Target, dates};
 use crate::codec::flaw::Flaw;
 use crate::codec::scalar::{Meaning, NANOS, Scalar, Wire};
 use crate::record::ValueType;
@@ -63,7 +63,10 @@ fn convert(
         Some(schema) => schema.source_of(value, edits)?.and_then(|field| field.scalar()),
         None => None,
     };
-    let respelt = source.map_or(Ok(None), |source| respell(value, source, scalar))?;
+    let respelt = match (ty, target.write.dates.first()) {
+        (ValueType::Timestamp, Some(date)) => dates::respell(value, &date.format)?,
+        _ => source.map_or(Ok(None), |source| respell(value, source, scalar))?,
+    };
     let raw = match (&respelt, ty, value.shape()) {
         (Some(text), ..) => scalar.convert(&Json::trusted(text))?,
         (None, ValueType::String, Shape::String) => return Ok(()),

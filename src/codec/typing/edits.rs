@@ -126,7 +126,8 @@ impl<'o> Edits<'o> {
         self.follow(record, moves, visit)
     }
 
-    fn follow(
+    /// Visits the written values that the moves lead to.
+    pub fn follow(
         &mut self,
         node: &Json<'_>,
         moves: &[Move],

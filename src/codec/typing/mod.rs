@@ -4,6 +4,7 @@
 //! convert values as they encode them, and only need the results of arithmetic rounded.
 
 mod connect;
+mod dates;
 mod declared;
 mod edits;
 mod rounding;
@@ -31,6 +32,7 @@ pub struct Typing {
     removals: Vec<Vec<Move>>,
     has_declared_types: bool,
     has_calculations: bool,
+    has_dates: bool,
     /// `None` if the job has no bearing on an envelope, or sees to its schema itself.
     connect: Option<ConnectSchemas>,
 }
@@ -82,6 +84,7 @@ impl Typing {
         Self {
             has_declared_types: targets.iter().any(|target| target.write.is_declared),
             has_calculations: targets.iter().any(|target| target.is_calculated),
+            has_dates: targets.iter().any(|target| !target.write.dates.is_empty()),
             targets,
             removals: changes.removals,
             connect,
@@ -96,12 +99,15 @@ impl Typing {
     pub fn needs_written_texts(&self, destination: Destination<'_>) -> bool {
         destination.connect.is_some()
             || (self.has_declared_types && destination.binary_encoder().is_none())
+            || (self.has_dates && destination.encoder.is_some())
     }
 
-    /// Whether an envelope's schema would need the types that the mappings give.
-    pub fn writes_below_payload(&self) -> bool {
-        let is_below = |target: &Target| connect::below_payload(&target.write.to).is_some();
-        self.connect.is_some() && self.targets.iter().any(is_below)
+    /// Whether an envelope's schema or a `type: timestamp` would need the types that the mappings give.
+    pub fn needs_mapped_types(&self) -> bool {
+        self.targets.iter().any(|Target { write, .. }| {
+            (write.is_declared && write.value_type.has_timestamp())
+                || (self.connect.is_some() && connect::below_payload(&write.to).is_some())
+        })
     }
 
     /// The output's schema, if the record is Kafka Connect's envelope. A new one adds to `memory`.
@@ -126,13 +132,16 @@ impl Typing {
     ) -> Result<(), Rejection> {
         let (target, bounds) = (&self.targets[write], destination.bounds);
         let has_type = target.write.is_declared && destination.binary_encoder().is_none();
-        if !has_type && destination.connect.is_none() {
+        if !has_type && destination.connect.is_none() && target.write.dates.is_empty() {
             return destination.encoder.map_or(Ok(()), |to| to.check(write, path, value, bounds));
         }
         let texts = Texts::new();
         let mut value = Json::trusted(value);
+        let mut edits = Edits::in_value(bounds);
+        dates::convert(&value, &dates::to_convert(write, &target.write, destination), &mut edits)
+            .map_err(|flaw| flaw.into_rejection(&path.to_string()))?;
+        edits.apply(&mut value, &texts);
         if has_type {
-            let mut edits = Edits::in_value(bounds);
             declared::convert_one(&value, target, &mut edits)
                 .map_err(|flaw| flaw.into_rejection(&path.to_string()))?;
             edits.apply(&mut value, &texts);
@@ -153,8 +162,8 @@ impl Typing {
         write: impl FnOnce(&Json<'_>) -> Result<T, Rejection>,
     ) -> Result<T, Rejection> {
         let encoder = destination.binary_encoder();
-        let converts =
-            if encoder.is_some() { self.has_calculations } else { self.has_declared_types };
+        let converts = (self.has_dates && destination.encoder.is_some())
+            || if encoder.is_some() { self.has_calculations } else { self.has_declared_types };
         if !converts && destination.connect.is_none() {
             return write(record);
         }
@@ -176,6 +185,15 @@ impl Typing {
         let mut record = record.clone().reborrow();
         let mut edits = Edits::in_record(origins, destination.bounds);
         for (position, target) in self.targets.iter().enumerate() {
+            let dates = dates::to_convert(position, &target.write, destination);
+            if !dates.is_empty() {
+                edits
+                    .for_each_written_by(position, &record, &|value, edits| {
+                        dates::convert(value, &dates, edits)
+                    })
+                    .map_err(|flaw| flaw.into_rejection(""))?;
+                edits.apply(&mut record, &texts);
+            }
             let converted = match encoder {
                 Some(encoder) if target.is_calculated => {
                     let (schema, types) = encoder.target_types(position);

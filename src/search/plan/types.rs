@@ -3,17 +3,26 @@
 use std::collections::BTreeSet;
 
 use super::mapping::{Definition, Mapping};
-use crate::record::ValueType;
+use crate::record::{DateFormat, ValueType};
 
 /// `name` is dotted, and empty for the whole document. Indices that disagree give no type.
 pub fn value_type(mappings: &[&Mapping], name: &str) -> ValueType {
-    let mut types = mappings
+    let fields: Vec<&Definition> = mappings
         .iter()
         .filter_map(|mapping| mapping.get(name))
         .filter(|field| !field.is_object())
-        .map(type_of_field);
+        .collect();
+    let mut types = fields.iter().copied().map(type_of_field);
     if let Some(first) = types.next() {
-        return if types.all(|other| other == first) { first } else { ValueType::Unknown };
+        let agreed = if types.all(|other| other == first) { first } else { ValueType::Unknown };
+        let formats =
+            fields.iter().map(|field| DateFormat::new(field.parameters["format"].as_str()));
+        let has_dates =
+            fields.iter().any(|field| matches!(field.type_name(), "date" | "date_nanos"));
+        return match formats.reduce(DateFormat::or) {
+            Some(format) if has_dates => ValueType::Date { copied_as: agreed.into(), format },
+            _ => agreed,
+        };
     }
     let prefix = if name.is_empty() { String::new() } else { format!("{name}.") };
     let fields = mappings

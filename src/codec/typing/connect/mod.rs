@@ -120,6 +120,15 @@ impl ConnectSchemas {
 }
 
 impl ConnectSchema {
+    /// Whether the moves may lead from the record to a date or a timestamp.
+    pub(super) fn leads_to_time(&self, moves: &[Move]) -> bool {
+        let places =
+            below_payload(moves).map(|moves| self.schema.select(moves)).unwrap_or_default();
+        places.iter().any(|place| {
+            self.schema.at(&place.route).scalar().is_some_and(|scalar| scalar.is_time())
+        })
+    }
+
     /// Whether a value fits the target. What `remove` may yet take is judged in the finished record.
     pub(super) fn check(
         &self,
