@@ -26,11 +26,16 @@ impl Framed {
     }
 
     pub fn with(things: Things) -> Self {
-        let (pipeline, registry) = (Pipeline::with(things, 1, 1), Registry::from_env());
+        let job = Self::with_default_compatibility(things);
         // Confluent's default. Apicurio's is NONE, under which every schema is taken.
-        for topic in [&pipeline.input, &pipeline.output] {
-            registry.set_compatibility(&subject(topic), "BACKWARD");
+        for topic in [&job.pipeline.input, &job.pipeline.output] {
+            job.registry.set_compatibility(&subject(topic), "BACKWARD");
         }
+        job
+    }
+
+    pub fn with_default_compatibility(things: Things) -> Self {
+        let (pipeline, registry) = (Pipeline::with(things, 1, 1), Registry::from_env());
         Self {
             dead: pipeline.kafka.create("dead", 1),
             proxy: Proxy::new(&registry.url),

@@ -1,30 +1,34 @@
 //! Records of every version after each change of the job, where the versions differ in a referenced
 //! file or use a Protobuf number for two types.
+//!
+//! Apicurio cannot compare Avro or JSON Schemas that have references, and lets no number of a file
+//! be used again. Point `INLAY_TEST_REGISTRY_URL` at Confluent's registry to meet those cases.
 
 use prost_reflect::prost::Message;
 use prost_reflect::{DynamicMessage, MessageDescriptor};
 use serde_json::{Value, json};
 
+use crate::fixture::Things;
 use crate::framed::{Framed, subject};
 use crate::support::inlay::Inlay;
 use crate::support::registry::{framed, id_of, record_of, write_avro};
 
-/// Each run writes to another member of `row`, so no derived schema of an earlier run serves.
+/// Each run writes to another member, of the record and of its `row`, so no derived schema of an earlier run serves.
 const TARGETS: [&str; 2] = ["v", "w"];
 
 fn with_target(job: &Framed, target: &str) -> Inlay {
-    job.inlay()
-        .set("lookups/0/coordinates", "/row/k => k")
-        .set("lookups/0/copy", format!("$.v => /row/{target}"))
+    job.inlay().set("lookups/0/coordinates", "/row/k => k").set(
+        "lookups/0/copy",
+        json!([format!("$.v => /row/{target}"), format!("$.v => /{target}")]),
+    )
 }
 
 /// A version of the input's schema that refers to `row` by `name`. `None` if the subject refuses it.
 fn register(job: &Framed, kind: &str, root: &str, name: &str, row: &str) -> Option<u32> {
-    let (input, rows) = (subject(&job.pipeline.input), job.pipeline.kafka.name("rows"));
-    job.registry.set_compatibility(&rows, "NONE");
+    let input = subject(&job.pipeline.input);
+    let rows = job.pipeline.kafka.name(&format!("rows-{}", job.registry.versions(&input).len()));
     job.registry.register(&rows, kind, row);
-    let reference =
-        json!({"name": name, "subject": rows, "version": job.registry.versions(&rows).len()});
+    let reference = json!({"name": name, "subject": rows, "version": 1});
     // Confluent's default, which Apicurio has only where it is set.
     job.registry
         .set_compatibility(&format!("{}-{name}", subject(&job.pipeline.output)), "BACKWARD");
@@ -91,7 +95,7 @@ fn protobuf_survives(versions: &[(&str, &str)], is_imported: bool) {
     for target in TARGETS {
         for (output, value) in run(&job, target, &records).iter().zip(&values) {
             let message = protobuf_message(&job, id_of(output));
-            let text = format!("row {{ k: 'key-7' {value} {target}: 7 }}");
+            let text = format!("row {{ k: 'key-7' {value} {target}: 7 }} {target}: 7");
             let expected = DynamicMessage::parse_text_format(message.clone(), &text).unwrap();
             assert_eq!(DynamicMessage::decode(message, &output[6..]).unwrap(), expected);
         }
@@ -132,7 +136,8 @@ fn an_import_gains_a_message_and_a_oneof() {
 
 #[test]
 fn a_referenced_avro_record_changes() {
-    let (job, mut records) = (Framed::new(), Vec::new());
+    let (job, mut records) = (Framed::with_default_compatibility(Things::new()), Vec::new());
+    job.registry.set_compatibility(&subject(&job.pipeline.output), "BACKWARD");
     let rows =
         [json!({"k": "key-7", "n": 1, "gone": "kept"}), json!({"k": "key-7", "n": 1_i64 << 40})];
     let fields = [
@@ -161,7 +166,7 @@ fn a_referenced_avro_record_changes() {
 
 #[test]
 fn a_referenced_json_schema_changes() {
-    let (job, mut records) = (Framed::new(), Vec::new());
+    let (job, mut records) = (Framed::with_default_compatibility(Things::new()), Vec::new());
     let text = json!({"type": "string"});
     let versions = [
         (json!({"k": text, "n": {"type": "integer"}}), json!({"k": "key-7", "n": 1})),
