@@ -8,7 +8,7 @@ use crate::support::inlay::Inlay;
 impl Case {
     /// How many of its records `inlay test` decides.
     pub fn run_without_server(&self) -> usize {
-        // A test file has no place for settings, and its documents are plain JSON.
+        // A test file has no place for settings or `subobjects`, and its documents are plain JSON.
         let (Some(indices), None) = (self.given_indices(), &self.refused) else { return 0 };
         let tests: Vec<_> = self.records.iter().map(as_test).collect();
         let mut config = self.config.clone();
@@ -32,6 +32,7 @@ impl Case {
                 let comma = if members.trim_start().starts_with('}') { "" } else { "," };
                 documents.insert(0, format!(r#"{{"_id":{}{comma}{members}"#, json!(id)));
             }
+            index.mappings.get("subobjects").is_none().then_some(())?;
             index.settings.keys().all(|name| name == "number_of_shards").then_some(())?;
             given.insert(name.clone(), json!({"mappings": index.mappings, "aliases": index.aliases, "documents": documents}));
         }

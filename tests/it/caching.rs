@@ -64,9 +64,9 @@ fn an_error_is_not_cached() {
     let pipeline = Pipeline::new(1);
     let inlay = pipeline.inlay().set("lookups/0/cache/ttl", "1h");
     let worker = inlay.set("lookups/0/on_error", "keep").start();
-    // No key is blamed on one try.
-    pipeline.things.proxy.inject(Fault::BadRequest, &key(HIT), 2);
+    pipeline.things.proxy.inject(Fault::BadRequest, &key(HIT), usize::MAX);
     pass(&pipeline, &worker, HIT);
+    pipeline.things.proxy.heal();
     pass(&pipeline, &worker, HIT);
     assert_eq!(pipeline.output_lines(), lines([plain(HIT), enriched(HIT)]));
 }
