@@ -132,6 +132,8 @@ fn play(mut nemesis: Nemesis<'_>, schedule: &Schedule) -> u64 {
     nemesis.heal_search();
     for group in groups {
         (0..WORKERS).for_each(|instance| group.start(instance));
+        // Servers that have just started are too slow for twelve new workers at once.
+        group.wait_for_output(0);
     }
     let mut strike = |fault: &Fault| {
         let (started, bytes) = (Instant::now(), nemesis.strike(*fault));
