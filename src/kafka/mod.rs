@@ -6,15 +6,18 @@
 mod client;
 mod dead_letter;
 mod input;
+mod job;
 mod librdkafka;
 mod output;
 mod partitions;
 mod pipeline;
 mod reader;
+mod startup;
 mod window;
 mod worker;
 
 pub use client::{Settings, Unready, inspect};
 pub use dead_letter::Origin;
+pub use job::Job;
 pub use reader::{Consumed, Reader};
-pub use worker::{Job, run};
+pub use worker::run;

@@ -9,21 +9,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
-use rdkafka::{ClientConfig, Offset};
-use tokio::runtime::Handle;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
-use super::client::{
-    self, Inspection, Observer, Settings, TokenFeed, Topic, Unready, WrittenTopics,
-    refused_properties,
-};
-use super::input::{self, Committer, FetchSizer, Member, Notice, Progress};
-use super::partitions::{Offsets, Partition};
+use super::client::{self, Inspection, TokenFeed, WrittenTopics, refused_properties};
+use super::input::{Committer, FetchSizer, Member, Notice, Progress};
+use super::job::Job;
 use super::pipeline::Pipeline;
-use crate::budget::Budget;
-use crate::config::{self, Delivery, Problem, Problems, Start};
-use crate::enrich::Enricher;
-use crate::telemetry::{Health, Metrics, Wait};
+use super::startup::{InputAtStart, forbidden, wait_for_kafka};
+use crate::config::{Delivery, Problems};
+use crate::telemetry::Wait;
 
 /// A full window just stops polling. Only after this long does it pause, which discards the prefetch.
 const PAUSE_AFTER: Duration = Duration::from_secs(2);
@@ -40,21 +34,7 @@ const REVOKE_TIMEOUT: Duration = Duration::from_secs(2);
 /// After losing its partitions, a consumer gets this long to rejoin, and each successor twice as long.
 const REJOIN_TIMEOUT: Duration = Duration::from_secs(20);
 
-pub struct Job {
-    pub settings: Arc<Settings>,
-    pub enricher: Arc<Enricher>,
-    pub budget: Arc<Budget>,
-    pub metrics: Arc<Metrics>,
-    pub health: Arc<Health>,
-    pub batching: config::Batch,
-    pub limits: config::Limits,
-    /// How many batches it is worth working on at once.
-    pub parallel_batches: usize,
-    pub runtime: Handle,
-    pub exit_at_end: bool,
-}
-
-/// Works until [`Health::begin_shutdown`], or until something happens that no retry will mend.
+/// Works until a shutdown, or until something happens that no retry will mend.
 pub fn run(job: Job) -> anyhow::Result<()> {
     let inspect = || client::inspect(&job.settings, &job.runtime);
     let Some(Inspection { topics, warnings, awaited }) = wait_for_kafka(&job, inspect)? else {
@@ -84,70 +64,6 @@ pub fn run(job: Job) -> anyhow::Result<()> {
     // Dropping a consumer can block for ever, and the process is about to end.
     std::mem::forget(worker);
     worked.and(left)
-}
-
-/// Gives `None` if a shutdown comes first.
-fn wait_for_kafka<T>(
-    job: &Job,
-    attempt: impl Fn() -> Result<T, Unready>,
-) -> anyhow::Result<Option<T>> {
-    let wait = job.metrics.waits.add("Kafka");
-    while !job.health.is_stopping() {
-        match attempt() {
-            Ok(found) => return Ok(Some(found)),
-            Err(Unready::Misconfigured(problems)) => return Err(problems.into()),
-            Err(unreachable) => {
-                let reason = unreachable.to_string();
-                wait.note(&reason);
-                tracing::warn!(reason, "waiting for Kafka");
-            }
-        }
-        thread::sleep(Duration::from_millis(500));
-    }
-    Ok(None)
-}
-
-/// What is found out once, before the first consumer joins the group.
-struct InputAtStart {
-    topics: Vec<String>,
-    partitions: Vec<Partition>,
-    /// With `--exit-at-end`, the offsets that the group has to pass.
-    end: Option<Offsets>,
-}
-
-impl InputAtStart {
-    /// Also gives a new group its first offsets.
-    fn settle(job: &Job, topics: &[Topic]) -> Result<Self, Unready> {
-        let mut input = Self { topics: Vec::new(), partitions: Vec::new(), end: None };
-        for Topic { name, partitions, .. } in topics {
-            let topic = job.settings.inputs.add(name);
-            input.partitions.extend((0..*partitions).map(|number| Partition { topic, number }));
-            input.topics.push(name.clone());
-        }
-        if job.exit_at_end || job.settings.config.start != Start::Earliest {
-            let observer = Observer::connect(&job.settings)?;
-            let settled = input.settle_offsets(job, &observer);
-            settled.map_err(|error| unready(&job.settings.consumer.config, error))?;
-        }
-        Ok(input)
-    }
-
-    fn settle_offsets(&mut self, job: &Job, observer: &Observer) -> KafkaResult<()> {
-        let Settings { config, inputs, .. } = &*job.settings;
-        let partitions = &self.partitions;
-        input::commit_start(
-            config.start,
-            observer,
-            inputs,
-            partitions,
-            &job.metrics.offsets_skipped,
-        )?;
-        if job.exit_at_end {
-            input::commit_first_offsets(observer, inputs, partitions)?;
-            self.end = Some(input::bounds(observer, inputs, partitions.clone(), Offset::End)?);
-        }
-        Ok(())
-    }
 }
 
 struct Worker<'j> {
@@ -414,25 +330,6 @@ impl<'j> Worker<'j> {
             drop(pipeline);
             self.consumer.poll(NAP_FOR_COMMIT);
         }
-    }
-}
-
-fn unready(config: &ClientConfig, error: KafkaError) -> Unready {
-    match error.rdkafka_error_code().and_then(forbidden) {
-        Some(problem) => Problems::from(problem).into(),
-        None => client::unreachable(config, error.to_string()),
-    }
-}
-
-fn forbidden(code: Code) -> Option<Problem> {
-    match code {
-        Code::GroupAuthorizationFailed => {
-            Some(Problem::new("kafka.group", "this user may not join the group; grant Read on it"))
-        }
-        Code::TopicAuthorizationFailed => {
-            Some(Problem::new("kafka.input", "this user may not read the topic; grant Read on it"))
-        }
-        _ => None,
     }
 }
 

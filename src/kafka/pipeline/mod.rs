@@ -1,8 +1,11 @@
 //! Moves records along: from an open batch, through the window and the producer, to a commit.
 
+mod recovery;
+mod send;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use prometheus::IntCounter;
@@ -11,27 +14,18 @@ use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::KafkaResult;
 use rdkafka::message::{BorrowedMessage, Message};
 
-use super::client::{Unready, WrittenTopics};
-use super::input::{
-    Awaited, Committer, Intake, Lease, Membership, Notice, Positions, Record, Work,
-};
-use super::output::{
-    Addressed, Addresser, Caution, Connected, Connector, Output, Receipt, Sink, TopicWatcher,
-    WriteError,
-};
+use super::client::WrittenTopics;
+use super::input::{Awaited, Committer, Intake, Lease, Membership, Notice, Positions, Work};
+use super::job::Job;
+use super::output::{Caution, Connector, Output, Receipt, TopicWatcher, WriteError};
 use super::partitions::{Inputs, Offsets, Partition};
-use super::window::{Lane, Window};
-use super::worker::Job;
+use super::window::Window;
 use crate::budget::{Budget, Charge};
 use crate::config::Delivery;
-use crate::enrich::Chunk;
-use crate::rules::Route;
 use crate::telemetry::{Metrics, Throttle};
 
 /// How long a revoke or a shutdown waits for the broker to acknowledge what was sent.
 const SETTLE_TIMEOUT: Duration = Duration::from_secs(8);
-/// Records that wait for the brokers take one part in so many of the window. More would only queue.
-const SENT_SHARE: usize = 4;
 /// How long a partition that has made way for others stays away.
 const MAKE_WAY_FOR: Duration = Duration::from_secs(1);
 const UNKNOWN_MEMBER: &str = "the group has dropped this worker";
@@ -281,71 +275,6 @@ impl Pipeline {
         }
     }
 
-    /// Sends what is ready of the lane's oldest batch. Returns whether there was any.
-    fn send(&mut self, lane: Lane) -> Result<bool, WriteError> {
-        let Output::Working(sink) = &mut self.output else { return Ok(false) };
-        if self.window.sent_bytes() >= self.max_bytes.div_ceil(SENT_SHARE)
-            || sink.is_commit_due()
-            || self.caution.awaits_commit()
-        {
-            return Ok(false);
-        }
-        let Some(unsent) = self.window.oldest_unsent(lane) else { return Ok(false) };
-        let (chunk, done) = match unsent.batch.chunk.take() {
-            Some(begun) => begun,
-            None => match unsent.batch.enrichment.poll_chunk(&mut Context::from_waker(&self.waker))
-            {
-                Poll::Ready(chunk) => (chunk.map_err(WriteError::Stop)?, 0),
-                Poll::Pending => return Ok(false),
-            },
-        };
-        sink.ensure_transaction()?;
-        let (batch, addresser) = (
-            unsent.batch.batch.clone(),
-            Addresser::new(&self.connector.settings, self.topics.known()),
-        );
-        let mut receipt = Receipt::new(batch.opened);
-        let (mut count, mut result, mut awaited) = (0, Ok(true), None);
-        for (position, index) in (done..chunk.records()).zip(unsent.remaining()) {
-            if let Some(index) = index {
-                let record = batch.record(index);
-                match send_one(
-                    sink,
-                    &addresser,
-                    &mut self.caution,
-                    &record,
-                    (&chunk, position),
-                    &mut receipt,
-                ) {
-                    Ok(Sending::Done) => {}
-                    Ok(Sending::AwaitsCommit) => result = Ok(false),
-                    Ok(Sending::AwaitsTopic(topic)) => awaited = Some((record.position, topic)),
-                    Err(error) => result = Err(error),
-                }
-            }
-            if awaited.is_some() || !matches!(result, Ok(true)) {
-                break;
-            }
-            count += 1;
-        }
-        if done + count < chunk.records() {
-            unsent.batch.chunk = Some((chunk, done + count));
-        }
-        let bytes = receipt.bytes;
-        self.window.mark_sent(lane, count, receipt, bytes);
-        if let Some((position, topic)) = awaited {
-            self.topics.want(topic.clone());
-            self.positions.hold(
-                position,
-                Awaited::Topic(topic),
-                &mut self.intake,
-                &mut self.window,
-            );
-        }
-        self.waker.wake_by_ref();
-        result
-    }
-
     fn retire(&mut self) -> Result<(), WriteError> {
         while let Some(receipt) = self.window.retire(Receipt::is_acknowledged) {
             receipt.count_into(&self.metrics, &self.route_counters);
@@ -447,14 +376,6 @@ impl Pipeline {
         settled.or_else(|error| self.break_off(error))
     }
 
-    /// Waits for a producer that is being made, which would otherwise fence its own successor.
-    pub fn abandon_connecting(&mut self) {
-        if let Output::Connecting(connecting) = &self.output {
-            drop(connecting.recv());
-            self.output = Output::Closed;
-        }
-    }
-
     /// Commits what can be, and abandons the rest to the next owner.
     pub fn finish<C: ConsumerContext>(&mut self, consumer: &BaseConsumer<C>) -> anyhow::Result<()> {
         let settled = match self.dropped_since() {
@@ -484,126 +405,4 @@ impl Pipeline {
     ) -> KafkaResult<()> {
         self.positions.take_notice(notice, consumer, &mut self.intake, &mut self.window)
     }
-
-    fn handle<C: ConsumerContext>(
-        &mut self,
-        error: WriteError,
-        consumer: &BaseConsumer<C>,
-    ) -> anyhow::Result<()> {
-        if !matches!(error, WriteError::StaleTopics(_)) {
-            return self.break_off(error);
-        }
-        match self.topics.inspector().inspect() {
-            Ok(fresh) if fresh != *self.topics.known() => {}
-            Err(Unready::Unreachable { .. }) => {}
-            _ => return self.break_off(error),
-        }
-        self.caution = Caution::default();
-        let restart = self.restart_for_changed_topics(consumer);
-        self.break_off(restart)
-    }
-
-    fn restart_for_changed_topics<C: ConsumerContext>(
-        &mut self,
-        consumer: &BaseConsumer<C>,
-    ) -> WriteError {
-        // Spares the records before this one a repeat; if it fails, they are sent again.
-        let _ = self.settle(consumer);
-        WriteError::Restart("the topics have changed".into())
-    }
-
-    /// Drops the producer, and with it all that it has not yet delivered.
-    fn break_off(&mut self, error: WriteError) -> anyhow::Result<()> {
-        const RESTARTING: &str = "starting again from the committed offsets, with a new producer";
-        match error {
-            WriteError::Stop(error) | WriteError::StaleTopics(error) => return Err(error),
-            WriteError::Restart(reason) => tracing::warn!(reason, "{RESTARTING}"),
-            WriteError::UnknownMember => {
-                tracing::warn!(reason = UNKNOWN_MEMBER, "{RESTARTING}");
-                self.membership.note_unknown_member(Instant::now());
-            }
-            WriteError::Refused(refusal) => {
-                tracing::warn!(
-                    reason = refusal.reason,
-                    "the brokers refuse a record, which is now singled out"
-                );
-                self.caution.note_refusal(refusal);
-            }
-        }
-        self.metrics.producer_restarts.inc();
-        self.caution.note_restart();
-        // In two steps, so that the old producer is gone before the new one starts.
-        self.output = Output::Closed;
-        self.output = self.connector.reconnect(self.topics.inspector());
-        Ok(())
-    }
-
-    fn recover<C: ConsumerContext>(
-        &mut self,
-        consumer: &BaseConsumer<C>,
-    ) -> Result<(), WriteError> {
-        let Output::Connecting(connecting) = &self.output else { return Ok(()) };
-        let Ok(connected) = connecting.try_recv() else { return Ok(()) };
-        let failing_since = self.rewind_failing_since.take();
-        let retry_reason = match connected {
-            Ok(Connected { sink, topics }) => {
-                self.topics.note_found(topics);
-                let is_transactional = sink.is_transactional();
-                self.output = Output::Working(sink.into());
-                let rewound = self.positions.rewind(
-                    is_transactional,
-                    consumer,
-                    &mut self.intake,
-                    &mut self.window,
-                );
-                if rewound.is_err() {
-                    self.rewind_failing_since = failing_since.or(Some(Instant::now()));
-                }
-                rewound.err().map(|error| error.to_string())
-            }
-            Err(WriteError::Restart(reason)) => Some(reason),
-            Err(error) => return Err(error),
-        };
-        if let Some(reason) = retry_reason {
-            self.output = self.connector.try_again(&reason, self.topics.inspector());
-        }
-        self.waker.wake_by_ref();
-        Ok(())
-    }
-}
-
-enum Sending {
-    Done,
-    /// Those before it have to be committed first.
-    AwaitsCommit,
-    AwaitsTopic(String),
-}
-
-/// All that a record becomes is sent under one receipt, or none of it.
-fn send_one(
-    sink: &mut Sink,
-    addresser: &Addresser<'_>,
-    caution: &mut Caution,
-    record: &Record<'_>,
-    (chunk, position): (&Chunk, usize),
-    receipt: &mut Receipt,
-) -> Result<Sending, WriteError> {
-    let culprit = caution.culprit(record.position);
-    let all =
-        match addresser.address(record, chunk.fate(position), chunk.labels(position), culprit)? {
-            Addressed::To(all) => all,
-            Addressed::Awaits(topic) => return Ok(Sending::AwaitsTopic(topic)),
-            Addressed::Dropped => {
-                receipt.routed[Route::Dropped as usize] += 1;
-                return Ok(Sending::Done);
-            }
-        };
-    let is_doubtful = all.iter().any(|outgoing| outgoing.is_doubtful());
-    if !caution.admits(record.position, all[0].route == Some(Route::DeadLetter), is_doubtful) {
-        return Ok(Sending::AwaitsCommit);
-    }
-    for outgoing in &all {
-        sink.produce(outgoing, addresser.now, receipt)?;
-    }
-    Ok(Sending::Done)
 }
