@@ -11,7 +11,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::TempDir;
 
-use super::{http, wait_until};
+use super::{PATIENCE, http, wait_until, wait_within};
 
 const DEV: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/dev");
 const QUICK_START: &str = "-XX:TieredStopAtLevel=1";
@@ -144,10 +144,13 @@ impl Server {
     }
 
     pub fn wait_until_ready(&mut self) {
-        wait_until("a server to start", || {
+        // A JVM starts on one thread, which gets little of a machine that dozens of others keep busy.
+        wait_within(4 * PATIENCE, "a server to start", || {
             let ended = self.child.as_mut().unwrap().try_wait().unwrap();
             assert_eq!(ended, None, "the server ended:\n{}", self.log());
-            self.ready_line.map_or_else(|| self.is_serving(), |line| self.log().contains(line))
+            let is_ready =
+                self.ready_line.map_or_else(|| self.is_serving(), |line| self.log().contains(line));
+            is_ready.then_some(())
         });
     }
 
