@@ -49,9 +49,10 @@ pub fn input(n: u64, key: u64) -> Vec<u8> {
     framed(IDS.get().unwrap()[version(n)], &fields(n, key))
 }
 
-/// The input's fields, and then a union of null and long.
+/// The input's fields, then `v` as a union of null and long, and then the null of `noise`.
 pub fn output(n: u64, key: u64, copied: Option<u64>) -> Vec<u8> {
-    [fields(n, key), copied.map_or(long(0), |value| [long(1), long(value)].concat())].concat()
+    let v = copied.map_or(long(0), |value| [long(1), long(value)].concat());
+    [fields(n, key), v, long(0)].concat()
 }
 
 /// Demands one id for each version, whose schema reads its records.

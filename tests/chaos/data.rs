@@ -94,7 +94,7 @@ pub fn load(search: &Search) {
             ("large", OUTPUT_LIMIT + OUTPUT_LIMIT / 2),
             ("barely", OUTPUT_LIMIT + OUTPUT_LIMIT / 30),
         ];
-        search.bulk(index, sizes.map(|(k, size)| json!({"k": k, "v": String::from_iter((0..size).map(|_| rng.alphabetic()))})));
+        search.bulk(index, sizes.map(|(k, size)| json!({"k": k, "noise": String::from_iter((0..size).map(|_| rng.alphabetic()))})));
         search.put(index, [("odd", r#"{"k":"odd", /* note */ "v":1}"#)]);
     }
     search.add_alias(ALIAS, INDICES[0]);

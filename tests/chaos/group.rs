@@ -68,6 +68,10 @@ impl Group {
         if delivery == "exactly_once" {
             producer["transaction.timeout.ms"] = json!(millis(TRANSACTION_TIMEOUT));
         }
+        let copies = json!([
+            {"from": "$.v", "to": "/v", "type": "long"},
+            {"from": "$.noise", "to": "/noise", "type": "string"},
+        ]);
         let config = json!({
             "kafka": {
                 "brokers": brokers,
@@ -86,7 +90,7 @@ impl Group {
             "batch": {"linger": "150ms"},
             "limits": {"in_flight": "512KiB"},
             "lookups": [
-                {"name": "v", "index": search.name(ALIAS), "coordinates": "/k => k", "copy": {"from": "$.v", "to": "/v", "type": "long"}},
+                {"name": "v", "index": search.name(ALIAS), "coordinates": "/k => k", "copy": copies},
                 clock::lookup(search),
             ],
             "output": {
