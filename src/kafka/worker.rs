@@ -286,7 +286,7 @@ impl<'j> Worker<'j> {
                 Some(Ok(message)) => {
                     any_record = true;
                     self.fetch_sizer.note(&message, self.consumer.client());
-                    if member.pipeline.lock().accept(&message, room) {
+                    if member.pipeline.lock().accept(&message, room, &self.consumer) {
                         break;
                     }
                 }

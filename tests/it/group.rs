@@ -1,6 +1,7 @@
 //! A worker's place in its group: it keeps it through rebalances, and writes nothing once it has lost it.
 
 use std::mem::ManuallyDrop;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
@@ -165,4 +166,35 @@ fn an_output_that_becomes_compacted_gets_transactions() {
     worker.wait_until("a transaction", || pipeline.outputs().len() == 20);
     assert!(pipeline.output_count() > 20);
     pipeline.assert_each_delivered_once(20);
+}
+
+#[test]
+fn a_rebalance_while_a_transaction_withholds_the_offsets_repeats_nothing() {
+    let pipeline = Pipeline::new(2);
+    let kafka = &pipeline.kafka;
+    let inlay = pipeline.inlay().set("kafka/delivery", "exactly_once");
+    let send = |numbers: Range<usize>| pipeline.send(numbers.map(|n| numbered(n).on(n as i32 % 2)));
+    send(0..20);
+    inlay.run_to_end().exits(0);
+
+    let id = kafka.name("stranger");
+    let stranger =
+        kafka.producer(&[("transactional.id", &id), ("transaction.timeout.ms", "300000")]);
+    stranger.init_transactions();
+    let mut members = None;
+    stranger.while_offset_is_pending(&kafka.consumer_config("group"), &pipeline.input, || {
+        let worker = inlay.start();
+        worker.wait_until("its partitions", || worker.log().contains("partitions assigned"));
+        let bystander = Bystander::join(&pipeline, &[]);
+        worker.wait_until("a revoke", || worker.log().contains("partitions revoked"));
+        // Time for the consumer to give up on the offset, and to read from the start.
+        std::thread::sleep(Duration::from_secs(3));
+        members = Some((worker, bystander));
+    });
+    let (worker, bystander) = members.unwrap();
+    bystander.leave();
+    send(20..40);
+    worker.wait_until("the new records", || pipeline.committed() == 40);
+    wait_until("the last transaction", || pipeline.outputs().len() >= 40);
+    pipeline.assert_each_delivered_once(40);
 }

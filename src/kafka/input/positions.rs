@@ -13,6 +13,7 @@ use rdkafka::message::{BorrowedMessage, Message};
 use super::incarnations::Incarnations;
 use super::offsets::{bounds, committed};
 use super::{Intake, Notice, Work};
+use crate::config::Delivery;
 use crate::kafka::client::WrittenTopics;
 use crate::kafka::librdkafka::{Place, Repeats, Reset};
 use crate::kafka::output::Receipt;
@@ -28,7 +29,7 @@ const SKIP_INTERVAL: Duration = Duration::from_millis(100);
 /// Why a partition is held back.
 pub enum Awaited {
     Topic(String),
-    /// It has made way for other partitions, until this time.
+    /// It is read again from this time on.
     Turn(Instant),
 }
 
@@ -50,6 +51,8 @@ pub struct Positions {
     moved_back: BTreeSet<Partition>,
     /// Partitions of which nothing is taken in.
     held: BTreeMap<Partition, Held>,
+    /// Partitions whose first record has yet to be compared with the group's offset.
+    unconfirmed: BTreeSet<Partition>,
     last_skip: Instant,
     expired: IntCounter,
 }
@@ -65,17 +68,22 @@ impl Positions {
             passed,
             moved_back,
             held,
+            unconfirmed: BTreeSet::new(),
             last_skip: Instant::now(),
             expired,
         }
     }
 
-    pub fn note_assigned(&mut self, partition: Partition) {
+    pub fn note_assigned(&mut self, partition: Partition, delivery: Delivery) {
+        if delivery == Delivery::ExactlyOnce {
+            self.unconfirmed.insert(partition);
+        }
         self.incarnations.note_assigned(partition);
         self.repeats.note_assigned(partition);
     }
 
     pub fn note_revoked(&mut self, partition: Partition) {
+        self.unconfirmed.remove(&partition);
         self.passed.remove(&partition);
         self.moved_back.remove(&partition);
         self.held.remove(&partition);
@@ -85,6 +93,36 @@ impl Positions {
 
     pub fn owns_any(&self) -> bool {
         self.incarnations.owns_any()
+    }
+
+    /// Holds a newly assigned partition back unless its first record lies at the group's offset or later.
+    ///
+    /// If the assignment changes while an open transaction withholds a partition's offset,
+    /// librdkafka 2.16 takes that offset for missing, and reads the whole partition again.
+    pub fn confirm_start<C: ConsumerContext>(
+        &mut self,
+        first: Position,
+        consumer: &BaseConsumer<C>,
+        intake: &mut Intake,
+        window: &mut Window,
+    ) {
+        let partition = first.partition;
+        if !self.unconfirmed.contains(&partition) || self.is_held(partition) {
+            return;
+        }
+        let offset = match committed(consumer, &self.inputs, [partition]) {
+            Ok(offsets) => {
+                self.unconfirmed.remove(&partition);
+                match offsets.get(&partition) {
+                    Some(&committed) if committed > first.offset => committed,
+                    _ => return,
+                }
+            }
+            Err(_) => first.offset,
+        };
+        let topic = self.inputs.name(partition);
+        tracing::info!(topic, partition = partition.number, "waiting for the group's offset");
+        self.hold(Position { partition, offset }, Awaited::Turn(Instant::now()), intake, window);
     }
 
     /// Whether the record is this worker's to write, and has not come before.
@@ -225,6 +263,7 @@ impl Positions {
             intake.note_moved(partition);
             self.passed.remove(&partition);
             self.held.remove(&partition);
+            self.unconfirmed.remove(&partition);
             self.moved_back.insert(partition);
             self.incarnations.note_started_over(partition);
         }
@@ -291,7 +330,8 @@ impl Positions {
             window.note_committed(committed(consumer, &self.inputs, partitions)?);
         }
         self.seek(window.restart_at(), consumer)?;
-        self.held.clear();
+        // One that was held at its first record has no offset in the window, and has not been moved.
+        self.held.retain(|partition, _| !window.knows(*partition));
         Ok(())
     }
 

@@ -18,7 +18,7 @@ use super::client::WrittenTopics;
 use super::input::{Awaited, Committer, Intake, Lease, Membership, Notice, Positions, Work};
 use super::job::Job;
 use super::output::{Caution, Connector, Output, Receipt, TopicWatcher, WriteError};
-use super::partitions::{Inputs, Offsets, Partition};
+use super::partitions::{Inputs, Offsets, Partition, Position};
 use super::window::Window;
 use crate::budget::{Budget, Charge};
 use crate::config::Delivery;
@@ -89,9 +89,16 @@ impl Pipeline {
     }
 
     /// Returns whether to stop polling, and let the pipeline advance.
-    pub fn accept(&mut self, message: &BorrowedMessage<'_>, room: usize) -> bool {
+    pub fn accept<C: ConsumerContext>(
+        &mut self,
+        message: &BorrowedMessage<'_>,
+        room: usize,
+        consumer: &BaseConsumer<C>,
+    ) -> bool {
         let partition = self.inputs.partition(message.topic(), message.partition());
         let partition = partition.expect("only the inputs are subscribed to");
+        let position = Position { partition, offset: message.offset() };
+        self.positions.confirm_start(position, consumer, &mut self.intake, &mut self.window);
         if self.positions.is_held(partition) {
             // Stopping lets the loop pause it.
             return true;
@@ -341,7 +348,7 @@ impl Pipeline {
     ) {
         self.membership.note_assigned(consumer);
         for partition in partitions {
-            self.positions.note_assigned(*partition);
+            self.positions.note_assigned(*partition, self.connector.delivery);
         }
     }
 
