@@ -73,6 +73,8 @@ struct Worker<'j> {
     committer: Option<Committer<Member>>,
     fetch_sizer: FetchSizer,
     tokens: TokenFeed,
+    /// The topics to read, until the worker has joined its group.
+    first_inputs: Option<Vec<String>>,
     notices: mpsc::Receiver<Notice>,
     /// Those that could not be acted on yet.
     open_notices: VecDeque<Notice>,
@@ -120,8 +122,6 @@ impl<'j> Worker<'j> {
         let fetch_sizer = FetchSizer::new(consumer.client(), settings.largest_fetch());
 
         let consumer = Arc::new(consumer);
-        let subscription = Notice::Inputs(input.topics.clone());
-        consumer.context().pipeline.lock().take_notice(&subscription, &consumer)?;
         let progress = Progress {
             settings: settings.clone(),
             health: job.health.clone(),
@@ -144,6 +144,7 @@ impl<'j> Worker<'j> {
             committer,
             fetch_sizer,
             tokens,
+            first_inputs: Some(input.topics.clone()),
             notices,
             open_notices: VecDeque::new(),
             full_since: None,
@@ -182,6 +183,7 @@ impl<'j> Worker<'j> {
             self.tokens.supply(consumer.client());
             self.take_notices();
             pipeline.lock().advance(&consumer, self.committer.as_mut(), false)?;
+            self.join_once_connected()?;
             self.job.health.note_turn();
             let paused = self
                 .is_paused
@@ -202,6 +204,16 @@ impl<'j> Worker<'j> {
             thread::park_timeout(self.longest_nap());
         }
         Ok(None)
+    }
+
+    /// Joining first would fail the commit of an older worker with the same transactional id, whose
+    /// next producer could then fence this one's.
+    fn join_once_connected(&mut self) -> anyhow::Result<()> {
+        let mut pipeline = self.consumer.context().pipeline.lock();
+        if let Some(topics) = self.first_inputs.take_if(|_| pipeline.is_working()) {
+            pipeline.take_notice(&Notice::Inputs(topics), &self.consumer)?;
+        }
+        Ok(())
     }
 
     fn longest_nap(&self) -> Duration {
