@@ -59,8 +59,12 @@ fn shape(n: u64) -> Shape {
     }
 }
 
+/// Neighbours have different keys, but a stretch of records has only a few. With a new one for each
+/// record, the search server is too slow for twelve workers on a small machine.
 fn key(n: u64) -> u64 {
-    n * 7_919 % KEYS
+    const STRETCH: u64 = 2_000;
+    const KEYS_PER_STRETCH: u64 = 23;
+    (n / STRETCH * KEYS_PER_STRETCH + n % KEYS_PER_STRETCH) * 7_919 % KEYS
 }
 
 fn copied(key: u64) -> Option<u64> {
@@ -76,9 +80,9 @@ pub fn load(search: &Search) {
         let mappings = json!({"dynamic": false, "properties": {"k": k, "v": {"type": "object", "enabled": false}}});
         search.create(index, json!({"mappings": mappings, "settings": {"number_of_shards": 2}}));
         let ballast = |key: u64| {
-            "x".repeat(if key % 10_000 == 1 {
+            "x".repeat(if key % 2_000 == 1 {
                 1_000_000
-            } else if key % 500 == 1 {
+            } else if key % 100 == 1 {
                 20_000
             } else {
                 0
