@@ -13,6 +13,8 @@ use crate::support::record::Record;
 use crate::support::wait_until;
 
 const PARTITIONS: i32 = 8;
+/// Each write sets off a request of every worker to every server, which is most of the load.
+const WRITES_PER_SECOND: u64 = 4;
 const TRANSACTION_RECORDS: u64 = 500;
 /// While a group is further behind than this, the stream slows, so that a busy machine can catch up.
 /// It never stops: the other groups need records for a fault to strike.
@@ -101,7 +103,7 @@ impl<'a> Feed<'a> {
         let (mut topic, mut writer) = (self.input(), self.kafka.producer(&[]));
         let mut due = Instant::now();
         while !is_over() {
-            due += Duration::from_millis(100);
+            due += Duration::from_millis(1_000 / WRITES_PER_SECOND);
             thread::sleep(due.saturating_duration_since(Instant::now()));
             if self.input().partitions != topic.partitions {
                 // A producer would take minutes to learn of the new partitions.
@@ -110,7 +112,7 @@ impl<'a> Feed<'a> {
             let _turn = self.turn.lock();
             let is_far_ahead =
                 self.done.lock().values().any(|done| self.committed() > done + MOST_LAG);
-            let count = per_second / 10 / if is_far_ahead { SLOWDOWN } else { 1 };
+            let count = per_second / WRITES_PER_SECOND / if is_far_ahead { SLOWDOWN } else { 1 };
             writer.send(&topic, self.records(count, "stream", &topic));
             self.committed.fetch_add(count, SeqCst);
         }

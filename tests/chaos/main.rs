@@ -44,6 +44,9 @@ const VARIANTS: [(&str, &str); 4] = [
     ("exactly_once", "consumer"),
 ];
 
+/// librdkafka can stay cut off after an outage. The stream would then take the group for far behind.
+const OBSERVER_PATIENCE: Duration = Duration::from_secs(5);
+
 /// Starts servers of its own on loopback, and stops them.
 #[derive(Parser)]
 #[command(bin_name = "make chaos ARGS=")]
@@ -150,12 +153,19 @@ fn play(mut nemesis: Nemesis<'_>, schedule: &Schedule) -> u64 {
 }
 
 fn watch(kafka: &Kafka, feed: &Feed<'_>, group: &Group, is_over: impl Fn() -> bool) -> Vec<Sample> {
-    let observer = Observer::new(kafka, group);
+    let mut observer = Observer::new(kafka, group);
     let mut samples = Vec::new();
+    let mut last_answer = Instant::now();
     while !is_over() {
         if let Some(sample) = observer.sample(feed, group) {
             feed.note_progress(&group.name, sample.committed.values().sum::<i64>() as u64);
             samples.push(sample);
+            last_answer = Instant::now();
+        } else if last_answer.elapsed() > OBSERVER_PATIENCE {
+            let stuck = std::mem::replace(&mut observer, Observer::new(kafka, group));
+            // Dropping a consumer can block for ever.
+            thread::spawn(move || drop(stuck));
+            last_answer = Instant::now();
         }
         thread::sleep(Duration::from_millis(250));
     }
