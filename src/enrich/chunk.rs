@@ -18,13 +18,13 @@ enum Span {
     Encoded(Range<usize>),
 }
 
-/// The fates of some consecutive records.
+/// The dispositions of some consecutive records.
 #[derive(Default)]
 pub struct Chunk {
     /// The rewritten records, end to end.
     text: String,
     encoded: Vec<u8>,
-    fates: Vec<Fate<Span>>,
+    dispositions: Vec<Disposition<Span>>,
     /// One for each record if the job has an `output`, and otherwise none.
     labels: Vec<Labels>,
     label_bytes: usize,
@@ -33,7 +33,7 @@ pub struct Chunk {
 
 /// Where a record goes, with its new value; `None` if it goes as it came.
 #[derive(Clone)]
-pub enum Fate<V> {
+pub enum Disposition<V> {
     Output(Option<V>),
     Unmatched(Option<V>),
     Dropped,
@@ -44,13 +44,13 @@ impl Chunk {
     pub(super) fn with_capacity(bytes: usize, records: usize) -> Self {
         Self {
             text: String::with_capacity(bytes),
-            fates: Vec::with_capacity(records),
+            dispositions: Vec::with_capacity(records),
             ..Self::default()
         }
     }
 
     pub(super) fn rejecting(rejection: Rejection) -> Self {
-        Self { fates: vec![Fate::Rejected(rejection.into())], ..Self::default() }
+        Self { dispositions: vec![Disposition::Rejected(rejection.into())], ..Self::default() }
     }
 
     pub(super) fn charge_to(&mut self, ticket: &Ticket) {
@@ -65,12 +65,13 @@ impl Chunk {
         tell: &mut dyn FnMut(ShapingStep<'_, '_>),
     ) {
         let starts = (self.text.len(), self.encoded.len());
-        let (fate, labels) = self.finish(draft, output, limits, tell).unwrap_or_else(|rejection| {
-            self.text.truncate(starts.0);
-            self.encoded.truncate(starts.1);
-            (Fate::Rejected(rejection), None)
-        });
-        self.fates.push(fate);
+        let (disposition, labels) =
+            self.finish(draft, output, limits, tell).unwrap_or_else(|rejection| {
+                self.text.truncate(starts.0);
+                self.encoded.truncate(starts.1);
+                (Disposition::Rejected(rejection), None)
+            });
+        self.dispositions.push(disposition);
         if output.is_some() {
             let labels = labels.unwrap_or_default();
             self.label_bytes += labels.size();
@@ -107,7 +108,7 @@ impl Chunk {
                 Some(Span::Text(start..self.text.len()))
             }
         };
-        self.fates.push(Fate::Output(span));
+        self.dispositions.push(Disposition::Output(span));
         Some(())
     }
 
@@ -118,7 +119,7 @@ impl Chunk {
         output: Option<&Output>,
         limits: Limits,
         tell: &mut dyn FnMut(ShapingStep<'_, '_>),
-    ) -> Result<(Fate<Span>, Option<Labels>), Box<Rejection>> {
+    ) -> Result<(Disposition<Span>, Option<Labels>), Box<Rejection>> {
         let Draft { state, envelope, encoding, typing, connect, outcomes, written, .. } = draft;
         let bounds @ Bounds { max_size, room } = bounds(limits);
         let (json, unmatched) = match state {
@@ -126,10 +127,10 @@ impl Chunk {
             State::Tombstone => {
                 let labels =
                     output.map(|output| output.label_tombstone(envelope, room)).transpose()?;
-                return Ok((Fate::Output(None), labels));
+                return Ok((Disposition::Output(None), labels));
             }
             State::Scanned(_) => unreachable!("it takes the shortcut, or is opened"),
-            State::Dropped => return Ok((Fate::Dropped, None)),
+            State::Dropped => return Ok((Disposition::Dropped, None)),
             State::Rejected(rejection) => return Err(rejection),
         };
         let view = json.original_text();
@@ -157,7 +158,10 @@ impl Chunk {
             }
             None => (write(&json, SetValues { texts: &[], copies: &Copies::default() })?, None),
         };
-        Ok((if unmatched { Fate::Unmatched(value) } else { Fate::Output(value) }, labels))
+        Ok((
+            if unmatched { Disposition::Unmatched(value) } else { Disposition::Output(value) },
+            labels,
+        ))
     }
 
     /// `None` if the record goes as it came.
@@ -195,23 +199,23 @@ impl Chunk {
     }
 
     pub fn records(&self) -> usize {
-        self.fates.len()
+        self.dispositions.len()
     }
 
-    pub fn fate(&self, record: usize) -> Fate<&[u8]> {
+    pub fn disposition(&self, record: usize) -> Disposition<&[u8]> {
         let bytes = |span: Span| match span {
             Span::Text(range) => &self.text.as_bytes()[range],
             Span::Encoded(range) => &self.encoded[range],
         };
-        match &self.fates[record] {
-            Fate::Output(value) => Fate::Output(value.clone().map(bytes)),
-            Fate::Unmatched(value) => Fate::Unmatched(value.clone().map(bytes)),
-            Fate::Dropped => Fate::Dropped,
-            Fate::Rejected(rejection) => Fate::Rejected(rejection.clone()),
+        match &self.dispositions[record] {
+            Disposition::Output(value) => Disposition::Output(value.clone().map(bytes)),
+            Disposition::Unmatched(value) => Disposition::Unmatched(value.clone().map(bytes)),
+            Disposition::Dropped => Disposition::Dropped,
+            Disposition::Rejected(rejection) => Disposition::Rejected(rejection.clone()),
         }
     }
 
-    pub fn fates(&self) -> impl Iterator<Item = Fate<&[u8]>> {
-        (0..self.records()).map(|record| self.fate(record))
+    pub fn dispositions(&self) -> impl Iterator<Item = Disposition<&[u8]>> {
+        (0..self.records()).map(|record| self.disposition(record))
     }
 }

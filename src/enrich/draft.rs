@@ -125,7 +125,7 @@ impl<'a> Draft<'a> {
         .with_outcomes(&self.outcomes)
     }
 
-    /// Reads the lookup's questions, unless the record's fate is already decided.
+    /// Reads the lookup's questions, unless the record's disposition is already decided.
     /// `keep` gives the memory that keeping one takes.
     pub fn read_questions(
         &mut self,
@@ -144,7 +144,7 @@ impl<'a> Draft<'a> {
         self.occupy(room - scope.room());
     }
 
-    /// Gives the outcome and any error that the record survives; `None` if its fate was already decided.
+    /// Gives the outcome and any error that the record survives; `None` if its disposition was already decided.
     pub fn apply(
         &mut self,
         lookup: &'a Lookup,

@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 
 use super::decoding::Decoded;
 use super::draft::{Draft, State};
-use super::{Chunk, DryRun, Fate, Input};
+use super::{Chunk, Disposition, DryRun, Input};
 use crate::config::{Destination, Limits, TopicNames};
 use crate::record::OwnedRecord;
 use crate::record::json::{self, Json, Location};
@@ -87,7 +87,7 @@ pub async fn explain(
     Ok(story + &ending(draft, input, rules.output.as_deref(), topics, limits))
 }
 
-/// Gives a line for each write and one for the outcome; `None` if the record's fate was already decided.
+/// Gives a line for each write and one for the outcome; `None` if the record's disposition was already decided.
 fn apply<'a>(
     draft: &mut Draft<'a>,
     lookup: &'a Lookup,
@@ -250,13 +250,15 @@ fn ending(
         let text = value.or(original).map(on_one_line);
         format!("route    {route}\nrecord   {}\n", text.as_deref().unwrap_or("a tombstone"))
     };
-    let result = match chunk.fate(0) {
-        Fate::Output(value) => delivered("output", topics.map(|topics| &topics.output), value),
-        Fate::Unmatched(value) => {
+    let result = match chunk.disposition(0) {
+        Disposition::Output(value) => {
+            delivered("output", topics.map(|topics| &topics.output), value)
+        }
+        Disposition::Unmatched(value) => {
             delivered("unmatched", topics.and_then(|topics| topics.unmatched.as_ref()), value)
         }
-        Fate::Dropped => "route    dropped\n".to_owned(),
-        Fate::Rejected(rejection) => format!("route    dead_letter\nreason   {rejection}\n"),
+        Disposition::Dropped => "route    dropped\n".to_owned(),
+        Disposition::Rejected(rejection) => format!("route    dead_letter\nreason   {rejection}\n"),
     };
     if lines.is_empty() { result } else { format!("output\n  {}\n\n{result}", lines.join("\n  ")) }
 }

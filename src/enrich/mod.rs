@@ -21,7 +21,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
-pub use chunk::{Chunk, Fate};
+pub use chunk::{Chunk, Disposition};
 pub use decoding::{as_json, bounds};
 pub use diagnosis::diagnose;
 pub use explain::explain;

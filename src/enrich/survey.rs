@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::decoding::Decoded;
 use super::draft::{Draft, State};
-use super::{Chunk, DryRun, Fate};
+use super::{Chunk, Disposition, DryRun};
 use crate::record::json::Shape;
 use crate::record::path::{Cursor, RecordPath, Scope, visit_values};
 use crate::record::{OwnedRecord, Rejection};
@@ -93,19 +93,19 @@ pub async fn survey(job: DryRun<'_>, records: &[OwnedRecord]) -> anyhow::Result<
             }
             let mut chunk = Chunk::default();
             chunk.push(draft, rules.output.as_deref(), limits, &mut |_| {});
-            survey.count(number * RECORDS_AT_ONCE + position, chunk.fate(0));
+            survey.count(number * RECORDS_AT_ONCE + position, chunk.disposition(0));
         }
     }
     Ok(survey)
 }
 
 impl Survey {
-    fn count(&mut self, position: usize, fate: Fate<&[u8]>) {
-        let route = match fate {
-            Fate::Output(_) => Route::Output,
-            Fate::Unmatched(_) => Route::Unmatched,
-            Fate::Dropped => Route::Dropped,
-            Fate::Rejected(rejection) => {
+    fn count(&mut self, position: usize, disposition: Disposition<&[u8]>) {
+        let route = match disposition {
+            Disposition::Output(_) => Route::Output,
+            Disposition::Unmatched(_) => Route::Unmatched,
+            Disposition::Dropped => Route::Dropped,
+            Disposition::Rejected(rejection) => {
                 let cause = (rejection.kind.name(), rejection.lookup.clone());
                 self.rejections.entry(cause).or_insert((0, position, *rejection)).0 += 1;
                 Route::DeadLetter

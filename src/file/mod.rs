@@ -72,8 +72,8 @@ pub async fn enrich(job: Job, files: Vec<InputFile>, writer: &mut Writer) -> any
         let mut records = batch.records.iter().map(|(record, _)| record);
         while records.len() > 0 {
             let chunk = poll_fn(|context| enrichment.poll_chunk(context)).await?;
-            for (fate, record) in chunk.fates().zip(&mut records) {
-                writer.write(record, fate)?;
+            for (disposition, record) in chunk.dispositions().zip(&mut records) {
+                writer.write(record, disposition)?;
             }
         }
         writer.flush()?;

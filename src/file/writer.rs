@@ -1,4 +1,4 @@
-//! Writes each record where its fate sends it.
+//! Writes each record where its disposition sends it.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Stdout, Write};
@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 
 use super::reader::Record;
-use crate::enrich::Fate;
+use crate::enrich::Disposition;
 use crate::record::{Rejection, json};
 use crate::rules::Route;
 use crate::telemetry::Metrics;
@@ -70,20 +70,24 @@ impl Writer {
         self.has_rejected
     }
 
-    pub(super) fn write(&mut self, record: &Record, fate: Fate<&[u8]>) -> io::Result<()> {
-        let route = match fate {
-            Fate::Output(value) => {
+    pub(super) fn write(
+        &mut self,
+        record: &Record,
+        disposition: Disposition<&[u8]>,
+    ) -> io::Result<()> {
+        let route = match disposition {
+            Disposition::Output(value) => {
                 write_line(&mut self.output, record, value)?;
                 Route::Output
             }
-            Fate::Unmatched(value) => {
+            Disposition::Unmatched(value) => {
                 let out: &mut dyn Write =
                     self.unmatched.as_mut().map_or(&mut self.output, |file| file);
                 write_line(out, record, value)?;
                 Route::Unmatched
             }
-            Fate::Dropped => Route::Dropped,
-            Fate::Rejected(rejection) => {
+            Disposition::Dropped => Route::Dropped,
+            Disposition::Rejected(rejection) => {
                 self.has_rejected = true;
                 self.metrics.rejected(rejection.kind).inc();
                 self.reject(record, &rejection)?;

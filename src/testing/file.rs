@@ -47,7 +47,7 @@ impl Expected {
         self.rejected.is_some_and(|expected| expected.is_none_or(|expected| expected == kind))
     }
 
-    pub fn fate(&self) -> String {
+    pub fn disposition(&self) -> String {
         match self.rejected {
             Some(Some(kind)) => format!("rejected as {}", kind.name()),
             Some(None) => "rejected".into(),

@@ -13,7 +13,7 @@ pub use file::TestFile;
 
 use crate::budget::Budget;
 use crate::config::{Limits, TopicNames};
-use crate::enrich::{Chunk, Enricher, Fate};
+use crate::enrich::{Chunk, Disposition, Enricher};
 use crate::record::json;
 use crate::record::{Headers, OwnedRecord};
 use crate::rules::{Labels, Rules};
@@ -60,15 +60,15 @@ impl Job {
     }
 
     fn compare(&self, expected: &Expected, record: &OwnedRecord, chunk: &Chunk) -> Vec<String> {
-        let fate = match chunk.fate(0) {
-            Fate::Rejected(rejection) if expected.is_rejected_as(rejection.kind) => {
+        let disposition = match chunk.disposition(0) {
+            Disposition::Rejected(rejection) if expected.is_rejected_as(rejection.kind) => {
                 return Vec::new();
             }
-            Fate::Rejected(rejection) => format!("rejected as {rejection}"),
-            Fate::Dropped if expected.dropped => return Vec::new(),
-            Fate::Dropped => "dropped".to_owned(),
+            Disposition::Rejected(rejection) => format!("rejected as {rejection}"),
+            Disposition::Dropped if expected.dropped => return Vec::new(),
+            Disposition::Dropped => "dropped".to_owned(),
             _ if expected.dropped || expected.rejected.is_some() => "written out".to_owned(),
-            Fate::Output(value) | Fate::Unmatched(value) => {
+            Disposition::Output(value) | Disposition::Unmatched(value) => {
                 return self.compare_output(
                     expected,
                     record,
@@ -77,7 +77,10 @@ impl Job {
                 );
             }
         };
-        vec![format!("- the record is {}", expected.fate()), format!("+ the record is {fate}")]
+        vec![
+            format!("- the record is {}", expected.disposition()),
+            format!("+ the record is {disposition}"),
+        ]
     }
 
     fn compare_output(
@@ -115,7 +118,11 @@ impl Job {
             );
         }
         if let Some(topics) = &expected.topics {
-            let found = self.topics_of(record, labels, matches!(chunk.fate(0), Fate::Unmatched(_)));
+            let found = self.topics_of(
+                record,
+                labels,
+                matches!(chunk.disposition(0), Disposition::Unmatched(_)),
+            );
             if found != *topics {
                 lines.extend([
                     format!("- topics: {}", topics.join(", ")),

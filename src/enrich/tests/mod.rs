@@ -126,13 +126,15 @@ impl World {
         let batch = Arc::new(Records(records));
         let (mut enrichment, mut results) = (self.enricher.start(batch.clone()), Vec::new());
         while results.len() < batch.records() {
-            for fate in poll_fn(|context| enrichment.poll_chunk(context)).await.unwrap().fates() {
-                results.push(match fate {
-                    Fate::Output(value) => value
+            for disposition in
+                poll_fn(|context| enrichment.poll_chunk(context)).await.unwrap().dispositions()
+            {
+                results.push(match disposition {
+                    Disposition::Output(value) => value
                         .map_or(batch.0[results.len()].0.clone(), |bytes| {
                             String::from_utf8_lossy(bytes).into()
                         }),
-                    Fate::Rejected(rejection) => rejection.kind.name().to_owned(),
+                    Disposition::Rejected(rejection) => rejection.kind.name().to_owned(),
                     _ => panic!("no test routes a record"),
                 });
             }

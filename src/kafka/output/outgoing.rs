@@ -1,4 +1,4 @@
-//! Turns a record's fate into what is produced, and foresees what a topic would refuse. No I/O.
+//! Turns a record's disposition into what is produced, and foresees what a topic would refuse. No I/O.
 
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
@@ -10,7 +10,7 @@ use super::WriteError;
 use super::caution::{Culprit, Refusal};
 use crate::codec::{KEY_HEADER, VALUE_HEADER};
 use crate::config::{Destination, Partitioning, Timestamp, is_topic_name};
-use crate::enrich::Fate;
+use crate::enrich::Disposition;
 use crate::kafka::client::{Settings, Topic, WrittenTopics, too_few_partitions};
 use crate::kafka::dead_letter::{self, Added};
 use crate::kafka::input::Record;
@@ -107,18 +107,20 @@ impl<'a> Addresser<'a> {
     pub fn address(
         &self,
         record: &'a Record<'a>,
-        fate: Fate<&'a [u8]>,
+        disposition: Disposition<&'a [u8]>,
         labels: Option<&'a Labels>,
         culprit: Option<&Culprit>,
     ) -> Result<Addressed<'a>, WriteError> {
         let names = &self.settings.names;
-        let (route, usual, rewritten) = match fate {
-            Fate::Output(value) => (Route::Output, &names.output, value),
-            Fate::Unmatched(value) => {
+        let (route, usual, rewritten) = match disposition {
+            Disposition::Output(value) => (Route::Output, &names.output, value),
+            Disposition::Unmatched(value) => {
                 (Route::Unmatched, names.unmatched.as_ref().expect("checked at start"), value)
             }
-            Fate::Rejected(rejection) => return self.dead_letter(record, &rejection, culprit),
-            Fate::Dropped => return Ok(Addressed::Dropped),
+            Disposition::Rejected(rejection) => {
+                return self.dead_letter(record, &rejection, culprit);
+            }
+            Disposition::Dropped => return Ok(Addressed::Dropped),
         };
         let taken_by = labels.and_then(|labels| labels.route);
         let copies =

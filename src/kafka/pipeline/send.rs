@@ -96,15 +96,19 @@ fn send_one(
     receipt: &mut Receipt,
 ) -> Result<Sending, WriteError> {
     let culprit = caution.culprit(record.position);
-    let all =
-        match addresser.address(record, chunk.fate(position), chunk.labels(position), culprit)? {
-            Addressed::To(all) => all,
-            Addressed::Awaits(topic) => return Ok(Sending::AwaitsTopic(topic)),
-            Addressed::Dropped => {
-                receipt.routed[Route::Dropped as usize] += 1;
-                return Ok(Sending::Done);
-            }
-        };
+    let all = match addresser.address(
+        record,
+        chunk.disposition(position),
+        chunk.labels(position),
+        culprit,
+    )? {
+        Addressed::To(all) => all,
+        Addressed::Awaits(topic) => return Ok(Sending::AwaitsTopic(topic)),
+        Addressed::Dropped => {
+            receipt.routed[Route::Dropped as usize] += 1;
+            return Ok(Sending::Done);
+        }
+    };
     let is_doubtful = all.iter().any(|outgoing| outgoing.is_doubtful());
     if !caution.admits(record.position, all[0].route == Some(Route::DeadLetter), is_doubtful) {
         return Ok(Sending::AwaitsCommit);
