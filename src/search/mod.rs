@@ -1,22 +1,24 @@
 //! Keys in, answers out. An answer is whole or it is not given: an error is never a miss.
 //!
-//! `connect` carries requests, `plan` builds searches from the mappings, `ask` sends them until
-//! each key has an answer, and `remember` spares most of that. `offline` and `profile` serve the tools.
+//! `connect` carries requests, `plan` builds searches from the mappings, `live` sends them until
+//! each key has an answer, and `cache` and `preload` spare most of that. `offline` and `profile`
+//! serve the tools.
 
-mod ask;
+mod cache;
 mod connect;
 mod failure;
+mod live;
 mod offline;
 mod plan;
+mod preload;
 mod profile;
-mod remember;
 mod searcher;
 
 use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
-pub use ask::Explanation;
 pub use connect::Cluster;
+pub use live::Explanation;
 pub use offline::{GivenDocument, GivenIndex, GivenIndices, Offline};
 pub use profile::{KeyField, Profile};
 pub use searcher::{Purpose, Searcher};

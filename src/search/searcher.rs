@@ -8,11 +8,12 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use tokio::time::Instant;
 
-use super::ask::{self, Client, Explanation, Fetch, LiveLookup, Search};
+use super::cache::{Cache, Claim, Claims};
 use super::connect::Transport;
 use super::failure::Failure;
+use super::live::{self, Client, Explanation, Fetch, LiveLookup, Search};
 use super::plan::{Address, Catalog, query};
-use super::remember::{Cache, Claim, Claims, Preload};
+use super::preload::Preload;
 use super::{Answers, Halt, KeyList};
 use crate::budget::{Allowance, Budget, NoRoom};
 use crate::config::{self, Problem, Problems};
@@ -127,7 +128,7 @@ impl Searcher {
     }
 
     pub async fn explain(&self, lookup: usize, key: Key<'_>) -> anyhow::Result<Explanation> {
-        Ok(ask::explain(&self.lookups[lookup].live, key).await?)
+        Ok(live::explain(&self.lookups[lookup].live, key).await?)
     }
 
     /// For a tool, which has no budget to keep to.
@@ -220,7 +221,7 @@ impl Searcher {
                 }
                 fetches.push(fetch);
             }
-            ask::fetch(&self.client, &mut fetches, allowance).await?;
+            live::fetch(&self.client, &mut fetches, allowance).await?;
             for (list, fetch) in lists.iter_mut().zip(fetches) {
                 for fetched in fetch.fetched {
                     let entry = &mut list.entries[fetched.number];

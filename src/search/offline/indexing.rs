@@ -11,7 +11,7 @@ use crate::rules::{Answer, Document, Lookup, Source};
 use crate::search::plan::{
     Cells, Field, Form, HitValues, Mapping, Plan, Scale, doc_value, values_of,
 };
-use crate::search::remember::Row;
+use crate::search::preload::Row;
 
 /// Text that a server may take for a date, when it is a field's first value.
 static DATE: LazyLock<Regex> = LazyLock::new(|| {

@@ -14,7 +14,7 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 use super::plan::{Indices, Plan, names_directly, query};
-use super::remember::{Part, Table};
+use super::preload::{Part, Table};
 use super::{Answers, Halt, KeyList};
 use crate::budget::Allowance;
 use crate::record::json::Json;

@@ -9,8 +9,8 @@ use super::part::Part;
 use super::row::{Row, Version};
 use super::terms::Terms;
 use crate::rules::Answer;
-use crate::search::ask::{Hit, LiveLookup, Page, Search, scroll};
 use crate::search::failure::Failure;
+use crate::search::live::{Hit, LiveLookup, Page, Search, scroll};
 use crate::search::plan::{Cells, Plan, query};
 
 pub const SEQ_NO: &str = "_seq_no";

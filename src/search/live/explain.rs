@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::candidates::{MOST_CANDIDATES, true_hits};
 use super::client::Search;
-use super::live::LiveLookup;
+use super::lookup::LiveLookup;
 use super::reply::{Hit, Item};
 use crate::http::escaped;
 use crate::record::json;

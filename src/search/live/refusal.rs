@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::client::Search;
 use super::fetch::Pending;
-use super::live::LiveLookup;
+use super::lookup::LiveLookup;
 use crate::config::Op;
 use crate::record::json::Json;
 use crate::record::{Kind, Rejection};

@@ -17,8 +17,8 @@ use crate::config::{self, OnOverflow};
 use crate::http::backoff;
 use crate::rules::{Answer, Key};
 use crate::search::KeyList;
-use crate::search::ask::LiveLookup;
 use crate::search::failure::Failure;
+use crate::search::live::LiveLookup;
 use crate::telemetry::{PreloadMetrics, Throttle};
 
 /// A load is heavy, so its retries are so many times slower than those of a search.

@@ -12,8 +12,8 @@ use super::table::Table;
 use super::terms::Terms;
 use crate::config::Size;
 use crate::rules::KeySet;
-use crate::search::ask::LiveLookup;
 use crate::search::failure::Failure;
+use crate::search::live::LiveLookup;
 use crate::search::plan::{Matcher, Plan};
 
 /// Leaves some of the default `concurrency` to the lookups.

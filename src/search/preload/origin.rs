@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::filter::{self, FollowedFilter};
 use super::part::Part;
 use super::read::{Reader, refusal};
-use crate::search::ask::LiveLookup;
 use crate::search::failure::Failure;
+use crate::search::live::LiveLookup;
 use crate::search::plan::{Field, Mapping, Plan, names_directly};
 
 pub struct Origin {

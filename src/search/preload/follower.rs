@@ -15,8 +15,8 @@ use super::poll::{Cursor, NO_END, Poll, Polled, Round};
 use super::read::SEQ_NO;
 use super::table::Table;
 use super::tally;
-use crate::search::ask::LiveLookup;
 use crate::search::failure::Failure;
+use crate::search::live::LiveLookup;
 
 /// The shards to follow, each pinned to a replica. Fails if the server cannot tell what has changed in them.
 pub async fn parts(live: &LiveLookup, origin: &Origin) -> Result<Vec<Part>, Failure> {

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::search::ask::{LiveLookup, Search};
 use crate::search::failure::Failure;
+use crate::search::live::{LiveLookup, Search};
 use crate::search::plan::{Address, Plan, query};
 
 #[derive(Clone)]

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::candidates;
 use super::client::Search;
 use super::fetch::Pending;
-use super::live::LiveLookup;
+use super::lookup::LiveLookup;
 use super::refusal::{self, Blame, is_refusal_of_value};
 use crate::record::Kind;
 use crate::rules::{Answer, Key};

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::attempt::{Attempt, Task};
 use super::client::{Client, MAX_SEARCHES_PER_REQUEST};
-use super::live::LiveLookup;
+use super::lookup::LiveLookup;
 use super::reply::Item;
 use crate::budget::Allowance;
 use crate::http::backoff;

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use super::date_math::{self, DateMath, Rounding};
 use super::filter::{clauses_in, uses_now};
 use super::row::Row;
-use crate::search::ask::Hit;
+use crate::search::live::Hit;
 use crate::search::plan::{Cells, Field, Form, Indices, Scale};
 
 /// How far the clock may be set back before a copy lacks documents that have expired.

@@ -12,7 +12,7 @@ use super::candidates;
 use super::client::Search;
 use super::fetch::{Fetch, Fetched, Pending};
 use super::fold::{CROWD, Fold, Share};
-use super::live::LiveLookup;
+use super::lookup::LiveLookup;
 use super::reply::{Item, Page};
 use crate::budget::{Allowance, NoRoom};
 use crate::record::Kind;

@@ -25,8 +25,8 @@ use super::read::{LIST_SIZE, Listed, Reader, SEQ_NO, within};
 use super::row::Row;
 use super::table::Table;
 use super::tally::{self, Bucket, Summary};
-use crate::search::ask::LiveLookup;
 use crate::search::failure::Failure;
+use crate::search::live::LiveLookup;
 
 /// The memory for the changes of one poll, over all shards. The rest are left to the next.
 const MAX_CHANGES_SIZE: usize = 16 << 20;
