@@ -18,6 +18,7 @@ mod search;
 mod http;
 mod telemetry;
 
+mod failure;
 mod rules;
 
 mod codec;
