@@ -10,7 +10,7 @@ use url::Url;
 use super::sample::{self, Sample};
 use super::setup::Setup;
 use crate::config::{self, DottedNames, Problem, Problems};
-use crate::init::{self, Pair, Paths, Servers, TopicPlan};
+use crate::init::{self, KeysByPath, Pair, Servers, TopicPlan};
 use crate::record::json::Json;
 use crate::search::{Profile, Purpose, Searcher};
 use crate::{enrich, record, rules};
@@ -148,7 +148,7 @@ async fn pairs_that_hit(
     records: &[Json<'_>],
     profile: &Profile,
 ) -> anyhow::Result<Vec<Pair>> {
-    let paths = Paths::of(records);
+    let paths = KeysByPath::of(records);
     let pairs = init::likely_pairs(&paths, &profile.fields);
     let mut trials = Vec::new();
     for (position, pair) in pairs.iter().enumerate() {

@@ -3,17 +3,17 @@
 use std::ops::Range;
 
 use super::decoding::{Encoding, bounds};
-use super::draft::{Draft, State};
+use super::working_record::{RecordState, WorkingRecord};
 use crate::budget::{Charge, Ticket};
 use crate::codec::{Bounds, Destination, History, Original};
-use crate::config::Limits;
+
 use crate::record::json::Json;
 use crate::record::{Copies, Rejection, Tail, Written};
 use crate::rules::{Enriched, Labels, Output, SetValues, ShapingStep};
 
 /// Where a record's new value lies in its chunk.
 #[derive(Clone)]
-enum Span {
+enum ValueRange {
     Text(Range<usize>),
     Encoded(Range<usize>),
 }
@@ -24,7 +24,7 @@ pub struct Chunk {
     /// The rewritten records, end to end.
     text: String,
     encoded: Vec<u8>,
-    dispositions: Vec<Disposition<Span>>,
+    dispositions: Vec<Disposition<ValueRange>>,
     /// One for each record if the job has an `output`, and otherwise none.
     labels: Vec<Labels>,
     label_bytes: usize,
@@ -59,34 +59,37 @@ impl Chunk {
 
     pub(super) fn push(
         &mut self,
-        draft: Draft<'_>,
+        working: WorkingRecord<'_>,
         output: Option<&Output>,
-        limits: Limits,
         tell: &mut dyn FnMut(ShapingStep<'_, '_>),
     ) {
-        let starts = (self.text.len(), self.encoded.len());
-        let (disposition, labels) =
-            self.finish(draft, output, limits, tell).unwrap_or_else(|rejection| {
-                self.text.truncate(starts.0);
-                self.encoded.truncate(starts.1);
-                (Disposition::Rejected(rejection), None)
+        let text_start = self.text.len();
+        let encoded_start = self.encoded.len();
+        let mut labels = Labels::default();
+        let disposition =
+            self.finish(working, output, &mut labels, tell).unwrap_or_else(|rejection| {
+                self.text.truncate(text_start);
+                self.encoded.truncate(encoded_start);
+                Disposition::Rejected(rejection)
             });
         self.dispositions.push(disposition);
         if output.is_some() {
-            let labels = labels.unwrap_or_default();
             self.label_bytes += labels.size();
             self.labels.push(labels);
+            debug_assert_eq!(self.labels.len(), self.records(), "every record has its labels");
         }
     }
 
     /// Adds a record that only gains its tail. Gives `None`, and adds nothing, if it would be rejected.
     pub(super) fn push_with_tail(
         &mut self,
-        (record, encoding): (&str, Encoding<'_>),
-        (tail, written): (&Tail, &Written<'_>),
+        record: &str,
+        encoding: Encoding<'_>,
+        tail: &Tail,
+        written: &Written<'_>,
         bounds: Bounds,
     ) -> Option<()> {
-        let span = match (encoding.encoder, encoding.original) {
+        let value = match (encoding.encoder, encoding.original) {
             (Some(encoder), original) => {
                 let start = self.encoded.len();
                 if encoder.encode_with_tail(original?, written, bounds, &mut self.encoded).is_none()
@@ -94,7 +97,7 @@ impl Chunk {
                     self.encoded.truncate(start);
                     return None;
                 }
-                Some(Span::Encoded(start..self.encoded.len()))
+                Some(ValueRange::Encoded(start..self.encoded.len()))
             }
             (None, None) if !tail.has_value(written) => None,
             (None, _) => {
@@ -105,33 +108,44 @@ impl Chunk {
                     self.text.truncate(start);
                     return None;
                 }
-                Some(Span::Text(start..self.text.len()))
+                Some(ValueRange::Text(start..self.text.len()))
             }
         };
-        self.dispositions.push(Disposition::Output(span));
+        self.dispositions.push(Disposition::Output(value));
         Some(())
     }
 
-    /// Adds the record's new value, if it has one.
+    /// Adds the record's new value, if it has one. Sets `labels` only for a record that is written out.
     fn finish(
         &mut self,
-        draft: Draft<'_>,
+        working: WorkingRecord<'_>,
         output: Option<&Output>,
-        limits: Limits,
+        labels: &mut Labels,
         tell: &mut dyn FnMut(ShapingStep<'_, '_>),
-    ) -> Result<(Disposition<Span>, Option<Labels>), Box<Rejection>> {
-        let Draft { state, envelope, encoding, typing, connect, outcomes, written, .. } = draft;
+    ) -> Result<Disposition<ValueRange>, Box<Rejection>> {
+        let WorkingRecord {
+            state,
+            envelope,
+            encoding,
+            typing,
+            connect,
+            outcomes,
+            written,
+            limits,
+            ..
+        } = working;
         let bounds @ Bounds { max_size, room } = bounds(limits);
         let (json, unmatched) = match state {
-            State::Open { json, unmatched } => (json, unmatched),
-            State::Tombstone => {
-                let labels =
-                    output.map(|output| output.label_tombstone(envelope, room)).transpose()?;
-                return Ok((Disposition::Output(None), labels));
+            RecordState::Open { json, unmatched } => (json, unmatched),
+            RecordState::Tombstone => {
+                if let Some(output) = output {
+                    *labels = output.label_tombstone(envelope, room)?;
+                }
+                return Ok(Disposition::Output(None));
             }
-            State::Scanned(_) => unreachable!("it takes the shortcut, or is opened"),
-            State::Dropped => return Ok((Disposition::Dropped, None)),
-            State::Rejected(rejection) => return Err(rejection),
+            RecordState::Scanned(_) => unreachable!("it takes the shortcut, or is opened"),
+            RecordState::Dropped => return Ok(Disposition::Dropped),
+            RecordState::Rejected(rejection) => return Err(rejection),
         };
         let view = json.original_text();
         let destination =
@@ -145,23 +159,23 @@ impl Chunk {
                 self.write(record, original, encoding, bounds)
             })
         };
-        let (value, labels) = match output {
+        let value = match output {
             Some(output) => {
                 let size = json.size(max_size);
                 if size > max_size {
                     return Err(Rejection::too_large("after", max_size).into());
                 }
                 let has_schema = envelope.value_schema.is_some() || connect.is_some();
-                let (record, outcomes) = (json.reborrow(), &outcomes);
-                let enriched = Enriched { record, size, envelope, outcomes, room, has_schema };
-                output.shape(enriched, tell, write).map(|(value, labels)| (value, Some(labels)))?
+                let record = json.reborrow();
+                let enriched =
+                    Enriched { record, size, envelope, outcomes: &outcomes, room, has_schema };
+                let value;
+                (value, *labels) = output.shape(enriched, tell, write)?;
+                value
             }
-            None => (write(&json, SetValues { texts: &[], copies: &Copies::default() })?, None),
+            None => write(&json, SetValues { texts: &[], copies: &Copies::default() })?,
         };
-        Ok((
-            if unmatched { Disposition::Unmatched(value) } else { Disposition::Output(value) },
-            labels,
-        ))
+        Ok(if unmatched { Disposition::Unmatched(value) } else { Disposition::Output(value) })
     }
 
     /// `None` if the record goes as it came.
@@ -171,12 +185,12 @@ impl Chunk {
         original: Option<Original<'_>>,
         encoding: Encoding<'_>,
         bounds: Bounds,
-    ) -> Result<Option<Span>, Rejection> {
+    ) -> Result<Option<ValueRange>, Rejection> {
         if let Some(encoder) = encoding.encoder {
             let start = self.encoded.len();
             encoder.encode(record, original, bounds, &mut self.encoded)?;
             if !encoding.is_shown {
-                return Ok(Some(Span::Encoded(start..self.encoded.len())));
+                return Ok(Some(ValueRange::Encoded(start..self.encoded.len())));
             }
         }
         if !record.is_edited() && encoding.original.is_none() {
@@ -187,7 +201,7 @@ impl Chunk {
         if self.text.len() - start > bounds.max_size {
             return Err(Rejection::too_large("after", bounds.max_size));
         }
-        Ok(Some(Span::Text(start..self.text.len())))
+        Ok(Some(ValueRange::Text(start..self.text.len())))
     }
 
     pub fn bytes(&self) -> usize {
@@ -203,9 +217,9 @@ impl Chunk {
     }
 
     pub fn disposition(&self, record: usize) -> Disposition<&[u8]> {
-        let bytes = |span: Span| match span {
-            Span::Text(range) => &self.text.as_bytes()[range],
-            Span::Encoded(range) => &self.encoded[range],
+        let bytes = |value: ValueRange| match value {
+            ValueRange::Text(range) => &self.text.as_bytes()[range],
+            ValueRange::Encoded(range) => &self.encoded[range],
         };
         match &self.dispositions[record] {
             Disposition::Output(value) => Disposition::Output(value.clone().map(bytes)),

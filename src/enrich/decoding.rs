@@ -6,7 +6,7 @@ use crate::config::Limits;
 use crate::record::{OwnedRecord, Rejection};
 use crate::registry::{Framing, Framings, Registry};
 
-/// Holds a slice's views, which its drafts borrow.
+/// Holds a slice's views, which its working records borrow.
 pub type Views = boxcar::Vec<Result<String, Rejection>>;
 
 /// How a record leaves, if not as the plain JSON that it came as.
@@ -27,13 +27,33 @@ pub fn bounds(limits: Limits) -> Bounds {
     Bounds { max_size: limits.record_size.0, room: limits.memory_per_record() / 2 }
 }
 
+/// A record as the lookups see it.
+#[derive(Clone, Copy)]
+pub struct DecodedInput<'a> {
+    pub input: Input<'a>,
+    pub encoding: Encoding<'a>,
+}
+
+/// `None` without a registry.
+pub async fn framings<'a>(
+    registry: Option<&Registry>,
+    inputs: impl Iterator<Item = Input<'a>>,
+) -> anyhow::Result<Option<Framings<'a>>> {
+    let Some(registry) = registry else { return Ok(None) };
+    let records = Vec::from_iter(inputs.map(|input| (input.value.ok().flatten(), input.envelope)));
+    registry.framings(&records).await.map(Some)
+}
+
 pub fn decode<'a>(
     mut input: Input<'a>,
-    framings: &'a Framings<'_>,
+    framings: Option<&'a Framings<'_>>,
     position: usize,
     views: &'a Views,
     limits: Limits,
-) -> (Input<'a>, Encoding<'a>) {
+) -> DecodedInput<'a> {
+    let Some(framings) = framings else {
+        return DecodedInput { input, encoding: Encoding::default() };
+    };
     let mut encoding =
         Encoding { encoder: framings.plain_encoder.as_deref(), ..Encoding::default() };
     let mut view_of = |framing: &Framing<'_>| {
@@ -58,40 +78,35 @@ pub fn decode<'a>(
         input.value = view.as_ref().map(|view| Some(view.as_bytes()));
     }
     if let Framing::Framed(conversion, bytes) = &framings.values[position] {
-        (encoding.encoder, encoding.original) = (conversion.encoder.as_deref(), Some(*bytes));
+        encoding.encoder = conversion.encoder.as_deref();
+        encoding.original = Some(*bytes);
         encoding.decoder = Some(&conversion.decoder);
         input.envelope.value_schema = Some(&conversion.decoder);
     }
-    (input, encoding)
+    DecodedInput { input, encoding }
 }
 
 /// A tool's records, and all that their decoded forms borrow from.
-pub struct Decoded<'r> {
+pub struct DecodedSample<'r> {
     records: &'r [OwnedRecord],
     framings: Option<Framings<'r>>,
     views: Views,
 }
 
-impl<'r> Decoded<'r> {
+impl<'r> DecodedSample<'r> {
     pub async fn new(
         records: &'r [OwnedRecord],
         registry: Option<&Registry>,
     ) -> anyhow::Result<Self> {
-        let mut framings = None;
-        if let Some(registry) = registry {
-            let framed: Vec<_> =
-                records.iter().map(|record| (record.value.as_deref(), record.envelope())).collect();
-            framings = Some(registry.framings(&framed).await?);
-        }
+        let framings = framings(registry, records.iter().map(Input::from)).await?;
         Ok(Self { records, framings, views: Views::new() })
     }
 
-    /// The record as the lookups see it.
-    pub fn get(&self, position: usize, limits: Limits) -> (Input<'_>, Encoding<'_>) {
+    pub fn get(&self, position: usize, limits: Limits) -> DecodedInput<'_> {
         let input = Input::from(&self.records[position]);
-        let Some(framings) = &self.framings else { return (input, Encoding::default()) };
-        let (input, encoding) = decode(input, framings, position, &self.views, limits);
-        (input, Encoding { is_shown: true, ..encoding })
+        let mut decoded = decode(input, self.framings.as_ref(), position, &self.views, limits);
+        decoded.encoding.is_shown = true;
+        decoded
     }
 }
 
@@ -101,8 +116,9 @@ pub async fn as_json(
     registry: Option<&Registry>,
     limits: Limits,
 ) -> anyhow::Result<Vec<Option<String>>> {
-    let decoded = Decoded::new(records, registry).await?;
-    let text =
-        |position| String::from_utf8(decoded.get(position, limits).0.value.ok()??.to_vec()).ok();
+    let decoded = DecodedSample::new(records, registry).await?;
+    let text = |position| {
+        String::from_utf8(decoded.get(position, limits).input.value.ok()??.to_vec()).ok()
+    };
     Ok((0..records.len()).map(text).collect())
 }

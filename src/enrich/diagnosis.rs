@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::DryRun;
-use super::survey::{LookupSurvey, Paths, Survey};
+use super::survey::{LookupSurvey, PathSurvey, Rejections, Survey};
 use crate::config::Problem;
 use crate::record::json::{Json, Shape};
 use crate::record::path::visit_values;
@@ -11,13 +11,21 @@ use crate::rules::{Answer, KeyBuf, Lookup, Outcome, Part};
 use crate::search::Searcher;
 use crate::suggest::{did_you_mean, nearest_path};
 
-type Respelling = fn(&str) -> String;
+struct Respelling {
+    apply: fn(&str) -> String,
+    description: &'static str,
+    /// The one that does it in a record path.
+    function: &'static str,
+}
 
-/// With the function that does it in a record path.
-const RESPELLINGS: [(Respelling, &str, &str); 3] = [
-    (str::to_uppercase, "in upper case", "toUpperCase"),
-    (str::to_lowercase, "in lower case", "toLowerCase"),
-    (|text| text.trim().to_owned(), "without the white space around them", "trim"),
+const RESPELLINGS: [Respelling; 3] = [
+    Respelling { apply: str::to_uppercase, description: "in upper case", function: "toUpperCase" },
+    Respelling { apply: str::to_lowercase, description: "in lower case", function: "toLowerCase" },
+    Respelling {
+        apply: |text| text.trim().to_owned(),
+        description: "without the white space around them",
+        function: "trim",
+    },
 ];
 
 /// `places` says where each record of the sample came from.
@@ -27,9 +35,8 @@ pub async fn diagnose(
     places: &[String],
 ) -> anyhow::Result<Vec<Problem>> {
     let mut warnings = Vec::new();
-    for (position, (lookup, counts)) in job.rules.lookups.iter().zip(&survey.lookups).enumerate() {
-        let examined = Examined { searcher: job.searcher, position, lookup, counts };
-        warnings.extend(examined.warnings().await?);
+    for (lookup, counts) in job.rules.lookups.iter().zip(&survey.lookups) {
+        warnings.extend(Examined { searcher: job.searcher, lookup, counts }.warnings().await?);
     }
     for message in dotted_name_warnings(&survey.output) {
         warnings.push(Problem::new("output", message));
@@ -38,24 +45,20 @@ pub async fn diagnose(
     for path in survey.output.never_there() {
         let hint = did_you_mean(path, unwanted(&survey.output));
         if !hint.is_empty() {
-            warnings.push(Problem::new(
-                "output",
-                format!("no record of the sample has `{path}`{hint}"),
-            ));
+            let message = format!("no record of the sample has `{path}`{hint}");
+            warnings.push(Problem::new("output", message));
         }
     }
-    for (count, first, rejection) in survey.rejections.values() {
-        let message = format!(
-            "{count} of {} would be rejected, the first at {}: {rejection}",
-            places.len(),
-            places[*first]
-        );
+    for Rejections { count, first, position } in survey.rejections.values() {
+        let place = &places[*position];
+        let message =
+            format!("{count} of {} would be rejected, the first at {place}: {first}", places.len());
         warnings.push(Problem::new("records", message));
     }
     Ok(warnings)
 }
 
-fn dotted_name_warnings(paths: &Paths) -> impl Iterator<Item = String> {
+fn dotted_name_warnings(paths: &PathSurvey) -> impl Iterator<Item = String> {
     let fix = "which `dotted_names: either` would find";
     paths
         .dotted
@@ -63,13 +66,13 @@ fn dotted_name_warnings(paths: &Paths) -> impl Iterator<Item = String> {
         .map(move |(path, found)| format!("some records have no `{path}` but `{found}`, {fix}"))
 }
 
-fn unwanted(paths: &Paths) -> impl Iterator<Item = &str> {
+fn unwanted(paths: &PathSurvey) -> impl Iterator<Item = &str> {
     paths.seen.iter().filter(|path| !paths.wanted.contains_key(*path)).map(String::as_str)
 }
 
 struct Examined<'a> {
     searcher: &'a Searcher,
-    position: usize,
+
     lookup: &'a Lookup,
     counts: &'a LookupSurvey,
 }
@@ -77,7 +80,8 @@ struct Examined<'a> {
 impl Examined<'_> {
     async fn warnings(&self) -> anyhow::Result<Vec<Problem>> {
         let Self { lookup, counts, .. } = self;
-        let (mut warnings, hits) = (Vec::new(), counts.count_of(Outcome::Hit));
+        let hits = counts.count_of(Outcome::Hit);
+        let mut warnings = Vec::new();
         let mut warn = |key: &str, message| {
             warnings.push(Problem::new(format!("{}{key}", lookup.config_key), message))
         };
@@ -102,10 +106,8 @@ impl Examined<'_> {
         for (number, copy) in lookup.copies.iter().enumerate() {
             if hits > 0 && counts.copied[number] == 0 {
                 let hint = self.nearest_source(&copy.from.to_string()).await?;
-                warn(
-                    &format!(".copy[{number}]"),
-                    format!("no hit has a value at `{}`{hint}", copy.from),
-                );
+                let message = format!("no hit has a value at `{}`{hint}", copy.from);
+                warn(&format!(".copy[{number}]"), message);
             }
         }
         if let Some(error) = &counts.error {
@@ -124,33 +126,31 @@ impl Examined<'_> {
             let cause = causes.into_iter().find(|(outcome, _)| self.counts.count_of(*outcome) > 0);
             return Ok(cause.map_or("`each` selects no element", |(_, cause)| cause).to_owned());
         };
-        if !self.searcher.has_documents(self.position).await? {
+        if !self.searcher.has_documents(self.lookup).await? {
             let passing = if self.lookup.filter.is_empty() { "" } else { " that passes `filter`" };
             return Ok(format!("`{}` has no document{passing}", self.lookup.index));
         }
-        for (respell, how, function) in RESPELLINGS {
+        for Respelling { apply, description, function } in RESPELLINGS {
             let keys: Vec<_> =
-                self.counts.missed_keys.iter().map(|key| self.respelt(key, respell)).collect();
+                self.counts.missed_keys.iter().map(|key| self.respelt(key, apply)).collect();
             let answers =
-                self.searcher.answer_all(self.position, keys.iter().map(KeyBuf::as_key)).await?;
+                self.searcher.answer_all(self.lookup, keys.iter().map(KeyBuf::as_key)).await?;
             if answers.iter().any(|answer| matches!(answer, Answer::Hit(_))) {
                 return Ok(format!(
-                    "its keys are found {how}; put `{function}(…)` around the path"
+                    "its keys are found {description}; put `{function}(…)` around the path"
                 ));
             }
         }
-        let reasons = self.searcher.explain(self.position, example.as_key()).await?.reasons;
-        Ok(format!("for the key {}, {}", example.as_key().spelling(), reasons.join(", and ")))
+        let (_, explanation) = self.searcher.explain(self.lookup, example.as_key()).await?;
+        let reasons = explanation.reasons.join(", and ");
+        Ok(format!("for the key {}, {reasons}", example.as_key().spelling()))
     }
 
-    fn respelt(&self, key: &KeyBuf, respell: Respelling) -> KeyBuf {
+    fn respelt(&self, key: &KeyBuf, respell: fn(&str) -> String) -> KeyBuf {
         let mut respelt = KeyBuf::default();
         for (position, part) in key.as_key().parts().enumerate() {
-            let is_value = self
-                .lookup
-                .coordinates
-                .get(position)
-                .is_some_and(|coordinate| coordinate.field != "_index");
+            let coordinate = self.lookup.coordinates.get(position);
+            let is_value = coordinate.is_some_and(|coordinate| coordinate.field != "_index");
             match part {
                 Part::Text(text) if is_value => respelt.push(Part::Text(&respell(text))),
                 other => respelt.push(other),
@@ -163,14 +163,8 @@ impl Examined<'_> {
     async fn nearest_source(&self, written: &str) -> anyhow::Result<String> {
         let Some(key) = &self.counts.hit_key else { return Ok(String::new()) };
         let mut paths = BTreeSet::new();
-        for source in self
-            .searcher
-            .explain(self.position, key.as_key())
-            .await?
-            .hits
-            .iter()
-            .flat_map(|hit| &hit.source)
-        {
+        let (_, explanation) = self.searcher.explain(self.lookup, key.as_key()).await?;
+        for source in explanation.hits.iter().flat_map(|hit| &hit.source) {
             visit_values(&Json::trusted(source), "$", &mut |path, value| {
                 if value.shape() != Shape::Null && !path.contains('\'') {
                     paths.insert(path.replace('/', "."));

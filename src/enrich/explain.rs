@@ -4,14 +4,14 @@ use std::fmt::Write;
 
 use serde::de::IgnoredAny;
 
-use super::decoding::Decoded;
-use super::draft::{Draft, State};
+use super::decoding::DecodedSample;
+use super::working_record::{RecordState, WorkingRecord};
 use super::{Chunk, Disposition, DryRun, Input};
-use crate::config::{Destination, Limits, TopicNames};
+use crate::config::{Destination, TopicNames};
 use crate::record::OwnedRecord;
 use crate::record::json::{self, Json, Location};
 use crate::record::path::{Cursor, RecordPath, Scope, Target};
-use crate::rules::{Answer, KeyBuf, Labels, Lookup, Output, Question, ShapingStep};
+use crate::rules::{Answer, Coordinate, KeyBuf, Labels, Lookup, Output, Question, ShapingStep};
 use crate::search::Explanation;
 
 /// These keep the story on one screen.
@@ -25,10 +25,11 @@ pub async fn explain(
     record: &OwnedRecord,
     place: Option<&str>,
 ) -> anyhow::Result<String> {
-    let decoded = Decoded::new(std::slice::from_ref(record), registry).await?;
-    let (input, encoding) = decoded.get(0, limits);
+    let decoded = DecodedSample::new(std::slice::from_ref(record), registry).await?;
+    let decoded = decoded.get(0, limits);
+    let input = decoded.input;
     let typing = rules.typing();
-    let mut draft = Draft::new(input, encoding, &typing, limits);
+    let mut working = WorkingRecord::new(decoded, None, &typing, limits);
     let mut story = String::new();
     if let Some(place) = place {
         writeln!(story, "{}", line("at", place))?;
@@ -37,12 +38,12 @@ pub async fn explain(
         }
         story.push('\n');
     }
-    for (position, lookup) in rules.lookups.iter().enumerate() {
-        let State::Open { json, .. } = &draft.state else { break };
+    for lookup in &rules.lookups {
+        let RecordState::Open { json, .. } = &working.state else { break };
         writeln!(story, "lookup {} (index {})", lookup.name, lookup.index)?;
-        let readings = readings(lookup, json, &draft.scope());
+        let readings = readings(lookup, json, &working.scope());
         let mut questions = Vec::new();
-        draft.read_questions(lookup, &mut KeyBuf::default(), |location, question| {
+        working.read_questions(lookup, &mut KeyBuf::default(), |location, question| {
             questions.push((location, question.map(KeyBuf::from)));
             0
         });
@@ -60,18 +61,17 @@ pub async fn explain(
             let mut lines = readings.get(element).cloned().unwrap_or_default();
             let mut answer = &Answer::Miss;
             if let Question::Key(key) = &question {
-                lines.extend(describe_search(&searcher.explain(position, key.as_key()).await?));
-                // The draft borrows from it, and this command ends after one record.
-                answer = Box::leak(
-                    searcher.answer_all(position, [key.as_key()]).await?.remove(0).into(),
-                );
+                let (found, explanation) = searcher.explain(lookup, key.as_key()).await?;
+                lines.extend(describe_search(&explanation));
+                // The working record borrows from it, and this command ends after one record.
+                answer = Box::leak(found.into());
             }
-            let Some(applied) = apply(&mut draft, lookup, &location, question.map(|_| answer))
+            let Some(applied) = apply(&mut working, lookup, &location, question.map(|_| answer))
             else {
                 break;
             };
             lines.extend(applied);
-            if element < ELEMENTS_SHOWN || !matches!(draft.state, State::Open { .. }) {
+            if element < ELEMENTS_SHOWN || !matches!(working.state, RecordState::Open { .. }) {
                 let mut indent = "  ";
                 if lookup.each.is_some() {
                     writeln!(story, "  element {}", element + 1)?;
@@ -84,20 +84,20 @@ pub async fn explain(
         }
         story.push('\n');
     }
-    Ok(story + &ending(draft, input, rules.output.as_deref(), topics, limits))
+    Ok(story + &ending(working, input, rules.output.as_deref(), topics))
 }
 
 /// Gives a line for each write and one for the outcome; `None` if the record's disposition was already decided.
 fn apply<'a>(
-    draft: &mut Draft<'a>,
+    working: &mut WorkingRecord<'a>,
     lookup: &'a Lookup,
     location: &Location,
     question: Question<&'a Answer>,
 ) -> Option<Vec<String>> {
-    let before = targets(lookup, draft, location);
-    let (outcome, survived) = draft.apply(lookup, location, question)?;
+    let before = targets(lookup, working, location);
+    let (outcome, survived) = working.apply(lookup, location, question)?;
     let mut lines = Vec::new();
-    for (after, before) in targets(lookup, draft, location).into_iter().zip(before) {
+    for (after, before) in targets(lookup, working, location).into_iter().zip(before) {
         if after != before {
             lines.push(line("write", shortened(&after)));
         }
@@ -140,48 +140,40 @@ fn readings<'a>(lookup: &Lookup, record: &Json<'a>, scope: &Scope<'a>) -> Vec<Ve
     };
     let mut readings = Vec::new();
     let _ = lookup.for_each_place(record, scope, &mut |at| {
-        let conditions = lookup
-            .when
-            .iter()
-            .map(|condition| line("when", format!("{condition} is {}", value(condition, at))));
-        let keys = lookup
-            .coordinates
-            .iter()
-            .map(|c| line("key", format!("{} => {}: {}", c.path, c.field, value(&c.path, at))));
-        let routing = lookup
-            .routing
-            .iter()
-            .map(|path| line("routing", format!("{path}: {}", value(path, at))));
-        readings.push(conditions.chain(keys).chain(routing).collect());
+        let mut lines = Vec::new();
+        for condition in &lookup.when {
+            lines.push(line("when", format!("{condition} is {}", value(condition, at))));
+        }
+        for Coordinate { path, field, .. } in &lookup.coordinates {
+            lines.push(line("key", format!("{path} => {field}: {}", value(path, at))));
+        }
+        if let Some(path) = &lookup.routing {
+            lines.push(line("routing", format!("{path}: {}", value(path, at))));
+        }
+        readings.push(lines);
     });
     readings
 }
 
-fn describe_search(explanation: &Explanation) -> Vec<String> {
-    let query = explanation
-        .query
-        .iter()
-        .map(|(path, body)| line("query", format!("GET {path}\n{}", line("", body.to_string()))));
-    let hits = explanation
-        .hits
-        .iter()
-        .take(HITS_SHOWN)
-        .map(|hit| line("hit", shortened(&hit.to_string())));
-    let more = explanation
-        .hits
-        .len()
-        .checked_sub(HITS_SHOWN + 1)
-        .map(|more| line("hit", format!("and {} more", more + 1)));
-    query
-        .chain(hits)
-        .chain(more)
-        .chain(explanation.reasons.iter().map(|reason| line("why", reason)))
-        .collect()
+fn describe_search(Explanation { query, hits, reasons }: &Explanation) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(query) = query {
+        lines.extend([
+            line("query", format!("GET {}", query.path)),
+            line("", query.body.to_string()),
+        ]);
+    }
+    lines.extend(hits.iter().take(HITS_SHOWN).map(|hit| line("hit", shortened(&hit.to_string()))));
+    if hits.len() > HITS_SHOWN {
+        lines.push(line("hit", format!("and {} more", hits.len() - HITS_SHOWN)));
+    }
+    lines.extend(reasons.iter().map(|reason| line("why", reason)));
+    lines
 }
 
 /// What now stands at each place that the lookup writes to.
-fn targets(lookup: &Lookup, draft: &Draft<'_>, location: &[usize]) -> Vec<String> {
-    let State::Open { json: record, .. } = &draft.state else { return Vec::new() };
+fn targets(lookup: &Lookup, working: &WorkingRecord<'_>, location: &[usize]) -> Vec<String> {
+    let RecordState::Open { json: record, .. } = &working.state else { return Vec::new() };
     let describe = |target: &Target| {
         let start = if target.is_absolute() { record } else { record.at(location) };
         target.find(start).ok().flatten().map_or(String::new(), |value| assignment(target, value))
@@ -212,31 +204,25 @@ fn describe_step(step: ShapingStep<'_, '_>) -> String {
 fn describe_labels(output: &Output, labels: &Labels, otherwise: &str) -> Vec<String> {
     let quoted = |text: &str| shortened(&json::quote(text));
     let mut lines = Vec::from_iter(labels.key.iter().map(|key| line("key", quoted(key))));
-    lines.extend(
-        labels
-            .headers
-            .iter()
-            .map(|(name, value)| line("header", format!("{name}: {}", quoted(value)))),
-    );
-    lines.extend(
-        labels
-            .copies
-            .iter()
-            .map(|route| line("topic", format!("{} (a copy)", output.routes[*route].topic))),
-    );
+    for (name, value) in &labels.headers {
+        lines.push(line("header", format!("{name}: {}", quoted(value))));
+    }
+    for route in &labels.copies {
+        lines.push(line("topic", format!("{} (a copy)", output.routes[*route].topic)));
+    }
     lines.push(line("topic", labels.route.map_or(otherwise, |route| &output.routes[route].topic)));
     lines
 }
 
 fn ending(
-    draft: Draft<'_>,
+    working: WorkingRecord<'_>,
     input: Input<'_>,
     output: Option<&Output>,
     topics: Option<&TopicNames>,
-    limits: Limits,
 ) -> String {
-    let (mut chunk, mut lines) = (Chunk::default(), Vec::new());
-    chunk.push(draft, output, limits, &mut |step| lines.push(describe_step(step)));
+    let mut chunk = Chunk::default();
+    let mut lines = Vec::new();
+    chunk.push(working, output, &mut |step| lines.push(describe_step(step)));
     let original = input.value.ok().flatten();
     let named = |topic: &Destination| match input.envelope.topic {
         Some(input) => topic.for_input(input).into_owned(),

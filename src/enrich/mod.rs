@@ -3,7 +3,6 @@
 mod chunk;
 mod decoding;
 mod diagnosis;
-mod draft;
 mod explain;
 mod rounds;
 mod slices;
@@ -11,6 +10,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 mod waiting;
+mod working_record;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -90,7 +90,9 @@ pub struct DryRun<'a> {
 }
 
 pub struct Enricher {
-    lookups: Vec<(Arc<Lookup>, LookupMetrics)>,
+    lookups: Vec<Arc<Lookup>>,
+    /// One for each lookup.
+    metrics: Vec<LookupMetrics>,
     output: Option<Arc<Output>>,
     shortcut: Option<Shortcut>,
     typing: Typing,
@@ -112,13 +114,9 @@ impl Enricher {
         metrics: &Metrics,
         runtime: Handle,
     ) -> Self {
-        let lookups = rules
-            .lookups
-            .iter()
-            .map(|lookup| (lookup.clone(), metrics.lookup(&lookup.name)))
-            .collect();
         Self {
-            lookups,
+            lookups: rules.lookups.clone(),
+            metrics: rules.lookups.iter().map(|lookup| metrics.lookup(&lookup.name)).collect(),
             output: rules.output.clone(),
             shortcut: Shortcut::of(rules),
             typing: rules.typing(),
@@ -138,25 +136,28 @@ impl Enricher {
 
     /// Whether a record may have to wait for its document.
     pub fn may_wait(&self) -> bool {
-        self.lookups.iter().any(|(lookup, _)| lookup.wait_for.is_some())
+        self.lookups.iter().any(|lookup| lookup.wait_for.is_some())
     }
 
     pub fn start(self: &Arc<Self>, batch: Arc<impl Batch>) -> Enrichment {
         let (sender, chunks) = mpsc::channel(1);
-        let progress =
-            Arc::new(Progress { ticket: self.budget.ticket(), is_waiting: AtomicBool::new(false) });
-        let (enricher, shared) = (self.clone(), progress.clone());
+        let state = Arc::new(BatchState {
+            ticket: self.budget.ticket(),
+            is_waiting: AtomicBool::new(false),
+        });
+        let enricher = self.clone();
+        let shared = state.clone();
         let task = self.runtime.spawn(async move {
             if let Err(error) = slices::enrich(&enricher, &*batch, &shared, &sender).await {
                 let _ = sender.send(Err(error)).await;
             }
         });
-        Enrichment { chunks, progress, task }
+        Enrichment { chunks, state, task }
     }
 }
 
 /// What a batch's task and its owner share. The batch keeps its place in line until both are done.
-struct Progress {
+struct BatchState {
     ticket: Ticket,
     is_waiting: AtomicBool,
 }
@@ -167,7 +168,7 @@ struct Progress {
 /// copied into every record could otherwise fill memory.
 pub struct Enrichment {
     chunks: mpsc::Receiver<anyhow::Result<Chunk>>,
-    progress: Arc<Progress>,
+    state: Arc<BatchState>,
     task: JoinHandle<()>,
 }
 
@@ -182,7 +183,7 @@ impl Enrichment {
 
     /// Whether one of its records is waiting for a document.
     pub fn is_waiting(&self) -> bool {
-        self.progress.is_waiting.load(Ordering::Relaxed)
+        self.state.is_waiting.load(Ordering::Relaxed)
     }
 }
 

@@ -11,11 +11,11 @@ use std::sync::OnceLock;
 use tokio::time::Instant;
 
 use super::decoding::bounds;
-use super::draft::{Draft, State};
-use super::{Chunk, Enricher, Progress, waiting};
+use super::working_record::{RecordState, WorkingRecord};
+use super::{BatchState, Chunk, Enricher, waiting};
 use crate::budget::Allowance;
 use crate::record::json::Location;
-use crate::rules::{Answer, Key, KeyBuf, KeySet, Lookup, Outcome, Question};
+use crate::rules::{Answer, Key, KeyBuf, KeySet, Lookup, LookupId, Outcome, Question};
 use crate::search::{Halt, KeyList};
 use crate::telemetry::LookupMetrics;
 
@@ -23,31 +23,31 @@ use crate::telemetry::LookupMetrics;
 const KEY_OVERHEAD: usize = 96;
 
 /// One lookup's work on a slice.
-struct Run<'a> {
+struct LookupRun<'a> {
     lookup: &'a Lookup,
     metrics: &'a LookupMetrics,
     keys: KeySet,
     /// In the order of the records.
-    questions: VecDeque<Placed>,
-    /// In the order of `keys`. Set once and never changed, so drafts can borrow the copied values.
+    questions: VecDeque<PlacedQuestion>,
+    /// In the order of `keys`. Set once and never changed, so working records can borrow the copied values.
     answers: &'a OnceLock<Vec<Answer>>,
     outcomes: [u64; Outcome::ALL.len()],
 }
 
-/// A question, and the record or element that asks it. Its key is a number in [`Run::keys`].
-struct Placed {
-    record: usize,
-    location: Location,
-    question: Question<usize>,
+/// A question, and the record or element that asks it. Its key is a number in [`LookupRun::keys`].
+pub struct PlacedQuestion {
+    pub record: usize,
+    pub location: Location,
+    pub question: Question<usize>,
 }
 
 pub struct Rounds<'a> {
     enricher: &'a Enricher,
-    runs: Vec<Run<'a>>,
+    runs: Vec<LookupRun<'a>>,
     /// The lookups to apply in the coming pass over the records.
     to_apply: Range<usize>,
     /// The lookups whose keys to read in it, once those are applied.
-    to_read: Vec<usize>,
+    to_read: Vec<LookupId>,
     scratch: KeyBuf,
     /// What the shortcut has for one record at a time: each lookup's key, and then its writes and outcome.
     keys: Vec<KeyBuf>,
@@ -59,9 +59,17 @@ impl<'a> Rounds<'a> {
     /// `answers` has an empty place for each lookup.
     pub fn new(enricher: &'a Enricher, answers: &'a [OnceLock<Vec<Answer>>]) -> Self {
         let mut runs = Vec::new();
-        for ((lookup, metrics), answers) in enricher.lookups.iter().zip(answers) {
-            let (keys, questions, outcomes) = Default::default();
-            runs.push(Run { lookup, metrics, keys, questions, answers, outcomes });
+        for ((lookup, metrics), answers) in
+            enricher.lookups.iter().zip(&enricher.metrics).zip(answers)
+        {
+            runs.push(LookupRun {
+                lookup,
+                metrics,
+                keys: KeySet::default(),
+                questions: VecDeque::new(),
+                answers,
+                outcomes: Default::default(),
+            });
         }
         let mut rounds = Self {
             enricher,
@@ -83,9 +91,9 @@ impl<'a> Rounds<'a> {
             self.to_apply.end += 1;
         }
         self.to_read.clear();
-        for (position, run) in self.runs.iter().enumerate() {
+        for run in &self.runs {
             if run.answers.get().is_none() && run.lookup.after <= self.to_apply.end {
-                self.to_read.push(position);
+                self.to_read.push(run.lookup.id);
             }
         }
     }
@@ -95,10 +103,10 @@ impl<'a> Rounds<'a> {
         self.to_read.is_empty()
     }
 
-    pub fn read_questions(&mut self, record: usize, draft: &mut Draft<'_>) {
-        for &position in &self.to_read {
-            let run = &mut self.runs[position];
-            draft.read_questions(run.lookup, &mut self.scratch, |location, question| {
+    pub fn read_questions(&mut self, record: usize, working: &mut WorkingRecord<'_>) {
+        for &lookup in &self.to_read {
+            let run = &mut self.runs[lookup];
+            working.read_questions(run.lookup, &mut self.scratch, |location, question| {
                 run.keep(record, location, question)
             });
         }
@@ -121,37 +129,32 @@ impl<'a> Rounds<'a> {
     pub async fn ask(
         &mut self,
         waits_from: impl Fn(usize) -> Option<Instant>,
-        progress: &Progress,
+        state: &BatchState,
         allowance: &mut Allowance<'_>,
     ) -> Result<(), Halt> {
-        let (mut lists, mut deadlines) = (Vec::new(), Vec::new());
-        for &position in &self.to_read {
-            let run = &self.runs[position];
-            lists.push(KeyList::new(position, run.keys.iter()));
+        let mut lists = Vec::new();
+        let mut deadlines = Vec::new();
+        for &lookup in &self.to_read {
+            let run = &self.runs[lookup];
+            lists.push(KeyList::new(run.lookup, run.keys.iter()));
             deadlines.push(run.deadlines(&waits_from));
         }
-        waiting::fill(
-            &*self.enricher.answers,
-            &mut lists,
-            &deadlines,
-            &progress.is_waiting,
-            allowance,
-        )
-        .await?;
+        let answers = &*self.enricher.answers;
+        waiting::fill(answers, &mut lists, &deadlines, &state.is_waiting, allowance).await?;
         for list in lists {
-            let run = &self.runs[list.lookup];
+            let run = &self.runs[list.lookup.id];
             run.note_missed_keys(run.answers.get_or_init(|| list.into_answers()));
         }
         self.plan_pass();
         Ok(())
     }
 
-    pub fn apply(&mut self, record: usize, draft: &mut Draft<'a>) {
+    pub fn apply(&mut self, record: usize, working: &mut WorkingRecord<'a>) {
         for run in &mut self.runs[self.to_apply.clone()] {
             let answers = run.answers.get().expect("only answered lookups are applied");
             while let Some(placed) = run.questions.pop_front_if(|placed| placed.record == record) {
                 let question = placed.question.map(|key| &answers[key]);
-                if let Some((outcome, _)) = draft.apply(run.lookup, &placed.location, question) {
+                if let Some((outcome, _)) = working.apply(run.lookup, &placed.location, question) {
                     run.outcomes[outcome as usize] += 1;
                 }
             }
@@ -159,17 +162,19 @@ impl<'a> Rounds<'a> {
     }
 
     /// Applies the last answers to the record, and adds it to the chunk.
-    pub fn finish(&mut self, record: usize, mut draft: Draft<'a>, chunk: &mut Chunk) {
-        if self.finish_by_shortcut(&draft, chunk).is_none() {
-            draft.open();
-            self.apply(record, &mut draft);
-            chunk.push(draft, self.enricher.output.as_deref(), self.enricher.limits, &mut |_| {});
+    pub fn finish(&mut self, record: usize, mut working: WorkingRecord<'a>, chunk: &mut Chunk) {
+        if self.finish_by_shortcut(&working, chunk).is_none() {
+            working.open();
+            self.apply(record, &mut working);
+            chunk.push(working, self.enricher.output.as_deref(), &mut |_| {});
         }
     }
 
     /// A scanned record has exactly one question for each lookup.
-    fn finish_by_shortcut(&mut self, draft: &Draft<'a>, chunk: &mut Chunk) -> Option<()> {
-        let (State::Scanned(text), Some(shortcut)) = (&draft.state, &self.enricher.shortcut) else {
+    fn finish_by_shortcut(&mut self, working: &WorkingRecord<'a>, chunk: &mut Chunk) -> Option<()> {
+        let (RecordState::Scanned(text), Some(shortcut)) =
+            (&working.state, &self.enricher.shortcut)
+        else {
             return None;
         };
         self.written.clear();
@@ -182,7 +187,7 @@ impl<'a> Rounds<'a> {
             self.outcomes.push(run.lookup.list_writes(question, &mut self.written)?);
         }
         let bounds = bounds(self.enricher.limits);
-        chunk.push_with_tail((text, draft.encoding), (&shortcut.tail, &self.written), bounds)?;
+        chunk.push_with_tail(text, working.encoding, &shortcut.tail, &self.written, bounds)?;
         for (run, outcome) in self.runs.iter_mut().zip(&self.outcomes) {
             run.questions.pop_front();
             run.outcomes[*outcome as usize] += 1;
@@ -200,10 +205,10 @@ impl<'a> Rounds<'a> {
     }
 }
 
-impl Run<'_> {
+impl LookupRun<'_> {
     /// Gives the memory that this takes.
     fn keep(&mut self, record: usize, location: Location, question: Question<Key<'_>>) -> usize {
-        let mut memory = size_of::<Placed>();
+        let mut memory = size_of::<PlacedQuestion>();
         let question = question.map(|key| {
             let known = self.keys.len();
             let number = self.keys.insert(key);
@@ -215,7 +220,11 @@ impl Run<'_> {
         if let Question::Error(rejection) = &question {
             memory += rejection.size();
         }
-        self.questions.push_back(Placed { record, location, question });
+        debug_assert!(
+            self.questions.back().is_none_or(|last| last.record <= record),
+            "records ask in order"
+        );
+        self.questions.push_back(PlacedQuestion { record, location, question });
         memory
     }
 

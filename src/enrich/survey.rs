@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
-use super::decoding::Decoded;
-use super::draft::{Draft, State};
+use super::decoding::DecodedSample;
+use super::rounds::PlacedQuestion;
+use super::working_record::{RecordState, WorkingRecord};
 use super::{Chunk, Disposition, DryRun};
 use crate::record::json::Shape;
 use crate::record::path::{Cursor, RecordPath, Scope, visit_values};
@@ -19,10 +20,17 @@ const MISSED_KEYS_KEPT: usize = 10;
 #[derive(Default)]
 pub struct Survey {
     pub routes: [u64; Route::ALL.len()],
-    /// By kind and lookup: how many, and the first with its record's position.
-    pub(super) rejections: BTreeMap<(&'static str, Option<String>), (u64, usize, Rejection)>,
+    /// By kind and lookup.
+    pub(super) rejections: BTreeMap<(&'static str, Option<String>), Rejections>,
     pub lookups: Vec<LookupSurvey>,
-    pub(super) output: Paths,
+    pub(super) output: PathSurvey,
+}
+
+pub struct Rejections {
+    pub count: u64,
+    pub first: Rejection,
+    /// The position of the first one's record.
+    pub position: usize,
 }
 
 #[derive(Default)]
@@ -32,7 +40,7 @@ pub struct LookupSurvey {
     pub copied: Vec<u64>,
     /// How many records came this far.
     pub(super) records: u64,
-    pub(super) paths: Paths,
+    pub(super) paths: PathSurvey,
     pub(super) hit_key: Option<KeyBuf>,
     pub(super) missed_keys: Vec<KeyBuf>,
     /// The first error that a record survived.
@@ -40,7 +48,7 @@ pub struct LookupSurvey {
 }
 
 #[derive(Default)]
-pub struct Paths {
+pub struct PathSurvey {
     /// Those that the configuration names, and whether any record has a value there.
     pub wanted: BTreeMap<String, bool>,
     /// Those that the records have.
@@ -56,43 +64,50 @@ pub async fn survey(job: DryRun<'_>, records: &[OwnedRecord]) -> anyhow::Result<
     let lookups = rules.lookups.iter().map(|lookup| new(lookup.copies.len())).collect();
     let mut survey = Survey { lookups, ..Survey::default() };
     for (number, records) in records.chunks(RECORDS_AT_ONCE).enumerate() {
-        let decoded = Decoded::new(records, registry).await?;
-        // Before the drafts, which borrow from them.
+        let decoded = DecodedSample::new(records, registry).await?;
+        // Before the working records, which borrow from them.
         let answers: Vec<_> = rules.lookups.iter().map(|_| OnceLock::new()).collect();
-        let mut drafts = Vec::new();
-        for position in 0..records.len() {
-            let (input, encoding) = decoded.get(position, limits);
-            drafts.push(Draft::new(input, encoding, &typing, limits));
-        }
-        for (position, (lookup, counts)) in
-            rules.lookups.iter().zip(&mut survey.lookups).enumerate()
-        {
-            let (mut keys, mut questions) = (KeySet::default(), Vec::new());
-            for (record, draft) in drafts.iter_mut().enumerate() {
-                counts.note_paths(lookup, draft);
-                draft.read_questions(lookup, &mut KeyBuf::default(), |location, question| {
-                    questions.push((record, location, question.map(|key| keys.insert(key))));
+        let open =
+            |position| WorkingRecord::new(decoded.get(position, limits), None, &typing, limits);
+        let mut working_records = Vec::from_iter((0..records.len()).map(open));
+        for (lookup, counts) in rules.lookups.iter().zip(&mut survey.lookups) {
+            let mut keys = KeySet::default();
+            let mut questions = Vec::new();
+            for (record, working) in working_records.iter_mut().enumerate() {
+                counts.note_paths(lookup, working);
+                working.read_questions(lookup, &mut KeyBuf::default(), |location, question| {
+                    let question = question.map(|key| keys.insert(key));
+                    questions.push(PlacedQuestion { record, location, question });
                     0
                 });
             }
-            let found = searcher.answer_all(position, keys.iter()).await?;
-            let answers = answers[position].get_or_init(|| found);
+            let found = searcher.answer_all(lookup, keys.iter()).await?;
+            let answers = answers[lookup.id].get_or_init(|| found);
             counts.keep_examples(&keys, answers);
-            for (record, location, question) in questions {
+            for PlacedQuestion { record, location, question } in questions {
                 let question = question.map(|key| &answers[key]);
                 let answer = if let Question::Key(answer) = question { Some(answer) } else { None };
-                if let Some((outcome, error)) = drafts[record].apply(lookup, &location, question) {
+                if let Some((outcome, error)) =
+                    working_records[record].apply(lookup, &location, question)
+                {
                     counts.count(outcome, answer, error);
                 }
             }
         }
-        for (position, draft) in drafts.into_iter().enumerate() {
-            if let (Some(output), State::Open { json, .. }) = (&rules.output, &draft.state) {
-                let (root, absent) = (Cursor::root(json), &mut BTreeSet::new());
-                survey.output.note(output.paths(), &root, "", &draft.scope(), absent);
+        for (position, working) in working_records.into_iter().enumerate() {
+            if let (Some(output), RecordState::Open { json, .. }) = (&rules.output, &working.state)
+            {
+                let absent = &mut BTreeSet::new();
+                survey.output.note(
+                    output.paths(),
+                    &Cursor::root(json),
+                    "",
+                    &working.scope(),
+                    absent,
+                );
             }
             let mut chunk = Chunk::default();
-            chunk.push(draft, rules.output.as_deref(), limits, &mut |_| {});
+            chunk.push(working, rules.output.as_deref(), &mut |_| {});
             survey.count(number * RECORDS_AT_ONCE + position, chunk.disposition(0));
         }
     }
@@ -107,7 +122,8 @@ impl Survey {
             Disposition::Dropped => Route::Dropped,
             Disposition::Rejected(rejection) => {
                 let cause = (rejection.kind.name(), rejection.lookup.clone());
-                self.rejections.entry(cause).or_insert((0, position, *rejection)).0 += 1;
+                let first = Rejections { count: 0, first: *rejection, position };
+                self.rejections.entry(cause).or_insert(first).count += 1;
                 Route::DeadLetter
             }
         };
@@ -120,10 +136,10 @@ impl LookupSurvey {
         self.outcomes[outcome as usize]
     }
 
-    fn note_paths(&mut self, lookup: &Lookup, draft: &Draft<'_>) {
-        let State::Open { json, .. } = &draft.state else { return };
+    fn note_paths(&mut self, lookup: &Lookup, working: &WorkingRecord<'_>) {
+        let RecordState::Open { json, .. } = &working.state else { return };
         self.records += 1;
-        let scope = draft.scope();
+        let scope = working.scope();
         let mut absent = BTreeSet::new();
         let _ = lookup.for_each_place(json, &scope, &mut |at| {
             self.paths.note(lookup.paths(), at, ".", &scope, &mut absent);
@@ -158,7 +174,7 @@ impl LookupSurvey {
     }
 }
 
-impl Paths {
+impl PathSurvey {
     /// `prefix` is what a path to `at` is spelt as. `absent` gathers the paths that this record lacks.
     fn note<'p, 'a>(
         &mut self,

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use crate::budget::Allowance;
 use crate::rules::Answer;
-use crate::search::{Answers, Halt, KeyList};
+use crate::search::{Answers, Halt, KeyList, fill_by_either_spelling};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 /// Indices refresh once a second by default, so asking much more often finds nothing sooner.
@@ -27,7 +27,7 @@ pub async fn fill(
         for (list, deadlines) in lists.iter_mut().zip(deadlines) {
             list.oldest_miss = deadlines.iter().flatten().max().map(|last| asked_at.min(*last));
         }
-        answers.fill(lists, allowance).await?;
+        fill_by_either_spelling(answers, lists, allowance).await?;
 
         let mut last_deadline = None;
         for (list, deadlines) in lists.iter_mut().zip(deadlines) {

@@ -3,5 +3,5 @@
 mod pairs;
 mod print;
 
-pub use pairs::{Pair, Paths, likely_pairs, try_pairs};
+pub use pairs::{KeysByPath, Pair, likely_pairs, try_pairs};
 pub use print::{Servers, TopicPlan, print_lookup};

@@ -18,7 +18,7 @@ const LONGEST_VALUE: usize = 256;
 const MOST_PAIRS: usize = 30;
 
 /// For each path of the records, how often it has each key.
-pub struct Paths(BTreeMap<String, BTreeMap<KeyText, usize>>);
+pub struct KeysByPath(BTreeMap<String, BTreeMap<KeyText, usize>>);
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct KeyText {
@@ -37,7 +37,7 @@ pub struct Pair {
     score: f64,
 }
 
-impl Paths {
+impl KeysByPath {
     pub fn of(records: &[Json<'_>]) -> Self {
         let mut paths = BTreeMap::<_, BTreeMap<_, _>>::new();
         for record in records {
@@ -94,7 +94,7 @@ impl Pair {
 }
 
 /// The documents may be a small share of the index, so names and the look of values count too.
-pub fn likely_pairs(paths: &Paths, fields: &[KeyField]) -> Vec<Pair> {
+pub fn likely_pairs(paths: &KeysByPath, fields: &[KeyField]) -> Vec<Pair> {
     let field_looks: Vec<BTreeSet<_>> =
         fields.iter().map(|field| field.values.iter().map(|text| look(text)).collect()).collect();
     let mut pairs = Vec::new();
@@ -105,8 +105,14 @@ pub fn likely_pairs(paths: &Paths, fields: &[KeyField]) -> Vec<Pair> {
             let alike = looks.iter().filter(|look| field_looks.contains(*look)).count();
             let evidence = (4 * shared + alike) as f64 / keys.len() as f64;
             let score = weight(path, &field.name, keys) * (0.1 + evidence);
-            let (path, field, values) = (path.clone(), field.name.clone(), keys.values().sum());
-            pairs.push(Pair { path, field, values, hits: 0, is_ambiguous: false, score });
+            pairs.push(Pair {
+                path: path.clone(),
+                field: field.name.clone(),
+                values: keys.values().sum(),
+                hits: 0,
+                is_ambiguous: false,
+                score,
+            });
         }
     }
     pairs.sort_by(|a, b| b.score.total_cmp(&a.score));
@@ -117,14 +123,15 @@ pub fn likely_pairs(paths: &Paths, fields: &[KeyField]) -> Vec<Pair> {
 /// The searcher has a lookup for each pair. Gives the pairs that hit, the best first.
 pub async fn try_pairs(
     mut pairs: Vec<Pair>,
-    paths: &Paths,
+    paths: &KeysByPath,
     searcher: &Searcher,
 ) -> anyhow::Result<Vec<Pair>> {
-    for (lookup, pair) in pairs.iter_mut().enumerate() {
+    for (lookup, pair) in searcher.lookups().zip(&mut pairs) {
         let counts = &paths.0[&pair.path];
         let keys: Vec<_> = counts.keys().map(KeyText::key).collect();
         let answers = searcher.answer_all(lookup, keys.iter().map(KeyBuf::as_key)).await?;
-        let (mut with_one, mut with_several) = (0.0, 0.0);
+        let mut with_one = 0.0;
+        let mut with_several = 0.0;
         for (answer, count) in answers.iter().zip(counts.values()) {
             match answer {
                 Answer::Hit(_) => with_one += 1.0,

@@ -38,12 +38,10 @@ impl Servers<'_> {
         let mut text = String::new();
         if let Some(TopicPlan { input, has_output, has_dead_letter }) = topics {
             let topic = |suffix: &str| scalar(&format!("{input}{suffix}"));
-            let (brokers, group) = (scalar(self.brokers), scalar(&format!("inlay-{input}")));
-            let _ = writeln!(
-                text,
-                "kafka:\n  brokers: {brokers}\n  group: {group}\n  input: {}",
-                topic("")
-            );
+            let brokers = scalar(self.brokers);
+            let group = scalar(&format!("inlay-{input}"));
+            let _ = writeln!(text, "kafka:\n  brokers: {brokers}\n  group: {group}");
+            let _ = writeln!(text, "  input: {}", scalar(input));
             let to_create = if has_output { "" } else { "  # create this topic, or name another" };
             let _ = writeln!(text, "  output: {}{to_create}", topic(TopicPlan::OUTPUT_SUFFIX));
             let dead_letter = format!("dead_letter: {}", topic(TopicPlan::DEAD_LETTER_SUFFIX));
@@ -69,7 +67,8 @@ pub fn print_lookup(
     records: &[Json<'_>],
     documents: &[String],
 ) -> String {
-    let (best, name) = (&pairs[0], lookup_name(index, records));
+    let best = &pairs[0];
+    let name = lookup_name(index, records);
     let (each, path) = best.split_path();
     let mut text = format!("lookups:\n  - name: {}\n    index: {}\n", scalar(&name), scalar(index));
     if let Some(each) = each {

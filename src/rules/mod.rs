@@ -11,6 +11,7 @@ mod output;
 mod question;
 mod shortcut;
 
+use std::ops::{Index, IndexMut};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -29,8 +30,27 @@ use crate::config::{Cache, Hits, OnError, OnMiss, Op, Preload, Unit};
 use crate::record::path::{Mode, Overwrite, RecordPath, Target};
 use json_path::JsonPath;
 
+/// A lookup's position in [`Rules::lookups`]. It indexes any list that has an item for each lookup.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LookupId(usize);
+
+impl<T> Index<LookupId> for Vec<T> {
+    type Output = T;
+
+    fn index(&self, lookup: LookupId) -> &T {
+        &self[lookup.0]
+    }
+}
+
+impl<T> IndexMut<LookupId> for Vec<T> {
+    fn index_mut(&mut self, lookup: LookupId) -> &mut T {
+        &mut self[lookup.0]
+    }
+}
+
 #[derive(Debug)]
 pub struct Lookup {
+    pub id: LookupId,
     pub name: String,
     /// Where it stands in the configuration, as in `lookups[2]`.
     pub config_key: String,

@@ -13,6 +13,7 @@ mod plan;
 mod preload;
 mod profile;
 mod searcher;
+mod spelling;
 
 use futures_util::future::BoxFuture;
 use tokio::time::Instant;
@@ -22,13 +23,15 @@ pub use live::Explanation;
 pub use offline::{GivenDocument, GivenIndex, GivenIndices, Offline};
 pub use profile::{KeyField, Profile};
 pub use searcher::{Purpose, Searcher};
+pub use spelling::fill_by_either_spelling;
 
 use crate::budget::{Allowance, NoRoom};
-use crate::rules::{Answer, Key};
+use crate::rules::{Answer, Key, Lookup};
 
 /// The seam between enriching and the cluster.
 pub trait Answers: Send + Sync {
-    /// Gives an answer to each entry that has none, and charges it to `allowance`.
+    /// Gives an answer to each entry that has none, for its key just as it is spelt, and charges it
+    /// to `allowance`.
     fn fill<'a>(
         &'a self,
         lists: &'a mut [KeyList<'_>],
@@ -38,21 +41,20 @@ pub trait Answers: Send + Sync {
 
 /// Distinct keys of one lookup.
 pub struct KeyList<'k> {
-    /// The lookup's position in the configuration.
-    pub lookup: usize,
-    pub entries: Vec<Entry<'k>>,
+    pub lookup: &'k Lookup,
+    pub entries: Vec<KeyEntry<'k>>,
     /// A cached miss that was asked for before this will not do.
     pub oldest_miss: Option<Instant>,
 }
 
-pub struct Entry<'k> {
+pub struct KeyEntry<'k> {
     pub key: Key<'k>,
     pub answer: Option<Answer>,
 }
 
 impl<'k> KeyList<'k> {
-    pub fn new(lookup: usize, keys: impl Iterator<Item = Key<'k>>) -> Self {
-        let entries = keys.map(|key| Entry { key, answer: None }).collect();
+    pub fn new(lookup: &'k Lookup, keys: impl Iterator<Item = Key<'k>>) -> Self {
+        let entries = keys.map(|key| KeyEntry { key, answer: None }).collect();
         Self { lookup, entries, oldest_miss: None }
     }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::cache::{Cache, Claim, Claims};
@@ -14,12 +15,12 @@ use super::failure::Failure;
 use super::live::{self, Client, Explanation, Fetch, LiveLookup, Search};
 use super::plan::{Address, Catalog, query};
 use super::preload::Preload;
-use super::{Answers, Halt, KeyList};
+use super::{Answers, Halt, KeyList, fill_by_either_spelling};
 use crate::budget::{Allowance, Budget, NoRoom};
 use crate::config::{self, Problem, Problems};
 use crate::http::backoff;
 use crate::record::ValueType;
-use crate::rules::{Answer, Key, KeyBuf, Lookup};
+use crate::rules::{Answer, Key, Lookup};
 use crate::telemetry::{CacheMetrics, Metrics};
 
 /// How long a command other than `run` tries to start. Enough to ride out a stray 429.
@@ -60,7 +61,40 @@ impl Answers for Searcher {
         lists: &'a mut [KeyList<'_>],
         allowance: &'a mut Allowance<'_>,
     ) -> BoxFuture<'a, Result<(), Halt>> {
-        self.fill_by_either_spelling(lists, allowance).boxed()
+        self.fill_lists(lists, allowance).boxed()
+    }
+}
+
+/// Answers as the searcher does, and keeps the details of the last key that it was asked.
+struct Explainer<'a> {
+    searcher: &'a Searcher,
+    latest: Mutex<Explanation>,
+}
+
+impl Answers for Explainer<'_> {
+    fn fill<'a>(
+        &'a self,
+        lists: &'a mut [KeyList<'_>],
+        allowance: &'a mut Allowance<'_>,
+    ) -> BoxFuture<'a, Result<(), Halt>> {
+        let fill = async move {
+            let live = &self.searcher.lookups[lists[0].lookup.id].live;
+            let explained = live::explain(live, lists[0].entries[0].key).await;
+            *self.latest.lock() = explained.map_err(|failure| Halt::Stop(failure.into()))?;
+            self.searcher.fill(lists, allowance).await
+        };
+        fill.boxed()
+    }
+}
+
+/// For a tool, which has no budget to keep to.
+async fn answer_all(answers: &dyn Answers, mut list: KeyList<'_>) -> anyhow::Result<Vec<Answer>> {
+    let ticket = Budget::new(0).ticket();
+    let lists = std::slice::from_mut(&mut list);
+    match fill_by_either_spelling(answers, lists, &mut ticket.allowance(usize::MAX)).await {
+        Ok(()) => Ok(list.into_answers()),
+        Err(Halt::Stop(error)) => Err(error),
+        Err(Halt::NoRoom(_)) => unreachable!("the only ticket of a budget is never refused"),
     }
 }
 
@@ -127,28 +161,33 @@ impl Searcher {
         self.client.transport.clone()
     }
 
-    pub async fn explain(&self, lookup: usize, key: Key<'_>) -> anyhow::Result<Explanation> {
-        Ok(live::explain(&self.lookups[lookup].live, key).await?)
+    /// The key's answer, and the search that leads to it.
+    pub async fn explain(
+        &self,
+        lookup: &Lookup,
+        key: Key<'_>,
+    ) -> anyhow::Result<(Answer, Explanation)> {
+        let explainer = Explainer { searcher: self, latest: Mutex::default() };
+        let answer =
+            answer_all(&explainer, KeyList::new(lookup, [key].into_iter())).await?.remove(0);
+        Ok((answer, explainer.latest.into_inner()))
     }
 
-    /// For a tool, which has no budget to keep to.
     pub async fn answer_all<'k>(
         &self,
-        lookup: usize,
-        keys: impl IntoIterator<Item = Key<'k>>,
+        lookup: &'k Lookup,
+        keys: impl Iterator<Item = Key<'k>>,
     ) -> anyhow::Result<Vec<Answer>> {
-        let (mut lists, ticket) =
-            ([KeyList::new(lookup, keys.into_iter())], Budget::new(0).ticket());
-        match self.fill(&mut lists, &mut ticket.allowance(usize::MAX)).await {
-            Ok(()) => Ok(lists.into_iter().flat_map(KeyList::into_answers).collect()),
-            Err(Halt::Stop(error)) => Err(error),
-            Err(Halt::NoRoom(_)) => unreachable!("the only ticket of a budget is never refused"),
-        }
+        answer_all(self, KeyList::new(lookup, keys)).await
+    }
+
+    pub fn lookups(&self) -> impl Iterator<Item = &Lookup> {
+        self.lookups.iter().map(|state| &*state.live.lookup)
     }
 
     /// Whether any document passes the lookup's filter.
-    pub async fn has_documents(&self, lookup: usize) -> anyhow::Result<bool> {
-        let plan = self.lookups[lookup].live.plan().await?;
+    pub async fn has_documents(&self, lookup: &Lookup) -> anyhow::Result<bool> {
+        let plan = self.lookups[lookup.id].live.plan().await?;
         if plan.groups.is_empty() {
             return Ok(false);
         }
@@ -156,54 +195,19 @@ impl Searcher {
         Ok(self.client.search(search, |item| Ok(!item.into_page(&plan)?.hits().is_empty())).await?)
     }
 
-    /// A key such as `42.0` that misses as it is spelt is asked again as `42`.
-    async fn fill_by_either_spelling(
-        &self,
-        lists: &mut [KeyList<'_>],
-        allowance: &mut Allowance<'_>,
-    ) -> Result<(), Halt> {
-        let unanswered: Vec<Vec<usize>> = lists.iter().map(KeyList::unanswered).collect();
-        self.fill_as_spelt(lists, allowance).await?;
-        for (list, positions) in lists.iter_mut().zip(unanswered) {
-            let lookup = &self.lookups[list.lookup].live.lookup;
-            let mut respelt: Vec<(usize, KeyBuf)> = Vec::new();
-            for position in positions {
-                let entry = &list.entries[position];
-                if matches!(entry.answer, Some(Answer::Miss)) {
-                    respelt.extend(
-                        lookup.with_plain_numbers(entry.key).map(|plain| (position, plain)),
-                    );
-                }
-            }
-            if respelt.is_empty() {
-                continue;
-            }
-            let keys: Vec<_> = respelt.iter().map(|(_, plain)| plain.as_key()).collect();
-            let mut again = [KeyList {
-                oldest_miss: list.oldest_miss,
-                ..KeyList::new(list.lookup, keys.into_iter())
-            }];
-            self.fill_as_spelt(&mut again, allowance).await?;
-            for ((position, _), entry) in respelt.iter().zip(&mut again[0].entries) {
-                list.entries[*position].answer = entry.answer.take();
-            }
-        }
-        Ok(())
-    }
-
-    async fn fill_as_spelt(
+    async fn fill_lists(
         &self,
         lists: &mut [KeyList<'_>],
         allowance: &mut Allowance<'_>,
     ) -> Result<(), Halt> {
         for list in lists.iter_mut() {
-            self.lookups[list.lookup].recall(list, allowance)?;
+            self.lookups[list.lookup.id].recall(list, allowance)?;
         }
         while lists.iter().any(|list| list.entries.iter().any(|entry| entry.answer.is_none())) {
             let (mut claims, mut taken, now) = (Claims::new(), Vec::new(), Instant::now());
             let mut fetches = Vec::new();
             for list in lists.iter_mut() {
-                let lookup = &self.lookups[list.lookup];
+                let lookup = &self.lookups[list.lookup.id];
                 let mut fetch = Fetch::new(lookup.live.clone());
                 for position in list.unanswered() {
                     let entry = &mut list.entries[position];
@@ -225,7 +229,7 @@ impl Searcher {
             for (list, fetch) in lists.iter_mut().zip(fetches) {
                 for fetched in fetch.fetched {
                     let entry = &mut list.entries[fetched.number];
-                    if let Some(cache) = self.lookups[list.lookup].cache() {
+                    if let Some(cache) = self.lookups[list.lookup.id].cache() {
                         cache.put(entry.key, &fetched.answer, fetched.asked_at);
                     }
                     entry.answer = Some(fetched.answer);

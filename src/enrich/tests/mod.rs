@@ -22,7 +22,6 @@ const MIB: usize = 1 << 20;
 type Values = fn(&str, Duration) -> Option<String>;
 
 struct Table {
-    lookups: Vec<Arc<Lookup>>,
     values: Values,
     started: Instant,
     /// The keys of each call.
@@ -50,7 +49,7 @@ impl Table {
                             index: "\"\"",
                             source: Json::trusted(&source),
                         };
-                        Answer::Hit(self.lookups[list.lookup].copy_from(&document).unwrap())
+                        Answer::Hit(list.lookup.copy_from(&document).unwrap())
                     });
                 allowance.take(answer.size())?;
                 entry.answer = Some(answer);
@@ -96,12 +95,7 @@ struct World {
 impl World {
     fn new(lookups: Value, values: Values) -> Self {
         let (lookups, limits) = (rules::compiled(lookups), Limits::default());
-        let table = Arc::new(Table {
-            lookups: lookups.clone(),
-            values,
-            started: Instant::now(),
-            calls: Mutex::default(),
-        });
+        let table = Arc::new(Table { values, started: Instant::now(), calls: Mutex::default() });
         let (budget, metrics) = (Budget::new(limits.memory()), Metrics::new().unwrap());
         let enricher = Enricher::new(
             &rules::Rules { lookups, output: None, mapped_types: Default::default() },

@@ -54,7 +54,7 @@ fn job(rng: &mut Rng) -> Value {
 fn outcomes(world: &World) -> Vec<[u64; 5]> {
     let counts =
         |metrics: &LookupMetrics| rules::Outcome::ALL.map(|one| metrics.outcome(one).get());
-    world.enricher.lookups.iter().map(|(_, metrics)| counts(metrics)).collect()
+    world.enricher.metrics.iter().map(counts).collect()
 }
 
 #[tokio::test(start_paused = true)]

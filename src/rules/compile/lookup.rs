@@ -10,7 +10,7 @@ use super::{Notes, overwrite, query, split_arrow, write_mode};
 use crate::config::{self, Entry, Op};
 use crate::record::path::{Context, Footprint, Mode, RecordPath, Target};
 use crate::rules::json_path::{Dialect, JsonPath};
-use crate::rules::{Coordinate, CopyRule, Lookup, NewField, SortField};
+use crate::rules::{Coordinate, CopyRule, Lookup, LookupId, NewField, SortField};
 
 pub fn compile(written: config::Lookup, mut notes: Notes<'_>, context: Context<'_>) -> Lookup {
     check_combinations(&written, &mut notes);
@@ -41,6 +41,7 @@ pub fn compile(written: config::Lookup, mut notes: Notes<'_>, context: Context<'
             && coordinates.iter().any(|coordinate| coordinate.path.reads_current_value()),
     };
     let mut lookup = Lookup {
+        id: LookupId::default(),
         name: written.name,
         index: written.index.split_at_commas().collect::<Vec<_>>().join(","),
         each,

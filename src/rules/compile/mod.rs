@@ -6,7 +6,7 @@ mod query;
 
 use std::sync::{Arc, OnceLock};
 
-use super::{Lookup, Output, dependencies};
+use super::{Lookup, LookupId, Output, dependencies};
 use crate::config::{self, DottedNames, Flag, OnMiss, Problems};
 use crate::record::ValueType;
 use crate::record::path::{Context, EarlierLookup, Mode, Overwrite, RecordPath, Target};
@@ -41,6 +41,7 @@ pub fn compile(
         let context = Context { dotted_names, earlier: &earlier, each: each.as_deref() };
         let mut lookup = lookup::compile(written, Notes { section: config_key, problems }, context);
         if problems.is_sound(&lookup.config_key) {
+            lookup.id = LookupId(lookups.len());
             lookup.keep_nulls_on_the_way_to_its_key();
             lookup.after = dependencies::needed_before(&lookup, &lookups);
             lookup.first_write = lookups.iter().map(|earlier| earlier.targets().count()).sum();

@@ -17,11 +17,16 @@ use crate::search::plan::query::{self, Adjustments};
 
 #[derive(Default)]
 pub struct Explanation {
-    /// The path and the body of the search. `None` if nothing was sent.
-    pub query: Option<(String, Value)>,
+    /// `None` if nothing was sent.
+    pub query: Option<ShownQuery>,
     pub hits: Vec<ShownHit>,
     /// Why there was no hit.
     pub reasons: Vec<String>,
+}
+
+pub struct ShownQuery {
+    pub path: String,
+    pub body: Value,
 }
 
 pub struct ShownHit {
@@ -38,16 +43,6 @@ impl fmt::Display for ShownHit {
 }
 
 pub async fn explain(live: &LiveLookup, key: Key<'_>) -> Result<Explanation, Failure> {
-    let explanation = explain_as_spelt(live, key).await?;
-    if explanation.hits.is_empty()
-        && let Some(plain) = live.lookup.with_plain_numbers(key)
-    {
-        return explain_as_spelt(live, plain.as_key()).await;
-    }
-    Ok(explanation)
-}
-
-async fn explain_as_spelt(live: &LiveLookup, key: Key<'_>) -> Result<Explanation, Failure> {
     let unsent =
         |reason: &str| Explanation { reasons: vec![reason.into()], ..Explanation::default() };
     let plan = live.plan().await?;
@@ -90,7 +85,7 @@ async fn explain_as_spelt(live: &LiveLookup, key: Key<'_>) -> Result<Explanation
     };
     let routing = address.routing.map(|routing| format!("?routing={}", escaped(routing)));
     let path = format!("{}/_search{}", plan.expression_for(address), routing.unwrap_or_default());
-    Ok(Explanation { query: Some((path, query)), hits, reasons })
+    Ok(Explanation { query: Some(ShownQuery { path, body: query }), hits, reasons })
 }
 
 struct Found {

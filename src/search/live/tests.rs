@@ -199,8 +199,9 @@ impl World {
     async fn try_to_ask(&self, count: usize, allowance: usize) -> Result<Vec<Answer>, Halt> {
         let keys: Vec<_> =
             (0..count).map(|n| KeyBuf::from_iter([Part::Text(&format!("key-{n}"))])).collect();
+        let lookup = self.searcher.lookups().next().unwrap();
         let mut lists =
-            [KeyList::new(0, Vec::from_iter(keys.iter().map(KeyBuf::as_key)).into_iter())];
+            [KeyList::new(lookup, Vec::from_iter(keys.iter().map(KeyBuf::as_key)).into_iter())];
         self.searcher.fill(&mut lists, &mut Budget::new(0).ticket().allowance(allowance)).await?;
         let [list] = lists;
         Ok(list.into_answers())

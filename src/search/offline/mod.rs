@@ -18,7 +18,7 @@ use super::preload::{Part, Table};
 use super::{Answers, Halt, KeyList};
 use crate::budget::Allowance;
 use crate::record::json::Json;
-use crate::rules::{Answer, Document, Key, Lookup};
+use crate::rules::{Answer, Document, Key, Lookup, LookupId};
 
 #[derive(Default)]
 pub struct GivenIndex {
@@ -40,13 +40,9 @@ pub struct GivenDocument {
 /// What the tests of one file share.
 pub struct GivenIndices {
     indices: BTreeMap<String, GivenIndex>,
-    lookups: Vec<GivenLookup>,
-}
-
-struct GivenLookup {
-    lookup: Arc<Lookup>,
-    /// Once it is asked for a key: its table, or the reason that it can have none.
-    table: OnceLock<Result<Table, String>>,
+    lookups: Vec<Arc<Lookup>>,
+    /// For each lookup, once it is asked for a key: its table, or the reason that it can have none.
+    tables: Vec<OnceLock<Result<Table, String>>>,
 }
 
 /// The answers for one test.
@@ -75,8 +71,7 @@ impl Answers for Offline {
 }
 
 impl Offline {
-    fn answer(&self, position: usize, key: Key<'_>) -> anyhow::Result<Answer> {
-        let GivenLookup { lookup, table } = &self.indices.lookups[position];
+    fn answer(&self, lookup: &Lookup, key: Key<'_>) -> anyhow::Result<Answer> {
         if let Some(hits) = self.hits.get(&lookup.name) {
             return Ok(lookup.answer(hits.iter().map(|hit| lookup.copy_from(&hit.borrowed()))));
         }
@@ -86,25 +81,16 @@ impl Offline {
                 "the lookup `{name}` cannot be decided here: {reason}. To say what a server would find, add `hits: {{{name}: […]}}` to the test"
             )
         };
-        let table = table.get_or_init(|| self.indices.table_for(lookup));
+        let table =
+            self.indices.tables[lookup.id].get_or_init(|| self.indices.table_for(lookup.id));
         let table = table.as_ref().map_err(|reason| undecided(reason))?;
-        let as_spelt = |key: Key<'_>| {
-            let refusal = || {
-                query::for_key(&table.plan, key, &query::Adjustments::default())
-                    .err()
-                    .map(Answer::from)
-            };
-            table.get(key).or_else(refusal).ok_or_else(|| {
-                let key = key.spelling();
-                undecided(&format!(
-                    "documents tie for the key {key}, or a server might read it or them otherwise"
-                ))
-            })
-        };
-        match (as_spelt(key)?, lookup.with_plain_numbers(key)) {
-            (Answer::Miss, Some(plain)) => as_spelt(plain.as_key()),
-            (answer, _) => Ok(answer),
-        }
+        let refusal = || query::for_key(&table.plan, key, &query::Adjustments::default()).err();
+        table.get(key).or_else(|| refusal().map(Answer::from)).ok_or_else(|| {
+            let key = key.spelling();
+            undecided(&format!(
+                "documents tie for the key {key}, or a server might read it or them otherwise"
+            ))
+        })
     }
 }
 
@@ -123,16 +109,12 @@ impl GivenDocument {
 
 impl GivenIndices {
     pub fn new(indices: BTreeMap<String, GivenIndex>, lookups: &[Arc<Lookup>]) -> Self {
-        Self {
-            indices,
-            lookups: lookups
-                .iter()
-                .map(|lookup| GivenLookup { lookup: lookup.clone(), table: OnceLock::new() })
-                .collect(),
-        }
+        let tables = lookups.iter().map(|_| OnceLock::new()).collect();
+        Self { indices, lookups: lookups.to_vec(), tables }
     }
 
-    fn table_for(&self, lookup: &Arc<Lookup>) -> Result<Table, String> {
+    fn table_for(&self, lookup: LookupId) -> Result<Table, String> {
+        let lookup = &self.lookups[lookup];
         let plan = Arc::new(self.plan_for(lookup)?);
         let server_only = [
             (!lookup.filter.is_empty(), "only a server can decide a `filter`"),

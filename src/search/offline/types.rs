@@ -11,7 +11,7 @@ impl GivenIndices {
     /// For each lookup, the type of the field that each copy reads.
     pub fn copied_types(&self) -> Vec<Vec<ValueType>> {
         let mut types = Vec::new();
-        for lookup in self.lookups.iter().map(|given| &given.lookup) {
+        for lookup in &self.lookups {
             let mappings =
                 Vec::from_iter(self.named_by(lookup).map(|(_, index)| full_mapping(index)));
             let mappings = Vec::from_iter(&mappings);

@@ -3,8 +3,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use super::Input;
-use super::decoding::{Encoding, bounds};
+use super::decoding::{DecodedInput, Encoding, bounds};
 use crate::codec::{ConnectSchema, Destination, Typing, WrittenTexts};
 use crate::config::Limits;
 use crate::record::json::{Json, Location};
@@ -12,22 +11,22 @@ use crate::record::path::{Outcomes, Scope, Target};
 use crate::record::{self, Envelope, Rejection};
 use crate::rules::{Answer, Constraints, Fits, Key, KeyBuf, Lookup, Outcome, Question, Route};
 
-pub struct Draft<'a> {
-    pub state: State<'a>,
+pub struct WorkingRecord<'a> {
+    pub state: RecordState<'a>,
     pub envelope: Envelope<'a>,
     pub encoding: Encoding<'a>,
     pub typing: &'a Typing,
     /// Given if it is Kafka Connect's envelope.
     pub connect: Option<Arc<ConnectSchema>>,
     pub size: usize,
-    limits: Limits,
+    pub limits: Limits,
     pub outcomes: Outcomes,
     pub written: WrittenTexts,
     /// What its opened values and its keys take.
     memory: usize,
 }
 
-pub enum State<'a> {
+pub enum RecordState<'a> {
     /// Scanned for the shortcut, and so known to be a small object.
     Scanned(&'a str),
     Open {
@@ -39,46 +38,16 @@ pub enum State<'a> {
     Rejected(Box<Rejection>),
 }
 
-impl<'a> Draft<'a> {
+impl<'a> WorkingRecord<'a> {
+    /// `scanned` is its text, if the shortcut has read it. Any other record is opened at once.
     pub fn new(
-        input: Input<'a>,
-        encoding: Encoding<'a>,
+        DecodedInput { input, encoding }: DecodedInput<'a>,
+        scanned: Option<&'a str>,
         typing: &'a Typing,
         limits: Limits,
     ) -> Self {
-        let mut draft = Self::with_state(State::Tombstone, input, encoding, typing, limits);
-        let max_size = limits.record_size.0;
-        match input.value {
-            Err(rejection) => draft.state = State::Rejected(rejection.clone().into()),
-            Ok(None) => {}
-            Ok(Some(bytes)) if bytes.len() > max_size => {
-                draft.state = State::Rejected(Rejection::too_large("before", max_size).into());
-            }
-            Ok(Some(bytes)) => draft.parse(bytes),
-        }
-        draft
-    }
-
-    /// For a record that the shortcut has read.
-    pub fn scanned(
-        text: &'a str,
-        input: Input<'a>,
-        encoding: Encoding<'a>,
-        typing: &'a Typing,
-        limits: Limits,
-    ) -> Self {
-        Self::with_state(State::Scanned(text), input, encoding, typing, limits)
-    }
-
-    fn with_state(
-        state: State<'a>,
-        input: Input<'a>,
-        encoding: Encoding<'a>,
-        typing: &'a Typing,
-        limits: Limits,
-    ) -> Self {
-        Self {
-            state,
+        let mut working = Self {
+            state: scanned.map_or(RecordState::Tombstone, RecordState::Scanned),
             envelope: input.envelope,
             encoding,
             typing,
@@ -88,12 +57,26 @@ impl<'a> Draft<'a> {
             outcomes: Outcomes::default(),
             written: WrittenTexts::default(),
             memory: size_of::<Self>() + encoding.memory,
+        };
+        let max_size = limits.record_size.0;
+        match input.value {
+            Err(rejection) => working.reject(rejection.clone()),
+            Ok(Some(bytes)) if bytes.len() > max_size => {
+                working.reject(Rejection::too_large("before", max_size))
+            }
+            Ok(Some(bytes)) if scanned.is_none() => working.parse(bytes),
+            Ok(_) => {}
         }
+        working
+    }
+
+    fn reject(&mut self, rejection: impl Into<Box<Rejection>>) {
+        self.state = RecordState::Rejected(rejection.into());
     }
 
     /// For a record that cannot take the shortcut after all.
     pub fn open(&mut self) {
-        if let State::Scanned(text) = self.state {
+        if let RecordState::Scanned(text) = self.state {
             self.parse(text.as_bytes());
         }
     }
@@ -106,10 +89,10 @@ impl<'a> Draft<'a> {
             self.memory += json.opened_size();
             Ok(json)
         });
-        self.state = match parsed {
-            Ok(json) => State::Open { json, unmatched: false },
-            Err(rejection) => State::Rejected(rejection.into()),
-        };
+        match parsed {
+            Ok(json) => self.state = RecordState::Open { json, unmatched: false },
+            Err(rejection) => self.reject(rejection),
+        }
     }
 
     pub fn memory(&self) -> usize {
@@ -117,12 +100,8 @@ impl<'a> Draft<'a> {
     }
 
     pub fn scope(&self) -> Scope<'a> {
-        Scope::new(
-            self.envelope,
-            self.size,
-            self.limits.memory_per_record().saturating_sub(self.memory),
-        )
-        .with_outcomes(&self.outcomes)
+        let room = self.limits.memory_per_record().saturating_sub(self.memory);
+        Scope::new(self.envelope, self.size, room).with_outcomes(&self.outcomes)
     }
 
     /// Reads the lookup's questions, unless the record's disposition is already decided.
@@ -133,7 +112,7 @@ impl<'a> Draft<'a> {
         scratch: &mut KeyBuf,
         mut keep: impl FnMut(Location, Question<Key<'_>>) -> usize,
     ) {
-        let State::Open { json, .. } = &self.state else { return };
+        let RecordState::Open { json, .. } = &self.state else { return };
         let scope = self.scope();
         let room = scope.room();
         lookup.read_questions(json, &scope, scratch, |location, question| {
@@ -144,7 +123,7 @@ impl<'a> Draft<'a> {
         self.occupy(room - scope.room());
     }
 
-    /// Gives the outcome and any error that the record survives; `None` if its disposition was already decided.
+    /// Gives the outcome with any error that the record survives; `None` if its disposition was already decided.
     pub fn apply(
         &mut self,
         lookup: &'a Lookup,
@@ -152,11 +131,12 @@ impl<'a> Draft<'a> {
         question: Question<&'a Answer>,
     ) -> Option<(Outcome, Option<Box<Rejection>>)> {
         self.occupy(lookup.cost_of_applying(&question));
-        let State::Open { json, unmatched } = &mut self.state else {
+        let RecordState::Open { json, unmatched } = &mut self.state else {
             return None;
         };
-        let (typing, encoder, connect) =
-            (self.typing, self.encoding.encoder, self.connect.as_deref());
+        let typing = self.typing;
+        let encoder = self.encoding.encoder;
+        let connect = self.connect.as_deref();
         let destination = Destination { encoder, connect, bounds: bounds(self.limits) };
         let size_before = self.written.size();
         let written = RefCell::new(&mut self.written);
@@ -175,10 +155,9 @@ impl<'a> Draft<'a> {
         match applied.route {
             Route::Output => {}
             Route::Unmatched => *unmatched = true,
-            Route::Dropped => self.state = State::Dropped,
+            Route::Dropped => self.state = RecordState::Dropped,
             Route::DeadLetter => {
-                self.state =
-                    State::Rejected(applied.error.take().expect("a dead letter has a reason"));
+                self.reject(applied.error.take().expect("a dead letter has a reason"))
             }
         }
         self.occupy(self.written.size() - size_before);
@@ -190,10 +169,10 @@ impl<'a> Draft<'a> {
     }
 
     fn occupy(&mut self, bytes: usize) {
-        if let State::Open { .. } = self.state {
+        if let RecordState::Open { .. } = self.state {
             self.memory = self.limits.memory_per_record().min(self.memory + bytes);
             if self.memory == self.limits.memory_per_record() {
-                self.state = State::Rejected(Rejection::out_of_memory().into());
+                self.reject(Rejection::out_of_memory());
             }
         }
     }
