@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::access::SecretSetting;
 use super::{Access, Count, Flag, OneOrMany, Period, Properties, Secret};
 
 #[derive(Deserialize, JsonSchema)]
@@ -53,13 +54,15 @@ impl Elasticsearch {
         Access {
             section: "elasticsearch",
             username: self.username.as_deref(),
-            password: (self.password.as_ref(), self.password_file.as_deref()),
-            api_key: (self.api_key.as_ref(), self.api_key_file.as_deref()),
-            bearer_token: (self.bearer_token.as_ref(), self.bearer_token_file.as_deref()),
+            password: SecretSetting::new(&self.password, &self.password_file),
+            api_key: SecretSetting::new(&self.api_key, &self.api_key_file),
+            bearer_token: SecretSetting::new(&self.bearer_token, &self.bearer_token_file),
             ca_file: self.ca_file.as_deref(),
             cert_file: self.cert_file.as_deref(),
             key_file: self.key_file.as_deref(),
             headers: &self.headers,
+            media_type: "application/json",
+            timeout: self.timeout.0,
         }
     }
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::access::SecretSetting;
 use super::{Access, Flag, OneOrMany, Period, Properties, Secret};
 
 #[derive(Deserialize, JsonSchema)]
@@ -64,13 +65,15 @@ impl SchemaRegistry {
         Access {
             section: "schema_registry",
             username: self.username.as_deref(),
-            password: (self.password.as_ref(), self.password_file.as_deref()),
-            api_key: (None, None),
-            bearer_token: (self.bearer_token.as_ref(), self.bearer_token_file.as_deref()),
+            password: SecretSetting::new(&self.password, &self.password_file),
+            api_key: SecretSetting::default(),
+            bearer_token: SecretSetting::new(&self.bearer_token, &self.bearer_token_file),
             ca_file: self.ca_file.as_deref(),
             cert_file: self.cert_file.as_deref(),
             key_file: self.key_file.as_deref(),
             headers: &self.headers,
+            media_type: "application/vnd.schemaregistry.v1+json",
+            timeout: self.timeout.0,
         }
     }
 }

@@ -97,7 +97,7 @@ impl<'a, B: Batch> Slice<'a, B> {
                     let _ =
                         self.chunks.send(Ok(Chunk::rejecting(Rejection::out_of_memory()))).await;
                 }
-                Err(Halt::Stop(error)) => return Err(error),
+                Err(Halt::Failed(failure)) => return Err(failure.into()),
             }
         }
         Ok(())

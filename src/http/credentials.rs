@@ -20,7 +20,7 @@ pub struct Credentials {
 struct Given {
     key: String,
     scheme: Scheme,
-    secret: Location,
+    source: SecretSource,
 }
 
 #[derive(Clone)]
@@ -30,7 +30,7 @@ enum Scheme {
     Bearer,
 }
 
-enum Location {
+enum SecretSource {
     Inline(SecretString),
     File(PathBuf),
 }
@@ -39,29 +39,29 @@ impl Credentials {
     /// Also moves any `user:password@` out of `urls`, so that they are safe to print.
     pub fn new(access: &Access<'_>, urls: &mut [Url], problems: &mut Problems) -> Self {
         let basic = Scheme::Basic { username: access.username.unwrap_or_default().to_owned() };
-        let mut given: Vec<_> = [
+        let mut given = Vec::new();
+        for (name, scheme, setting) in [
             ("password", basic, access.password),
             ("api_key", Scheme::ApiKey, access.api_key),
             ("bearer_token", Scheme::Bearer, access.bearer_token),
-        ]
-        .into_iter()
-        .flat_map(|(name, scheme, (inline, file))| {
-            let inline =
-                inline.cloned().map(|Secret(secret)| (name.to_owned(), Location::Inline(secret)));
-            let file = file.map(|path| (format!("{name}_file"), Location::File(path.into())));
-            inline.into_iter().chain(file).map(move |(name, secret)| Given {
-                key: access.key(&name),
-                scheme: scheme.clone(),
-                secret,
-            })
-        })
-        .collect();
-        given.extend(
-            urls.iter_mut().filter_map(|url| take_from_url(access, url)).collect::<Vec<_>>().pop(),
-        );
+        ] {
+            let mut add = |key, source| given.push(Given { key, scheme: scheme.clone(), source });
+            if let Some(Secret(secret)) = setting.inline {
+                add(access.key(name), SecretSource::Inline(secret.clone()));
+            }
+            if let Some(path) = setting.file {
+                add(access.key(name) + "_file", SecretSource::File(path.into()));
+            }
+        }
+        // All are collected, since each URL has to lose its password.
+        let mut in_urls =
+            Vec::from_iter(urls.iter_mut().filter_map(|url| take_from_url(access, url)));
+        given.extend(in_urls.pop());
 
-        let (username, password) = (access.key("username"), access.key("password"));
-        match (access.username, access.password.0.is_some() || access.password.1.is_some()) {
+        let username = access.key("username");
+        let password = access.key("password");
+        match (access.username, access.password.inline.is_some() || access.password.file.is_some())
+        {
             (None, true) => problems.add(username, "is required with a password; add it"),
             (Some(_), false) => problems
                 .add(&password, format!("is required with {username}; add it, or {password}_file")),
@@ -108,38 +108,45 @@ impl Credentials {
 
 fn take_from_url(access: &Access<'_>, url: &mut Url) -> Option<Given> {
     let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    let (username, password) = (decode(url.username()), decode(url.password().unwrap_or_default()));
+    let username = decode(url.username());
+    let password = decode(url.password().unwrap_or_default());
     url.set_username("").and(url.set_password(None)).ok()?;
     (!username.is_empty() || !password.is_empty()).then(|| Given {
         key: access.key("url"),
         scheme: Scheme::Basic { username },
-        secret: Location::Inline(password.into()),
+        source: SecretSource::Inline(password.into()),
     })
 }
 
 impl Given {
     fn header(&self) -> Result<HeaderValue, String> {
-        let secret = match &self.secret {
-            Location::Inline(secret) => secret.clone(),
-            Location::File(path) => config::read_text(path)
+        let secret = match &self.source {
+            SecretSource::Inline(secret) => secret.clone(),
+            SecretSource::File(path) => config::read_text(path)
                 .map_err(|error| format!("cannot read {}: {error}", config::shown_path(path)))?
                 .into(),
         };
         let secret = secret.expose_secret().trim_matches(['\r', '\n']);
         let text = match &self.scheme {
             _ if secret.is_empty() => return Err("the secret is empty; give it a value".to_owned()),
-            Scheme::Basic { username } => {
-                format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{secret}")))
-            }
+            Scheme::Basic { username } => return basic_authorization(username, secret),
             Scheme::ApiKey if secret.contains(':') => {
                 format!("ApiKey {}", BASE64_STANDARD.encode(secret.trim()))
             }
             Scheme::ApiKey => format!("ApiKey {}", secret.trim()),
             Scheme::Bearer => format!("Bearer {}", secret.trim()),
         };
-        let mut header =
-            HeaderValue::try_from(text).map_err(|_| "the secret must be one line of text")?;
-        header.set_sensitive(true);
-        Ok(header)
+        sensitive_header(&text)
     }
+}
+
+pub fn basic_authorization(username: &str, password: &str) -> Result<HeaderValue, String> {
+    sensitive_header(&format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{password}"))))
+}
+
+pub fn sensitive_header(text: &str) -> Result<HeaderValue, String> {
+    let mut header =
+        HeaderValue::try_from(text).map_err(|_| "the secret must be one line of text")?;
+    header.set_sensitive(true);
+    Ok(header)
 }

@@ -1,11 +1,11 @@
 //! Tries the job on the input's schemas, and registers nothing.
 
-use super::client::Failure;
 use super::outputs::{MOST_VERSIONS, value_subject};
 use super::register::{Offer, reference_subject};
 use super::{Registry, Side};
 use crate::codec::{Decoder, Document, Frame, VALUE_HEADER};
 use crate::config::{OutputFormat, Problem};
+use crate::failure::Failure;
 use crate::record::{Headers, OwnedRecord};
 
 impl Registry {
@@ -33,11 +33,11 @@ impl Registry {
                 let decoder = Decoder::new(&parsed, &parsed.first_indexes()).ok();
                 let Some(decoder) = decoder.filter(Decoder::is_only_choice) else { continue };
                 match self.check_output(&topic, &decoder).await {
-                    Err(Failure::Stop(Problem { key, message })) => {
+                    Err(Failure::Fatal { key, message }) => {
                         let message = format!(
                             "{message} (for version {number} of `{subject}`, which you can delete if no record has it)"
                         );
-                        return Err(Failure::stop(&key, message));
+                        return Err(Failure::Fatal { key, message });
                     }
                     checked => warnings.extend(checked?),
                 }
@@ -61,7 +61,7 @@ impl Registry {
     pub async fn start(&self) -> anyhow::Result<()> {
         match self.check_latest().await {
             Ok(warnings) => self.outputs.log(&warnings),
-            Err(stop @ Failure::Stop(_)) => return Err(stop.into()),
+            Err(stop @ Failure::Fatal { .. }) => return Err(stop.into()),
             Err(failure) => _ = self.warn_of_waiting(failure),
         }
         Ok(())
@@ -102,18 +102,21 @@ impl Registry {
             "the newest records of `{topic}` do not decode with {}: {reason}; is this the registry that the producers use?",
             self.client.url()
         );
-        Err(Failure::Setup(Problem::new("schema_registry.url", message)))
+        Err(Failure::needs_fix("schema_registry.url", message))
     }
 
     /// For each input's latest schema, the text to register under each subject, in that order.
     pub async fn derived_schemas(&self) -> Result<Vec<(Vec<String>, String)>, Failure> {
         if !matches!(self.outputs.format, OutputFormat::Same) {
-            return Err(Failure::stop("output.format", "is not `same`, so no schema is derived"));
+            return Err(Failure::fatal_setting(
+                "output.format",
+                "is not `same`, so no schema is derived",
+            ));
         }
         let mut derived = Vec::new();
         for topic in self.inputs().await? {
             let missing = || {
-                Failure::stop(
+                Failure::fatal_setting(
                     "kafka.input",
                     format!("{} has no subject `{}`", self.client.url(), value_subject(&topic)),
                 )
@@ -149,7 +152,7 @@ impl Registry {
         let subject = value_subject(topic);
         let Some((_, usable)) = self.client.version(&subject, None).await? else { return Ok(None) };
         let unusable = |reason| {
-            Failure::stop(
+            Failure::fatal_setting(
                 "kafka.input",
                 format!("the latest schema of `{subject}` cannot be used: {reason}"),
             )

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::client::{Client, Failure};
+use super::client::Client;
 use super::outputs::MOST_VERSIONS;
 use super::register::{Offer, Verdict};
-use super::schemas::HAS_DATA_RULES;
+use super::schemas::{HAS_DATA_RULES, data_rules_failure};
 use crate::codec::{Changes, Decoder, OpenObjects, OutputSchema, Parsed};
 use crate::config::Problem;
+use crate::failure::Failure;
 
 /// Another worker may register a version between the reading of a subject and the offer, and a
 /// bridge takes an attempt too.
@@ -53,7 +54,7 @@ impl Choice<'_> {
     pub async fn choose_or_derive(&self) -> Result<OutputSchema, Failure> {
         match self.choose().await {
             Ok(chosen) => Ok(chosen.output),
-            Err(Failure::Stop(_)) => self.derive(&self.latest().await?, OpenObjects::Leave),
+            Err(Failure::Fatal { .. }) => self.derive(&self.latest().await?, OpenObjects::Leave),
             Err(failure) => Err(failure),
         }
     }
@@ -66,7 +67,7 @@ impl Choice<'_> {
                 "is `record`, and the producers' schema is in `{}` too, where a derived one would get their next version refused; use `topic_record` or `topic`",
                 self.subjects[0]
             );
-            return Err(Failure::stop("schema_registry.subject", message));
+            return Err(Failure::fatal_setting("schema_registry.subject", message));
         }
         // Kafka Connect and ksqlDB see only the members that a JSON Schema declares.
         let mut denial = None;
@@ -78,7 +79,7 @@ impl Choice<'_> {
                 Ok(Verdict::Taken(id)) => return Ok(Ok(Chosen { output: declaring, id })),
                 Ok(Verdict::Refused(_)) => {}
                 // A user who may only read can go on with a schema that is there.
-                Err(failure @ Failure::Setup(_)) => denial = Some(failure),
+                Err(failure @ Failure::NeedsFix(_)) => denial = Some(failure),
                 Err(failure) => return Err(failure),
             }
         }
@@ -164,7 +165,7 @@ impl Choice<'_> {
 
     fn derive(&self, latest: &[Arc<Parsed>], open: OpenObjects) -> Result<OutputSchema, Failure> {
         let derived = self.decoder.derive(self.changes, latest.first().map(Arc::as_ref), open);
-        derived.map_err(|refusal| Failure::stop(&refusal.key, refusal.message))
+        derived.map_err(|refusal| Failure::fatal_setting(&refusal.key, refusal.message))
     }
 
     /// Of each subject that has a schema which inlay can read.
@@ -175,7 +176,7 @@ impl Choice<'_> {
                 Some((_, Ok(parsed))) => latest.push(parsed),
                 // A new version would inherit them.
                 Some((_, Err(reason))) if reason == HAS_DATA_RULES => {
-                    return Err(Failure::data_rules(subject));
+                    return Err(data_rules_failure(subject));
                 }
                 _ => {}
             }
@@ -200,7 +201,7 @@ impl Choice<'_> {
         if self.offer == Offer::Find {
             let message =
                 format!("is `false`, and {reason}; register what `inlay schema --output` prints");
-            return Ok(Failure::stop("schema_registry.register", message));
+            return Ok(Failure::fatal_setting("schema_registry.register", message));
         }
         let plain = self.derive(latest, OpenObjects::Leave)?;
         let differences = match latest.first().map(|latest| plain.differences(latest)) {
@@ -210,7 +211,7 @@ impl Choice<'_> {
         let message = format!(
             "{reason}{differences}; compare that version with what `inlay schema --output` prints, and change the job, the subject's compatibility or the output topic"
         );
-        Ok(Failure::stop("schema_registry", message))
+        Ok(Failure::fatal_setting("schema_registry", message))
     }
 }
 

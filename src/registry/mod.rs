@@ -18,13 +18,14 @@ use foldhash::HashMap;
 use quick_cache::sync::Cache;
 use tokio::time::sleep;
 
-pub use client::{Client, Failure};
+pub use client::Client;
 pub use mappings::MappingWatcher;
 
 use crate::codec::{
     Bounds, Changes, Decoder, Encoder, Frame, Indexes, KEY_HEADER, Parsed, SchemaId, VALUE_HEADER,
 };
 use crate::config::{OutputFormat, SchemaRegistry, TopicNames};
+use crate::failure::Failure;
 use crate::http::backoff;
 use crate::record::{self, Envelope, Kind, Rejection};
 use crate::telemetry::Throttle;
@@ -181,7 +182,7 @@ impl Registry {
         loop {
             match self.try_framings(records).await {
                 Ok(framings) => return Ok(framings),
-                Err(stop @ Failure::Stop(_)) => return Err(stop.into()),
+                Err(stop @ Failure::Fatal { .. }) => return Err(stop.into()),
                 Err(failure) if self.outputs.is_dry_run => return Err(failure.into()),
                 Err(failure) => wait.note(&self.warn_of_waiting(failure)),
             }
@@ -191,7 +192,7 @@ impl Registry {
 
     /// Gives the reason.
     fn warn_of_waiting(&self, failure: Failure) -> String {
-        let reason = anyhow::Error::from(failure).to_string();
+        let reason = failure.to_string();
         if self.throttle.allows(&reason) {
             tracing::warn!(reason, "waiting for the schema registry");
         }
@@ -417,15 +418,15 @@ impl Registry {
         earlier: Option<&Conversion>,
     ) -> Result<Option<Arc<Encoder>>, Failure> {
         let (client, outputs) = (&self.client, &self.outputs);
-        let problem = match outputs.encoder(client, topic, id, decoder, changes).await {
-            Err(Failure::Stop(problem)) if self.mappings.is_some() => problem,
+        let failure = match outputs.encoder(client, topic, id, decoder, changes).await {
+            Err(failure @ Failure::Fatal { .. }) if self.mappings.is_some() => failure,
             other => return other,
         };
         let encoder = match earlier {
             Some(earlier) => earlier.encoder.clone(),
             None => outputs.encoder(client, topic, id, decoder, &outputs.changes).await?,
         };
-        tracing::warn!(reason = %problem, "the output's schema cannot follow a change of the mapping, so documents that need it are `wrong_type`");
+        tracing::warn!(reason = %failure, "the output's schema cannot follow a change of the mapping, so documents that need it are `wrong_type`");
         Ok(encoder)
     }
 }

@@ -7,10 +7,11 @@ use quick_cache::sync::Cache;
 use tokio::sync::OnceCell;
 
 use super::choice::Choice;
-use super::client::{Client, Failure};
+use super::client::Client;
 use super::register::Offer;
 use crate::codec::{Changes, Decoder, Encoder, SchemaId};
 use crate::config::{OutputFormat, Problem, SubjectNaming, TopicNames, is_topic_name};
+use crate::failure::Failure;
 
 /// How many of a subject's latest versions are looked at.
 pub const MOST_VERSIONS: usize = 100;
@@ -40,7 +41,7 @@ impl Outputs {
     /// The encoder for all records, if `output.format` names a subject.
     pub async fn fixed_encoder(&self, client: &Client) -> Result<Option<Arc<Encoder>>, Failure> {
         let OutputFormat::Registered { subject, version } = &self.format else { return Ok(None) };
-        let stop = |message: String| Failure::stop("output.format", message);
+        let stop = |message: String| Failure::fatal_setting("output.format", message);
         let load = async || {
             let found = client.version(subject, version.map(|number| number as i64)).await?;
             let (id, usable) = found.ok_or_else(|| {
@@ -134,7 +135,7 @@ impl Outputs {
             // One that is refused matters only if a record has it.
             match (Choice { decoder: &older, subjects, may_widen: false, ..*choice }).choose().await
             {
-                Ok(_) | Err(Failure::Stop(_)) => self.offered.insert(key, ()),
+                Ok(_) | Err(Failure::Fatal { .. }) => self.offered.insert(key, ()),
                 Err(failure) => return Err(failure),
             }
         }
@@ -147,7 +148,9 @@ impl Outputs {
         let input = if is_topic_name(input) { input } else { "unknown" };
         let name = || {
             let message = "names subjects after records, and this schema is no record and has no title; use `topic`";
-            decoder.record_name().ok_or_else(|| Failure::stop("schema_registry.subject", message))
+            decoder
+                .record_name()
+                .ok_or_else(|| Failure::fatal_setting("schema_registry.subject", message))
         };
         let (mut subjects, mut seen) = (Vec::new(), BTreeSet::new());
         for destination in [&self.topics.output]

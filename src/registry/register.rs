@@ -7,9 +7,10 @@ use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::client::{Answer, Client, Failure};
-use super::schemas::{has_data_rules, id_in};
+use super::client::{Answer, Client, garbled_reply};
+use super::schemas::{data_rules_failure, has_data_rules, id_in};
 use crate::codec::{Document, Reference};
+use crate::failure::Failure;
 use crate::http::escaped;
 
 /// Apicurio refuses one of two workers that register at once, with the status of an incompatible schema.
@@ -44,7 +45,7 @@ impl Client {
             match self.objection(subject, document).await {
                 Ok(Some(reason)) => return Ok(Verdict::Refused(reason)),
                 // Asking may need a right that registering does not.
-                Err(Failure::Setup(_)) if offer == Offer::Register => {}
+                Err(Failure::NeedsFix(_)) if offer == Offer::Register => {}
                 other => _ = other?,
             }
         }
@@ -75,7 +76,7 @@ impl Client {
             Ok(Answer::Found(reply)) => Ok(reply["compatibilityLevel"]
                 .as_str()
                 .is_some_and(|level| level.ends_with("TRANSITIVE"))),
-            Ok(_) | Err(Failure::Setup(_)) => Ok(false),
+            Ok(_) | Err(Failure::NeedsFix(_)) => Ok(false),
             Err(failure) => Err(failure),
         }
     }
@@ -180,7 +181,7 @@ impl Client {
             // Registering tells only the id.
             let version =
                 self.find(subject, body).await?.and_then(|found| found["version"].as_i64());
-            return Ok(Verdict::Taken((subject.clone(), version.ok_or_else(Failure::garbled)?)));
+            return Ok(Verdict::Taken((subject.clone(), version.ok_or_else(garbled_reply)?)));
         }
         Ok(Verdict::Refused(refusal))
     }
@@ -226,7 +227,7 @@ pub fn reference_subject(subject: &str, reference: &str) -> String {
 
 /// The registry's configuration can give rules to a schema that was sent without any.
 fn without_data_rules(subject: &str, reply: Value) -> Result<Value, Failure> {
-    if has_data_rules(&reply["ruleSet"]) { Err(Failure::data_rules(subject)) } else { Ok(reply) }
+    if has_data_rules(&reply["ruleSet"]) { Err(data_rules_failure(subject)) } else { Ok(reply) }
 }
 
 /// Registries quote whole schemas after their first words.

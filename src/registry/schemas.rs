@@ -6,8 +6,9 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::client::{Answer, Client, Failure};
+use super::client::{Answer, Client, garbled_reply};
 use crate::codec::{Document, Format, Parsed, Reference, SchemaId};
+use crate::failure::Failure;
 use crate::http::escaped;
 
 /// Of one schema together with its references.
@@ -147,7 +148,7 @@ impl Client {
         match self.ask(path, None).await? {
             Answer::Found(reply) => Ok(Some(reply)),
             Answer::NotFound => Ok(None),
-            Answer::Refused(reason) => Err(Failure::Passing(reason)),
+            Answer::Refused(reason) => Err(Failure::Transient(reason)),
         }
     }
 
@@ -214,10 +215,17 @@ pub fn has_data_rules(rule_set: &Value) -> bool {
     has("domainRules") || has("encodingRules")
 }
 
+pub fn data_rules_failure(subject: &str) -> Failure {
+    let message = format!(
+        "the output's subject `{subject}` has data rules, such as encryption, which inlay does not apply, so readers would take clear text for protected; write to a subject without rules"
+    );
+    Failure::fatal_setting("schema_registry", message)
+}
+
 pub fn id_in(reply: &Value) -> Result<u32, Failure> {
     read(reply["id"].clone())
 }
 
 fn read<T: serde::de::DeserializeOwned>(reply: Value) -> Result<T, Failure> {
-    serde_json::from_value(reply).map_err(|_| Failure::garbled())
+    serde_json::from_value(reply).map_err(|_| garbled_reply())
 }

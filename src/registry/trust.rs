@@ -7,10 +7,10 @@ use std::time::Duration;
 use quick_cache::sync::Cache;
 use tokio::time::Instant;
 
-use super::client::{Client, Failure};
+use super::client::Client;
 use super::outputs::MOST_VERSIONS;
 use crate::codec::SchemaId;
-use crate::config::Problem;
+use crate::failure::Failure;
 
 const CACHE_SIZE: usize = 4096;
 /// For so long nobody asks again for an id that was absent. A producer may register it at any time.
@@ -69,7 +69,7 @@ impl Trust {
                 ids[0]
             );
             client.note_failure();
-            return Err(Failure::Setup(Problem::new("schema_registry.url", message)));
+            return Err(Failure::needs_fix("schema_registry.url", message));
         }
         self.grant(topic);
         Ok(())
@@ -103,7 +103,7 @@ impl Trust {
                 client.url()
             );
             client.note_failure();
-            return Err(Failure::Setup(Problem::new("schema_registry", message)));
+            return Err(Failure::needs_fix("schema_registry", message));
         }
         self.absent.insert((subject.to_owned(), id), Instant::now());
         Ok(())

@@ -2,19 +2,18 @@
 
 use std::fmt;
 
+use elasticsearch::http::response::{Cause, Exception};
 use serde_json::Value;
 
-use crate::config::{Problem, Problems};
+use crate::config::Problem;
+use crate::failure::Failure;
+use crate::http::{Reply, SendError, SendErrorKind};
 
+/// A [`Failure`], or one of the cases in which asking for less, or for other keys, may succeed.
 #[derive(Clone, Debug)]
-pub enum Failure {
-    /// It should pass by itself: no connection, overload, a partial or garbled reply.
-    Passing(String),
-    /// Someone has to act: credentials, a missing index, a mapping that does not fit.
-    /// This ends start-up. Once running, the lookup waits for it to be mended.
-    Setup(Vec<Problem>),
-
-    // The rest may lie with what was asked, and so with one of the keys.
+pub enum SearchFailure {
+    /// It says nothing about what was asked.
+    Cluster(Failure),
     /// The server refused one search of a request, or broke down on it.
     SearchRefused(ServerError),
     /// The server, or something before it, refused the request as a whole.
@@ -28,21 +27,25 @@ pub enum Failure {
     UnreadableDocument,
 }
 
-impl Failure {
-    pub fn setup(key: impl Into<String>, message: impl fmt::Display) -> Self {
-        Self::Setup(vec![Problem::new(key, message)])
+impl SearchFailure {
+    pub fn transient(reason: impl Into<String>) -> Self {
+        Self::Cluster(Failure::Transient(reason.into()))
+    }
+
+    pub fn needs_fix(key: impl Into<String>, message: impl fmt::Display) -> Self {
+        Self::Cluster(Failure::needs_fix(key, message))
     }
 
     pub fn malformed(error: impl fmt::Display) -> Self {
-        Self::Passing(format!("the reply is not what a search server sends: {error}"))
+        Self::transient(format!("the reply is not what a search server sends: {error}"))
     }
 
     pub fn closed(index: &str) -> Self {
-        Self::Passing(format!("the index `{index}` is closed; open it"))
+        Self::transient(format!("the index `{index}` is closed; open it"))
     }
 
     pub fn may_lie_with_keys(&self) -> bool {
-        !matches!(self, Self::Passing(_) | Self::Setup(_))
+        !matches!(self, Self::Cluster(_))
     }
 
     pub fn may_lie_with_documents(&self) -> bool {
@@ -59,15 +62,11 @@ impl Failure {
     }
 }
 
-impl fmt::Display for Failure {
+impl fmt::Display for SearchFailure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Passing(reason) | Self::TimedOut(reason) | Self::TooMuch(reason) => {
-                f.write_str(reason)
-            }
-            Self::Setup(problems) => {
-                f.write_str(&problems.iter().map(Problem::to_string).collect::<Vec<_>>().join("; "))
-            }
+            Self::Cluster(failure) => failure.fmt(f),
+            Self::TimedOut(reason) | Self::TooMuch(reason) => f.write_str(reason),
             Self::SearchRefused(ServerError { status, kind, .. }) => {
                 write!(f, "the search failed with status {status} ({kind})")
             }
@@ -80,18 +79,34 @@ impl fmt::Display for Failure {
     }
 }
 
-impl From<Problem> for Failure {
+impl From<Problem> for SearchFailure {
     fn from(problem: Problem) -> Self {
-        Self::Setup(vec![problem])
+        Self::Cluster(problem.into())
     }
 }
 
-impl From<Failure> for anyhow::Error {
-    fn from(failure: Failure) -> Self {
-        match failure {
-            Failure::Setup(problems) => Problems::from_iter(problems).into(),
-            other => anyhow::anyhow!(other.to_string()),
+impl From<SendError> for SearchFailure {
+    fn from(error: SendError) -> Self {
+        match error.kind {
+            SendErrorKind::TimedOut(_) => Self::TimedOut(Failure::from(error).to_string()),
+            SendErrorKind::ReplyTooLarge(limit) => Self::ReplyTooLarge(limit),
+            _ => Self::Cluster(error.into()),
         }
+    }
+}
+
+impl From<SearchFailure> for Failure {
+    fn from(failure: SearchFailure) -> Self {
+        match failure {
+            SearchFailure::Cluster(failure) => failure,
+            other => Self::Transient(other.to_string()),
+        }
+    }
+}
+
+impl From<SearchFailure> for anyhow::Error {
+    fn from(failure: SearchFailure) -> Self {
+        Failure::from(failure).into()
     }
 }
 
@@ -110,22 +125,43 @@ impl ServerError {
     /// The kind of an error that does not have the form of a search server's.
     pub const FOREIGN: &str = "no search error";
 
-    pub fn read(status: u16, error: &Value) -> Self {
-        let cause = error.pointer("/root_cause/0").unwrap_or(error);
-        let reason = cause["reason"].as_str().or(error.as_str());
+    /// `exception` is `None` for what a proxy sends in its place.
+    pub fn new(status: u16, exception: Option<&Exception>) -> Self {
+        let error = exception.map(Exception::error);
+        let root = error.and_then(|error| error.root_cause().first());
+        let kind = root.map_or(error.and_then(|error| error.ty()), Cause::ty);
+        let reason = root.map_or(error.and_then(|error| error.reason()), Cause::reason);
+        let index = error.and_then(|error| {
+            let details = error.additional_details();
+            let named = root.map_or(details, Cause::additional_details).get("index");
+            let of_shard = || details.get("failed_shards")?[0]["index"].as_str();
+            named.and_then(Value::as_str).or_else(of_shard)
+        });
         Self {
             status,
-            kind: cause["type"].as_str().unwrap_or(Self::FOREIGN).to_owned(),
+            kind: kind.unwrap_or(Self::FOREIGN).to_owned(),
             reason: reason.unwrap_or("no reason given").to_owned(),
-            index: cause["index"]
-                .as_str()
-                .or(error["failed_shards"][0]["index"].as_str())
-                .map(str::to_owned),
+            index: index.map(str::to_owned),
         }
+    }
+
+    pub fn of(reply: &Reply) -> Self {
+        Self::new(reply.status.as_u16(), exception_in(reply).as_ref())
     }
 
     /// Whether the search server itself found fault with the request.
     pub fn is_bad_request(&self) -> bool {
         self.status == 400 && self.kind != Self::FOREIGN
+    }
+}
+
+pub fn exception_in(reply: &Reply) -> Option<Exception> {
+    serde_json::from_slice(&reply.body).ok()
+}
+
+pub fn unexpected_reply(reply: &Reply) -> String {
+    match ServerError::of(reply).kind.as_str() {
+        ServerError::FOREIGN => format!("the server answered {}", reply.status),
+        kind => format!("the server answered {} ({kind})", reply.status),
     }
 }

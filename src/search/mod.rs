@@ -26,6 +26,7 @@ pub use searcher::{Purpose, Searcher};
 pub use spelling::fill_by_either_spelling;
 
 use crate::budget::{Allowance, NoRoom};
+use crate::failure::Failure;
 use crate::rules::{Answer, Key, Lookup};
 
 /// The seam between enriching and the cluster.
@@ -74,8 +75,8 @@ impl<'k> KeyList<'k> {
 #[derive(Debug)]
 pub enum Halt {
     NoRoom(NoRoom),
-    /// No record is to blame, and waiting will not help.
-    Stop(anyhow::Error),
+    /// No record is at fault, and it is not to be waited out.
+    Failed(Failure),
 }
 
 impl From<NoRoom> for Halt {

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use elasticsearch::SearchParts;
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::connect::{Request, Transport};
-use super::failure::Failure;
+use super::connect::{Transport, parse_reply};
+use super::failure::{SearchFailure, unexpected_reply};
 use super::plan::{Class, Field, Metadata, values_of};
-use crate::http::escaped;
+use crate::http::Request;
 use crate::record::json;
 
 const MOST_DOCUMENTS: usize = 1000;
@@ -85,19 +86,18 @@ fn texts_of(documents: &[String], field: &str) -> BTreeSet<String> {
     values.map(|value| json::unquote(value).unwrap_or(value.into()).into_owned()).collect()
 }
 
-async fn some_hits(transport: &dyn Transport, index: &str) -> Result<Vec<Hit>, Failure> {
+async fn some_hits(transport: &dyn Transport, index: &str) -> Result<Vec<Hit>, SearchFailure> {
     let mut size = MOST_DOCUMENTS;
     loop {
-        let request = Request::post(
-            &format!("{}/_search", escaped(index)),
-            json!({"size": size}).to_string(),
-        );
+        let request =
+            Request::post(SearchParts::Index(&[index]).url(), json!({"size": size}).to_string());
         let read =
             transport.send(&request).await.and_then(|reply| match reply.status.is_success() {
-                true => Ok(reply.parse::<Body>()?.hits.hits),
-                false => {
-                    Err(Failure::Passing(format!("cannot read `{index}`: {}", reply.unexpected())))
-                }
+                true => Ok(parse_reply::<Body>(&reply)?.hits.hits),
+                false => Err(SearchFailure::transient(format!(
+                    "cannot read `{index}`: {}",
+                    unexpected_reply(&reply)
+                ))),
             });
         match read {
             Err(failure) if failure.may_lie_with_documents() && size > 1 => size /= 10,

@@ -11,13 +11,14 @@ use tokio::time::Instant;
 
 use super::cache::{Cache, Claim, Claims};
 use super::connect::Transport;
-use super::failure::Failure;
+use super::failure::SearchFailure;
 use super::live::{self, Client, Explanation, Fetch, LiveLookup, Search};
 use super::plan::{Address, Catalog, query};
 use super::preload::Preload;
 use super::{Answers, Halt, KeyList, fill_by_either_spelling};
 use crate::budget::{Allowance, Budget, NoRoom};
 use crate::config::{self, Problem, Problems};
+use crate::failure::Failure;
 use crate::http::backoff;
 use crate::record::ValueType;
 use crate::rules::{Answer, Key, Lookup};
@@ -80,7 +81,7 @@ impl Answers for Explainer<'_> {
         let fill = async move {
             let live = &self.searcher.lookups[lists[0].lookup.id].live;
             let explained = live::explain(live, lists[0].entries[0].key).await;
-            *self.latest.lock() = explained.map_err(|failure| Halt::Stop(failure.into()))?;
+            *self.latest.lock() = explained.map_err(|failure| Halt::Failed(failure.into()))?;
             self.searcher.fill(lists, allowance).await
         };
         fill.boxed()
@@ -93,7 +94,7 @@ async fn answer_all(answers: &dyn Answers, mut list: KeyList<'_>) -> anyhow::Res
     let lists = std::slice::from_mut(&mut list);
     match fill_by_either_spelling(answers, lists, &mut ticket.allowance(usize::MAX)).await {
         Ok(()) => Ok(list.into_answers()),
-        Err(Halt::Stop(error)) => Err(error),
+        Err(Halt::Failed(failure)) => Err(failure.into()),
         Err(Halt::NoRoom(_)) => unreachable!("the only ticket of a budget is never refused"),
     }
 }
@@ -138,8 +139,8 @@ impl Searcher {
         for result in join_all(self.lookups.iter().map(|lookup| lookup.start(purpose))).await {
             match result {
                 Ok(warnings) => problems.warnings.extend(warnings),
-                Err(Failure::Setup(found)) => problems.absorb(found.into_iter().collect()),
-                Err(passing) => return Err(passing.into()),
+                Err(SearchFailure::Cluster(Failure::NeedsFix(found))) => problems.absorb(found),
+                Err(failure) => return Err(failure.into()),
             }
         }
         for catalog in &self.catalogs {
@@ -247,7 +248,7 @@ impl Searcher {
 }
 
 impl LookupState {
-    async fn start(&self, purpose: Purpose) -> Result<Vec<Problem>, Failure> {
+    async fn start(&self, purpose: Purpose) -> Result<Vec<Problem>, SearchFailure> {
         let (started, mut delays) = (Instant::now(), backoff());
         loop {
             match self.try_to_start(purpose).await {
@@ -255,7 +256,7 @@ impl LookupState {
                     self.live.note_success();
                     return Ok(warnings);
                 }
-                Err(failure @ Failure::Setup(_)) => return Err(failure),
+                Err(failure @ SearchFailure::Cluster(Failure::NeedsFix(_))) => return Err(failure),
                 Err(failure) if purpose == Purpose::Worker => {
                     _ = self.live.note_failure(started, &failure)
                 }
@@ -266,7 +267,7 @@ impl LookupState {
         }
     }
 
-    async fn try_to_start(&self, purpose: Purpose) -> Result<Vec<Problem>, Failure> {
+    async fn try_to_start(&self, purpose: Purpose) -> Result<Vec<Problem>, SearchFailure> {
         let plan = self.live.verify().await?;
         if purpose != Purpose::Explain {
             self.live.sample(&plan).await;

@@ -12,10 +12,11 @@ use rdkafka::error::KafkaError;
 use tokio::runtime::Handle;
 
 use super::log::ErrorCollector;
-use super::oidc::{NoToken, TokenFeed};
+use super::oidc::TokenFeed;
 use super::refusal;
 use super::settings::ClientSettings;
 use crate::config::{Problem, Problems};
+use crate::failure::Failure;
 use crate::kafka::librdkafka::{TopicDescriptions, describe_topics};
 
 /// A first request takes several round trips, and more with TLS and SASL.
@@ -39,10 +40,8 @@ pub fn partition_counts(
     runtime: &Handle,
 ) -> Result<BTreeMap<String, i32>, Unready> {
     match client.oidc.as_ref().map(|oidc| oidc.start(runtime)) {
-        Some(Err(NoToken::Refused(fix))) => {
-            return Err(Problems::from(Problem::new(client.security_key, fix)).into());
-        }
-        Some(Err(NoToken::Unreachable(reason))) => return Err(unreachable(&client.config, reason)),
+        Some(Err(Failure::NeedsFix(problems))) => return Err(problems.into()),
+        Some(Err(failure)) => return Err(unreachable(&client.config, failure.to_string())),
         _ => {}
     }
     let observer: BaseConsumer<_> = client

@@ -9,14 +9,15 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use parking_lot::Mutex;
 use rdkafka::client::{Client, ClientContext};
-use reqwest::header::{ACCEPT, CONTENT_TYPE};
-use reqwest::{Certificate, RequestBuilder};
+use reqwest::Certificate;
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use serde_json::Value;
 use tokio::runtime::Handle;
 use url::{Url, form_urlencoded};
 
 use super::assertion;
-use crate::http;
+use crate::failure::Failure;
+use crate::http::{self, HttpClient, Request, SendErrorKind};
 use crate::kafka::librdkafka;
 
 const PREFIX: &str = "sasl.oauthbearer.";
@@ -24,7 +25,6 @@ const JWT_BEARER: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
 const AZURE_ENDPOINT: &str = "http://169.254.169.254/metadata/identity/oauth2/token";
 const TIMEOUT: Duration = Duration::from_secs(20);
 const RETRY_DELAY: Duration = Duration::from_secs(2);
-const MAX_REPLY_SIZE: usize = 1 << 20;
 /// A token is renewed after this share of its life.
 const RENEW_AFTER: f64 = 0.8;
 
@@ -63,8 +63,10 @@ pub fn is_own_property(name: &str) -> bool {
 pub struct Oidc {
     /// Without [`PREFIX`].
     properties: BTreeMap<String, String>,
-    url: Url,
-    client: reqwest::Client,
+    grant: Grant,
+    client: HttpClient,
+    /// The setting under which the properties stand.
+    config_key: &'static str,
     /// Names and values in turn.
     extensions: Vec<String>,
     token: Mutex<Option<Arc<Token>>>,
@@ -77,15 +79,19 @@ struct Token {
     expires: SystemTime,
 }
 
-pub enum NoToken {
-    /// With what to change.
-    Refused(String),
-    Unreachable(String),
+/// How the client proves who it is.
+enum Grant {
+    ClientCredentials,
+    JwtBearer,
+    AzureMetadata,
 }
 
 impl Oidc {
     /// `None` if the properties do not ask for OIDC.
-    pub fn new(all: &BTreeMap<&str, &str>) -> Result<Option<Self>, String> {
+    pub fn new(
+        config_key: &'static str,
+        all: &BTreeMap<&str, &str>,
+    ) -> Result<Option<Self>, String> {
         let own = all
             .iter()
             .filter_map(|(name, value)| Some((name.strip_prefix(PREFIX)?.into(), (*value).into())));
@@ -118,28 +124,39 @@ impl Oidc {
         let url = if is_azure { url.unwrap_or(AZURE_ENDPOINT) } else { url? };
         let mut url =
             Url::parse(url).map_err(|_| format!("{PREFIX}token.endpoint.url is not a URL"))?;
-        if is_azure {
+        let mut headers = HeaderMap::new();
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
+        let form = HeaderValue::from_static("application/x-www-form-urlencoded");
+        let grant = if is_azure {
             let mut options =
                 properties.get("config").into_iter().flat_map(|config| config.split(','));
             if let Some(query) = options.find_map(|option| option.trim().strip_prefix("query=")) {
                 url.set_query(Some(query));
             }
+            headers.insert("metadata", HeaderValue::from_static("true"));
+            Grant::AzureMetadata
         } else if is("grant.type", JWT_BEARER) {
             assertion::make(&properties)?;
+            headers.insert(CONTENT_TYPE, form);
+            Grant::JwtBearer
         } else {
-            required("client.id").and(required("client.secret"))?;
-        }
+            let basic =
+                http::basic_authorization(required("client.id")?, required("client.secret")?)?;
+            headers.extend([(AUTHORIZATION, basic), (CONTENT_TYPE, form)]);
+            Grant::ClientCredentials
+        };
         let mut extensions = Vec::new();
         for pair in properties.get("extensions").into_iter().flat_map(|list| list.split(',')) {
             let (name, value) =
                 pair.split_once('=').ok_or(format!("write {PREFIX}extensions as `a=1,b=2`"))?;
             extensions.extend([name.trim().to_owned(), value.to_owned()]);
         }
-        let client = http::client(authorities(all)?, None)?;
+        let client = HttpClient::for_url(url, authorities(all)?, headers, TIMEOUT)?;
         Ok(Some(Self {
             properties,
-            url,
+            grant,
             client,
+            config_key,
             extensions,
             token: Mutex::default(),
             is_renewing: false.into(),
@@ -147,7 +164,7 @@ impl Oidc {
     }
 
     /// Blocks until there is a token, and from then on keeps it fresh in the background.
-    pub fn start(self: &Arc<Self>, runtime: &Handle) -> Result<(), NoToken> {
+    pub fn start(self: &Arc<Self>, runtime: &Handle) -> Result<(), Failure> {
         if self.token.lock().as_ref().is_none_or(|token| token.expires <= SystemTime::now()) {
             let token = runtime.block_on(self.fetch())?;
             *self.token.lock() = Some(token.into());
@@ -165,73 +182,49 @@ impl Oidc {
             tokio::time::sleep(life_left.mul_f64(RENEW_AFTER).max(RETRY_DELAY)).await;
             match self.fetch().await {
                 Ok(token) => *self.token.lock() = Some(token.into()),
-                Err(NoToken::Refused(reason) | NoToken::Unreachable(reason)) => {
-                    tracing::warn!(reason, "the Kafka token could not be renewed");
+                Err(failure) => {
+                    tracing::warn!(reason = %failure, "the Kafka token could not be renewed")
                 }
             }
         }
     }
 
-    async fn fetch(&self) -> Result<Token, NoToken> {
-        let unreachable = |error: reqwest::Error| {
-            let cause = http::root_cause(&error);
-            if cause.contains("certificate verify failed") {
-                return NoToken::Refused(
-                    "the token endpoint's certificate is not trusted; name the authority that signed it in https.ca.location".into(),
-                );
-            }
-            NoToken::Unreachable(format!("the token endpoint does not answer: {cause}"))
-        };
-        let request = self.request().map_err(NoToken::Refused)?;
-        let mut response = request
-            .header(ACCEPT, "application/json")
-            .timeout(TIMEOUT)
-            .send()
-            .await
-            .map_err(unreachable)?;
-        let mut body = Vec::new();
-        while body.len() < MAX_REPLY_SIZE
-            && let Some(chunk) = response.chunk().await.map_err(unreachable)?
-        {
-            body.extend_from_slice(&chunk);
-        }
-        let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+    async fn fetch(&self) -> Result<Token, Failure> {
+        let needs_fix = |message: String| Failure::needs_fix(self.config_key, message);
+        let request = self.request().map_err(needs_fix)?;
+        let reply = self.client.send(self.client.current_node(), &request).await;
+        let reply = reply.map_err(|error| match error.kind {
+            SendErrorKind::UntrustedCertificate => needs_fix(
+                "the token endpoint's certificate is not trusted; name the authority that signed it in https.ca.location".into(),
+            ),
+            kind => Failure::Transient(format!("the token endpoint {kind}")),
+        })?;
+        let body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
         if let Some(value) = body["access_token"].as_str() {
-            return self.read_token(value, &body).map_err(NoToken::Refused);
+            return self.read_token(value, &body).map_err(needs_fix);
         }
-        match REFUSALS.into_iter().find(|refusal| body["error"] == *refusal) {
-            Some(refusal) => Err(NoToken::Refused(format!(
+        Err(match REFUSALS.into_iter().find(|refusal| body["error"] == *refusal) {
+            Some(refusal) => needs_fix(format!(
                 "the token endpoint refuses this client ({refusal}); check {PREFIX}client.id, {PREFIX}client.secret and {PREFIX}scope"
-            ))),
-            None => Err(NoToken::Unreachable(format!(
+            )),
+            None => Failure::Transient(format!(
                 "the token endpoint answered {} with no token",
-                response.status()
-            ))),
-        }
+                reply.status
+            )),
+        })
     }
 
-    fn request(&self) -> Result<RequestBuilder, String> {
-        let get = |name: &str| self.properties.get(name).map(String::as_str);
-        if get("metadata.authentication.type")
-            .is_some_and(|kind| kind.eq_ignore_ascii_case("azure_imds"))
-        {
-            return Ok(self.client.get(self.url.clone()).header("metadata", "true"));
-        }
-        let mut request = self.client.post(self.url.clone());
+    fn request(&self) -> Result<Request, String> {
         let mut form = form_urlencoded::Serializer::new(String::new());
-        if get("grant.type").is_some_and(|grant| grant.eq_ignore_ascii_case(JWT_BEARER)) {
-            form.append_pair("grant_type", JWT_BEARER)
-                .append_pair("assertion", &assertion::make(&self.properties)?);
-        } else {
-            form.append_pair("grant_type", "client_credentials");
-            // A user in the URL would become a second `Authorization` header.
-            let mut url = self.url.clone();
-            let _ = url.set_username("").and(url.set_password(None));
-            let id = get("client.id").unwrap_or_default();
-            request = self.client.post(url).basic_auth(id, get("client.secret"));
-        }
-        form.extend_pairs(get("scope").map(|scope| ("scope", scope)));
-        Ok(request.header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form.finish()))
+        match self.grant {
+            Grant::AzureMetadata => return Ok(Request::get("")),
+            Grant::ClientCredentials => form.append_pair("grant_type", "client_credentials"),
+            Grant::JwtBearer => form
+                .append_pair("grant_type", JWT_BEARER)
+                .append_pair("assertion", &assertion::make(&self.properties)?),
+        };
+        form.extend_pairs(self.properties.get("scope").map(|scope| ("scope", scope)));
+        Ok(Request::post("", form.finish()))
     }
 
     /// The brokers verify a token. The client only needs to know whose it is, and until when.

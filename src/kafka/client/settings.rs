@@ -241,7 +241,7 @@ impl ClientSettings {
         if !problems.is_sound("kafka") {
             return None;
         }
-        let oidc = problems.note(security_key, Oidc::new(&properties))?.map(Arc::new);
+        let oidc = problems.note(security_key, Oidc::new(security_key, &properties))?.map(Arc::new);
         Some(Self { config, oidc, security_key })
     }
 

@@ -15,10 +15,11 @@ use super::fold::{CROWD, Fold, Share};
 use super::lookup::LiveLookup;
 use super::reply::{Item, Page};
 use crate::budget::{Allowance, NoRoom};
+use crate::failure::Failure;
 use crate::record::Kind;
 use crate::rules::{Answer, Term};
 use crate::search::Halt;
-use crate::search::failure::Failure;
+use crate::search::failure::SearchFailure;
 use crate::search::plan::query;
 use crate::search::plan::{Address, Mark, Plan};
 
@@ -52,13 +53,13 @@ pub struct Attempt<'f, 'k> {
     /// What of those is charged to the allowance.
     charged: usize,
     suspects: Vec<Suspect>,
-    failure: Option<Failure>,
+    failure: Option<SearchFailure>,
     /// Keys, hits and bytes of the whole results, for the pace.
     received: [usize; 3],
     needs_pause: bool,
     is_confirmed: bool,
     /// Why the server refuses the query even with no key in it.
-    bad_query: Option<Failure>,
+    bad_query: Option<SearchFailure>,
 }
 
 impl<'f, 'k> Attempt<'f, 'k> {
@@ -212,7 +213,7 @@ impl<'f, 'k> Attempt<'f, 'k> {
         }
     }
 
-    pub fn take_failure(&mut self, task: Task, failure: Failure, keys_in_request: usize) {
+    pub fn take_failure(&mut self, task: Task, failure: SearchFailure, keys_in_request: usize) {
         if failure.may_lie_with_keys() {
             self.suspects.push(Suspect { keys: task.keys, failure, keys_in_request });
         } else {
@@ -302,7 +303,7 @@ impl<'f, 'k> Attempt<'f, 'k> {
         for position in self.suspects.iter().flat_map(|suspect| &suspect.keys) {
             self.fetch.pending[*position].strikes = 0;
         }
-        if let Failure::SearchRefused(error) = &failure
+        if let SearchFailure::SearchRefused(error) = &failure
             && error.is_bad_request()
         {
             self.bad_query = Some(live.bad_query(&error.reason));
@@ -327,7 +328,7 @@ impl<'f, 'k> Attempt<'f, 'k> {
 
     /// Finds out whether the indices are still those that the plan was made for.
     pub async fn confirm(&mut self, mark: Mark) {
-        if self.answers.is_empty() && matches!(self.failure, Some(Failure::TimedOut(_))) {
+        if self.answers.is_empty() && matches!(self.failure, Some(SearchFailure::TimedOut(_))) {
             return;
         }
         match self.fetch.live.plan_after(mark).await {
@@ -349,7 +350,7 @@ impl<'f, 'k> Attempt<'f, 'k> {
         if !self.is_confirmed {
             allowance.give_back(self.charged);
         } else if let Some(failure) = self.bad_query {
-            return Err(Halt::Stop(anyhow::anyhow!("{failure}")));
+            return Err(Halt::Failed(Failure::fatal(failure)));
         } else {
             if self.received[0] > 0 || self.failure.is_none() {
                 live.note_success();

@@ -16,7 +16,7 @@ use super::lookup::LiveLookup;
 use super::refusal::{self, Blame, is_refusal_of_value};
 use crate::record::Kind;
 use crate::rules::{Answer, Key};
-use crate::search::failure::Failure;
+use crate::search::failure::SearchFailure;
 use crate::search::plan::query::{self, Adjustments};
 use crate::search::plan::{Field, Plan};
 
@@ -30,7 +30,7 @@ const QUICK_PROBE: u32 = 10;
 pub struct Suspect {
     /// Positions among the pending keys.
     pub keys: Vec<usize>,
-    pub failure: Failure,
+    pub failure: SearchFailure,
     pub keys_in_request: usize,
 }
 
@@ -39,7 +39,7 @@ pub struct Narrowed {
     /// The keys that are to blame, by position, with their errors.
     pub answers: Vec<(usize, Answer)>,
     /// One that is no key's fault after all.
-    pub failure: Option<Failure>,
+    pub failure: Option<SearchFailure>,
     pub needs_pause: bool,
 }
 
@@ -54,7 +54,7 @@ pub async fn narrow(
     let mut accused = Vec::new();
     let mut others_hit = None;
     for Suspect { keys, failure, keys_in_request } in suspects {
-        let is_of_search = matches!(failure, Failure::SearchRefused(_));
+        let is_of_search = matches!(failure, SearchFailure::SearchRefused(_));
         if is_of_search && keys.len() > 1 {
             // Perhaps only for its size: an index may allow fewer terms or hits than usual.
             for position in keys {
@@ -72,7 +72,7 @@ pub async fn narrow(
                     "asking in smaller requests"
                 );
             }
-            narrowed.needs_pause |= matches!(failure, Failure::TooMuch(_));
+            narrowed.needs_pause |= matches!(failure, SearchFailure::TooMuch(_));
             for position in keys {
                 pending[position].company = keys_in_request.div_ceil(pieces);
             }
@@ -122,17 +122,17 @@ pub async fn narrow(
 }
 
 /// `None` for a failure that stays lag even when a key stands alone.
-fn strikes_needed(failure: &Failure, key: &Pending<'_>, is_probe_quick: bool) -> Option<u8> {
+fn strikes_needed(failure: &SearchFailure, key: &Pending<'_>, is_probe_quick: bool) -> Option<u8> {
     match failure {
-        Failure::SearchRefused(error) | Failure::RequestRefused(error) => {
+        SearchFailure::SearchRefused(error) | SearchFailure::RequestRefused(error) => {
             let is_verdict = is_refusal_of_value(error) && !key.fails_on_documents;
             Some(if is_verdict { STRIKES_IF_REFUSED } else { STRIKES_OTHERWISE })
         }
-        Failure::UnreadableDocument | Failure::ReplyTooLarge(_) => Some(STRIKES_IF_REFUSED),
-        Failure::TimedOut(_) if is_probe_quick => Some(STRIKES_OTHERWISE),
-        Failure::TimedOut(_) | Failure::TooMuch(_) | Failure::Passing(_) | Failure::Setup(_) => {
-            None
+        SearchFailure::UnreadableDocument | SearchFailure::ReplyTooLarge(_) => {
+            Some(STRIKES_IF_REFUSED)
         }
+        SearchFailure::TimedOut(_) if is_probe_quick => Some(STRIKES_OTHERWISE),
+        SearchFailure::TimedOut(_) | SearchFailure::TooMuch(_) | SearchFailure::Cluster(_) => None,
     }
 }
 
@@ -140,25 +140,25 @@ async fn examine(
     live: &LiveLookup,
     plan: &Plan,
     key: &Pending<'_>,
-    failure: &Failure,
-) -> Result<Blame, Failure> {
+    failure: &SearchFailure,
+) -> Result<Blame, SearchFailure> {
     let index = &plan.lookup.index;
     let is_widened = key.adjustments.candidates > query::page_size(plan, &Adjustments::default());
     Ok(Blame::Key(match failure {
-        Failure::UnreadableDocument => {
+        SearchFailure::UnreadableDocument => {
             let name = unreadable_document(live, plan, key).await?;
             Kind::BadDocument.because(format!(
                 "the document {name} is not plain JSON in UTF-8: it may have a comment, a byte-order mark or another encoding; index it again without"
             ))
         }
-        Failure::ReplyTooLarge(_) if is_widened => candidates::too_many(plan),
-        Failure::ReplyTooLarge(limit) => Kind::TooLarge.because(format!(
+        SearchFailure::ReplyTooLarge(_) if is_widened => candidates::too_many(plan),
+        SearchFailure::ReplyTooLarge(limit) => Kind::TooLarge.because(format!(
             "the key's documents in `{index}` take over {limit} bytes; fetch less with `source_fields` or `hits`, or raise limits.record_size"
         )),
-        Failure::SearchRefused(error) if is_refusal_of_value(error) && !key.fails_on_documents => {
+        SearchFailure::SearchRefused(error) if is_refusal_of_value(error) && !key.fails_on_documents => {
             return refusal::examine(live, plan, key, error).await;
         }
-        Failure::RequestRefused(error) if is_refusal_of_value(error) => refusal::rejection(plan, error),
+        SearchFailure::RequestRefused(error) if is_refusal_of_value(error) => refusal::rejection(plan, error),
         other => Kind::BadKey.because(format!("the search for this key alone keeps failing in `{index}`, while others pass: {other}")),
     }))
 }
@@ -168,8 +168,8 @@ async fn unreadable_document(
     live: &LiveLookup,
     plan: &Plan,
     key: &Pending<'_>,
-) -> Result<String, Failure> {
-    let vanished = || Failure::Passing("a reply could not be read, and then could".into());
+) -> Result<String, SearchFailure> {
+    let vanished = || SearchFailure::transient("a reply could not be read, and then could");
     let mut body = query::for_key(plan, key.key, &key.adjustments).map_err(|_| vanished())?;
     let mut names = hit_names(live, plan, key.key, body.clone()).await?;
     let (mut readable, mut unreadable) = (0, names.len());
@@ -184,7 +184,7 @@ async fn unreadable_document(
             .await
         {
             Ok(()) => readable = size,
-            Err(Failure::UnreadableDocument) => unreadable = size,
+            Err(SearchFailure::UnreadableDocument) => unreadable = size,
             Err(failure) => return Err(failure),
         }
     }
@@ -197,7 +197,7 @@ async fn hit_names(
     plan: &Plan,
     key: Key<'_>,
     mut body: Value,
-) -> Result<Vec<String>, Failure> {
+) -> Result<Vec<String>, SearchFailure> {
     body["_source"] = json!(false);
     let read = |item: super::reply::Item<'_>| {
         Ok(item.into_page_without_source(plan)?.hits().iter().map(|hit| hit.name()).collect())

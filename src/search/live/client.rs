@@ -3,6 +3,9 @@
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
+use bytes::{Bytes, BytesMut};
+use elasticsearch::MsearchParts;
+use elasticsearch::http::request::{Body, JsonBody, NdBody};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
@@ -10,8 +13,9 @@ use tokio::time::Instant;
 
 use super::reply::{self, Item};
 use crate::config;
-use crate::search::connect::{Reply, Request, Transport};
-use crate::search::failure::Failure;
+use crate::http::{Reply, Request};
+use crate::search::connect::Transport;
+use crate::search::failure::SearchFailure;
 use crate::search::plan::{Address, Plan};
 use crate::telemetry::{RequestResult, SearchMetrics};
 
@@ -19,7 +23,7 @@ use crate::telemetry::{RequestResult, SearchMetrics};
 pub const MAX_SEARCHES_PER_REQUEST: usize = 250;
 
 /// One search of a multi-search: its header line and its body line.
-pub struct Search(String);
+pub struct Search(Bytes);
 
 impl Search {
     pub fn new(plan: &Plan, address: Address<'_>, body: &Value) -> Self {
@@ -38,12 +42,18 @@ impl Search {
         if let Some((name, value)) = option {
             header[name] = json!(value);
         }
-        Self(format!("{header}\n{body}\n"))
+        Self(lines(vec![JsonBody::new(&header), JsonBody::new(body)]))
     }
 
     pub fn size(&self) -> usize {
         self.0.len()
     }
+}
+
+fn lines(parts: Vec<impl Body>) -> Bytes {
+    let mut body = BytesMut::new();
+    NdBody::new(parts).write(&mut body).expect("JSON values and bytes can always be written");
+    body.freeze()
 }
 
 pub struct Client {
@@ -88,25 +98,25 @@ impl Client {
         &self,
         searches: impl IntoIterator<Item = &'s Search>,
         keys: usize,
-    ) -> Result<Reply, Failure> {
-        let body = searches.into_iter().map(|search| search.0.as_str()).collect();
-        self.send(&Request { is_divisible: keys != 1, ..Request::post("_msearch", body) }, keys)
-            .await
+    ) -> Result<Reply, SearchFailure> {
+        let body = lines(searches.into_iter().map(|search| &search.0).collect());
+        let request = Request::post(MsearchParts::None.url(), body);
+        self.send(&Request { is_divisible: keys != 1, ..request }, keys).await
     }
 
     /// Sends a search that is no record's key, and gives its result to `read`.
     pub async fn search<T>(
         &self,
         search: Search,
-        read: impl FnOnce(Item<'_>) -> Result<T, Failure>,
-    ) -> Result<T, Failure> {
-        let request = Request { is_divisible: false, ..Request::post("_msearch", search.0) };
-        let reply = self.send(&request, 0).await;
+        read: impl FnOnce(Item<'_>) -> Result<T, SearchFailure>,
+    ) -> Result<T, SearchFailure> {
+        let request = Request::post(MsearchParts::None.url(), search.0);
+        let reply = self.send(&Request { is_divisible: false, ..request }, 0).await;
         let mut items = self.read_items(&reply, 1)?;
         read(items.remove(0))
     }
 
-    pub async fn send(&self, request: &Request, keys: usize) -> Result<Reply, Failure> {
+    pub async fn send(&self, request: &Request, keys: usize) -> Result<Reply, SearchFailure> {
         let _permit = self.permits.acquire().await;
         if let Some(ceiling) = &self.ceiling
             && let Some(keys) = NonZeroU32::new(keys as u32)
@@ -122,20 +132,23 @@ impl Client {
     /// Reads the reply to a multi-search, and counts how the request ended.
     pub fn read_items<'r>(
         &self,
-        reply: &'r Result<Reply, Failure>,
+        reply: &'r Result<Reply, SearchFailure>,
         searches: usize,
-    ) -> Result<Vec<Item<'r>>, Failure> {
+    ) -> Result<Vec<Item<'r>>, SearchFailure> {
         let items = reply
             .as_ref()
-            .map_err(Failure::clone)
+            .map_err(SearchFailure::clone)
             .and_then(|reply| reply::read_items(reply, searches));
         self.count(items.as_deref().ok());
         items
     }
 
     /// The same for a single search.
-    pub fn read_item<'r>(&self, reply: &'r Result<Reply, Failure>) -> Result<Item<'r>, Failure> {
-        let item = reply.as_ref().map_err(Failure::clone).and_then(reply::read_item);
+    pub fn read_item<'r>(
+        &self,
+        reply: &'r Result<Reply, SearchFailure>,
+    ) -> Result<Item<'r>, SearchFailure> {
+        let item = reply.as_ref().map_err(SearchFailure::clone).and_then(reply::read_item);
         self.count(item.as_ref().ok().map(std::slice::from_ref));
         item
     }

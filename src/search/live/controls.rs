@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::client::{Client, Search};
 use crate::rules::{Key, KeyBuf};
-use crate::search::failure::Failure;
+use crate::search::failure::SearchFailure;
 use crate::search::plan::query::{self, Adjustments};
 use crate::search::plan::{Field, Plan};
 
@@ -61,7 +61,7 @@ impl ControlKeys {
     }
 }
 
-async fn hits(client: &Client, plan: &Plan, control: &ControlKey) -> Result<bool, Failure> {
+async fn hits(client: &Client, plan: &Plan, control: &ControlKey) -> Result<bool, SearchFailure> {
     let key = control.key.as_key();
     let Ok(body) = query::for_key(plan, key, &control.adjustments) else { return Ok(false) };
     let search = Search::new(plan, plan.address(key), &body);

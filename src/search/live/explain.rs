@@ -11,7 +11,7 @@ use super::reply::{Hit, Item};
 use crate::http::escaped;
 use crate::record::json;
 use crate::rules::Key;
-use crate::search::failure::Failure;
+use crate::search::failure::SearchFailure;
 use crate::search::plan::Plan;
 use crate::search::plan::query::{self, Adjustments};
 
@@ -42,7 +42,7 @@ impl fmt::Display for ShownHit {
     }
 }
 
-pub async fn explain(live: &LiveLookup, key: Key<'_>) -> Result<Explanation, Failure> {
+pub async fn explain(live: &LiveLookup, key: Key<'_>) -> Result<Explanation, SearchFailure> {
     let unsent =
         |reason: &str| Explanation { reasons: vec![reason.into()], ..Explanation::default() };
     let plan = live.plan().await?;
@@ -57,7 +57,7 @@ pub async fn explain(live: &LiveLookup, key: Key<'_>) -> Result<Explanation, Fai
         return Ok(unsent("the key cannot be asked for"));
     };
     let mut found = find(live, &plan, key, &query).await;
-    if let Err(Failure::SearchRefused(_)) = found {
+    if let Err(SearchFailure::SearchRefused(_)) = found {
         // Another value of a list may still hit.
         adjustments.is_lenient = true;
         if let Ok(lenient) = query::for_key(&plan, key, &adjustments)
@@ -75,10 +75,10 @@ pub async fn explain(live: &LiveLookup, key: Key<'_>) -> Result<Explanation, Fai
             );
             (hits, vec![reason])
         }
-        Err(Failure::SearchRefused(error) | Failure::RequestRefused(error)) => {
+        Err(SearchFailure::SearchRefused(error) | SearchFailure::RequestRefused(error)) => {
             (Vec::new(), vec![error.reason])
         }
-        Err(failure @ (Failure::UnreadableDocument | Failure::ReplyTooLarge(_))) => {
+        Err(failure @ (SearchFailure::UnreadableDocument | SearchFailure::ReplyTooLarge(_))) => {
             (Vec::new(), vec![failure.to_string()])
         }
         Err(failure) => return Err(failure),
@@ -99,7 +99,7 @@ async fn find(
     plan: &Plan,
     key: Key<'_>,
     query: &Value,
-) -> Result<Found, Failure> {
+) -> Result<Found, SearchFailure> {
     let read = |item: Item<'_>| {
         let page = item.into_page(plan)?;
         let hits = true_hits(plan, key, &page).into_iter().take(plan.lookup.hits.page_size());
@@ -112,7 +112,7 @@ async fn reasons_for_miss(
     live: &LiveLookup,
     plan: &Plan,
     key: Key<'_>,
-) -> Result<Vec<String>, Failure> {
+) -> Result<Vec<String>, SearchFailure> {
     let coordinates = &plan.lookup.coordinates;
     if plan.lookup.query.is_some() {
         let is_filtered = finds_any(live, plan, key, &[]).await?;
@@ -152,7 +152,7 @@ async fn finds_any(
     plan: &Plan,
     key: Key<'_>,
     coordinates: &[usize],
-) -> Result<bool, Failure> {
+) -> Result<bool, SearchFailure> {
     let lenient = Adjustments { is_lenient: true, ..Adjustments::default() };
     let Ok(query) = query::for_coordinates(plan, key, coordinates, &lenient) else {
         return Ok(false);

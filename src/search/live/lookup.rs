@@ -11,10 +11,11 @@ use super::client::{Client, Search};
 use super::controls::ControlKeys;
 use super::outage::Outage;
 use super::pace::Pace;
-use crate::config;
+use crate::config::{self, Problems};
+use crate::failure::Failure;
 use crate::http::backoff;
 use crate::rules::{KeyBuf, Lookup};
-use crate::search::failure::Failure;
+use crate::search::failure::SearchFailure;
 use crate::search::plan::{Address, Catalog, Mark, Metadata, Plan, query};
 
 const CROWDED_TERMS_REMEMBERED: usize = 10_000;
@@ -65,7 +66,7 @@ impl LiveLookup {
     }
 
     /// The latest plan. What is found by it counts only once [`Self::plan_after`] gives it again.
-    pub async fn plan(&self) -> Result<Arc<Plan>, Failure> {
+    pub async fn plan(&self) -> Result<Arc<Plan>, SearchFailure> {
         let known = self.plan.lock().clone();
         match known {
             Some(plan) => Ok(plan),
@@ -74,15 +75,17 @@ impl LiveLookup {
     }
 
     /// The plan for the indices as they were at some moment after `mark`.
-    pub async fn plan_after(&self, mark: Mark) -> Result<Arc<Plan>, Failure> {
+    pub async fn plan_after(&self, mark: Mark) -> Result<Arc<Plan>, SearchFailure> {
         let indices = self.catalog.read_after(mark).await.map_err(|failure| self.named(failure))?;
         let known = self.plan.lock().clone();
         if let Some(plan) = known.as_ref().filter(|plan| Arc::ptr_eq(&plan.indices, &indices)) {
             return Ok(plan.clone());
         }
         let field_names = self.catalog.field_names(&indices).await;
-        let plan =
-            Arc::new(Plan::new(&self.lookup, &indices, field_names).map_err(Failure::Setup)?);
+        let plan = Arc::new(
+            Plan::new(&self.lookup, &indices, field_names)
+                .map_err(|found| SearchFailure::Cluster(Problems::from_iter(found).into()))?,
+        );
         if let Some(known) = known {
             for warning in plan.warnings.iter().filter(|warning| !known.warnings.contains(warning))
             {
@@ -94,11 +97,11 @@ impl LiveLookup {
     }
 
     /// Reads the mappings and tries the query.
-    pub async fn verify(&self) -> Result<Arc<Plan>, Failure> {
+    pub async fn verify(&self) -> Result<Arc<Plan>, SearchFailure> {
         let plan = self.plan_after(self.catalog.mark()).await?;
         match self.probe(&plan).await {
             Ok(()) => Ok(plan),
-            Err(Failure::SearchRefused(error) | Failure::RequestRefused(error))
+            Err(SearchFailure::SearchRefused(error) | SearchFailure::RequestRefused(error))
                 if error.is_bad_request() =>
             {
                 Err(self.bad_query(&error.reason))
@@ -108,7 +111,7 @@ impl LiveLookup {
     }
 
     /// Whether the server answers the lookup's query when no record's values are in it.
-    pub async fn probe(&self, plan: &Plan) -> Result<(), Failure> {
+    pub async fn probe(&self, plan: &Plan) -> Result<(), SearchFailure> {
         if plan.groups.is_empty() {
             return Ok(());
         }
@@ -120,7 +123,7 @@ impl LiveLookup {
             .await
     }
 
-    pub fn bad_query(&self, reason: &str) -> Failure {
+    pub fn bad_query(&self, reason: &str) -> SearchFailure {
         let Lookup { name, config_key, filter, sort, .. } = &*self.lookup;
         let suspects = if self.lookup.query.is_some() {
             "`query`"
@@ -131,7 +134,7 @@ impl LiveLookup {
         };
         let message =
             format!("the server refuses the query of lookup `{name}`: {reason}; check {suspects}");
-        Failure::setup(config_key, message)
+        SearchFailure::needs_fix(config_key, message)
     }
 
     /// Learns the size of the documents, so that not even the first request asks for too much.
@@ -146,7 +149,9 @@ impl LiveLookup {
         });
         match sampled.await {
             Ok(bytes_per_hit) => self.pace.lock().expect(bytes_per_hit),
-            Err(Failure::ReplyTooLarge(limit)) => self.pace.lock().expect(limit / SAMPLE_SIZE),
+            Err(SearchFailure::ReplyTooLarge(limit)) => {
+                self.pace.lock().expect(limit / SAMPLE_SIZE)
+            }
             // The pace then learns from the first replies.
             Err(_) => {}
         }
@@ -161,7 +166,7 @@ impl LiveLookup {
     }
 
     /// Gives how long the lookup has been failing.
-    pub fn note_failure(&self, asked_at: Instant, failure: &Failure) -> Duration {
+    pub fn note_failure(&self, asked_at: Instant, failure: &SearchFailure) -> Duration {
         self.outage.note_failure(&self.lookup.name, asked_at, failure)
     }
 
@@ -193,9 +198,10 @@ impl LiveLookup {
     }
 
     /// A catalog serves several lookups, and leaves it to each to name itself.
-    fn named(&self, mut failure: Failure) -> Failure {
-        if let Failure::Setup(problems) = &mut failure {
-            for problem in problems.iter_mut().filter(|problem| problem.key == Metadata::INDEX_KEY)
+    fn named(&self, mut failure: SearchFailure) -> SearchFailure {
+        if let SearchFailure::Cluster(Failure::NeedsFix(problems)) = &mut failure {
+            for problem in
+                problems.errors.iter_mut().filter(|problem| problem.key == Metadata::INDEX_KEY)
             {
                 problem.key.insert_str(0, &self.lookup.config_key);
             }

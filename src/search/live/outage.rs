@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::http::LONGEST_DELAY;
-use crate::search::failure::Failure;
+use crate::search::failure::SearchFailure;
 use crate::telemetry::{Throttle, Wait, Waits};
 
 pub struct Outage {
@@ -32,7 +32,12 @@ impl Outage {
     }
 
     /// Gives how long the failures have gone on without a break.
-    pub fn note_failure(&self, lookup: &str, asked_at: Instant, failure: &Failure) -> Duration {
+    pub fn note_failure(
+        &self,
+        lookup: &str,
+        asked_at: Instant,
+        failure: &SearchFailure,
+    ) -> Duration {
         let reason = failure.to_string();
         self.wait.note(&reason);
         if self.throttle.allows(&reason) {

@@ -1,6 +1,6 @@
 //! Learns from one lookup's replies how many keys a request should hold, and whether folding pays.
 
-use crate::search::connect::MAX_REPLY_SIZE;
+use crate::http::MAX_REPLY_SIZE;
 
 /// Leaves room for documents that are larger than those seen so far.
 const TARGET_REPLY_SIZE: usize = MAX_REPLY_SIZE / 3;

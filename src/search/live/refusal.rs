@@ -9,7 +9,7 @@ use crate::config::Op;
 use crate::record::json::Json;
 use crate::record::{Kind, Rejection};
 use crate::rules::{Key, KeyBuf, Part};
-use crate::search::failure::{Failure, ServerError};
+use crate::search::failure::{SearchFailure, ServerError};
 use crate::search::plan::query::{self, Adjustments};
 use crate::search::plan::{Field, Plan};
 
@@ -48,7 +48,7 @@ pub async fn examine(
     plan: &Plan,
     pending: &Pending<'_>,
     error: &ServerError,
-) -> Result<Blame, Failure> {
+) -> Result<Blame, SearchFailure> {
     let Pending { key, adjustments, .. } = pending;
     if takes_values(live, plan, *key, query::for_key(plan, *key, adjustments)).await? {
         return Ok(Blame::Documents);
@@ -104,7 +104,7 @@ async fn takes_a_value_of_each_list(
     plan: &Plan,
     key: Key<'_>,
     group: usize,
-) -> Result<bool, Failure> {
+) -> Result<bool, SearchFailure> {
     let alone = Adjustments::for_one_group(plan, group);
     'lists: for (position, (coordinate, part)) in
         plan.lookup.coordinates.iter().zip(key.parts()).enumerate()
@@ -136,7 +136,7 @@ async fn takes_values(
     plan: &Plan,
     key: Key<'_>,
     body: Result<Value, Rejection>,
-) -> Result<bool, Failure> {
+) -> Result<bool, SearchFailure> {
     let Ok(mut body) = body else { return Ok(false) };
     // With `match_none`, the server would not read the rest of the query.
     let nothing = json!({"ids": {"values": ["inlay: no such document"]}});
@@ -144,7 +144,7 @@ async fn takes_values(
     let search = Search::new(plan, plan.address(key), &body);
     match live.client.search(search, |item| item.into_page_without_source(plan).map(drop)).await {
         Ok(()) => Ok(true),
-        Err(Failure::SearchRefused(error)) if is_refusal_of_value(&error) => Ok(false),
+        Err(SearchFailure::SearchRefused(error)) if is_refusal_of_value(&error) => Ok(false),
         Err(failure) => Err(failure),
     }
 }

@@ -1,22 +1,24 @@
 //! Tells a whole result from anything less. This is where "an error is never a miss" is decided.
 //!
 //! Every answer from the cluster, a miss too, is made from a [`Page`], and only this module can
-//! make one. It does so if all of these hold, and gives a [`Failure`] otherwise:
+//! make one. It does so if all of these hold, and gives a [`SearchFailure`] otherwise:
 //!
 //! - the request got status 200, and a body with one result for each of its searches;
 //! - the result has no error and did not time out, and every shard answered;
 //! - each hit comes from an index whose mapping the plan has read, with the `_source` that it needs.
 
+use elasticsearch::http::response::Exception;
 use reqwest::StatusCode;
 use serde::Deserialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
+use crate::http::Reply;
 use crate::record::Rejection;
 use crate::record::json::{self, Json, Shape};
 use crate::rules::{Copied, Document, Lookup, Source};
-use crate::search::connect::Reply;
-use crate::search::failure::{Failure, ServerError};
+use crate::search::connect::parse_reply;
+use crate::search::failure::{SearchFailure, ServerError, exception_in, unexpected_reply};
 use crate::search::plan::{HitValues, Plan};
 
 /// Errors that say nothing about the search, whatever their status.
@@ -100,7 +102,7 @@ struct Total {
 }
 
 /// Reads the reply to a multi-search with this many searches.
-pub fn read_items(reply: &Reply, searches: usize) -> Result<Vec<Item<'_>>, Failure> {
+pub fn read_items(reply: &Reply, searches: usize) -> Result<Vec<Item<'_>>, SearchFailure> {
     #[derive(Deserialize)]
     struct Body<'a> {
         #[serde(borrow)]
@@ -108,49 +110,55 @@ pub fn read_items(reply: &Reply, searches: usize) -> Result<Vec<Item<'_>>, Failu
     }
 
     check_status(reply)?;
-    let items = reply.parse::<Body<'_>>()?.responses;
+    let items = parse_reply::<Body<'_>>(reply)?.responses;
     if items.len() != searches {
-        return Err(Failure::malformed(format!("{} answers to {searches} searches", items.len())));
+        return Err(SearchFailure::malformed(format!(
+            "{} answers to {searches} searches",
+            items.len()
+        )));
     }
     Ok(items)
 }
 
 /// Reads the reply to a single search.
-pub fn read_item(reply: &Reply) -> Result<Item<'_>, Failure> {
+pub fn read_item(reply: &Reply) -> Result<Item<'_>, SearchFailure> {
     check_status(reply)?;
-    reply.parse()
+    parse_reply(reply)
 }
 
-fn check_status(reply: &Reply) -> Result<(), Failure> {
+fn check_status(reply: &Reply) -> Result<(), SearchFailure> {
     match reply.status {
         StatusCode::OK => Ok(()),
-        StatusCode::PAYLOAD_TOO_LARGE => Err(Failure::RequestRefused(reply.server_error())),
-        StatusCode::GATEWAY_TIMEOUT => Err(Failure::TooMuch(reply.unexpected())),
-        status => Err(match failure_for(status.as_u16(), &reply.error()) {
-            Failure::SearchRefused(error) => Failure::RequestRefused(error),
+        StatusCode::PAYLOAD_TOO_LARGE => Err(SearchFailure::RequestRefused(ServerError::of(reply))),
+        StatusCode::GATEWAY_TIMEOUT => Err(SearchFailure::TooMuch(unexpected_reply(reply))),
+        status => Err(match failure_for(status.as_u16(), exception_in(reply)) {
+            SearchFailure::SearchRefused(error) => SearchFailure::RequestRefused(error),
             other => other,
         }),
     }
 }
 
-fn failure_for(status: u16, error: &Value) -> Failure {
-    let cause = ServerError::read(status, error);
-    let text = error.to_string();
+fn failure_for(status: u16, exception: Option<Exception>) -> SearchFailure {
+    let cause = ServerError::new(status, exception.as_ref());
+    // The cause that matters may lie deep among those of the shards.
+    let text = json!(exception).to_string();
     let mentions = |kind: &str| text.contains(&format!(r#"{kind}""#));
-    let passing = format!("the search failed with status {status} ({})", cause.kind);
+    let reason = format!("the search failed with status {status} ({})", cause.kind);
     match (status, cause.kind.as_str()) {
-        (401 | 403, "security_exception") => Failure::setup(
+        (401 | 403, "security_exception") => SearchFailure::needs_fix(
             "elasticsearch",
             "the search was forbidden; grant this user the `read` privilege on the index, and on OpenSearch also `cluster_composite_ops_ro`",
         ),
-        (_, "index_closed_exception") => Failure::closed(cause.index.as_deref().unwrap_or("")),
-        (_, "index_not_found_exception") => {
-            Failure::Passing(format!("the index does not exist ({})", cause.reason))
+        (_, "index_closed_exception") => {
+            SearchFailure::closed(cause.index.as_deref().unwrap_or(""))
         }
-        _ if mentions("circuit_breaking_exception") => Failure::TooMuch(passing),
-        _ if ABOUT_THE_CLUSTER.into_iter().any(mentions) => Failure::Passing(passing),
-        (400 | 500, _) => Failure::SearchRefused(cause),
-        _ => Failure::Passing(passing),
+        (_, "index_not_found_exception") => {
+            SearchFailure::transient(format!("the index does not exist ({})", cause.reason))
+        }
+        _ if mentions("circuit_breaking_exception") => SearchFailure::TooMuch(reason),
+        _ if ABOUT_THE_CLUSTER.into_iter().any(mentions) => SearchFailure::transient(reason),
+        (400 | 500, _) => SearchFailure::SearchRefused(cause),
+        _ => SearchFailure::transient(reason),
     }
 }
 
@@ -160,20 +168,20 @@ impl<'a> Item<'a> {
     }
 
     /// For a search that leaves `_source` out.
-    pub fn into_page_without_source(self, plan: &Plan) -> Result<Page<'a>, Failure> {
+    pub fn into_page_without_source(self, plan: &Plan) -> Result<Page<'a>, SearchFailure> {
         let unknown = |index: &str| {
             let reason = || format!("`{index}` answered before its mapping was read");
-            (!plan.indices.open.contains_key(index)).then(|| Failure::Passing(reason()))
+            (!plan.indices.open.contains_key(index)).then(|| SearchFailure::transient(reason()))
         };
         let shards = self.check().map_err(|failure| match &failure {
             // The refusal of such an index says nothing about the keys.
-            Failure::SearchRefused(error) => {
+            SearchFailure::SearchRefused(error) => {
                 error.index.as_deref().and_then(unknown).unwrap_or(failure)
             }
             _ => failure,
         })?;
         let Hits { hits, total } =
-            self.hits.ok_or_else(|| Failure::malformed("a result has no hits"))?;
+            self.hits.ok_or_else(|| SearchFailure::malformed("a result has no hits"))?;
         if let Some(failure) = hits.iter().find_map(|hit| unknown(&hit.index())) {
             return Err(failure);
         }
@@ -185,31 +193,36 @@ impl<'a> Item<'a> {
         })
     }
 
-    pub fn into_page(self, plan: &Plan) -> Result<Page<'a>, Failure> {
+    pub fn into_page(self, plan: &Plan) -> Result<Page<'a>, SearchFailure> {
         let page = self.into_page_without_source(plan)?;
         if plan.lookup.needs_source() && page.hits.iter().any(|hit| hit.source.is_none()) {
-            return Err(Failure::malformed("a hit lacks the `_source` that `copy` reads"));
+            return Err(SearchFailure::malformed("a hit lacks the `_source` that `copy` reads"));
         }
         Ok(page)
     }
 
     /// Gives the number of shards. `terminated_early` is not looked at: inlay never asks for an
     /// early end, and older servers say so of whole results too.
-    fn check(&self) -> Result<usize, Failure> {
+    fn check(&self) -> Result<usize, SearchFailure> {
         if let Some(error) = &self.error {
-            return Err(failure_for(self.status.unwrap_or(503), error));
+            let exception = serde_json::from_value(json!({"error": error})).ok();
+            return Err(failure_for(self.status.unwrap_or(503), exception));
         }
         let (None | Some(200), Some(timed_out), Some(shards)) =
             (self.status, self.timed_out, &self.shards)
         else {
-            return Err(Failure::malformed("a search has neither a whole result nor an error"));
+            return Err(SearchFailure::malformed(
+                "a search has neither a whole result nor an error",
+            ));
         };
         let Shards { total, successful, failed } = *shards;
         if timed_out {
-            return Err(Failure::TooMuch("the search timed out on the server".into()));
+            return Err(SearchFailure::TooMuch("the search timed out on the server".into()));
         }
         if successful != total || failed > 0 || total == 0 {
-            return Err(Failure::Passing(format!("only {successful} of {total} shards answered")));
+            return Err(SearchFailure::transient(format!(
+                "only {successful} of {total} shards answered"
+            )));
         }
         Ok(total)
     }
@@ -229,9 +242,9 @@ impl<'a> Page<'a> {
         self.shards
     }
 
-    pub fn aggregations(&self) -> Result<Value, Failure> {
+    pub fn aggregations(&self) -> Result<Value, SearchFailure> {
         serde_json::from_str(self.aggregations.map_or("null", RawValue::get))
-            .map_err(Failure::malformed)
+            .map_err(SearchFailure::malformed)
     }
 
     /// Roughly its share of the reply, in bytes.

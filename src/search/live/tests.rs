@@ -12,10 +12,11 @@ use tokio::time::Instant;
 
 use crate::budget::{Budget, NoRoom};
 use crate::config::{self, Period};
+use crate::http::{MAX_REPLY_SIZE, Reply, Request};
 use crate::record::Kind;
 use crate::rules::{self, Answer, KeyBuf, Part};
-use crate::search::connect::{MAX_REPLY_SIZE, Reply, Request, Transport};
-use crate::search::failure::Failure;
+use crate::search::connect::Transport;
+use crate::search::failure::SearchFailure;
 use crate::search::{Answers, Halt, KeyList, Purpose, Searcher};
 use crate::telemetry::Metrics;
 
@@ -27,7 +28,7 @@ enum Fault {
     /// The same, for the searches that find a document.
     Hits(u16, &'static str),
     Request(u16),
-    Transport(Failure),
+    Transport(SearchFailure),
 }
 
 type Rule = Box<dyn FnMut(&[usize]) -> Fault + Send>;
@@ -62,7 +63,7 @@ fn keys_found(search: &str) -> Vec<usize> {
 }
 
 impl Index {
-    fn reply(&mut self, request: &Request) -> Result<(u16, String), Failure> {
+    fn reply(&mut self, request: &Request) -> Result<(u16, String), SearchFailure> {
         if request.path.contains("_settings") {
             return Ok((
                 200,
@@ -127,12 +128,12 @@ impl Index {
 }
 
 impl Transport for Cluster {
-    fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, Failure>> {
+    fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, SearchFailure>> {
         let reply = self.0.lock().reply(request).and_then(|(status, body)| {
             if request.is_divisible && body.len() > MAX_REPLY_SIZE {
-                return Err(Failure::ReplyTooLarge(MAX_REPLY_SIZE));
+                return Err(SearchFailure::ReplyTooLarge(MAX_REPLY_SIZE));
             }
-            Ok(Reply::new(status.try_into().unwrap(), body.into(), Budget::new(0).charge(0)))
+            Ok(Reply::new(status.try_into().unwrap(), body.into()))
         });
         tokio::time::sleep(Duration::from_millis(1)).map(|()| reply).boxed()
     }
@@ -240,7 +241,7 @@ async fn an_outage_of_any_kind_is_lag() {
         || Fault::Search(None, 429, "es_rejected_execution_exception"),
         || Fault::Search(None, 429, "circuit_breaking_exception"),
         || Fault::Search(None, 400, "task_cancelled_exception"),
-        || Fault::Transport(Failure::TimedOut(String::new())),
+        || Fault::Transport(SearchFailure::TimedOut(String::new())),
     ];
     for fault in faults {
         for keys in [1, 50] {
@@ -272,7 +273,7 @@ async fn a_key_that_always_fails_is_blamed_alone() {
         || Fault::Search(Some(7), 500, "null_pointer_exception"),
         || Fault::Request(400),
         || Fault::Request(500),
-        || Fault::Transport(Failure::TimedOut(String::new())),
+        || Fault::Transport(SearchFailure::TimedOut(String::new())),
     ];
     for fault in faults {
         let give_up_after = Some(Period::millis(100));
@@ -292,7 +293,7 @@ async fn a_failure_of_every_search_that_has_a_hit_is_lag() {
         || Fault::Hits(500, "null_pointer_exception"),
         || Fault::Hits(400, "script_exception"),
         || Fault::Request(500),
-        || Fault::Transport(Failure::TimedOut(String::new())),
+        || Fault::Transport(SearchFailure::TimedOut(String::new())),
     ];
     for fault in faults {
         for (keys_before, keys) in [(0, 1), (0, 6), (10, 1), (10, 6)] {
@@ -337,7 +338,7 @@ async fn an_oversized_reply_is_too_many_hits_only_if_the_page_was_widened() {
             if keys.is_empty() || pages <= pages_that_fit {
                 Fault::None
             } else {
-                Fault::Transport(Failure::ReplyTooLarge(MAX_REPLY_SIZE))
+                Fault::Transport(SearchFailure::ReplyTooLarge(MAX_REPLY_SIZE))
             }
         });
         assert_eq!(world.ask(1).await[0].1, expected);
@@ -376,7 +377,7 @@ async fn a_document_that_is_not_json_is_named_and_then_kept_from_the_others() {
 #[tokio::test(start_paused = true)]
 async fn requests_shrink_until_they_pass_and_grow_back() {
     let faults: [fn() -> Fault; 4] = [
-        || Fault::Transport(Failure::TimedOut(String::new())),
+        || Fault::Transport(SearchFailure::TimedOut(String::new())),
         || Fault::Search(None, 429, "circuit_breaking_exception"),
         || Fault::Request(413),
         || Fault::Request(504),

@@ -17,6 +17,7 @@ use super::plan::{Indices, Plan, names_directly, query};
 use super::preload::{Part, Table};
 use super::{Answers, Halt, KeyList};
 use crate::budget::Allowance;
+use crate::failure::Failure;
 use crate::record::json::Json;
 use crate::rules::{Answer, Document, Key, Lookup, LookupId};
 
@@ -61,7 +62,9 @@ impl Answers for Offline {
         let fill = async {
             for list in lists {
                 for entry in &mut list.entries {
-                    entry.answer = Some(self.answer(list.lookup, entry.key).map_err(Halt::Stop)?);
+                    let answer = self.answer(list.lookup, entry.key);
+                    entry.answer =
+                        Some(answer.map_err(|error| Halt::Failed(Failure::fatal(error)))?);
                 }
             }
             Ok(())

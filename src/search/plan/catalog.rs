@@ -21,7 +21,7 @@ use super::{Field, fields_in_use, types};
 use crate::record::ValueType;
 use crate::rules::{CopyRule, Lookup, Source};
 use crate::search::connect::Transport;
-use crate::search::failure::Failure;
+use crate::search::failure::SearchFailure;
 
 /// How soon a change to the mapping of an existing field is noticed, such as a new sub-field.
 const REFRESH_INTERVAL: Duration = Duration::from_secs(10);
@@ -62,7 +62,7 @@ impl Indices {
     }
 }
 
-type Reading = Result<Arc<Indices>, Failure>;
+type Reading = Result<Arc<Indices>, SearchFailure>;
 
 /// A moment in the sequence of readings.
 #[derive(Clone, Copy)]
@@ -110,7 +110,7 @@ impl Catalog {
     }
 
     /// The result of a reading that began after `mark`.
-    pub async fn read_after(&self, mark: Mark) -> Result<Arc<Indices>, Failure> {
+    pub async fn read_after(&self, mark: Mark) -> Result<Arc<Indices>, SearchFailure> {
         let mut latest = self.latest.lock().await;
         if let Some((number, result)) = &*latest
             && *number > mark.0
@@ -132,7 +132,7 @@ impl Catalog {
     pub async fn alias_filters(
         &self,
         indices: &Indices,
-    ) -> Result<Option<BTreeMap<String, Value>>, Failure> {
+    ) -> Result<Option<BTreeMap<String, Value>>, SearchFailure> {
         self.metadata.alias_filters(&indices.expression).await
     }
 
@@ -141,7 +141,7 @@ impl Catalog {
         &self,
         lookup: &Lookup,
         indices: &Indices,
-    ) -> Result<Vec<ValueType>, Failure> {
+    ) -> Result<Vec<ValueType>, SearchFailure> {
         let reads_all =
             |copy: &CopyRule| copy.from.source() == Source::Document && copy.from.field().is_none();
         let mut fresh = BTreeMap::new();
@@ -170,7 +170,7 @@ impl Catalog {
         }
     }
 
-    async fn read(&self) -> Result<Arc<Indices>, Failure> {
+    async fn read(&self) -> Result<Arc<Indices>, SearchFailure> {
         let (expression, listing) = self.list().await?;
         let current = self.current.lock().clone();
         if let Some(current) = &current
@@ -206,7 +206,7 @@ impl Catalog {
     }
 
     /// Gives the entries of `index` that exist, and their indices.
-    async fn list(&self) -> Result<(String, Option<Listing>), Failure> {
+    async fn list(&self) -> Result<(String, Option<Listing>), SearchFailure> {
         let expression = self.existing_entries().await?;
         if expression.is_empty() {
             return Ok((expression, Some(Listing::default())));
@@ -222,7 +222,7 @@ impl Catalog {
         }
     }
 
-    async fn existing_entries(&self) -> Result<String, Failure> {
+    async fn existing_entries(&self) -> Result<String, SearchFailure> {
         if !self.allows_absent {
             return Ok(self.index.clone());
         }
@@ -242,7 +242,7 @@ impl Catalog {
         &self,
         expression: String,
         listing: Option<Listing>,
-    ) -> Result<Indices, Failure> {
+    ) -> Result<Indices, SearchFailure> {
         let closings = self.closings.lock().count();
         if expression.is_empty() {
             return Ok(Indices { expression, listing, closings, ..Indices::default() });
@@ -252,13 +252,13 @@ impl Catalog {
         let indices = Indices { expression, open, listing, closings };
         match indices.closed().next() {
             _ if !indices.open.is_empty() => {}
-            Some(closed) => return Err(Failure::closed(closed)),
+            Some(closed) => return Err(SearchFailure::closed(closed)),
             None => return Err(self.absent()),
         }
         Ok(indices)
     }
 
-    fn absent(&self) -> Failure {
+    fn absent(&self) -> SearchFailure {
         let fix = if self.current.lock().is_some() {
             "restore it"
         } else if self.index.contains("%{") || self.index.contains("${") {
@@ -266,7 +266,7 @@ impl Catalog {
         } else {
             "create it, or set `allow_unmapped: true` if it comes later"
         };
-        Failure::setup(
+        SearchFailure::needs_fix(
             Metadata::INDEX_KEY,
             format!("the index `{}` does not exist; {fix}", self.index),
         )

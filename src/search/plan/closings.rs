@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::search::failure::Failure;
+use crate::search::failure::SearchFailure;
 
 /// For so long a closed index is an outage. After that it counts as deleted.
 const LONGEST_CLOSURE: Duration = Duration::from_secs(300);
@@ -25,7 +25,7 @@ impl Closings {
     }
 
     /// `closed` is an index that the lookups still count on, if any of those is closed.
-    pub fn note(&mut self, closed: Option<&str>, now: Instant) -> Result<(), Failure> {
+    pub fn note(&mut self, closed: Option<&str>, now: Instant) -> Result<(), SearchFailure> {
         let Some(index) = closed else {
             self.since = None;
             return Ok(());
@@ -35,7 +35,7 @@ impl Closings {
             tracing::warn!(index, "an index was closed, so its lookups wait for it to be opened");
             now
         });
-        if now - since < LONGEST_CLOSURE { Err(Failure::closed(index)) } else { Ok(()) }
+        if now - since < LONGEST_CLOSURE { Err(SearchFailure::closed(index)) } else { Ok(()) }
     }
 }
 

@@ -5,15 +5,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use elasticsearch::SearchShardsParts;
+use elasticsearch::indices::{IndicesGetMappingParts, IndicesGetSettingsParts};
 use reqwest::StatusCode;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::mapping::{Definition, Mapping};
-use crate::http::escaped;
-use crate::search::connect::{Reply, Request, Transport};
-use crate::search::failure::Failure;
+use crate::http::{Reply, Request, escaped};
+use crate::search::connect::{Transport, parse_reply};
+use crate::search::failure::{SearchFailure, ServerError, unexpected_reply};
 
 const UUID: &str = "index.uuid";
 /// A restore from a snapshot keeps the UUID, and gives the index a new one of these.
@@ -118,14 +120,14 @@ impl Metadata {
         Self { transport }
     }
 
-    pub async fn exists(&self, entry: &str) -> Result<bool, Failure> {
+    pub async fn exists(&self, entry: &str) -> Result<bool, SearchFailure> {
         Ok(self.mapping_reply(entry, "&filter_path=none").await?.is_some())
     }
 
     /// `None` if this user may not read settings, which OpenSearch guards apart from mappings.
-    pub async fn list(&self, expression: &str) -> Result<Option<Listing>, Failure> {
+    pub async fn list(&self, expression: &str) -> Result<Option<Listing>, SearchFailure> {
         let Some(indices) =
-            self.settings(expression, &format!("{UUID},{HISTORY_UUID},{SHARDS},{CLOSED}?")).await?
+            self.settings(expression, &[UUID, HISTORY_UUID, SHARDS, CLOSED], "").await?
         else {
             return Ok(None);
         };
@@ -149,15 +151,18 @@ impl Metadata {
     pub async fn alias_filters(
         &self,
         expression: &str,
-    ) -> Result<Option<BTreeMap<String, Value>>, Failure> {
-        let path = format!("{}/_search_shards?local=true&filter_path=indices", escaped(expression));
+    ) -> Result<Option<BTreeMap<String, Value>>, SearchFailure> {
+        let path =
+            SearchShardsParts::Index(&[expression]).url() + "?local=true&filter_path=indices";
         let reply = self.transport.send(&Request::get(path)).await?;
         if matches!(reply.status, StatusCode::FORBIDDEN | StatusCode::GONE) {
             return Ok(None);
         }
         let mut filters = BTreeMap::new();
         let Some(reply) = found(reply, expression)? else { return Ok(Some(filters)) };
-        for (name, index) in reply.parse::<Value>()?["indices"].as_object().into_iter().flatten() {
+        for (name, index) in
+            parse_reply::<Value>(&reply)?["indices"].as_object().into_iter().flatten()
+        {
             let Some(mut filter) = index.get("filter").cloned() else { continue };
             // The filters of several aliases come in any order.
             if let Some(Value::Array(alternatives)) = filter.pointer_mut("/bool/should") {
@@ -174,7 +179,7 @@ impl Metadata {
         expression: &str,
         listing: Option<&Listing>,
         fields: &BTreeSet<String>,
-    ) -> Result<BTreeMap<String, Arc<Mapping>>, Failure> {
+    ) -> Result<BTreeMap<String, Arc<Mapping>>, SearchFailure> {
         let Some(listing) = listing else {
             // Only the whole mappings name every index.
             return Ok(shared(self.read_mappings(expression, "").await?));
@@ -185,15 +190,15 @@ impl Metadata {
         let mut mappings = self.mappings_of_fields(expression, Some(fields)).await?;
         mappings.retain(|name, _| !listing.closed.contains(name));
         if mappings.keys().any(|name| !listing.open.contains_key(name)) {
-            return Err(Failure::Passing(
-                "the indices changed while their mappings were read".into(),
+            return Err(SearchFailure::transient(
+                "the indices changed while their mappings were read",
             ));
         }
 
-        let wanted = format!(
-            "{IGNORE_ABOVE},{OMITS_VECTORS},{NORMALIZERS}*,{FILTERS}*.type,{BEHIND_DEFAULTS}?include_defaults=true&"
-        );
-        let mut settings = self.settings(expression, &wanted).await?.unwrap_or_default();
+        let analysis = format!("{NORMALIZERS}*,{FILTERS}*.type");
+        let names = [IGNORE_ABOVE, OMITS_VECTORS, &analysis, BEHIND_DEFAULTS];
+        let mut settings =
+            self.settings(expression, &names, "&include_defaults=true").await?.unwrap_or_default();
         for name in listing.open.keys() {
             let mapping =
                 mappings.entry(name.clone()).or_insert_with(|| Mapping::read(&Value::Null));
@@ -211,10 +216,10 @@ impl Metadata {
         if expression.is_empty() {
             return names;
         }
-        let path = format!("{}/_mapping?local=true", escaped(expression));
+        let path = IndicesGetMappingParts::Index(&[expression]).url() + "?local=true";
         let request = Request { is_divisible: true, ..Request::get(path) };
         let Ok(reply) = self.transport.send(&request).await else { return names };
-        let indices: BTreeMap<String, RawMapping<'_>> = reply.parse().unwrap_or_default();
+        let indices: BTreeMap<String, RawMapping<'_>> = parse_reply(&reply).unwrap_or_default();
         for text in BTreeSet::from_iter(indices.values().map(|index| index.mappings.get())) {
             let mapping = Mapping::read(&serde_json::from_str(text).unwrap_or_default());
             names.extend(mapping.names().map(String::from));
@@ -227,7 +232,7 @@ impl Metadata {
         &self,
         expression: &str,
         fields: Option<&BTreeSet<String>>,
-    ) -> Result<BTreeMap<String, Mapping>, Failure> {
+    ) -> Result<BTreeMap<String, Mapping>, SearchFailure> {
         let Some(fields) = fields else { return self.read_mappings(expression, "").await };
         let mappings = self.read_mappings(expression, &filter_for(fields.iter())).await?;
         let definitions = mappings.values().flat_map(Mapping::definitions);
@@ -243,12 +248,12 @@ impl Metadata {
         &self,
         expression: &str,
         filter: &str,
-    ) -> Result<BTreeMap<String, Mapping>, Failure> {
+    ) -> Result<BTreeMap<String, Mapping>, SearchFailure> {
         let mut mappings = BTreeMap::new();
         if let Some(reply) = self.mapping_reply(expression, filter).await? {
-            for (name, index) in reply.parse::<BTreeMap<String, RawMapping<'_>>>()? {
+            for (name, index) in parse_reply::<BTreeMap<String, RawMapping<'_>>>(&reply)? {
                 let value =
-                    serde_json::from_str(index.mappings.get()).map_err(Failure::malformed)?;
+                    serde_json::from_str(index.mappings.get()).map_err(SearchFailure::malformed)?;
                 mappings.insert(name, Mapping::read(&value));
             }
         }
@@ -260,12 +265,12 @@ impl Metadata {
         &self,
         expression: &str,
         filter: &str,
-    ) -> Result<Option<Reply>, Failure> {
-        let path =
-            format!("{}/_mapping?local=true&allow_no_indices=false{filter}", escaped(expression));
+    ) -> Result<Option<Reply>, SearchFailure> {
+        let path = IndicesGetMappingParts::Index(&[expression]).url();
+        let path = format!("{path}?local=true&allow_no_indices=false{filter}");
         let reply = self.transport.send(&Request::get(path)).await?;
         if reply.status == StatusCode::FORBIDDEN {
-            return Err(Failure::setup(
+            return Err(SearchFailure::needs_fix(
                 Self::INDEX_KEY,
                 format!(
                     "the mapping of `{expression}` may not be read; grant the `view_index_metadata` privilege on it, or on OpenSearch `indices:admin/mappings/get`"
@@ -275,46 +280,49 @@ impl Metadata {
         found(reply, expression)
     }
 
-    /// `wanted` is the settings' names and the start of a query string. `None` if they are forbidden.
+    /// `None` if they are forbidden.
     async fn settings(
         &self,
         expression: &str,
-        wanted: &str,
-    ) -> Result<Option<BTreeMap<String, Settings>>, Failure> {
+        names: &[&str],
+        more_options: &str,
+    ) -> Result<Option<BTreeMap<String, Settings>>, SearchFailure> {
         const OPTIONS: &str =
             "local=true&flat_settings=true&allow_no_indices=false&expand_wildcards=open,closed";
-        let path = format!("{}/_settings/{wanted}{OPTIONS}", escaped(expression));
+        let path = IndicesGetSettingsParts::IndexName(&[expression], names).url();
+        let path = format!("{path}?{OPTIONS}{more_options}");
         let reply = self.transport.send(&Request::get(path)).await?;
         if reply.status == StatusCode::FORBIDDEN {
             return Ok(None);
         }
         match found(reply, expression)? {
-            Some(reply) => reply.parse().map(Some),
+            Some(reply) => parse_reply(&reply).map(Some),
             None => Ok(Some(BTreeMap::new())),
         }
     }
 }
 
 /// The reply if it is a success, and `None` if it says that there is no such index.
-fn found(reply: Reply, expression: &str) -> Result<Option<Reply>, Failure> {
+fn found(reply: Reply, expression: &str) -> Result<Option<Reply>, SearchFailure> {
     if reply.status == StatusCode::OK {
         return Ok(Some(reply));
     }
-    let error = reply.server_error();
+    let error = ServerError::of(&reply);
     match (error.kind.as_str(), reply.status) {
         ("index_not_found_exception", _) => Ok(None),
         ("index_closed_exception", _) => {
-            Err(Failure::closed(error.index.as_deref().unwrap_or(expression)))
+            Err(SearchFailure::closed(error.index.as_deref().unwrap_or(expression)))
         }
         _ if error.is_bad_request() => {
             let message = format!("the server refuses `{expression}`: {}", error.reason);
-            Err(Failure::setup(Metadata::INDEX_KEY, message))
+            Err(SearchFailure::needs_fix(Metadata::INDEX_KEY, message))
         }
         (_, StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED) => {
-            let message = format!("{}; check the URL and its path prefix", reply.unexpected());
-            Err(Failure::setup("elasticsearch.url", message))
+            let message =
+                format!("{}; check the URL and its path prefix", unexpected_reply(&reply));
+            Err(SearchFailure::needs_fix("elasticsearch.url", message))
         }
-        _ => Err(Failure::Passing(reply.unexpected())),
+        _ => Err(SearchFailure::transient(unexpected_reply(&reply))),
     }
 }
 

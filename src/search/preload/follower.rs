@@ -15,18 +15,18 @@ use super::poll::{Cursor, NO_END, Poll, Polled, Round};
 use super::read::SEQ_NO;
 use super::table::Table;
 use super::tally;
-use crate::search::failure::Failure;
+use crate::search::failure::SearchFailure;
 use crate::search::live::LiveLookup;
 
 /// The shards to follow, each pinned to a replica. Fails if the server cannot tell what has changed in them.
-pub async fn parts(live: &LiveLookup, origin: &Origin) -> Result<Vec<Part>, Failure> {
+pub async fn parts(live: &LiveLookup, origin: &Origin) -> Result<Vec<Part>, SearchFailure> {
     let plan = &origin.plan;
     let mut parts =
         part::shards(live, plan).await?.map_err(|reason| cannot_follow(plan, reason))?;
     for part in &mut parts {
         match tally::summary(origin.reader(live, part, 0), &(0..NO_END)).await {
             Ok(summary) => part.pin_to(summary.node),
-            Err(Failure::SearchRefused(error)) if error.is_bad_request() => {
+            Err(SearchFailure::SearchRefused(error)) if error.is_bad_request() => {
                 let reason =
                     format!("the server cannot search `{SEQ_NO}` ({}); enable it", error.reason);
                 return Err(cannot_follow(plan, &reason));
@@ -81,7 +81,7 @@ impl Follower {
     }
 
     /// Leaves the table as it is.
-    pub async fn poll(&mut self, live: &LiveLookup) -> Result<Findings, Failure> {
+    pub async fn poll(&mut self, live: &LiveLookup) -> Result<Findings, SearchFailure> {
         let elapsed = std::mem::replace(&mut self.last_poll, Instant::now()).elapsed();
         let mut audit = self.audit.clone();
         let ledgers = Vec::from_iter(self.shards.iter().map(|shard| &shard.ledger));

@@ -12,7 +12,7 @@ use super::table::Table;
 use super::terms::Terms;
 use crate::config::Size;
 use crate::rules::KeySet;
-use crate::search::failure::Failure;
+use crate::search::failure::SearchFailure;
 use crate::search::live::LiveLookup;
 use crate::search::plan::{Matcher, Plan};
 
@@ -22,10 +22,14 @@ pub const PARTS_AT_ONCE: usize = 3;
 pub enum Loaded {
     Whole(Box<Table>),
     /// With the error to give for it.
-    TooLarge(Failure),
+    TooLarge(SearchFailure),
 }
 
-pub async fn load(live: &LiveLookup, origin: &Origin, max_size: Size) -> Result<Loaded, Failure> {
+pub async fn load(
+    live: &LiveLookup,
+    origin: &Origin,
+    max_size: Size,
+) -> Result<Loaded, SearchFailure> {
     let plan = &origin.plan;
     let by_shard = plan.lookup.routing.as_ref().map(|_| "`routing` confines each to a shard");
     if let Some(reason) = by_shard.or(plan.why_only_the_server_matches()) {
@@ -53,7 +57,7 @@ pub async fn load(live: &LiveLookup, origin: &Origin, max_size: Size) -> Result<
     }
 }
 
-pub fn too_large(plan: &Plan, max_size: Size, needed: usize) -> Failure {
+pub fn too_large(plan: &Plan, max_size: Size, needed: usize) -> SearchFailure {
     let (index, needed) = (&plan.lookup.index, Size(needed));
     refusal(
         plan,
@@ -88,7 +92,7 @@ impl<'a> Load<'a> {
         Self { readers: readers.collect(), max_size, progress: progress.into() }
     }
 
-    async fn run(self, sources: Sources) -> Result<Loaded, Failure> {
+    async fn run(self, sources: Sources) -> Result<Loaded, SearchFailure> {
         let reads =
             Vec::from_iter(self.readers.iter().map(|reader| self.read_part(reader, sources)));
         let result = stream::iter(reads).buffer_unordered(PARTS_AT_ONCE).try_collect::<()>().await;
@@ -100,7 +104,7 @@ impl<'a> Load<'a> {
         }
     }
 
-    async fn read_part(&self, reader: &Reader<'_>, sources: Sources) -> Result<(), Failure> {
+    async fn read_part(&self, reader: &Reader<'_>, sources: Sources) -> Result<(), SearchFailure> {
         let (mut sieve, mut unread) = (Sieve::new(reader), Vec::new());
         let take = |rows: Vec<Row>, total| {
             let mut progress = self.progress.lock();
@@ -139,7 +143,7 @@ impl Progress {
         self.table.size() + self.waiting
     }
 
-    fn check_size(&self, max_size: Size) -> Result<(), Failure> {
+    fn check_size(&self, max_size: Size) -> Result<(), SearchFailure> {
         if self.size() <= max_size.0 {
             return Ok(());
         }

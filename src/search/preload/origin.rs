@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::filter::{self, FollowedFilter};
 use super::part::Part;
 use super::read::{Reader, refusal};
-use crate::search::failure::Failure;
+use crate::search::failure::SearchFailure;
 use crate::search::live::LiveLookup;
 use crate::search::plan::{Field, Mapping, Plan, names_directly};
 
@@ -21,7 +21,7 @@ pub struct Origin {
 }
 
 impl Origin {
-    pub async fn read(live: &LiveLookup, is_followed: bool) -> Result<Self, Failure> {
+    pub async fn read(live: &LiveLookup, is_followed: bool) -> Result<Self, SearchFailure> {
         let plan = live.plan_after(live.catalog.mark()).await?;
         if !is_followed {
             return Ok(Self { plan, filter: None, alias_filters: BTreeMap::new() });
@@ -40,7 +40,7 @@ impl Origin {
     }
 
     /// Whether all that was read until now came from this origin.
-    pub async fn still_holds(&self, live: &LiveLookup) -> Result<bool, Failure> {
+    pub async fn still_holds(&self, live: &LiveLookup) -> Result<bool, SearchFailure> {
         let latest = live.plan_after(live.catalog.mark()).await?;
         if !Arc::ptr_eq(&latest.indices, &self.plan.indices) && !self.gives_same_rows(&latest) {
             return Ok(false);
@@ -70,7 +70,10 @@ impl Origin {
     }
 }
 
-async fn alias_filters(live: &LiveLookup, plan: &Plan) -> Result<BTreeMap<String, Value>, Failure> {
+async fn alias_filters(
+    live: &LiveLookup,
+    plan: &Plan,
+) -> Result<BTreeMap<String, Value>, SearchFailure> {
     let indices = &*plan.indices;
     if indices.open.is_empty() || !plan.is_indirect() {
         return Ok(BTreeMap::new());
@@ -88,7 +91,7 @@ async fn alias_filters(live: &LiveLookup, plan: &Plan) -> Result<BTreeMap<String
     }
 }
 
-pub fn cannot_follow(plan: &Plan, reason: &str) -> Failure {
+pub fn cannot_follow(plan: &Plan, reason: &str) -> SearchFailure {
     refusal(
         plan,
         format!("cannot follow the index: {reason}, or use `refresh` in place of `follow`"),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::search::failure::Failure;
+use crate::search::failure::SearchFailure;
 use crate::search::live::{LiveLookup, Search};
 use crate::search::plan::{Address, Plan, query};
 
@@ -65,7 +65,7 @@ impl Part {
 pub async fn shards(
     live: &LiveLookup,
     plan: &Plan,
-) -> Result<Result<Vec<Part>, &'static str>, Failure> {
+) -> Result<Result<Vec<Part>, &'static str>, SearchFailure> {
     let counts: Option<Vec<_>> =
         plan.indices.open.keys().map(|index| plan.indices.shards(index)).collect();
     let Some(counts) = counts else {
@@ -96,7 +96,7 @@ pub async fn shards(
 }
 
 /// The parts of a copy that is loaded whole and never changed.
-pub async fn for_one_load(live: &LiveLookup, plan: &Plan) -> Result<Vec<Part>, Failure> {
+pub async fn for_one_load(live: &LiveLookup, plan: &Plan) -> Result<Vec<Part>, SearchFailure> {
     let is_sorted = !plan.sort.is_empty() && !plan.ranking.is_left_to_inlay();
     let whole = |group| Part { group, shard: None, is_in_order: is_sorted };
     // In one sorted search, only the best documents of each key have to be kept.

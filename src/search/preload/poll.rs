@@ -25,7 +25,7 @@ use super::read::{LIST_SIZE, Listed, Reader, SEQ_NO, within};
 use super::row::Row;
 use super::table::Table;
 use super::tally::{self, Bucket, Summary};
-use crate::search::failure::Failure;
+use crate::search::failure::SearchFailure;
 use crate::search::live::LiveLookup;
 
 /// The memory for the changes of one poll, over all shards. The rest are left to the next.
@@ -120,7 +120,7 @@ impl<'a> Poll<'a> {
         Self { round, cursor, pending, primary_term: 0, met_older: false, replaced: 0, repairs: 0 }
     }
 
-    pub async fn run(mut self, audited: Range<u64>) -> Result<Polled, Failure> {
+    pub async fn run(mut self, audited: Range<u64>) -> Result<Polled, SearchFailure> {
         if !self.is_still_empty().await? {
             self.catch_up(audited).await?;
         }
@@ -130,14 +130,14 @@ impl<'a> Poll<'a> {
     }
 
     /// A shard that has never had a document is not pinned to a replica yet. This pins it once it has one.
-    async fn is_still_empty(&mut self) -> Result<bool, Failure> {
+    async fn is_still_empty(&mut self) -> Result<bool, SearchFailure> {
         if self.cursor.part.is_pinned() || self.pending.end() > 0 {
             return Ok(false);
         }
         Ok(self.summary(&(0..NO_END)).await?.tally.count == 0)
     }
 
-    async fn catch_up(&mut self, audited: Range<u64>) -> Result<(), Failure> {
+    async fn catch_up(&mut self, audited: Range<u64>) -> Result<(), SearchFailure> {
         self.fetch_newer().await?;
         if self.round.is_full() {
             return Ok(());
@@ -171,14 +171,14 @@ impl<'a> Poll<'a> {
         self.round.origin.reader(self.round.live, &self.cursor.part, self.cursor.position)
     }
 
-    async fn summary(&mut self, range: &Range<u64>) -> Result<Summary, Failure> {
+    async fn summary(&mut self, range: &Range<u64>) -> Result<Summary, SearchFailure> {
         let mut summary = tally::summary(self.reader(), range).await?;
         self.cursor.part.pin_to(summary.node.take());
         self.primary_term = summary.primary_term;
         Ok(summary)
     }
 
-    async fn fetch_newer(&mut self) -> Result<(), Failure> {
+    async fn fetch_newer(&mut self) -> Result<(), SearchFailure> {
         while !self.round.is_full() {
             let size = self.reader().page_size();
             let newer = json!({"range": {SEQ_NO: {"gte": self.cursor.next_seq_no}}});
@@ -200,7 +200,7 @@ impl<'a> Poll<'a> {
     }
 
     /// Gives small ranges, in order, outside of which the tallies agree.
-    async fn narrow_down(&self, all: Range<u64>) -> Result<Vec<Range<u64>>, Failure> {
+    async fn narrow_down(&self, all: Range<u64>) -> Result<Vec<Range<u64>>, SearchFailure> {
         let mut width = all.end.div_ceil(FIRST_BUCKETS).next_power_of_two();
         let mut large = vec![all];
         let mut small = Vec::new();
@@ -225,7 +225,7 @@ impl<'a> Poll<'a> {
         Ok(small)
     }
 
-    async fn differs_within(&self, range: Range<u64>) -> Result<bool, Failure> {
+    async fn differs_within(&self, range: Range<u64>) -> Result<bool, SearchFailure> {
         let mut rest = Vec::from_iter((!range.is_empty()).then_some(range));
         while !rest.is_empty() {
             let compared = self.compare_page(&rest).await?;
@@ -238,7 +238,7 @@ impl<'a> Poll<'a> {
     }
 
     /// Makes the copy equal to the shard within the ranges, which are in order.
-    async fn mend(&mut self, ranges: &[Range<u64>]) -> Result<(), Failure> {
+    async fn mend(&mut self, ranges: &[Range<u64>]) -> Result<(), SearchFailure> {
         for some in ranges.chunks(RANGES_PER_LIST) {
             let mut rest = some.to_vec();
             while !rest.is_empty() && !self.round.is_full() {
@@ -250,12 +250,12 @@ impl<'a> Poll<'a> {
         Ok(())
     }
 
-    async fn compare_page(&self, ranges: &[Range<u64>]) -> Result<Compared, Failure> {
+    async fn compare_page(&self, ranges: &[Range<u64>]) -> Result<Compared, SearchFailure> {
         let mut listed = self.reader().list(within(ranges)).await?;
         // A full page may end amid documents that share a number, so that number is left to the next.
         let end = listed.get(LIST_SIZE - 1).map_or(NO_END, |last| last.version.seq_no);
         if listed.first().is_some_and(|first| first.version.seq_no == end) {
-            return Err(Failure::malformed("a whole page has one sequence number"));
+            return Err(SearchFailure::malformed("a whole page has one sequence number"));
         }
         listed.retain(|document| document.version.seq_no < end);
 
@@ -278,7 +278,7 @@ impl<'a> Poll<'a> {
     }
 
     /// A document that a listing lacks may only have been written again, so none is removed without this.
-    async fn fetch_by_id(&mut self, ids: &[String]) -> Result<(), Failure> {
+    async fn fetch_by_id(&mut self, ids: &[String]) -> Result<(), SearchFailure> {
         let mut left = Vec::from_iter(ids.chunks(self.reader().page_size()));
         while let Some(ids) = left.pop()
             && !self.round.is_full()
@@ -291,7 +291,7 @@ impl<'a> Poll<'a> {
             let mut rows_by_id =
                 BTreeMap::from_iter(ids.iter().map(|id| (id.as_str(), Vec::new())));
             for row in rows {
-                let unasked = || Failure::malformed("a hit has an id that was not asked for");
+                let unasked = || SearchFailure::malformed("a hit has an id that was not asked for");
                 rows_by_id.get_mut(row.id()).ok_or_else(unasked)?.push(row);
             }
             for (id, rows) in rows_by_id {

@@ -14,10 +14,11 @@ use super::origin::Origin;
 use super::table::Table;
 use crate::budget::{Allowance, NoRoom};
 use crate::config::{self, OnOverflow};
+use crate::failure::Failure;
 use crate::http::backoff;
 use crate::rules::{Answer, Key};
 use crate::search::KeyList;
-use crate::search::failure::Failure;
+use crate::search::failure::SearchFailure;
 use crate::search::live::LiveLookup;
 use crate::telemetry::{PreloadMetrics, Throttle};
 
@@ -47,7 +48,7 @@ struct Snapshot {
 /// How a load ended, unless it failed.
 enum LoadResult {
     Done,
-    TooLarge(Failure),
+    TooLarge(SearchFailure),
     IndicesChanged,
 }
 
@@ -55,7 +56,7 @@ enum PollResult {
     Done,
     /// More has changed than one poll takes.
     Partway,
-    TooLarge(Failure),
+    TooLarge(SearchFailure),
     IndicesChanged,
 }
 
@@ -118,7 +119,7 @@ impl Preload {
     }
 
     /// The first load. It may leave no copy, and then [`Self::keep_fresh`] tries again.
-    pub async fn load(&self) -> Result<(), Failure> {
+    pub async fn load(&self) -> Result<(), SearchFailure> {
         match self.replace_copy().await? {
             LoadResult::Done => {}
             LoadResult::TooLarge(failure) if self.config.on_overflow == OnOverflow::Fail => {
@@ -132,7 +133,7 @@ impl Preload {
     }
 
     /// Replaces the copy whole or not at all.
-    async fn replace_copy(&self) -> Result<LoadResult, Failure> {
+    async fn replace_copy(&self) -> Result<LoadResult, SearchFailure> {
         let started = Instant::now();
         let origin = Origin::read(&self.live, self.config.follow.is_some()).await?;
         let loaded = load::load(&self.live, &origin, self.config.max_size).await;
@@ -178,7 +179,7 @@ impl Preload {
         self.config.max_age().unwrap_or(cycle.saturating_mul(3))
     }
 
-    fn give_way(&self, too_large: &Failure) {
+    fn give_way(&self, too_large: &SearchFailure) {
         self.drop_copy();
         self.is_resting.store(true, Relaxed);
         self.warn("the index is too large to copy", too_large);
@@ -248,7 +249,11 @@ impl Preload {
                     return;
                 }
                 // Such a failure may lie with what the copy has to catch up on.
-                Err(Failure::Setup(_)) if self.usable_copy().is_none() => return,
+                Err(SearchFailure::Cluster(Failure::NeedsFix(_)))
+                    if self.usable_copy().is_none() =>
+                {
+                    return;
+                }
                 Err(failure) if warnings.allows("") => {
                     self.warn("following the index failed", &failure)
                 }
@@ -261,7 +266,7 @@ impl Preload {
         &self,
         follower: &mut Follower,
         started: Instant,
-    ) -> Result<PollResult, Failure> {
+    ) -> Result<PollResult, SearchFailure> {
         let findings = follower.poll(&self.live).await;
         if !follower.origin.still_holds(&self.live).await? {
             return Ok(PollResult::IndicesChanged);
@@ -295,7 +300,7 @@ impl Preload {
         Ok(if is_complete { PollResult::Done } else { PollResult::Partway })
     }
 
-    fn warn(&self, what: &str, failure: &Failure) {
+    fn warn(&self, what: &str, failure: &SearchFailure) {
         let (lookup, reason) = (&self.live.lookup.name, failure.to_string());
         let effect = match self.usable_copy() {
             Some(_) => "the old copy stays in use until it is `max_age` old",
@@ -305,6 +310,6 @@ impl Preload {
     }
 }
 
-fn indices_changed() -> Failure {
-    Failure::Passing("the indices changed while they were read".into())
+fn indices_changed() -> SearchFailure {
+    SearchFailure::transient("the indices changed while they were read")
 }

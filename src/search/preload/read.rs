@@ -9,7 +9,7 @@ use super::part::Part;
 use super::row::{Row, Version};
 use super::terms::Terms;
 use crate::rules::Answer;
-use crate::search::failure::Failure;
+use crate::search::failure::SearchFailure;
 use crate::search::live::{Hit, LiveLookup, Page, Search, scroll};
 use crate::search::plan::{Cells, Plan, query};
 
@@ -51,8 +51,8 @@ impl Reader<'_> {
     pub async fn scroll(
         &self,
         sources: Sources,
-        mut take: impl FnMut(Vec<Row>, usize) -> Result<(), Failure>,
-    ) -> Result<(), Failure> {
+        mut take: impl FnMut(Vec<Row>, usize) -> Result<(), SearchFailure>,
+    ) -> Result<(), SearchFailure> {
         let size = if sources == Sources::With { self.page_size() } else { MAX_PAGE_SIZE };
         let body = self.body(json!({"match_all": {}}), size, "_doc", sources);
         let take = |page: &Page<'_>, total| take(self.rows_of(page, sources)?, total);
@@ -60,7 +60,7 @@ impl Reader<'_> {
     }
 
     /// Gives up to `size` rows, in the order of their sequence numbers.
-    pub async fn find(&self, filter: Value, size: usize) -> Result<Vec<Row>, Failure> {
+    pub async fn find(&self, filter: Value, size: usize) -> Result<Vec<Row>, SearchFailure> {
         match self.find_once(filter.clone(), size, Sources::With, true).await {
             Err(failure) if failure.may_lie_with_documents() => {
                 // The documents may have grown since the size of a page was chosen.
@@ -74,7 +74,7 @@ impl Reader<'_> {
     }
 
     /// Gives rows their answers, in ever smaller requests until a document that fails stands alone.
-    pub async fn read_sources(&self, rows: &mut [Row]) -> Result<(), Failure> {
+    pub async fn read_sources(&self, rows: &mut [Row]) -> Result<(), SearchFailure> {
         let mut left = Vec::from_iter(rows.chunks_mut(self.page_size()));
         while let Some(rows) = left.pop() {
             let ids = json!({"ids": {"values": Vec::from_iter(rows.iter().map(Row::id))}});
@@ -98,7 +98,7 @@ impl Reader<'_> {
     }
 
     /// Gives up to [`LIST_SIZE`] documents, in the order of their sequence numbers.
-    pub async fn list(&self, filter: Value) -> Result<Vec<Listed>, Failure> {
+    pub async fn list(&self, filter: Value) -> Result<Vec<Listed>, SearchFailure> {
         let mut body = self.bare_body(filter, LIST_SIZE);
         body["sort"] = json!([SEQ_NO]);
         body["_source"] = json!(false);
@@ -109,13 +109,17 @@ impl Reader<'_> {
         let read = self.live.client.search(search, |item| {
             let page = item.into_page_without_source(self.plan)?;
             let all: Option<Vec<_>> = page.hits().iter().map(listed).collect();
-            all.ok_or_else(|| Failure::malformed("a hit lacks its sequence number"))
+            all.ok_or_else(|| SearchFailure::malformed("a hit lacks its sequence number"))
         });
         read.await
     }
 
     /// Runs aggregations over the documents that pass `filter`.
-    pub async fn aggregate(&self, filter: Value, aggregations: Value) -> Result<Value, Failure> {
+    pub async fn aggregate(
+        &self,
+        filter: Value,
+        aggregations: Value,
+    ) -> Result<Value, SearchFailure> {
         let mut body = self.bare_body(filter, 0);
         body["aggs"] = aggregations;
         let search = Search::at(self.part.target(self.plan), &body);
@@ -129,7 +133,7 @@ impl Reader<'_> {
         size: usize,
         sources: Sources,
         is_divisible: bool,
-    ) -> Result<Vec<Row>, Failure> {
+    ) -> Result<Vec<Row>, SearchFailure> {
         let client = &self.live.client;
         let body = self.body(filter, size, SEQ_NO, sources);
         let search = Search::at(self.part.target(self.plan), &body);
@@ -177,7 +181,7 @@ impl Reader<'_> {
         body
     }
 
-    fn rows_of(&self, page: &Page<'_>, sources: Sources) -> Result<Vec<Row>, Failure> {
+    fn rows_of(&self, page: &Page<'_>, sources: Sources) -> Result<Vec<Row>, SearchFailure> {
         let (mut rows, mut cells) = (Vec::with_capacity(page.hits().len()), Vec::new());
         for hit in page.hits() {
             cells.clear();
@@ -220,6 +224,6 @@ pub fn within(ranges: &[Range<u64>]) -> Value {
     json!({"bool": {"should": Vec::from_iter(ranges.iter().map(clause))}})
 }
 
-pub fn refusal(plan: &Plan, message: String) -> Failure {
-    Failure::setup(format!("{}.preload", plan.lookup.config_key), message)
+pub fn refusal(plan: &Plan, message: String) -> SearchFailure {
+    SearchFailure::needs_fix(format!("{}.preload", plan.lookup.config_key), message)
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::{Value, json};
 
 use super::read::{Reader, SEQ_NO, within};
-use crate::search::failure::Failure;
+use crate::search::failure::SearchFailure;
 
 /// How many sequence numbers some range has, and their sum.
 #[derive(Clone, Copy, Default)]
@@ -27,7 +27,7 @@ impl ServerTally {
         self.count == ours.count && (self.sum - ours.sum as f64).abs() <= self.sum * f64::EPSILON
     }
 
-    fn read(aggregations: &Value) -> Result<Self, Failure> {
+    fn read(aggregations: &Value) -> Result<Self, SearchFailure> {
         let stats = &aggregations["tally"];
         let count = stats["count"].as_u64().ok_or_else(unexpected)?;
         Ok(Self { count, sum: stats["sum"].as_f64().ok_or_else(unexpected)? })
@@ -48,7 +48,7 @@ pub struct Bucket {
 }
 
 /// The search asks for no hits of its own, so a shard that has not changed answers from its request cache.
-pub async fn summary(reader: Reader<'_>, range: &Range<u64>) -> Result<Summary, Failure> {
+pub async fn summary(reader: Reader<'_>, range: &Range<u64>) -> Result<Summary, SearchFailure> {
     let newest = json!({"top_hits": {
         "size": 1,
         "sort": {SEQ_NO: "desc"},
@@ -71,7 +71,7 @@ pub async fn histogram(
     reader: Reader<'_>,
     ranges: &[Range<u64>],
     width: u64,
-) -> Result<Vec<Bucket>, Failure> {
+) -> Result<Vec<Bucket>, SearchFailure> {
     let histogram = json!({"field": SEQ_NO, "interval": width, "min_doc_count": 1});
     let aggregations = json!({"all": {"histogram": histogram, "aggs": {"tally": stats()}}});
     let mut reply = reader.aggregate(within(ranges), aggregations).await?;
@@ -94,6 +94,6 @@ fn stats() -> Value {
     json!({"stats": {"field": SEQ_NO}})
 }
 
-fn unexpected() -> Failure {
-    Failure::malformed("an aggregation is not the one that was asked for")
+fn unexpected() -> SearchFailure {
+    SearchFailure::malformed("an aggregation is not the one that was asked for")
 }
