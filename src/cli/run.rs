@@ -11,7 +11,6 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use super::setup::{Setup, no_kafka};
 use super::summary::Summary;
 use crate::kafka;
-use crate::registry::MappingWatcher;
 use crate::search::Purpose;
 use crate::telemetry::{self, Health};
 
@@ -43,11 +42,10 @@ async fn work(mut setup: Setup, exit_at_end: bool) -> anyhow::Result<()> {
     let start = async {
         setup.start_searcher(Purpose::Worker).await?;
         let Some(registry) = registry else { return anyhow::Ok(None) };
-        let registry = registry
+        let mut registry = registry
             .build(&setup.rules, &setup.searcher, &settings, setup.limits, Purpose::Worker)
-            .await?
-            .following(MappingWatcher::start(&setup.rules, &setup.searcher).await?);
-        registry.start().await?;
+            .await?;
+        registry.start(&setup.rules, &setup.searcher).await?;
         Ok(Some(registry))
     };
     let registry = tokio::select! {

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use super::setup::Setup;
 use crate::config::{self, Problem, Problems};
+use crate::registry::DerivedSchema;
 use crate::search::Purpose;
 
 #[derive(clap::Args)]
@@ -32,7 +33,7 @@ pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
             .await?;
         anyhow::Ok(registry.derived_schemas().await?)
     })?;
-    for (subjects, text) in derived {
+    for DerivedSchema { subjects, text } in derived {
         writeln!(io::stderr(), "subject: {}", subjects.join(", "))?;
         writeln!(io::stdout(), "{}", text.trim_end())?;
     }

@@ -7,10 +7,9 @@ use tokio::runtime::Runtime;
 
 use super::threads;
 use crate::budget::Budget;
-use crate::codec::Changes;
 use crate::config::{self, Config, Problem, Problems};
 use crate::enrich::{self, Enricher};
-use crate::registry::{self, Registry};
+use crate::registry::{Registry, RegistryClient, RegistryJob};
 use crate::rules::Rules;
 use crate::search::{Cluster, Purpose, Searcher};
 use crate::telemetry::{self, Metrics};
@@ -41,7 +40,7 @@ pub struct Compiled<S> {
 
 /// All of a registry that can be had before the mappings are read.
 pub struct RegistrySettings {
-    client: registry::Client,
+    client: RegistryClient,
     config: config::SchemaRegistry,
     format: config::OutputFormat,
 }
@@ -57,9 +56,9 @@ impl RegistrySettings {
         purpose: Purpose,
     ) -> anyhow::Result<Registry> {
         let types = searcher.copied_types().await?;
-        let changes = rules.changes(&types);
+        let changes = rules.changes(&types).into();
         rules.set_mapped_types(types)?;
-        let job = registry::Job {
+        let job = RegistryJob {
             format: self.format,
             topics: kafka.names.clone(),
             changes,
@@ -100,7 +99,7 @@ impl SoundParts {
         });
         let registry = config.schema_registry.and_then(|settings| {
             Some(RegistrySettings {
-                client: registry::Client::new(
+                client: RegistryClient::new(
                     &settings,
                     metrics.registry_requests.clone(),
                     &mut problems,
@@ -181,10 +180,10 @@ impl Setup {
     pub fn take_registry_to_read(&mut self) -> Option<Registry> {
         let (RegistrySettings { client, config, .. }, kafka) =
             (self.registry.take()?, self.kafka.as_ref()?);
-        let job = registry::Job {
+        let job = RegistryJob {
             format: config::OutputFormat::Json,
             topics: kafka.names.clone(),
-            changes: Changes::default(),
+            changes: Arc::default(),
             reads_keys: false,
             bounds: enrich::bounds(self.limits),
             is_dry_run: true,

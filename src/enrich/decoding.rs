@@ -4,7 +4,7 @@ use super::Input;
 use crate::codec::{Bounds, Decoder, Encoder};
 use crate::config::Limits;
 use crate::record::{OwnedRecord, Rejection};
-use crate::registry::{Framing, Framings, Registry};
+use crate::registry::{Framing, Framings, RawRecord, Registry};
 
 /// Holds a slice's views, which its working records borrow.
 pub type Views = boxcar::Vec<Result<String, Rejection>>;
@@ -40,8 +40,11 @@ pub async fn framings<'a>(
     inputs: impl Iterator<Item = Input<'a>>,
 ) -> anyhow::Result<Option<Framings<'a>>> {
     let Some(registry) = registry else { return Ok(None) };
-    let records = Vec::from_iter(inputs.map(|input| (input.value.ok().flatten(), input.envelope)));
-    registry.framings(&records).await.map(Some)
+    let raw = |input: Input<'a>| RawRecord {
+        value: input.value.ok().flatten(),
+        envelope: input.envelope,
+    };
+    registry.framings(&Vec::from_iter(inputs.map(raw))).await.map(Some)
 }
 
 pub fn decode<'a>(
@@ -63,25 +66,25 @@ pub fn decode<'a>(
             Framing::Framed(_, bytes) if bytes.len() > limits.record_size.0 => {
                 Err(Rejection::too_large("before", limits.record_size.0))
             }
-            Framing::Framed(conversion, bytes) => {
-                conversion.decoder.decode(bytes, conversion.encoder.as_deref(), bounds(limits))
+            Framing::Framed(transcoder, bytes) => {
+                transcoder.decoder.decode(bytes, transcoder.encoder.as_deref(), bounds(limits))
             }
         };
         encoding.memory += view.as_ref().map_or(0, String::capacity);
         Some(&views[views.push(view)])
     };
     input.envelope.decoded_key = framings.keys.get(position).and_then(&mut view_of);
-    if let Some(Framing::Framed(conversion, _)) = framings.keys.get(position) {
-        input.envelope.key_schema = Some(&conversion.decoder);
+    if let Some(Framing::Framed(transcoder, _)) = framings.keys.get(position) {
+        input.envelope.key_schema = Some(&transcoder.decoder);
     }
     if let Some(view) = view_of(&framings.values[position]) {
         input.value = view.as_ref().map(|view| Some(view.as_bytes()));
     }
-    if let Framing::Framed(conversion, bytes) = &framings.values[position] {
-        encoding.encoder = conversion.encoder.as_deref();
+    if let Framing::Framed(transcoder, bytes) = &framings.values[position] {
+        encoding.encoder = transcoder.encoder.as_deref();
         encoding.original = Some(*bytes);
-        encoding.decoder = Some(&conversion.decoder);
-        input.envelope.value_schema = Some(&conversion.decoder);
+        encoding.decoder = Some(&transcoder.decoder);
+        input.envelope.value_schema = Some(&transcoder.decoder);
     }
     DecodedInput { input, encoding }
 }

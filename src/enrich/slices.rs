@@ -44,7 +44,7 @@ pub async fn enrich(
             target_size: enricher.limits.memory() / SLICES_PER_BUDGET,
             start,
             records: 0,
-            known_mismatches: framings.as_ref().map_or(0, Framings::misfits),
+            known_mismatches: framings.as_ref().map_or(0, Framings::mismatches),
             is_outdated: false,
         };
         slice.move_through_batch().await?;
@@ -198,7 +198,7 @@ impl<'a, B: Batch> Slice<'a, B> {
         let Some((registry, framings)) = self.enricher.registry.as_ref().zip(self.framings) else {
             return false;
         };
-        let known = std::mem::replace(&mut self.known_mismatches, framings.misfits());
+        let known = std::mem::replace(&mut self.known_mismatches, framings.mismatches());
         known != self.known_mismatches && registry.is_outdated(framings).await
     }
 

@@ -1,17 +1,23 @@
 //! Tries the job on the input's schemas, and registers nothing.
 
-use super::outputs::{MOST_VERSIONS, value_subject};
-use super::register::{Offer, reference_subject};
+use super::outputs::value_subject;
+use super::register::{OfferMode, reference_subject};
 use super::{Registry, Side};
-use crate::codec::{Decoder, Document, Frame, VALUE_HEADER};
+use crate::codec::{Decoder, Frame, VALUE_HEADER};
 use crate::config::{OutputFormat, Problem};
 use crate::failure::Failure;
 use crate::record::{Headers, OwnedRecord};
 
+/// A text to register by hand, under each of these subjects.
+pub struct DerivedSchema {
+    pub subjects: Vec<String>,
+    pub text: String,
+}
+
 impl Registry {
     /// The inputs that are named, and those under a pattern that have a subject.
-    pub async fn inputs(&self) -> Result<Vec<String>, Failure> {
-        let topics = &self.outputs.topics;
+    async fn inputs(&self) -> Result<Vec<String>, Failure> {
+        let topics = &self.job.topics;
         let subjects =
             if topics.has_patterns() { self.client.subjects().await? } else { Vec::new() };
         Ok(topics
@@ -23,11 +29,10 @@ impl Registry {
         let mut warnings = self.check_latest().await?;
         for topic in self.inputs().await? {
             let subject = value_subject(&topic);
-            let mut numbers = self.client.version_numbers(&subject, MOST_VERSIONS).await?;
+            let mut numbers = self.client.version_numbers(&subject).await?;
             numbers.pop();
             for number in numbers {
-                let Some((_, Ok(parsed))) = self.client.version(&subject, Some(number)).await?
-                else {
+                let Some(parsed) = self.client.usable_version(&subject, Some(number)).await? else {
                     continue;
                 };
                 let decoder = Decoder::new(&parsed, &parsed.first_indexes()).ok();
@@ -46,8 +51,8 @@ impl Registry {
         Ok(warnings)
     }
 
-    async fn check_latest(&self) -> Result<Vec<Problem>, Failure> {
-        self.outputs.fixed_encoder(&self.client).await?;
+    pub(super) async fn check_latest(&self) -> Result<Vec<Problem>, Failure> {
+        self.outputs.fixed_encoder().await?;
         let mut warnings = Vec::new();
         for topic in self.inputs().await? {
             if let Some(decoder) = self.latest(&topic).await?.filter(Decoder::is_only_choice) {
@@ -57,23 +62,14 @@ impl Registry {
         Ok(warnings)
     }
 
-    /// Tries the latest schema of each input before a worker starts, which then waits for a registry that fails.
-    pub async fn start(&self) -> anyhow::Result<()> {
-        match self.check_latest().await {
-            Ok(warnings) => self.outputs.log(&warnings),
-            Err(stop @ Failure::Fatal { .. }) => return Err(stop.into()),
-            Err(failure) => _ = self.warn_of_waiting(failure),
-        }
-        Ok(())
-    }
-
     /// Fails as a worker would on these records of a topic, unless one is fine. Gives the warnings.
     pub async fn check_records(
         &self,
         topic: &str,
         records: &[OwnedRecord],
     ) -> Result<Vec<Problem>, Failure> {
-        let (mut reason, mut has_plain_json) = (None, false);
+        let mut reason = None;
+        let mut has_plain_json = false;
         for record in records {
             let Some(value) = &record.value else { continue };
             let Ok(Some(frame)) = Frame::read(value, record.last(VALUE_HEADER)) else {
@@ -105,9 +101,9 @@ impl Registry {
         Err(Failure::needs_fix("schema_registry.url", message))
     }
 
-    /// For each input's latest schema, the text to register under each subject, in that order.
-    pub async fn derived_schemas(&self) -> Result<Vec<(Vec<String>, String)>, Failure> {
-        if !matches!(self.outputs.format, OutputFormat::Same) {
+    /// For each input's latest schema, in the order in which they are to be registered.
+    pub async fn derived_schemas(&self) -> Result<Vec<DerivedSchema>, Failure> {
+        if !matches!(self.job.format, OutputFormat::Same) {
             return Err(Failure::fatal_setting(
                 "output.format",
                 "is not `same`, so no schema is derived",
@@ -122,27 +118,25 @@ impl Registry {
                 )
             };
             let decoder = self.latest(&topic).await?.ok_or_else(missing)?;
-            let mut choice =
-                self.outputs.choice(&self.client, &topic, &decoder, &self.outputs.changes).await?;
+            let mut negotiation =
+                self.outputs.negotiation(&topic, &decoder, &self.job.changes).await?;
             // It is printed so that it can be registered.
-            choice.offer = Offer::Ask;
-            let (output, subjects) = (choice.choose_or_derive().await?, choice.subjects);
-            for (name, document) in output.document.with_references("") {
-                let is_derived = |holder: &Document| {
-                    holder
-                        .references
-                        .iter()
-                        .any(|used| used.name == name && used.registered_as.is_none())
-                };
-                if output.document.with_references("").iter().any(|(_, holder)| is_derived(holder))
-                {
-                    derived.push((
-                        subjects.iter().map(|subject| reference_subject(subject, name)).collect(),
-                        document.text.clone(),
-                    ));
+            negotiation.mode = OfferMode::Check;
+            let output = negotiation.settle_or_derive().await?;
+            let documents = output.document.with_references("");
+            let references = documents.iter().flat_map(|(_, document)| &document.references);
+            let unregistered =
+                Vec::from_iter(references.filter(|used| used.registered_as.is_none()));
+            for (name, document) in &documents {
+                if unregistered.iter().any(|used| used.name == *name) {
+                    let subjects = negotiation.subjects.iter();
+                    let subjects =
+                        subjects.map(|subject| reference_subject(subject, name)).collect();
+                    derived.push(DerivedSchema { subjects, text: document.text.clone() });
                 }
             }
-            derived.push((subjects, output.document.text.clone()));
+            let text = output.document.text.clone();
+            derived.push(DerivedSchema { subjects: negotiation.subjects, text });
         }
         Ok(derived)
     }
@@ -150,23 +144,22 @@ impl Registry {
     /// For its first message. `None` if the topic has no subject of its own.
     async fn latest(&self, topic: &str) -> Result<Option<Decoder>, Failure> {
         let subject = value_subject(topic);
-        let Some((_, usable)) = self.client.version(&subject, None).await? else { return Ok(None) };
+        let Some(latest) = self.client.version(&subject, None).await? else { return Ok(None) };
         let unusable = |reason| {
             Failure::fatal_setting(
                 "kafka.input",
                 format!("the latest schema of `{subject}` cannot be used: {reason}"),
             )
         };
-        let parsed = usable.map_err(unusable)?;
+        let parsed = latest.schema.map_err(unusable)?;
         Ok(Decoder::new(&parsed, &parsed.first_indexes()).ok())
     }
 
     async fn check_output(&self, topic: &str, decoder: &Decoder) -> Result<Vec<Problem>, Failure> {
-        if !matches!(self.outputs.format, OutputFormat::Same) {
+        if !matches!(self.job.format, OutputFormat::Same) {
             return Ok(Vec::new());
         }
-        let choice =
-            self.outputs.choice(&self.client, topic, decoder, &self.outputs.changes).await?;
-        Ok(choice.choose().await?.warnings(&choice.subjects[0]))
+        let negotiation = self.outputs.negotiation(topic, decoder, &self.job.changes).await?;
+        Ok(negotiation.settle().await?.warnings(&negotiation.subjects[0]))
     }
 }

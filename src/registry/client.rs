@@ -13,19 +13,25 @@ const LONGEST_MESSAGE: usize = 300;
 /// Confluent's `error_code` for a write to a registry or a subject that is read-only.
 const OPERATION_NOT_PERMITTED: u32 = 42205;
 
-pub enum Answer {
+pub enum RegistryReply {
     Found(Value),
     NotFound,
-    /// The schema that was sent is invalid or incompatible, for this reason.
+    /// The schema that was posted is invalid or incompatible, for this reason.
     Refused(String),
 }
 
-pub struct Client {
+impl RegistryReply {
+    pub fn found(self) -> Option<Value> {
+        if let Self::Found(reply) = self { Some(reply) } else { None }
+    }
+}
+
+pub struct RegistryClient {
     http: HttpClient,
     pub(super) metrics: RegistryMetrics,
 }
 
-impl Client {
+impl RegistryClient {
     /// Reads the settings and the files that they name, without connecting.
     pub fn new(
         config: &config::SchemaRegistry,
@@ -54,12 +60,16 @@ impl Client {
         self.metrics.failed.inc();
     }
 
-    /// A GET, or with a body a POST.
-    pub async fn ask(&self, path: &str, body: Option<&Value>) -> Result<Answer, Failure> {
-        let request = match body {
-            Some(body) => Request::post(path, body.to_string()),
-            None => Request::get(path),
-        };
+    /// `None` if the registry has no such thing.
+    pub async fn get(&self, path: &str) -> Result<Option<Value>, Failure> {
+        Ok(self.ask(Request::get(path)).await?.found())
+    }
+
+    pub async fn post(&self, path: &str, body: &Value) -> Result<RegistryReply, Failure> {
+        self.ask(Request::post(path, body.to_string())).await
+    }
+
+    async fn ask(&self, request: Request) -> Result<RegistryReply, Failure> {
         let fault_of_node =
             |answer: &Result<_, Failure>| answer.as_ref().err().map(Failure::to_string);
         let answer = self.http.fail_over(|node| self.ask_node(node, &request), fault_of_node).await;
@@ -67,21 +77,21 @@ impl Client {
         answer
     }
 
-    async fn ask_node(&self, node: &Node, request: &Request) -> Result<Answer, Failure> {
+    async fn ask_node(&self, node: &Node, request: &Request) -> Result<RegistryReply, Failure> {
         let url = &node.url;
         let path = &request.path;
         let reply = self.http.send(node, request).await?;
         let status = reply.status;
         let needs_fix = |message: String| Err(Failure::needs_fix("schema_registry", message));
         match (status.as_u16(), serde_json::from_slice::<Value>(&reply.body).ok()) {
-            (200, body) => body.map(Answer::Found).ok_or_else(garbled_reply),
+            (200, body) => body.map(RegistryReply::Found).ok_or_else(garbled_reply),
             (403, _) => needs_fix(format!(
                 "{url} forbids `{path}` (403); let this user read the input's subjects, and read and write the output's"
             )),
             (404, body) => {
                 self.require_registry_api(node).await?;
                 if body.is_some_and(|body| body["error_code"].is_number()) {
-                    return Ok(Answer::NotFound);
+                    return Ok(RegistryReply::NotFound);
                 }
                 Err(Failure::Transient(format!(
                     "{url} answered {status} for `{path}` without a registry's error code; does a gateway stand before it?"
@@ -90,7 +100,7 @@ impl Client {
             (409 | 422, Some(ref body))
                 if request.body.is_some() && body["error_code"] != OPERATION_NOT_PERMITTED =>
             {
-                Ok(Answer::Refused(message_in(body)))
+                Ok(RegistryReply::Refused(message_in(body)))
             }
             (400 | 409 | 422, body) => needs_fix(format!(
                 "{url} refuses the request for `{path}` ({status}): {}",

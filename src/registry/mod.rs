@@ -3,9 +3,9 @@
 //! A registry that fails is waited for. Whether one that answers is believed is up to [`trust`].
 
 mod check;
-mod choice;
 mod client;
 mod mappings;
+mod negotiation;
 mod outputs;
 mod register;
 mod schemas;
@@ -18,20 +18,24 @@ use foldhash::HashMap;
 use quick_cache::sync::Cache;
 use tokio::time::sleep;
 
-pub use client::Client;
-pub use mappings::MappingWatcher;
+pub use check::DerivedSchema;
+pub use client::RegistryClient;
+pub use outputs::RegistryJob;
 
 use crate::codec::{
-    Bounds, Changes, Decoder, Encoder, Frame, Indexes, KEY_HEADER, Parsed, SchemaId, VALUE_HEADER,
+    Changes, Decoder, Encoder, Frame, Indexes, KEY_HEADER, Parsed, SchemaId, VALUE_HEADER,
 };
-use crate::config::{OutputFormat, SchemaRegistry, TopicNames};
+use crate::config::{OutputFormat, SchemaRegistry};
 use crate::failure::Failure;
 use crate::http::backoff;
 use crate::record::{self, Envelope, Kind, Rejection};
+use crate::rules::Rules;
+use crate::search::Searcher;
 use crate::telemetry::Throttle;
-use outputs::Outputs;
-use schemas::Usable;
-use trust::{Absence, Trust};
+use mappings::MappingWatcher;
+use outputs::{Outputs, topic_or_unknown, value_subject};
+use schemas::FetchedSchema;
+use trust::{Absence, SchemaKey, Trust};
 
 /// How many of each kind of thing are remembered.
 const CACHE_SIZE: usize = 256;
@@ -50,11 +54,17 @@ enum Side {
 }
 
 /// How the records of one schema are read, and written. With no encoder they leave as plain JSON.
-pub struct Conversion {
+pub struct Transcoder {
     pub decoder: Decoder,
     pub encoder: Option<Arc<Encoder>>,
     /// What it was last derived for.
     changes: Arc<Changes>,
+}
+
+/// A record as it was consumed.
+pub struct RawRecord<'a> {
+    pub value: Option<&'a [u8]>,
+    pub envelope: Envelope<'a>,
 }
 
 /// One key or value.
@@ -62,7 +72,7 @@ pub struct Conversion {
 pub enum Framing<'a> {
     Plain,
     /// With its bytes after the frame.
-    Framed(Arc<Conversion>, &'a [u8]),
+    Framed(Arc<Transcoder>, &'a [u8]),
     Unreadable(Arc<Rejection>),
 }
 
@@ -80,19 +90,17 @@ pub struct Framings<'a> {
 
 impl Framings<'_> {
     /// Rises whenever a value does not fit a schema that may have fallen behind the mappings.
-    pub fn misfits(&self) -> u64 {
+    pub fn mismatches(&self) -> u64 {
         self.encoders.iter().map(|encoder| encoder.misfits()).sum()
     }
 }
 
 pub struct Registry {
-    client: Client,
+    client: Arc<RegistryClient>,
+    job: Arc<RegistryJob>,
     outputs: Outputs,
-    reads_keys: bool,
-    bounds: Bounds,
-    /// By subject too, since each context of a registry has ids of its own.
-    schemas: Cache<(String, SchemaId), Usable>,
-    conversions: Cache<(String, Side, SchemaId, Indexes), Arc<Conversion>>,
+    schemas: Cache<SchemaKey, FetchedSchema>,
+    transcoders: Cache<TranscoderKey, Arc<Transcoder>>,
     trust: Trust,
     mappings: Option<Arc<MappingWatcher>>,
     /// Held while a schema is derived and registered, so that batches do not repeat each other's work.
@@ -100,63 +108,63 @@ pub struct Registry {
     throttle: Throttle,
 }
 
-/// The records of a batch that have one topic and one id, with their positions.
-type Groups<'a> = HashMap<(&'a str, SchemaId), Vec<(usize, Frame<'a>)>>;
-
-/// What the registry has to know of the job.
-pub struct Job {
-    pub format: OutputFormat,
-    pub topics: TopicNames,
-    pub changes: Changes,
-    pub reads_keys: bool,
-    pub bounds: Bounds,
-    /// Registers nothing, and does not wait for a registry that fails.
-    pub is_dry_run: bool,
+#[derive(PartialEq, Eq, Hash)]
+struct TranscoderKey {
+    topic: String,
+    side: Side,
+    id: SchemaId,
+    indexes: Indexes,
 }
+
+/// What the frames of a group have in common.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct GroupKey<'a> {
+    topic: &'a str,
+    id: SchemaId,
+}
+
+/// A batch's frames, each with the position of its record.
+type Groups<'a> = HashMap<GroupKey<'a>, Vec<(usize, Frame<'a>)>>;
 
 impl Side {
     fn subject(self, topic: &str) -> String {
+        let topic = topic_or_unknown(topic);
         match self {
             Self::Key => format!("{topic}-key"),
-            Self::Value => outputs::value_subject(topic),
+            Self::Value => value_subject(topic),
         }
     }
 }
 
 impl Registry {
-    pub fn new(client: Client, config: &SchemaRegistry, job: Job) -> Self {
-        let Job { format, topics, changes, reads_keys, bounds, is_dry_run } = job;
-        let (naming, may_register, fixed) = (config.subject, config.register.0, Default::default());
+    pub fn new(client: RegistryClient, config: &SchemaRegistry, job: RegistryJob) -> Self {
+        let client = Arc::new(client);
+        let job = Arc::new(job);
         Self {
+            outputs: Outputs::new(client.clone(), job.clone(), config),
+            trust: Trust::new(client.clone()),
             client,
-            outputs: Outputs {
-                format,
-                naming,
-                may_register,
-                is_dry_run,
-                topics,
-                changes: changes.into(),
-                logged: Cache::new(CACHE_SIZE),
-                offered: Cache::new(CACHE_SIZE),
-                fixed,
-            },
-            reads_keys,
-            bounds,
+            job,
             schemas: Cache::new(CACHE_SIZE),
-            conversions: Cache::new(CACHE_SIZE),
-            trust: Trust::new(),
+            transcoders: Cache::new(CACHE_SIZE),
             mappings: None,
             registering: tokio::sync::Mutex::default(),
             throttle: Throttle::default(),
         }
     }
 
-    /// Lets the derived schemas gain the members that copied objects gain.
-    pub fn following(self, mappings: Option<Arc<MappingWatcher>>) -> Self {
-        Self {
-            mappings: mappings.filter(|_| matches!(self.outputs.format, OutputFormat::Same)),
-            ..self
+    /// For a worker: lets derived schemas follow the mappings, and tries each input's latest schema.
+    /// A registry that fails is no error, since the worker will wait for it.
+    pub async fn start(&mut self, rules: &Rules, searcher: &Arc<Searcher>) -> anyhow::Result<()> {
+        if matches!(self.job.format, OutputFormat::Same) {
+            self.mappings = MappingWatcher::start(rules, searcher).await?;
         }
+        match self.check_latest().await {
+            Ok(warnings) => self.outputs.log(&warnings),
+            Err(fatal @ Failure::Fatal { .. }) => return Err(fatal.into()),
+            Err(failure) => self.warn_of_waiting(&failure.to_string()),
+        }
+        Ok(())
     }
 
     /// Reads the mappings again, and says whether these framings were made for others.
@@ -170,48 +178,45 @@ impl Registry {
     fn changes(&self) -> Arc<Changes> {
         self.mappings
             .as_ref()
-            .map_or_else(|| self.outputs.changes.clone(), |mappings| mappings.changes())
+            .map_or_else(|| self.job.changes.clone(), |mappings| mappings.changes())
     }
 
-    /// Waits for as long as the registry fails. An error is one that waiting cannot mend.
-    pub async fn framings<'a>(
-        &self,
-        records: &[(Option<&'a [u8]>, Envelope<'a>)],
-    ) -> anyhow::Result<Framings<'a>> {
-        let (mut delays, wait) = (backoff(), self.client.metrics.waits.add("the Schema Registry"));
+    /// Waits for as long as the registry fails, unless the failure is fatal or this is a dry run.
+    pub async fn framings<'a>(&self, records: &[RawRecord<'a>]) -> anyhow::Result<Framings<'a>> {
+        let mut delays = backoff();
+        let wait = self.client.metrics.waits.add("the Schema Registry");
         loop {
-            match self.try_framings(records).await {
+            let reason = match self.try_framings(records).await {
                 Ok(framings) => return Ok(framings),
-                Err(stop @ Failure::Fatal { .. }) => return Err(stop.into()),
-                Err(failure) if self.outputs.is_dry_run => return Err(failure.into()),
-                Err(failure) => wait.note(&self.warn_of_waiting(failure)),
-            }
+                Err(fatal @ Failure::Fatal { .. }) => return Err(fatal.into()),
+                Err(failure) if self.job.is_dry_run => return Err(failure.into()),
+                Err(failure) => failure.to_string(),
+            };
+            self.warn_of_waiting(&reason);
+            wait.note(&reason);
             sleep(delays.next().unwrap_or_default()).await;
         }
     }
 
-    /// Gives the reason.
-    fn warn_of_waiting(&self, failure: Failure) -> String {
-        let reason = failure.to_string();
-        if self.throttle.allows(&reason) {
+    fn warn_of_waiting(&self, reason: &str) {
+        if self.throttle.allows(reason) {
             tracing::warn!(reason, "waiting for the schema registry");
         }
-        reason
     }
 
-    async fn try_framings<'a>(
-        &self,
-        records: &[(Option<&'a [u8]>, Envelope<'a>)],
-    ) -> Result<Framings<'a>, Failure> {
-        let plain_encoder = self.outputs.fixed_encoder(&self.client).await?;
+    async fn try_framings<'a>(&self, records: &[RawRecord<'a>]) -> Result<Framings<'a>, Failure> {
+        let plain_encoder = self.outputs.fixed_encoder().await?;
         let changes = self.changes();
         let values = self.framings_of(Side::Value, records).await?;
-        let keys =
-            if self.reads_keys { self.framings_of(Side::Key, records).await? } else { Vec::new() };
+        let keys = if self.job.reads_keys {
+            self.framings_of(Side::Key, records).await?
+        } else {
+            Vec::new()
+        };
         let mut encoders = Vec::new();
         for framing in values.iter().filter(|_| self.mappings.is_some()) {
-            if let Framing::Framed(conversion, _) = framing
-                && let Some(encoder) = &conversion.encoder
+            if let Framing::Framed(transcoder, _) = framing
+                && let Some(encoder) = &transcoder.encoder
                 && !encoders.iter().any(|known| Arc::ptr_eq(known, encoder))
             {
                 encoders.push(encoder.clone());
@@ -223,18 +228,18 @@ impl Registry {
     async fn framings_of<'a>(
         &self,
         side: Side,
-        records: &[(Option<&'a [u8]>, Envelope<'a>)],
+        records: &[RawRecord<'a>],
     ) -> Result<Vec<Framing<'a>>, Failure> {
         let mut framings = vec![Framing::Plain; records.len()];
         let groups = self.group(side, records, &mut framings);
         let schemas = self.schemas_for(side, &groups).await?;
         let mut unreadable = HashMap::<_, Vec<_>>::default();
-        for ((topic, id), frames) in &groups {
+        for (group @ GroupKey { topic, id }, frames) in &groups {
             let unknown =
                 |reason: String| Framing::Unreadable(Kind::UnknownSchema.because(reason).into());
             let mut known = HashMap::default();
             for (position, frame) in frames {
-                framings[*position] = match schemas.get(&(*topic, *id)) {
+                framings[*position] = match schemas.get(group) {
                     Some(Ok(parsed)) => {
                         self.framing(side, topic, parsed, frame, &mut known).await?
                     }
@@ -251,7 +256,7 @@ impl Registry {
                 if !matches!(framings[*position], Framing::Unreadable(_)) {
                     continue;
                 }
-                if side == Side::Key && may_be_long(&records[*position].1) {
+                if side == Side::Key && may_be_long(&records[*position].envelope) {
                     framings[*position] = Framing::Plain;
                 } else {
                     unreadable.entry(*topic).or_default().push(frame.id);
@@ -259,7 +264,7 @@ impl Registry {
             }
         }
         for (topic, ids) in unreadable {
-            self.trust.require(&self.client, topic, &side.subject(topic), &ids).await?;
+            self.trust.require(topic, &side.subject(topic), &ids).await?;
         }
         Ok(framings)
     }
@@ -268,23 +273,26 @@ impl Registry {
     fn group<'a>(
         &self,
         side: Side,
-        records: &[(Option<&'a [u8]>, Envelope<'a>)],
+        records: &[RawRecord<'a>],
         framings: &mut [Framing<'a>],
     ) -> Groups<'a> {
-        let (mut groups, mut trusted_topic) = (Groups::default(), None);
-        for (position, (value, envelope)) in records.iter().enumerate() {
-            let (bytes, header) =
-                if side == Side::Key { (envelope.key, KEY_HEADER) } else { (*value, VALUE_HEADER) };
-            let Some(bytes) = bytes else { continue };
-            let header = envelope.headers.and_then(|headers| headers.last(header));
+        let mut groups = Groups::default();
+        let mut trusted_topic = None;
+        let header_name = if side == Side::Key { KEY_HEADER } else { VALUE_HEADER };
+        for (position, RawRecord { value, envelope }) in records.iter().enumerate() {
+            let Some(bytes) = (if side == Side::Key { envelope.key } else { *value }) else {
+                continue;
+            };
+            let header = envelope.headers.and_then(|headers| headers.last(header_name));
             let topic = envelope.topic.unwrap_or_default();
             // Java's serializers write a small number as zeros and then its bytes. No schema has the id 0.
             let may_be_number = side == Side::Key && header.is_none();
             match Frame::read(bytes, header) {
                 Ok(Some(frame)) if may_be_number && frame.id == SchemaId::Number(0) => {}
-                Ok(Some(frame)) => {
-                    groups.entry((topic, frame.id)).or_default().push((position, frame))
-                }
+                Ok(Some(frame)) => groups
+                    .entry(GroupKey { topic, id: frame.id })
+                    .or_default()
+                    .push((position, frame)),
                 Err(_) if may_be_number && bytes.first() == Some(&0) => {}
                 Err(rejection) => framings[position] = Framing::Unreadable(rejection.into()),
                 Ok(None) if side == Side::Key || trusted_topic == Some(topic) => {}
@@ -297,7 +305,8 @@ impl Registry {
     }
 
     fn is_plain_json(&self, value: &[u8]) -> bool {
-        value.len() <= self.bounds.max_size && record::parse(value, self.bounds.room).is_ok()
+        value.len() <= self.job.bounds.max_size
+            && record::parse(value, self.job.bounds.room).is_ok()
     }
 
     /// Leaves out the ids that the registry lacks.
@@ -305,29 +314,32 @@ impl Registry {
         &self,
         side: Side,
         groups: &Groups<'a>,
-    ) -> Result<HashMap<(&'a str, SchemaId), Usable>, Failure> {
-        let (mut schemas, mut missing) = (HashMap::default(), Vec::new());
-        for &(topic, id) in groups.keys() {
-            let key = (side.subject(topic), id);
+    ) -> Result<HashMap<GroupKey<'a>, FetchedSchema>, Failure> {
+        let key_of =
+            |group: GroupKey<'_>| SchemaKey { subject: side.subject(group.topic), id: group.id };
+        let mut schemas = HashMap::default();
+        let mut missing = Vec::new();
+        for &group in groups.keys() {
+            let key = key_of(group);
             match self.schemas.get(&key) {
-                Some(known) => _ = schemas.insert((topic, id), known),
-                None if self.trust.absence(&key.0, id) == Absence::Sure => {}
-                None => missing.push((topic, id)),
+                Some(known) => _ = schemas.insert(group, known),
+                None if self.trust.absence(&key) == Absence::Sure => {}
+                None => missing.push(group),
             }
         }
         let mut pauses = PAUSES_FOR_UNKNOWN_IDS.into_iter();
         while !missing.is_empty() {
             let pause = pauses.next();
-            for (topic, id) in std::mem::take(&mut missing) {
-                let subject = side.subject(topic);
-                if let Some(fetched) = self.client.schema(id, &subject).await? {
-                    self.trust.note_found(&subject, id);
-                    self.schemas.insert((subject, id), fetched.clone());
-                    schemas.insert((topic, id), fetched);
-                } else if pause.is_some() && self.trust.absence(&subject, id) == Absence::Unknown {
-                    missing.push((topic, id));
+            for group in std::mem::take(&mut missing) {
+                let key = key_of(group);
+                if let Some(fetched) = self.client.schema(key.id, &key.subject).await? {
+                    self.trust.note_found(&key);
+                    self.schemas.insert(key, fetched.clone());
+                    schemas.insert(group, fetched);
+                } else if pause.is_some() && self.trust.absence(&key) == Absence::Unknown {
+                    missing.push(group);
                 } else {
-                    self.trust.note_absent(&self.client, &subject, id).await?;
+                    self.trust.note_absent(key).await?;
                 }
             }
             if let Some(pause) = pause.filter(|_| !missing.is_empty()) {
@@ -344,27 +356,28 @@ impl Registry {
         topic: &str,
         parsed: &Arc<Parsed>,
         frame: &Frame<'a>,
-        known: &mut HashMap<Indexes, Arc<Conversion>>,
+        known: &mut HashMap<Indexes, Arc<Transcoder>>,
     ) -> Result<Framing<'a>, Failure> {
         let (indexes, bytes) = match parsed.split(frame) {
             Ok(split) => split,
             Err(rejection) => return Ok(Framing::Unreadable(rejection.into())),
         };
-        if let Some(conversion) = known.get(&indexes) {
-            return Ok(Framing::Framed(conversion.clone(), bytes));
+        if let Some(transcoder) = known.get(&indexes) {
+            return Ok(Framing::Framed(transcoder.clone(), bytes));
         }
-        let key = (topic.to_owned(), side, frame.id, indexes.clone());
-        let conversion = match self.conversions.get(&key) {
-            Some(conversion) if Arc::ptr_eq(&conversion.changes, &self.changes()) => conversion,
-            Some(outdated) => self.add_conversion(key, outdated.decoder.clone()).await?,
+        let key =
+            TranscoderKey { topic: topic.to_owned(), side, id: frame.id, indexes: indexes.clone() };
+        let transcoder = match self.transcoders.get(&key) {
+            Some(transcoder) if Arc::ptr_eq(&transcoder.changes, &self.changes()) => transcoder,
+            Some(outdated) => self.add_transcoder(key, outdated.decoder.clone()).await?,
             // Nothing is registered for a schema until a record has proved to be of it.
             None => match self.try_decoder(side, parsed, &indexes, bytes) {
-                Ok(decoder) => self.add_conversion(key, decoder).await?,
+                Ok(decoder) => self.add_transcoder(key, decoder).await?,
                 Err(rejection) => return Ok(Framing::Unreadable(rejection.into())),
             },
         };
-        known.insert(indexes, conversion.clone());
-        Ok(Framing::Framed(conversion, bytes))
+        known.insert(indexes, transcoder.clone());
+        Ok(Framing::Framed(transcoder, bytes))
     }
 
     fn try_decoder(
@@ -375,22 +388,23 @@ impl Registry {
         bytes: &[u8],
     ) -> Result<Decoder, Rejection> {
         let decoder = Decoder::new(parsed, indexes)?;
-        let view = decoder.decode(bytes, None, self.bounds)?;
+        let view = decoder.decode(bytes, None, self.job.bounds)?;
         if side == Side::Value {
-            record::parse(view.as_bytes(), self.bounds.room)?;
+            record::parse(view.as_bytes(), self.job.bounds.room)?;
         }
         Ok(decoder)
     }
 
-    async fn add_conversion(
+    async fn add_transcoder(
         &self,
-        key: (String, Side, SchemaId, Indexes),
+        key: TranscoderKey,
         decoder: Decoder,
-    ) -> Result<Arc<Conversion>, Failure> {
-        let (topic, side, id, _) = &key;
+    ) -> Result<Arc<Transcoder>, Failure> {
+        let TranscoderKey { topic, side, id, .. } = &key;
         self.trust.grant(topic);
         let _turn = self.registering.lock().await;
-        let (changes, earlier) = (self.changes(), self.conversions.get(&key));
+        let changes = self.changes();
+        let earlier = self.transcoders.get(&key);
         if let Some(current) =
             earlier.as_ref().filter(|known| Arc::ptr_eq(&known.changes, &changes))
         {
@@ -400,12 +414,12 @@ impl Registry {
             Side::Key => None,
             Side::Value => self.encoder(topic, *id, &decoder, &changes, earlier.as_deref()).await?,
         };
-        if !self.outputs.is_dry_run && earlier.is_none() {
+        if !self.job.is_dry_run && earlier.is_none() {
             tracing::info!(subject = side.subject(topic), id = %id, "reading a new schema");
         }
-        let conversion = Arc::new(Conversion { decoder, encoder, changes });
-        self.conversions.insert(key, conversion.clone());
-        Ok(conversion)
+        let transcoder = Arc::new(Transcoder { decoder, encoder, changes });
+        self.transcoders.insert(key, transcoder.clone());
+        Ok(transcoder)
     }
 
     /// One odd member in a mapping must not stop the records whose documents lack it.
@@ -415,16 +429,15 @@ impl Registry {
         id: SchemaId,
         decoder: &Decoder,
         changes: &Changes,
-        earlier: Option<&Conversion>,
+        earlier: Option<&Transcoder>,
     ) -> Result<Option<Arc<Encoder>>, Failure> {
-        let (client, outputs) = (&self.client, &self.outputs);
-        let failure = match outputs.encoder(client, topic, id, decoder, changes).await {
+        let failure = match self.outputs.encoder(topic, id, decoder, changes).await {
             Err(failure @ Failure::Fatal { .. }) if self.mappings.is_some() => failure,
             other => return other,
         };
         let encoder = match earlier {
             Some(earlier) => earlier.encoder.clone(),
-            None => outputs.encoder(client, topic, id, decoder, &outputs.changes).await?,
+            None => self.outputs.encoder(topic, id, decoder, &self.job.changes).await?,
         };
         tracing::warn!(reason = %failure, "the output's schema cannot follow a change of the mapping, so documents that need it are `wrong_type`");
         Ok(encoder)

@@ -1,61 +1,99 @@
 //! Decides what the records of a schema are written as, and registers that.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use quick_cache::sync::Cache;
 use tokio::sync::OnceCell;
 
-use super::choice::Choice;
-use super::client::Client;
-use super::register::Offer;
-use crate::codec::{Changes, Decoder, Encoder, SchemaId};
-use crate::config::{OutputFormat, Problem, SubjectNaming, TopicNames, is_topic_name};
+use super::client::RegistryClient;
+use super::negotiation::Negotiation;
+use super::register::{OfferMode, unless_refused};
+use crate::codec::{Bounds, Changes, Decoder, Encoder, SchemaId};
+use crate::config::{
+    OutputFormat, Problem, SchemaRegistry, SubjectNaming, TopicNames, is_topic_name,
+};
 use crate::failure::Failure;
 
-/// How many of a subject's latest versions are looked at.
-pub const MOST_VERSIONS: usize = 100;
+/// How many warnings, and how many older versions, are remembered.
+const CACHE_SIZE: usize = 256;
 
-pub struct Outputs {
+/// What the registry has to know of the job.
+pub struct RegistryJob {
     pub format: OutputFormat,
-    pub naming: SubjectNaming,
-    pub may_register: bool,
-    /// Whether records are encoded only to see that they can be, so that nothing is registered.
-    pub is_dry_run: bool,
     pub topics: TopicNames,
     /// As the mappings were at start.
     pub changes: Arc<Changes>,
+    pub reads_keys: bool,
+    pub bounds: Bounds,
+    /// Registers nothing, and does not wait for a registry that fails.
+    pub is_dry_run: bool,
+}
+
+pub struct Outputs {
+    client: Arc<RegistryClient>,
+    job: Arc<RegistryJob>,
+    naming: SubjectNaming,
+    may_register: bool,
     /// The warnings that were given.
-    pub logged: Cache<String, ()>,
-    /// The older versions that were offered already: by input topic, version and record name.
-    pub offered: Cache<(String, i64, Option<String>), ()>,
+    logged: Cache<String, ()>,
+    offered: Cache<OlderVersion, ()>,
     /// Under `output.format: {subject, version}`.
-    pub fixed: OnceCell<Arc<Encoder>>,
+    fixed: OnceCell<Arc<Encoder>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct OlderVersion {
+    subject: String,
+    number: i64,
+    record_name: Option<String>,
 }
 
 pub fn value_subject(topic: &str) -> String {
     format!("{topic}-value")
 }
 
+/// The topic of a replayed dead letter comes from a header, and can be any text.
+pub fn topic_or_unknown(topic: &str) -> &str {
+    if is_topic_name(topic) { topic } else { "unknown" }
+}
+
 impl Outputs {
+    pub fn new(
+        client: Arc<RegistryClient>,
+        job: Arc<RegistryJob>,
+        config: &SchemaRegistry,
+    ) -> Self {
+        Self {
+            client,
+            job,
+            naming: config.subject,
+            may_register: config.register.0,
+            logged: Cache::new(CACHE_SIZE),
+            offered: Cache::new(CACHE_SIZE),
+            fixed: OnceCell::new(),
+        }
+    }
+
     /// The encoder for all records, if `output.format` names a subject.
-    pub async fn fixed_encoder(&self, client: &Client) -> Result<Option<Arc<Encoder>>, Failure> {
-        let OutputFormat::Registered { subject, version } = &self.format else { return Ok(None) };
+    pub async fn fixed_encoder(&self) -> Result<Option<Arc<Encoder>>, Failure> {
+        let OutputFormat::Registered { subject, version } = &self.job.format else {
+            return Ok(None);
+        };
         let stop = |message: String| Failure::fatal_setting("output.format", message);
         let load = async || {
-            let found = client.version(subject, version.map(|number| number as i64)).await?;
-            let (id, usable) = found.ok_or_else(|| {
+            let found = self.client.version(subject, version.map(|number| number as i64)).await?;
+            let found = found.ok_or_else(|| {
                 stop(format!(
                     "{} has no such version of `{subject}`; register it, or name another",
-                    client.url()
+                    self.client.url()
                 ))
             })?;
             let unusable =
                 |reason| stop(format!("the schema of `{subject}` cannot be used: {reason}"));
-            let parsed = usable.map_err(unusable)?;
+            let parsed = found.schema.map_err(unusable)?;
             let decoder = Decoder::new(&parsed, &parsed.first_indexes())
                 .map_err(|_| unusable("it has no message".into()))?;
-            Ok(Arc::new(decoder.as_output().into_encoder(id, &self.changes)))
+            Ok(Arc::new(decoder.as_output().into_encoder(found.id, &self.job.changes)))
         };
         self.fixed.get_or_try_init(load).await.cloned().map(Some)
     }
@@ -63,42 +101,51 @@ impl Outputs {
     /// `None` if these records leave as plain JSON.
     pub async fn encoder(
         &self,
-        client: &Client,
         topic: &str,
         id: SchemaId,
         decoder: &Decoder,
         changes: &Changes,
     ) -> Result<Option<Arc<Encoder>>, Failure> {
-        if !matches!(self.format, OutputFormat::Same) {
-            return self.fixed_encoder(client).await;
+        if !matches!(self.job.format, OutputFormat::Same) {
+            return self.fixed_encoder().await;
         }
-        let mut choice = self.choice(client, topic, decoder, changes).await?;
-        if self.is_dry_run {
-            return Ok(Some(choice.choose_or_derive().await?.into_encoder(0, changes).into()));
+        let mut negotiation = self.negotiation(topic, decoder, changes).await?;
+        if self.job.is_dry_run {
+            return Ok(Some(negotiation.settle_or_derive().await?.into_encoder(0, changes).into()));
         }
         if self.may_register {
-            choice.offer = Offer::Register;
-            self.register_older_versions(&choice, topic, id).await?;
+            negotiation.mode = OfferMode::Register;
+            self.register_older_versions(&negotiation, topic, id).await?;
         }
-        let chosen = choice.choose().await?;
-        self.log(&chosen.warnings(&choice.subjects[0]));
-        Ok(Some(chosen.output.into_encoder(chosen.id, changes).into()))
+        let accepted = negotiation.settle().await?;
+        self.log(&accepted.warnings(&negotiation.subjects[0]));
+        Ok(Some(accepted.output.into_encoder(accepted.id, changes).into()))
     }
 
-    /// One that registers nothing.
-    pub async fn choice<'a>(
-        &self,
-        client: &'a Client,
+    /// It registers nothing, unless its `mode` is changed.
+    pub async fn negotiation<'a>(
+        &'a self,
         topic: &str,
         decoder: &'a Decoder,
         changes: &'a Changes,
-    ) -> Result<Choice<'a>, Failure> {
+    ) -> Result<Negotiation<'a>, Failure> {
         let subjects = self.subjects(topic, decoder)?;
-        let is_input_subject = self.naming == SubjectNaming::Record
-            && self.may_register
-            && client.holds(&subjects[0], decoder.document()).await?;
-        let offer = if self.may_register { Offer::Ask } else { Offer::Find };
-        Ok(Choice { client, decoder, changes, subjects, offer, may_widen: true, is_input_subject })
+        let client = &*self.client;
+        let mut is_input_subject = false;
+        if self.naming == SubjectNaming::Record && self.may_register {
+            let found = client.offer(&subjects[..1], decoder.document(), OfferMode::Find).await;
+            is_input_subject = unless_refused(found)?.is_some();
+        }
+        let mode = if self.may_register { OfferMode::Check } else { OfferMode::Find };
+        Ok(Negotiation {
+            client,
+            decoder,
+            changes,
+            subjects,
+            mode,
+            may_widen: true,
+            is_input_subject,
+        })
     }
 
     pub fn log(&self, warnings: &[Problem]) {
@@ -113,28 +160,29 @@ impl Outputs {
     /// Another partition may yet bring an older version, which after a newer one would need widening.
     async fn register_older_versions(
         &self,
-        choice: &Choice<'_>,
+        negotiation: &Negotiation<'_>,
         topic: &str,
         id: SchemaId,
     ) -> Result<(), Failure> {
-        let (client, subject) = (choice.client, value_subject(topic));
-        let versions = client.versions(&subject, MOST_VERSIONS).await?;
+        let subject = value_subject(topic_or_unknown(topic));
+        let versions = self.client.versions(&subject).await?;
         let own = versions.iter().position(|version| version.ids.contains(&id)).unwrap_or(0);
         for version in &versions[..own] {
+            let record_name = negotiation.decoder.record_name().map(str::to_owned);
             let key =
-                (topic.to_owned(), version.number, choice.decoder.record_name().map(str::to_owned));
+                OlderVersion { subject: subject.clone(), number: version.number, record_name };
             if self.offered.get(&key).is_some() {
                 continue;
             }
-            let Some((_, Ok(parsed))) = client.version(&subject, Some(version.number)).await?
+            let Some(parsed) = self.client.usable_version(&subject, Some(version.number)).await?
             else {
                 continue;
             };
-            let Some(older) = choice.decoder.same_record_in(&parsed) else { continue };
-            let subjects = choice.subjects.clone();
+            let Some(older) = negotiation.decoder.same_record_in(&parsed) else { continue };
+            let subjects = negotiation.subjects.clone();
+            let older = Negotiation { decoder: &older, subjects, may_widen: false, ..*negotiation };
             // One that is refused matters only if a record has it.
-            match (Choice { decoder: &older, subjects, may_widen: false, ..*choice }).choose().await
-            {
+            match older.settle().await {
                 Ok(_) | Err(Failure::Fatal { .. }) => self.offered.insert(key, ()),
                 Err(failure) => return Err(failure),
             }
@@ -144,27 +192,26 @@ impl Outputs {
 
     /// That of `kafka.output` comes first.
     fn subjects(&self, input: &str, decoder: &Decoder) -> Result<Vec<String>, Failure> {
-        // That of a replayed dead letter comes from a header, and can be any text.
-        let input = if is_topic_name(input) { input } else { "unknown" };
         let name = || {
             let message = "names subjects after records, and this schema is no record and has no title; use `topic`";
             decoder
                 .record_name()
                 .ok_or_else(|| Failure::fatal_setting("schema_registry.subject", message))
         };
-        let (mut subjects, mut seen) = (Vec::new(), BTreeSet::new());
-        for destination in [&self.topics.output]
-            .into_iter()
-            .chain(&self.topics.unmatched)
-            .chain(&self.topics.routes)
+        let topics = &self.job.topics;
+        let mut subjects = Vec::new();
+        for destination in
+            [&topics.output].into_iter().chain(&topics.unmatched).chain(&topics.routes)
         {
-            let topic = destination.for_input(input);
+            let topic = destination.for_input(topic_or_unknown(input));
             let subject = match self.naming {
                 SubjectNaming::Topic => value_subject(&topic),
                 SubjectNaming::Record => name()?.to_owned(),
                 SubjectNaming::TopicRecord => format!("{topic}-{}", name()?),
             };
-            subjects.extend(seen.insert(subject.clone()).then_some(subject));
+            if !subjects.contains(&subject) {
+                subjects.push(subject);
+            }
         }
         Ok(subjects)
     }

@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::client::{Answer, Client, garbled_reply};
+use super::client::{RegistryClient, RegistryReply, garbled_reply};
 use super::schemas::{data_rules_failure, has_data_rules, id_in};
 use crate::codec::{Document, Reference};
 use crate::failure::Failure;
@@ -18,102 +16,103 @@ const PAUSES_AFTER_REFUSALS: [Duration; 2] = [Duration::from_millis(300), Durati
 
 /// How far a schema is taken.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Offer {
+pub enum OfferMode {
     /// Only one that is registered already counts.
     Find,
     /// The subject says whether it would take it.
-    Ask,
+    Check,
     Register,
 }
 
-pub enum Verdict<T = u32> {
-    Taken(T),
-    /// Names the subject.
+pub enum OfferError {
+    /// The reason names the subject.
     Refused(String),
+    Failed(Failure),
 }
 
-impl Client {
-    /// Gives the id if all the subjects take it, which under [`Offer::Ask`] is 0.
+impl From<Failure> for OfferError {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+/// `None` for a refusal, whatever its reason.
+pub fn unless_refused<T>(result: Result<T, OfferError>) -> Result<Option<T>, Failure> {
+    match result {
+        Ok(taken) => Ok(Some(taken)),
+        Err(OfferError::Refused(_)) => Ok(None),
+        Err(OfferError::Failed(failure)) => Err(failure),
+    }
+}
+
+impl RegistryClient {
+    /// Gives the id if all the subjects take it, which under [`OfferMode::Check`] is 0.
     pub async fn offer(
         &self,
         subjects: &[String],
         document: &Document,
-        offer: Offer,
-    ) -> Result<Verdict, Failure> {
-        // All are asked first, so that none gains a version which another refuses.
-        for subject in subjects.iter().filter(|_| offer != Offer::Find) {
-            match self.objection(subject, document).await {
-                Ok(Some(reason)) => return Ok(Verdict::Refused(reason)),
-                // Asking may need a right that registering does not.
-                Err(Failure::NeedsFix(_)) if offer == Offer::Register => {}
-                other => _ = other?,
+        mode: OfferMode,
+    ) -> Result<u32, OfferError> {
+        let may_register = mode == OfferMode::Register;
+        // All are checked first, so that none gains a version which another refuses.
+        for subject in subjects.iter().filter(|_| mode != OfferMode::Find) {
+            match self.check_compatibility(subject, document).await {
+                // Checking may need a right that registering does not.
+                Err(OfferError::Failed(Failure::NeedsFix(_))) if may_register => {}
+                checked => checked?,
             }
         }
         let mut first_id = None;
-        for subject in subjects.iter().filter(|_| offer != Offer::Ask) {
-            let may_register = offer == Offer::Register;
-            let verdict = match self.body(subject, document, may_register).await? {
-                Verdict::Taken(body) => self.find_or_register(subject, &body, may_register).await?,
-                refused => refused,
-            };
-            match verdict {
-                // An id stands for a schema's content, so the first serves for all.
-                Verdict::Taken(reply) => _ = first_id.get_or_insert(id_in(&reply)?),
-                Verdict::Refused(reason) => return Ok(Verdict::Refused(reason)),
-            }
+        for subject in subjects.iter().filter(|_| mode != OfferMode::Check) {
+            let body = self.body(subject, document, may_register).await?;
+            let reply = self.find_or_register(subject, &body, may_register).await?;
+            // An id stands for a schema's content, so the first serves for all.
+            first_id.get_or_insert(id_in(&reply)?);
         }
-        Ok(Verdict::Taken(first_id.unwrap_or(0)))
-    }
-
-    pub async fn holds(&self, subject: &str, document: &Document) -> Result<bool, Failure> {
-        let verdict = self.offer(&[subject.to_owned()], document, Offer::Find).await?;
-        Ok(matches!(verdict, Verdict::Taken(_)))
+        Ok(first_id.unwrap_or(0))
     }
 
     /// False also if the registry does not say.
     pub async fn is_transitive(&self, subject: &str) -> Result<bool, Failure> {
-        match self.ask(&format!("config/{}?defaultToGlobal=true", escaped(subject)), None).await {
-            Ok(Answer::Found(reply)) => Ok(reply["compatibilityLevel"]
-                .as_str()
-                .is_some_and(|level| level.ends_with("TRANSITIVE"))),
-            Ok(_) | Err(Failure::NeedsFix(_)) => Ok(false),
-            Err(failure) => Err(failure),
-        }
+        let config =
+            match self.get(&format!("config/{}?defaultToGlobal=true", escaped(subject))).await {
+                Err(Failure::NeedsFix(_)) => return Ok(false),
+                found => found?.unwrap_or_default(),
+            };
+        Ok(config["compatibilityLevel"].as_str().is_some_and(|level| level.ends_with("TRANSITIVE")))
     }
 
-    /// Why the subject would refuse it. Registers nothing.
-    async fn objection(
+    /// Registers nothing.
+    async fn check_compatibility(
         &self,
         subject: &str,
         document: &Document,
-    ) -> Result<Option<String>, Failure> {
-        // It cannot be asked about until its derived references are registered.
-        let Verdict::Taken(body) = self.body(subject, document, false).await? else {
-            return Ok(None);
+    ) -> Result<(), OfferError> {
+        // It cannot be checked until its derived references are registered.
+        let Some(body) = unless_refused(self.body(subject, document, false).await)? else {
+            return Ok(());
         };
         if self.find(subject, &body).await?.is_some() {
-            return Ok(None);
+            return Ok(());
         }
         // Only the first judges as a transitive subject would, and not every registry has it.
         let path = format!("compatibility/subjects/{}/versions", escaped(subject));
-        let answer = match self.ask(&path, Some(&body)).await {
-            Ok(found @ Answer::Found(_)) => found,
-            _ => self.ask(&format!("{path}/latest"), Some(&body)).await?,
+        let reply = match self.post(&path, &body).await {
+            Ok(found @ RegistryReply::Found(_)) => found,
+            _ => self.post(&format!("{path}/latest"), &body).await?,
         };
-        Ok(match answer {
-            Answer::Found(reply) if reply["is_compatible"] == false => {
-                Some(refusal(subject, "it is incompatible"))
+        match reply {
+            RegistryReply::Found(reply) if reply["is_compatible"] == false => {
+                Err(refusal(subject, "it is incompatible"))
             }
-            Answer::Refused(reason) => Some(refusal(subject, &reason)),
-            Answer::Found(_) | Answer::NotFound => None,
-        })
+            RegistryReply::Refused(reason) => Err(refusal(subject, &reason)),
+            RegistryReply::Found(_) | RegistryReply::NotFound => Ok(()),
+        }
     }
 
     async fn find(&self, subject: &str, body: &Value) -> Result<Option<Value>, Failure> {
-        match self.ask(&format!("subjects/{}", escaped(subject)), Some(body)).await? {
-            Answer::Found(reply) => without_data_rules(subject, reply).map(Some),
-            Answer::NotFound | Answer::Refused(_) => Ok(None),
-        }
+        let found = self.post(&format!("subjects/{}", escaped(subject)), body).await?.found();
+        found.map(|reply| without_data_rules(subject, reply)).transpose()
     }
 
     /// Looks first, which needs no right to write and no compatibility with later versions.
@@ -122,32 +121,26 @@ impl Client {
         subject: &str,
         body: &Value,
         may_register: bool,
-    ) -> Result<Verdict<Value>, Failure> {
+    ) -> Result<Value, OfferError> {
         let mut pauses = PAUSES_AFTER_REFUSALS.into_iter();
         loop {
             if let Some(found) = self.find(subject, body).await? {
-                return Ok(Verdict::Taken(found));
+                return Ok(found);
             }
             if !may_register {
-                return Ok(Verdict::Refused(format!(
-                    "the subject `{subject}` lacks the derived schema"
-                )));
+                let reason = format!("the subject `{subject}` lacks the derived schema");
+                return Err(OfferError::Refused(reason));
             }
             let path = format!("subjects/{}/versions", escaped(subject));
-            let reason = match self.ask(&path, Some(body)).await? {
-                Answer::Found(reply) => {
-                    return without_data_rules(subject, reply).map(Verdict::Taken);
-                }
-                Answer::Refused(reason) => reason,
-                Answer::NotFound => {
+            let reason = match self.post(&path, body).await? {
+                RegistryReply::Found(reply) => return Ok(without_data_rules(subject, reply)?),
+                RegistryReply::Refused(reason) => reason,
+                RegistryReply::NotFound => {
                     "it lacks a schema that this one refers to, or this user may not write to it"
                         .into()
                 }
             };
-            let Some(pause) = pauses.next() else {
-                return Ok(Verdict::Refused(refusal(subject, &reason)));
-            };
-            sleep(pause).await;
+            sleep(pauses.next().ok_or_else(|| refusal(subject, &reason))?).await;
         }
     }
 
@@ -159,9 +152,9 @@ impl Client {
         &self,
         output_subject: &str,
         reference: &Reference,
-        body: &Value,
         may_register: bool,
-    ) -> Result<Verdict<(String, i64)>, Failure> {
+    ) -> Result<(String, i64), OfferError> {
+        let body = Box::pin(self.body(output_subject, &reference.document, may_register)).await?;
         let usual = reference_subject(output_subject, &reference.name);
         let own = format!("{usual}-{}", reference.document.fingerprint());
         let mut refusal = String::new();
@@ -170,59 +163,47 @@ impl Client {
             attempts.extend([(&usual, true), (&own, true)]);
         }
         for (subject, may_register) in attempts {
-            if let Verdict::Refused(reason) =
-                self.find_or_register(subject, body, may_register).await?
-            {
-                if subject == &usual {
-                    refusal = reason;
+            match self.find_or_register(subject, &body, may_register).await {
+                Ok(_) => {
+                    // Registering tells only the id.
+                    let found = self.find(subject, &body).await?.unwrap_or_default();
+                    return Ok((
+                        subject.clone(),
+                        found["version"].as_i64().ok_or_else(garbled_reply)?,
+                    ));
                 }
-                continue;
+                Err(OfferError::Refused(reason)) if subject == &usual => refusal = reason,
+                Err(OfferError::Refused(_)) => {}
+                Err(failed) => return Err(failed),
             }
-            // Registering tells only the id.
-            let version =
-                self.find(subject, body).await?.and_then(|found| found["version"].as_i64());
-            return Ok(Verdict::Taken((subject.clone(), version.ok_or_else(garbled_reply)?)));
         }
-        Ok(Verdict::Refused(refusal))
+        Err(OfferError::Refused(refusal))
     }
 
     /// Registers the references that were derived too.
-    fn body<'a>(
-        &'a self,
-        subject: &'a str,
-        document: &'a Document,
+    async fn body(
+        &self,
+        subject: &str,
+        document: &Document,
         may_register: bool,
-    ) -> BoxFuture<'a, Result<Verdict<Value>, Failure>> {
-        async move {
-            let mut references = Vec::new();
-            for reference in &document.references {
-                let (subject, version) = match reference.registered_as.clone() {
-                    Some(registered) => registered,
-                    None => {
-                        let body = match self.body(subject, &reference.document, may_register).await? {
-                            Verdict::Taken(body) => body,
-                            refused => return Ok(refused),
-                        };
-                        match self.place_reference(subject, reference, &body, may_register).await? {
-                            Verdict::Taken(place) => place,
-                            Verdict::Refused(reason) => return Ok(Verdict::Refused(reason)),
-                        }
-                    }
-                };
-                references.push(json!({"name": reference.name, "subject": subject, "version": version}));
-            }
-            let body = json!({"schema": document.text, "schemaType": document.format.name(), "references": references});
-            Ok(Verdict::Taken(body))
+    ) -> Result<Value, OfferError> {
+        let mut references = Vec::new();
+        for reference in &document.references {
+            let (subject, version) = match reference.registered_as.clone() {
+                Some(registered) => registered,
+                None => self.place_reference(subject, reference, may_register).await?,
+            };
+            references
+                .push(json!({"name": reference.name, "subject": subject, "version": version}));
         }
-        .boxed()
+        let format = document.format.name();
+        Ok(json!({"schema": document.text, "schemaType": format, "references": references}))
     }
 }
 
 pub fn reference_subject(subject: &str, reference: &str) -> String {
-    format!(
-        "{subject}-{}",
-        reference.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-")
-    )
+    let name = reference.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-");
+    format!("{subject}-{name}")
 }
 
 /// The registry's configuration can give rules to a schema that was sent without any.
@@ -231,8 +212,10 @@ fn without_data_rules(subject: &str, reply: Value) -> Result<Value, Failure> {
 }
 
 /// Registries quote whole schemas after their first words.
-fn refusal(subject: &str, reason: &str) -> String {
+fn refusal(subject: &str, reason: &str) -> OfferError {
     let words = reason.split(['{', '[']).next().unwrap_or_default().trim_end();
     let words = words.trim_end_matches(", details:");
-    format!("the subject `{subject}` does not take the derived schema: {words}")
+    OfferError::Refused(format!(
+        "the subject `{subject}` does not take the derived schema: {words}"
+    ))
 }

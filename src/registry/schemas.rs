@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::client::{Answer, Client, garbled_reply};
+use super::client::{RegistryClient, garbled_reply};
 use crate::codec::{Document, Format, Parsed, Reference, SchemaId};
 use crate::failure::Failure;
 use crate::http::escaped;
@@ -14,15 +14,17 @@ use crate::http::escaped;
 /// Of one schema together with its references.
 const MAX_TEXT_SIZE: usize = 2 << 20;
 const MAX_REFERENCES: usize = 100;
+/// How many of a subject's latest versions are looked at.
+const MOST_VERSIONS: usize = 100;
 pub const HAS_DATA_RULES: &str =
     "it has data rules, such as encryption or transforms, which inlay does not apply";
 
 /// A schema that the registry has, or why inlay cannot use it.
-pub type Usable = Result<Arc<Parsed>, String>;
+pub type FetchedSchema = Result<Arc<Parsed>, String>;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Stored {
+struct StoredSchema {
     schema: String,
     schema_type: Option<String>,
     references: Option<Vec<StoredReference>>,
@@ -33,7 +35,12 @@ struct Stored {
     is_deleted: bool,
 }
 
-pub struct Version {
+pub struct FetchedVersion {
+    pub id: u32,
+    pub schema: FetchedSchema,
+}
+
+pub struct ListedVersion {
     pub number: i64,
     /// All that it goes by.
     pub ids: Vec<SchemaId>,
@@ -46,7 +53,7 @@ struct StoredReference {
     version: i64,
 }
 
-impl Stored {
+impl StoredSchema {
     /// A reference's subject lies in the context of the schema that has it, unless it names another.
     fn read(reply: Value) -> Result<Self, Failure> {
         let mut stored: Self = read(reply)?;
@@ -61,9 +68,13 @@ impl Stored {
     }
 }
 
-impl Client {
+impl RegistryClient {
     /// `None` if there is none. The subject tells a registry with contexts where to look.
-    pub async fn schema(&self, id: SchemaId, subject: &str) -> Result<Option<Usable>, Failure> {
+    pub async fn schema(
+        &self,
+        id: SchemaId,
+        subject: &str,
+    ) -> Result<Option<FetchedSchema>, Failure> {
         let paths = match id {
             // Ids are signed, and registries answer a larger number with an error.
             SchemaId::Number(id) if i32::try_from(id).is_err() => Vec::new(),
@@ -81,36 +92,45 @@ impl Client {
         Ok(None)
     }
 
-    /// With its id. `None` for a version is the latest.
+    /// `None` for a version is the latest.
     pub async fn version(
         &self,
         subject: &str,
         version: Option<i64>,
-    ) -> Result<Option<(u32, Usable)>, Failure> {
+    ) -> Result<Option<FetchedVersion>, Failure> {
         let Some(stored) = self.stored_version(subject, version).await? else { return Ok(None) };
-        let (id, incomplete) =
-            (id_in(&stored)?, Err("the registry lacks one of its references".into()));
-        Ok(Some((id, self.resolve(stored).await?.unwrap_or(incomplete))))
+        let id = id_in(&stored)?;
+        let incomplete = Err("the registry lacks one of its references".into());
+        Ok(Some(FetchedVersion { id, schema: self.resolve(stored).await?.unwrap_or(incomplete) }))
     }
 
-    /// The latest `most`, from the oldest of those.
-    pub async fn version_numbers(&self, subject: &str, most: usize) -> Result<Vec<i64>, Failure> {
+    /// `None` also if inlay cannot use it.
+    pub async fn usable_version(
+        &self,
+        subject: &str,
+        version: Option<i64>,
+    ) -> Result<Option<Arc<Parsed>>, Failure> {
+        Ok(self.version(subject, version).await?.and_then(|version| version.schema.ok()))
+    }
+
+    /// The latest [`MOST_VERSIONS`], oldest first.
+    pub async fn version_numbers(&self, subject: &str) -> Result<Vec<i64>, Failure> {
         let listed = self.get(&format!("subjects/{}/versions", escaped(subject))).await?;
         let mut numbers: Vec<i64> = listed.map_or(Ok(Vec::new()), read)?;
         numbers.sort_unstable();
-        Ok(numbers.split_off(numbers.len().saturating_sub(most)))
+        Ok(numbers.split_off(numbers.len().saturating_sub(MOST_VERSIONS)))
     }
 
     /// As [`Self::version_numbers`], with their ids.
-    pub async fn versions(&self, subject: &str, most: usize) -> Result<Vec<Version>, Failure> {
+    pub async fn versions(&self, subject: &str) -> Result<Vec<ListedVersion>, Failure> {
         let mut versions = Vec::new();
-        for number in self.version_numbers(subject, most).await? {
+        for number in self.version_numbers(subject).await? {
             let Some(stored) = self.stored_version(subject, Some(number)).await? else { continue };
             let mut ids = vec![SchemaId::Number(id_in(&stored)?)];
             ids.extend(
                 stored["guid"].as_str().and_then(|guid| guid.parse().ok()).map(SchemaId::Guid),
             );
-            versions.push(Version { number, ids });
+            versions.push(ListedVersion { number, ids });
         }
         Ok(versions)
     }
@@ -134,28 +154,25 @@ impl Client {
     }
 
     /// A soft-deleted version still serves the records that were written with it.
-    async fn referenced(&self, subject: &str, version: i64) -> Result<Option<Stored>, Failure> {
+    async fn referenced(
+        &self,
+        subject: &str,
+        version: i64,
+    ) -> Result<Option<StoredSchema>, Failure> {
         let number = Some(version).filter(|version| *version > 0);
         if let Some(reply) = self.stored_version(subject, number).await? {
-            return Stored::read(reply).map(Some);
+            return StoredSchema::read(reply).map(Some);
         }
         let path = format!("subjects/{}/versions/{version}?deleted=true", escaped(subject));
         let Some(reply) = self.get(&path).await? else { return Ok(None) };
-        Ok(Some(Stored { is_deleted: true, ..Stored::read(reply)? }))
-    }
-
-    async fn get(&self, path: &str) -> Result<Option<Value>, Failure> {
-        match self.ask(path, None).await? {
-            Answer::Found(reply) => Ok(Some(reply)),
-            Answer::NotFound => Ok(None),
-            Answer::Refused(reason) => Err(Failure::Transient(reason)),
-        }
+        Ok(Some(StoredSchema { is_deleted: true, ..StoredSchema::read(reply)? }))
     }
 
     /// `None` if a reference is missing, which like the schema itself may be only for a moment.
-    async fn resolve(&self, stored: Value) -> Result<Option<Usable>, Failure> {
-        let root = Stored::read(stored)?;
-        let (mut size, mut left) = (root.schema.len(), root.references.clone().unwrap_or_default());
+    async fn resolve(&self, stored: Value) -> Result<Option<FetchedSchema>, Failure> {
+        let root = StoredSchema::read(stored)?;
+        let mut size = root.schema.len();
+        let mut left = root.references.clone().unwrap_or_default();
         let mut fetched = HashMap::new();
         while let Some(StoredReference { name, subject, version }) = left.pop() {
             if fetched.contains_key(&name) || size > MAX_TEXT_SIZE {
@@ -180,8 +197,8 @@ impl Client {
 
 /// Moves each reference from `fetched` to `linked`, so one that is in neither is part of a circle.
 fn link(
-    stored: Stored,
-    fetched: &mut HashMap<String, Stored>,
+    stored: StoredSchema,
+    fetched: &mut HashMap<String, StoredSchema>,
     linked: &mut HashMap<String, Reference>,
 ) -> Result<Arc<Document>, String> {
     if has_data_rules(&stored.rule_set) {

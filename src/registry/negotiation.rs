@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use super::client::Client;
-use super::outputs::MOST_VERSIONS;
-use super::register::{Offer, Verdict};
+use super::client::RegistryClient;
+use super::register::{OfferError, OfferMode, unless_refused};
 use super::schemas::{HAS_DATA_RULES, data_rules_failure};
-use crate::codec::{Changes, Decoder, OpenObjects, OutputSchema, Parsed};
+use crate::codec::{Changes, Decoder, Document, OpenObjects, OutputSchema, Parsed};
 use crate::config::Problem;
 use crate::failure::Failure;
 
@@ -14,31 +13,34 @@ use crate::failure::Failure;
 /// bridge takes an attempt too.
 const ATTEMPTS: usize = 5;
 
-pub struct Choice<'a> {
-    pub client: &'a Client,
+pub struct Negotiation<'a> {
+    pub client: &'a RegistryClient,
     pub decoder: &'a Decoder,
     pub changes: &'a Changes,
     /// That of `kafka.output` comes first.
     pub subjects: Vec<String>,
-    pub offer: Offer,
+    pub mode: OfferMode,
     pub may_widen: bool,
     /// Whether the subjects are the producers' own, which must gain no version.
     pub is_input_subject: bool,
 }
 
-pub struct Chosen {
+pub struct AcceptedSchema {
     pub output: OutputSchema,
     /// 0 if it is not registered.
     pub id: u32,
 }
 
-impl Choice<'_> {
-    pub async fn choose(&self) -> Result<Chosen, Failure> {
-        let (mut latest, mut attempt) = (self.latest().await?, 1);
+impl Negotiation<'_> {
+    pub async fn settle(&self) -> Result<AcceptedSchema, Failure> {
+        debug_assert!(!self.subjects.is_empty(), "every job has an output topic");
+        let mut latest = self.latest().await?;
+        let mut attempt = 1;
         loop {
-            let reason = match self.offer_each(&latest).await? {
-                Ok(chosen) => return Ok(chosen),
-                Err(reason) => reason,
+            let reason = match self.offer_each(&latest).await {
+                Ok(accepted) => return Ok(accepted),
+                Err(OfferError::Refused(reason)) => reason,
+                Err(OfferError::Failed(failure)) => return Err(failure),
             };
             let fresh = self.latest().await?;
             let is_same =
@@ -46,28 +48,29 @@ impl Choice<'_> {
             if is_same || attempt == ATTEMPTS {
                 return Err(self.refusal(&latest, &reason)?);
             }
-            (latest, attempt) = (fresh, attempt + 1);
+            latest = fresh;
+            attempt += 1;
         }
     }
 
     /// For a tool, which shows the derived schema even if the subjects would refuse it.
-    pub async fn choose_or_derive(&self) -> Result<OutputSchema, Failure> {
-        match self.choose().await {
-            Ok(chosen) => Ok(chosen.output),
+    pub async fn settle_or_derive(&self) -> Result<OutputSchema, Failure> {
+        match self.settle().await {
+            Ok(accepted) => Ok(accepted.output),
             Err(Failure::Fatal { .. }) => self.derive(&self.latest().await?, OpenObjects::Leave),
             Err(failure) => Err(failure),
         }
     }
 
-    /// The inner error is the reason for which the plain derived schema was refused.
-    async fn offer_each(&self, latest: &[Arc<Parsed>]) -> Result<Result<Chosen, String>, Failure> {
+    /// A refusal is that of the plain derived schema.
+    async fn offer_each(&self, latest: &[Arc<Parsed>]) -> Result<AcceptedSchema, OfferError> {
         let plain = self.derive(latest, OpenObjects::Leave)?;
         if self.is_input_subject && plain.document != *self.decoder.document() {
             let message = format!(
                 "is `record`, and the producers' schema is in `{}` too, where a derived one would get their next version refused; use `topic_record` or `topic`",
                 self.subjects[0]
             );
-            return Err(Failure::fatal_setting("schema_registry.subject", message));
+            return Err(Failure::fatal_setting("schema_registry.subject", message).into());
         }
         // Kafka Connect and ksqlDB see only the members that a JSON Schema declares.
         let mut denial = None;
@@ -75,55 +78,62 @@ impl Choice<'_> {
             && declaring.document != plain.document
             && !self.is_input_subject
         {
-            match self.client.offer(&self.subjects, &declaring.document, self.offer).await {
-                Ok(Verdict::Taken(id)) => return Ok(Ok(Chosen { output: declaring, id })),
-                Ok(Verdict::Refused(_)) => {}
+            match self.offer(&declaring.document, self.mode).await {
+                Ok(Some(id)) => return Ok(AcceptedSchema { output: declaring, id }),
+                Ok(None) => {}
                 // A user who may only read can go on with a schema that is there.
                 Err(failure @ Failure::NeedsFix(_)) => denial = Some(failure),
-                Err(failure) => return Err(failure),
+                Err(failure) => return Err(failure.into()),
             }
         }
-        let offer = if denial.is_some() { Offer::Find } else { self.offer };
-        let reason = match self.client.offer(&self.subjects, &plain.document, offer).await? {
-            Verdict::Taken(id) => return Ok(Ok(Chosen { output: plain, id })),
-            Verdict::Refused(reason) => denial.map_or(Ok(reason), Err)?,
+        let mode = if denial.is_some() { OfferMode::Find } else { self.mode };
+        let refusal = match self.client.offer(&self.subjects, &plain.document, mode).await {
+            Ok(id) => return Ok(AcceptedSchema { output: plain, id }),
+            Err(refusal @ OfferError::Refused(_)) => denial.map_or(Ok(refusal), Err)?,
+            Err(failed) => return Err(failed),
         };
-        if offer == Offer::Find
+        if mode == OfferMode::Find
             && let Some(id) = self.find_equivalent(&plain).await?
         {
-            return Ok(Ok(Chosen { output: plain, id }));
+            return Ok(AcceptedSchema { output: plain, id });
         }
         if !self.may_widen || latest.is_empty() {
-            return Ok(Err(reason));
+            return Err(refusal);
         }
-        let mut chosen = self.offer_widened(latest, latest).await?;
-        if chosen.is_none() {
+        let mut accepted = self.offer_widened(latest, latest).await?;
+        if accepted.is_none() {
             // A transitive subject compares with every version.
             let all = [latest, &self.all_versions().await?].concat();
-            chosen = self.offer_widened(latest, &all).await?;
+            accepted = self.offer_widened(latest, &all).await?;
         }
         // A bridge that is registered changes the latest version, so the next attempt follows.
-        if chosen.is_none() && self.offer_bridges(&plain).await? && self.offer == Offer::Ask {
-            chosen = Some(Chosen { output: plain, id: 0 });
+        if accepted.is_none() && self.offer_bridges(&plain).await? && self.mode == OfferMode::Check
+        {
+            accepted = Some(AcceptedSchema { output: plain, id: 0 });
         }
-        Ok(chosen.ok_or(reason))
+        accepted.ok_or(refusal)
+    }
+
+    /// Gives the id if all the subjects take it.
+    async fn offer(&self, document: &Document, mode: OfferMode) -> Result<Option<u32>, Failure> {
+        unless_refused(self.client.offer(&self.subjects, document, mode).await)
     }
 
     /// Gives whether some subject needs a bridge to `plain`, and all that do take theirs.
     async fn offer_bridges(&self, plain: &OutputSchema) -> Result<bool, Failure> {
         let mut is_bridged = false;
-        for subject in self.subjects.iter().filter(|_| self.offer != Offer::Find) {
-            let Some((_, Ok(latest))) = self.client.version(subject, None).await? else { continue };
+        for subject in self.subjects.iter().filter(|_| self.mode != OfferMode::Find) {
+            let Some(latest) = self.client.usable_version(subject, None).await? else { continue };
             let Some(bridge) = plain.bridge_from(&latest) else { continue };
             // It would go on comparing with the versions before the bridge.
             if self.client.is_transitive(subject).await? {
                 return Ok(false);
             }
             let subjects = std::slice::from_ref(subject);
-            if let Verdict::Refused(_) = self.client.offer(subjects, &bridge, self.offer).await? {
+            if unless_refused(self.client.offer(subjects, &bridge, self.mode).await)?.is_none() {
                 return Ok(false);
             }
-            if self.offer == Offer::Register {
+            if self.mode == OfferMode::Register {
                 tracing::warn!(
                     subject = subject.as_str(),
                     "the input uses a Protobuf field number for two types, so the subject gains a version without that field; read each record by its own schema id, and not by the latest version"
@@ -139,8 +149,7 @@ impl Choice<'_> {
         let Ok(derived) = Parsed::new(output.document.clone()) else { return Ok(None) };
         for version in self.all_versions().await? {
             if version.is_equivalent(&derived)
-                && let Verdict::Taken(id) =
-                    self.client.offer(&self.subjects, &version.document, Offer::Find).await?
+                && let Some(id) = self.offer(&version.document, OfferMode::Find).await?
             {
                 return Ok(Some(id));
             }
@@ -152,12 +161,11 @@ impl Choice<'_> {
         &self,
         latest: &[Arc<Parsed>],
         to_fit: &[Arc<Parsed>],
-    ) -> Result<Option<Chosen>, Failure> {
+    ) -> Result<Option<AcceptedSchema>, Failure> {
         let plain = self.derive(latest, OpenObjects::Leave)?;
         for widened in plain.widenings(to_fit) {
-            let verdict = self.client.offer(&self.subjects, &widened.document, self.offer).await?;
-            if let Verdict::Taken(id) = verdict {
-                return Ok(Some(Chosen { output: plain.into_widened(widened), id }));
+            if let Some(id) = self.offer(&widened.document, self.mode).await? {
+                return Ok(Some(AcceptedSchema { output: plain.into_widened(widened), id }));
             }
         }
         Ok(None)
@@ -172,10 +180,10 @@ impl Choice<'_> {
     async fn latest(&self) -> Result<Vec<Arc<Parsed>>, Failure> {
         let mut latest = Vec::new();
         for subject in &self.subjects {
-            match self.client.version(subject, None).await? {
-                Some((_, Ok(parsed))) => latest.push(parsed),
+            match self.client.version(subject, None).await?.map(|version| version.schema) {
+                Some(Ok(parsed)) => latest.push(parsed),
                 // A new version would inherit them.
-                Some((_, Err(reason))) if reason == HAS_DATA_RULES => {
+                Some(Err(reason)) if reason == HAS_DATA_RULES => {
                     return Err(data_rules_failure(subject));
                 }
                 _ => {}
@@ -187,18 +195,15 @@ impl Choice<'_> {
     async fn all_versions(&self) -> Result<Vec<Arc<Parsed>>, Failure> {
         let mut all = Vec::new();
         for subject in &self.subjects {
-            for number in
-                self.client.version_numbers(subject, MOST_VERSIONS).await?.into_iter().rev()
-            {
-                let found = self.client.version(subject, Some(number)).await?;
-                all.extend(found.and_then(|(_, usable)| usable.ok()));
+            for number in self.client.version_numbers(subject).await?.into_iter().rev() {
+                all.extend(self.client.usable_version(subject, Some(number)).await?);
             }
         }
         Ok(all)
     }
 
     fn refusal(&self, latest: &[Arc<Parsed>], reason: &str) -> Result<Failure, Failure> {
-        if self.offer == Offer::Find {
+        if self.mode == OfferMode::Find {
             let message =
                 format!("is `false`, and {reason}; register what `inlay schema --output` prints");
             return Ok(Failure::fatal_setting("schema_registry.register", message));
@@ -215,7 +220,7 @@ impl Choice<'_> {
     }
 }
 
-impl Chosen {
+impl AcceptedSchema {
     /// What readers that go by the schema will not see.
     pub fn warnings(&self, subject: &str) -> Vec<Problem> {
         let warn = |key: &str, name: &str, fix: &str| {
