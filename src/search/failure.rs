@@ -5,9 +5,10 @@ use std::fmt;
 use elasticsearch::http::response::{Cause, Exception};
 use serde_json::Value;
 
-use crate::config::Problem;
 use crate::failure::Failure;
 use crate::http::{Reply, SendError, SendErrorKind};
+
+pub type SearchResult<T> = Result<T, SearchFailure>;
 
 /// A [`Failure`], or one of the cases in which asking for less, or for other keys, may succeed.
 #[derive(Clone, Debug)]
@@ -76,12 +77,6 @@ impl fmt::Display for SearchFailure {
             Self::ReplyTooLarge(limit) => write!(f, "a reply is over {limit} bytes"),
             Self::UnreadableDocument => f.write_str("a reply holds a document that is not JSON"),
         }
-    }
-}
-
-impl From<Problem> for SearchFailure {
-    fn from(problem: Problem) -> Self {
-        Self::Cluster(problem.into())
     }
 }
 
@@ -163,5 +158,40 @@ pub fn unexpected_reply(reply: &Reply) -> String {
     match ServerError::of(reply).kind.as_str() {
         ServerError::FOREIGN => format!("the server answered {}", reply.status),
         kind => format!("the server answered {} ({kind})", reply.status),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use reqwest::StatusCode;
+
+    use super::*;
+
+    fn error_in(body: &str) -> ServerError {
+        ServerError::of(&Reply::new(StatusCode::BAD_REQUEST, body.into()))
+    }
+
+    #[test]
+    fn the_root_cause_and_its_index_are_found() {
+        let error = error_in(
+            r#"{"error":{"root_cause":[{"type":"query_shard_exception","reason":"bad key"}],
+            "type":"search_phase_execution_exception","reason":null,"header":{"a":"b"},
+            "failed_shards":[{"index":"things","reason":{"type":"x"}}],"caused_by":{"type":"y"}},"status":400}"#,
+        );
+        assert_eq!([&error.kind, &error.reason], ["query_shard_exception", "bad key"]);
+        assert_eq!(error.index.as_deref(), Some("things"));
+
+        let error = error_in(r#"{"error":{"type":"index_closed_exception","index":"old"}}"#);
+        assert_eq!(error.kind, "index_closed_exception");
+        assert_eq!(error.index.as_deref(), Some("old"));
+    }
+
+    #[test]
+    fn a_proxy_s_error_is_not_taken_for_the_server_s() {
+        for body in ["", "<html>", "[]", r#"{"error":null}"#, r#"{"error":{"type":4}}"#] {
+            assert!(!error_in(body).is_bad_request(), "{body}");
+        }
+        let error = error_in(r#"{"error":"no handler found"}"#);
+        assert_eq!([&error.kind, &error.reason], [ServerError::FOREIGN, "no handler found"]);
     }
 }
