@@ -15,7 +15,7 @@ use url::Url;
 
 use super::credentials::{Credentials, sensitive_header};
 use super::error::{SendError, SendErrorKind, root_cause};
-use super::nodes::{Balancing, Node, Nodes};
+use super::nodes::{Balancing, Nodes, ServerNode};
 use super::tls;
 use crate::budget::{Budget, Charge};
 use crate::config::{Access, Problem, Problems};
@@ -131,14 +131,14 @@ impl HttpClient {
     }
 
     /// Under [`Balancing::Sticky`], the node that answered last.
-    pub fn current_node(&self) -> &Node {
+    pub fn current_node(&self) -> &ServerNode {
         self.nodes.current()
     }
 
     /// Asks each node at most once, until `fault_of_node` finds nothing wrong with the result.
     pub async fn fail_over<'c, T, E: From<SendError>, F: Future<Output = Result<T, E>>>(
         &'c self,
-        ask: impl Fn(&'c Node) -> F,
+        ask: impl Fn(&'c ServerNode) -> F,
         fault_of_node: impl Fn(&Result<T, E>) -> Option<String>,
     ) -> Result<T, E> {
         let mut last = None;
@@ -155,7 +155,7 @@ impl HttpClient {
     }
 
     /// Sends it a second time if the credentials are refused and their file has changed.
-    pub async fn send(&self, node: &Node, request: &Request) -> Result<Reply, SendError> {
+    pub async fn send(&self, node: &ServerNode, request: &Request) -> Result<Reply, SendError> {
         let error = |kind| self.error(node.url.as_str(), kind);
         if node.paused_until.lock().is_some_and(|end| Instant::now() < end) {
             return Err(error(SendErrorKind::Paused));
@@ -177,7 +177,7 @@ impl HttpClient {
     /// Every request leaves from here, and only here are its host, path, headers and body all known.
     async fn attempt(
         &self,
-        node: &Node,
+        node: &ServerNode,
         request: &Request,
         authorization: Option<HeaderValue>,
     ) -> Result<Reply, SendErrorKind> {
@@ -295,7 +295,7 @@ fn follow_within_origin(attempt: Attempt<'_>) -> Action {
     }
 }
 
-fn redirection(node: &Node, response: &Response) -> SendErrorKind {
+fn redirection(node: &ServerNode, response: &Response) -> SendErrorKind {
     let location = response.headers().get(LOCATION).and_then(|value| value.to_str().ok());
     // Only the origin, since the rest may hold a token.
     let origin = match location.and_then(|location| node.url.join(location).ok()) {

@@ -14,7 +14,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 pub use client::{HttpClient, MAX_REPLY_SIZE, Reply, Request};
 pub use credentials::basic_authorization;
 pub use error::{SendError, SendErrorKind};
-pub use nodes::{Balancing, Node, parse_urls};
+pub use nodes::{Balancing, ServerNode, parse_urls};
 pub use tls::{authorities_in, read_authorities};
 
 pub const LONGEST_DELAY: Duration = Duration::from_secs(2);

@@ -17,7 +17,7 @@ pub enum Balancing {
     Sticky,
 }
 
-pub struct Node {
+pub struct ServerNode {
     pub url: Url,
     position: usize,
     sidelined_until: Mutex<Option<Instant>>,
@@ -26,7 +26,7 @@ pub struct Node {
 }
 
 pub struct Nodes {
-    all: Vec<Node>,
+    all: Vec<ServerNode>,
     balancing: Balancing,
     /// The position of the next request's first node, modulo their number.
     next: AtomicUsize,
@@ -34,7 +34,7 @@ pub struct Nodes {
 
 impl Nodes {
     pub fn new(urls: Vec<Url>, balancing: Balancing) -> Self {
-        let node = |(position, url)| Node {
+        let node = |(position, url)| ServerNode {
             url,
             position,
             sidelined_until: Mutex::default(),
@@ -43,13 +43,13 @@ impl Nodes {
         Self { all: urls.into_iter().enumerate().map(node).collect(), balancing, next: 0.into() }
     }
 
-    pub fn current(&self) -> &Node {
+    pub fn current(&self) -> &ServerNode {
         debug_assert!(self.balancing == Balancing::Sticky, "only sticky nodes have a current one");
         &self.all[self.next.load(Ordering::Relaxed)]
     }
 
     /// Each node once, with the sidelined ones last. `timeout` is that of the request.
-    pub fn in_turn(&self, timeout: Duration) -> Vec<&Node> {
+    pub fn in_turn(&self, timeout: Duration) -> Vec<&ServerNode> {
         let step = usize::from(self.balancing == Balancing::RoundRobin);
         let mut nodes: Vec<_> = self.all.iter().collect();
         nodes.rotate_left(self.next.fetch_add(step, Ordering::Relaxed) % self.all.len().max(1));
@@ -64,7 +64,7 @@ impl Nodes {
         nodes
     }
 
-    pub fn note_failure(&self, node: &Node, reason: &str) {
+    pub fn note_failure(&self, node: &ServerNode, reason: &str) {
         if self.balancing == Balancing::RoundRobin
             && node.sidelined_until.lock().replace(Instant::now() + SIDELINE).is_none()
             && self.all.len() > 1
@@ -73,7 +73,7 @@ impl Nodes {
         }
     }
 
-    pub fn note_answer(&self, node: &Node) {
+    pub fn note_answer(&self, node: &ServerNode) {
         if self.balancing == Balancing::Sticky {
             self.next.store(node.position, Ordering::Relaxed);
         } else if node.sidelined_until.lock().take().is_some() && self.all.len() > 1 {

@@ -6,7 +6,7 @@ use url::Url;
 
 use crate::config::{self, Problems};
 use crate::failure::Failure;
-use crate::http::{self, Balancing, HttpClient, Node, Request};
+use crate::http::{self, Balancing, HttpClient, Request, ServerNode};
 use crate::telemetry::RegistryMetrics;
 
 const LONGEST_MESSAGE: usize = 300;
@@ -77,7 +77,11 @@ impl RegistryClient {
         answer
     }
 
-    async fn ask_node(&self, node: &Node, request: &Request) -> Result<RegistryReply, Failure> {
+    async fn ask_node(
+        &self,
+        node: &ServerNode,
+        request: &Request,
+    ) -> Result<RegistryReply, Failure> {
         let url = &node.url;
         let path = &request.path;
         let reply = self.http.send(node, request).await?;
@@ -111,7 +115,7 @@ impl RegistryClient {
     }
 
     /// Registries differ in their error codes, and all have this address.
-    async fn require_registry_api(&self, node: &Node) -> Result<(), Failure> {
+    async fn require_registry_api(&self, node: &ServerNode) -> Result<(), Failure> {
         let url = &node.url;
         let reply = self.http.send(node, &Request::get("schemas/types")).await?;
         match reply.status {
