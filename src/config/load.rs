@@ -10,9 +10,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use serde_path_to_error::Segment;
 
-use super::{
-    Config, DottedNames, Kafka, Lookup, OnMiss, Output, OutputFormat, Problem, Problems, spelling,
-};
+use super::source::{FileSource, not_a_map};
+use super::{Config, DottedNames, Kafka, Lookup, OnMiss, Output, OutputFormat, Problem, Problems};
 use crate::suggest::unknown_key;
 
 const SECTIONS: [&str; 10] = [
@@ -48,13 +47,13 @@ pub fn load_text(text: &str, name: &str, unused: &[&str]) -> Result<(Config, Pro
     }
     let mut of_numbers = Problems::default();
     let loaded =
-        read_tree(&spelling::keep_spelling_of_numbers(text, &mut of_numbers)).map(|mut tree| {
+        FileSource::parse(text, &mut of_numbers).and_then(with_environment).map(|mut tree| {
             tree.retain(|section, _| !unused.contains(&section.as_str()));
             read_config(tree)
         });
     let has_errors = !loaded.as_ref().is_ok_and(|(_, problems)| problems.errors.is_empty());
     // The other errors would only be its consequences.
-    if has_errors && let Some(message) = spelling::no_break_space(text) {
+    if has_errors && let Some(message) = no_break_space(text) {
         return Err(about_file(message).into());
     }
     let (config, mut problems) = loaded.map_err(about_file)?;
@@ -145,20 +144,23 @@ pub fn shown_path(path: &Path) -> String {
     }
 }
 
-fn read_tree(text: &str) -> Result<Map<String, Value>, String> {
+fn with_environment(file: FileSource) -> Result<Map<String, Value>, String> {
     // No `try_parsing`: it would turn the password 007 into 7.
     let environment = config::Environment::with_prefix("INLAY").separator("__").ignore_empty(true);
-    config::Config::builder()
-        .add_source(config::File::from_str(text, config::FileFormat::Yaml))
-        .add_source(environment)
-        .build()
-        .and_then(config::Config::try_deserialize)
-        .map_err(|error| {
-            let cause = error.to_string();
-            // This one would quote the whole file, secrets included.
-            let cause = if cause.contains("expected a map") { "it has no `key: value` lines" } else { &cause };
-            format!("this is not a YAML map: {cause}; indent with spaces, and quote values that hold `: `, `#`, or brackets and commas inside a `[…]` list")
-        })
+    let merged = config::Config::builder().add_source(file).add_source(environment).build();
+    merged.and_then(config::Config::try_deserialize).map_err(not_a_map)
+}
+
+/// Text that was copied from a web page often has these in place of spaces.
+fn no_break_space(text: &str) -> Option<String> {
+    let is_in_structure = |line: &str| {
+        let line = line.trim_start_matches([' ', '-']);
+        line.starts_with('\u{a0}') || line.contains(":\u{a0}")
+    };
+    let line = text.lines().position(is_in_structure)? + 1;
+    Some(format!(
+        "line {line} has a no-break space (U+00A0), which YAML does not take for a space; replace each with a plain one"
+    ))
 }
 
 /// `password=hunter2` and `password:hunter2` are keys to YAML, and must not be quoted as such.

@@ -11,8 +11,9 @@ mod problems;
 mod reference;
 mod scalars;
 mod schema_registry;
-mod spelling;
+mod source;
 mod topics;
+pub mod yaml;
 
 use std::net::SocketAddr;
 

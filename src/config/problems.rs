@@ -49,7 +49,10 @@ impl Problems {
     }
 
     pub fn warn(&mut self, key: impl Into<String>, message: impl fmt::Display) {
-        self.warnings.push(Problem::new(key, message));
+        let warning = Problem::new(key, message);
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
     }
 
     pub(super) fn add_unreadable(&mut self, key: String, message: impl fmt::Display) {

@@ -170,7 +170,7 @@ impl<'de> Deserialize<'de> for Secret {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match Value::deserialize(deserializer)? {
             Value::String(text) => Ok(Self(text.into())),
-            // One that YAML would spell otherwise was put in quotes before it was read.
+            // One that YAML would spell otherwise has been kept as text.
             Value::Number(number) => Ok(Self(number.to_string().into())),
             _ => Err(D::Error::custom(QUOTE_SECRET)),
         }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cell::{Cell, OnceCell};
 use std::fmt;
 
+use bigdecimal::BigDecimal;
 use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use smallvec::SmallVec;
@@ -386,6 +387,14 @@ impl<'a> Child<'a> {
 /// Turns an index that may count from the end into one that counts from the start.
 pub fn from_start(index: i64, length: usize) -> i64 {
     if index < 0 { index + length as i64 } else { index }
+}
+
+/// Whether the two are numbers of one value, however each is spelt.
+pub fn is_same_number(one: &str, other: &str) -> bool {
+    // Normalised first, since comparing would scale a number with a huge exponent.
+    let value =
+        |text: &str| Some(text.parse::<BigDecimal>().ok()?.normalized().into_bigint_and_exponent());
+    value(one).is_some_and(|one| Some(one) == value(other))
 }
 
 pub fn quote(text: &str) -> String {

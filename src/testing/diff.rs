@@ -1,6 +1,5 @@
 //! Tells where two JSON values differ. The order of members and the spelling of numbers do not count.
 
-use bigdecimal::BigDecimal;
 use indexmap::IndexMap;
 
 use crate::record::json::{self, Json, Shape};
@@ -42,13 +41,7 @@ fn are_equal_scalars(one: &str, other: &str) -> bool {
         (Shape::String, Shape::String) => {
             json::unquote(one).is_some_and(|one| Some(one) == json::unquote(other))
         }
-        (Shape::Number, Shape::Number) => {
-            // Normalised first, since comparing would scale a number with a huge exponent.
-            let value = |text: &str| {
-                Some(text.parse::<BigDecimal>().ok()?.normalized().into_bigint_and_exponent())
-            };
-            value(one).is_some_and(|one| Some(one) == value(other))
-        }
+        (Shape::Number, Shape::Number) => json::is_same_number(one, other),
         _ => false,
     }
 }

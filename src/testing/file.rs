@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::yaml::{self, Mistake, Node};
-use crate::config::{self, Problem, Problems};
+use crate::config::yaml::{self, Mistake, YamlNode};
+use crate::config::{self, Problems};
 use crate::record::json::{self, Json, Shape};
 use crate::record::{Kind, OwnedHeader, OwnedRecord};
 use crate::rules::Rules;
@@ -71,8 +71,8 @@ impl TestFile {
                 Err(error) => problems
                     .add(path.display().to_string(), format!("cannot read this file: {error}")),
             }
-            for Mistake { line, message } in mistakes {
-                problems.push(Problem::new(format!("{}:{line}", path.display()), message));
+            for Mistake { line, message, .. } in mistakes {
+                problems.add(format!("{}:{line}", path.display()), message);
             }
         }
         problems.into_result().map(|_| files)
@@ -90,7 +90,7 @@ impl TestFile {
         for (name, index) in entries(given, "planes: {documents: […]}")? {
             indices.insert(name.text()?.to_owned(), read_index(name.text()?, index)?);
         }
-        let written = written.map(Node::elements).filter(|tests| !tests.is_empty());
+        let written = written.map(YamlNode::elements).filter(|tests| !tests.is_empty());
         let written = written.ok_or_else(|| {
             root.mistake(format!("the file has no test; add `tests: [{EXAMPLE}]`"))
         })?;
@@ -104,15 +104,18 @@ impl TestFile {
     }
 }
 
-fn entries<'n>(map: Option<&'n Node>, example: &str) -> Result<Vec<(&'n Node, &'n Node)>, Mistake> {
+fn entries<'n>(
+    map: Option<&'n YamlNode>,
+    example: &str,
+) -> Result<Vec<(&'n YamlNode, &'n YamlNode)>, Mistake> {
     map.map_or(Ok(Vec::new()), |map| map.entries(example))
 }
 
-fn texts(list: &Node) -> Result<Vec<String>, Mistake> {
+fn texts(list: &YamlNode) -> Result<Vec<String>, Mistake> {
     list.elements().into_iter().map(|element| element.text().map(String::from)).collect()
 }
 
-fn read_index(name: &str, index: &Node) -> Result<GivenIndex, Mistake> {
+fn read_index(name: &str, index: &YamlNode) -> Result<GivenIndex, Mistake> {
     let [documents, mappings, aliases] =
         index.fields(["documents", "mappings", "aliases"], "documents: [{id: 1}]")?;
     let mut given =
@@ -153,9 +156,9 @@ fn read_index(name: &str, index: &Node) -> Result<GivenIndex, Mistake> {
 
 /// A member such as `_id` stands for the hit's own. Without one, the id is the position, from 1.
 fn read_documents<'n>(
-    list: &'n Node,
+    list: &'n YamlNode,
     index: &str,
-) -> Result<Vec<(&'n Node, GivenDocument)>, Mistake> {
+) -> Result<Vec<(&'n YamlNode, GivenDocument)>, Mistake> {
     let mut documents = Vec::new();
     for (node, number) in list.elements().into_iter().zip(1..) {
         let text = json_of(node)?;
@@ -192,21 +195,21 @@ fn read_documents<'n>(
 }
 
 /// Text stands for the JSON that it holds, and anything else for itself.
-fn json_of(node: &Node) -> Result<&str, Mistake> {
+fn json_of(node: &YamlNode) -> Result<&str, Mistake> {
     if node.shape() == Shape::String { node.text() } else { Ok(&node.json) }
 }
 
 /// `None` for null.
-fn bytes_of(node: &Node) -> Result<Option<Vec<u8>>, Mistake> {
+fn bytes_of(node: &YamlNode) -> Result<Option<Vec<u8>>, Mistake> {
     Ok((node.shape() != Shape::Null).then_some(json_of(node)?.into()))
 }
 
-fn read_headers(map: Option<&Node>) -> Result<Vec<OwnedHeader>, Mistake> {
-    let header = |(name, value): (&Node, _)| Ok((name.text()?.to_owned(), bytes_of(value)?));
+fn read_headers(map: Option<&YamlNode>) -> Result<Vec<OwnedHeader>, Mistake> {
+    let header = |(name, value): (&YamlNode, _)| Ok((name.text()?.to_owned(), bytes_of(value)?));
     entries(map, "{tenant: north}")?.into_iter().map(header).collect()
 }
 
-fn read_test(test: &Node, rules: &Rules) -> Result<Test, Mistake> {
+fn read_test(test: &YamlNode, rules: &Rules) -> Result<Test, Mistake> {
     let names = [
         "name",
         "in",
@@ -227,13 +230,13 @@ fn read_test(test: &Node, rules: &Rules) -> Result<Test, Mistake> {
     let missing =
         |key: &str| test.mistake(format!("the test has no `{key}`; add it, as in `{EXAMPLE}`"));
     let read_timestamp =
-        |node: &Node| config::timestamp(node.text()?).map_err(|fix| node.mistake(fix));
+        |node: &YamlNode| config::timestamp(node.text()?).map_err(|fix| node.mistake(fix));
     let record = OwnedRecord {
         value: bytes_of(input.ok_or_else(|| missing("in"))?)?,
         refusal: None,
         key: key.map(bytes_of).transpose()?.flatten(),
         headers: read_headers(headers)?,
-        topic: topic.map(Node::text).transpose()?.map(String::from),
+        topic: topic.map(YamlNode::text).transpose()?.map(String::from),
         timestamp: timestamp.map(read_timestamp).transpose()?,
     };
     let name = name.ok_or_else(|| missing("name"))?.text()?.to_owned();
@@ -247,7 +250,7 @@ fn read_test(test: &Node, rules: &Rules) -> Result<Test, Mistake> {
 }
 
 fn read_hits(
-    map: Option<&Node>,
+    map: Option<&YamlNode>,
     rules: &Rules,
 ) -> Result<BTreeMap<String, Vec<GivenDocument>>, Mistake> {
     let mut hits = BTreeMap::new();
@@ -264,7 +267,7 @@ fn read_hits(
     Ok(hits)
 }
 
-fn read_expected(test: &Node, results: [Option<&Node>; 6]) -> Result<Expected, Mistake> {
+fn read_expected(test: &YamlNode, results: [Option<&YamlNode>; 6]) -> Result<Expected, Mistake> {
     let [out, key, headers, topics, rejected, dropped] = results;
     let is_written = [out, key, headers, topics].iter().any(Option::is_some);
     if [is_written, rejected.is_some(), dropped.is_some()]
@@ -278,7 +281,7 @@ fn read_expected(test: &Node, results: [Option<&Node>; 6]) -> Result<Expected, M
     if let Some(node) = dropped.filter(|node| node.json != "true") {
         return Err(node.mistake("write `dropped: true`, or give `out` instead"));
     }
-    let read_out = |node: &Node| match Json::parse(json_of(node)?) {
+    let read_out = |node: &YamlNode| match Json::parse(json_of(node)?) {
         Ok(json) => Ok(json.original_text().to_owned()),
         Err(error) => {
             Err(node.mistake(format!("this text is not JSON: {error}; write the record as a map")))
@@ -296,7 +299,7 @@ fn read_expected(test: &Node, results: [Option<&Node>; 6]) -> Result<Expected, M
     })
 }
 
-fn read_kind(node: &Node) -> Result<Option<Kind>, Mistake> {
+fn read_kind(node: &YamlNode) -> Result<Option<Kind>, Mistake> {
     let name = node.text()?;
     match Kind::ALL.into_iter().find(|kind| kind.name() == name) {
         None if name != "true" => {

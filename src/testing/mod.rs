@@ -2,7 +2,6 @@
 
 mod diff;
 mod file;
-mod yaml;
 
 use std::future::poll_fn;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! YAML whose values know their lines, and whose numbers keep their spelling.
+//! Reads YAML for the configuration and for test files. Values know their lines and their spelling.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -17,15 +17,25 @@ const MAX_SIZE: usize = 256 << 20;
 pub struct Mistake {
     pub line: usize,
     pub message: String,
+    /// Given if the text is not YAML at all.
+    pub syntax_error: Option<ScanError>,
 }
 
-pub struct Node {
+pub struct YamlNode {
     pub line: usize,
     pub json: String,
     /// A scalar as it was written, without any quotes.
-    text: String,
+    pub(super) text: String,
+    /// Whether it is a scalar with no quotes, so that YAML decides its type.
+    pub(super) is_plain: bool,
     /// A map's keys and values take turns.
-    children: Vec<Rc<Node>>,
+    children: Vec<Rc<YamlNode>>,
+}
+
+impl Mistake {
+    fn new(line: usize, message: impl Into<String>) -> Self {
+        Self { line, message: message.into(), syntax_error: None }
+    }
 }
 
 impl From<ScanError> for Mistake {
@@ -35,15 +45,16 @@ impl From<ScanError> for Mistake {
         Self {
             line: error.marker().line(),
             message: format!("this is not YAML: {}; {fix}", error.info()),
+            syntax_error: Some(error),
         }
     }
 }
 
-pub fn parse(text: &str) -> Result<Rc<Node>, Mistake> {
+pub fn parse(text: &str) -> Result<Rc<YamlNode>, Mistake> {
     let mut builder =
-        Builder { parser: Parser::new_from_str(text), anchors: BTreeMap::new(), size: 0 };
+        TreeBuilder { parser: Parser::new_from_str(text), anchors: BTreeMap::new(), size: 0 };
     let Some(document) = builder.next_node(0)? else {
-        return Ok(Node::scalar(1, String::new(), true).into());
+        return Ok(YamlNode::scalar(1, String::new(), true).into());
     };
     match builder.next_node(0)? {
         Some(second) => {
@@ -53,44 +64,42 @@ pub fn parse(text: &str) -> Result<Rc<Node>, Mistake> {
     }
 }
 
-struct Builder<'t> {
+struct TreeBuilder<'t> {
     parser: Parser<std::str::Chars<'t>>,
-    anchors: BTreeMap<usize, Rc<Node>>,
+    anchors: BTreeMap<usize, Rc<YamlNode>>,
     size: usize,
 }
 
-impl Builder<'_> {
+impl TreeBuilder<'_> {
     /// `None` at the end of a list, a map or the text.
-    fn next_node(&mut self, depth: usize) -> Result<Option<Rc<Node>>, Mistake> {
-        let (node, anchor) = loop {
-            let (event, marker) = self.parser.next_token()?;
-            let line = marker.line();
-            let mistake = |message: &str| Mistake { line, message: message.to_owned() };
-            break match event {
-                Event::SequenceEnd | Event::MappingEnd | Event::StreamEnd => return Ok(None),
-                _ if depth > MAX_DEPTH => {
-                    return Err(mistake("this nests too deeply; write it as JSON in quotes"));
-                }
-                Event::Alias(anchor) => (
-                    self.anchors
-                        .get(&anchor)
-                        .cloned()
-                        .ok_or_else(|| mistake("this alias lies within its own anchor"))?,
-                    0,
-                ),
-                Event::Scalar(text, style, anchor, tag) => {
-                    let is_plain =
-                        style == TScalarStyle::Plain && tag.is_none_or(|tag| tag.suffix != "str");
-                    (Node::scalar(line, text, is_plain).into(), anchor)
-                }
-                Event::SequenceStart(anchor, _) => {
-                    (Node::list(line, self.children(depth)?).into(), anchor)
-                }
-                Event::MappingStart(anchor, _) => {
-                    (Node::map(line, self.children(depth)?)?.into(), anchor)
-                }
-                _ => continue,
-            };
+    fn next_node(&mut self, depth: usize) -> Result<Option<Rc<YamlNode>>, Mistake> {
+        let (event, marker) = self.parser.next_token()?;
+        let line = marker.line();
+        let (node, anchor): (Rc<YamlNode>, _) = match event {
+            Event::SequenceEnd | Event::MappingEnd | Event::StreamEnd => return Ok(None),
+            _ if depth > MAX_DEPTH => {
+                return Err(Mistake::new(
+                    line,
+                    "this nests too deeply; write it as JSON in quotes",
+                ));
+            }
+            Event::Alias(anchor) => match self.anchors.get(&anchor) {
+                Some(node) => (node.clone(), 0),
+                None => return Err(Mistake::new(line, "this alias lies within its own anchor")),
+            },
+            Event::Scalar(text, style, anchor, tag) => {
+                let is_plain =
+                    style == TScalarStyle::Plain && tag.is_none_or(|tag| tag.suffix != "str");
+                (YamlNode::scalar(line, text, is_plain).into(), anchor)
+            }
+            Event::SequenceStart(anchor, _) => {
+                (YamlNode::list(line, self.children(depth)?).into(), anchor)
+            }
+            Event::MappingStart(anchor, _) => {
+                (YamlNode::map(line, self.children(depth)?)?.into(), anchor)
+            }
+            // The start of the text, or the start or the end of a document.
+            _ => return self.next_node(depth),
         };
         self.size += node.json.len();
         if self.size > MAX_SIZE {
@@ -100,12 +109,12 @@ impl Builder<'_> {
         Ok(Some(node))
     }
 
-    fn children(&mut self, depth: usize) -> Result<Vec<Rc<Node>>, Mistake> {
+    fn children(&mut self, depth: usize) -> Result<Vec<Rc<YamlNode>>, Mistake> {
         std::iter::from_fn(|| self.next_node(depth + 1).transpose()).collect()
     }
 }
 
-impl Node {
+impl YamlNode {
     /// Only what JSON spells as a number is one, so `007` stays text.
     fn scalar(line: usize, text: String, is_plain: bool) -> Self {
         let is_number = || {
@@ -118,12 +127,13 @@ impl Node {
             _ if is_plain && is_number() => text.clone(),
             _ => json::quote(&text),
         };
-        Self { line, json, text, children: Vec::new() }
+        Self { line, json, text, is_plain, children: Vec::new() }
     }
 
     fn list(line: usize, children: Vec<Rc<Self>>) -> Self {
         let elements: Vec<_> = children.iter().map(|child| child.json.as_str()).collect();
-        Self { line, json: format!("[{}]", elements.join(",")), text: String::new(), children }
+        let json = format!("[{}]", elements.join(","));
+        Self { line, json, text: String::new(), is_plain: false, children }
     }
 
     fn map(line: usize, children: Vec<Rc<Self>>) -> Result<Self, Mistake> {
@@ -141,11 +151,12 @@ impl Node {
             members.push(format!("{}:{}", json::quote(name), value.json));
         }
         let line = children.first().map_or(line, |key| key.line);
-        Ok(Self { line, json: format!("{{{}}}", members.join(",")), text: String::new(), children })
+        let json = format!("{{{}}}", members.join(","));
+        Ok(Self { line, json, text: String::new(), is_plain: false, children })
     }
 
     pub fn mistake(&self, message: impl Into<String>) -> Mistake {
-        Mistake { line: self.line, message: message.into() }
+        Mistake::new(self.line, message)
     }
 
     pub fn shape(&self) -> Shape {
@@ -175,7 +186,11 @@ impl Node {
         if !matches!(self.shape(), Shape::Object | Shape::Null) {
             return Err(self.mistake(format!("expected a map here, as in `{example}`")));
         }
-        Ok(self.children.as_chunks().0.iter().map(|[key, value]| (&**key, &**value)).collect())
+        Ok(self.members().collect())
+    }
+
+    pub(super) fn members(&self) -> impl Iterator<Item = (&Self, &Self)> {
+        self.children.as_chunks().0.iter().map(|[key, value]| (&**key, &**value))
     }
 
     /// The values of a map that may have only these keys.
