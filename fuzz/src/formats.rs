@@ -43,7 +43,8 @@ impl Job {
             is_declared: true,
             is_from_dates: false,
             dates: Vec::new(),
-            appends: false,
+            is_calculated: false,
+appends: false,
             number: None,
         };
         let changes = Changes {
@@ -69,7 +70,7 @@ impl Job {
     /// Bytes are a rejection, or JSON whose edited form is written so that it reads again.
     pub fn run(&self, bytes: &[u8]) {
         let whole = self.decoder.decode(bytes, None, BOUNDS);
-        let view = self.decoder.decode(bytes, Some(&self.encoder), BOUNDS);
+        let view = self.decoder.decode(bytes, self.encoder.derived(), BOUNDS);
         let (whole, view) = match (whole, view) {
             (Ok(whole), Ok(view)) => (whole, view),
             (whole, view) => {

@@ -28,6 +28,20 @@ pub struct Write {
     pub is_from_dates: bool,
     /// The dates that are read by their field's format wherever the target holds a time.
     pub dates: Vec<CopiedDate>,
+    /// Whether its value comes from arithmetic.
+    pub is_calculated: bool,
     pub appends: bool,
     pub number: Option<u32>,
+}
+
+/// Splits off the names of the single members with which a path ends. Only those can be created.
+pub fn split_creatable(mut moves: &[Move]) -> (&[Move], Vec<&str>) {
+    let mut names = Vec::new();
+    while let [before @ .., Move::Members(members)] = moves
+        && let [name] = &members[..]
+    {
+        names.insert(0, name.as_str());
+        moves = before;
+    }
+    (moves, names)
 }

@@ -7,9 +7,8 @@ use serde_json::Value;
 use super::document::Format;
 use super::parsed::Parsed;
 use super::scalar::Wire;
-use super::schema::{Schema, Type, TypeId};
+use super::schema::{MAX_NESTED_ARRAYS, Schema, Type, TypeId};
 
-const MOST_ARRAYS: usize = 8;
 const MOST_NAMED: usize = 5;
 
 impl Parsed {
@@ -25,9 +24,7 @@ impl Parsed {
                         .all(|(own, other)| is_same_type(own, other))
             }
             (Format::JsonSchema, Format::JsonSchema) => {
-                let read = |parsed: &Self| {
-                    serde_json::from_str(&parsed.document.text).map(without_hints).ok()
-                };
+                let read = |parsed: &Self| parsed.document.json().map(without_hints).ok();
                 read(self) == read(other) && self.document.references == other.document.references
             }
             _ => false,
@@ -117,7 +114,7 @@ fn kinds_within(schema: &Schema, ty: TypeId, arrays: usize) -> Vec<String> {
     let kind = |branch: TypeId| {
         let word = match &schema[branch] {
             Type::Null | Type::Any | Type::Union(_) | Type::All(_) => return None,
-            Type::Array(inner) | Type::Wrapper(inner) if arrays < MOST_ARRAYS => {
+            Type::Array(inner) | Type::Wrapper(inner) if arrays < MAX_NESTED_ARRAYS => {
                 let inner = kinds_within(schema, *inner, arrays + 1).join(" or ");
                 let is_array = matches!(schema[branch], Type::Array(_));
                 return Some(if is_array { format!("array<{inner}>") } else { inner });
@@ -133,7 +130,7 @@ fn kinds_within(schema: &Schema, ty: TypeId, arrays: usize) -> Vec<String> {
                 Wire::Bytes | Wire::Fixed(_) => "bytes",
                 Wire::SecondsAndNanos => "timestamp",
                 Wire::YearMonthDay => "date",
-                Wire::ScaleAndDigits => "decimal",
+                Wire::ScaleAndDigits | Wire::VariableScaleDecimal => "decimal",
                 _ => "long",
             },
         };

@@ -5,20 +5,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::changes::{Changes, Write};
+use super::changes::{Changes, Write, split_creatable};
 use super::document::Format;
-use super::json_schema::new_types::{OpenObjects, Undeclared};
-use super::new_types::{self, Additions};
-use super::schema::{Field, Schema, Type, TypeId};
+use super::error::DeriveError;
+use super::new_types::{SchemaEditor, Undeclared};
+use super::schema::{Field, Presence, Schema, Type, TypeId};
 use super::select::{leads_to_time, select, shared_types};
 use crate::record::ValueType;
 use crate::record::path::Move;
-
-/// A mistake, under the key of the setting that would mend it.
-pub struct Refusal {
-    pub key: String,
-    pub message: String,
-}
 
 /// How a derived schema stands to the input's.
 pub struct Derived {
@@ -42,32 +36,27 @@ impl Derived {
     }
 }
 
-/// `registered` is the output subject's latest schema, whose types and numbers are kept.
-pub fn derive(
-    format: Format,
+/// `editor` starts as a copy of `input`.
+pub fn derive<'a>(
+    mut editor: SchemaEditor<'a>,
     input: &Arc<Schema>,
-    root: TypeId,
-    changes: &Changes,
-    registered: Option<&Schema>,
-    open_objects: OpenObjects,
-) -> Result<(Schema, Derived), Refusal> {
-    let mut additions =
-        Additions::new(format, Schema::clone(input), root, registered, open_objects);
+    changes: &'a Changes,
+) -> Result<(Schema, Derived), DeriveError> {
     for write in &changes.writes {
-        add_target(&mut additions, write);
+        add_target(&mut editor, write);
     }
     for moves in &changes.removals {
-        remove(format, &mut additions.schema, root, moves);
+        remove(editor.format, &mut editor.schema, editor.root, moves);
     }
-    let undeclared = additions.undeclared(&changes.removals);
-    let retypes_field = additions.retypes_field;
-    let output = additions.finish()?;
+    editor.finish()?;
+    let SchemaEditor { schema: output, root, undeclared, retypes_field, .. } = editor;
+    debug_assert!(output.types.len() >= input.types.len(), "each type keeps its id");
     for write in &changes.writes {
         for date in &write.dates {
             if let Some(message) = date.format.refusal()
                 && leads_to_time(&output, root, &[&write.to[..], &date.moves[..]].concat())
             {
-                return Err(Refusal { key: write.config_key.clone(), message });
+                return Err(DeriveError { key: write.config_key.clone(), message });
             }
         }
     }
@@ -87,75 +76,64 @@ pub fn derive(
     Ok((output, Derived { input: input.clone(), undeclared, retypes_field, is_changed, hidden }))
 }
 
-fn add_target<'a>(additions: &mut Additions<'a>, write: &'a Write) {
-    let Some(value) = additions.without_absent(&write.value_type) else { return };
+fn add_target<'a>(editor: &mut SchemaEditor<'a>, write: &'a Write) {
+    let Some(value) = editor.without_absent(&write.value_type) else { return };
     let value = match &value {
         array @ ValueType::Array(_) => array.clone(),
-        like @ ValueType::Like(_) if additions.is_array(like) => like.clone(),
+        like @ ValueType::Like(_) if editor.is_array(like) => like.clone(),
         element if write.appends => ValueType::array_of(element.clone()),
         value => value.clone(),
     };
-    // Only the members after the last other step can be created.
-    let is_member = |step: &&Move| matches!(step, Move::Members(names) if names.len() == 1);
-    let members = write.to.iter().rev().take_while(is_member).count();
-    let (leading, members) = write.to.split_at(write.to.len() - members);
-    let nested = members.iter().rev().fold(value, |inner, step| match step {
-        Move::Members(names) => ValueType::Object(vec![(names[0].clone(), inner)]),
-        _ => inner,
-    });
-    for place in select(&additions.schema, additions.root, leading) {
-        make_room(additions, place.ty, &nested, write, members.len());
+    let (leading, members) = split_creatable(&write.to);
+    let nest = |inner, name: &&str| ValueType::Object(vec![(name.to_string(), inner)]);
+    let nested = members.iter().rev().fold(value, nest);
+    for place in select(&editor.schema, editor.root, leading) {
+        make_room(editor, place.ty, &nested, write, members.len());
     }
 }
 
 /// Adds the fields that `ty` lacks for such a value. The target lies `depth` members further down.
 fn make_room<'a>(
-    additions: &mut Additions<'a>,
+    editor: &mut SchemaEditor<'a>,
     ty: TypeId,
     value: &ValueType,
     write: &'a Write,
     depth: usize,
 ) {
-    let branches = additions.schema.branches(ty);
+    let branches = editor.schema.branches(ty);
     for &branch in &branches {
-        match (&additions.schema[branch], value) {
+        match (&editor.schema[branch], value) {
             (Type::Record(_), ValueType::Unknown) if depth == 0 && write.to.is_empty() => {
-                additions.note_unknown_members(write)
+                editor.note_unknown_members(write)
             }
             (Type::Array(element), ValueType::Array(inner)) => {
-                make_room(additions, *element, inner, write, 0)
+                make_room(editor, *element, inner, write, 0)
             }
-            (_, ValueType::Object(members)) => {
+            (Type::Map { value: entry, .. }, ValueType::Object(members)) => {
+                let entry = *entry;
+                for (_, inner) in members {
+                    make_room(editor, entry, inner, write, depth.saturating_sub(1));
+                }
+            }
+            (Type::Record(_), ValueType::Object(members)) => {
                 for (name, inner) in members {
-                    make_room_for_member(additions, branch, &branches, (name, inner), write, depth);
+                    let existing =
+                        match editor.schema.record(branch).and_then(|own| own.field(name)) {
+                            Some(field) => Some(field.ty),
+                            None => {
+                                editor.type_without_field(branch, &branches, name, inner, write)
+                            }
+                        };
+                    let ty = match existing {
+                        Some(ty) if !editor.lacks_type(branch, name) => ty,
+                        _ => editor.add_field(branch, name, inner, write, depth == 1),
+                    };
+                    make_room(editor, ty, inner, write, depth.saturating_sub(1));
                 }
             }
             _ => {}
         }
     }
-}
-
-/// `branches` are all the types that the object may have, `parent` among them.
-fn make_room_for_member<'a>(
-    additions: &mut Additions<'a>,
-    parent: TypeId,
-    branches: &[TypeId],
-    (name, value): (&str, &ValueType),
-    write: &'a Write,
-    depth: usize,
-) {
-    let existing = match &additions.schema[parent] {
-        Type::Map { value, .. } => Some(*value),
-        Type::Record(record) => match record.field(name) {
-            Some(field) => Some(field.ty),
-            None => additions.type_without_field(parent, branches, (name, value), write),
-        },
-        _ => return,
-    };
-    let existing = existing.filter(|_| !additions.lacks_type(parent, name));
-    let ty =
-        existing.unwrap_or_else(|| additions.add_field(parent, name, value, write, depth == 1));
-    make_room(additions, ty, value, write, depth.saturating_sub(1));
 }
 
 fn remove(format: Format, schema: &mut Schema, root: TypeId, moves: &[Move]) {
@@ -169,19 +147,33 @@ fn remove(format: Format, schema: &mut Schema, root: TypeId, moves: &[Move]) {
                 place.is_certain && !shared.contains(&record);
         }
     }
-    for ((record, position), is_always_taken) in fields.into_iter().rev() {
-        let Some(mut field) = schema.record(record).map(|record| record.fields()[position].clone())
-        else {
-            continue;
-        };
-        if !is_always_taken {
-            new_types::make_optional(format, schema, &mut field);
+    for ((ty, position), is_always_taken) in fields.into_iter().rev() {
+        let Some(mut record) = schema.record(ty).cloned() else { continue };
+        record.edit(|fields| match is_always_taken {
+            true => _ = fields.remove(position),
+            false => make_optional(format, schema, &mut fields[position]),
+        });
+        schema.types[ty] = Type::Record(record.into());
+    }
+}
+
+/// Lets a field be absent, and leaves its values' bytes as they are.
+fn make_optional(format: Format, schema: &mut Schema, field: &mut Field) {
+    if format != Format::Avro {
+        if !matches!(schema[field.ty], Type::Array(_) | Type::Map { .. })
+            || format == Format::JsonSchema
+        {
+            field.presence = Presence::Optional;
         }
-        if let Type::Record(record) = &mut schema.types[record] {
-            record.edit(|fields| {
-                drop(fields.splice(position..=position, (!is_always_taken).then_some(field)))
-            });
-        }
+        return;
+    }
+    let mut branches = match &schema[field.ty] {
+        Type::Union(branches) => branches.clone(),
+        _ => vec![field.ty],
+    };
+    if !branches.iter().any(|branch| schema.is_null(*branch)) {
+        branches.push(schema.add(Type::Null));
+        field.ty = schema.add(Type::Union(branches));
     }
 }
 

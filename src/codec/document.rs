@@ -57,6 +57,10 @@ impl Document {
         all.push((own_name, self));
     }
 
+    pub fn json(&self) -> Result<serde_json::Value, String> {
+        serde_json::from_str(&self.text).map_err(|error| format!("it is not JSON: {error}"))
+    }
+
     /// A few characters that stand for its text and that of its references.
     pub fn fingerprint(&self) -> String {
         let mut hasher = openssl::sha::Sha256::new();
@@ -74,8 +78,9 @@ impl Document {
             let mut is_new = texts.contains_key(name);
             for reference in &mut copy.references {
                 if let Some(new) = replaced.get(&*reference.name) {
-                    (reference.document, reference.registered_as, is_new) =
-                        (new.clone(), None, true);
+                    reference.document = new.clone();
+                    reference.registered_as = None;
+                    is_new = true;
                 }
             }
             if is_new {
@@ -96,7 +101,7 @@ struct Joining<'a> {
 }
 
 impl Document {
-    /// A copy with these texts, in which each document also has the references of its namesake in `other`.
+    /// A copy with these texts, in which each document also has the references that it has in `other`.
     pub fn joined_with(
         &self,
         other: &Self,
@@ -115,11 +120,11 @@ impl<'a> Joining<'a> {
             return known.clone().ok_or_else(|| format!("`{name}` would refer to itself"));
         }
         self.joined.insert(name, None);
-        let namesakes: Vec<&'a Document> =
+        let versions: Vec<&'a Document> =
             self.versions.iter().filter_map(|version| version.get(name).copied()).collect();
-        let first = namesakes.first().ok_or_else(|| format!("`{name}` is missing"))?;
+        let first = versions.first().ok_or_else(|| format!("`{name}` is missing"))?;
         let all: Vec<&'a Reference> =
-            namesakes.iter().copied().flat_map(|document| &document.references).collect();
+            versions.iter().copied().flat_map(|document| &document.references).collect();
         let mut references = Vec::<Reference>::new();
         for &reference in &all {
             if references.iter().any(|known| known.name == reference.name) {

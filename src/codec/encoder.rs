@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::changes::Changes;
-use super::conversion::OutputSchema;
+use super::decoder::Original;
 use super::derive::Derived;
 use super::document::Format;
-use super::effort::{Bounds, Effort};
-use super::flaw::Flaw;
-use super::original::Original;
-use super::schema::{Schema, Type, TypeId};
+use super::error::{CodecError, Result};
+use super::output_schema::OutputSchema;
+use super::schema::{Schema, TypeId};
 use super::select::{may_overlap, select};
 use super::tail::{AddedField, added_fields};
+use super::work_limit::{Bounds, WorkLimit};
 use super::writing::Writing;
 use super::{avro, frame, json_schema, protobuf};
 use crate::record::json::{Json, Shape};
@@ -22,7 +22,7 @@ pub struct Encoder {
     output: OutputSchema,
     prefix: Vec<u8>,
     /// One for each of the job's writes.
-    targets: Vec<Target>,
+    targets: Vec<TargetTypes>,
     /// The types of the targets that dates are copied to, and all within those.
     date_targets: BTreeSet<TypeId>,
     /// `None` unless the job's tail can follow a record's own bytes.
@@ -30,7 +30,7 @@ pub struct Encoder {
     misfits: AtomicU64,
 }
 
-struct Target {
+struct TargetTypes {
     types: Vec<TypeId>,
     appends: bool,
     /// Whether `remove` may take it, or something within it.
@@ -48,7 +48,11 @@ impl OutputSchema {
             }
             let may_be_removed =
                 changes.removals.iter().any(|removal| may_overlap(removal, &write.to));
-            targets.push(Target { types: types.collect(), appends: write.appends, may_be_removed });
+            targets.push(TargetTypes {
+                types: types.collect(),
+                appends: write.appends,
+                may_be_removed,
+            });
         }
         let added = match (&self.derived, &changes.tail) {
             _ if self.rewrite().is_some() => None,
@@ -81,11 +85,11 @@ impl Encoder {
         let mut written = self.write(&mut writing, record, self.output.root, bytes);
         if let (Ok(()), Some(rewrite)) = (&written, self.output.rewrite()) {
             let narrow = writing.out.split_off(writing.start + self.prefix.len());
-            (writing.schema, writing.derived, writing.view) = (&rewrite.to, None, "");
-            writing.original = None;
+            writing =
+                Writing { schema: &rewrite.to, derived: None, view: "", original: None, ..writing };
             written = rewrite.write(&mut writing, &narrow);
         }
-        written.and_then(|()| writing.step()).map_err(|flaw| self.rejection(flaw, ""))
+        written.and_then(|()| writing.step()).map_err(|error| self.rejection(error, ""))
     }
 
     /// How many values have not fitted their fields.
@@ -93,9 +97,9 @@ impl Encoder {
         self.misfits.load(Ordering::Relaxed)
     }
 
-    fn rejection(&self, flaw: Flaw, base: &str) -> Rejection {
-        self.misfits.fetch_add(flaw.is_misfit().into(), Ordering::Relaxed);
-        flaw.into_rejection(base)
+    fn rejection(&self, error: CodecError, base: &str) -> Rejection {
+        self.misfits.fetch_add(error.is_mismatch().into(), Ordering::Relaxed);
+        error.into_rejection(base)
     }
 
     pub fn format(&self) -> Format {
@@ -103,11 +107,15 @@ impl Encoder {
     }
 
     /// The types that the target of the job's write at this position may have.
-    pub(super) fn target_types(&self, write: usize) -> (&Schema, &[TypeId]) {
-        (&self.output.schema, &self.targets[write].types)
+    pub(super) fn target_types(&self, write: usize) -> &[TypeId] {
+        &self.targets[write].types
     }
 
-    pub(super) fn derived(&self) -> Option<&Derived> {
+    pub(super) fn schema(&self) -> &Schema {
+        &self.output.schema
+    }
+
+    pub fn derived(&self) -> Option<&Derived> {
         self.output.derived.as_ref()
     }
 
@@ -116,7 +124,7 @@ impl Encoder {
     }
 
     /// Does what [`Self::encode`] would for a record that only gains its tail. Gives `None` for any
-    /// flaw, which that then names.
+    /// error, which that then names.
     pub fn encode_with_tail(
         &self,
         original: &[u8],
@@ -126,9 +134,10 @@ impl Encoder {
     ) -> Option<()> {
         let added = self.added.as_ref()?;
         let mut writing = self.writing(original.len(), bounds, out);
+        debug_assert!(self.output.derived.is_some(), "a tail follows only a record's own bytes");
         writing.out.extend(&self.prefix);
         writing.out.extend(original);
-        if self.output.document.format == Format::Avro {
+        if self.format() == Format::Avro {
             avro::write_added(&mut writing, added, written).ok()?;
         } else {
             protobuf::lacks_all(original, added).then_some(())?;
@@ -146,20 +155,13 @@ impl Encoder {
         value: &str,
         bounds: Bounds,
     ) -> Result<(), Rejection> {
-        let (schema, Target { types, appends, may_be_removed }) =
-            (&self.output.schema, &self.targets[write]);
-        let (node, mut scratch, mut flaw) = (Json::trusted(value), Vec::new(), None);
+        let TargetTypes { types, appends, may_be_removed } = &self.targets[write];
+        let node = Json::trusted(value);
+        let is_element = *appends && node.shape() != Shape::Array;
+        let mut scratch = Vec::new();
+        let mut error = None;
         for &ty in types {
-            let element = |branch| match schema[branch] {
-                Type::Array(element) => Some(element),
-                _ => None,
-            };
-            let is_element = *appends && node.shape() != Shape::Array;
-            let ty = if is_element {
-                schema.branches(ty).into_iter().find_map(element).unwrap_or(ty)
-            } else {
-                ty
-            };
+            let ty = if is_element { self.schema().element(ty).unwrap_or(ty) } else { ty };
             let mut writing = Writing {
                 allows_absent: true,
                 allows_strays: *may_be_removed,
@@ -167,10 +169,10 @@ impl Encoder {
             };
             match self.write(&mut writing, &node, ty, &[]) {
                 Ok(()) => return Ok(()),
-                Err(found) => flaw = Some(found),
+                Err(found) => error = Some(found),
             }
         }
-        let rejection = flaw.map(|flaw| self.rejection(flaw, &target.to_string()));
+        let rejection = error.map(|error| self.rejection(error, &target.to_string()));
         rejection.filter(|rejection| rejection.kind == Kind::WrongType).map_or(Ok(()), Err)
     }
 
@@ -184,7 +186,7 @@ impl Encoder {
             date_targets: &self.date_targets,
             allows_absent: false,
             allows_strays: false,
-            effort: Effort::new(size, bounds),
+            limit: WorkLimit::new(size, bounds),
             start: out.len(),
             out,
         }
@@ -196,8 +198,8 @@ impl Encoder {
         node: &Json<'_>,
         ty: TypeId,
         original: &[u8],
-    ) -> Result<(), Flaw> {
-        match self.output.document.format {
+    ) -> Result<()> {
+        match self.format() {
             Format::Avro => avro::write(writing, node, ty, original),
             Format::Protobuf => protobuf::write(writing, node, ty, original),
             Format::JsonSchema => json_schema::write(writing, node, ty),

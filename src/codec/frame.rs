@@ -5,8 +5,8 @@ use std::fmt;
 use smallvec::{SmallVec, smallvec};
 use uuid::Uuid;
 
-use super::flaw::Flaw;
-use super::wire::{self, Bytes};
+use super::error::{CodecError, Result};
+use super::wire::{self, ByteReader};
 use crate::record::{Rejection, foreign};
 
 pub const VALUE_HEADER: &str = "__value_schema_id";
@@ -35,18 +35,18 @@ impl<'a> Frame<'a> {
     pub fn read(bytes: &'a [u8], header: Option<&'a [u8]>) -> Result<Option<Self>, Rejection> {
         if let Some(header) = header {
             let (id, rest) = split_id(header)
-                .ok_or_else(|| Flaw::invalid("its header holds no schema id").into_rejection(""))?;
+                .ok_or_else(|| CodecError::invalid("its header holds no schema id"))?;
             return Ok(Some(Self { id, rest_of_header: Some(rest), payload: bytes }));
         }
         if let [3, 0 | 5, _, ..] = bytes {
             let reason = "it starts as AWS Glue's framing does, which inlay does not read";
-            return Err(Flaw::invalid(reason).into_rejection(""));
+            return Err(CodecError::invalid(reason).into());
         }
         if bytes.first() != Some(&0) {
             return Ok(None);
         }
-        let (id, payload) = split_id(bytes)
-            .ok_or_else(|| Flaw::invalid("it ends within its schema id").into_rejection(""))?;
+        let (id, payload) =
+            split_id(bytes).ok_or_else(|| CodecError::invalid("it ends within its schema id"))?;
         Ok(Some(Self { id, rest_of_header: None, payload }))
     }
 
@@ -54,7 +54,7 @@ impl<'a> Frame<'a> {
     pub(super) fn split_indexes(
         &self,
         has_message: impl Fn(&[usize]) -> bool,
-    ) -> Result<(Indexes, &'a [u8]), Flaw> {
+    ) -> Result<(Indexes, &'a [u8])> {
         // Read as a count of indexes, no tag is less than this.
         const LEAST_TAG_AS_COUNT: usize = 4;
         match self.read_indexes() {
@@ -62,7 +62,7 @@ impl<'a> Frame<'a> {
             _ if self.rest_of_header.is_none()
                 && (self.payload.is_empty() || foreign::is_protobuf(self.payload)) =>
             {
-                Err(Flaw::invalid(
+                Err(CodecError::invalid(
                     "it is Protobuf without its message indexes; have the producer write them after the schema id, which for a file's first message is one zero byte",
                 ))
             }
@@ -70,11 +70,11 @@ impl<'a> Frame<'a> {
         }
     }
 
-    fn read_indexes(&self) -> Result<(Indexes, &'a [u8]), Flaw> {
-        let mut bytes = Bytes(self.rest_of_header.unwrap_or(self.payload));
+    fn read_indexes(&self) -> Result<(Indexes, &'a [u8])> {
+        let mut bytes = ByteReader(self.rest_of_header.unwrap_or(self.payload));
         let count = if self.rest_of_header == Some(&[]) { 0 } else { bytes.zigzag()? };
         if !(0..=MAX_INDEXES).contains(&count) {
-            return Err(Flaw::invalid("it has no message indexes after its schema id"));
+            return Err(CodecError::invalid("it has no message indexes after its schema id"));
         }
         let mut indexes = if count == 0 { smallvec![0] } else { Indexes::new() };
         for _ in 0..count {

@@ -2,34 +2,36 @@
 
 use std::sync::Arc;
 
+use super::avro::AvroSource;
 use super::document::{Document, Format};
 use super::frame::Indexes;
+use super::json_schema::JsonSchemaSource;
+use super::protobuf::{self, ProtoSource};
 use super::schema::{Schema, TypeId};
-use super::{avro, json_schema, protobuf};
 
 pub struct Parsed {
     pub document: Arc<Document>,
     pub(super) schema: Arc<Schema>,
-    source: Source,
+    source: FormatSource,
 }
 
-/// What each format needs to print the schema again, with its root where it has only one.
-enum Source {
-    Avro(avro::Source, TypeId),
-    Protobuf(protobuf::Source),
-    JsonSchema(json_schema::Source, TypeId),
+/// What each format needs to print the schema again.
+enum FormatSource {
+    Avro(AvroSource),
+    Protobuf(ProtoSource),
+    JsonSchema(JsonSchemaSource),
 }
 
 impl Parsed {
     /// The error completes "the schema cannot be used: ".
     pub fn new(document: Arc<Document>) -> Result<Self, String> {
         let (source, schema) = match document.format {
-            Format::Avro => avro::Source::parse(&document)
-                .map(|(source, schema, root)| (Source::Avro(source, root), schema)),
-            Format::Protobuf => protobuf::Source::parse(&document)
-                .map(|(source, schema)| (Source::Protobuf(source), schema)),
-            Format::JsonSchema => json_schema::Source::parse(&document)
-                .map(|(source, schema, root)| (Source::JsonSchema(source, root), schema)),
+            Format::Avro => AvroSource::parse(&document)
+                .map(|(source, schema)| (FormatSource::Avro(source), schema)),
+            Format::Protobuf => ProtoSource::parse(&document)
+                .map(|(source, schema)| (FormatSource::Protobuf(source), schema)),
+            Format::JsonSchema => JsonSchemaSource::parse(&document)
+                .map(|(source, schema)| (FormatSource::JsonSchema(source), schema)),
         }?;
         Ok(Self { document, schema: schema.into(), source })
     }
@@ -41,15 +43,16 @@ impl Parsed {
 
     pub(super) fn root(&self, indexes: &[usize]) -> Option<TypeId> {
         match &self.source {
-            Source::Avro(_, root) | Source::JsonSchema(_, root) => Some(*root),
-            Source::Protobuf(source) => source.root(indexes),
+            FormatSource::Avro(source) => Some(source.root),
+            FormatSource::JsonSchema(source) => Some(source.root),
+            FormatSource::Protobuf(source) => source.root(indexes),
         }
     }
 
     /// What a subject is named after, under `record` and `topic_record`.
     pub(super) fn record_name(&self, root: TypeId) -> Option<&str> {
         match &self.source {
-            Source::JsonSchema(source, _) => source.title(),
+            FormatSource::JsonSchema(source) => source.title(),
             _ => self.schema.record(root).map(|record| record.name.as_str()),
         }
     }
@@ -61,20 +64,14 @@ impl Parsed {
         indexes: &[usize],
         registered: Option<&Self>,
     ) -> Result<(Document, Indexes), String> {
-        let (mut indexes, mut own_name) = (Indexes::from_slice(indexes), "");
+        let mut indexes = Indexes::from_slice(indexes);
+        let mut own_name = "";
         let texts = match &self.source {
-            Source::Avro(source, root) => {
-                let document = Document {
-                    format: Format::Avro,
-                    text: source.print(edited, *root)?,
-                    references: Vec::new(),
-                };
-                return Ok((document, indexes));
-            }
-            Source::JsonSchema(source, _) => source.print(&self.schema, edited),
-            Source::Protobuf(source) => {
+            FormatSource::Avro(source) => return Ok((source.print(edited, source.root)?, indexes)),
+            FormatSource::JsonSchema(source) => source.print(&self.schema, edited),
+            FormatSource::Protobuf(source) => {
                 let registered = registered.and_then(|parsed| match &parsed.source {
-                    Source::Protobuf(source) => Some(source),
+                    FormatSource::Protobuf(source) => Some(source),
                     _ => None,
                 });
                 let texts = source.print(&self.schema, edited, registered);

@@ -1,14 +1,14 @@
 //! What the readers of both binary formats share: the view that they write, and their bounds.
 
-use super::effort::{Bounds, Effort};
-use super::flaw::Flaw;
-use super::original::{StoredValues, survives_json};
+use super::error::Result;
 use super::scalar::{Raw, Scalar};
 use super::schema::{Schema, Type, TypeId};
+use super::stored::{StoredValues, survives_json};
+use super::work_limit::{Bounds, WorkLimit};
 
 pub struct Reading<'a> {
     pub schema: &'a Schema,
-    pub effort: Effort,
+    pub limit: WorkLimit,
     /// The record as JSON.
     pub view: String,
     /// While this is set, bytes are checked and passed over, and nothing is added to the view.
@@ -21,26 +21,31 @@ impl<'a> Reading<'a> {
     pub fn new(schema: &'a Schema, size: usize, bounds: Bounds) -> Self {
         Self {
             schema,
-            effort: Effort::new(size, bounds),
+            limit: WorkLimit::new(size, bounds),
             view: String::new(),
             is_muted: false,
             stored: None,
         }
     }
 
-    pub fn step(&mut self) -> Result<(), Flaw> {
-        self.effort.step(self.view.len())
+    /// Only passes over values. It needs no bounds, since those bytes were read within them before.
+    pub fn skipper(schema: &'a Schema) -> Self {
+        Self { is_muted: true, ..Self::new(schema, usize::MAX, Bounds { max_size: 0, room: 0 }) }
+    }
+
+    pub fn step(&mut self) -> Result<()> {
+        self.limit.step(self.view.len())
     }
 
     /// To be called before a value of this type is added to the view.
     #[inline]
-    pub fn note_type(&mut self, ty: TypeId) -> Result<(), Flaw> {
+    pub fn note_type(&mut self, ty: TypeId) -> Result<()> {
         match &mut self.stored {
             Some(stored)
                 if !self.is_muted
                     && !matches!(self.schema[ty], Type::Union(_) | Type::Wrapper(_)) =>
             {
-                stored.push(self.view.len(), ty, &mut self.effort)
+                stored.push(self.view.len(), ty, &mut self.limit)
             }
             _ => Ok(()),
         }
@@ -72,14 +77,14 @@ impl<'a> Reading<'a> {
         }
     }
 
-    pub fn open(&mut self, bracket: &str) -> Result<(), Flaw> {
+    pub fn open(&mut self, bracket: &str) -> Result<()> {
         self.push(bracket);
-        self.effort.descend()
+        self.limit.descend()
     }
 
     pub fn close(&mut self, bracket: &str) {
         self.push(bracket);
-        self.effort.ascend();
+        self.limit.ascend();
     }
 
     /// To be called before each element, and each member's name.

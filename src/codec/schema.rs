@@ -5,12 +5,15 @@ use std::ops::{Index, Range};
 
 use foldhash::HashMap;
 
-use super::json_schema::{Constraints, Pattern};
-use super::scalar::Scalar;
-use crate::record::json::Name;
+use super::json_schema::{Pattern, Validations};
+use super::scalar::{Scalar, Wire};
+use crate::record::json::{MAX_DEPTH, Name};
 
 /// What the full names of one schema's types may take together. Each repeats those around it.
 pub const MAX_NAME_BYTES: usize = 16 << 20;
+
+/// How far arrays within arrays are followed, since a JSON Schema's array may hold itself.
+pub const MAX_NESTED_ARRAYS: usize = 8;
 
 /// A position in [`Schema::types`].
 pub type TypeId = usize;
@@ -19,7 +22,7 @@ pub type TypeId = usize;
 pub struct Schema {
     pub types: Vec<Type>,
     /// What a JSON Schema asks of a scalar besides its type.
-    pub constraints: HashMap<TypeId, Constraints>,
+    pub constraints: HashMap<TypeId, Validations>,
 }
 
 #[derive(Clone)]
@@ -34,7 +37,7 @@ pub enum Type {
         key: TypeId,
         value: TypeId,
     },
-    Record(Box<Record>),
+    Record(Box<RecordType>),
     Union(Vec<TypeId>),
     /// A JSON Schema whose value has to fit all of these.
     All(Vec<TypeId>),
@@ -49,7 +52,7 @@ pub struct Enum {
 }
 
 #[derive(Clone, Default)]
-pub struct Record {
+pub struct RecordType {
     /// With its namespace or package.
     pub name: String,
     fields: Vec<Field>,
@@ -63,7 +66,7 @@ pub struct Record {
     pub is_map: bool,
     /// A JSON Schema's `patternProperties` and `propertyNames`.
     pub patterns: Vec<(Pattern, TypeId)>,
-    pub member_names: Constraints,
+    pub member_names: Validations,
     /// The numbers that a new Protobuf field may not have.
     pub reserved: Vec<Range<u32>>,
     /// A name for a Protobuf message to reserve, besides those that it does.
@@ -103,7 +106,8 @@ impl Field {
 impl Enum {
     /// Of several names for one number, the first is shown.
     pub fn new<'a>(symbols: impl Iterator<Item = (i32, &'a str)>) -> Self {
-        let (mut names, mut numbers) = (HashMap::default(), HashMap::default());
+        let mut names = HashMap::default();
+        let mut numbers = HashMap::default();
         for (number, name) in symbols {
             names.entry(number).or_insert_with(|| Name::new(name));
             numbers.insert(name.to_owned(), number);
@@ -112,7 +116,7 @@ impl Enum {
     }
 }
 
-impl Record {
+impl RecordType {
     pub fn new(name: String, fields: Vec<Field>) -> Self {
         let mut record = Self { name, ..Self::default() };
         record.edit(|own| *own = fields);
@@ -185,14 +189,25 @@ impl Schema {
         self.types.len() - 1
     }
 
-    pub fn record(&self, ty: TypeId) -> Option<&Record> {
+    pub fn record(&self, ty: TypeId) -> Option<&RecordType> {
         match self.types.get(ty)? {
             Type::Record(record) => Some(record),
             _ => None,
         }
     }
 
-    pub fn record_named(&self, name: &str) -> Option<&Record> {
+    pub fn record_mut(&mut self, ty: TypeId) -> Option<&mut RecordType> {
+        match &mut self.types[ty] {
+            Type::Record(record) => Some(record),
+            _ => None,
+        }
+    }
+
+    pub fn wire(&self, ty: TypeId) -> Option<Wire> {
+        if let Type::Scalar(scalar) = self[ty] { Some(scalar.wire) } else { None }
+    }
+
+    pub fn record_named(&self, name: &str) -> Option<&RecordType> {
         (0..self.types.len()).filter_map(|ty| self.record(ty)).find(|record| record.name == name)
     }
 
@@ -210,9 +225,43 @@ impl Schema {
     }
 
     /// The one type that a value of this one has unless it is null.
-    pub fn only_branch(&self, ty: TypeId) -> Option<TypeId> {
+    fn only_branch(&self, ty: TypeId) -> Option<TypeId> {
         let mut branches = self.branches(ty).into_iter().filter(|branch| !self.is_null(*branch));
         branches.next().filter(|_| branches.next().is_none())
+    }
+
+    /// The scalars that a value of this type may be, in a union or a wrapper too.
+    pub fn scalars(&self, ty: TypeId) -> Vec<Scalar> {
+        let of_branch = |branch| match self[branch] {
+            Type::Scalar(scalar) => vec![scalar],
+            Type::Wrapper(inner) => self.scalars(inner),
+            _ => Vec::new(),
+        };
+        self.branches(ty).into_iter().flat_map(of_branch).collect()
+    }
+
+    /// The type of the elements, if a value of this type may be an array.
+    pub fn element(&self, ty: TypeId) -> Option<TypeId> {
+        self.branches(ty).into_iter().find_map(|branch| match self[branch] {
+            Type::Array(element) => Some(element),
+            _ => None,
+        })
+    }
+
+    /// The one type within any arrays that this one is, and how many arrays lie around it.
+    pub fn within_arrays(&self, mut ty: TypeId) -> Option<(&Type, usize)> {
+        for arrays in 0..MAX_NESTED_ARRAYS {
+            match &self[self.only_branch(ty)?] {
+                Type::Array(element) => ty = *element,
+                innermost => return Some((innermost, arrays)),
+            }
+        }
+        None
+    }
+
+    /// Whether more than one of a union's branches is not null.
+    pub fn has_choice(&self, branches: &[TypeId]) -> bool {
+        branches.iter().filter(|branch| !self.is_null(**branch)).count() > 1
     }
 
     pub fn is_null(&self, ty: TypeId) -> bool {
@@ -237,4 +286,9 @@ impl Index<TypeId> for Schema {
     fn index(&self, ty: TypeId) -> &Type {
         &self.types[ty]
     }
+}
+
+/// For whatever recurses on a schema's own nesting.
+pub fn check_depth(depth: usize) -> Result<(), String> {
+    if depth > MAX_DEPTH { Err(format!("it nests past {MAX_DEPTH} levels")) } else { Ok(()) }
 }

@@ -6,7 +6,7 @@ use super::schema::{Schema, Type, TypeId};
 use crate::record::path::Move;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
+pub struct SchemaPlace {
     pub ty: TypeId,
     /// The record and the field's position in it, unless this is an element or an entry.
     pub field: Option<(TypeId, usize)>,
@@ -14,8 +14,8 @@ pub struct Place {
     pub is_certain: bool,
 }
 
-pub fn select(schema: &Schema, root: TypeId, moves: &[Move]) -> BTreeSet<Place> {
-    let mut places = BTreeSet::from([Place { ty: root, field: None, is_certain: true }]);
+pub fn select(schema: &Schema, root: TypeId, moves: &[Move]) -> BTreeSet<SchemaPlace> {
+    let mut places = BTreeSet::from([SchemaPlace { ty: root, field: None, is_certain: true }]);
     for step in moves {
         let mut next = BTreeSet::new();
         for place in places {
@@ -25,7 +25,7 @@ pub fn select(schema: &Schema, root: TypeId, moves: &[Move]) -> BTreeSet<Place> 
                 _ => schema.branches(place.ty),
             };
             for ty in types {
-                follow(schema, Place { ty, ..place }, step, &mut next);
+                follow(schema, SchemaPlace { ty, ..place }, step, &mut next);
             }
         }
         places = next;
@@ -33,8 +33,8 @@ pub fn select(schema: &Schema, root: TypeId, moves: &[Move]) -> BTreeSet<Place> 
     places
 }
 
-fn follow(schema: &Schema, from: Place, step: &Move, next: &mut BTreeSet<Place>) {
-    let uncertain = |ty| Place { ty, field: None, is_certain: false };
+fn follow(schema: &Schema, from: SchemaPlace, step: &Move, next: &mut BTreeSet<SchemaPlace>) {
+    let uncertain = |ty| SchemaPlace { ty, field: None, is_certain: false };
     let takes = |name: &str| match step {
         Move::Members(names) => names.iter().any(|wanted| wanted == name),
         Move::Descendants(Some(wanted)) => wanted == name,
@@ -44,21 +44,25 @@ fn follow(schema: &Schema, from: Place, step: &Move, next: &mut BTreeSet<Place>)
         (Type::Record(_), Move::Parent) => next.extend([uncertain(from.ty)]),
         (_, Move::Parent) => {}
         (Type::Array(element), Move::Children) => {
-            next.extend([Place { ty: *element, field: None, ..from }])
+            next.extend([SchemaPlace { ty: *element, field: None, ..from }])
         }
         (Type::Array(element), Move::SomeElements | Move::Predicate) => {
             next.extend([uncertain(*element)])
         }
-        (_, Move::Predicate) => next.extend([Place { is_certain: false, ..from }]),
+        (_, Move::Predicate) => next.extend([SchemaPlace { is_certain: false, ..from }]),
         (_, Move::SomeElements) => {}
         (Type::Map { value, .. }, Move::Children) => {
-            next.extend([Place { ty: *value, field: None, ..from }])
+            next.extend([SchemaPlace { ty: *value, field: None, ..from }])
         }
         (Type::Map { value, .. }, _) => next.extend([uncertain(*value)]),
         (Type::Record(record), _) => {
             for (position, field) in record.fields().iter().enumerate() {
                 if takes(field.name.plain()) {
-                    next.insert(Place { ty: field.ty, field: Some((from.ty, position)), ..from });
+                    next.insert(SchemaPlace {
+                        ty: field.ty,
+                        field: Some((from.ty, position)),
+                        ..from
+                    });
                 }
             }
             let takes_only_fields = matches!(step, Move::Members(names) if names.iter().all(|name| record.field(name).is_some()));
@@ -70,10 +74,8 @@ fn follow(schema: &Schema, from: Place, step: &Move, next: &mut BTreeSet<Place>)
 
 /// Whether the moves may lead from `root` to a date or a timestamp.
 pub fn leads_to_time(schema: &Schema, root: TypeId, moves: &[Move]) -> bool {
-    let is_time = |ty: TypeId| matches!(schema[ty], Type::Scalar(scalar) if scalar.is_time());
-    let mut types =
-        select(schema, root, moves).into_iter().flat_map(|place| schema.branches(place.ty));
-    types.any(|ty| is_time(ty) || matches!(schema[ty], Type::Wrapper(inner) if is_time(inner)))
+    let places = select(schema, root, moves).into_iter();
+    places.flat_map(|place| schema.scalars(place.ty)).any(|scalar| scalar.is_time())
 }
 
 /// False only if the two part at a member before either takes any other step.

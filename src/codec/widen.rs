@@ -6,20 +6,11 @@
 use std::sync::Arc;
 
 use super::document::{Document, Format};
-use super::frame::Indexes;
 use super::json_schema::Absent;
 use super::parsed::Parsed;
 use super::protobuf::Reserved;
+use super::widened::Widened;
 use super::{avro, json_schema, protobuf};
-
-pub struct Widened {
-    pub document: Arc<Document>,
-    pub(super) indexes: Indexes,
-    /// Only Avro's bytes depend on the version that they are written under.
-    pub(super) rewrite: Option<avro::Rewrite>,
-    /// Fields whose values stay in the record, and that the schema does not declare.
-    pub undeclared: Vec<String>,
-}
 
 /// The best comes first. `registered` has the versions to fit, the latest first.
 pub fn widen(own: &Document, record_name: &str, registered: &[Arc<Parsed>]) -> Vec<Widened> {
@@ -28,12 +19,7 @@ pub fn widen(own: &Document, record_name: &str, registered: &[Arc<Parsed>]) -> V
         return Vec::new();
     }
     let attempts = match own.format {
-        Format::Avro => vec![avro::widen(own, &others).map(|(text, rewrite)| Widened {
-            document: Document { format: Format::Avro, text, references: Vec::new() }.into(),
-            indexes: Indexes::new(),
-            rewrite: Some(rewrite),
-            undeclared: Vec::new(),
-        })],
+        Format::Avro => vec![avro::widen(own, &others)],
         // Confluent's registry lets a reserved number be used again, and Apicurio does not.
         Format::Protobuf => [Reserved::Declare, Reserved::LeaveUndeclared]
             .map(|reserved| protobuf::widen(own, others[0], record_name, reserved))

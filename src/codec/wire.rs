@@ -1,26 +1,26 @@
 //! The integers and slices that Avro and Protobuf are made of.
 
-use super::flaw::Flaw;
+use super::error::{CodecError, Result};
 
 /// What is left to read.
-pub struct Bytes<'a>(pub &'a [u8]);
+pub struct ByteReader<'a>(pub &'a [u8]);
 
-impl<'a> Bytes<'a> {
-    pub fn take(&mut self, count: u64) -> Result<&'a [u8], Flaw> {
+impl<'a> ByteReader<'a> {
+    pub fn take(&mut self, count: u64) -> Result<&'a [u8]> {
         let split = usize::try_from(count).ok().and_then(|count| self.0.split_at_checked(count));
         let (taken, rest) = split.ok_or_else(ends_early)?;
         self.0 = rest;
         Ok(taken)
     }
 
-    pub fn array<const N: usize>(&mut self) -> Result<[u8; N], Flaw> {
+    pub fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
         let (taken, rest) = self.0.split_first_chunk().ok_or_else(ends_early)?;
         self.0 = rest;
         Ok(*taken)
     }
 
     #[inline]
-    pub fn varint(&mut self) -> Result<u64, Flaw> {
+    pub fn varint(&mut self) -> Result<u64> {
         // Nearly all have one byte or two.
         let (number, rest) = match self.0 {
             [only @ ..0x80, rest @ ..] => (u64::from(*only), rest),
@@ -33,7 +33,7 @@ impl<'a> Bytes<'a> {
         Ok(number)
     }
 
-    fn long_varint(&mut self) -> Result<u64, Flaw> {
+    fn long_varint(&mut self) -> Result<u64> {
         let mut number = 0;
         for shift in (0..64).step_by(7) {
             let [byte] = self.array()?;
@@ -45,11 +45,11 @@ impl<'a> Bytes<'a> {
                 return Ok(number);
             }
         }
-        Err(Flaw::invalid("a number has over 64 bits"))
+        Err(CodecError::invalid("a number has over 64 bits"))
     }
 
     #[inline]
-    pub fn zigzag(&mut self) -> Result<i64, Flaw> {
+    pub fn zigzag(&mut self) -> Result<i64> {
         self.varint().map(unzigzag)
     }
 
@@ -59,12 +59,12 @@ impl<'a> Bytes<'a> {
     }
 }
 
-fn ends_early() -> Flaw {
-    Flaw::invalid("the bytes end too early")
+fn ends_early() -> CodecError {
+    CodecError::invalid("the bytes end too early")
 }
 
-pub fn utf8(bytes: &[u8]) -> Result<&str, Flaw> {
-    str::from_utf8(bytes).map_err(|_| Flaw::invalid("a string is not UTF-8"))
+pub fn utf8(bytes: &[u8]) -> Result<&str> {
+    str::from_utf8(bytes).map_err(|_| CodecError::invalid("a string is not UTF-8"))
 }
 
 pub fn unzigzag(number: u64) -> i64 {

@@ -7,12 +7,13 @@ use std::collections::BTreeSet;
 
 use smallvec::SmallVec;
 
+use super::decoder::Original;
 use super::derive::Derived;
-use super::effort::Effort;
-use super::flaw::Flaw;
-use super::original::{Original, Stored, StoredValues, survives_json};
+use super::error::{CodecError, Result};
 use super::scalar::{Raw, Scalar, search_date};
-use super::schema::{Record, Schema, Type, TypeId};
+use super::schema::{RecordType, Schema, Type, TypeId};
+use super::stored::{StoredValue, StoredValues, survives_json};
+use super::work_limit::WorkLimit;
 use crate::record::json::{Child, Json, Shape, StringTracker};
 
 const LONGEST_NAME_SHOWN: usize = 100;
@@ -33,7 +34,7 @@ pub struct Writing<'a> {
     pub allows_absent: bool,
     /// Whether it may yet lose the members that have no field.
     pub allows_strays: bool,
-    pub effort: Effort,
+    pub limit: WorkLimit,
     pub out: &'a mut Vec<u8>,
     /// Where the record starts in `out`.
     pub start: usize,
@@ -43,8 +44,8 @@ pub struct Writing<'a> {
 pub type Members<'n, 'a> = SmallVec<[Option<&'n Json<'a>>; 32]>;
 
 impl<'a> Writing<'a> {
-    pub fn step(&mut self) -> Result<(), Flaw> {
-        self.effort.step(self.out.len() - self.start)
+    pub fn step(&mut self) -> Result<()> {
+        self.limit.step(self.out.len() - self.start)
     }
 
     pub fn is_from_view(&self, node: &Json<'_>) -> bool {
@@ -64,12 +65,12 @@ impl<'a> Writing<'a> {
     }
 
     /// How the value was stored, unless the job made it.
-    pub fn stored(&mut self, node: &Json<'_>) -> Result<Option<Stored<'_>>, Flaw> {
+    pub fn stored(&mut self, node: &Json<'_>) -> Result<Option<StoredValue<'_>>> {
         let Some((original, offset)) = self.original.zip(self.offset_in_view(node)) else {
             return Ok(None);
         };
         if self.stored.is_none() {
-            let bounds = self.effort.bounds();
+            let bounds = self.limit.bounds;
             self.stored =
                 Some(original.decoder.stored_values(original.bytes, self.derived, bounds)?);
         }
@@ -77,11 +78,11 @@ impl<'a> Writing<'a> {
     }
 
     /// Writes the bytes that the value had, if it was stored as this very scalar. Gives whether it was.
-    pub fn copy_stored(&mut self, node: &Json<'_>, scalar: Scalar) -> Result<bool, Flaw> {
+    pub fn copy_stored(&mut self, node: &Json<'_>, scalar: Scalar) -> Result<bool> {
         let Some(original) = self.original.filter(|_| !survives_json(scalar)) else {
             return Ok(false);
         };
-        let (input, _) = original.decoder.schema();
+        let input = original.decoder.schema();
         let bytes = match self.stored(node)? {
             Some(stored) if matches!(input[stored.ty], Type::Scalar(own) if own == scalar) => {
                 SmallVec::<[u8; 32]>::from_slice(stored.bytes)
@@ -93,12 +94,7 @@ impl<'a> Writing<'a> {
     }
 
     /// The value to store for this JSON under the scalar `ty`.
-    pub fn convert<'n>(
-        &self,
-        node: &Json<'n>,
-        ty: TypeId,
-        scalar: Scalar,
-    ) -> Result<Raw<'n>, Flaw> {
+    pub fn convert<'n>(&self, node: &Json<'n>, ty: TypeId, scalar: Scalar) -> Result<Raw<'n>> {
         if scalar.is_time()
             && self.date_targets.contains(&ty)
             && let Some(date) = search_date(node, scalar.meaning)
@@ -123,27 +119,30 @@ impl<'a> Writing<'a> {
         &mut self,
         node: &Json<'_>,
         shape: Shape,
-        write: impl FnOnce(&mut Self) -> Result<(), Flaw>,
-    ) -> Result<(), Flaw> {
+        write: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         if node.shape() != shape {
             let fix = match node.shape() {
                 Shape::Array => "; a new field takes one with `type: json`",
                 _ => "",
             };
-            return Err(Flaw::misfit(format!("{} does not fit {shape}{fix}", node.shape())));
+            return Err(CodecError::mismatch(format!(
+                "{} does not fit {shape}{fix}",
+                node.shape()
+            )));
         }
-        self.effort.open(node)?;
-        self.effort.descend()?;
+        self.limit.open(node)?;
+        self.limit.descend()?;
         let written = write(self);
-        self.effort.ascend();
+        self.limit.ascend();
         written
     }
 
     pub fn members<'n, 'j>(
         &self,
         node: &'n Json<'j>,
-        record: &Record,
-    ) -> Result<Members<'n, 'j>, Flaw> {
+        record: &RecordType,
+    ) -> Result<Members<'n, 'j>> {
         let mut members = Members::from_elem(None, record.fields().len());
         for child in node.children() {
             let name = child.plain_name();
@@ -162,9 +161,9 @@ impl<'a> Writing<'a> {
     }
 
     /// For each child of a value from the view, its position among those that were read.
-    pub fn origins(&mut self, node: &Json<'_>) -> Result<Vec<Option<usize>>, Flaw> {
+    pub fn origins(&mut self, node: &Json<'_>) -> Result<Vec<Option<usize>>> {
         let original = Json::trusted(node.original_text());
-        self.effort.open(&original)?;
+        self.limit.open(&original)?;
         let mut origins = Vec::new();
         for child in node.children() {
             let found = original
@@ -182,23 +181,24 @@ impl<'a> Writing<'a> {
         &mut self,
         node: &Json<'_>,
         branches: &[TypeId],
-        mut write: impl FnMut(&mut Self, usize) -> Result<(), Flaw>,
-    ) -> Result<(), Flaw> {
-        let (schema, shape, start) = (self.schema, node.shape(), self.out.len());
-        let mut first_flaw = None;
+        mut write: impl FnMut(&mut Self, usize) -> Result<()>,
+    ) -> Result<()> {
+        let shape = node.shape();
+        let start = self.out.len();
+        let mut first_error = None;
         for wanted in [Fit::AsItIs, Fit::Converted, Fit::AsOnlyElement] {
             for (position, branch) in branches.iter().enumerate() {
-                if fit(&schema[*branch], shape) != Some(wanted) {
+                if fit(&self.schema[*branch], shape) != Some(wanted) {
                     continue;
                 }
                 match write(self, position) {
-                    Err(flaw) if flaw.is_misfit() => _ = first_flaw.get_or_insert(flaw),
+                    Err(error) if error.is_mismatch() => _ = first_error.get_or_insert(error),
                     done => return done,
                 }
                 self.out.truncate(start);
             }
         }
-        Err(first_flaw.unwrap_or_else(|| not_null(shape)))
+        Err(first_error.unwrap_or_else(|| not_null(shape)))
     }
 }
 
@@ -257,21 +257,21 @@ fn is_meant_for(branch: &Type, shape: Shape) -> bool {
     }
 }
 
-pub fn not_null(shape: Shape) -> Flaw {
-    Flaw::misfit(format!("{shape} does not fit a field that is always null"))
+pub fn not_null(shape: Shape) -> CodecError {
+    CodecError::mismatch(format!("{shape} does not fit a field that is always null"))
 }
 
-pub fn no_place_for(name: &str) -> Flaw {
+pub fn no_place_for(name: &str) -> CodecError {
     let name: String = name.chars().take(LONGEST_NAME_SHOWN).collect();
-    Flaw::misfit(format!(
+    CodecError::mismatch(format!(
         "the schema has no field for its member {name:?}; add one, or name the member in output.remove"
     ))
 }
 
-pub fn no_value_for(name: &str) -> Flaw {
-    Flaw::misfit("the schema requires it, and the record has no value").below(name)
+pub fn no_value_for(name: &str) -> CodecError {
+    CodecError::mismatch("the schema requires it, and the record has no value").below(name)
 }
 
-pub fn no_such_symbol() -> Flaw {
-    Flaw::misfit("the value is not one of its enum's names")
+pub fn no_such_symbol() -> CodecError {
+    CodecError::mismatch("the value is not one of its enum's names")
 }

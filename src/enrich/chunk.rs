@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::decoding::{Encoding, bounds};
 use super::working_record::{RecordState, WorkingRecord};
 use crate::budget::{Charge, Ticket};
-use crate::codec::{Bounds, Destination, History, Original};
+use crate::codec::{Bounds, History, Original, OutputEncoding};
 
 use crate::record::json::Json;
 use crate::record::{Copies, Rejection, Tail, Written};
@@ -149,7 +149,7 @@ impl Chunk {
         };
         let view = json.original_text();
         let destination =
-            Destination { encoder: encoding.encoder, connect: connect.as_deref(), bounds };
+            OutputEncoding { encoder: encoding.encoder, connect: connect.as_deref(), bounds };
         let write = |record: &Json<'_>, SetValues { texts, copies }: SetValues<'_>| {
             let decoded = encoding.decoder.zip(encoding.original);
             let original =

@@ -67,7 +67,8 @@ pub fn decode<'a>(
                 Err(Rejection::too_large("before", limits.record_size.0))
             }
             Framing::Framed(transcoder, bytes) => {
-                transcoder.decoder.decode(bytes, transcoder.encoder.as_deref(), bounds(limits))
+                let derived = transcoder.encoder.as_deref().and_then(Encoder::derived);
+                transcoder.decoder.decode(bytes, derived, bounds(limits))
             }
         };
         encoding.memory += view.as_ref().map_or(0, String::capacity);

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use super::decoding::{DecodedInput, Encoding, bounds};
-use crate::codec::{ConnectSchema, Destination, Typing, WrittenTexts};
+use crate::codec::{ConnectSchema, OutputEncoding, Typing, WrittenTexts};
 use crate::config::Limits;
 use crate::record::json::{Json, Location};
 use crate::record::path::{Outcomes, Scope, Target};
@@ -137,7 +137,7 @@ impl<'a> WorkingRecord<'a> {
         let typing = self.typing;
         let encoder = self.encoding.encoder;
         let connect = self.connect.as_deref();
-        let destination = Destination { encoder, connect, bounds: bounds(self.limits) };
+        let destination = OutputEncoding { encoder, connect, bounds: bounds(self.limits) };
         let size_before = self.written.size();
         let written = RefCell::new(&mut self.written);
         let fits = |write, target: &Target, value: &str| {

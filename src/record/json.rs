@@ -397,6 +397,11 @@ pub fn is_same_number(one: &str, other: &str) -> bool {
     value(one).is_some_and(|one| Some(one) == value(other))
 }
 
+/// The JSON pointer to a member of the value at `pointer`.
+pub fn pointer_below(pointer: &str, name: &str) -> String {
+    format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"))
+}
+
 pub fn quote(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }

@@ -54,6 +54,7 @@ impl NewField {
             is_from_dates: inferred.has_timestamp(),
             value_type: self.value_type.clone().unwrap_or(inferred),
             is_declared: self.value_type.is_some(),
+            is_calculated: false,
             appends: mode == Mode::Append,
             number: self.number,
         }
@@ -79,6 +80,7 @@ impl Rules {
                 let key = format!("output.set[{position}]");
                 changes.writes.push(Write {
                     dates,
+                    is_calculated: rule.from.calculates(),
                     ..rule.field.write(key, rule.to.moves(), rule.mode, inferred)
                 });
             }
@@ -109,10 +111,7 @@ impl Rules {
     pub fn typing(&self) -> Typing {
         let unknown = |lookup: &Lookup| vec![ValueType::Unknown; lookup.copies.len()];
         let unmapped: Vec<_> = self.lookups.iter().map(|lookup| unknown(lookup)).collect();
-        let changes = self.changes(self.mapped_types.get().unwrap_or(&unmapped));
-        let set = self.output.as_ref().map_or(&[][..], |output| &output.set);
-        let first_set = changes.writes.len() - set.len();
-        Typing::new(changes, |write| write >= first_set && set[write - first_set].from.calculates())
+        Typing::new(self.changes(self.mapped_types.get().unwrap_or(&unmapped)))
     }
 
     pub fn reads_kafka_key(&self) -> bool {

@@ -9,6 +9,6 @@ mod write;
 
 pub use read::read;
 pub use rewrite::Rewrite;
-pub use schema::Source;
+pub use schema::AvroSource;
 pub use widen::widen;
 pub use write::{write, write_added};

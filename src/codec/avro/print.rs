@@ -4,29 +4,28 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::schema::{Source, split_name};
+use super::schema::{AvroSource, split_name};
+use crate::codec::document::{Document, Format};
 use crate::codec::scalar::{Meaning, Scalar, Wire};
-use crate::codec::schema::{Record, Schema, Type, TypeId};
-use crate::record::json::MAX_DEPTH;
+use crate::codec::schema::{RecordType, Schema, Type, TypeId, check_depth};
 
-struct Printer<'a> {
-    source: &'a Source,
+struct AvroPrinter<'a> {
+    source: &'a AvroSource,
     schema: &'a Schema,
     defined: HashSet<&'a str>,
 }
 
-impl Source {
-    pub fn print(&self, schema: &Schema, root: TypeId) -> Result<String, String> {
-        let mut printer = Printer { source: self, schema, defined: HashSet::new() };
-        Ok(printer.print(root, "", 0)?.to_string())
+impl AvroSource {
+    pub fn print(&self, schema: &Schema, root: TypeId) -> Result<Document, String> {
+        let mut printer = AvroPrinter { source: self, schema, defined: HashSet::new() };
+        let text = printer.print(root, "", 0)?.to_string();
+        Ok(Document { format: Format::Avro, text, references: Vec::new() })
     }
 }
 
-impl<'a> Printer<'a> {
+impl<'a> AvroPrinter<'a> {
     fn print(&mut self, ty: TypeId, outer: &str, depth: usize) -> Result<Value, String> {
-        if depth > MAX_DEPTH {
-            return Err(format!("it nests past {MAX_DEPTH} levels"));
-        }
+        check_depth(depth)?;
         let record = self.schema.record(ty).or(self.source.folded.get(&ty));
         let name = self.source.names.get(&ty).or(record.map(|record| &record.name));
         if let Some(name) = name
@@ -57,7 +56,12 @@ impl<'a> Printer<'a> {
         Ok(json)
     }
 
-    fn fields(&mut self, record: &Record, written: &Value, depth: usize) -> Result<Value, String> {
+    fn fields(
+        &mut self,
+        record: &RecordType,
+        written: &Value,
+        depth: usize,
+    ) -> Result<Value, String> {
         let mut fields = Vec::new();
         for field in record.fields() {
             let mut json = match field.origin {

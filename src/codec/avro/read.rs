@@ -1,11 +1,11 @@
 //! Reads Avro into a JSON view.
 
 use crate::codec::derive::Derived;
-use crate::codec::flaw::Flaw;
+use crate::codec::error::{CodecError, Result};
 use crate::codec::reading::Reading;
 use crate::codec::scalar::{Meaning, Raw, Scalar, Wire, check_decimal};
-use crate::codec::schema::{Record, Schema, Type, TypeId};
-use crate::codec::wire::{Bytes, utf8};
+use crate::codec::schema::{RecordType, Schema, Type, TypeId};
+use crate::codec::wire::{ByteReader, utf8};
 
 /// Leaves out the fields that `derived` hides.
 pub fn read(
@@ -13,8 +13,8 @@ pub fn read(
     bytes: &[u8],
     mut root: TypeId,
     derived: Option<&Derived>,
-) -> Result<(), Flaw> {
-    let (schema, mut bytes) = (reading.schema, Bytes(bytes));
+) -> Result<()> {
+    let (schema, mut bytes) = (reading.schema, ByteReader(bytes));
     if let Type::Union(branches) = &schema[root] {
         root = branches[branch(&mut bytes, branches)?];
     }
@@ -26,12 +26,12 @@ pub fn read(
         _ => value(reading, &mut bytes, root)?,
     }
     if !bytes.0.is_empty() {
-        return Err(Flaw::invalid(format!("{} bytes are left over", bytes.0.len())));
+        return Err(CodecError::invalid(format!("{} bytes are left over", bytes.0.len())));
     }
     Ok(())
 }
 
-pub fn value(reading: &mut Reading<'_>, bytes: &mut Bytes<'_>, ty: TypeId) -> Result<(), Flaw> {
+fn value(reading: &mut Reading<'_>, bytes: &mut ByteReader<'_>, ty: TypeId) -> Result<()> {
     reading.step()?;
     reading.note_type(ty)?;
     let (schema, start) = (reading.schema, bytes.0);
@@ -50,8 +50,9 @@ pub fn value(reading: &mut Reading<'_>, bytes: &mut Bytes<'_>, ty: TypeId) -> Re
         Type::Enum(symbols) => {
             let name =
                 bytes.zigzag()?.try_into().ok().and_then(|number: i32| symbols.names.get(&number));
-            reading
-                .push(name.ok_or_else(|| Flaw::invalid("its enum has no such symbol"))?.quoted());
+            reading.push(
+                name.ok_or_else(|| CodecError::invalid("its enum has no such symbol"))?.quoted(),
+            );
         }
         Type::Array(element) => {
             reading.open("[")?;
@@ -78,10 +79,10 @@ pub fn value(reading: &mut Reading<'_>, bytes: &mut Bytes<'_>, ty: TypeId) -> Re
 
 fn record(
     reading: &mut Reading<'_>,
-    bytes: &mut Bytes<'_>,
-    record: &Record,
+    bytes: &mut ByteReader<'_>,
+    record: &RecordType,
     hidden: &[bool],
-) -> Result<(), Flaw> {
+) -> Result<()> {
     reading.open("{")?;
     let was_muted = reading.is_muted;
     for (position, field) in record.fields().iter().enumerate() {
@@ -93,16 +94,28 @@ fn record(
             continue;
         }
         reading.begin_member(field.name.quoted());
-        value(reading, bytes, field.ty).map_err(|flaw| flaw.below(field.name.plain()))?;
+        value(reading, bytes, field.ty).map_err(|error| error.below(field.name.plain()))?;
     }
     reading.is_muted = was_muted;
     reading.close("}");
     Ok(())
 }
 
+/// Passes over a value, and gives its bytes.
+pub fn skip<'a>(
+    skipper: &mut Reading<'_>,
+    bytes: &mut ByteReader<'a>,
+    ty: TypeId,
+) -> Result<&'a [u8]> {
+    debug_assert!(skipper.is_muted, "a skipper adds nothing to a view");
+    let start = bytes.0;
+    value(skipper, bytes, ty)?;
+    Ok(bytes.since(start))
+}
+
 /// What follows a sound integer, if that is what comes. Most fields that no path reads are such.
 fn after_integer<'a>(schema: &Schema, bytes: &'a [u8], mut ty: TypeId) -> Option<&'a [u8]> {
-    let mut bytes = Bytes(bytes);
+    let mut bytes = ByteReader(bytes);
     if let Type::Union(branches) = &schema[ty] {
         ty = branches[branch(&mut bytes, branches).ok()?];
     }
@@ -115,16 +128,16 @@ fn after_integer<'a>(schema: &Schema, bytes: &'a [u8], mut ty: TypeId) -> Option
 }
 
 /// Reads the position of a union's branch.
-pub fn branch(bytes: &mut Bytes<'_>, branches: &[TypeId]) -> Result<usize, Flaw> {
+pub fn branch(bytes: &mut ByteReader<'_>, branches: &[TypeId]) -> Result<usize> {
     let position = bytes.zigzag()?.try_into().ok().filter(|position| *position < branches.len());
-    position.ok_or_else(|| Flaw::invalid("its union has no such branch"))
+    position.ok_or_else(|| CodecError::invalid("its union has no such branch"))
 }
 
 /// Calls `read` for each item in the blocks of an array or a map.
 pub fn each_item<'a>(
-    bytes: &mut Bytes<'a>,
-    mut read: impl FnMut(&mut Bytes<'a>) -> Result<(), Flaw>,
-) -> Result<(), Flaw> {
+    bytes: &mut ByteReader<'a>,
+    mut read: impl FnMut(&mut ByteReader<'a>) -> Result<()>,
+) -> Result<()> {
     loop {
         let count = bytes.zigzag()?;
         if count == 0 {
@@ -137,21 +150,21 @@ pub fn each_item<'a>(
             read(bytes)?;
         }
         if size.is_some_and(|size| size != bytes.since(start).len() as i64) {
-            return Err(Flaw::invalid("a block is not of the size that it states"));
+            return Err(CodecError::invalid("a block is not of the size that it states"));
         }
     }
 }
 
-pub fn sized<'a>(bytes: &mut Bytes<'a>) -> Result<&'a [u8], Flaw> {
+pub fn sized<'a>(bytes: &mut ByteReader<'a>) -> Result<&'a [u8]> {
     let size = bytes.zigzag()?;
-    bytes.take(size.try_into().map_err(|_| Flaw::invalid("a length is negative"))?)
+    bytes.take(size.try_into().map_err(|_| CodecError::invalid("a length is negative"))?)
 }
 
-fn int(bytes: &mut Bytes<'_>) -> Result<i32, Flaw> {
-    bytes.zigzag()?.try_into().map_err(|_| Flaw::invalid("an int has over 32 bits"))
+fn int(bytes: &mut ByteReader<'_>) -> Result<i32> {
+    bytes.zigzag()?.try_into().map_err(|_| CodecError::invalid("an int has over 32 bits"))
 }
 
-fn raw<'a>(bytes: &mut Bytes<'a>, scalar: Scalar) -> Result<Raw<'a>, Flaw> {
+fn raw<'a>(bytes: &mut ByteReader<'a>, scalar: Scalar) -> Result<Raw<'a>> {
     let stored = match scalar.wire {
         Wire::Text => return Ok(Raw::Text(utf8(sized(bytes)?)?.into())),
         Wire::Sint32 => return Ok(Raw::Integer(int(bytes)?.into())),
@@ -161,7 +174,7 @@ fn raw<'a>(bytes: &mut Bytes<'a>, scalar: Scalar) -> Result<Raw<'a>, Flaw> {
         Wire::Boolean => {
             return match bytes.array()? {
                 [byte @ (0 | 1)] => Ok(Raw::Boolean(byte == 1)),
-                _ => Err(Flaw::invalid("a boolean is neither 0 nor 1")),
+                _ => Err(CodecError::invalid("a boolean is neither 0 nor 1")),
             };
         }
         Wire::ScaleAndDigits => {

@@ -1,11 +1,11 @@
 //! Turns a record's bytes into those of a [widened](super::widen) copy of its schema.
 
 use super::{read, write};
-use crate::codec::flaw::Flaw;
+use crate::codec::error::{CodecError, Result};
 use crate::codec::reading::Reading;
 use crate::codec::scalar::Wire;
 use crate::codec::schema::{Schema, Type, TypeId};
-use crate::codec::wire::{Bytes, put_zigzag};
+use crate::codec::wire::{ByteReader, put_zigzag};
 use crate::codec::writing::Writing;
 
 pub struct Rewrite {
@@ -23,14 +23,15 @@ struct Rewriter<'r, 'w> {
 
 impl Rewrite {
     /// `writing` has the wider schema.
-    pub fn write(&self, writing: &mut Writing<'_>, record: &[u8]) -> Result<(), Flaw> {
-        let mut rewriter = Rewriter { rewrite: self, skipper: write::skipper(&self.from), writing };
-        rewriter.value(&mut Bytes(record), self.from_root, self.to_root)
+    pub fn write(&self, writing: &mut Writing<'_>, record: &[u8]) -> Result<()> {
+        let mut rewriter =
+            Rewriter { rewrite: self, skipper: Reading::skipper(&self.from), writing };
+        rewriter.value(&mut ByteReader(record), self.from_root, self.to_root)
     }
 }
 
 impl Rewriter<'_, '_> {
-    fn value(&mut self, bytes: &mut Bytes<'_>, from: TypeId, to: TypeId) -> Result<(), Flaw> {
+    fn value(&mut self, bytes: &mut ByteReader<'_>, from: TypeId, to: TypeId) -> Result<()> {
         self.writing.step()?;
         let rewrite = self.rewrite;
         let ty = match &rewrite.from[from] {
@@ -39,7 +40,8 @@ impl Rewriter<'_, '_> {
         };
         if let Type::Union(branches) = &rewrite.to[to] {
             let position = branches.iter().position(|branch| *branch == ty);
-            let position = position.ok_or_else(|| Flaw::misfit("its union has no such branch"))?;
+            let position =
+                position.ok_or_else(|| CodecError::mismatch("its union has no such branch"))?;
             put_zigzag(self.writing.out, position as i64);
         }
         match (&rewrite.from[ty], &rewrite.to[ty]) {
@@ -49,7 +51,7 @@ impl Rewriter<'_, '_> {
                         Some(own) => self.value(bytes, own.ty, field.ty),
                         None => write::absent(self.writing, field, false),
                     }
-                    .map_err(|flaw| flaw.below(field.name.plain()))?;
+                    .map_err(|error| error.below(field.name.plain()))?;
                 }
             }
             (Type::Array(from), Type::Array(to)) => self.items(bytes, None, *from, *to)?,
@@ -70,18 +72,18 @@ impl Rewriter<'_, '_> {
     /// The elements of an array, or the entries of a map, in one block.
     fn items(
         &mut self,
-        bytes: &mut Bytes<'_>,
+        bytes: &mut ByteReader<'_>,
         key: Option<TypeId>,
         from: TypeId,
         to: TypeId,
-    ) -> Result<(), Flaw> {
+    ) -> Result<()> {
         let (start, mut count) = (self.writing.out.len(), 0);
         read::each_item(bytes, |bytes| {
             count += 1;
             if let Some(key) = key {
                 self.copy(bytes, key)?;
             }
-            self.value(bytes, from, to).map_err(|flaw| flaw.below("*"))
+            self.value(bytes, from, to).map_err(|error| error.below("*"))
         })?;
         if count > 0 {
             let items = self.writing.out.split_off(start);
@@ -92,22 +94,22 @@ impl Rewriter<'_, '_> {
         Ok(())
     }
 
-    fn copy(&mut self, bytes: &mut Bytes<'_>, ty: TypeId) -> Result<(), Flaw> {
-        let start = bytes.0;
-        read::value(&mut self.skipper, bytes, ty)?;
-        self.writing.out.extend(bytes.since(start));
+    fn copy(&mut self, bytes: &mut ByteReader<'_>, ty: TypeId) -> Result<()> {
+        self.writing.out.extend(read::skip(&mut self.skipper, bytes, ty)?);
         Ok(())
     }
 }
 
-fn as_double(bytes: &mut Bytes<'_>, wire: Wire) -> Result<f64, Flaw> {
+fn as_double(bytes: &mut ByteReader<'_>, wire: Wire) -> Result<f64> {
     if wire == Wire::Float {
         return Ok(f32::from_le_bytes(bytes.array()?).into());
     }
     let whole = bytes.zigzag()?;
     let double = whole as f64;
     if double as i128 != i128::from(whole) {
-        return Err(Flaw::misfit("the output's subject has a double here, which would round it"));
+        return Err(CodecError::mismatch(
+            "the output's subject has a double here, which would round it",
+        ));
     }
     Ok(double)
 }

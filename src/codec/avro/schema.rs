@@ -7,7 +7,9 @@ use serde_json::{Map, Value};
 use crate::codec::connect;
 use crate::codec::document::Document;
 use crate::codec::scalar::{MICROS, MILLIS, Meaning, NANOS, Scalar, Wire};
-use crate::codec::schema::{Enum, Field, MAX_NAME_BYTES, Presence, Record, Schema, Type, TypeId};
+use crate::codec::schema::{
+    Enum, Field, MAX_NAME_BYTES, Presence, RecordType, Schema, Type, TypeId,
+};
 use crate::record::MAX_DIGITS;
 
 /// A `fixed` is padded to its size when it is written.
@@ -15,43 +17,39 @@ const MAX_FIXED_SIZE: u64 = 1 << 20;
 
 /// Each type as it was written, so that the derived schema keeps every attribute.
 #[derive(Default)]
-pub struct Source {
+pub struct AvroSource {
+    pub root: TypeId,
     pub(super) written: HashMap<TypeId, Value>,
     /// The full name of each type that has one.
     pub(super) names: HashMap<TypeId, String>,
     /// The fields of the records that are read as one value.
-    pub(super) folded: HashMap<TypeId, Record>,
+    pub(super) folded: HashMap<TypeId, RecordType>,
 }
 
 #[derive(Default)]
-struct Parser<'a> {
+struct AvroParser<'a> {
     schema: Schema,
-    source: Source,
+    source: AvroSource,
     /// With each one's definition.
     by_name: HashMap<String, (TypeId, &'a Value)>,
     name_bytes: usize,
 }
 
-impl Source {
-    /// Also gives the graph, and its root.
-    pub fn parse(document: &Document) -> Result<(Self, Schema, TypeId), String> {
-        let mut all = Vec::new();
-        for (_, document) in document.with_references("") {
-            all.push(
-                serde_json::from_str(&document.text)
-                    .map_err(|error| format!("it is not JSON: {error}"))?,
-            );
-        }
-        let mut parser = Parser::default();
-        let mut root = 0;
+impl AvroSource {
+    /// Also gives the graph of its types.
+    pub fn parse(document: &Document) -> Result<(Self, Schema), String> {
+        let documents = document.with_references("").into_iter();
+        let all = documents.map(|(_, document)| document.json()).collect::<Result<Vec<_>, _>>()?;
+        let mut parser = AvroParser::default();
+        // The document itself comes last.
         for json in &all {
-            root = parser.parse(json, "")?;
+            parser.source.root = parser.parse(json, "")?;
         }
-        Ok((parser.source, parser.schema, root))
+        Ok((parser.source, parser.schema))
     }
 }
 
-impl<'a> Parser<'a> {
+impl<'a> AvroParser<'a> {
     /// Its depth is that of the JSON, which serde_json bounds.
     fn parse(&mut self, json: &'a Value, namespace: &str) -> Result<TypeId, String> {
         let no_attributes = Map::new();
@@ -151,7 +149,7 @@ impl<'a> Parser<'a> {
         Ok(ty)
     }
 
-    fn record(&mut self, name: &str, written: &'a [Value]) -> Result<Record, String> {
+    fn record(&mut self, name: &str, written: &'a [Value]) -> Result<RecordType, String> {
         let mut fields = Vec::new();
         for (position, field) in written.iter().enumerate() {
             let field_name =
@@ -163,7 +161,7 @@ impl<'a> Parser<'a> {
                 ..Field::new(field_name, ty, Some(position), Presence::Required)
             });
         }
-        let record = Record::new(name.to_owned(), fields);
+        let record = RecordType::new(name.to_owned(), fields);
         let is_hidden = |field: &Field| record.position(field.name.plain()) != field.origin;
         if record.fields().iter().any(is_hidden) {
             return Err(format!("{name:?} has two fields of one name"));
@@ -171,11 +169,8 @@ impl<'a> Parser<'a> {
         Ok(record)
     }
 
-    fn is_variable_decimal(&self, record: &Record) -> bool {
-        let wire = |field: &Field| match self.schema[field.ty] {
-            Type::Scalar(scalar) => Some(scalar.wire),
-            _ => None,
-        };
+    fn is_variable_decimal(&self, record: &RecordType) -> bool {
+        let wire = |field: &Field| self.schema.wire(field.ty);
         record.name == "io.debezium.data.VariableScaleDecimal"
             && record.fields().iter().map(wire).eq([Some(Wire::Sint32), Some(Wire::Bytes)])
     }

@@ -7,14 +7,15 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Value, json};
 
 use super::rewrite::Rewrite;
-use super::schema::{Source, split_name};
+use super::schema::{AvroSource, split_name};
 use crate::codec::document::Document;
+use crate::codec::frame::Indexes;
 use crate::codec::scalar::{Meaning, Scalar, Wire};
-use crate::codec::schema::{Enum, Field, Record, Schema, Type, TypeId};
-use crate::record::json::MAX_DEPTH;
+use crate::codec::schema::{Enum, Field, RecordType, Schema, Type, TypeId, check_depth};
+use crate::codec::widened::Widened;
 
 struct Graph {
-    source: Source,
+    source: AvroSource,
     schema: Schema,
 }
 
@@ -30,13 +31,15 @@ struct Widening<'a> {
     depth: usize,
 }
 
-/// Gives the wider schema's text. It also gains the fields of the first of `others`.
-pub fn widen(document: &Document, others: &[&Document]) -> Result<(String, Rewrite), String> {
-    let (source, from, from_root) = Source::parse(document)?;
+/// The wider schema also gains the fields of the first of `others`.
+pub fn widen(document: &Document, others: &[&Document]) -> Result<Widened, String> {
+    let (source, from) = AvroSource::parse(document)?;
+    let from_root = source.root;
     let mut own = Graph { source, schema: from.clone() };
     let mut to_root = from_root;
     for (position, other) in others.iter().enumerate() {
-        let (source, schema, other_root) = Source::parse(other)?;
+        let (source, schema) = AvroSource::parse(other)?;
+        let other_root = source.root;
         let mut widening = Widening {
             own: &mut own,
             other: &Graph { source, schema },
@@ -50,8 +53,12 @@ pub fn widen(document: &Document, others: &[&Document]) -> Result<(String, Rewri
             return Err("it is another record".into());
         }
     }
-    let text = own.source.print(&own.schema, to_root)?;
-    Ok((text, Rewrite { from, from_root, to: own.schema, to_root }))
+    Ok(Widened {
+        document: own.source.print(&own.schema, to_root)?.into(),
+        indexes: Indexes::new(),
+        rewrite: Some(Rewrite { from, from_root, to: own.schema, to_root }),
+        undeclared: Vec::new(),
+    })
 }
 
 impl Graph {
@@ -59,19 +66,8 @@ impl Graph {
         self.source.names.get(&ty).map(String::as_str)
     }
 
-    fn wire(&self, ty: TypeId) -> Option<Wire> {
-        match self.schema[ty] {
-            Type::Scalar(scalar) => Some(scalar.wire),
-            _ => None,
-        }
-    }
-
     fn written(&self, ty: TypeId) -> &Value {
         self.source.written.get(&ty).unwrap_or(&Value::Null)
-    }
-
-    fn written_field(&self, record: TypeId, position: usize) -> &Value {
-        &self.written(record)["fields"][position]
     }
 }
 
@@ -83,7 +79,9 @@ impl Widening<'_> {
         for &other in &others {
             if let Some(&same) = branches.iter().find(|own| self.is_same_kind(**own, other)) {
                 self.widen_parts(same, other)?;
-            } else if !branches.iter().any(|own| reads(self.own.wire(*own), self.other.wire(other)))
+            } else if !branches
+                .iter()
+                .any(|own| reads(self.own.schema.wire(*own), self.other.schema.wire(other)))
                 && !self.promote_one(&branches, other, &others)
             {
                 branches.push(self.import(other)?);
@@ -120,7 +118,7 @@ impl Widening<'_> {
 
     /// Makes a narrower number wide enough to read `other`, unless it is needed as it is.
     fn promote_one(&mut self, branches: &[TypeId], other: TypeId, others: &[TypeId]) -> bool {
-        let (narrower, wire, name): (&[Wire], _, _) = match self.other.wire(other) {
+        let (narrower, wire, name): (&[Wire], _, _) = match self.other.schema.wire(other) {
             Some(Wire::Sint64) => (&[Wire::Sint32], Wire::Sint64, "long"),
             // A float would round most integers.
             Some(Wire::Float | Wire::Double) => {
@@ -175,9 +173,9 @@ impl Widening<'_> {
     fn widen_record(
         &mut self,
         own: TypeId,
-        record: &Record,
+        record: &RecordType,
         other: TypeId,
-        other_record: &Record,
+        other_record: &RecordType,
     ) -> Result<(), String> {
         let mut fields = record.fields().to_vec();
         let mut written = self.own.written(own)["fields"].as_array().cloned().unwrap_or_default();
@@ -185,7 +183,7 @@ impl Widening<'_> {
         let mut is_always_given = is_in_other.clone();
         for (other_position, other_field) in other_record.fields().iter().enumerate() {
             let other_name = other_field.name.plain();
-            let other_written = self.other.written_field(other, other_position);
+            let other_written = &self.other.written(other)["fields"][other_position];
             let is_renamed = |position: &usize| {
                 let name = fields[*position].name.plain();
                 other_record.field(name).is_none()
@@ -203,8 +201,8 @@ impl Widening<'_> {
                     written[position]["aliases"] = other_written["aliases"].clone();
                 }
             } else if self.adds_fields {
-                let (ty, origin) = (self.import(other_field.ty)?, Some(fields.len()));
-                fields.push(Field { ty, origin, ..other_field.clone() });
+                let ty = self.import(other_field.ty)?;
+                fields.push(Field { ty, origin: Some(fields.len()), ..other_field.clone() });
                 written.push(other_written.clone());
             }
         }
@@ -216,7 +214,8 @@ impl Widening<'_> {
             }
         }
         self.own.source.written.entry(own).or_default()["fields"] = written.into();
-        self.own.schema.types[own] = Type::Record(Record::new(record.name.clone(), fields).into());
+        self.own.schema.types[own] =
+            Type::Record(RecordType::new(record.name.clone(), fields).into());
         Ok(())
     }
 
@@ -231,7 +230,7 @@ impl Widening<'_> {
         self.with_branches(ty, branches)
     }
 
-    /// Adds one of the other's types. A name stands for one type, so a namesake is widened instead.
+    /// Adds one of the other's types. A name stands for one type, so an own type of that name is widened instead.
     fn import(&mut self, other: TypeId) -> Result<TypeId, String> {
         if let Some(&own) = self.imported.get(&other) {
             return Ok(own);
@@ -272,21 +271,17 @@ impl Widening<'_> {
         Ok(own)
     }
 
-    fn import_record(&mut self, record: &Record) -> Result<Record, String> {
+    fn import_record(&mut self, record: &RecordType) -> Result<RecordType, String> {
         let mut fields = record.fields().to_vec();
         for field in &mut fields {
             field.ty = self.import(field.ty)?;
         }
-        Ok(Record::new(record.name.clone(), fields))
+        Ok(RecordType::new(record.name.clone(), fields))
     }
 
     fn descend(&mut self) -> Result<(), String> {
         self.depth += 1;
-        if self.depth > MAX_DEPTH {
-            Err(format!("it nests past {MAX_DEPTH} levels"))
-        } else {
-            Ok(())
-        }
+        check_depth(self.depth)
     }
 }
 

@@ -3,14 +3,13 @@
 use serde_json::Value;
 
 use super::read;
-use crate::codec::effort::Bounds;
-use crate::codec::flaw::Flaw;
-use crate::codec::original::matching_branch;
+use super::schema::split_name;
+use crate::codec::error::Result;
 use crate::codec::reading::Reading;
 use crate::codec::scalar::{Raw, Scalar, Wire};
-use crate::codec::schema::{Field, Record, Schema, Type, TypeId};
+use crate::codec::schema::{Field, RecordType, Type, TypeId};
 use crate::codec::tail::{AddedField, Content};
-use crate::codec::wire::{Bytes, put_zigzag};
+use crate::codec::wire::{ByteReader, put_zigzag};
 use crate::codec::writing::{
     Writing, array_of_one, is_one_value, no_such_symbol, no_value_for, not_null,
 };
@@ -19,8 +18,8 @@ use crate::record::json::{self, Json, Shape};
 
 /// The bytes that a value was read from, and the type that it was read by.
 #[derive(Clone, Copy)]
-pub(super) struct Origin<'a> {
-    pub(super) bytes: &'a [u8],
+struct OriginalValue<'a> {
+    bytes: &'a [u8],
     ty: TypeId,
 }
 
@@ -30,15 +29,15 @@ pub fn write(
     node: &Json<'_>,
     ty: TypeId,
     original: &[u8],
-) -> Result<(), Flaw> {
-    value(writing, node, ty, Some(Origin { bytes: original, ty }), true)
+) -> Result<()> {
+    value(writing, node, ty, Some(OriginalValue { bytes: original, ty }), true)
 }
 
 pub fn write_added(
     writing: &mut Writing<'_>,
     added: &[AddedField],
     written: &Written<'_>,
-) -> Result<(), Flaw> {
+) -> Result<()> {
     for added in added {
         match &added.content {
             Content::Value(write) if let Some(text) = written[*write] => {
@@ -58,9 +57,9 @@ fn value(
     writing: &mut Writing<'_>,
     node: &Json<'_>,
     ty: TypeId,
-    origin: Option<Origin<'_>>,
+    origin: Option<OriginalValue<'_>>,
     is_root: bool,
-) -> Result<(), Flaw> {
+) -> Result<()> {
     writing.step()?;
     let (schema, origin) = (writing.schema, origin.filter(|_| writing.is_from_view(node)));
     if let Some(origin) = origin
@@ -81,9 +80,8 @@ fn value(
         Type::Union(branches) => return union(writing, node, branches, origin, is_root),
         Type::Record(fields) => {
             let hidden = if is_root && origin.is_some() { writing.hidden(ty) } else { &[] };
-            let original = bytes.zip(writing.input().record(ty));
             return writing.within(node, Shape::Object, |writing| {
-                record(writing, node, fields, original, hidden)
+                record(writing, node, fields, origin, hidden)
             });
         }
         Type::Array(_) if is_one_value(node) => {
@@ -112,9 +110,9 @@ fn union(
     writing: &mut Writing<'_>,
     node: &Json<'_>,
     branches: &[TypeId],
-    origin: Option<Origin<'_>>,
+    origin: Option<OriginalValue<'_>>,
     is_root: bool,
-) -> Result<(), Flaw> {
+) -> Result<()> {
     let Some(origin) = origin else {
         let write = |writing: &mut Writing<'_>, position: usize| {
             put_zigzag(writing.out, position as i64);
@@ -131,14 +129,14 @@ fn union(
         };
     };
     // A field that was made optional has its null last, so the other branches stay where they were.
-    let mut bytes = Bytes(origin.bytes);
+    let mut bytes = ByteReader(origin.bytes);
     let position = match &writing.input()[origin.ty] {
         Type::Union(original) => read::branch(&mut bytes, original)?,
         _ => 0,
     };
     put_zigzag(writing.out, position as i64);
     let ty = branches[position];
-    value(writing, node, ty, Some(Origin { bytes: bytes.0, ty }), is_root)
+    value(writing, node, ty, Some(OriginalValue { bytes: bytes.0, ty }), is_root)
 }
 
 /// The position of the branch for a value that was read from the record.
@@ -152,10 +150,11 @@ fn stored_branch(
     writing: &mut Writing<'_>,
     node: &Json<'_>,
     branches: &[TypeId],
-) -> Result<Option<StoredBranch>, Flaw> {
+) -> Result<Option<StoredBranch>> {
     let schema = writing.schema;
-    let has_choice = || branches.iter().filter(|branch| !schema.is_null(**branch)).count() > 1;
-    let Some(original) = writing.original.filter(|_| has_choice()) else { return Ok(None) };
+    let Some(original) = writing.original.filter(|_| schema.has_choice(branches)) else {
+        return Ok(None);
+    };
     let Some(stored) = writing.stored(node)?.map(|stored| stored.ty) else { return Ok(None) };
     // A type has the same id in the input's schema and in a derived one.
     if writing.derived.is_some()
@@ -163,32 +162,56 @@ fn stored_branch(
     {
         return Ok(Some(StoredBranch::Same(position)));
     }
-    let (input, _) = original.decoder.schema();
-    Ok(matching_branch((input, stored), schema, branches).map(StoredBranch::Similar))
+    let stored = &original.decoder.schema()[stored];
+    let find = |test: fn(&Type, &Type) -> bool| {
+        branches.iter().position(|branch| test(stored, &schema[*branch]))
+    };
+    Ok(find(has_same_definition).or_else(|| find(is_similar)).map(StoredBranch::Similar))
+}
+
+fn has_same_definition(left: &Type, right: &Type) -> bool {
+    match (left, right) {
+        (Type::Record(left), Type::Record(right)) => left.name == right.name,
+        (Type::Enum(left), Type::Enum(right)) => left.numbers == right.numbers,
+        (Type::Scalar(left), Type::Scalar(right)) => left == right,
+        (Type::Array(_), Type::Array(_)) | (Type::Map { .. }, Type::Map { .. }) => true,
+        _ => false,
+    }
+}
+
+fn is_similar(left: &Type, right: &Type) -> bool {
+    match (left, right) {
+        (Type::Record(left), Type::Record(right)) => {
+            split_name(&left.name).1 == split_name(&right.name).1
+        }
+        (Type::Enum(_), Type::Enum(_)) => true,
+        (Type::Scalar(left), Type::Scalar(right)) => left.wire == right.wire,
+        _ => false,
+    }
 }
 
 fn record(
     writing: &mut Writing<'_>,
     node: &Json<'_>,
-    record: &Record,
-    original: Option<(&[u8], &Record)>,
+    record: &RecordType,
+    original: Option<OriginalValue<'_>>,
     hidden: &[bool],
-) -> Result<(), Flaw> {
+) -> Result<()> {
     let members = writing.members(node, record)?;
-    let (mut bytes, original_fields) =
-        original.map_or((Bytes(&[]), &[][..]), |(bytes, record)| (Bytes(bytes), record.fields()));
-    let (mut skipper, mut skipped) = (skipper(writing.input()), 0);
+    let input = original.and_then(|original| writing.input().record(original.ty));
+    let mut unread = input.map_or(&[][..], RecordType::fields).iter().peekable();
+    let mut bytes = ByteReader(original.map_or(&[], |original| original.bytes));
+    let mut skipper = Reading::skipper(writing.input());
     for (field, member) in record.fields().iter().zip(members) {
         let mut origin = None;
         // Fields keep their order, so this passes over those that were removed.
-        while original.is_some() && field.origin.is_some_and(|position| skipped <= position) {
-            origin = Some(skip(&mut skipper, &mut bytes, original_fields[skipped].ty)?);
-            skipped += 1;
+        while let Some(&Field { ty, .. }) = unread.next_if(|read| read.origin <= field.origin) {
+            origin = Some(OriginalValue { bytes: read::skip(&mut skipper, &mut bytes, ty)?, ty });
         }
         let is_hidden = field.origin.is_some_and(|position| hidden.get(position) == Some(&true));
         match (member, origin) {
             (Some(member), _) => value(writing, member, field.ty, origin, false)
-                .map_err(|flaw| flaw.below(field.name.plain()))?,
+                .map_err(|error| error.below(field.name.plain()))?,
             (None, Some(origin)) if is_hidden => writing.out.extend(origin.bytes),
             (None, _) => {
                 let was_moved = field.origin.is_some()
@@ -202,11 +225,7 @@ fn record(
 }
 
 /// A value that was removed becomes null. One that was never there takes its default.
-pub(super) fn absent(
-    writing: &mut Writing<'_>,
-    field: &Field,
-    was_removed: bool,
-) -> Result<(), Flaw> {
+pub(super) fn absent(writing: &mut Writing<'_>, field: &Field, was_removed: bool) -> Result<()> {
     writing.step()?;
     let start = writing.out.len();
     for candidate in field.default.iter().filter(|_| !was_removed).chain([&Value::Null]) {
@@ -257,17 +276,17 @@ fn items(
     node: &Json<'_>,
     ty: TypeId,
     original: Option<&[u8]>,
-) -> Result<(), Flaw> {
+) -> Result<()> {
     let is_map = node.shape() == Shape::Object;
     let (mut originals, mut origins) = (Vec::new(), Vec::new());
     if let Some(bytes) = original {
         origins = writing.origins(node)?;
-        let mut skipper = skipper(writing.input());
-        read::each_item(&mut Bytes(bytes), |bytes| {
+        let mut skipper = Reading::skipper(writing.input());
+        read::each_item(&mut ByteReader(bytes), |bytes| {
             if is_map {
                 read::sized(bytes)?;
             }
-            originals.push(skip(&mut skipper, bytes, ty)?);
+            originals.push(OriginalValue { bytes: read::skip(&mut skipper, bytes, ty)?, ty });
             Ok(())
         })?;
     }
@@ -279,28 +298,13 @@ fn items(
             put_sized(writing.out, child.plain_name().as_bytes());
         }
         let origin = origins.get(position).copied().flatten().map(|position| originals[position]);
-        value(writing, &child.value, ty, origin, false).map_err(|flaw| flaw.below("*"))?;
+        value(writing, &child.value, ty, origin, false).map_err(|error| error.below("*"))?;
     }
     writing.out.push(0);
     Ok(())
 }
 
-/// Needs no bounds, since it goes over bytes that were read within them.
-pub(super) fn skipper(schema: &Schema) -> Reading<'_> {
-    Reading { is_muted: true, ..Reading::new(schema, usize::MAX, Bounds { max_size: 0, room: 0 }) }
-}
-
-pub(super) fn skip<'a>(
-    skipper: &mut Reading<'_>,
-    bytes: &mut Bytes<'a>,
-    ty: TypeId,
-) -> Result<Origin<'a>, Flaw> {
-    let start = bytes.0;
-    read::value(skipper, bytes, ty)?;
-    Ok(Origin { bytes: bytes.since(start), ty })
-}
-
-pub(super) fn put(out: &mut Vec<u8>, scalar: Scalar, raw: &Raw<'_>) {
+fn put(out: &mut Vec<u8>, scalar: Scalar, raw: &Raw<'_>) {
     match raw {
         Raw::Boolean(value) => out.push((*value).into()),
         Raw::Integer(number) => put_zigzag(out, *number as i64),

@@ -10,7 +10,7 @@ use crate::codec::scalar::decimal;
 use crate::record::json;
 
 #[derive(Clone, Default)]
-pub struct Constraints {
+pub struct Validations {
     /// By keyword, in the order of the schema.
     rules: Vec<(String, Rule)>,
 }
@@ -24,7 +24,7 @@ enum Rule {
     Minimum { limit: BigDecimal, is_exclusive: bool },
     Maximum { limit: BigDecimal, is_exclusive: bool },
     MultipleOf(BigDecimal),
-    Not(Constraints),
+    Not(Validations),
 }
 
 /// Compiled when first used, since a job writes few of a schema's fields.
@@ -46,7 +46,7 @@ impl Pattern {
     }
 }
 
-impl Constraints {
+impl Validations {
     pub fn new(schema: &Value) -> Self {
         let mut rules = Vec::new();
         for (keyword, value) in schema.as_object().into_iter().flatten() {
@@ -87,7 +87,7 @@ impl Rule {
             "multipleOf" => Self::MultipleOf(number().filter(|factor| !factor.is_zero())?),
             // A keyword that was passed over would make `not` refuse too much.
             "not" => {
-                let inner = Constraints::new(value);
+                let inner = Validations::new(value);
                 (inner.rules.len() == value.as_object()?.len()).then_some(Self::Not(inner))?
             }
             _ => return None,

@@ -5,31 +5,31 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
 
-use super::schema::{Address, Source, below};
+use super::schema::{JsonSchemaSource, SchemaAddress};
 use crate::codec::connect;
 use crate::codec::document::Texts;
 use crate::codec::scalar::{Meaning, Scalar, Wire};
-use crate::codec::schema::{Presence, Record, Schema, Type, TypeId};
+use crate::codec::schema::{Presence, RecordType, Schema, Type, TypeId};
 
 /// Connect orders columns by this. A property without one can take the place of another.
 const INDEX: &str = "connect.index";
 
-struct Printer<'a> {
-    source: &'a Source,
+struct JsonSchemaPrinter<'a> {
+    source: &'a JsonSchemaSource,
     schema: &'a Schema,
     /// The innermost first, since an edit may move or remove what lies within its object.
     edits: &'a [Edit<'a>],
     /// The objects that are being edited.
-    under_way: Vec<&'a Address>,
+    under_way: Vec<&'a SchemaAddress>,
 }
 
 struct Edit<'a> {
-    address: &'a Address,
-    before: &'a Record,
-    after: &'a Record,
+    address: &'a SchemaAddress,
+    before: &'a RecordType,
+    after: &'a RecordType,
 }
 
-impl Source {
+impl JsonSchemaSource {
     /// Prints each document that has an edited object.
     pub fn print(&self, input: &Schema, output: &Schema) -> Texts {
         let mut edits = Vec::new();
@@ -41,22 +41,27 @@ impl Source {
             }
         }
         edits.sort_by_key(|edit| Reverse(edit.address));
-        let mut printer =
-            Printer { source: self, schema: output, edits: &edits, under_way: Vec::new() };
+        let mut printer = JsonSchemaPrinter {
+            source: self,
+            schema: output,
+            edits: &edits,
+            under_way: Vec::new(),
+        };
         let mut texts = Texts::new();
-        for name in BTreeSet::from_iter(edits.iter().map(|edit| &edit.address.0)) {
-            texts.insert(name.clone(), printer.edited(&(name.clone(), String::new())).to_string());
+        for name in BTreeSet::from_iter(edits.iter().map(|edit| &edit.address.document)) {
+            let whole = SchemaAddress { document: name.clone(), pointer: String::new() };
+            texts.insert(name.clone(), printer.edited(&whole).to_string());
         }
         texts
     }
 }
 
-impl<'a> Printer<'a> {
+impl<'a> JsonSchemaPrinter<'a> {
     /// The subschema at this address, with all the edits within it.
-    fn edited(&mut self, address: &Address) -> Value {
+    fn edited(&mut self, address: &SchemaAddress) -> Value {
         let mut json = self.source.at(address).cloned().unwrap_or(json!({}));
         for edit in self.edits {
-            if let Some(pointer) = pointer_within(address, edit.address)
+            if let Some(pointer) = address.pointer_to(edit.address)
                 && let Some(Value::Object(object)) = json.pointer_mut(pointer)
             {
                 self.under_way.push(edit.address);
@@ -81,9 +86,9 @@ impl<'a> Printer<'a> {
         };
         for field in before.fields() {
             let name = field.name.plain();
-            let own = (address.0.clone(), below(&address.1, &["properties", name]));
+            let own = address.below(&["properties", name]);
             // A `$ref` may need the definition of a removed property, and needs it where it is.
-            if self.source.referenced.iter().any(|target| pointer_within(&own, target).is_some()) {
+            if self.source.referenced.iter().any(|target| own.pointer_to(target).is_some()) {
                 continue;
             }
             match (after.field(name), properties.get_mut(name)) {
@@ -97,7 +102,7 @@ impl<'a> Printer<'a> {
         self.add_properties(after, properties);
     }
 
-    fn add_properties(&mut self, record: &Record, properties: &mut Map<String, Value>) {
+    fn add_properties(&mut self, record: &RecordType, properties: &mut Map<String, Value>) {
         for field in record.added_fields() {
             properties.insert(field.name.plain().to_owned(), self.new_type(field.ty));
         }
@@ -129,11 +134,11 @@ impl<'a> Printer<'a> {
     }
 
     /// For a field that has the type of another.
-    fn copy_of(&mut self, address: &Address) -> Value {
-        let own_document = self.under_way.last().map_or("", |holder| &holder.0);
-        let document = if address.0 == own_document { "" } else { &address.0 };
-        if self.under_way.iter().any(|holder| pointer_within(address, holder).is_some()) {
-            return json!({"$ref": format!("{document}#{}", address.1)});
+    fn copy_of(&mut self, address: &SchemaAddress) -> Value {
+        let own_document = self.under_way.last().map_or("", |holder| &holder.document);
+        let document = if address.document == own_document { "" } else { &address.document };
+        if self.under_way.iter().any(|holder| address.pointer_to(holder).is_some()) {
+            return json!({"$ref": format!("{document}#{}", address.pointer)});
         }
         let mut json = self.edited(address);
         if let Value::Object(keywords) = &mut json {
@@ -201,7 +206,7 @@ pub fn index_properties(properties: &mut Map<String, Value>) {
 }
 
 /// Makes room in `maxProperties` and `minProperties` for the members that come and go.
-fn widen_counts(object: &mut Map<String, Value>, before: &Record, after: &Record) {
+fn widen_counts(object: &mut Map<String, Value>, before: &RecordType, after: &RecordType) {
     let added = after.added_fields().count() as u64;
     let removed =
         before.fields().iter().filter(|field| after.field(field.name.plain()) != Some(field));
@@ -212,12 +217,6 @@ fn widen_counts(object: &mut Map<String, Value>, before: &Record, after: &Record
     if let Some(least) = object.get("minProperties").and_then(Value::as_u64) {
         object["minProperties"] = json!(least.saturating_sub(removed));
     }
-}
-
-/// The way from `outer` to `inner`, if that lies within it.
-fn pointer_within<'a>(outer: &Address, inner: &'a Address) -> Option<&'a str> {
-    let rest = inner.1.strip_prefix(&outer.1)?;
-    (outer.0 == inner.0 && (rest.is_empty() || rest.starts_with('/'))).then_some(rest)
 }
 
 /// A subschema that moves to another document still refers to its own.

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::print::{index_properties, nullable};
 use crate::codec::document::{Document, Texts};
 use crate::codec::frame::Indexes;
-use crate::codec::widen::Widened;
+use crate::codec::widened::Widened;
 
 type Object = Map<String, Value>;
 
@@ -38,27 +38,25 @@ pub enum Absent {
     KeepsItsType,
 }
 
-struct State {
+struct Loosening {
     absent: Absent,
     undeclared: Vec<String>,
 }
 
 pub fn widen(own: &Document, others: &[&Document], absent: Absent) -> Result<Widened, String> {
-    let parse = |document: &Document| {
-        serde_json::from_str::<Value>(&document.text).map_err(|error| error.to_string())
-    };
     let mut document = Arc::new(own.clone());
-    let mut state = State { absent, undeclared: Vec::new() };
+    let mut state = Loosening { absent, undeclared: Vec::new() };
     for other in others {
-        let namesakes = BTreeMap::from_iter(other.with_references(""));
+        let other_documents = BTreeMap::from_iter(other.with_references(""));
         let mut texts = Texts::new();
         for (name, own) in document.with_references("") {
-            let Some(&namesake) = namesakes.get(name) else { continue };
-            let (mut schema, other_schema) = (parse(own)?, parse(namesake)?);
+            let Some(&counterpart) = other_documents.get(name) else { continue };
+            let mut schema = own.json()?;
+            let other_schema = counterpart.json()?;
             loosen(&mut schema, &other_schema, &mut state);
             // A text that is registered already needs no new version.
             let text =
-                if schema == other_schema { namesake.text.clone() } else { schema.to_string() };
+                if schema == other_schema { counterpart.text.clone() } else { schema.to_string() };
             texts.insert(name.to_owned(), text);
         }
         document = document.joined_with(other, "", &texts)?;
@@ -67,7 +65,7 @@ pub fn widen(own: &Document, others: &[&Document], absent: Absent) -> Result<Wid
 }
 
 /// Its depth is that of the JSON, which serde_json bounds.
-fn loosen(own: &mut Value, other: &Value, state: &mut State) {
+fn loosen(own: &mut Value, other: &Value, state: &mut Loosening) {
     if own == other || *other == false {
         return;
     }
@@ -113,26 +111,19 @@ fn loosen(own: &mut Value, other: &Value, state: &mut State) {
 }
 
 /// Gives whether the two are alternatives of different kinds, with nothing else to compare.
-fn loosen_alternatives(own: &mut Object, other: &Object, state: &mut State) -> bool {
+fn loosen_alternatives(own: &mut Object, other: &Object, state: &mut Loosening) -> bool {
     for keyword in ["oneOf", "anyOf"] {
         let Some(Value::Array(others)) = other.get(keyword) else { continue };
         let is_wrapped = !own.contains_key(keyword);
         if is_wrapped {
             let only = std::mem::take(own);
-            own.extend(
-                other
-                    .iter()
-                    .filter(|(key, _)| key.starts_with("connect."))
-                    .map(|(key, value)| (key.clone(), value.clone())),
-            );
+            let of_connect = other.iter().filter(|(key, _)| key.starts_with("connect."));
+            own.extend(of_connect.map(|(key, value)| (key.clone(), value.clone())));
             own.insert(keyword.into(), json!([only]));
         }
         let Some(Value::Array(alternatives)) = own.get_mut(keyword) else { continue };
         for other in others {
-            match alternatives.iter_mut().find(|own| is_same_kind(own, other)) {
-                Some(own) => loosen(own, other, state),
-                None => alternatives.push(other.clone()),
-            }
+            add_alternative(alternatives, other, state);
         }
         // Apicurio compares alternatives by their positions.
         alternatives.sort_by_key(|own| {
@@ -144,16 +135,19 @@ fn loosen_alternatives(own: &mut Object, other: &Object, state: &mut State) -> b
     }
     if !["oneOf", "anyOf"].iter().any(|keyword| other.contains_key(*keyword)) {
         for keyword in ["oneOf", "anyOf"] {
-            let other = Value::Object(other.clone());
             let Some(Value::Array(alternatives)) = own.get_mut(keyword) else { continue };
-            match alternatives.iter_mut().find(|own| is_same_kind(own, &other)) {
-                Some(own) => loosen(own, &other, state),
-                None => alternatives.push(other),
-            }
+            add_alternative(alternatives, &Value::Object(other.clone()), state);
             return true;
         }
     }
     false
+}
+
+fn add_alternative(alternatives: &mut Vec<Value>, other: &Value, state: &mut Loosening) {
+    match alternatives.iter_mut().find(|own| is_same_kind(own, other)) {
+        Some(own) => loosen(own, other, state),
+        None => alternatives.push(other.clone()),
+    }
 }
 
 fn is_same_kind(own: &Value, other: &Value) -> bool {
@@ -163,10 +157,12 @@ fn is_same_kind(own: &Value, other: &Value) -> bool {
 }
 
 /// An object that is open allows any value under a name that it does not declare.
-fn loosen_properties(own: &mut Object, other: &Object, state: &mut State) {
+fn loosen_properties(own: &mut Object, other: &Object, state: &mut Loosening) {
     let is_closed = |object: &Object| object.get("additionalProperties") == Some(&json!(false));
     let required = |object: &Object| object.get("required").map(listed).unwrap_or_default();
-    let (is_own_closed, own_required, none) = (is_closed(own), required(own), Object::new());
+    let is_own_closed = is_closed(own);
+    let own_required = required(own);
+    let none = Object::new();
     let others = other.get("properties").and_then(Value::as_object).unwrap_or(&none);
     if others.is_empty() && !own.contains_key("properties") {
         return;

@@ -3,15 +3,15 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use crate::codec::flaw::Flaw;
+use crate::codec::error::{CodecError, Result};
 use crate::codec::scalar::{Meaning, Scalar, Wire, is_rfc_3339};
-use crate::codec::schema::{Presence, Record, Type, TypeId};
+use crate::codec::schema::{Presence, RecordType, Type, TypeId};
 use crate::codec::writing::{
     Writing, array_of_one, is_one_value, no_place_for, no_value_for, not_null,
 };
 use crate::record::json::{self, Json, Shape};
 
-pub fn write(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<(), Flaw> {
+pub fn write(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<()> {
     writing.step()?;
     if writing.is_from_view(node) && !node.is_edited() {
         writing.out.extend(node.original_text().bytes());
@@ -23,7 +23,9 @@ pub fn write(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<(
             let text = spelling(writing, node, ty, *scalar)?;
             let constraints = writing.schema.constraints.get(&ty);
             if let Some(keyword) = constraints.and_then(|rules| rules.broken_by(&text)) {
-                return Err(Flaw::misfit(format!("the schema's `{keyword}` refuses the value")));
+                return Err(CodecError::mismatch(format!(
+                    "the schema's `{keyword}` refuses the value"
+                )));
             }
             writing.out.extend(text.bytes());
         }
@@ -45,7 +47,7 @@ fn spelling<'a>(
     node: &Json<'a>,
     ty: TypeId,
     scalar: Scalar,
-) -> Result<Cow<'a, str>, Flaw> {
+) -> Result<Cow<'a, str>> {
     let (text, shape) = (node.original_text(), node.shape());
     // A decimal that the job moves may be in Base64, which can look like a number.
     if matches!(scalar.meaning, Meaning::Decimal { .. })
@@ -78,7 +80,7 @@ fn spelling<'a>(
 }
 
 /// Follows the references on the way in a loop, so that only the record's nesting takes depth.
-fn combined(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<(), Flaw> {
+fn combined(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<()> {
     let schema = writing.schema;
     let (mut required, mut seen, mut left) = (Vec::new(), BTreeSet::new(), vec![ty]);
     while let Some(ty) = left.pop() {
@@ -114,22 +116,22 @@ fn fits_one_as_it_is(
     writing: &mut Writing<'_>,
     node: &Json<'_>,
     branches: &[TypeId],
-) -> Result<bool, Flaw> {
-    let has_choice = branches.iter().filter(|branch| !writing.schema.is_null(**branch)).count() > 1;
+) -> Result<bool> {
+    let has_choice = writing.schema.has_choice(branches);
     for branch in branches.iter().filter(|_| has_choice) {
         let start = writing.out.len();
         let written = write(writing, node, *branch);
         let text = writing.out.split_off(start);
         match written {
             Ok(()) if text == node.text().as_bytes() => return Ok(true),
-            Err(flaw) if !flaw.is_misfit() => return Err(flaw),
+            Err(error) if !error.is_mismatch() => return Err(error),
             _ => {}
         }
     }
     Ok(false)
 }
 
-fn object(writing: &mut Writing<'_>, node: &Json<'_>, record: &Record) -> Result<(), Flaw> {
+fn object(writing: &mut Writing<'_>, node: &Json<'_>, record: &RecordType) -> Result<()> {
     let is_new = !writing.is_from_view(node) && !writing.allows_absent;
     for field in
         record.fields().iter().filter(|field| is_new && field.presence == Presence::Required)
@@ -146,7 +148,7 @@ fn children(
     writing: &mut Writing<'_>,
     node: &Json<'_>,
     type_of: impl Fn(&str) -> Option<TypeId>,
-) -> Result<(), Flaw> {
+) -> Result<()> {
     let is_object = node.shape() == Shape::Object;
     writing.out.push(if is_object { b'{' } else { b'[' });
     let start = writing.out.len();
@@ -167,7 +169,7 @@ fn children(
         }
         match ty {
             Some(ty) => write(writing, &child.value, ty)
-                .map_err(|flaw| flaw.below(if is_object { &name } else { "*" }))?,
+                .map_err(|error| error.below(if is_object { &name } else { "*" }))?,
             None => writing.out.extend(child.value.text().bytes()),
         }
     }

@@ -1,47 +1,50 @@
 //! Adds fields to a schema, with the types, names and numbers that each format has for them.
 
+mod field_numbers;
 mod open_objects;
+mod value_types;
 
 use std::collections::BTreeMap;
 
 use super::calculated;
-use super::changes::Write;
+use super::changes::{Changes, Write};
 use super::compare::kinds;
-use super::derive::Refusal;
 use super::document::Format;
-use super::json_schema::new_types::{self as json_schema, OpenObjects, property_name};
+use super::error::DeriveError;
 use super::protobuf;
-use super::scalar::{MILLIS, Meaning, NANOS, Scalar, Wire};
-use super::schema::{Field, Presence, Record, Schema, Type, TypeId};
+use super::scalar::{Meaning, Scalar, Wire};
+use super::schema::{Field, Presence, RecordType, Schema, Type, TypeId};
 use super::select::select;
 use crate::record::path::Move;
 use crate::record::{ValueType, json};
+use field_numbers::number_for;
+use value_types::{follows_input, holds, reconciled, scalar_for, type_name, value_type_of};
 
-/// Far above the numbers that the input's next version will take, and with tags of three bytes.
-const HASHED_NUMBERS: std::ops::Range<u32> = 20_000..1 << 18;
-const NUMBERS_TRIED: u32 = 100;
+pub use open_objects::{OpenObjects, Undeclared};
 
-pub struct Additions<'a> {
-    format: Format,
+pub struct SchemaEditor<'a> {
+    pub format: Format,
     pub schema: Schema,
     pub root: TypeId,
+    /// The output subject's latest schema, whose types and numbers are kept.
     registered: Option<&'a Schema>,
     /// By record and name. They are judged at the end, since `remove` may take them first.
-    added: BTreeMap<(TypeId, String), Added<'a>>,
+    added: BTreeMap<(TypeId, String), PendingField<'a>>,
     unknown_members: Option<&'a Write>,
     open_objects: OpenObjects,
     /// The members that an open object takes without a field.
-    undeclared: Vec<(&'a Write, String)>,
+    pub undeclared: Vec<Undeclared>,
+    removals: &'a [Vec<Move>],
     pub retypes_field: bool,
 }
 
-struct Added<'a> {
+struct PendingField<'a> {
     write: &'a Write,
     /// The user's choice for it.
     number: Option<u32>,
     has_type: bool,
     /// Why the type that the subject has for it cannot hold its values.
-    misfit: Option<String>,
+    mismatch: Option<String>,
 }
 
 /// Where a new type goes.
@@ -54,13 +57,14 @@ struct NewPlace {
     is_declared: bool,
 }
 
-impl<'a> Additions<'a> {
+impl<'a> SchemaEditor<'a> {
     pub fn new(
         format: Format,
         schema: Schema,
         root: TypeId,
         registered: Option<&'a Schema>,
         open_objects: OpenObjects,
+        changes: &'a Changes,
     ) -> Self {
         Self {
             format,
@@ -71,17 +75,13 @@ impl<'a> Additions<'a> {
             unknown_members: None,
             open_objects,
             undeclared: Vec::new(),
+            removals: &changes.removals,
             retypes_field: false,
         }
     }
 
     pub fn is_array(&self, value: &ValueType) -> bool {
-        self.find_like(value).is_some_and(|ty| {
-            self.schema
-                .branches(ty)
-                .iter()
-                .any(|branch| matches!(self.schema[*branch], Type::Array(_)))
-        })
+        self.find_like(value).is_some_and(|ty| self.schema.element(ty).is_some())
     }
 
     /// Leaves out what reads a path that this version of the schema lacks, since that writes nothing.
@@ -144,7 +144,10 @@ impl<'a> Additions<'a> {
         let earlier = self.registered_field(&parent.name, name);
         let place = NewPlace {
             name: match self.format {
-                Format::JsonSchema => property_name(&parent.name, name),
+                // As the object is named when the derived schema is read back from a registry.
+                Format::JsonSchema => {
+                    json::pointer_below(&format!("{}/properties", parent.name), name)
+                }
                 _ => format!("{}_{name}", parent.name),
             },
             is_open: parent.others.is_some() && !parent.is_closed,
@@ -158,14 +161,14 @@ impl<'a> Additions<'a> {
         if self.needs_wrapper(ty, earlier) {
             ty = self.schema.add(Type::Wrapper(ty));
         }
-        let mut misfit = None;
+        let mut mismatch = None;
         if let Some((registered, field)) = earlier {
             let (before, now) = (kinds(registered, field.ty), kinds(&self.schema, ty));
             let is_object = [&before, &now].iter().any(|kinds| kinds.concat().contains("object"));
             self.retypes_field |= before != now
                 && before.len() == 1
                 && (write.is_declared || (is_object && !matches!(value, ValueType::Like(_))));
-            misfit = value_type_of(registered, field.ty)
+            mismatch = value_type_of(registered, field.ty)
                 .filter(|kept| !write.is_declared && !follows_input(value) && !holds(kept, value))
                 .map(|kept| {
                     let (kept, value) = (type_name(&kept), type_name(value));
@@ -178,17 +181,17 @@ impl<'a> Additions<'a> {
             number: earlier.map_or(0, |(_, field)| field.number),
             ..Field::new(name, self.nullable(ty), None, Presence::Optional)
         };
-        if let Type::Record(record) = &mut self.schema.types[record] {
+        if let Some(record) = self.schema.record_mut(record) {
             record.edit(|fields| {
                 fields.retain(|other| other.name != field.name);
                 fields.push(field);
             });
         }
-        let added = Added {
+        let added = PendingField {
             write,
             number: write.number.filter(|_| is_target),
             has_type: found.is_some(),
-            misfit,
+            mismatch,
         };
         self.added.insert((record, name.to_owned()), added);
         ty
@@ -219,7 +222,8 @@ impl<'a> Additions<'a> {
     ) -> Option<TypeId> {
         let mut kept = value_type_of(registered, earlier);
         if self.format == Format::JsonSchema {
-            if let Some(arrays) = json_schema::arrays_around_any(registered, earlier)
+            // To give a type to a property that takes any value would be an incompatible change.
+            if let Some((Type::Any, arrays)) = registered.within_arrays(earlier)
                 && (!place.is_declared || follows_input(value))
             {
                 let mut ty = self.schema.add(Type::Any);
@@ -229,8 +233,7 @@ impl<'a> Additions<'a> {
                 }
                 return Some(ty);
             }
-            if let Some(same) = kept.as_ref().and_then(|kept| json_schema::reconciled(kept, value))
-            {
+            if let Some(same) = kept.as_ref().and_then(|kept| reconciled(kept, value)) {
                 return self.add_type(&same, place);
             }
         }
@@ -251,7 +254,7 @@ impl<'a> Additions<'a> {
                 while self.schema.record_named(&name).is_some() {
                     name.push('_');
                 }
-                let mut record = Record::new(name, Vec::new());
+                let mut record = RecordType::new(name, Vec::new());
                 record.others = place.is_open.then(|| self.schema.add(Type::Any));
                 Type::Record(record.into())
             }
@@ -291,190 +294,51 @@ impl<'a> Additions<'a> {
     }
 
     /// Checks the added fields that are left, and numbers them.
-    pub fn finish(mut self) -> Result<Schema, Refusal> {
-        let refusal =
-            |write: &Write, message: String| Refusal { key: write.config_key.clone(), message };
+    pub fn finish(&mut self) -> Result<(), DeriveError> {
         if let Some(write) = self.unknown_members {
             let message = "merges members into the record that no mapping names, and a schema needs each; write them one by one";
-            return Err(refusal(write, message.into()));
+            return Err(DeriveError { key: write.config_key.clone(), message: message.into() });
         }
         let in_use = self.schema.reachable([self.root]);
         for ((ty, name), added) in self.added.iter().filter(|((ty, _), _)| in_use.contains(ty)) {
-            let Type::Record(record) = &mut self.schema.types[*ty] else { continue };
-            let Some(position) = record.position(name) else { continue };
-            if let Some(keyword) = record.member_names.broken_by(&json::quote(name)) {
-                let message = format!(
-                    "the schema's `propertyNames` refuses the name {name:?} by its `{keyword}`; write the value under another name, or remove it"
-                );
-                return Err(refusal(added.write, message));
-            }
-            if let Some(message) = &added.misfit {
-                return Err(refusal(added.write, message.clone()));
-            }
-            if !added.has_type {
-                let message = format!(
-                    "the new field `{name}` needs a type, and none follows from the mapping or the input's schema; use the long form, and add one such as `type: string`"
-                );
-                return Err(refusal(added.write, message));
-            }
-            if self.format != Format::JsonSchema && !is_identifier(name) {
-                let message = format!(
-                    "{name:?} cannot name a field, which has only letters, digits and `_`, and no digit first; write the value under another name, or remove it"
-                );
-                return Err(refusal(added.write, message));
-            }
-            if self.format == Format::Protobuf {
-                let number = number_for(record, position, added.number)
-                    .map_err(|message| refusal(added.write, message))?;
-                record.edit(|fields| fields[position].number = number);
+            if let Some(record) = self.schema.record_mut(*ty) {
+                let key = added.write.config_key.clone();
+                added
+                    .finish(self.format, record, name)
+                    .map_err(|message| DeriveError { key, message })?;
             }
         }
-        Ok(self.schema)
+        Ok(())
     }
 }
 
-/// Lets a field be absent, and leaves its values' bytes as they are.
-pub fn make_optional(format: Format, schema: &mut Schema, field: &mut Field) {
-    if format != Format::Avro {
-        if !matches!(schema[field.ty], Type::Array(_) | Type::Map { .. })
-            || format == Format::JsonSchema
-        {
-            field.presence = Presence::Optional;
+impl PendingField<'_> {
+    fn finish(&self, format: Format, record: &mut RecordType, name: &str) -> Result<(), String> {
+        let Some(position) = record.position(name) else { return Ok(()) };
+        if let Some(keyword) = record.member_names.broken_by(&json::quote(name)) {
+            return Err(format!(
+                "the schema's `propertyNames` refuses the name {name:?} by its `{keyword}`; write the value under another name, or remove it"
+            ));
         }
-        return;
+        if let Some(message) = &self.mismatch {
+            return Err(message.clone());
+        }
+        if !self.has_type {
+            return Err(format!(
+                "the new field `{name}` needs a type, and none follows from the mapping or the input's schema; use the long form, and add one such as `type: string`"
+            ));
+        }
+        if format != Format::JsonSchema && !is_identifier(name) {
+            return Err(format!(
+                "{name:?} cannot name a field, which has only letters, digits and `_`, and no digit first; write the value under another name, or remove it"
+            ));
+        }
+        if format == Format::Protobuf {
+            let number = number_for(record, position, self.number)?;
+            record.edit(|fields| fields[position].number = number);
+        }
+        Ok(())
     }
-    let mut branches = match &schema[field.ty] {
-        Type::Union(branches) => branches.clone(),
-        _ => vec![field.ty],
-    };
-    if !branches.iter().any(|branch| schema.is_null(*branch)) {
-        branches.push(schema.add(Type::Null));
-        field.ty = schema.add(Type::Union(branches));
-    }
-}
-
-/// Never the next free number, since the input's next version would take that.
-fn number_for(record: &Record, position: usize, chosen: Option<u32>) -> Result<u32, String> {
-    let field = &record.fields()[position];
-    let holder = |number: u32| {
-        record.fields().iter().find(|other| other.number == number && other.name != field.name)
-    };
-    if let Some(number) = chosen {
-        return holder(number).map_or(Ok(number), |other| {
-            Err(format!(
-                "`{}` has the number {number} already; choose another `number`",
-                other.name.plain()
-            ))
-        });
-    }
-    let is_free = |number: &u32| {
-        holder(*number).is_none() && !record.reserved.iter().any(|range| range.contains(number))
-    };
-    if field.number != 0 && is_free(&field.number) {
-        return Ok(field.number);
-    }
-    // FNV-1a. Users' schemas hold its results, so it must never change.
-    let hash =
-        field.name.plain().bytes().fold(0x811c_9dc5, |hash: u32, byte| {
-            (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
-        });
-    let first = HASHED_NUMBERS.start + hash % HASHED_NUMBERS.len() as u32;
-    (first..first + NUMBERS_TRIED).find(is_free).ok_or_else(|| {
-        format!("`{}` keeps the numbers around {first} for other uses; use the long form, and give the field a `number`", record.name)
-    })
-}
-
-fn scalar_for(format: Format, value: &ValueType) -> Option<Scalar> {
-    let pick = |avro, protobuf, json_schema| match format {
-        Format::Avro => avro,
-        Format::Protobuf => protobuf,
-        Format::JsonSchema => json_schema,
-    };
-    Some(match *value {
-        ValueType::String => Scalar::plain(Wire::Text),
-        ValueType::Json => Scalar { wire: Wire::Text, meaning: Meaning::Json },
-        ValueType::Boolean => Scalar::plain(Wire::Boolean),
-        ValueType::Long => Scalar::plain(pick(Wire::Sint64, Wire::Int64, Wire::JsonInteger)),
-        ValueType::Double => Scalar::plain(pick(Wire::Double, Wire::Double, Wire::JsonNumber)),
-        ValueType::Timestamp => Scalar {
-            wire: pick(Wire::Sint64, Wire::SecondsAndNanos, Wire::Text),
-            meaning: Meaning::Instant(if format == Format::Avro { MILLIS } else { NANOS }),
-        },
-        ValueType::Decimal { precision, scale } => Scalar {
-            wire: pick(Wire::Bytes, Wire::ScaleAndDigits, Wire::JsonNumber),
-            meaning: Meaning::Decimal { precision, scale },
-        },
-        _ => return None,
-    })
-}
-
-/// Whether it is more than a registered type can tell.
-fn follows_input(value: &ValueType) -> bool {
-    match value {
-        ValueType::Array(element) => follows_input(element),
-        other => matches!(other, ValueType::Like(_) | ValueType::Object(_) | ValueType::Json),
-    }
-}
-
-/// Whether a field of the type `kept` is fit for the values of a source of this type.
-fn holds(kept: &ValueType, source: &ValueType) -> bool {
-    use ValueType::{Array, Decimal, Double, Long, String, Timestamp, Unknown};
-    match (kept, source) {
-        (_, Unknown) => true,
-        (Array(kept), Array(source)) => holds(kept, source),
-        // A mapping does not say whether a field holds an array.
-        (Array(kept), single) => holds(kept, single),
-        (_, Array(_)) => false,
-        (String, _)
-        | (Double | Decimal { .. }, Long | Double | Decimal { .. })
-        | (Long, Decimal { scale: 0, .. })
-        | (Timestamp, Long) => true,
-        _ => kept == source,
-    }
-}
-
-/// As the setting `type` spells it.
-fn type_name(value: &ValueType) -> String {
-    match value {
-        ValueType::Array(element) => format!("array<{}>", type_name(element)),
-        ValueType::Decimal { precision, scale } => format!("decimal({precision},{scale})"),
-        ValueType::String => "string".into(),
-        ValueType::Long => "long".into(),
-        ValueType::Double => "double".into(),
-        ValueType::Boolean => "boolean".into(),
-        ValueType::Timestamp => "timestamp".into(),
-        _ => "json".into(),
-    }
-}
-
-/// The `type` that gives a field of this type, if there is one.
-fn value_type_of(schema: &Schema, mut ty: TypeId) -> Option<ValueType> {
-    const MOST_ARRAYS: usize = 8;
-    if let Type::Wrapper(inner) = schema[ty] {
-        ty = inner;
-    }
-    for arrays in 0..MOST_ARRAYS {
-        let single = match schema[schema.only_branch(ty)?] {
-            Type::Array(element) => {
-                ty = element;
-                continue;
-            }
-            Type::Scalar(Scalar { wire, meaning }) => match (meaning, wire) {
-                (Meaning::Instant(_), _) => ValueType::Timestamp,
-                (Meaning::Decimal { precision, scale }, _) => {
-                    ValueType::Decimal { precision, scale }
-                }
-                (Meaning::Plain, Wire::Text) => ValueType::String,
-                (Meaning::Plain, Wire::Boolean) => ValueType::Boolean,
-                (Meaning::Plain, Wire::Sint64 | Wire::Int64 | Wire::JsonInteger) => ValueType::Long,
-                (Meaning::Plain, Wire::Double | Wire::JsonNumber) => ValueType::Double,
-                _ => return None,
-            },
-            _ => return None,
-        };
-        return Some((0..arrays).fold(single, |inner, _| ValueType::array_of(inner)));
-    }
-    None
 }
 
 fn is_identifier(name: &str) -> bool {

@@ -5,30 +5,25 @@
 
 use prost_reflect::{FieldDescriptor, Kind, MessageDescriptor};
 
-use super::schema::Source;
+use super::schema::ProtoSource;
 use crate::codec::document::Document;
-use crate::codec::schema::{Schema, Type};
+use crate::codec::schema::Schema;
 
 /// Starts a reserved name that sets a bridge apart from every earlier version. A registry would
 /// otherwise answer with that version, and keep its latest.
 pub const MARK: &str = "inlay_bridge_";
 
 /// `latest` without the fields that stand in the way of `derived`, or `None` if there are none.
-/// Only the numbers of `input` count, since a clash with one that the job picks is the job's to mend.
+/// Only the numbers of `input` count, since a clash with one that the job picks is the job's to resolve.
 pub fn bridge(input: &Schema, derived: &Document, latest: &Document) -> Option<Document> {
-    let own = Source::parse(derived).ok()?.0;
-    let (source, schema) = Source::parse(latest).ok()?;
+    let own = ProtoSource::parse(derived).ok()?.0;
+    let (source, schema) = ProtoSource::parse(latest).ok()?;
     let mut edited = schema.clone();
     for (name, &ty) in &source.ids {
-        let message_in = |source: &Source| source.file.parent_pool().get_message_by_name(name);
-        let (Some(own), Some(message), Some(input), Type::Record(record)) = (
-            message_in(&own),
-            message_in(&source),
-            input.record_named(name),
-            &mut edited.types[ty],
-        ) else {
-            continue;
-        };
+        let Some(own) = own.message_named(name) else { continue };
+        let Some(message) = source.message_named(name) else { continue };
+        let Some(input) = input.record_named(name) else { continue };
+        let Some(record) = edited.record_mut(ty) else { continue };
         let mut dropped = Vec::new();
         for field in message.fields() {
             if input.position_of_number(field.number()).is_some() && clashes(&field, &own) {
@@ -71,13 +66,9 @@ fn encoding(kind: &Kind) -> String {
         Kind::Double => "double".into(),
         Kind::Enum(symbols) => format!("enum {}", symbols.full_name()),
         Kind::Message(entry) if entry.is_map_entry() => {
-            let (key, value) = (entry.map_entry_key_field(), entry.map_entry_value_field());
-            format!(
-                "{} of {} to {}",
-                entry.full_name(),
-                encoding(&key.kind()),
-                encoding(&value.kind())
-            )
+            let key = encoding(&entry.map_entry_key_field().kind());
+            let value = encoding(&entry.map_entry_value_field().kind());
+            format!("{} of {key} to {value}", entry.full_name())
         }
         Kind::Message(message) => format!("message {}", message.full_name()),
     }

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
-use crate::codec::effort::Effort;
-use crate::codec::flaw::Flaw;
+use crate::codec::error::{CodecError, Result};
 use crate::codec::scalar::Wire;
-use crate::codec::schema::{Record, Type};
-use crate::codec::wire::Bytes;
+use crate::codec::schema::{RecordType, Type};
+use crate::codec::wire::ByteReader;
+use crate::codec::work_limit::WorkLimit;
 
 pub const VARINT: u8 = 0;
 pub const EIGHT_BYTES: u8 = 1;
@@ -19,7 +19,7 @@ pub const FOUR_BYTES: u8 = 5;
 const MAX_NUMBER: u64 = (1 << 29) - 1;
 
 #[derive(Clone, Copy)]
-pub struct Entry<'a> {
+pub struct WireEntry<'a> {
     pub number: u32,
     pub wire_type: u8,
     /// With its tag and any length, and without.
@@ -27,7 +27,7 @@ pub struct Entry<'a> {
     pub payload: &'a [u8],
 }
 
-pub type Entries<'a> = SmallVec<[Entry<'a>; 8]>;
+pub type Entries<'a> = SmallVec<[WireEntry<'a>; 8]>;
 
 /// The numbers of a decimal message's fields.
 pub struct DecimalNumbers {
@@ -63,20 +63,20 @@ pub fn wire_type_of(definition: &Type) -> u8 {
 }
 
 /// In the order of the bytes.
-pub fn split<'a>(message: &'a [u8], effort: &mut Effort) -> Result<Entries<'a>, Flaw> {
+pub fn split<'a>(message: &'a [u8], limit: &mut WorkLimit) -> Result<Entries<'a>> {
     const USUAL_ENTRY_SIZE: usize = 4;
     let mut entries = Entries::with_capacity((message.len() / USUAL_ENTRY_SIZE).min(64));
-    let mut bytes = Bytes(message);
+    let mut bytes = ByteReader(message);
     while !bytes.0.is_empty() {
         // Twice, since the list grows by doubling.
-        effort.occupy(2 * size_of::<Entry<'_>>())?;
+        limit.occupy(2 * size_of::<WireEntry<'_>>())?;
         entries.push(next(&mut bytes)?);
     }
     Ok(entries)
 }
 
 #[inline]
-pub fn next<'a>(bytes: &mut Bytes<'a>) -> Result<Entry<'a>, Flaw> {
+pub fn next<'a>(bytes: &mut ByteReader<'a>) -> Result<WireEntry<'a>> {
     let start = bytes.0;
     let (number, wire_type) = tag(bytes)?;
     let value = bytes.0;
@@ -84,16 +84,21 @@ pub fn next<'a>(bytes: &mut Bytes<'a>) -> Result<Entry<'a>, Flaw> {
         VARINT => bytes.varint().map(|_| bytes.since(value))?,
         _ => payload(bytes, wire_type)?,
     };
-    Ok(Entry { number, wire_type, whole: bytes.since(start), payload })
+    Ok(WireEntry { number, wire_type, whole: bytes.since(start), payload })
+}
+
+/// For entries that are dropped before much else is read, so that their memory is only checked.
+pub fn split_briefly<'a>(message: &'a [u8], limit: &mut WorkLimit) -> Result<Entries<'a>> {
+    split(message, limit).inspect(|entries| release(entries.len(), limit))
 }
 
 /// Gives back the memory that [`split`] took.
-pub fn release(count: usize, effort: &mut Effort) {
-    effort.vacate(count * 2 * size_of::<Entry<'_>>());
+pub fn release(count: usize, limit: &mut WorkLimit) {
+    limit.vacate(count * 2 * size_of::<WireEntry<'_>>());
 }
 
 /// Takes out the entries of a oneof that a later one of another field has cleared.
-pub fn drop_cleared(entries: &mut Entries<'_>, record: &Record) {
+pub fn drop_cleared(entries: &mut Entries<'_>, record: &RecordType) {
     if record.fields().iter().all(|field| field.oneof.is_none()) {
         return;
     }
@@ -116,21 +121,21 @@ pub fn sort(entries: &mut Entries<'_>) {
     entries.sort_by_key(|entry| entry.number);
 }
 
-pub fn of_number<'e, 'a>(sorted: &'e [Entry<'a>], number: u32) -> &'e [Entry<'a>] {
+pub fn of_number<'e, 'a>(sorted: &'e [WireEntry<'a>], number: u32) -> &'e [WireEntry<'a>] {
     let rest = &sorted[sorted.partition_point(|entry| entry.number < number)..];
     &rest[..rest.iter().take_while(|entry| entry.number == number).count()]
 }
 
 /// The entries of a field that holds one message are parts of it.
-pub fn merged<'a>(entries: &[Entry<'a>], effort: &mut Effort) -> Result<Cow<'a, [u8]>, Flaw> {
+pub fn merged<'a>(entries: &[WireEntry<'a>], limit: &mut WorkLimit) -> Result<Cow<'a, [u8]>> {
     if let [only] = entries {
         return Ok(only.payload.into());
     }
-    effort.occupy(entries.iter().map(|entry| entry.payload.len()).sum())?;
+    limit.occupy(entries.iter().map(|entry| entry.payload.len()).sum())?;
     Ok(entries.iter().flat_map(|entry| entry.payload).copied().collect())
 }
 
-pub fn payload<'a>(bytes: &mut Bytes<'a>, wire_type: u8) -> Result<&'a [u8], Flaw> {
+pub fn payload<'a>(bytes: &mut ByteReader<'a>, wire_type: u8) -> Result<&'a [u8]> {
     let start = bytes.0;
     match wire_type {
         VARINT => bytes.varint().map(|_| bytes.since(start)),
@@ -148,15 +153,15 @@ pub fn payload<'a>(bytes: &mut Bytes<'a>, wire_type: u8) -> Result<&'a [u8], Fla
             }
             Ok(bytes.since(start))
         }
-        _ => Err(Flaw::invalid("a tag has no valid wire type")),
+        _ => Err(CodecError::invalid("a tag has no valid wire type")),
     }
 }
 
 #[inline]
-fn tag(bytes: &mut Bytes<'_>) -> Result<(u32, u8), Flaw> {
+fn tag(bytes: &mut ByteReader<'_>) -> Result<(u32, u8)> {
     let tag = bytes.varint()?;
     match tag >> 3 {
         number @ 1..=MAX_NUMBER => Ok((number as u32, (tag & 7) as u8)),
-        _ => Err(Flaw::invalid("a tag has no valid field number")),
+        _ => Err(CodecError::invalid("a tag has no valid field number")),
     }
 }

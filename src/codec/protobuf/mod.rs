@@ -13,6 +13,6 @@ mod write;
 pub use bridge::bridge;
 pub use imports::wrapper_name;
 pub use read::read;
-pub use schema::{ROOT_FILE, Source};
+pub use schema::{ProtoSource, ROOT_FILE};
 pub use widen::{Reserved, widen};
 pub use write::{lacks_all, write, write_added};

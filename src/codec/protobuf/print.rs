@@ -9,44 +9,34 @@ use prost_reflect::{
     MessageDescriptor, Syntax, Value,
 };
 
-use super::schema::{Source, declared_fields};
+use super::schema::{ProtoSource, declared_fields};
 use super::{imports, meta};
 use crate::codec::document::Texts;
 use crate::codec::scalar::{Meaning, Scalar, Wire};
-use crate::codec::schema::{Field, Presence, Record, Schema, Type, TypeId};
+use crate::codec::schema::{Field, Presence, RecordType, Schema, Type, TypeId};
 
-struct Printer<'a> {
-    source: &'a Source,
+struct ProtoPrinter<'a> {
+    source: &'a ProtoSource,
     schema: &'a Schema,
     file: &'a FileDescriptor,
     imports: BTreeSet<String>,
     /// The records that inlay adds to this file, and has yet to print.
-    new_messages: Vec<&'a Record>,
+    new_messages: Vec<&'a RecordType>,
 }
 
-impl Source {
+impl ProtoSource {
     /// Prints each file that has an edited message. `registered` is the output subject's latest schema.
     pub fn print(&self, input: &Schema, output: &Schema, registered: Option<&Self>) -> Texts {
-        let pool = self.file.parent_pool();
         let mut texts = Texts::new();
         for (name, ty) in &self.ids {
-            let is_edited =
-                input.record(*ty).map(Record::fields) != output.record(*ty).map(Record::fields);
-            let file = pool
-                .get_message_by_name(name)
-                .filter(|_| is_edited)
-                .map(|message| message.parent_file());
-            if let Some(file) = file.filter(|file| !texts.contains_key(file.name())) {
-                let earlier = registered
-                    .and_then(|source| source.file.parent_pool().get_file_by_name(file.name()));
-                let printer = Printer {
-                    source: self,
-                    schema: output,
-                    file: &file,
-                    imports: BTreeSet::new(),
-                    new_messages: Vec::new(),
-                };
-                texts.insert(file.name().to_owned(), printer.file(earlier.as_ref()));
+            if input.record(*ty).map(RecordType::fields)
+                != output.record(*ty).map(RecordType::fields)
+                && let Some(file) = self.message_named(name).map(|message| message.parent_file())
+                && !texts.contains_key(file.name())
+            {
+                let earlier = registered.and_then(|source| source.file_named(file.name()));
+                let text = ProtoPrinter::new(self, output, &file).file(earlier.as_ref());
+                texts.insert(file.name().to_owned(), text);
             }
         }
         texts
@@ -54,19 +44,15 @@ impl Source {
 
     /// Prints one of its files as it is.
     pub(super) fn print_file(&self, name: &str) -> Option<String> {
-        let (file, schema) = (self.file.parent_pool().get_file_by_name(name)?, Schema::default());
-        let printer = Printer {
-            source: self,
-            schema: &schema,
-            file: &file,
-            imports: BTreeSet::new(),
-            new_messages: Vec::new(),
-        };
-        Some(printer.file(None))
+        Some(ProtoPrinter::new(self, &Schema::default(), &self.file_named(name)?).file(None))
     }
 }
 
-impl<'a> Printer<'a> {
+impl<'a> ProtoPrinter<'a> {
+    fn new(source: &'a ProtoSource, schema: &'a Schema, file: &'a FileDescriptor) -> Self {
+        Self { source, schema, file, imports: BTreeSet::new(), new_messages: Vec::new() }
+    }
+
     fn file(mut self, earlier: Option<&FileDescriptor>) -> String {
         let (file, proto) = (self.file, self.file.file_descriptor_proto());
         let mut body = option_lines(&file.options());
@@ -105,9 +91,7 @@ impl<'a> Printer<'a> {
         let own: Vec<_> =
             self.file.messages().map(|message| format!("{}_", message.name())).collect();
         for message in earlier.iter().flat_map(|file| file.messages()) {
-            let is_gone =
-                self.file.parent_pool().get_message_by_name(message.full_name()).is_none();
-            if is_gone
+            if self.source.message_named(message.full_name()).is_none()
                 && !added.contains_key(message.name())
                 && own.iter().any(|start| message.name().starts_with(start))
             {
@@ -118,12 +102,8 @@ impl<'a> Printer<'a> {
     }
 
     fn message(&mut self, message: &MessageDescriptor, is_input: bool) -> String {
-        let edited = self
-            .source
-            .ids
-            .get(message.full_name())
-            .filter(|_| is_input)
-            .and_then(|ty| self.schema.record(*ty));
+        let ty = self.source.ids.get(message.full_name()).filter(|_| is_input);
+        let edited = ty.and_then(|ty| self.schema.record(*ty));
         let mut body = option_lines(&message.options());
         let (mut oneofs, mut removed) = (BTreeMap::<i32, String>::new(), String::new());
         for (position, field) in declared_fields(message).enumerate() {
@@ -199,19 +179,14 @@ impl<'a> Printer<'a> {
         if field.json_name() != camel_case(field.name()) {
             options.push(format!("json_name = {}", quoted(field.json_name().as_bytes())));
         }
-        format!(
-            "{label}{} {} = {}{};\n",
-            self.kind(&field.kind()),
-            field.name(),
-            field.number(),
-            bracketed(&options)
-        )
+        let kind = self.kind(&field.kind());
+        declaration(&format!("{label}{kind} {}", field.name()), field.number().into(), &options)
     }
 
     fn extension(&mut self, extension: &ExtensionDescriptor) -> String {
-        let (label, kind) =
-            (self.label(extension.field_descriptor_proto()), self.kind(&extension.kind()));
-        let field = format!("{label}{kind} {} = {};\n", extension.name(), extension.number());
+        let label = self.label(extension.field_descriptor_proto());
+        let head = format!("{label}{} {}", self.kind(&extension.kind()), extension.name());
+        let field = declaration(&head, extension.number().into(), &[]);
         block(&format!("extend .{}", extension.containing_message().full_name()), &field)
     }
 
@@ -236,13 +211,8 @@ impl<'a> Printer<'a> {
             Type::Map { .. } => "",
             _ => "optional ",
         };
-        let (type_name, options) = (self.type_name(field.ty), self.new_options(field.ty));
-        format!(
-            "{label}{type_name} {} = {}{};\n",
-            field.name.plain(),
-            field.number,
-            bracketed(&options)
-        )
+        let head = format!("{label}{} {}", self.type_name(field.ty), field.name.plain());
+        declaration(&head, field.number.into(), &self.new_options(field.ty))
     }
 
     /// What Kafka Connect needs to know about a new field of this type.
@@ -265,7 +235,7 @@ impl<'a> Printer<'a> {
 
     /// `file` serves unless the schema has the type from another.
     fn import_type(&mut self, name: &str, file: &str) {
-        let known = self.file.parent_pool().get_message_by_name(name.trim_start_matches('.'));
+        let known = self.source.message_named(name.trim_start_matches('.'));
         self.imports
             .insert(known.map_or(file.into(), |message| message.parent_file().name().into()));
     }
@@ -290,11 +260,8 @@ impl<'a> Printer<'a> {
             Type::Record(record) => {
                 self.new_messages.push(record);
                 let package = self.file.package_name();
-                return format!(
-                    "{}{package}.{}",
-                    if package.is_empty() { "" } else { "." },
-                    self.new_name(record)
-                );
+                let dot = if package.is_empty() { "" } else { "." };
+                return format!("{dot}{package}.{}", self.new_name(record));
             }
             Type::Wrapper(inner)
                 if let Type::Scalar(scalar) = schema[*inner]
@@ -316,7 +283,7 @@ impl<'a> Printer<'a> {
     }
 
     /// A new message stands at the top of its file, even if the one that holds it is nested.
-    fn new_name(&self, record: &Record) -> String {
+    fn new_name(&self, record: &RecordType) -> String {
         let in_package = record.name.strip_prefix(self.file.package_name()).unwrap_or(&record.name);
         in_package.trim_start_matches('.').replace('.', "_")
     }
@@ -328,12 +295,7 @@ fn enumeration(symbols: &EnumDescriptor) -> String {
     for proto in &symbols.enum_descriptor_proto().value {
         let options =
             symbols.get_value_by_name(proto.name()).map(|value| option_list(&value.options()));
-        body += &format!(
-            "{} = {}{};\n",
-            proto.name(),
-            proto.number(),
-            bracketed(&options.unwrap_or_default())
-        );
+        body += &declaration(proto.name(), proto.number().into(), &options.unwrap_or_default());
     }
     body.extend(symbols.reserved_ranges().map(|range| {
         format!("reserved {};\n", numbers((*range.start()).into(), (*range.end()).into()))
@@ -357,8 +319,12 @@ fn option_lines(options: &DynamicMessage) -> String {
     option_list(options).iter().map(|option| format!("option {option};\n")).collect()
 }
 
-fn bracketed(options: &[String]) -> String {
-    if options.is_empty() { String::new() } else { format!(" [{}]", options.join(", ")) }
+/// The line of a field, or of an enum's value.
+fn declaration(head: &str, number: i64, options: &[String]) -> String {
+    match options {
+        [] => format!("{head} = {number};\n"),
+        _ => format!("{head} = {number} [{}];\n", options.join(", ")),
+    }
 }
 
 fn option_list(options: &DynamicMessage) -> Vec<String> {
@@ -395,11 +361,8 @@ fn option_fields(message: &DynamicMessage) -> String {
             (Value::Map(entries), Kind::Message(entry)) => {
                 let kind = entry.map_entry_value_field().kind();
                 let entry = |(key, value): (&prost_reflect::MapKey, _)| {
-                    format!(
-                        "{{ key: {}, value: {} }}",
-                        Value::from(key.clone()),
-                        option_value(value, &kind)
-                    )
+                    let key = Value::from(key.clone());
+                    format!("{{ key: {key}, value: {} }}", option_value(value, &kind))
                 };
                 Vec::from_iter(BTreeSet::from_iter(entries.iter().map(entry)))
             }

@@ -1,12 +1,12 @@
 //! Reads Protobuf into a JSON view.
 
-use super::entries::{self, DecimalNumbers, Entry, SIZED, VARINT, wire_type_of};
+use super::entries::{self, DecimalNumbers, SIZED, VARINT, WireEntry, wire_type_of};
 use crate::codec::derive::Derived;
-use crate::codec::flaw::Flaw;
+use crate::codec::error::{CodecError, Result};
 use crate::codec::reading::Reading;
-use crate::codec::scalar::{Raw, Scalar, Wire, check_decimal};
-use crate::codec::schema::{Presence, Record, Type, TypeId};
-use crate::codec::wire::{Bytes, unzigzag, utf8};
+use crate::codec::scalar::{Raw, SECOND, Wire, check_decimal};
+use crate::codec::schema::{Presence, RecordType, Type, TypeId};
+use crate::codec::wire::{ByteReader, unzigzag, utf8};
 
 /// Leaves out the fields that `derived` hides.
 pub fn read(
@@ -14,7 +14,7 @@ pub fn read(
     bytes: &[u8],
     root: TypeId,
     derived: Option<&Derived>,
-) -> Result<(), Flaw> {
+) -> Result<()> {
     match (reading.schema.record(root), derived) {
         (Some(record), Some(derived)) => {
             reading.note_type(root)?;
@@ -27,12 +27,13 @@ pub fn read(
 fn message(
     reading: &mut Reading<'_>,
     bytes: &[u8],
-    record: &Record,
+    record: &RecordType,
     hidden: &[bool],
-) -> Result<(), Flaw> {
+) -> Result<()> {
     reading.open("{")?;
-    let mut all = entries::split(bytes, &mut reading.effort)?;
-    let (count, was_muted) = (all.len(), reading.is_muted);
+    let mut all = entries::split(bytes, &mut reading.limit)?;
+    let count = all.len();
+    let was_muted = reading.is_muted;
     if reading.stored.is_some() {
         for entry in all.iter().filter(|entry| record.position_of_number(entry.number).is_none()) {
             reading.note_bytes(entry.whole);
@@ -63,17 +64,17 @@ fn message(
         }
         if !own.is_empty() || field.presence == Presence::Implicit {
             reading.begin_member(field.name.quoted());
-            field_value(reading, own, field.ty).map_err(|flaw| flaw.below(field.name.plain()))?;
+            field_value(reading, own, field.ty).map_err(|error| error.below(field.name.plain()))?;
         }
     }
     reading.is_muted = was_muted;
-    entries::release(count, &mut reading.effort);
+    entries::release(count, &mut reading.limit);
     reading.close("}");
     Ok(())
 }
 
 /// What these entries of one field come to. None come to its zero value.
-fn field_value(reading: &mut Reading<'_>, own: &[Entry<'_>], ty: TypeId) -> Result<(), Flaw> {
+fn field_value(reading: &mut Reading<'_>, own: &[WireEntry<'_>], ty: TypeId) -> Result<()> {
     let definition = &reading.schema[ty];
     if let Type::Array(element) = definition {
         return array(reading, own, *element);
@@ -82,6 +83,10 @@ fn field_value(reading: &mut Reading<'_>, own: &[Entry<'_>], ty: TypeId) -> Resu
     if own.iter().any(|entry| entry.wire_type != wire_type) {
         return Err(wrong_wire_type());
     }
+    let is_message = match definition {
+        Type::Scalar(scalar) => scalar.wire.has_parts(),
+        other => matches!(other, Type::Record(_) | Type::Wrapper(_)),
+    };
     match definition {
         Type::Map { key, value } => {
             reading.open("{")?;
@@ -91,17 +96,8 @@ fn field_value(reading: &mut Reading<'_>, own: &[Entry<'_>], ty: TypeId) -> Resu
             reading.close("}");
             Ok(())
         }
-        Type::Record(_)
-        | Type::Wrapper(_)
-        | Type::Scalar(Scalar {
-            wire:
-                Wire::SecondsAndNanos
-                | Wire::YearMonthDay
-                | Wire::ScaleAndDigits
-                | Wire::VariableScaleDecimal,
-            ..
-        }) => {
-            let merged = entries::merged(own, &mut reading.effort)?;
+        _ if is_message => {
+            let merged = entries::merged(own, &mut reading.limit)?;
             value(reading, &merged, ty)
         }
         _ => {
@@ -112,7 +108,7 @@ fn field_value(reading: &mut Reading<'_>, own: &[Entry<'_>], ty: TypeId) -> Resu
 }
 
 /// A reader has to take numbers packed or not, whatever the schema says.
-fn array(reading: &mut Reading<'_>, own: &[Entry<'_>], element: TypeId) -> Result<(), Flaw> {
+fn array(reading: &mut Reading<'_>, own: &[WireEntry<'_>], element: TypeId) -> Result<()> {
     reading.open("[")?;
     let wire_type = wire_type_of(&reading.schema[element]);
     for entry in own {
@@ -124,7 +120,7 @@ fn array(reading: &mut Reading<'_>, own: &[Entry<'_>], element: TypeId) -> Resul
         if entry.wire_type != SIZED {
             return Err(wrong_wire_type());
         }
-        let mut packed = Bytes(entry.payload);
+        let mut packed = ByteReader(entry.payload);
         while !packed.0.is_empty() {
             reading.separate();
             value(reading, entries::payload(&mut packed, wire_type)?, element)?;
@@ -134,13 +130,8 @@ fn array(reading: &mut Reading<'_>, own: &[Entry<'_>], element: TypeId) -> Resul
     Ok(())
 }
 
-fn map_entry(
-    reading: &mut Reading<'_>,
-    bytes: &[u8],
-    key: TypeId,
-    value: TypeId,
-) -> Result<(), Flaw> {
-    let mut parts = entries::split(bytes, &mut reading.effort)?;
+fn map_entry(reading: &mut Reading<'_>, bytes: &[u8], key: TypeId, value: TypeId) -> Result<()> {
+    let mut parts = entries::split(bytes, &mut reading.limit)?;
     entries::sort(&mut parts);
     let quote = if wire_type_of(&reading.schema[key]) == SIZED { "" } else { "\"" };
     reading.separate();
@@ -149,24 +140,23 @@ fn map_entry(
     reading.push(quote);
     reading.push(":");
     field_value(reading, entries::of_number(&parts, 2), value)?;
-    entries::release(parts.len(), &mut reading.effort);
+    entries::release(parts.len(), &mut reading.limit);
     Ok(())
 }
 
-fn value(reading: &mut Reading<'_>, payload: &[u8], ty: TypeId) -> Result<(), Flaw> {
+fn value(reading: &mut Reading<'_>, payload: &[u8], ty: TypeId) -> Result<()> {
     reading.step()?;
     reading.note_type(ty)?;
     let schema = reading.schema;
     match &schema[ty] {
         Type::Record(record) => message(reading, payload, record, &[])?,
         Type::Wrapper(inner) => {
-            let mut parts = entries::split(payload, &mut reading.effort)?;
-            entries::release(parts.len(), &mut reading.effort);
+            let mut parts = entries::split_briefly(payload, &mut reading.limit)?;
             parts.retain(|entry| entry.number == 1);
             field_value(reading, &parts, *inner)?;
         }
         Type::Enum(symbols) => {
-            let number = Bytes(payload).varint()? as i32;
+            let number = ByteReader(payload).varint()? as i32;
             match symbols.names.get(&number) {
                 Some(name) => reading.push(name.quoted()),
                 None => reading.push(itoa::Buffer::new().format(number)),
@@ -179,7 +169,7 @@ fn value(reading: &mut Reading<'_>, payload: &[u8], ty: TypeId) -> Result<(), Fl
                 reading.note_bytes(match wire_type_of(&schema[ty]) {
                     SIZED => payload,
                     // That of a zero value is longer than it has to be.
-                    wire_type => entries::payload(&mut Bytes(payload), wire_type)?,
+                    wire_type => entries::payload(&mut ByteReader(payload), wire_type)?,
                 });
             }
         }
@@ -188,8 +178,8 @@ fn value(reading: &mut Reading<'_>, payload: &[u8], ty: TypeId) -> Result<(), Fl
     Ok(())
 }
 
-fn raw<'a>(reading: &mut Reading<'_>, payload: &'a [u8], wire: Wire) -> Result<Raw<'a>, Flaw> {
-    let mut bytes = Bytes(payload);
+fn raw<'a>(reading: &mut Reading<'_>, payload: &'a [u8], wire: Wire) -> Result<Raw<'a>> {
+    let mut bytes = ByteReader(payload);
     Ok(match wire {
         Wire::Text => Raw::Text(utf8(payload)?.into()),
         Wire::Boolean => Raw::Boolean(bytes.varint()? != 0),
@@ -205,33 +195,25 @@ fn raw<'a>(reading: &mut Reading<'_>, payload: &'a [u8], wire: Wire) -> Result<R
         Wire::Sfixed64 => Raw::Integer(i64::from_le_bytes(bytes.array()?).into()),
         Wire::Float => Raw::Float(f32::from_le_bytes(bytes.array()?)),
         Wire::Double => Raw::Double(f64::from_le_bytes(bytes.array()?)),
-        Wire::SecondsAndNanos
-        | Wire::YearMonthDay
-        | Wire::ScaleAndDigits
-        | Wire::VariableScaleDecimal => from_parts(reading, payload, wire)?,
+        _ if wire.has_parts() => from_parts(reading, payload, wire)?,
         _ => Raw::Bytes(payload.into()),
     })
 }
 
 /// Reads a message of up to three fields that stands for one value.
-fn from_parts<'a>(
-    reading: &mut Reading<'_>,
-    payload: &'a [u8],
-    wire: Wire,
-) -> Result<Raw<'a>, Flaw> {
-    let parts = entries::split(payload, &mut reading.effort)?;
-    entries::release(parts.len(), &mut reading.effort);
+fn from_parts<'a>(reading: &mut Reading<'_>, payload: &'a [u8], wire: Wire) -> Result<Raw<'a>> {
+    let parts = entries::split_briefly(payload, &mut reading.limit)?;
     let last = |number: u32, wire_type: u8| match parts.iter().rfind(|entry| entry.number == number)
     {
         Some(entry) if entry.wire_type != wire_type => Err(wrong_wire_type()),
         found => Ok(found.map(|entry| entry.payload)),
     };
     let integer = |number: u32| {
-        Bytes(last(number, VARINT)?.unwrap_or(&[0])).varint().map(|value| value as i64)
+        ByteReader(last(number, VARINT)?.unwrap_or(&[0])).varint().map(|value| value as i64)
     };
     Ok(match wire {
         Wire::SecondsAndNanos => {
-            Raw::Integer(i128::from(integer(1)?) * 1_000_000_000 + i128::from(integer(2)? as i32))
+            Raw::Integer(i128::from(integer(1)?) * SECOND + i128::from(integer(2)? as i32))
         }
         Wire::YearMonthDay => {
             Raw::Text(format!("{:04}-{:02}-{:02}", integer(1)?, integer(2)?, integer(3)?).into())
@@ -246,6 +228,6 @@ fn from_parts<'a>(
     })
 }
 
-fn wrong_wire_type() -> Flaw {
-    Flaw::invalid("it is stored with the wire type of another kind of field")
+fn wrong_wire_type() -> CodecError {
+    CodecError::invalid("it is stored with the wire type of another kind of field")
 }

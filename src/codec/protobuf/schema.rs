@@ -14,13 +14,12 @@ use super::{imports, meta};
 use crate::codec::document::Document;
 use crate::codec::frame::Indexes;
 use crate::codec::scalar::{Meaning, NANOS, Scalar, Wire};
-use crate::codec::schema::{Enum, Field, Presence, Record, Schema, Type, TypeId};
-use crate::record::json::MAX_DEPTH;
+use crate::codec::schema::{Enum, Field, Presence, RecordType, Schema, Type, TypeId, check_depth};
 
 /// The name of the file that a schema id stands for.
 pub const ROOT_FILE: &str = "schema-of-the-record.proto";
 
-pub struct Source {
+pub struct ProtoSource {
     pub(super) file: FileDescriptor,
     /// Writers count a map's entry as a message in a descriptor, and not in text.
     counts_map_entries: bool,
@@ -47,7 +46,7 @@ impl FileResolver for Resolver {
     }
 }
 
-impl Source {
+impl ProtoSource {
     /// Also gives the graph of all its messages.
     pub fn parse(document: &Document) -> Result<(Self, Schema), String> {
         let mut texts = BTreeMap::new();
@@ -65,7 +64,7 @@ impl Source {
         })?;
         let file = pool.get_file_by_name(ROOT_FILE).ok_or("it holds no file")?;
         let counts_map_entries = BASE64_STANDARD.decode(document.text.trim()).is_ok();
-        let mut builder = Builder::default();
+        let mut builder = GraphBuilder::default();
         for message in pool
             .all_messages()
             .filter(|message| message.parent_file() == file && !message.is_map_entry())
@@ -75,7 +74,7 @@ impl Source {
         while let Some((ty, message)) = builder.undefined.pop() {
             builder.schema.types[ty] = builder.message(&message)?;
         }
-        let Builder { schema, ids, fields_with_meta, .. } = builder;
+        let GraphBuilder { schema, ids, fields_with_meta, .. } = builder;
         Ok((Self { file, counts_map_entries, ids, fields_with_meta }, schema))
     }
 
@@ -85,17 +84,15 @@ impl Source {
 
     /// The same message's indexes in the text that inlay prints.
     pub fn indexes_in_text(&self, indexes: &[usize]) -> Indexes {
-        let mut in_text = Indexes::from_slice(indexes);
-        for depth in (1..indexes.len()).filter(|_| self.counts_map_entries) {
-            if let Some(parent) = self.message_at(&indexes[..depth]) {
-                in_text[depth] -= parent
-                    .child_messages()
-                    .take(indexes[depth])
-                    .filter(MessageDescriptor::is_map_entry)
-                    .count();
-            }
-        }
-        in_text
+        self.message_at(indexes).map_or(indexes.into(), |message| indexes_in_text(&message))
+    }
+
+    pub(super) fn file_named(&self, name: &str) -> Option<FileDescriptor> {
+        self.file.parent_pool().get_file_by_name(name)
+    }
+
+    pub(super) fn message_named(&self, name: &str) -> Option<MessageDescriptor> {
+        self.file.parent_pool().get_message_by_name(name)
     }
 
     fn message_at(&self, indexes: &[usize]) -> Option<MessageDescriptor> {
@@ -109,6 +106,17 @@ impl Source {
         }
         Some(message)
     }
+}
+
+/// Text has no message for a map's entry.
+pub fn indexes_in_text(message: &MessageDescriptor) -> Indexes {
+    let (mut indexes, siblings): (_, Vec<_>) = match message.parent_message() {
+        Some(parent) => (indexes_in_text(&parent), parent.child_messages().collect()),
+        None => (Indexes::new(), message.parent_file().messages().collect()),
+    };
+    let earlier = siblings.iter().take_while(|sibling| *sibling != message);
+    indexes.push(earlier.filter(|sibling| !sibling.is_map_entry()).count());
+    indexes
 }
 
 fn compile(texts: BTreeMap<String, String>) -> Result<DescriptorPool, String> {
@@ -143,19 +151,17 @@ fn check_nesting(text: &str) -> Result<(), String> {
     let mut depth = 0_usize;
     for byte in COMMENT_OR_STRING.replace_all(text, "").bytes() {
         match byte {
-            b'{' | b'[' | b'<' if depth == MAX_DEPTH => {
-                return Err(format!("it nests past {MAX_DEPTH} levels"));
-            }
             b'{' | b'[' | b'<' => depth += 1,
             b'}' | b']' | b'>' => depth = depth.saturating_sub(1),
             _ => {}
         }
+        check_depth(depth)?;
     }
     Ok(())
 }
 
 #[derive(Default)]
-struct Builder {
+struct GraphBuilder {
     schema: Schema,
     ids: HashMap<String, TypeId>,
     fields_with_meta: HashMap<TypeId, FieldDescriptor>,
@@ -163,7 +169,7 @@ struct Builder {
     undefined: Vec<(TypeId, MessageDescriptor)>,
 }
 
-impl Builder {
+impl GraphBuilder {
     fn type_of(&mut self, kind: Kind) -> TypeId {
         match kind {
             Kind::Message(message) => {
@@ -212,7 +218,7 @@ impl Builder {
         for (position, field) in declared_fields(message).enumerate() {
             fields.push(self.field(&field, position)?);
         }
-        let mut record = Record::new(message.full_name().to_owned(), fields);
+        let mut record = RecordType::new(message.full_name().to_owned(), fields);
         record.reserved = message.reserved_ranges().chain(message.extension_ranges()).collect();
         Ok(Type::Record(record.into()))
     }
@@ -242,12 +248,10 @@ impl Builder {
             (_, false) => Presence::Implicit,
         };
         let proto = field.field_descriptor_proto();
+        let oneof = proto.oneof_index.filter(|_| !proto.proto3_optional());
         Ok(Field {
             number: field.number(),
-            oneof: proto
-                .oneof_index
-                .filter(|_| !proto.proto3_optional())
-                .map(|index| index as usize),
+            oneof: oneof.map(|index| index as usize),
             is_packed: field.is_packed(),
             ..Field::new(field.name(), ty, Some(position), presence)
         })
@@ -274,19 +278,18 @@ fn scalar_of(kind: &Kind) -> Option<Scalar> {
         Kind::Bytes => Wire::Bytes,
         Kind::Enum(_) => return None,
         Kind::Message(message) => match message.full_name() {
-            "google.protobuf.Timestamp" => {
-                return Some(Scalar {
-                    wire: Wire::SecondsAndNanos,
-                    meaning: Meaning::Instant(NANOS),
-                });
-            }
+            "google.protobuf.Timestamp" => Wire::SecondsAndNanos,
             "google.type.Date" => Wire::YearMonthDay,
             "confluent.type.Decimal" => Wire::ScaleAndDigits,
             _ if is_variable_scale_decimal(message) => Wire::VariableScaleDecimal,
             _ => return None,
         },
     };
-    Some(Scalar::plain(wire))
+    let is_instant = wire == Wire::SecondsAndNanos;
+    Some(Scalar {
+        wire,
+        meaning: if is_instant { Meaning::Instant(NANOS) } else { Meaning::Plain },
+    })
 }
 
 /// Connect nests Debezium's type in the message that uses it, so only its short name is left.

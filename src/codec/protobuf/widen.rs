@@ -9,13 +9,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use prost_reflect::prost::Message;
 use prost_reflect::prost_types::FileDescriptorProto;
 use prost_reflect::prost_types::field_descriptor_proto::Label;
-use prost_reflect::{DynamicMessage, FileDescriptor, MessageDescriptor, ReflectMessage, Value};
+use prost_reflect::{DynamicMessage, FileDescriptor, ReflectMessage, Value};
 
 use super::bridge::MARK;
-use super::schema::{ROOT_FILE, Source};
+use super::schema::{ProtoSource, ROOT_FILE, indexes_in_text};
 use crate::codec::document::{Document, Texts};
-use crate::codec::frame::Indexes;
-use crate::codec::widen::Widened;
+use crate::codec::widened::Widened;
 
 /// What becomes of a field whose number or name the other version reserves.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,27 +36,27 @@ pub fn widen(
     message: &str,
     reserved: Reserved,
 ) -> Result<Widened, String> {
-    let (own_source, other_source) = (Source::parse(own)?.0, Source::parse(other)?.0);
+    let (own_source, _) = ProtoSource::parse(own)?;
+    let (other_source, _) = ProtoSource::parse(other)?;
     let mut merge = Merge { reserved, undeclared: Vec::new() };
-    let namesakes = BTreeMap::from_iter(other.with_references(ROOT_FILE));
-    let file_of = |source: &Source, name: &str| source.file.parent_pool().get_file_by_name(name);
+    let other_files = BTreeMap::from_iter(other.with_references(ROOT_FILE));
     let mut texts = Texts::new();
     for (name, document) in own.with_references(ROOT_FILE) {
-        let differs = namesakes.get(name).is_some_and(|namesake| namesake.text != document.text);
+        let differs = other_files.get(name).is_some_and(|other| other.text != document.text);
         if (differs || name == ROOT_FILE)
             && let Some((own_file, other_file)) =
-                file_of(&own_source, name).zip(file_of(&other_source, name))
+                own_source.file_named(name).zip(other_source.file_named(name))
         {
             let merged = merge.file(&own_file, &other_file)?;
             texts.insert(name.to_owned(), BASE64_STANDARD.encode(merged.encode_to_vec()));
         }
     }
-    let source = Source::parse(&*own.joined_with(other, ROOT_FILE, &texts)?)?.0;
+    let source = ProtoSource::parse(&*own.joined_with(other, ROOT_FILE, &texts)?)?.0;
     for (name, text) in &mut texts {
         *text = source.print_file(name).ok_or_else(|| format!("it does not import `{name}`"))?;
         // An import that is registered already needs no new version.
         if name != ROOT_FILE && other_source.print_file(name).as_ref() == Some(&*text) {
-            text.clone_from(&namesakes[name.as_str()].text);
+            text.clone_from(&other_files[name.as_str()].text);
         }
     }
     let mut document = own.joined_with(other, ROOT_FILE, &texts)?;
@@ -66,7 +65,7 @@ pub fn widen(
         let comment = format!("\n// {}\n", document.fingerprint());
         Arc::make_mut(&mut document).text.push_str(&comment);
     }
-    let found = source.file.parent_pool().get_message_by_name(message);
+    let found = source.message_named(message);
     Ok(Widened {
         document,
         indexes: indexes_in_text(&found.ok_or("it lacks the message")?),
@@ -220,17 +219,6 @@ fn drop_required(field: &mut DynamicMessage) {
     {
         field.set_field_by_name("label", Value::EnumNumber(Label::Optional.into()));
     }
-}
-
-/// Text has no message for a map's entry.
-fn indexes_in_text(message: &MessageDescriptor) -> Indexes {
-    let (mut indexes, siblings): (_, Vec<_>) = match message.parent_message() {
-        Some(parent) => (indexes_in_text(&parent), parent.child_messages().collect()),
-        None => (Indexes::new(), message.parent_file().messages().collect()),
-    };
-    let earlier = siblings.iter().take_while(|sibling| *sibling != message);
-    indexes.push(earlier.filter(|sibling| !sibling.is_map_entry()).count());
-    indexes
 }
 
 /// Leaves out the oneof that stands for proto3's `optional`.

@@ -1,17 +1,15 @@
 //! Writes a record as Protobuf. Untouched and unknown fields keep their bytes and their order, and
 //! the others are cut out and appended.
 
-use super::entries::{self, DecimalNumbers, Entries, Entry, SIZED, VARINT, wire_type_of};
-use crate::codec::flaw::Flaw;
-use crate::codec::scalar::{Raw, Scalar, Wire};
-use crate::codec::schema::{Field, Presence, Record, Type, TypeId};
+use super::entries::{self, DecimalNumbers, Entries, SIZED, VARINT, WireEntry, wire_type_of};
+use crate::codec::error::{CodecError, Result};
+use crate::codec::scalar::{Raw, SECOND, Scalar, Wire};
+use crate::codec::schema::{Field, Presence, RecordType, Type, TypeId};
 use crate::codec::tail::{AddedField, Content};
-use crate::codec::wire::{Bytes, put_varint, put_zigzag};
+use crate::codec::wire::{ByteReader, put_varint, put_zigzag};
 use crate::codec::writing::{Members, Writing, array_of_one, no_such_symbol, no_value_for};
 use crate::record::Written;
 use crate::record::json::{self, Json, Shape};
-
-const SECOND: i128 = 1_000_000_000;
 
 /// `original` is what the view was read from.
 pub fn write(
@@ -19,7 +17,7 @@ pub fn write(
     node: &Json<'_>,
     ty: TypeId,
     original: &[u8],
-) -> Result<(), Flaw> {
+) -> Result<()> {
     match &writing.schema[ty] {
         Type::Record(_) if node.shape() != Shape::Null => {
             message(writing, node, ty, original, writing.hidden(ty))
@@ -30,7 +28,7 @@ pub fn write(
 
 /// Whether the message has no unknown field with the number of one of these.
 pub fn lacks_all(message: &[u8], added: &[AddedField]) -> bool {
-    let mut bytes = Bytes(message);
+    let mut bytes = ByteReader(message);
     while !bytes.0.is_empty()
         && let Ok(entry) = entries::next(&mut bytes)
     {
@@ -45,7 +43,7 @@ pub fn write_added(
     writing: &mut Writing<'_>,
     added: &[AddedField],
     written: &Written<'_>,
-) -> Result<(), Flaw> {
+) -> Result<()> {
     for added in added {
         match &added.content {
             Content::Value(write) if let Some(text) = written[*write] => {
@@ -66,7 +64,7 @@ fn message(
     ty: TypeId,
     original: &[u8],
     hidden: &[bool],
-) -> Result<(), Flaw> {
+) -> Result<()> {
     let record = writing.schema.record(ty).expect("only a message's type is given");
     let input = writing.input().record(ty).filter(|_| writing.is_from_view(node));
     writing.within(node, Shape::Object, |writing| {
@@ -76,11 +74,11 @@ fn message(
         }
         check_oneofs(record, &members)?;
         let mut all =
-            entries::split(if input.is_some() { original } else { &[] }, &mut writing.effort)?;
+            entries::split(if input.is_some() { original } else { &[] }, &mut writing.limit)?;
         let count = all.len();
         if let Some(input) = input {
             entries::drop_cleared(&mut all, input);
-            copy_untouched(writing, &all, (input, record), &mut members, hidden)?;
+            copy_untouched(writing, &all, input, record, &mut members, hidden)?;
             entries::sort(&mut all);
         } else {
             copy_unknown_fields(writing, node, ty, record)?;
@@ -90,7 +88,7 @@ fn message(
             match member {
                 Some(member) => {
                     field_value(writing, member, field, entries::of_number(&all, field.number))
-                        .map_err(|flaw| flaw.below(field.name.plain()))?
+                        .map_err(|error| error.below(field.name.plain()))?
                 }
                 None if field.presence == Presence::Required
                     && input.is_none()
@@ -101,7 +99,7 @@ fn message(
                 None => {}
             }
         }
-        entries::release(count, &mut writing.effort);
+        entries::release(count, &mut writing.limit);
         Ok(())
     })
 }
@@ -110,10 +108,11 @@ fn message(
 fn copy_untouched(
     writing: &mut Writing<'_>,
     all: &Entries<'_>,
-    (input, output): (&Record, &Record),
+    input: &RecordType,
+    output: &RecordType,
     members: &mut Members<'_, '_>,
     hidden: &[bool],
-) -> Result<(), Flaw> {
+) -> Result<()> {
     let mut is_kept = smallvec::SmallVec::<[bool; 32]>::from_slice(hidden);
     is_kept.resize(input.fields().len(), false);
     for (field, member) in output.fields().iter().zip(members) {
@@ -140,8 +139,8 @@ fn copy_unknown_fields(
     writing: &mut Writing<'_>,
     node: &Json<'_>,
     ty: TypeId,
-    record: &Record,
-) -> Result<(), Flaw> {
+    record: &RecordType,
+) -> Result<()> {
     if writing.derived.is_none() {
         return Ok(());
     }
@@ -149,7 +148,7 @@ fn copy_unknown_fields(
         return Ok(());
     };
     let unknown = stored.bytes.to_vec();
-    let mut bytes = Bytes(&unknown);
+    let mut bytes = ByteReader(&unknown);
     while !bytes.0.is_empty() {
         if let Some(position) = record.position_of_number(entries::next(&mut bytes)?.number) {
             return Err(number_is_taken(&record.fields()[position]));
@@ -159,13 +158,15 @@ fn copy_unknown_fields(
     Ok(())
 }
 
-fn number_is_taken(field: &Field) -> Flaw {
-    Flaw::misfit("the record has an unknown field of that number; give this one another `number`")
-        .below(field.name.plain())
+fn number_is_taken(field: &Field) -> CodecError {
+    CodecError::mismatch(
+        "the record has an unknown field of that number; give this one another `number`",
+    )
+    .below(field.name.plain())
 }
 
 /// A reader would keep only the last.
-fn check_oneofs(record: &Record, members: &Members<'_, '_>) -> Result<(), Flaw> {
+fn check_oneofs(record: &RecordType, members: &Members<'_, '_>) -> Result<()> {
     let mut set = foldhash::HashMap::default();
     for (field, member) in record.fields().iter().zip(members) {
         if let (Some(oneof), Some(_)) = (field.oneof, member)
@@ -174,7 +175,7 @@ fn check_oneofs(record: &Record, members: &Members<'_, '_>) -> Result<(), Flaw> 
             let reason = format!(
                 "it shares a oneof with `{other}`, which has a value too; remove one of them"
             );
-            return Err(Flaw::misfit(reason).below(field.name.plain()));
+            return Err(CodecError::mismatch(reason).below(field.name.plain()));
         }
     }
     Ok(())
@@ -185,8 +186,8 @@ fn field_value(
     writing: &mut Writing<'_>,
     node: &Json<'_>,
     field: &Field,
-    own: &[Entry<'_>],
-) -> Result<(), Flaw> {
+    own: &[WireEntry<'_>],
+) -> Result<()> {
     let (schema, own) = (writing.schema, if writing.is_from_view(node) { own } else { &[] });
     let shape = match schema[field.ty] {
         _ if node.shape() == Shape::Null => return Ok(()),
@@ -210,11 +211,8 @@ fn field_value(
             match schema[field.ty] {
                 Type::Map { key, value } => sized(writing, field.number, |writing| {
                     single(writing, &Json::trusted(child.name), 1, key, &[])?;
-                    let mut parts = entries::split(
-                        origin.first().map_or(&[], |entry| entry.payload),
-                        &mut writing.effort,
-                    )?;
-                    entries::release(parts.len(), &mut writing.effort);
+                    let payload = origin.first().map_or(&[][..], |entry| entry.payload);
+                    let mut parts = entries::split_briefly(payload, &mut writing.limit)?;
                     parts.retain(|part| part.number == 2);
                     single(writing, &child.value, 2, value, &parts)
                 }),
@@ -223,7 +221,7 @@ fn field_value(
                 }
                 _ => Ok(()),
             }
-            .map_err(|flaw| flaw.below("*"))?;
+            .map_err(|error| error.below("*"))?;
         }
         Ok(())
     })
@@ -234,7 +232,7 @@ fn numbers(
     node: &Json<'_>,
     field: &Field,
     element: TypeId,
-) -> Result<(), Flaw> {
+) -> Result<()> {
     let mut values = node.children().iter().map(|child| &child.value);
     if !field.is_packed || values.len() == 0 {
         return values.try_for_each(|value| single(writing, value, field.number, element, &[]));
@@ -249,8 +247,8 @@ fn single(
     node: &Json<'_>,
     number: u32,
     ty: TypeId,
-    own: &[Entry<'_>],
-) -> Result<(), Flaw> {
+    own: &[WireEntry<'_>],
+) -> Result<()> {
     writing.step()?;
     if !own.is_empty() && writing.is_untouched(node, ty) {
         own.iter().for_each(|entry| writing.out.extend(entry.whole));
@@ -259,7 +257,7 @@ fn single(
     let definition = &writing.schema[ty];
     match definition {
         Type::Record(_) => {
-            let original = entries::merged(own, &mut writing.effort)?;
+            let original = entries::merged(own, &mut writing.limit)?;
             sized(writing, number, |writing| message(writing, node, ty, &original, &[]))
         }
         Type::Wrapper(inner) => {
@@ -276,7 +274,7 @@ fn single(
 }
 
 /// Of a scalar or an enum.
-fn payload(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<(), Flaw> {
+fn payload(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<()> {
     writing.step()?;
     match &writing.schema[ty] {
         Type::Scalar(scalar) => {
@@ -302,8 +300,8 @@ fn payload(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<(),
 fn sized(
     writing: &mut Writing<'_>,
     number: u32,
-    write: impl FnOnce(&mut Writing<'_>) -> Result<(), Flaw>,
-) -> Result<(), Flaw> {
+    write: impl FnOnce(&mut Writing<'_>) -> Result<()>,
+) -> Result<()> {
     put_tag(writing.out, number, SIZED);
     let start = writing.out.len();
     write(writing)?;
@@ -323,7 +321,7 @@ fn put_integer_field(out: &mut Vec<u8>, number: u32, value: i64) {
     put_varint(out, value as u64);
 }
 
-fn put(out: &mut Vec<u8>, scalar: Scalar, raw: &Raw<'_>) -> Result<(), Flaw> {
+fn put(out: &mut Vec<u8>, scalar: Scalar, raw: &Raw<'_>) -> Result<()> {
     match (raw, scalar.wire) {
         (Raw::Boolean(value), _) => out.push((*value).into()),
         (Raw::Integer(value), Wire::Sint32 | Wire::Sint64) => put_zigzag(out, *value as i64),
@@ -342,7 +340,7 @@ fn put(out: &mut Vec<u8>, scalar: Scalar, raw: &Raw<'_>) -> Result<(), Flaw> {
         (Raw::Double(value), _) => out.extend(value.to_le_bytes()),
         (Raw::Text(text), Wire::YearMonthDay) => {
             let date: jiff::civil::Date =
-                text.parse().map_err(|_| Flaw::misfit("the value is no date"))?;
+                text.parse().map_err(|_| CodecError::mismatch("the value is no date"))?;
             for (number, part) in
                 (1..).zip([date.year().into(), date.month().into(), date.day().into()])
             {

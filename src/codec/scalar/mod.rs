@@ -10,9 +10,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use uuid::Uuid;
 
 pub use number::{check_decimal, decimal};
-pub use time::{MICROS, MILLIS, NANOS, date_of_number, is_numeric, is_rfc_3339, search_date};
+pub use time::{
+    MICROS, MILLIS, NANOS, SECOND, date_of_number, is_numeric, is_rfc_3339, search_date,
+};
 
-use super::flaw::Flaw;
+use super::error::{CodecError, Result};
 use crate::record::json::{self, Json, Shape};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -99,6 +101,12 @@ impl Raw<'_> {
 }
 
 impl Wire {
+    /// Whether it is a record or a message that stands for one value.
+    pub fn has_parts(self) -> bool {
+        use Wire::{ScaleAndDigits, SecondsAndNanos, VariableScaleDecimal, YearMonthDay};
+        matches!(self, SecondsAndNanos | YearMonthDay | ScaleAndDigits | VariableScaleDecimal)
+    }
+
     pub fn is_integer(self) -> bool {
         self.range().is_some()
     }
@@ -162,7 +170,7 @@ impl Scalar {
     }
 
     /// The value to store for this JSON.
-    pub fn convert<'a>(self, node: &Json<'a>) -> Result<Raw<'a>, Flaw> {
+    pub fn convert<'a>(self, node: &Json<'a>) -> Result<Raw<'a>> {
         if self.meaning == Meaning::Json {
             return Ok(Raw::Text(json::compact(&node.text()).into()));
         }
@@ -179,7 +187,10 @@ impl Scalar {
                 Shape::Object => "; a new field takes one with `type: json`",
                 _ => "; a new field takes it with another `type`, such as `string`",
             };
-            Flaw::misfit(format!("{shape} does not fit {} without loss{fix}", self.description()))
+            CodecError::mismatch(format!(
+                "{shape} does not fit {} without loss{fix}",
+                self.description()
+            ))
         })
     }
 

@@ -7,7 +7,8 @@ use bigdecimal::BigDecimal;
 use bigdecimal::num_bigint::BigInt;
 use serde_json::value::RawValue;
 
-use super::{Flaw, Raw, Wire};
+use super::{Raw, Wire};
+use crate::codec::error::{CodecError, Result};
 use crate::record::MAX_DIGITS;
 use crate::record::json::Shape;
 
@@ -15,9 +16,9 @@ use crate::record::json::Shape;
 const MAX_DECIMAL_BYTES: usize = MAX_DIGITS as usize * 416 / 1000 + 1;
 
 /// Refuses a stored decimal that would take long to spell.
-pub fn check_decimal(digits: &[u8], scale: i32) -> Result<(), Flaw> {
+pub fn check_decimal(digits: &[u8], scale: i32) -> Result<()> {
     if digits.len() > MAX_DECIMAL_BYTES || scale.unsigned_abs() > MAX_DIGITS {
-        return Err(Flaw::invalid(format!("a decimal has over {MAX_DIGITS} digits")));
+        return Err(CodecError::invalid(format!("a decimal has over {MAX_DIGITS} digits")));
     }
     Ok(())
 }

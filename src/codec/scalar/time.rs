@@ -18,7 +18,7 @@ use crate::record::{EpochUnit, ShortNumbers};
 pub const NANOS: i64 = 1;
 pub const MICROS: i64 = 1_000;
 pub const MILLIS: i64 = 1_000_000;
-const SECOND: i128 = 1_000_000_000;
+pub const SECOND: i128 = 1_000_000_000;
 const DAY: i128 = 86_400 * SECOND;
 const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 

@@ -131,7 +131,7 @@ impl Job {
 
     fn run(&self, bytes: &[u8]) -> Result<Vec<u8>, Rejection> {
         let (view, mut out) =
-            (self.decoder.decode(bytes, Some(&self.encoder), BOUNDS)?, Vec::new());
+            (self.decoder.decode(bytes, self.encoder.derived(), BOUNDS)?, Vec::new());
         let envelope = Envelope { value_schema: Some(&self.decoder), ..Envelope::default() };
         shape(&self.rules, &view, envelope, |record, copies| {
             let original = Original { decoder: &self.decoder, bytes, view: &view, copies };

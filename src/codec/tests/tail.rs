@@ -28,7 +28,7 @@ fn compare(input: &Document, records: &[&[u8]]) {
     let (mut rng, mut fitting) = (fastrand::Rng::with_seed(1), 0);
     for original in records.iter().cycle().take(2_000) {
         let written = TARGETS.map(|_| rng.choice(VALUES).filter(|_| rng.u8(..3) == 0));
-        let view = decoder.decode(original, Some(&encoder), BOUNDS).unwrap();
+        let view = decoder.decode(original, encoder.derived(), BOUNDS).unwrap();
         let mut record = Json::trusted(&view);
         for (copy, value) in rules.lookups[0].copies.iter().zip(written) {
             if let Some(value) = value {

@@ -1,9 +1,9 @@
 //! Spells the numbers of a `date` field in ISO 8601 where they are written as a time.
 
-use super::Destination;
+use super::OutputEncoding;
 use super::edits::Edits;
 use crate::codec::changes::Write;
-use crate::codec::flaw::Flaw;
+use crate::codec::error::{CodecError, Result};
 use crate::codec::scalar::{date_of_number, is_numeric};
 use crate::codec::select::leads_to_time;
 use crate::record::json::{self, Json, Shape};
@@ -13,7 +13,7 @@ use crate::record::{CopiedDate, DateFormat};
 pub fn to_convert<'w>(
     position: usize,
     write: &'w Write,
-    destination: Destination<'_>,
+    destination: OutputEncoding<'_>,
 ) -> Vec<&'w CopiedDate> {
     // In JSON, the conversion to a `type` reads them.
     if destination.binary_encoder().is_none()
@@ -24,8 +24,8 @@ pub fn to_convert<'w>(
     }
     let becomes_time = |date: &&CopiedDate| match (destination.encoder, destination.connect) {
         (Some(encoder), _) => {
-            let (schema, types) = encoder.target_types(position);
-            types.iter().any(|ty| leads_to_time(schema, *ty, &date.moves))
+            let types = encoder.target_types(position);
+            types.iter().any(|ty| leads_to_time(encoder.schema(), *ty, &date.moves))
         }
         (None, Some(schema)) => schema.leads_to_time(&[&write.to[..], &date.moves[..]].concat()),
         (None, None) => false,
@@ -34,11 +34,7 @@ pub fn to_convert<'w>(
 }
 
 /// `written` is what stands at the write's target.
-pub fn convert(
-    written: &Json<'_>,
-    dates: &[&CopiedDate],
-    edits: &mut Edits<'_>,
-) -> Result<(), Flaw> {
+pub fn convert(written: &Json<'_>, dates: &[&CopiedDate], edits: &mut Edits<'_>) -> Result<()> {
     for date in dates {
         edits.follow(
             written,
@@ -53,19 +49,19 @@ pub fn convert(
 }
 
 /// The JSON for a value that only its format makes a time of. `None` for any other.
-pub fn respell(value: &Json<'_>, format: &DateFormat) -> Result<Option<String>, Flaw> {
+pub fn respell(value: &Json<'_>, format: &DateFormat) -> Result<Option<String>> {
     if value.shape() == Shape::Null {
         return Ok(None);
     }
     let DateFormat::Known { unit, short_numbers } = *format else {
-        return Err(Flaw::misfit(format.refusal().unwrap_or_default()));
+        return Err(CodecError::mismatch(format.refusal().unwrap_or_default()));
     };
     let text = json::unquote(value.original_text()).unwrap_or(value.original_text().into());
     if !is_numeric(&text) {
         return Ok(None);
     }
     let time = date_of_number(&text, unit, short_numbers).ok_or_else(|| {
-        Flaw::misfit(
+        CodecError::mismatch(
             "the number is no certain time in its field's format; `type: string` keeps it as it is",
         )
     })?;

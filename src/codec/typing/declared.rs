@@ -1,89 +1,88 @@
 //! Converts a value in a JSON record to its target's `type`, without loss or not at all.
 
-use super::connect::respell;
+use super::connect::{ConnectSchema, respell};
+use super::dates;
 use super::edits::Edits;
-use super::{Target, dates};
-use crate::codec::flaw::Flaw;
+use super::rounding::check_float;
+use crate::codec::changes::Write;
+use crate::codec::error::Result;
 use crate::codec::scalar::{Meaning, NANOS, Scalar, Wire};
 use crate::record::ValueType;
 use crate::record::json::{Json, Shape};
 
-/// For a value that is about to be written, which under `append` may be a single element.
-pub fn convert_one(value: &Json<'_>, target: &Target, edits: &mut Edits<'_>) -> Result<(), Flaw> {
-    match &target.write.value_type {
-        ValueType::Array(element) if target.write.appends && value.shape() != Shape::Array => {
-            convert(value, element, target, edits)
-        }
-        _ => convert_target(value, target, edits),
-    }
+pub struct DeclaredType<'a> {
+    pub write: &'a Write,
+    /// Given if the record came in Kafka Connect's envelope.
+    pub connect: Option<&'a ConnectSchema>,
 }
 
-/// For what stands at the target in the end. Under `append`, a plain `type` is that of the elements.
-pub fn convert_target(
-    value: &Json<'_>,
-    target: &Target,
-    edits: &mut Edits<'_>,
-) -> Result<(), Flaw> {
-    let ty = &target.write.value_type;
-    if target.write.appends && value.shape() == Shape::Array && !matches!(ty, ValueType::Array(_)) {
-        return edits.for_each_written_child(value, |_, element, edits| {
-            convert(element, ty, target, edits)
-        });
+impl DeclaredType<'_> {
+    /// For a value that is about to be written, which under `append` may be a single element.
+    pub fn convert_one(&self, value: &Json<'_>, edits: &mut Edits<'_>) -> Result<()> {
+        let write = self.write;
+        match &write.value_type {
+            ValueType::Array(element) if write.appends && value.shape() != Shape::Array => {
+                self.convert(value, element, edits)
+            }
+            _ => self.convert_target(value, edits),
+        }
     }
-    convert(value, ty, target, edits)
-}
 
-fn convert(
-    value: &Json<'_>,
-    ty: &ValueType,
-    target: &Target,
-    edits: &mut Edits<'_>,
-) -> Result<(), Flaw> {
-    let scalar = match (ty, value.shape()) {
-        (_, Shape::Null) => return Ok(()),
-        (ValueType::Array(ty), Shape::Array) => {
-            return edits.for_each_written_child(value, |_, element, edits| {
-                convert(element, ty, target, edits)
-            });
+    /// For what stands at the target in the end. Under `append`, a plain `type` is that of the elements.
+    pub fn convert_target(&self, value: &Json<'_>, edits: &mut Edits<'_>) -> Result<()> {
+        let Write { value_type: ty, appends, .. } = self.write;
+        if *appends && value.shape() == Shape::Array && !matches!(ty, ValueType::Array(_)) {
+            return self.convert_elements(value, ty, edits);
         }
-        (ValueType::Array(ty), _) => {
-            return edits.wrap_in_array(value, |edits| convert(value, ty, target, edits));
-        }
-        (ValueType::String, _) => Scalar::plain(Wire::Text),
-        (ValueType::Long, _) => Scalar::plain(Wire::Int64),
-        (ValueType::Double, _) => Scalar::plain(Wire::Double),
-        (ValueType::Boolean, _) => Scalar::plain(Wire::Boolean),
-        (ValueType::Timestamp, _) => Scalar { wire: Wire::Text, meaning: Meaning::Instant(NANOS) },
-        (&ValueType::Decimal { precision, scale }, _) => {
-            Scalar { wire: Wire::Bytes, meaning: Meaning::Decimal { precision, scale } }
-        }
-        _ => return Ok(()),
-    };
-    let source = match edits.origins.and_then(|origins| origins.connect) {
-        Some(schema) => schema.source_of(value, edits)?.and_then(|field| field.scalar()),
-        None => None,
-    };
-    let respelt = match (ty, target.write.dates.first()) {
-        (ValueType::Timestamp, Some(date)) => dates::respell(value, &date.format)?,
-        _ => source.map_or(Ok(None), |source| respell(value, source, scalar))?,
-    };
-    let raw = match (&respelt, ty, value.shape()) {
-        (Some(text), ..) => scalar.convert(&Json::trusted(text))?,
-        (None, ValueType::String, Shape::String) => return Ok(()),
-        (None, ValueType::Double, Shape::Number) => {
-            return check_float(value, Wire::Double, target.is_calculated);
-        }
-        (None, ..) => scalar.convert(value)?,
-    };
-    let mut text = String::new();
-    scalar.show(&raw, &mut text);
-    edits.replace(value, text)
-}
-
-/// The number keeps its spelling. Its reader may round a calculated one, as it would its own.
-pub fn check_float(number: &Json<'_>, wire: Wire, is_calculated: bool) -> Result<(), Flaw> {
-    if is_calculated && super::rounding::nearest(number.original_text(), wire).is_some() {
-        return Ok(());
+        self.convert(value, ty, edits)
     }
-    Scalar::plain(wire).convert(number).map(drop)
+
+    fn convert_elements(
+        &self,
+        array: &Json<'_>,
+        ty: &ValueType,
+        edits: &mut Edits<'_>,
+    ) -> Result<()> {
+        edits.for_each_written_child(array, |_, element, edits| self.convert(element, ty, edits))
+    }
+
+    fn convert(&self, value: &Json<'_>, ty: &ValueType, edits: &mut Edits<'_>) -> Result<()> {
+        let scalar = match (ty, value.shape()) {
+            (_, Shape::Null) => return Ok(()),
+            (ValueType::Array(ty), Shape::Array) => return self.convert_elements(value, ty, edits),
+            (ValueType::Array(ty), _) => {
+                return edits.wrap_in_array(value, |edits| self.convert(value, ty, edits));
+            }
+            (ValueType::String, _) => Scalar::plain(Wire::Text),
+            (ValueType::Long, _) => Scalar::plain(Wire::Int64),
+            (ValueType::Double, _) => Scalar::plain(Wire::Double),
+            (ValueType::Boolean, _) => Scalar::plain(Wire::Boolean),
+            (ValueType::Timestamp, _) => {
+                Scalar { wire: Wire::Text, meaning: Meaning::Instant(NANOS) }
+            }
+            (&ValueType::Decimal { precision, scale }, _) => {
+                Scalar { wire: Wire::Bytes, meaning: Meaning::Decimal { precision, scale } }
+            }
+            _ => return Ok(()),
+        };
+        let source = match self.connect {
+            Some(schema) => schema.source_of(value, edits)?.and_then(|field| field.scalar()),
+            None => None,
+        };
+        let respelt = match (ty, self.write.dates.first()) {
+            (ValueType::Timestamp, Some(date)) => dates::respell(value, &date.format)?,
+            _ => source.map_or(Ok(None), |source| respell(value, source, scalar))?,
+        };
+        let raw = match (&respelt, ty, value.shape()) {
+            (Some(text), ..) => scalar.convert(&Json::trusted(text))?,
+            (None, ValueType::String, Shape::String) => return Ok(()),
+            (None, ValueType::Double, Shape::Number) => {
+                return check_float(value, Wire::Double, self.write.is_calculated);
+            }
+            (None, ..) => scalar.convert(value)?,
+        };
+        let mut text = String::new();
+        scalar.show(&raw, &mut text);
+        edits.replace(value, text)
+    }
 }

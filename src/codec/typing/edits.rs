@@ -1,16 +1,17 @@
 //! Finds the values that the job wrote into a record, and gathers their replacements.
 
-use super::{ConnectSchema, Target, WrittenTexts};
-use crate::codec::effort::Bounds;
-use crate::codec::flaw::Flaw;
-use crate::record::json::{CHILD_SIZE, Json, Location, MAX_DEPTH, Shape};
+use super::WrittenTexts;
+use crate::codec::changes::Write;
+use crate::codec::error::{CodecError, Result};
+use crate::codec::work_limit::{Bounds, WorkLimit};
+use crate::record::json::{Json, Location, MAX_DEPTH, Shape};
 use crate::record::path::Move;
 use crate::record::{Copies, is_part_of};
 
 /// Holds the replacements, which the record then borrows.
-pub type Texts = boxcar::Vec<String>;
+pub type Replacements = boxcar::Vec<String>;
 
-type Visit<'v, 'o> = &'v dyn Fn(&Json<'_>, &mut Edits<'o>) -> Result<(), Flaw>;
+pub type EditVisitor<'v> = &'v dyn Fn(&Json<'_>, &mut Edits<'_>) -> Result<()>;
 
 /// Tells where the values of one record come from.
 #[derive(Clone, Copy)]
@@ -19,16 +20,15 @@ pub struct Origins<'o> {
     pub input: &'o Json<'o>,
     pub written: &'o WrittenTexts,
     pub copies: &'o Copies,
-    pub targets: &'o [Target],
-    pub connect: Option<&'o ConnectSchema>,
+    pub writes: &'o [Write],
 }
 
 impl Origins<'_> {
-    /// The target of the write that first gave the value, unless it was moved from the input or converted.
-    pub fn first_target_of(&self, value: &Json<'_>) -> Option<&Target> {
+    /// The write that first gave the value, unless it was moved from the input or converted.
+    pub fn first_write_of(&self, value: &Json<'_>) -> Option<&Write> {
         let address = self.copies.first_address(value);
-        let write = (0..self.targets.len()).find(|write| self.written.has_address(*write, address));
-        write.map(|write| &self.targets[write])
+        let write = (0..self.writes.len()).find(|write| self.written.has_address(*write, address));
+        write.map(|write| &self.writes[write])
     }
 }
 
@@ -37,8 +37,8 @@ pub struct Edits<'o> {
     pub origins: Option<Origins<'o>>,
     /// The position of the one write whose values are visited, if not all are.
     only_write: Option<usize>,
-    /// The memory that opening values and replacing them may still take.
-    room: usize,
+    /// Bounds the memory for opening values and replacing them.
+    limit: WorkLimit,
     /// Where the value stands that is being looked at.
     location: Location,
     replacements: Vec<(Location, String)>,
@@ -49,7 +49,7 @@ impl<'o> Edits<'o> {
         Self {
             origins: None,
             only_write: None,
-            room: bounds.room,
+            limit: WorkLimit::new(0, bounds),
             location: Location::new(),
             replacements: Vec::new(),
         }
@@ -68,24 +68,19 @@ impl<'o> Edits<'o> {
         }
     }
 
-    pub fn open(&mut self, node: &Json<'_>) -> Result<(), Flaw> {
+    pub fn open(&mut self, node: &Json<'_>) -> Result<()> {
         if self.location.len() >= MAX_DEPTH {
-            return Err(Flaw::too_deep());
+            return Err(CodecError::too_deep());
         }
-        self.occupy(node.open_within(self.room / CHILD_SIZE).unwrap_or(usize::MAX))
-    }
-
-    pub fn occupy(&mut self, bytes: usize) -> Result<(), Flaw> {
-        self.room = self.room.checked_sub(bytes).ok_or_else(Flaw::too_large)?;
-        Ok(())
+        self.limit.open(node)
     }
 
     /// Visits each member or element that the job wrote, or wrote into. An element's name is empty.
     pub fn for_each_written_child(
         &mut self,
         node: &Json<'_>,
-        mut visit: impl FnMut(&str, &Json<'_>, &mut Self) -> Result<(), Flaw>,
-    ) -> Result<(), Flaw> {
+        mut visit: impl FnMut(&str, &Json<'_>, &mut Self) -> Result<()>,
+    ) -> Result<()> {
         self.open(node)?;
         for (position, child) in node.children().iter().enumerate() {
             if self.is_written(&child.value) {
@@ -102,28 +97,24 @@ impl<'o> Edits<'o> {
         &mut self,
         write: usize,
         record: &Json<'_>,
-        visit: Visit<'_, 'o>,
-    ) -> Result<(), Flaw> {
-        let Some(Origins { targets, .. }) = self.origins else { return Ok(()) };
+        visit: EditVisitor<'_>,
+    ) -> Result<()> {
+        let Some(Origins { writes, .. }) = self.origins else { return Ok(()) };
+        debug_assert!(self.only_write.is_none(), "one write is visited at a time");
         self.only_write = Some(write);
-        let result = self.follow_from_record(record, &targets[write].write.to, visit);
+        let moves = &writes[write].to[..];
+        let result = match moves.iter().rposition(|step| *step == Move::Parent) {
+            // Only the record could tell how far up `..` led, so what follows it is sought at any depth.
+            Some(parent) => {
+                let rest = &moves[parent + 1..];
+                let at_any_depth = [&[Move::Descendants(None)], rest].concat();
+                self.follow(record, rest, visit)
+                    .and_then(|()| self.follow(record, &at_any_depth, visit))
+            }
+            None => self.follow(record, moves, visit),
+        };
         self.only_write = None;
         result
-    }
-
-    fn follow_from_record(
-        &mut self,
-        record: &Json<'_>,
-        moves: &[Move],
-        visit: Visit<'_, 'o>,
-    ) -> Result<(), Flaw> {
-        // Only the record could tell how far up `..` led, so what follows it is sought at any depth.
-        if let Some(parent) = moves.iter().rposition(|step| *step == Move::Parent) {
-            let rest = &moves[parent + 1..];
-            self.follow(record, rest, visit)?;
-            return self.follow(record, &[&[Move::Descendants(None)], rest].concat(), visit);
-        }
-        self.follow(record, moves, visit)
     }
 
     /// Visits the written values that the moves lead to.
@@ -131,8 +122,8 @@ impl<'o> Edits<'o> {
         &mut self,
         node: &Json<'_>,
         moves: &[Move],
-        visit: Visit<'_, 'o>,
-    ) -> Result<(), Flaw> {
+        visit: EditVisitor<'_>,
+    ) -> Result<()> {
         let Some((step, rest)) = moves.split_first() else { return visit(node, self) };
         let is_array = node.shape() == Shape::Array;
         if *step == Move::Predicate && !is_array {
@@ -143,7 +134,7 @@ impl<'o> Edits<'o> {
             Move::Members(names) => match after_member(moves, name) {
                 Some(rest) => edits
                     .follow(child, rest, visit)
-                    .map_err(|flaw| flaw.below(if names.len() == 1 { name } else { "*" })),
+                    .map_err(|error| error.below(if names.len() == 1 { name } else { "*" })),
                 None => Ok(()),
             },
             Move::Descendants(wanted) => {
@@ -158,9 +149,9 @@ impl<'o> Edits<'o> {
     }
 
     /// Notes new JSON for the value that is being looked at.
-    pub fn replace(&mut self, node: &Json<'_>, text: String) -> Result<(), Flaw> {
+    pub fn replace(&mut self, node: &Json<'_>, text: String) -> Result<()> {
         if node.is_edited() || text != node.original_text() {
-            self.occupy(size_of::<(Location, String)>() + text.len())?;
+            self.limit.occupy(size_of::<(Location, String)>() + text.len())?;
             self.replacements.push((self.location.clone(), text));
         }
         Ok(())
@@ -175,17 +166,17 @@ impl<'o> Edits<'o> {
     pub fn wrap_in_array(
         &mut self,
         node: &Json<'_>,
-        convert: impl FnOnce(&mut Self) -> Result<(), Flaw>,
-    ) -> Result<(), Flaw> {
+        convert: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         let mut inner = Self { location: Location::new(), replacements: Vec::new(), ..*self };
         convert(&mut inner)?;
-        let texts = Texts::new();
+        let texts = Replacements::new();
         let mut element = node.clone().reborrow();
         inner.apply(&mut element, &texts);
         self.replace(node, format!("[{}]", element.text()))
     }
 
-    pub fn apply<'a>(&mut self, record: &mut Json<'a>, texts: &'a Texts) {
+    pub fn apply<'a>(&mut self, record: &mut Json<'a>, texts: &'a Replacements) {
         // Inner values first, since replacing one around them would move them.
         self.replacements.sort_by_key(|(location, _)| std::cmp::Reverse(location.len()));
         for (location, text) in self.replacements.drain(..) {

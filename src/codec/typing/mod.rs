@@ -18,17 +18,18 @@ use std::sync::Arc;
 
 use super::changes::{Changes, Write};
 use super::document::Format;
-use super::effort::Bounds;
 use super::encoder::Encoder;
+use super::error::{CodecError, Result};
+use super::work_limit::Bounds;
 use crate::record::json::Json;
 use crate::record::path::Move;
 use crate::record::{Copies, Rejection};
 use connect::ConnectSchemas;
-use edits::{Edits, Origins, Texts};
+use declared::DeclaredType;
+use edits::{EditVisitor, Edits, Origins, Replacements};
 
 pub struct Typing {
-    /// One for each of the job's writes.
-    targets: Vec<Target>,
+    writes: Vec<Write>,
     removals: Vec<Vec<Move>>,
     has_declared_types: bool,
     has_calculations: bool,
@@ -37,14 +38,9 @@ pub struct Typing {
     connect: Option<ConnectSchemas>,
 }
 
-pub struct Target {
-    write: Write,
-    is_calculated: bool,
-}
-
 /// How one record is written.
 #[derive(Clone, Copy)]
-pub struct Destination<'a> {
+pub struct OutputEncoding<'a> {
     /// `None` for plain JSON.
     pub encoder: Option<&'a Encoder>,
     /// Given if it came in Kafka Connect's envelope.
@@ -66,7 +62,7 @@ pub fn is_connect_envelope(record: &Json<'_>) -> bool {
     connect::schema_of(record).is_some()
 }
 
-impl Destination<'_> {
+impl OutputEncoding<'_> {
     /// The encoder, unless the record leaves as JSON, framed or not.
     fn binary_encoder(&self) -> Option<&Encoder> {
         self.encoder.filter(|encoder| encoder.format() != Format::JsonSchema)
@@ -74,18 +70,14 @@ impl Destination<'_> {
 }
 
 impl Typing {
-    /// `is_calculated` says whether the write at a position does arithmetic.
-    pub fn new(changes: Changes, is_calculated: impl Fn(usize) -> bool) -> Self {
+    pub fn new(changes: Changes) -> Self {
         let connect = connect::is_maintained(&changes).then(ConnectSchemas::default);
-        let mut targets = Vec::new();
-        for (position, write) in changes.writes.into_iter().enumerate() {
-            targets.push(Target { write, is_calculated: is_calculated(position) });
-        }
+        let writes = changes.writes;
         Self {
-            has_declared_types: targets.iter().any(|target| target.write.is_declared),
-            has_calculations: targets.iter().any(|target| target.is_calculated),
-            has_dates: targets.iter().any(|target| !target.write.dates.is_empty()),
-            targets,
+            has_declared_types: writes.iter().any(|write| write.is_declared),
+            has_calculations: writes.iter().any(|write| write.is_calculated),
+            has_dates: writes.iter().any(|write| !write.dates.is_empty()),
+            writes,
             removals: changes.removals,
             connect,
         }
@@ -96,7 +88,7 @@ impl Typing {
     }
 
     /// Whether [`Self::finish`] has to be told what the lookups wrote.
-    pub fn needs_written_texts(&self, destination: Destination<'_>) -> bool {
+    pub fn needs_written_texts(&self, destination: OutputEncoding<'_>) -> bool {
         destination.connect.is_some()
             || (self.has_declared_types && destination.binary_encoder().is_none())
             || (self.has_dates && destination.encoder.is_some())
@@ -104,7 +96,7 @@ impl Typing {
 
     /// Whether an envelope's schema or a `type: timestamp` would need the types that the mappings give.
     pub fn needs_mapped_types(&self) -> bool {
-        self.targets.iter().any(|Target { write, .. }| {
+        self.writes.iter().any(|write| {
             (write.is_declared && write.value_type.has_timestamp())
                 || (self.connect.is_some() && connect::below_payload(&write.to).is_some())
         })
@@ -125,50 +117,56 @@ impl Typing {
     /// Whether a value fits the target of the job's write at this position.
     pub fn check(
         &self,
-        write: usize,
+        position: usize,
         path: &dyn ToString,
         value: &str,
-        destination: Destination<'_>,
+        destination: OutputEncoding<'_>,
     ) -> Result<(), Rejection> {
-        let (target, bounds) = (&self.targets[write], destination.bounds);
-        let has_type = target.write.is_declared && destination.binary_encoder().is_none();
-        if !has_type && destination.connect.is_none() && target.write.dates.is_empty() {
-            return destination.encoder.map_or(Ok(()), |to| to.check(write, path, value, bounds));
+        let write = &self.writes[position];
+        let bounds = destination.bounds;
+        let has_type = write.is_declared && destination.binary_encoder().is_none();
+        if !has_type && destination.connect.is_none() && write.dates.is_empty() {
+            return destination
+                .encoder
+                .map_or(Ok(()), |to| to.check(position, path, value, bounds));
         }
-        let texts = Texts::new();
+        let reject = |error: CodecError| error.into_rejection(&path.to_string());
+        let texts = Replacements::new();
         let mut value = Json::trusted(value);
         let mut edits = Edits::in_value(bounds);
-        dates::convert(&value, &dates::to_convert(write, &target.write, destination), &mut edits)
-            .map_err(|flaw| flaw.into_rejection(&path.to_string()))?;
+        dates::convert(&value, &dates::to_convert(position, write, destination), &mut edits)
+            .map_err(reject)?;
         edits.apply(&mut value, &texts);
         if has_type {
-            declared::convert_one(&value, target, &mut edits)
-                .map_err(|flaw| flaw.into_rejection(&path.to_string()))?;
+            DeclaredType { write, connect: destination.connect }
+                .convert_one(&value, &mut edits)
+                .map_err(reject)?;
             edits.apply(&mut value, &texts);
         }
         match (destination.encoder, destination.connect) {
-            (Some(encoder), _) => encoder.check(write, path, &value.text(), bounds),
-            (None, Some(schema)) => schema.check(target, &self.removals, path, &value, bounds),
+            (Some(encoder), _) => encoder.check(position, path, &value.text(), bounds),
+            (None, Some(schema)) => schema.check(write, &self.removals, path, &value, bounds),
             (None, None) => Ok(()),
         }
     }
 
-    /// Calls `write` with the record as it is to leave.
+    /// Calls `emit` with the record as it is to leave.
     pub fn finish<T>(
         &self,
         record: &Json<'_>,
         history: History<'_>,
-        destination: Destination<'_>,
-        write: impl FnOnce(&Json<'_>) -> Result<T, Rejection>,
+        destination: OutputEncoding<'_>,
+        emit: impl FnOnce(&Json<'_>) -> Result<T, Rejection>,
     ) -> Result<T, Rejection> {
         let encoder = destination.binary_encoder();
         let converts = (self.has_dates && destination.encoder.is_some())
             || if encoder.is_some() { self.has_calculations } else { self.has_declared_types };
         if !converts && destination.connect.is_none() {
-            return write(record);
+            return emit(record);
         }
         let History { input, by_lookups: mut written, by_set, copies } = history;
-        let first_set = self.targets.len() - by_set.len();
+        debug_assert!(by_set.len() <= self.writes.len(), "the `set` rules are the last writes");
+        let first_set = self.writes.len() - by_set.len();
         for (rule, text) in by_set.iter().enumerate() {
             if let Some(text) = text.get() {
                 written.note(first_set + rule, text);
@@ -178,43 +176,37 @@ impl Typing {
             input: &Json::trusted(input),
             written: &written,
             copies,
-            targets: &self.targets,
-            connect: destination.connect,
+            writes: &self.writes,
         };
-        let texts = Texts::new();
+        let texts = Replacements::new();
         let mut record = record.clone().reborrow();
         let mut edits = Edits::in_record(origins, destination.bounds);
-        for (position, target) in self.targets.iter().enumerate() {
-            let dates = dates::to_convert(position, &target.write, destination);
-            if !dates.is_empty() {
-                edits
-                    .for_each_written_by(position, &record, &|value, edits| {
-                        dates::convert(value, &dates, edits)
-                    })
-                    .map_err(|flaw| flaw.into_rejection(""))?;
+        for (position, write) in self.writes.iter().enumerate() {
+            let mut edit = |visit: EditVisitor<'_>| -> Result<()> {
+                edits.for_each_written_by(position, &record, visit)?;
                 edits.apply(&mut record, &texts);
-            }
-            let converted = match encoder {
-                Some(encoder) if target.is_calculated => {
-                    let (schema, types) = encoder.target_types(position);
-                    edits.for_each_written_by(position, &record, &|value, edits| {
-                        rounding::round(value, schema, types, edits)
-                    })
-                }
-                None if target.write.is_declared => {
-                    edits.for_each_written_by(position, &record, &|value, edits| {
-                        declared::convert_target(value, target, edits)
-                    })
-                }
-                _ => continue,
+                Ok(())
             };
-            converted.map_err(|flaw| flaw.into_rejection(""))?;
-            edits.apply(&mut record, &texts);
+            let dates = dates::to_convert(position, write, destination);
+            if !dates.is_empty() {
+                edit(&|value, edits| dates::convert(value, &dates, edits))?;
+            }
+            match encoder {
+                Some(encoder) if write.is_calculated => {
+                    let types = encoder.target_types(position);
+                    edit(&|value, edits| rounding::round(value, encoder.schema(), types, edits))?;
+                }
+                None if write.is_declared => {
+                    let declared = DeclaredType { write, connect: destination.connect };
+                    edit(&|value, edits| declared.convert_target(value, edits))?;
+                }
+                _ => {}
+            }
         }
         if let Some(schema) = destination.connect {
             schema.finish(&record, &mut edits)?;
             edits.apply(&mut record, &texts);
         }
-        write(&record)
+        emit(&record)
     }
 }

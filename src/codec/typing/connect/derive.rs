@@ -6,10 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::below_payload;
-use super::schema::{Route, Schema};
+use super::schema::{ChildPath, ConnectType};
 use crate::codec::calculated;
-use crate::codec::changes::Write;
-use crate::codec::flaw::Flaw;
+use crate::codec::changes::{Write, split_creatable};
+use crate::codec::error::{CodecError, Result};
 use crate::codec::typing::Typing;
 use crate::record::ValueType;
 use crate::record::path::Move;
@@ -19,20 +19,20 @@ const MAX_ADDED: usize = 10_000;
 
 /// The fields that were added to a schema.
 #[derive(Default)]
-pub struct Additions {
+pub struct StructAdditions {
     /// For each struct's name, where one of that name gained which field.
-    by_struct: BTreeMap<String, Vec<(Route, String)>>,
+    by_struct: BTreeMap<String, Vec<(ChildPath, String)>>,
     count: usize,
 }
 
-pub fn derive(mut schema: Schema, typing: &Typing) -> Result<Schema, Flaw> {
-    for target in &typing.targets {
-        let Some(moves) = below_payload(&target.write.to) else { continue };
-        declare(&mut schema, moves, &target.write)?;
+pub fn derive(mut schema: ConnectType, typing: &Typing) -> Result<ConnectType> {
+    for write in &typing.writes {
+        let Some(moves) = below_payload(&write.to) else { continue };
+        declare(&mut schema, moves, write)?;
         for place in schema.select(moves) {
             let field = schema.at_mut(&place.route);
-            field.takes_calculated |= target.is_calculated;
-            field.takes_dates |= target.write.is_from_dates;
+            field.takes_calculated |= write.is_calculated;
+            field.takes_dates |= write.is_from_dates;
         }
     }
     remove(&mut schema, &typing.removals);
@@ -40,32 +40,29 @@ pub fn derive(mut schema: Schema, typing: &Typing) -> Result<Schema, Flaw> {
 }
 
 /// A value of unknown type is left out here, and declared in each record that has it.
-fn declare(schema: &mut Schema, moves: &[Move], write: &Write) -> Result<(), Flaw> {
+fn declare(schema: &mut ConnectType, moves: &[Move], write: &Write) -> Result<()> {
     let Some(mut wanted) = schema_for(&write.value_type, schema) else { return Ok(()) };
     if write.appends && !wanted.is_array() {
-        wanted = Schema::array_of(wanted);
+        wanted = ConnectType::array_of(wanted);
     }
-    // Only the members after the last other step can be created.
-    let mut leading = moves;
-    while let [before @ .., Move::Members(names)] = leading
-        && let [name] = &names[..]
-    {
-        let mut parent = Schema::empty_struct();
+    let (leading, members) = split_creatable(moves);
+    for name in members.into_iter().rev() {
+        let mut parent = ConnectType::empty_struct();
         parent.add_field(name, wanted);
-        (leading, wanted) = (before, parent);
+        wanted = parent;
     }
-    let mut additions = Additions::default();
+    let mut additions = StructAdditions::default();
     for place in schema.select(leading) {
         additions.add_missing(schema, &place.route, &wanted)?;
     }
     additions.add_to_structs_of_the_same_name(schema)
 }
 
-fn schema_for(value_type: &ValueType, payload: &Schema) -> Option<Schema> {
+fn schema_for(value_type: &ValueType, payload: &ConnectType) -> Option<ConnectType> {
     match value_type {
-        ValueType::Array(element) => schema_for(element, payload).map(Schema::array_of),
+        ValueType::Array(element) => schema_for(element, payload).map(ConnectType::array_of),
         ValueType::Object(members) => {
-            let mut object = Schema::empty_struct();
+            let mut object = ConnectType::empty_struct();
             for (name, member) in members {
                 if let Some(field) = schema_for(member, payload) {
                     object.add_field(name, field);
@@ -84,20 +81,20 @@ fn schema_for(value_type: &ValueType, payload: &Schema) -> Option<Schema> {
                 places.iter().map(|place| payload.at(&place.route).scalar()).collect()
             });
             // Left to each value, the type would change with every result that happens to be whole.
-            Schema::of_scalar(&result).or_else(|| Schema::of_scalar(&ValueType::Double))
+            ConnectType::of_scalar(&result).or_else(|| ConnectType::of_scalar(&ValueType::Double))
         }
-        single => Schema::of_scalar(single),
+        single => ConnectType::of_scalar(single),
     }
 }
 
-impl Additions {
+impl StructAdditions {
     /// Adds the fields of `wanted` that the schema at `route` lacks. One that it has keeps its type.
     fn add_missing(
         &mut self,
-        root: &mut Schema,
+        root: &mut ConnectType,
         route: &[usize],
-        wanted: &Schema,
-    ) -> Result<(), Flaw> {
+        wanted: &ConnectType,
+    ) -> Result<()> {
         for (name, child) in &wanted.children {
             let present = root.at(route);
             let position = match (present.type_name(), wanted.type_name()) {
@@ -115,11 +112,11 @@ impl Additions {
 
     pub fn add_field(
         &mut self,
-        root: &mut Schema,
+        root: &mut ConnectType,
         route: &[usize],
         name: &str,
-        field: Schema,
-    ) -> Result<(), Flaw> {
+        field: ConnectType,
+    ) -> Result<()> {
         self.count(&field)?;
         let parent = root.at_mut(route);
         parent.add_field(name, field);
@@ -130,7 +127,7 @@ impl Additions {
         Ok(())
     }
 
-    pub fn add_to_structs_of_the_same_name(mut self, root: &mut Schema) -> Result<(), Flaw> {
+    pub fn add_to_structs_of_the_same_name(mut self, root: &mut ConnectType) -> Result<()> {
         let structs = structs_by_name(root);
         for (struct_name, fields) in std::mem::take(&mut self.by_struct) {
             let mut done = BTreeSet::new();
@@ -147,16 +144,16 @@ impl Additions {
         Ok(())
     }
 
-    fn count(&mut self, field: &Schema) -> Result<(), Flaw> {
+    fn count(&mut self, field: &ConnectType) -> Result<()> {
         self.count += field.count();
-        if self.count > MAX_ADDED { Err(Flaw::too_large()) } else { Ok(()) }
+        if self.count > MAX_ADDED { Err(CodecError::too_large()) } else { Ok(()) }
     }
 }
 
-fn structs_by_name(root: &Schema) -> BTreeMap<String, Vec<Route>> {
+fn structs_by_name(root: &ConnectType) -> BTreeMap<String, Vec<ChildPath>> {
     let below = root.select(&[Move::Descendants(None)]).into_iter().map(|place| place.route);
     let mut structs = BTreeMap::<_, Vec<_>>::new();
-    for route in below.chain([Route::new()]) {
+    for route in below.chain([ChildPath::new()]) {
         let schema = root.at(&route);
         if let (true, Some(name)) = (schema.is_struct(), schema.name()) {
             structs.entry(name.to_owned()).or_default().push(route);
@@ -166,9 +163,9 @@ fn structs_by_name(root: &Schema) -> BTreeMap<String, Vec<Route>> {
 }
 
 /// A field leaves if it is always taken, from every struct of that name. Otherwise it becomes optional.
-fn remove(root: &mut Schema, removals: &[Vec<Move>]) {
+fn remove(root: &mut ConnectType, removals: &[Vec<Move>]) {
     // By struct and field, whether it is always taken there.
-    let mut taken = BTreeMap::<(Route, String), bool>::new();
+    let mut taken = BTreeMap::<(ChildPath, String), bool>::new();
     for moves in removals.iter().filter_map(|moves| below_payload(moves)) {
         for mut place in root.select(moves) {
             let Some(position) = place.route.pop() else { continue };

@@ -10,23 +10,21 @@ mod schema;
 
 pub use moved::respell;
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
+use super::Typing;
 use super::edits::Edits;
-use super::{Target, Typing};
-use crate::codec::changes::Changes;
-use crate::codec::effort::Bounds;
-use crate::codec::flaw::Flaw;
+use crate::codec::changes::{Changes, Write};
 use crate::codec::select::may_overlap;
+use crate::codec::work_limit::Bounds;
 use crate::record::json::{self, Json, Shape};
 use crate::record::path::Move;
 use crate::record::{Kind, Rejection};
 use payload::Conforming;
-use schema::Schema;
+use schema::ConnectType;
 
 /// The text of one schema, and of all that are remembered together.
 const MAX_SCHEMA_SIZE: usize = 1 << 20;
@@ -42,8 +40,8 @@ pub struct ConnectSchemas(Mutex<HashMap<String, Arc<ConnectSchema>>>);
 /// An envelope's schema, with a field for each target and without what is removed.
 pub struct ConnectSchema {
     /// As it came.
-    input: Schema,
-    schema: Schema,
+    input: ConnectType,
+    schema: ConnectType,
     text: String,
 }
 
@@ -103,9 +101,8 @@ impl ConnectSchemas {
                 "the `schema` of Kafka Connect's envelope is over 1 MiB; use a converter with a Schema Registry",
             ));
         }
-        let reject = |flaw: Flaw| flaw.into_rejection("");
-        let parsed = Schema::parse(&Json::trusted(input), 0).map_err(reject)?;
-        let schema = derive::derive(parsed.clone(), typing).map_err(reject)?;
+        let parsed = ConnectType::parse(&Json::trusted(input), 0)?;
+        let schema = derive::derive(parsed.clone(), typing)?;
         let derived = Arc::new(ConnectSchema { input: parsed, text: schema.to_json(), schema });
         *memory += MEMORY_PER_BYTE * (input.len() + derived.text.len());
 
@@ -132,27 +129,27 @@ impl ConnectSchema {
     /// Whether a value fits the target. What `remove` may yet take is judged in the finished record.
     pub(super) fn check(
         &self,
-        target: &Target,
+        write: &Write,
         removals: &[Vec<Move>],
         path: &dyn ToString,
         value: &Json<'_>,
         bounds: Bounds,
     ) -> Result<(), Rejection> {
-        if removals.iter().any(|removal| may_overlap(removal, &target.write.to)) {
+        if removals.iter().any(|removal| may_overlap(removal, &write.to)) {
             return Ok(());
         }
-        let Some(moves) = below_payload(&target.write.to) else {
+        let Some(moves) = below_payload(&write.to) else {
             return Err(beside_payload(&format!("cannot write to `{}`", path.to_string())));
         };
         let mut result = Ok(());
         for place in self.schema.select(moves) {
-            let mut conforming = Conforming::new(Cow::Borrowed(&self.schema), place.route);
+            let mut conforming = Conforming::new(self, place.route);
             result = conforming.conform(value, &mut Edits::in_value(bounds));
             if result.is_ok() {
                 break;
             }
         }
-        result.map_err(|flaw| flaw.into_rejection(&path.to_string()))
+        result.map_err(|error| error.into_rejection(&path.to_string()))
     }
 
     /// Spells the written values as Connect reads them, and replaces the record's `schema`.
@@ -165,14 +162,14 @@ impl ConnectSchema {
         if record.children().len() > 2 {
             return Err(beside_payload("the job writes beside `payload`"));
         }
-        let mut conforming = Conforming::new(Cow::Borrowed(&self.schema), Vec::new());
+        let mut conforming = Conforming::new(self, Vec::new());
         let amended = edits
             .for_each_written_child(record, |name, value, edits| match name {
                 "payload" => conforming.conform(value, edits),
                 _ => Ok(()),
             })
             .and_then(|()| conforming.into_amended_schema())
-            .map_err(|flaw| flaw.into_rejection("/payload"))?;
+            .map_err(|error| error.into_rejection("/payload"))?;
         let text = amended.map_or_else(|| self.text.clone(), |schema| schema.to_json());
         let is_as_it_came = !input.is_edited()
             && text.len() <= input.original_text().len()

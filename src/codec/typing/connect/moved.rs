@@ -2,9 +2,9 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::schema::Schema;
+use super::schema::ConnectType;
 use super::{ConnectSchema, member};
-use crate::codec::flaw::Flaw;
+use crate::codec::error::{CodecError, Result};
 use crate::codec::scalar::{Meaning, Raw, Scalar, Wire};
 use crate::codec::typing::edits::Edits;
 use crate::record::MAX_DIGITS;
@@ -19,7 +19,7 @@ impl ConnectSchema {
         &self,
         value: &Json<'_>,
         edits: &mut Edits<'_>,
-    ) -> Result<Option<&Schema>, Flaw> {
+    ) -> Result<Option<&ConnectType>> {
         let Some(origins) = edits.origins else { return Ok(None) };
         let input = origins.input;
         let Some(offset) = origins.copies.offset_in(input.original_text(), value) else {
@@ -27,7 +27,9 @@ impl ConnectSchema {
         };
         let Some((_, mut node)) = member(input, "payload") else { return Ok(None) };
         let start = |node: &Json<'_>| node.original_text().as_ptr().addr();
-        let (address, mut schema, mut is_pair) = (start(input) + offset, &self.input, false);
+        let address = start(input) + offset;
+        let mut schema = &self.input;
+        let mut is_pair = false;
         if !(start(node)..start(node) + node.original_text().len()).contains(&address) {
             return Ok(None);
         }
@@ -44,7 +46,9 @@ impl ConnectSchema {
                 _ => schema.children.values().next(),
             };
             let Some(field) = field else { return Ok(None) };
-            (node, schema, is_pair) = (&child.value, field, has_pairs);
+            node = &child.value;
+            schema = field;
+            is_pair = has_pairs;
         }
         Ok(Some(schema).filter(|_| !is_pair))
     }
@@ -55,14 +59,14 @@ pub fn is_time(scalar: Scalar) -> bool {
 }
 
 /// JSON that `target` reads as what the value meant in `source`. `None` if its own will do.
-pub fn respell(value: &Json<'_>, source: Scalar, target: Scalar) -> Result<Option<String>, Flaw> {
+pub fn respell(value: &Json<'_>, source: Scalar, target: Scalar) -> Result<Option<String>> {
     let is_decimal = |scalar: Scalar| matches!(scalar.meaning, Meaning::Decimal { .. });
     let bytes = Scalar::plain(Wire::Bytes);
     let mut text = String::new();
     if is_time(source) && is_time(target) {
         source.show(&Scalar::plain(source.wire).convert(value)?, &mut text);
         if Shape::of(&text) != Shape::String {
-            return Err(Flaw::misfit(
+            return Err(CodecError::mismatch(
                 "the time lies outside the calendar, and cannot be converted to another unit",
             ));
         }
@@ -70,10 +74,12 @@ pub fn respell(value: &Json<'_>, source: Scalar, target: Scalar) -> Result<Optio
         let digits = json::unquote(value.original_text())
             .and_then(|text| BASE64_STANDARD.decode(&*text).ok())
             .filter(|digits| digits.len() <= MAX_DECIMAL_BYTES)
-            .ok_or_else(|| Flaw::misfit("the moved Decimal is not Base64, or is too long"))?;
+            .ok_or_else(|| {
+                CodecError::mismatch("the moved Decimal is not Base64, or is too long")
+            })?;
         source.show(&Raw::Bytes(digits.into()), &mut text);
     } else if source == bytes && is_decimal(target) {
-        return Err(Flaw::misfit("plain bytes have no scale, and do not fit a Decimal"));
+        return Err(CodecError::mismatch("plain bytes have no scale, and do not fit a Decimal"));
     } else {
         return Ok(None);
     }

@@ -5,57 +5,66 @@
 
 use std::borrow::Cow;
 
-use super::derive::Additions;
+use super::ConnectSchema;
+use super::derive::StructAdditions;
 use super::moved::{is_time, respell};
-use super::schema::{Route, Schema};
-use crate::codec::flaw::Flaw;
+use super::schema::{ChildPath, ConnectType};
+use crate::codec::error::{CodecError, Result};
 use crate::codec::scalar::{Meaning, Raw, Scalar, Wire, search_date};
-use crate::codec::typing::declared::check_float;
 use crate::codec::typing::edits::Edits;
+use crate::codec::typing::rounding::check_float;
 use crate::record::ValueType;
 use crate::record::json::{Json, MAX_DEPTH, Shape};
 
 pub struct Conforming<'s> {
+    connect: &'s ConnectSchema,
     /// Copied only for a record that needs more than the derived schema has.
-    root: Cow<'s, Schema>,
+    root: Cow<'s, ConnectType>,
     /// To the schema of the value that is being looked at.
-    route: Route,
-    additions: Additions,
+    route: ChildPath,
+    additions: StructAdditions,
 }
 
 impl<'s> Conforming<'s> {
-    pub fn new(root: Cow<'s, Schema>, route: Route) -> Self {
-        Self { root, route, additions: Additions::default() }
+    pub fn new(connect: &'s ConnectSchema, route: ChildPath) -> Self {
+        Self {
+            connect,
+            root: Cow::Borrowed(&connect.schema),
+            route,
+            additions: StructAdditions::default(),
+        }
     }
 
     /// `None` if the derived schema will do.
-    pub fn into_amended_schema(self) -> Result<Option<Schema>, Flaw> {
+    pub fn into_amended_schema(self) -> Result<Option<ConnectType>> {
         let Cow::Owned(mut schema) = self.root else { return Ok(None) };
         self.additions.add_to_structs_of_the_same_name(&mut schema)?;
         Ok(Some(schema))
     }
 
-    fn schema(&self) -> &Schema {
+    fn schema(&self) -> &ConnectType {
         self.root.at(&self.route)
     }
 
     /// Whether the schema, or one around it, passes the test.
-    fn is_within(&self, test: fn(&Schema) -> bool) -> bool {
+    fn is_within(&self, test: fn(&ConnectType) -> bool) -> bool {
         (0..=self.route.len()).any(|length| test(self.root.at(&self.route[..length])))
     }
 
-    pub fn conform(&mut self, value: &Json<'_>, edits: &mut Edits<'_>) -> Result<(), Flaw> {
+    pub fn conform(&mut self, value: &Json<'_>, edits: &mut Edits<'_>) -> Result<()> {
         let schema = self.schema();
         match (schema.type_name(), value.shape()) {
             (_, Shape::Null) if schema.is_required() => {
-                Err(Flaw::misfit("null does not fit a field that is not optional"))
+                Err(CodecError::mismatch("null does not fit a field that is not optional"))
             }
             (_, Shape::Null) => Ok(()),
             ("struct", Shape::Object) => self.conform_struct(value, edits),
             // A map whose keys are not text is spelt as an array of pairs.
-            ("map", Shape::Array) => match source_of(value, edits)? {
+            ("map", Shape::Array) => match self.connect.source_of(value, edits)? {
                 Some(source) if source.has_type_of(schema) => Ok(()),
-                _ => Err(Flaw::misfit("an array fits a map only if it is a map of the same type")),
+                _ => Err(CodecError::mismatch(
+                    "an array fits a map only if it is a map of the same type",
+                )),
             },
             ("array", Shape::Array) | ("map", Shape::Object) => edits
                 .for_each_written_child(value, |_, child, edits| {
@@ -65,7 +74,7 @@ impl<'s> Conforming<'s> {
             (type_name, shape) => match schema.scalar() {
                 Some(scalar) => self.conform_scalar(scalar, value, edits),
                 None if matches!(type_name, "struct" | "map") => {
-                    Err(Flaw::misfit(format!("{shape} does not fit a {type_name}")))
+                    Err(CodecError::mismatch(format!("{shape} does not fit a {type_name}")))
                 }
                 None => Ok(()),
             },
@@ -77,17 +86,19 @@ impl<'s> Conforming<'s> {
         position: usize,
         value: &Json<'_>,
         edits: &mut Edits<'_>,
-    ) -> Result<(), Flaw> {
+    ) -> Result<()> {
         self.route.push(position);
         let result = self.conform(value, edits);
         self.route.pop();
         result
     }
 
-    fn conform_struct(&mut self, object: &Json<'_>, edits: &mut Edits<'_>) -> Result<(), Flaw> {
+    fn conform_struct(&mut self, object: &Json<'_>, edits: &mut Edits<'_>) -> Result<()> {
         edits.for_each_written_child(object, |name, value, edits| {
             if let Some(position) = self.schema().children.get_index_of(name) {
-                return self.conform_child(position, value, edits).map_err(|flaw| flaw.below(name));
+                return self
+                    .conform_child(position, value, edits)
+                    .map_err(|error| error.below(name));
             }
             let Some(field) = schema_of_value(value, edits, self.route.len())? else {
                 return Ok(());
@@ -110,8 +121,8 @@ impl<'s> Conforming<'s> {
     }
 
     fn is_calculated(&self, value: &Json<'_>, edits: &Edits<'_>) -> bool {
-        edits.origins.is_some_and(|origins| match origins.first_target_of(value) {
-            Some(target) => target.is_calculated && !target.write.is_from_dates,
+        edits.origins.is_some_and(|origins| match origins.first_write_of(value) {
+            Some(write) => write.is_calculated && !write.is_from_dates,
             None => self.is_within(|schema| schema.takes_calculated),
         })
     }
@@ -121,17 +132,14 @@ impl<'s> Conforming<'s> {
         scalar: Scalar,
         value: &Json<'_>,
         edits: &mut Edits<'_>,
-    ) -> Result<(), Flaw> {
-        let source = source_of(value, edits)?.and_then(Schema::scalar);
+    ) -> Result<()> {
+        let source = self.connect.source_of(value, edits)?.and_then(ConnectType::scalar);
         if source == Some(scalar) && scalar.meaning != Meaning::Plain {
             return Ok(());
         }
         if let (Wire::Float | Wire::Double, Shape::Number) = (scalar.wire, value.shape()) {
-            return check_float(
-                value,
-                scalar.wire,
-                self.is_within(|schema| schema.takes_calculated),
-            );
+            let is_calculated = self.is_within(|schema| schema.takes_calculated);
+            return check_float(value, scalar.wire, is_calculated);
         }
         let is_date = matches!(scalar.meaning, Meaning::Instant(_) | Meaning::Date)
             && self.is_within(|schema| schema.takes_dates);
@@ -159,7 +167,9 @@ impl<'s> Conforming<'s> {
         };
         if !fits {
             let type_name = self.schema().type_name();
-            return Err(Flaw::misfit(format!("the number is out of the range of {type_name}")));
+            return Err(CodecError::mismatch(format!(
+                "the number is out of the range of {type_name}"
+            )));
         }
         // Connect spells a time as its count, and a decimal as the Base64 of its digits.
         let mut text = String::new();
@@ -168,30 +178,25 @@ impl<'s> Conforming<'s> {
     }
 }
 
-fn source_of<'o>(value: &Json<'_>, edits: &mut Edits<'o>) -> Result<Option<&'o Schema>, Flaw> {
-    let schema = edits.origins.and_then(|origins| origins.connect);
-    schema.map_or(Ok(None), |schema| schema.source_of(value, edits))
-}
-
 /// For a value that nothing gave a type. `None` if it holds nothing. A struct gains its fields later.
 fn schema_of_value(
     value: &Json<'_>,
     edits: &mut Edits<'_>,
     depth: usize,
-) -> Result<Option<Schema>, Flaw> {
+) -> Result<Option<ConnectType>> {
     if depth > MAX_DEPTH {
-        return Err(Flaw::too_deep());
+        return Err(CodecError::too_deep());
     }
     edits.open(value)?;
     let is_long = |number: &Json<'_>| number.original_text().parse::<i64>().is_ok();
     let children = || value.children().iter().map(|child| &child.value);
     Ok(match value.shape() {
         Shape::Null => None,
-        Shape::String => Schema::of_scalar(&ValueType::String),
-        Shape::Boolean => Schema::of_scalar(&ValueType::Boolean),
-        Shape::Number if is_long(value) => Schema::of_scalar(&ValueType::Long),
-        Shape::Number => Schema::of_scalar(&ValueType::Double),
-        Shape::Object => children().next().map(|_| Schema::empty_struct()),
+        Shape::String => ConnectType::of_scalar(&ValueType::String),
+        Shape::Boolean => ConnectType::of_scalar(&ValueType::Boolean),
+        Shape::Number if is_long(value) => ConnectType::of_scalar(&ValueType::Long),
+        Shape::Number => ConnectType::of_scalar(&ValueType::Double),
+        Shape::Object => children().next().map(|_| ConnectType::empty_struct()),
         Shape::Array => {
             // One fraction among whole numbers decides for all of them.
             let fraction = children().find(|one| one.shape() == Shape::Number && !is_long(one));
@@ -202,7 +207,7 @@ fn schema_of_value(
                     break;
                 }
             }
-            items.map(Schema::array_of)
+            items.map(ConnectType::array_of)
         }
     })
 }

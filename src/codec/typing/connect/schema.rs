@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use crate::codec::connect::{DECIMAL, PRECISION, TIMESTAMP, decimal_meaning, time_meaning};
-use crate::codec::flaw::Flaw;
+use crate::codec::error::{CodecError, Result};
 use crate::codec::scalar::{Meaning, Scalar, Wire};
 use crate::record::ValueType;
 use crate::record::json::{self, Json, MAX_DEPTH, Shape};
@@ -13,30 +13,31 @@ use crate::record::path::Move;
 const JSON: &str = "io.debezium.data.Json";
 
 #[derive(Clone, Default)]
-pub struct Schema {
+pub struct ConnectType {
     /// As JSON, in their order. Those that hold schemas are empty here.
     attributes: IndexMap<String, String>,
     /// A struct's fields by their names, or under an empty name an array's items or a map's values.
-    pub children: IndexMap<String, Schema>,
+    pub children: IndexMap<String, ConnectType>,
     pub takes_calculated: bool,
     /// Whether a `date` field is copied here, whose values mean what they do to their index.
     pub takes_dates: bool,
 }
 
-/// The positions among [`Schema::children`] that lead to a schema.
-pub type Route = Vec<usize>;
+/// The positions among [`ConnectType::children`] that lead to a schema.
+pub type ChildPath = Vec<usize>;
 
-pub struct Place {
-    pub route: Route,
+pub struct ConnectPlace {
+    pub route: ChildPath,
     /// Whether the path selects it whatever the record holds.
     pub is_certain: bool,
 }
 
-impl Schema {
-    pub fn parse(node: &Json<'_>, depth: usize) -> Result<Self, Flaw> {
-        let malformed = || Flaw::invalid("`schema` is not one that Kafka Connect would write");
+impl ConnectType {
+    pub fn parse(node: &Json<'_>, depth: usize) -> Result<Self> {
+        let malformed =
+            || CodecError::invalid("`schema` is not one that Kafka Connect would write");
         if depth > MAX_DEPTH {
-            return Err(Flaw::too_deep());
+            return Err(CodecError::too_deep());
         }
         if node.shape() != Shape::Object {
             return Err(malformed());
@@ -238,20 +239,20 @@ impl Schema {
     }
 
     /// Where a path may lead. `..` leads nowhere, and the finished record then decides.
-    pub fn select(&self, moves: &[Move]) -> Vec<Place> {
+    pub fn select(&self, moves: &[Move]) -> Vec<ConnectPlace> {
         let mut found = Vec::new();
-        self.follow(moves, Place { route: Vec::new(), is_certain: true }, &mut found);
+        self.follow(moves, ConnectPlace { route: Vec::new(), is_certain: true }, &mut found);
         found
     }
 
-    fn follow(&self, moves: &[Move], at: Place, found: &mut Vec<Place>) {
+    fn follow(&self, moves: &[Move], at: ConnectPlace, found: &mut Vec<ConnectPlace>) {
         let Some((step, rest)) = moves.split_first() else { return found.push(at) };
         let (is_struct, is_array) = (self.is_struct(), self.is_array());
         if *step == Move::Predicate && !is_array {
-            return self.follow(rest, Place { is_certain: false, ..at }, found);
+            return self.follow(rest, ConnectPlace { is_certain: false, ..at }, found);
         }
         for (position, (name, child)) in self.children.iter().enumerate() {
-            let below = |is_certain: bool| Place {
+            let below = |is_certain: bool| ConnectPlace {
                 route: [&at.route[..], &[position]].concat(),
                 is_certain: at.is_certain && is_certain,
             };

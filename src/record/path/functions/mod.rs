@@ -133,11 +133,9 @@ impl Function {
                 argument(0)?.iter().all(|value| is_void(value, |text| text.trim().is_empty())),
             ),
             Self::Not => verdict(!arguments[0].holds(at, scope)?),
-            Self::Or => verdict(
-                arguments
-                    .iter()
-                    .try_fold(false, |held, test| Ok(held || test.holds(at, scope)?))?,
-            ),
+            Self::Or => verdict(arguments.iter().try_fold(false, |held, test| {
+                Ok::<_, Rejection>(held || test.holds(at, scope)?)
+            })?),
             Self::Concat => Ok(texts(arguments)?
                 .map(|parts| Value::Text(parts.concat().into()))
                 .into_iter()

@@ -1,13 +1,21 @@
-//! What is wrong with a value, and where in its record.
+//! What is wrong with a value and where in its record, or with the settings that a schema is derived by.
 
 use std::borrow::Cow;
 
 use crate::record::json::MAX_DEPTH;
 use crate::record::{Kind, Rejection};
 
+pub type Result<T, E = CodecError> = std::result::Result<T, E>;
+
+/// A mistake, under the key of the setting that would correct it.
+pub struct DeriveError {
+    pub key: String,
+    pub message: String,
+}
+
 /// Boxed, so that the results of the readers' smallest steps stay small.
 #[derive(Debug)]
-pub struct Flaw(Box<Details>);
+pub struct CodecError(Box<Details>);
 
 #[derive(Debug)]
 struct Details {
@@ -17,7 +25,7 @@ struct Details {
     path: String,
 }
 
-impl Flaw {
+impl CodecError {
     #[cold]
     fn new(kind: Kind, reason: impl Into<Cow<'static, str>>) -> Self {
         Self(Box::new(Details { kind, reason: reason.into(), path: String::new() }))
@@ -29,7 +37,7 @@ impl Flaw {
     }
 
     /// A value that does not fit its field.
-    pub fn misfit(reason: impl Into<Cow<'static, str>>) -> Self {
+    pub fn mismatch(reason: impl Into<Cow<'static, str>>) -> Self {
         Self::new(Kind::WrongType, reason)
     }
 
@@ -44,7 +52,7 @@ impl Flaw {
         Self::new(Kind::TooDeep, format!("the record nests past {MAX_DEPTH} levels"))
     }
 
-    pub fn is_misfit(&self) -> bool {
+    pub fn is_mismatch(&self) -> bool {
         self.0.kind == Kind::WrongType
     }
 
@@ -66,5 +74,12 @@ impl Flaw {
             Kind::WrongType => format!("{place} cannot be written: {reason}"),
             _ => reason.into_owned(),
         })
+    }
+}
+
+/// For an error whose path starts at the record.
+impl From<CodecError> for Rejection {
+    fn from(error: CodecError) -> Self {
+        error.into_rejection("")
     }
 }

@@ -1,0 +1,121 @@
+//! The schema that records are written under: derived from the input's, or given.
+
+use std::sync::Arc;
+
+use super::changes::Changes;
+use super::compare::differences;
+use super::decoder::Decoder;
+use super::derive::{Derived, derive};
+use super::document::{Document, Format};
+use super::error::DeriveError;
+use super::frame::Indexes;
+use super::new_types::{OpenObjects, SchemaEditor, Undeclared};
+use super::parsed::Parsed;
+use super::schema::{Schema, TypeId};
+use super::widen::widen;
+use super::widened::Widened;
+use super::{avro, protobuf};
+
+/// A schema to write, before the registry has given it an id.
+pub struct OutputSchema {
+    pub document: Arc<Document>,
+    pub(super) schema: Arc<Schema>,
+    pub(super) root: TypeId,
+    pub(super) indexes: Indexes,
+    pub(super) derived: Option<Derived>,
+    /// If the subject takes only a wider schema, which `document` and `indexes` are then of.
+    widened: Option<Widened>,
+}
+
+impl Decoder {
+    /// `registered` is the output subject's latest schema.
+    pub fn derive(
+        &self,
+        changes: &Changes,
+        registered: Option<&Parsed>,
+        open_objects: OpenObjects,
+    ) -> Result<OutputSchema, DeriveError> {
+        let registered = registered.filter(|parsed| parsed.document.format == self.format());
+        let earlier = registered.map(|parsed| &*parsed.schema);
+        let editor = SchemaEditor::new(
+            self.format(),
+            self.schema().clone(),
+            self.root,
+            earlier,
+            open_objects,
+            changes,
+        );
+        let (schema, derived) = derive(editor, &self.parsed.schema, changes)?;
+        let mut output = self.as_output();
+        if derived.is_changed(self.root) {
+            let unusable = |reason| DeriveError {
+                key: "output".into(),
+                message: format!("the derived schema cannot be used: {reason}"),
+            };
+            let (document, indexes) =
+                self.parsed.print(&schema, &self.indexes, registered).map_err(unusable)?;
+            output.document = document.into();
+            output.indexes = indexes;
+            Parsed::new(output.document.clone()).map_err(unusable)?;
+        }
+        Ok(OutputSchema { schema: schema.into(), derived: Some(derived), ..output })
+    }
+
+    /// Writes this very schema, whatever the input was.
+    pub fn as_output(&self) -> OutputSchema {
+        OutputSchema {
+            document: self.parsed.document.clone(),
+            schema: self.parsed.schema.clone(),
+            root: self.root,
+            indexes: self.indexes.clone(),
+            derived: None,
+            widened: None,
+        }
+    }
+}
+
+impl OutputSchema {
+    /// What Kafka Connect and ksqlDB will not see.
+    pub fn undeclared(&self) -> &[Undeclared] {
+        self.derived.as_ref().map_or(&[], |derived| &derived.undeclared)
+    }
+
+    pub fn undeclared_by_widening(&self) -> &[String] {
+        self.widened.as_ref().map_or(&[], |widened| &widened.undeclared)
+    }
+
+    /// None if the job gives a field another type, since a union of both would serve no reader.
+    pub fn widenings(&self, registered: &[Arc<Parsed>]) -> Vec<Widened> {
+        if self.derived.as_ref().is_some_and(|derived| derived.retypes_field) {
+            return Vec::new();
+        }
+        let name = self.schema.record(self.root).map_or("", |record| &record.name);
+        widen(&self.document, name, registered)
+    }
+
+    /// A version after which a subject whose latest uses a Protobuf number for another type takes this one.
+    pub fn bridge_from(&self, latest: &Parsed) -> Option<Document> {
+        let derived = self.derived.as_ref().filter(|derived| !derived.retypes_field)?;
+        if self.document.format != Format::Protobuf || latest.document.format != Format::Protobuf {
+            return None;
+        }
+        protobuf::bridge(&derived.input, &self.document, &latest.document)
+    }
+
+    pub fn into_widened(self, widened: Widened) -> Self {
+        let document = widened.document.clone();
+        let indexes = widened.indexes.clone();
+        Self { document, indexes, widened: Some(widened), ..self }
+    }
+
+    /// Completes "beside `registered` it ".
+    pub fn differences(&self, registered: &Parsed) -> String {
+        let root = registered.root(&self.indexes).or(registered.root(&registered.first_indexes()));
+        root.map(|root| differences(&self.schema, self.root, &registered.schema, root))
+            .unwrap_or_default()
+    }
+
+    pub(super) fn rewrite(&self) -> Option<&avro::Rewrite> {
+        self.widened.as_ref()?.rewrite.as_ref()
+    }
+}
