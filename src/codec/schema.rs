@@ -208,7 +208,11 @@ impl Schema {
     }
 
     pub fn record_named(&self, name: &str) -> Option<&RecordType> {
-        (0..self.types.len()).filter_map(|ty| self.record(ty)).find(|record| record.name == name)
+        self.records().find(|record| record.name == name)
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = &RecordType> {
+        (0..self.types.len()).filter_map(|ty| self.record(ty))
     }
 
     /// The types that a value of this one can have, with unions taken apart.

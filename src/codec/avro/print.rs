@@ -1,6 +1,6 @@
 //! Prints a derived schema. It stands alone: each named type is defined where it is first used.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
@@ -12,12 +12,12 @@ use crate::codec::schema::{RecordType, Schema, Type, TypeId, check_depth};
 struct AvroPrinter<'a> {
     source: &'a AvroSource,
     schema: &'a Schema,
-    defined: HashSet<&'a str>,
+    defined: HashMap<&'a str, TypeId>,
 }
 
 impl AvroSource {
     pub fn print(&self, schema: &Schema, root: TypeId) -> Result<Document, String> {
-        let mut printer = AvroPrinter { source: self, schema, defined: HashSet::new() };
+        let mut printer = AvroPrinter { source: self, schema, defined: HashMap::new() };
         let text = printer.print(root, "", 0)?.to_string();
         Ok(Document { format: Format::Avro, text, references: Vec::new() })
     }
@@ -29,9 +29,14 @@ impl<'a> AvroPrinter<'a> {
         let record = self.schema.record(ty).or(self.source.folded.get(&ty));
         let name = self.source.names.get(&ty).or(record.map(|record| &record.name));
         if let Some(name) = name
-            && !self.defined.insert(name)
+            && let Some(earlier) = self.defined.insert(name, ty)
         {
-            return Ok(json!(name));
+            let clash = || {
+                format!(
+                    "a new record would be named `{name}`, as another type is; write under another name"
+                )
+            };
+            return (earlier == ty).then(|| json!(name)).ok_or_else(clash);
         }
         let mut json =
             self.source.written.get(&ty).cloned().unwrap_or_else(|| new_type(&self.schema[ty]));

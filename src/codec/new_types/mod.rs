@@ -118,7 +118,13 @@ impl<'a> SchemaEditor<'a> {
 
     fn registered_field(&self, record: &str, name: &str) -> Option<(&'a Schema, &'a Field)> {
         let schema = self.registered?;
-        Some((schema, schema.record_named(record)?.field(name)?))
+        // A new message is printed at the top of its file, as `Outer_Inner_a` for `Outer.Inner_a`.
+        let is_printed_so = |other: &&RecordType| {
+            self.format == Format::Protobuf
+                && other.name.replace('.', "_") == record.replace('.', "_")
+        };
+        let found = schema.record_named(record).or_else(|| schema.records().find(is_printed_so))?;
+        Some((schema, found.field(name)?))
     }
 
     /// Whether the field was added for a value of unknown type, so that a later write may give one.

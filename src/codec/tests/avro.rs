@@ -177,3 +177,12 @@ fn names_that_repeat_a_long_one_are_refused() {
         assert_eq!(Parsed::new(document.into()).err().unwrap(), "its names are too long");
     }
 }
+
+#[test]
+fn a_new_record_is_not_given_the_name_of_an_enum() {
+    let state = json!({"type": "enum", "name": "R_user", "symbols": ["A", "B"]});
+    let schema = json!({"type": "record", "name": "R", "fields": [{"name": "s", "type": state}]});
+    let job = Job::after(&document(Format::Avro, schema), json!({"set": "1 => /user/id"}), None);
+    let refusal = job.err().expect("the record would be declared as the enum");
+    assert!(refusal.contains("a new record would be named `R_user`"), "{refusal}");
+}

@@ -269,3 +269,12 @@ fn beside_wrappers_a_new_field_is_one_unless_it_was_registered_bare() {
     assert_eq!(after(&first.derived), first.derived);
     assert!(after(&schema("optional int64 v = 5;")).text.contains("optional int64 v = 5;"));
 }
+
+#[test]
+fn a_new_message_within_a_nested_one_keeps_its_registered_fields() {
+    let input = proto3("message M { message Row { int32 k = 1; } Row row = 1; }");
+    let first = json!({"set": {"from": 1, "to": "/row/new/v", "type": "double", "number": 77}});
+    let earlier = Job::new(&input, first).derived;
+    let job = Job::after(&input, json!({"set": "1 => /row/new/v"}), Some(&earlier)).unwrap();
+    assert!(job.derived.text.contains("optional double v = 77;"), "{}", job.derived.text);
+}
