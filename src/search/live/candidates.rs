@@ -64,7 +64,7 @@ pub fn true_hits<'p, 'a>(plan: &Plan, key: Key<'_>, page: &'p Page<'a>) -> Vec<&
         });
     }
     if plan.ranking.is_left_to_inlay() {
-        hits.sort_by_cached_key(|hit| plan.ranking.rank_hit(hit.sort_values(), 0, &hit.values()));
+        hits.sort_by_cached_key(|hit| plan.ranking.rank(hit.sort_values(), 0, Some(&hit.values())));
     }
     hits
 }

@@ -1,6 +1,7 @@
 //! Asks for one key the plain way and keeps the details, for `inlay explain`.
 
 use std::fmt;
+use std::ops::Range;
 
 use serde_json::Value;
 
@@ -115,7 +116,7 @@ async fn reasons_for_miss(
 ) -> Result<Vec<String>, SearchFailure> {
     let coordinates = &plan.lookup.coordinates;
     if plan.lookup.query.is_some() {
-        let is_filtered = finds_any(live, plan, key, &[]).await?;
+        let is_filtered = finds_any(live, plan, key, 0..0).await?;
         let reason = if is_filtered {
             "documents match `query`, but none of them passes `filter`"
         } else {
@@ -125,7 +126,7 @@ async fn reasons_for_miss(
     }
     let mut reasons = Vec::new();
     for (position, coordinate) in coordinates.iter().enumerate() {
-        if !finds_any(live, plan, key, &[position]).await? {
+        if !finds_any(live, plan, key, position..position + 1).await? {
             let mut fields: Vec<_> =
                 plan.groups.iter().map(|group| group.fields[position].describe()).collect();
             fields.dedup();
@@ -137,7 +138,7 @@ async fn reasons_for_miss(
         }
     }
     if reasons.is_empty() {
-        let reason = if finds_any(live, plan, key, &Vec::from_iter(0..coordinates.len())).await? {
+        let reason = if finds_any(live, plan, key, 0..coordinates.len()).await? {
             "documents match the coordinates, but none of them passes `filter`"
         } else {
             "each coordinate finds documents by itself, but no document matches them all"
@@ -151,7 +152,7 @@ async fn finds_any(
     live: &LiveLookup,
     plan: &Plan,
     key: Key<'_>,
-    coordinates: &[usize],
+    coordinates: Range<usize>,
 ) -> Result<bool, SearchFailure> {
     let lenient = Adjustments { is_lenient: true, ..Adjustments::default() };
     let Ok(query) = query::for_coordinates(plan, key, coordinates, &lenient) else {

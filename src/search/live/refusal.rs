@@ -120,7 +120,8 @@ async fn takes_a_value_of_each_list(
             let mut parts = Vec::from_iter(key.parts());
             parts[position] = Part::Json(&list);
             let shorter = KeyBuf::from_iter(parts);
-            let body = query::for_coordinates(plan, shorter.as_key(), &[position], &alone);
+            let body =
+                query::for_coordinates(plan, shorter.as_key(), position..position + 1, &alone);
             if takes_values(live, plan, key, body).await? {
                 continue 'lists;
             }

@@ -9,7 +9,7 @@ use super::GivenIndex;
 use crate::record::json::{self, Shape};
 use crate::rules::{Answer, Document, Lookup, Source};
 use crate::search::plan::{
-    Cells, Field, Form, HitValues, Mapping, Plan, Scale, doc_value, values_of,
+    Cells, Field, Form, HitValues, Mapping, Plan, Scale, doc_value, members, values_of,
 };
 use crate::search::preload::Row;
 
@@ -20,7 +20,8 @@ static DATE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The given mapping, with a dynamic one for each field that the lookup uses and that it lacks.
 pub fn mapping_of(index: &GivenIndex, lookup: &Lookup) -> Result<Mapping, String> {
-    let (given, mut mappings) = (Mapping::read(&index.mappings), index.mappings.clone());
+    let given = Mapping::read(&index.mappings);
+    let mut mappings = index.mappings.clone();
     let used = lookup.coordinates.iter().map(|coordinate| &coordinate.field);
     for name in used.chain(lookup.sort.iter().map(|entry| &entry.field)) {
         let name = name.strip_suffix(".keyword").unwrap_or(name);
@@ -29,9 +30,8 @@ pub fn mapping_of(index: &GivenIndex, lookup: &Lookup) -> Result<Mapping, String
         let (None, Some(first)) = (given.field(name), values.find(|value| *value != "null")) else {
             continue;
         };
-        let has_own_rules =
-            index.mappings.as_object().into_iter().flatten().any(|(key, _)| key != "properties")
-                || given.parents(name).any(|parent| parent.parameters != json!({}));
+        let has_own_rules = members(&index.mappings).any(|(key, _)| key != "properties")
+            || given.parents(name).any(|parent| parent.parameters != json!({}));
         if has_own_rules {
             return Err(format!(
                 "`mappings` has rules of its own for new fields, and lacks `{name}`"
@@ -76,7 +76,8 @@ pub fn copies_what_is_stored(plan: &Plan) -> bool {
 
 /// `None` if a value is not spelt in the plain way of its field.
 pub fn row_of(plan: &Plan, group: usize, index: &str, document: &Document<'_>) -> Option<Row> {
-    let (mapping, source) = (&plan.indices.open[index], document.source.original_text());
+    let mapping = &plan.indices.open[index];
+    let source = document.source.original_text();
     let mut fields = json!({});
     for field in &plan.groups[group].fields {
         if matches!(field.form, Ok(Form::Keyword { .. } | Form::Scalar(_))) {
@@ -86,7 +87,8 @@ pub fn row_of(plan: &Plan, group: usize, index: &str, document: &Document<'_>) -
             return None;
         }
     }
-    let (matcher, mut cells) = (plan.matcher(group), Vec::new());
+    let matcher = plan.matcher(group);
+    let mut cells = Vec::new();
     let values = HitValues {
         id: document.id,
         index: document.index,
@@ -96,7 +98,7 @@ pub fn row_of(plan: &Plan, group: usize, index: &str, document: &Document<'_>) -
     };
     matcher.read_cells(&values, &mut cells)?;
     matcher.terms(Cells(&cells), &matcher.with_terms)?;
-    let rank = plan.ranking.rank(&sort_values(plan, mapping, source)?.to_string(), 0)?;
+    let rank = plan.ranking.rank(&sort_values(plan, mapping, source)?.to_string(), 0, None)?;
     let mut row = Row::new(group as u32, &json::unquote(document.id)?, &rank, Cells(&cells))?;
     row.answer = Some(plan.lookup.copy_from(document).map_or_else(Answer::from, Answer::Hit));
     Some(row)
@@ -128,13 +130,8 @@ fn sort_values(plan: &Plan, mapping: &Mapping, source: &str) -> Option<Value> {
     for entry in &plan.lookup.sort {
         let find = |mapping: &Mapping| Field::find(mapping, &entry.field, true);
         let Some(field) = find(mapping) else {
-            all.extend(
-                plan.indices
-                    .open
-                    .values()
-                    .any(|other| find(other).is_some())
-                    .then_some(Value::Null),
-            );
+            let is_mapped_elsewhere = plan.indices.open.values().any(|other| find(other).is_some());
+            all.extend(is_mapped_elsewhere.then_some(Value::Null));
             continue;
         };
         all.push(match &doc_values(mapping, &field, source)?[..] {

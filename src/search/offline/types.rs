@@ -24,10 +24,11 @@ impl GivenIndices {
 
 /// The given mapping, with a dynamic one for each other field of the documents.
 fn full_mapping(index: &GivenIndex) -> Mapping {
-    let (given, mut mappings) = (Mapping::read(&index.mappings), index.mappings.clone());
+    let given = Mapping::read(&index.mappings);
     if given.ignores_new_fields {
         return given;
     }
+    let mut mappings = index.mappings.clone();
     for document in &index.documents {
         let source = serde_json::from_str(&document.source).unwrap_or_default();
         add_fields(&source, "", &given, &mut mappings["properties"]);
@@ -37,10 +38,8 @@ fn full_mapping(index: &GivenIndex) -> Mapping {
 
 /// A field's first value decides its type.
 fn add_fields(value: &Value, name: &str, given: &Mapping, properties: &mut Value) {
-    let is_mapped =
-        given.get(name).is_some_and(|field| !matches!(field.type_name(), "object" | "nested"));
     match value {
-        _ if is_mapped => {}
+        _ if given.get(name).is_some_and(|field| !field.is_object()) => {}
         Value::Null => {}
         Value::Array(elements) => {
             for element in elements {

@@ -17,7 +17,7 @@ use tokio::time::Instant;
 use super::closings::Closings;
 use super::mapping::Mapping;
 use super::metadata::{Listing, Metadata};
-use super::{Field, fields_in_use, types};
+use super::{Field, fields_in_use, value_type};
 use crate::record::ValueType;
 use crate::rules::{CopyRule, Lookup, Source};
 use crate::search::connect::Transport;
@@ -152,7 +152,7 @@ impl Catalog {
         let mappings: Vec<_> =
             indices.open.iter().map(|(name, known)| fresh.get(name).unwrap_or(known)).collect();
         let type_of =
-            |copy: &CopyRule| types::value_type(&mappings, &copy.from.field().unwrap_or_default());
+            |copy: &CopyRule| value_type(&mappings, &copy.from.field().unwrap_or_default());
         Ok(lookup.copies.iter().map(type_of).collect())
     }
 

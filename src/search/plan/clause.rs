@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv6Addr};
 
 use serde_json::{Value as Query, json};
 
-use super::key_values::values_of_part;
+use super::key_values::{KeyValue, values_of_part};
 use super::{Class, Field, geo};
 use crate::config::{Op, Unit};
 use crate::record::{Kind, Rejection};
@@ -59,8 +59,9 @@ pub fn value_for_query(
     part: Part<'_>,
 ) -> Result<Query, Rejection> {
     if let Part::Json(_) = part {
-        return usable_values(part, false, |part| value_for_query(coordinate, field, part))
-            .map(Query::Array);
+        let values = values_of_part(part, false);
+        let converted = values.iter().map(|value| value_for_query(coordinate, field, value.part()));
+        return unless_all_fail(converted).map(Query::Array);
     }
     Operand::new(coordinate, field, part)?;
     if field.class == Class::Constant && part.text().contains('*') {
@@ -199,16 +200,15 @@ impl Operand {
     }
 }
 
-/// Converts the values of a part, and passes over those that are refused, unless all are.
-fn usable_values<T>(
-    part: Part<'_>,
-    or_missing: bool,
-    convert: impl Fn(Part<'_>) -> Result<T, Rejection>,
+/// Passes over the rejections, unless there is nothing else. It then gives the first.
+pub fn unless_all_fail<T>(
+    results: impl Iterator<Item = Result<T, Rejection>>,
 ) -> Result<Vec<T>, Rejection> {
-    let (mut usable, mut first_rejection) = (Vec::new(), None);
-    for value in values_of_part(part, or_missing) {
-        match convert(value.part()) {
-            Ok(converted) => usable.push(converted),
+    let mut usable = Vec::new();
+    let mut first_rejection = None;
+    for result in results {
+        match result {
+            Ok(value) => usable.push(value),
             Err(rejection) => first_rejection = first_rejection.or(Some(rejection)),
         }
     }
@@ -224,9 +224,9 @@ fn equal_to_any(
     part: Part<'_>,
     is_lenient: bool,
 ) -> Result<Query, Rejection> {
-    let operands = usable_values(part, coordinate.or_missing, |part| {
-        Operand::new(coordinate, field, part)?.whole(field)
-    })?;
+    let values = values_of_part(part, coordinate.or_missing);
+    let read = |value: &KeyValue<'_>| Operand::new(coordinate, field, value.part())?.whole(field);
+    let operands = unless_all_fail(values.iter().map(read))?;
     let is_list = coordinate.op == Op::Any;
     // Ids and keywords can hold any text, so they keep their `terms`.
     let is_lenient = is_lenient && is_list && !matches!(field.class, Class::Id | Class::Keyword);

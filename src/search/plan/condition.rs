@@ -5,14 +5,13 @@ use std::borrow::Cow;
 use smallvec::{SmallVec, smallvec};
 
 use super::cells::Cells;
-use super::form::{
-    Form, MILLIS_PER_DAY, NANOS_PER_MILLI, Point, Scale, ZERO, plain_integer, point_of_float,
-};
+use super::form::{Form, NANOS_PER_DAY, Point, Scale, Span, ZERO, plain_integer, point_of_float};
 use super::key_values::{KeyValue, values_of_part};
-use super::span::{Range, Span};
+use super::stored::text_of;
+use super::stored_range::StoredRange;
 use super::{Field, clause, dates, values_of};
 use crate::config::{Op, Unit};
-use crate::record::json::{self, Shape};
+
 use crate::rules::{Coordinate, Part};
 
 pub struct Condition {
@@ -22,7 +21,7 @@ pub struct Condition {
     ignore_case: bool,
     unit: Option<Unit>,
     pub form: Form,
-    field: Field,
+    pub field: Field,
 }
 
 /// One way in which a document can meet a condition for a key.
@@ -82,8 +81,7 @@ impl Condition {
 
     /// Adds one of a hit's values, which is JSON, to its cells.
     pub fn push_cell(&self, value: &str, cells: &mut Vec<u8>) -> Option<()> {
-        let mut text =
-            if Shape::of(value) == Shape::String { json::unquote(value)? } else { value.into() };
+        let mut text = text_of(value)?;
         if let Form::Scalar(scale) = self.form {
             scale.point(&text)?;
         } else if self.ignore_case {
@@ -105,17 +103,18 @@ impl Condition {
         if is_indexed == Some(false) {
             return Some(());
         }
-        let (mut ranges, mut names_in_use) = (Vec::new(), 0);
+        let mut ranges = Vec::new();
+        let mut names_in_use = 0;
         for name in &self.field.source_names {
             let before = ranges.len();
             for value in values_of(source, name).into_iter().filter(|value| *value != "null") {
-                let range = Range::read(value, scale, self.field.format.as_deref());
-                ranges.push(range.unwrap_or(Range::UNKNOWN));
+                let range = StoredRange::read(value, scale, self.field.format.as_deref());
+                ranges.push(range.unwrap_or(StoredRange::UNKNOWN));
             }
             names_in_use += usize::from(ranges.len() > before);
         }
         if ranges.is_empty() && is_indexed == Some(true) {
-            ranges.push(Range::UNKNOWN);
+            ranges.push(StoredRange::UNKNOWN);
         }
         for mut range in ranges {
             // Any one `copy_to` may be newer than the document.
@@ -175,41 +174,36 @@ impl Condition {
     }
 
     fn read_point(&self, text: &str, scale: Scale) -> Option<Point> {
+        let is_ordinary =
+            |number: f64| number.is_normal() || text.bytes().all(|byte| b"0.".contains(&byte));
         match scale {
             Scale::Integer(bits) => {
-                let (number, most) = (plain_integer(text, bits)?, i64::MAX >> (64 - bits));
+                let number = plain_integer(text, bits)?;
+                let most = i64::MAX >> (64 - bits);
                 // A step past the end of a range's type overflows on the server.
                 let is_at_an_end = number == most || number == -most - 1;
                 let is_doubtful = is_at_an_end && matches!(self.form, Form::Range(_));
                 ZERO.checked_add_signed(number.into()).filter(|_| !is_doubtful)
             }
-            Scale::Float | Scale::Double => {
-                let (wide, narrow) = (text.parse::<f64>().ok()?, text.parse::<f32>().ok()?);
-                let number = if scale == Scale::Float { narrow.into() } else { wide };
-                let is_ordinary =
-                    number.is_normal() || text.bytes().all(|byte| b"0.".contains(&byte));
-                let point = if scale == Scale::Float {
-                    point_of_float(narrow)
-                } else {
-                    scale.point(text)?
-                };
-                is_ordinary.then_some(point)
+            Scale::Float => {
+                let number = text.parse::<f32>().ok()?;
+                is_ordinary(number.into()).then(|| point_of_float(number))
             }
+            Scale::Double => scale.point(text).filter(|_| text.parse().is_ok_and(is_ordinary)),
             _ => scale.point(text),
         }
     }
 
     /// An instant, or a whole day.
     fn read_date(&self, text: &str, is_number: bool, nanos: bool) -> Option<Span> {
-        let (scale, mut length) = (Scale::Date { nanos }, 1);
+        let scale = Scale::Date { nanos };
+        let mut length = 1;
         let formats = self.field.format.as_deref();
         let point = if is_number {
-            scale.point(
-                &clause::epoch_millis(text, self.unit.unwrap_or(Unit::Ms), nanos)
-                    .filter(|_| !text.starts_with('-'))?,
-            )?
+            let millis = clause::epoch_millis(text, self.unit.unwrap_or(Unit::Ms), nanos)?;
+            scale.point(&millis).filter(|_| !text.starts_with('-'))?
         } else if let Some(day) = dates::read_day(text, formats) {
-            length = MILLIS_PER_DAY * NANOS_PER_MILLI;
+            length = NANOS_PER_DAY;
             Some(day).filter(|_| !matches!(self.form, Form::Range(_)))?
         } else {
             dates::read_instant(text, formats)?
@@ -259,8 +253,8 @@ impl Condition {
             }),
             Wanted::Within(span) => {
                 let judge = |value| match self.range_of(value) {
-                    Range { possible, .. } if !possible.meets(*span) => Verdict::No,
-                    Range { sure, .. } if sure.meets(*span) => Verdict::Yes,
+                    StoredRange { possible, .. } if !possible.meets(*span) => Verdict::No,
+                    StoredRange { sure, .. } if sure.meets(*span) => Verdict::Yes,
                     _ => Verdict::OnlyTheServerKnows,
                 };
                 return values.map(judge).max().unwrap_or(Verdict::No);
@@ -294,16 +288,16 @@ impl Condition {
         }
     }
 
-    fn range_of(&self, value: &[u8]) -> Range {
+    fn range_of(&self, value: &[u8]) -> StoredRange {
         let span = Span::at(match self.form {
-            Form::Range(_) => return Range::from_bytes(value),
+            Form::Range(_) => return StoredRange::from_bytes(value),
             Form::Scalar(scale) => {
                 let point = str::from_utf8(value).ok().and_then(|text| scale.point(text));
                 point.expect("it was read when its cell was made")
             }
             _ => point_of_text(value),
         });
-        Range { possible: span, sure: span }
+        StoredRange { possible: span, sure: span }
     }
 }
 

@@ -1,10 +1,10 @@
 //! The spellings of a date that every server reads alike.
 
 use jiff::civil::{Date, DateTime};
+use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::Offset;
 
-use super::form::{MILLIS_PER_DAY, NANOS_PER_MILLI, Point, Scale, ZERO};
-use super::span::Span;
+use super::form::{NANOS_PER_DAY, NANOS_PER_MILLI, Point, Scale, Span, ZERO};
 
 /// Formats that read a date with a time as ISO 8601 does, and those that read only a date so.
 const TIME_FORMATS: [&str; 3] =
@@ -23,7 +23,7 @@ pub fn read_stored(text: &str, formats: Option<&str>) -> Option<Span> {
         matches!(formats, None | Some("epoch_millis")).then_some(())?;
         (Scale::Date { nanos: false }.point(text)?, 1)
     } else if let Some(day) = read_day(text, formats) {
-        (day, MILLIS_PER_DAY * NANOS_PER_MILLI)
+        (day, NANOS_PER_DAY)
     } else {
         (read_instant(text, formats)?, if text.contains('.') { 1 } else { 1000 * NANOS_PER_MILLI })
     };
@@ -55,11 +55,7 @@ pub fn read_instant(text: &str, formats: Option<&str>) -> Option<Point> {
     let offset = match zone {
         "" | "Z" => Offset::UTC,
         _ if has_shape(&zone[1..], "00:00") && !zone.starts_with('Z') && zone[1..] <= *"18:00" => {
-            jiff::fmt::temporal::DateTimeParser::new()
-                .parse_time_zone(zone)
-                .ok()?
-                .to_fixed_offset()
-                .ok()?
+            DateTimeParser::new().parse_time_zone(zone).ok()?.to_fixed_offset().ok()?
         }
         _ => return None,
     };

@@ -2,37 +2,11 @@
 
 use serde_json::Value;
 
+use super::field_type::{Class, FieldType};
 use super::form::Form;
 use super::mapping::{Definition, Mapping};
 use crate::config::Op;
 use crate::rules::Coordinate;
-
-/// Field types, as far as they need different treatment.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Class {
-    Id,
-    Index,
-    Keyword,
-    /// Has the same value in all documents of an index.
-    Constant,
-    /// Indexed by its words, so that hits have to be checked where the whole value counts.
-    Text,
-    /// Indexed by a simplified form of its value, so that hits have to be checked.
-    Completion,
-    /// Signed, of so many bits.
-    Integer(u32),
-    Number,
-    Boolean,
-    Date {
-        nanos: bool,
-    },
-    Ip,
-    Geo,
-    Object,
-    /// A type whose term query is known to mean equality, or for a range, containment.
-    Other,
-    Unknown,
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Field {
@@ -69,12 +43,13 @@ impl Field {
     pub fn find(mapping: &Mapping, name: &str, whole: bool) -> Option<Self> {
         let mut definition = mapping.field(name).filter(|field| !mapping.is_disabled(field))?;
         if whole
-            && matches!(class_of(&definition), Class::Text | Class::Completion)
+            && FieldType::named(definition.type_name()).class.is_analysed()
             && let Some(keyword) = mapping.keyword_of(&definition)
         {
             definition = keyword;
         }
-        let (class, parameters) = (class_of(&definition), &definition.parameters);
+        let FieldType { class, form, .. } = FieldType::named(definition.type_name());
+        let parameters = &definition.parameters;
         let text = |parameter: &str| match &parameters[parameter] {
             Value::Null => None,
             Value::String(text) => Some(text.clone()),
@@ -89,8 +64,10 @@ impl Field {
             .ignore_above
             .filter(|_| matches!(definition.type_name(), "keyword" | "wildcard" | "flattened"));
         let ignore_above = parameters["ignore_above"].as_u64().or(index_wide);
-        let is_read_from_source = matches!(class, Class::Text | Class::Completion)
-            || definition.type_name().ends_with("_range");
+        let mut source_names = Vec::new();
+        if class.is_analysed() || matches!(form, Some(Form::Range(_))) {
+            source_names = mapping.source_names(&definition.name);
+        }
         Some(Self {
             class,
             type_name: definition.type_name().to_owned(),
@@ -102,18 +79,19 @@ impl Field {
             index_analyzer: text("search_analyzer")
                 .filter(|_| class == Class::Text)
                 .map(|_| text("analyzer").unwrap_or_else(|| "default".to_owned())),
-            source_names: if is_read_from_source {
-                mapping.source_names(&definition.name)
-            } else {
-                Vec::new()
-            },
+            source_names,
             may_analyse_queries: class == Class::Unknown
                 || parameters["split_queries_on_whitespace"] == true,
             is_unmapped_elsewhere: false,
-            form: Form::of(&definition, mapping),
+            form: comparable_form(form, &definition, mapping),
             target: definition.name,
             nested: definition.nested,
         })
+    }
+
+    pub fn of_coordinate(mapping: &Mapping, coordinate: &Coordinate) -> Option<Self> {
+        let is_by_words = matches!(coordinate.op, Op::Words | Op::Text);
+        Self::find(mapping, &coordinate.field, !is_by_words && coordinate.place_in_query.is_none())
     }
 
     pub fn unmapped(name: &str) -> Self {
@@ -159,18 +137,7 @@ impl Field {
             (class, Op::Intersects) if class != Class::Geo => {
                 "`op: intersects` needs a geo_shape or geo_point field"
             }
-            (class, Op::Wildcard)
-                if !matches!(
-                    class,
-                    Class::Keyword
-                        | Class::Constant
-                        | Class::Index
-                        | Class::Text
-                        | Class::Completion
-                        | Class::Other
-                        | Class::Unknown
-                ) =>
-            {
+            (_, Op::Wildcard) if !self.may_hold_text() => {
                 "`op: wildcard` needs a keyword or text field"
             }
             (class, _) if coordinate.unit.is_some() && !matches!(class, Class::Date { .. }) => {
@@ -184,6 +151,12 @@ impl Field {
     /// The server reads any other value of `_index` as a pattern, a list, a cluster or date math.
     pub fn is_one_index_name(text: &str) -> bool {
         !text.contains(['*', ',', ':', '<']) && !matches!(text, "" | "_all")
+    }
+
+    fn may_hold_text(&self) -> bool {
+        use Class::{Constant, Index, Keyword, Other, Unknown};
+        self.class.is_analysed()
+            || matches!(self.class, Keyword | Constant | Index | Other | Unknown)
     }
 
     pub fn holds_keywords(&self) -> bool {
@@ -206,27 +179,39 @@ impl Field {
     }
 }
 
-fn class_of(definition: &Definition) -> Class {
-    match definition.type_name() {
-        "_id" => Class::Id,
-        "_index" => Class::Index,
-        "keyword" => Class::Keyword,
-        "constant_keyword" => Class::Constant,
-        "completion" => Class::Completion,
-        "text" | "match_only_text" | "search_as_you_type" | "annotated_text" => Class::Text,
-        "long" => Class::Integer(64),
-        "integer" => Class::Integer(32),
-        "short" => Class::Integer(16),
-        "byte" => Class::Integer(8),
-        "unsigned_long" | "double" | "float" | "half_float" | "scaled_float" => Class::Number,
-        "boolean" => Class::Boolean,
-        "date" | "date_range" => Class::Date { nanos: false },
-        "date_nanos" => Class::Date { nanos: true },
-        "ip" | "ip_range" => Class::Ip,
-        "geo_shape" | "geo_point" => Class::Geo,
-        "object" | "nested" => Class::Object,
-        "wildcard" | "version" | "flattened" | "flat_object" | "join" | "integer_range"
-        | "long_range" | "float_range" | "double_range" => Class::Other,
-        _ => Class::Unknown,
-    }
+/// The error says why a hit's values may not tell which keys it answers.
+fn comparable_form(
+    of_type: Option<Form>,
+    definition: &Definition,
+    mapping: &Mapping,
+) -> Result<Form, &'static str> {
+    let parameters = &definition.parameters;
+    let normalizer = parameters["normalizer"].as_str();
+    let form = match of_type {
+        Some(Form::Keyword { .. }) => Form::Keyword { is_lower_case: normalizer.is_some() },
+        Some(form) => form,
+        None => return Err("is not a keyword, a number, a boolean, a date, an address or a range"),
+    };
+    let is_range = matches!(form, Form::Range(_));
+    let is_sub_field = mapping.name_in_source(&definition.name) != definition.name;
+    let doubts = [
+        (!definition.nested.is_empty(), "is in a nested object"),
+        (
+            normalizer.is_some_and(|name| !mapping.lower_case_normalizers.contains(name)),
+            "has a normalizer that may do more than put letters in lower case",
+        ),
+        (parameters["doc_values"] == false, "has no doc values"),
+        (
+            is_range && (is_sub_field || !mapping.source.is_null()),
+            "is a range, and `_source` may lack it",
+        ),
+        (parameters["split_queries_on_whitespace"] == true, "splits queries into words"),
+        (
+            parameters["norms"] == true || parameters["index_options"] == "freqs",
+            "scores its documents unequally",
+        ),
+        (parameters["runtime"] == true, "is a runtime field"),
+        (definition.name.contains('*'), "has a name that reads as a pattern"),
+    ];
+    doubts.into_iter().find(|(applies, _)| *applies).map_or(Ok(form), |(_, doubt)| Err(doubt))
 }

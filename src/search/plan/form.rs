@@ -2,13 +2,11 @@
 
 use std::net::{IpAddr, Ipv6Addr};
 
-use super::mapping::{Definition, Mapping};
-
 /// A value's place in its field's order.
 pub type Point = u128;
 
-pub const MILLIS_PER_DAY: u128 = 86_400_000;
 pub const NANOS_PER_MILLI: u128 = 1_000_000;
+pub const NANOS_PER_DAY: u128 = 86_400_000 * NANOS_PER_MILLI;
 /// The point of the integer 0, and of the start of 1970. Dates count nanoseconds from there.
 pub const ZERO: Point = 1 << 126;
 
@@ -38,64 +36,32 @@ pub enum Scale {
     Ip,
 }
 
-impl Form {
-    /// The error says why a hit's values may not tell which keys it answers.
-    pub fn of(definition: &Definition, mapping: &Mapping) -> Result<Self, &'static str> {
-        let parameters = &definition.parameters;
-        let normalizer = parameters["normalizer"].as_str();
-        let form = match definition.type_name() {
-            "_id" => Some(Self::Id),
-            "_index" => Some(Self::Index),
-            "keyword" => Some(Self::Keyword { is_lower_case: normalizer.is_some() }),
-            name => match name.strip_suffix("_range") {
-                Some(bound) => Scale::of(bound).map(Self::Range),
-                None => Scale::of(name).map(Self::Scalar),
-            },
-        };
-        let form =
-            form.ok_or("is not a keyword, a number, a boolean, a date, an address or a range")?;
-        let is_range = matches!(form, Self::Range(_));
-        let is_sub_field = mapping.name_in_source(&definition.name) != definition.name;
-        let doubts = [
-            (!definition.nested.is_empty(), "is in a nested object"),
-            (
-                normalizer.is_some_and(|name| !mapping.lower_case_normalizers.contains(name)),
-                "has a normalizer that may do more than put letters in lower case",
-            ),
-            (parameters["doc_values"] == false, "has no doc values"),
-            (
-                is_range && (is_sub_field || !mapping.source.is_null()),
-                "is a range, and `_source` may lack it",
-            ),
-            (parameters["split_queries_on_whitespace"] == true, "splits queries into words"),
-            (
-                parameters["norms"] == true || parameters["index_options"] == "freqs",
-                "scores its documents unequally",
-            ),
-            (parameters["runtime"] == true, "is a runtime field"),
-            (definition.name.contains('*'), "has a name that reads as a pattern"),
-        ];
-        doubts.into_iter().find(|(applies, _)| *applies).map_or(Ok(form), |(_, doubt)| Err(doubt))
+/// Both ends belong to it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Span {
+    pub first: Point,
+    pub last: Point,
+}
+
+impl Span {
+    pub const ALL: Self = Self { first: 0, last: Point::MAX };
+    /// No span meets it but [`Self::ALL`], and joining it changes nothing.
+    pub const NONE: Self = Self { first: Point::MAX, last: 0 };
+
+    pub fn at(point: Point) -> Self {
+        Self { first: point, last: point }
+    }
+
+    pub fn meets(self, other: Self) -> bool {
+        self.first <= other.last && other.first <= self.last
+    }
+
+    pub fn join(self, other: Self) -> Self {
+        Self { first: self.first.min(other.first), last: self.last.max(other.last) }
     }
 }
 
 impl Scale {
-    pub fn of(type_name: &str) -> Option<Self> {
-        Some(match type_name {
-            "long" => Self::Integer(64),
-            "integer" => Self::Integer(32),
-            "short" => Self::Integer(16),
-            "byte" => Self::Integer(8),
-            "float" => Self::Float,
-            "double" => Self::Double,
-            "boolean" => Self::Boolean,
-            "date" => Self::Date { nanos: false },
-            "date_nanos" => Self::Date { nanos: true },
-            "ip" => Self::Ip,
-            _ => return None,
-        })
-    }
-
     /// For a value as the server spells it, with a date in milliseconds.
     pub fn point(self, text: &str) -> Option<Point> {
         match self {
@@ -134,9 +100,7 @@ impl Scale {
             Self::Integer(_) => from_zero.to_string(),
             Self::Float | Self::Double => point.to_string(),
             Self::Boolean => (point == 1).to_string(),
-            Self::Date { .. } => {
-                from_zero.div_euclid((MILLIS_PER_DAY * NANOS_PER_MILLI) as i128).to_string()
-            }
+            Self::Date { .. } => from_zero.div_euclid(NANOS_PER_DAY as i128).to_string(),
             Self::Ip => Ipv6Addr::from_bits(point).to_canonical().to_string(),
         }
     }

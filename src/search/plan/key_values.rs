@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
-use crate::record::json::{self, Json, Shape};
+use super::stored::text_of;
+use crate::record::json::{Json, Shape};
 use crate::rules::Part;
 
 pub struct KeyValue<'k> {
@@ -30,9 +31,9 @@ pub fn values_of_part(part: Part<'_>, or_missing: bool) -> SmallVec<[KeyValue<'_
         Part::Boolean(text) => values.push(KeyValue { text: text.into(), shape: Shape::Boolean }),
         Part::Json(list) => {
             for element in Json::trusted(list).children() {
-                let (json, shape) = (element.value.original_text(), element.value.shape());
-                let text = if shape == Shape::String { json::unquote(json) } else { None };
-                values.push(KeyValue { text: text.unwrap_or(json.into()), shape });
+                let json = element.value.original_text();
+                let text = text_of(json).unwrap_or(json.into());
+                values.push(KeyValue { text, shape: element.value.shape() });
             }
         }
     }

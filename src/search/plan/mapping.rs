@@ -160,13 +160,17 @@ impl Definition {
         self.parameters["type"].as_str().unwrap_or("object")
     }
 
+    pub fn is_object(&self) -> bool {
+        matches!(self.type_name(), "object" | "nested")
+    }
+
     pub fn alias_of(&self) -> Option<&str> {
         self.parameters["path"].as_str().filter(|_| self.type_name() == "alias")
     }
 
     /// Whether documents may have members below it that the mapping does not list.
     pub fn hides_members(&self) -> bool {
-        !matches!(self.type_name(), "object" | "nested") || ignores_new_fields(&self.parameters)
+        !self.is_object() || ignores_new_fields(&self.parameters)
     }
 }
 
@@ -177,14 +181,22 @@ pub fn covers(pattern: &str, name: &str) -> bool {
 
 /// A parameter that is one string or a list of them.
 pub fn strings(parameter: &Value) -> impl Iterator<Item = &str> {
-    let list = parameter.as_array().map_or(std::slice::from_ref(parameter), Vec::as_slice);
-    list.iter().filter_map(Value::as_str)
+    one_or_many(parameter).iter().filter_map(Value::as_str)
+}
+
+/// The server takes a single value, or nothing, wherever it takes a list.
+pub fn one_or_many(value: &Value) -> &[Value] {
+    match value {
+        Value::Null => &[],
+        Value::Array(values) => values,
+        value => std::slice::from_ref(value),
+    }
 }
 
 fn ignores_new_fields(object: &Value) -> bool {
     object["enabled"] == false || object["dynamic"] == "false" || object["dynamic"] == false
 }
 
-fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+pub fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
     object.as_object().into_iter().flat_map(Map::iter)
 }

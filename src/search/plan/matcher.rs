@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 use smallvec::{SmallVec, smallvec};
 
+use super::Group;
 use super::cells::Cells;
 use super::condition::{Condition, Verdict, Wanted};
 use super::form::{Form, Point, Scale};
-use super::{Group, query};
 use crate::config::Op;
 use crate::record::json::{self, Json};
 use crate::rules::{Key, Lookup, Source, Term};
@@ -19,11 +19,10 @@ const MAX_PROBES_PER_KEY: usize = 1_000;
 /// For the indices of one group.
 pub struct Matcher {
     pub conditions: Vec<Condition>,
-    targets: Vec<String>,
-    /// The [`exists_name`] of each target, as JSON.
+
+    /// The [`exists_name`] of each condition's field, as JSON.
     quoted_exists_names: Vec<String>,
-    /// The names in `_source` that ranges are read from.
-    range_names: Vec<String>,
+
     /// The positions of the conditions that have terms.
     pub with_terms: Vec<usize>,
     /// The first two ends of a document's extents that the terms leave open.
@@ -68,11 +67,11 @@ impl Matcher {
     }
 
     fn new(lookup: &Lookup, group: &Group) -> Result<Self, String> {
-        let (mut conditions, mut with_terms, mut ends) = (Vec::new(), Vec::new(), Vec::new());
-        for (position, (coordinate, field)) in
-            lookup.coordinates.iter().zip(&group.fields).enumerate()
-        {
-            let condition = Condition::new(position, coordinate, field)?;
+        let mut conditions = Vec::new();
+        let mut with_terms = Vec::new();
+        let mut ends = Vec::new();
+        for (position, field) in group.fields.iter().enumerate() {
+            let condition = Condition::new(position, &lookup.coordinates[position], field)?;
             let fetched = &lookup.source_fields;
             if !fetched.is_empty()
                 && let Some(name) = field.source_names.iter().find(|name| !fetched.contains(name))
@@ -80,23 +79,19 @@ impl Matcher {
                 return Err(format!("`source_fields` does not name the range `{name}`"));
             }
             with_terms.extend(condition.has_terms().then_some(position));
-            if !condition.is_decided_by_terms() {
-                ends.extend(
-                    (!matches!(condition.op, Op::Gt | Op::Gte)).then_some(End::First(position)),
-                );
-                ends.extend(
-                    (!matches!(condition.op, Op::Lt | Op::Lte)).then_some(End::Last(position)),
-                );
+            match condition.op {
+                _ if condition.is_decided_by_terms() => {}
+                Op::Lt | Op::Lte => ends.push(End::First(position)),
+                Op::Gt | Op::Gte => ends.push(End::Last(position)),
+                _ => ends.extend([End::First(position), End::Last(position)]),
             }
             conditions.push(condition);
         }
         ends.truncate(2);
-        let targets = group.fields.iter().map(|field| field.target.clone()).collect();
+
         let quoted_exists_names =
             group.fields.iter().map(|field| json::quote(&exists_name(&field.target))).collect();
-        let range_names =
-            group.fields.iter().flat_map(|field| field.source_names.clone()).collect();
-        Ok(Self { conditions, targets, quoted_exists_names, range_names, with_terms, ends })
+        Ok(Self { conditions, quoted_exists_names, with_terms, ends })
     }
 
     /// Whether a document matches every key that shares a term with it.
@@ -111,9 +106,11 @@ impl Matcher {
 
     /// Makes a search give what [`Self::read_cells`] reads.
     pub fn ask_for_cells(&self, body: &mut Value) {
-        let (mut doc_values, mut exists) = (Vec::new(), Vec::new());
-        for (condition, target) in self.conditions.iter().zip(&self.targets) {
-            let mut field = query::object("field", json!(target));
+        let mut doc_values = Vec::new();
+        let mut exists = Vec::new();
+        for condition in &self.conditions {
+            let target = &condition.field.target;
+            let mut field = json!({"field": target});
             match condition.form {
                 Form::Id | Form::Index | Form::Unmapped => continue,
                 Form::Range(_) => {
@@ -136,7 +133,9 @@ impl Matcher {
                 must.push(report);
             }
             if body["_source"] == false {
-                body["_source"] = json!(self.range_names);
+                let ranges =
+                    self.conditions.iter().flat_map(|condition| &condition.field.source_names);
+                body["_source"] = ranges.map(String::as_str).collect();
             }
         }
     }
@@ -154,7 +153,7 @@ impl Matcher {
                     condition.push_ranges(scale, hit.source, is_indexed, cells)?;
                 }
                 _ => {
-                    let target = &self.targets[position];
+                    let target = &condition.field.target;
                     let is_own =
                         |name: &str| json::unquote(name).is_some_and(|name| name == *target);
                     let own = fields.children().iter().filter(|member| is_own(member.name));
@@ -200,10 +199,8 @@ impl Matcher {
 
     pub fn judge(&self, probe: &Probe<'_>, cells: Cells<'_>) -> Verdict {
         let pairs = self.conditions.iter().zip(probe);
-        pairs
-            .map(|(condition, wanted)| condition.judge(wanted, cells))
-            .min()
-            .unwrap_or(Verdict::Yes)
+        let verdicts = pairs.map(|(condition, wanted)| condition.judge(wanted, cells));
+        verdicts.min().unwrap_or(Verdict::Yes)
     }
 
     pub fn limits_of_document(&self, cells: Cells<'_>) -> Limits {

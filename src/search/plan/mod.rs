@@ -8,6 +8,7 @@ mod closings;
 mod condition;
 mod dates;
 mod field;
+mod field_type;
 mod form;
 mod geo;
 mod key_values;
@@ -16,11 +17,11 @@ mod matcher;
 mod metadata;
 pub mod query;
 mod rank;
+mod review;
 mod sort;
-mod span;
 mod stored;
-mod types;
-mod warnings;
+mod stored_range;
+mod value_type;
 pub mod whole_values;
 
 use std::collections::BTreeSet;
@@ -32,18 +33,20 @@ pub use address::{Address, names_directly};
 pub use catalog::{Catalog, Indices, Mark};
 pub use cells::Cells;
 pub use condition::Verdict;
-pub use field::{Class, Field};
+pub use field::Field;
+pub use field_type::Class;
 pub use form::{Form, Scale};
-pub use mapping::Mapping;
+pub use mapping::{Mapping, members, one_or_many};
 pub use matcher::{HitValues, Limits, Matcher, Probe};
 pub use metadata::Metadata;
 pub use stored::{doc_value, values_of};
-pub use types::value_type;
+pub use value_type::value_type;
 
-use crate::config::{Op, Problem};
+use crate::config::Problem;
 use crate::rules::{Coordinate, Lookup, Source};
-use crate::suggest::did_you_mean;
+
 use rank::Ranking;
+use review::Review;
 
 /// All that a lookup's searches take from one reading of the mappings.
 pub struct Plan {
@@ -78,51 +81,41 @@ impl Plan {
         indices: &Arc<Indices>,
         field_names: &BTreeSet<String>,
     ) -> Result<Self, Vec<Problem>> {
+        let review = Review { lookup, indices, field_names };
         let mut problems = Vec::new();
-        let mut note = |key: String, message: String| {
-            problems.push(Problem::new(format!("{}.{key}", lookup.config_key), message));
+        let mut note = |key: &str, message: Option<String>| {
+            let key = format!("{}.{key}", lookup.config_key);
+            problems.extend(message.map(|message| Problem::new(key, message)));
         };
         for coordinate in &lookup.coordinates {
-            if let Err(message) = check_coordinate(lookup, indices, coordinate, field_names) {
-                note(coordinate.config_key.clone(), message);
-            }
+            note(&coordinate.config_key, review.objection(coordinate));
         }
         let mut sort = Vec::new();
         for (position, entry) in lookup.sort.iter().enumerate() {
+            let key = format!("sort[{position}]");
             match sort::clause(indices, entry) {
                 Ok(Some(clause)) => sort.push(clause),
-                Ok(None) if lookup.allow_unmapped => {}
-                Ok(None) => {
-                    note(
-                        format!("sort[{position}]"),
-                        no_such_field(lookup, indices, &entry.field, field_names),
-                    );
-                }
-                Err(message) => note(format!("sort[{position}]"), message),
+                Ok(None) => note(&key, review.no_such_field(&entry.field)),
+                Err(message) => note(&key, Some(message)),
             }
         }
         let ranking = Ranking::new(&lookup.sort, indices);
-        if ranking.fields() < sort.len()
-            && let Some(message) = sort::objection_to_sorting_here(indices, &lookup.sort)
-        {
-            note("sort".into(), message);
+        if ranking.fields() < sort.len() {
+            note("sort", sort::objection_to_sorting_here(indices, &lookup.sort));
         }
         let groups = group(lookup, indices);
         for (position, coordinate) in lookup.coordinates.iter().enumerate() {
             let objection = |group| whole_values::objection(lookup, indices, group, position);
-            if let Some(message) = groups.iter().find_map(objection) {
-                note(coordinate.config_key.clone(), message);
-            }
+            note(&coordinate.config_key, groups.iter().find_map(objection));
         }
         let lacks_source = |name: &&String| indices.open[*name].source["enabled"] == false;
         if lookup.needs_source()
             && let Some(name) = groups.iter().flat_map(|group| &group.indices).find(lacks_source)
         {
+            let fix = "index the documents again with `_source` enabled";
             note(
-                "copy".into(),
-                format!(
-                    "`{name}` does not keep the `_source` that this reads; index the documents again with `_source` enabled"
-                ),
+                "copy",
+                Some(format!("`{name}` does not keep the `_source` that this reads; {fix}")),
             );
         }
         if !problems.is_empty() {
@@ -133,7 +126,7 @@ impl Plan {
             listed: matchers.as_ref().map_or(Vec::new(), |matchers| listed(lookup, matchers)),
             matchers,
             ranking,
-            warnings: warnings::find(lookup, indices, &groups, field_names),
+            warnings: review.warnings(&groups),
             source: source(lookup, indices, &groups),
             lookup: lookup.clone(),
             indices: indices.clone(),
@@ -189,57 +182,14 @@ fn fields_in_use(lookup: &Lookup) -> Vec<String> {
     let mut fields: Vec<_> = lookup.copies.iter().filter_map(|copy| copy.from.field()).collect();
     fields.extend(lookup.coordinates.iter().map(|coordinate| coordinate.field.clone()));
     fields.extend(lookup.sort.iter().map(|entry| entry.field.clone()));
-    fields.extend(warnings::fields_in_filter(lookup).into_iter().map(String::from));
+    fields.extend(review::fields_in_filter(lookup, true).into_iter().map(String::from));
     fields
-}
-
-fn field_for(mapping: &Mapping, coordinate: &Coordinate) -> Option<Field> {
-    Field::find(
-        mapping,
-        &coordinate.field,
-        !matches!(coordinate.op, Op::Words | Op::Text) && coordinate.place_in_query.is_none(),
-    )
-}
-
-/// Some index has to have the field, with a type that fits the coordinate.
-fn check_coordinate(
-    lookup: &Lookup,
-    indices: &Indices,
-    coordinate: &Coordinate,
-    field_names: &BTreeSet<String>,
-) -> Result<(), String> {
-    let mut first_objection = None;
-    for field in indices.open.values().filter_map(|mapping| field_for(mapping, coordinate)) {
-        let Some(objection) = field.objection(coordinate) else { return Ok(()) };
-        first_objection.get_or_insert(objection);
-    }
-    match first_objection {
-        Some(objection) => Err(objection),
-        None if lookup.allow_unmapped => Ok(()),
-        None => Err(no_such_field(lookup, indices, &coordinate.field, field_names)),
-    }
-}
-
-fn no_such_field(
-    lookup: &Lookup,
-    indices: &Indices,
-    name: &str,
-    field_names: &BTreeSet<String>,
-) -> String {
-    if let Some(message) = warnings::disabled(indices, name) {
-        return message;
-    }
-    let mut fix = did_you_mean(name, field_names.iter().map(String::as_str));
-    if fix.is_empty() {
-        fix = "; check its spelling, or set `allow_unmapped: true` if it comes later".into();
-    }
-    format!("`{}` has no field `{name}`{fix}", lookup.index)
 }
 
 fn group(lookup: &Lookup, indices: &Indices) -> Vec<Group> {
     let mut groups: Vec<Group> = Vec::new();
     for (name, mapping) in &indices.open {
-        let usable = |coordinate: &Coordinate| match field_for(mapping, coordinate) {
+        let usable = |coordinate: &Coordinate| match Field::of_coordinate(mapping, coordinate) {
             Some(field) => field.objection(coordinate).is_none().then_some(field),
             // No document has the field yet, and this coordinate accepts them all.
             None => coordinate.or_missing.then(|| Field::unmapped(&coordinate.field)),
@@ -269,11 +219,8 @@ fn source(lookup: &Lookup, indices: &Indices, groups: &[Group]) -> Option<Value>
         // No copy can reach those that are not listed: `whole_values::objection` sees to that.
         includes.extend(checked_names.into_iter().cloned());
     }
-    if indices
-        .open
-        .values()
-        .any(|mapping| mapping.omits_vectors && may_copy_a_vector(lookup, mapping))
-    {
+    let mut omitting = indices.open.values().filter(|mapping| mapping.omits_vectors);
+    if omitting.any(|mapping| may_copy_a_vector(lookup, mapping)) {
         return Some(json!({"exclude_vectors": false, "includes": includes}));
     }
     (!includes.is_empty()).then(|| json!(includes))

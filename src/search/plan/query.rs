@@ -1,5 +1,7 @@
 //! Builds the search for one key, and the frame that all of a lookup's searches share.
 
+use std::ops::Range;
+
 use serde_json::{Value, json};
 
 use super::{Class, Field, Group, Plan, clause, geo};
@@ -13,7 +15,7 @@ const FIRST_CANDIDATES: usize = 10;
 const MAX_PAGE_SIZE: usize = 10_000;
 
 /// A coordinate's clause, before any `nested` wrappers.
-struct Condition<'a> {
+struct CoordinateClause<'a> {
     coordinate: &'a Coordinate,
     field: &'a Field,
     clause: Value,
@@ -41,8 +43,7 @@ impl Adjustments {
 
 /// Asks the groups that can hold the key. If there is none, the key is at fault.
 pub fn for_key(plan: &Plan, key: Key<'_>, adjustments: &Adjustments) -> Result<Value, Rejection> {
-    let every_coordinate = Vec::from_iter(0..plan.lookup.coordinates.len());
-    let clauses = clauses_by_group(plan, key, &every_coordinate, adjustments)?;
+    let clauses = clauses_by_group(plan, key, 0..plan.lookup.coordinates.len(), adjustments)?;
     let mut body = frame(plan, page_size(plan, adjustments), across_groups(plan, clauses));
     confine_to_routing(plan, key, &mut body);
     if !adjustments.outranked.is_empty() {
@@ -100,7 +101,7 @@ pub fn page_size(plan: &Plan, adjustments: &Adjustments) -> usize {
 pub fn for_coordinates(
     plan: &Plan,
     key: Key<'_>,
-    coordinates: &[usize],
+    coordinates: Range<usize>,
     adjustments: &Adjustments,
 ) -> Result<Value, Rejection> {
     let must = across_groups(plan, clauses_by_group(plan, key, coordinates, adjustments)?);
@@ -110,11 +111,11 @@ pub fn for_coordinates(
 /// A search with values that no field refuses. If it fails, no record is to blame.
 pub fn probe(plan: &Plan) -> Result<Value, Rejection> {
     let lookup = &*plan.lookup;
-    let every_coordinate = Vec::from_iter(0..lookup.coordinates.len());
+
     let mut by_group = Vec::new();
     for group in &plan.groups {
         let key = harmless_key(lookup, group);
-        by_group.push((group, clauses(lookup, group, key.as_key(), &every_coordinate, false)?));
+        by_group.push((group, clauses(lookup, group, key.as_key(), 0..group.fields.len(), false)?));
     }
     let mut body = frame(plan, 1, across_groups(plan, by_group));
     if let Some(group) = plan.groups.first() {
@@ -201,24 +202,14 @@ pub fn object(name: &str, value: Value) -> Value {
 fn clauses_by_group<'p>(
     plan: &'p Plan,
     key: Key<'_>,
-    coordinates: &[usize],
+    coordinates: Range<usize>,
     adjustments: &Adjustments,
 ) -> Result<Vec<(&'p Group, Vec<Value>)>, Rejection> {
-    let (mut by_group, mut first_rejection) = (Vec::new(), None);
-    for position in plan
-        .groups_at(plan.address(key))
-        .filter(|position| !adjustments.refusing_groups.contains(position))
-    {
-        let group = &plan.groups[position];
-        match clauses(&plan.lookup, group, key, coordinates, adjustments.is_lenient) {
-            Ok(clauses) => by_group.push((group, clauses)),
-            Err(rejection) => first_rejection = first_rejection.or(Some(rejection)),
-        }
-    }
-    match first_rejection {
-        Some(rejection) if by_group.is_empty() => Err(rejection),
-        _ => Ok(by_group),
-    }
+    let positions = plan.groups_at(plan.address(key));
+    let asked = positions.filter(|position| !adjustments.refusing_groups.contains(position));
+    clause::unless_all_fail(asked.map(|position| &plan.groups[position]).map(|group| {
+        Ok((group, clauses(&plan.lookup, group, key, coordinates.clone(), adjustments.is_lenient)?))
+    }))
 }
 
 /// Those of a key's coordinates at these positions.
@@ -226,26 +217,24 @@ pub fn clauses(
     lookup: &Lookup,
     group: &Group,
     key: Key<'_>,
-    coordinates: &[usize],
+    coordinates: Range<usize>,
     is_lenient: bool,
 ) -> Result<Vec<Value>, Rejection> {
     if let Some(query) = &lookup.query {
         return Ok(vec![filled_in(query, lookup, group, key)?]);
     }
-    let mut conditions = Vec::new();
-    for (position, part) in key.parts().enumerate() {
-        if !coordinates.contains(&position) {
-            continue;
-        }
-        let (coordinate, field) = (&lookup.coordinates[position], &group.fields[position]);
+    let mut unwrapped = Vec::new();
+    for (position, part) in coordinates.clone().zip(key.parts().skip(coordinates.start)) {
+        let coordinate = &lookup.coordinates[position];
+        let field = &group.fields[position];
         let mut clause = clause::build(coordinate, field, part, is_lenient)
             .map_err(|error| coordinate.path.blame(error))?;
         if coordinate.or_missing {
             clause = either_or_none(clause, json!({"exists": {"field": coordinate.field}}));
         }
-        conditions.push(Condition { coordinate, field, clause });
+        unwrapped.push(CoordinateClause { coordinate, field, clause });
     }
-    Ok(wrap_nested(conditions, 0))
+    Ok(wrap_nested(unwrapped, 0))
 }
 
 fn filled_in(
@@ -284,18 +273,17 @@ fn harmless_key(lookup: &Lookup, group: &Group) -> KeyBuf {
 }
 
 /// Conditions under one nested path share its wrapper, so that one element must meet them all.
-fn wrap_nested(mut conditions: Vec<Condition<'_>>, depth: usize) -> Vec<Value> {
+fn wrap_nested(mut unwrapped: Vec<CoordinateClause<'_>>, depth: usize) -> Vec<Value> {
     let mut clauses = Vec::new();
-    while !conditions.is_empty() {
-        let Some(path) = conditions[0].field.nested.get(depth) else {
-            clauses.push(conditions.remove(0).clause);
+    while !unwrapped.is_empty() {
+        let Some(path) = unwrapped[0].field.nested.get(depth) else {
+            clauses.push(unwrapped.remove(0).clause);
             continue;
         };
-        let inside: Vec<_> = conditions
-            .extract_if(.., |condition| condition.field.nested.get(depth) == Some(path))
-            .collect();
-        let is_optional = inside.iter().all(|condition| condition.coordinate.or_missing);
-        let may_be_unmapped = inside.iter().any(|condition| condition.field.is_unmapped_elsewhere);
+        let inside: Vec<_> =
+            unwrapped.extract_if(.., |own| own.field.nested.get(depth) == Some(path)).collect();
+        let is_optional = inside.iter().all(|own| own.coordinate.or_missing);
+        let may_be_unmapped = inside.iter().any(|own| own.field.is_unmapped_elsewhere);
         let nested = |query: Value| {
             let mut nested = json!({"nested": {"path": path, "query": query}});
             if may_be_unmapped {

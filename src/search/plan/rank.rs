@@ -1,11 +1,13 @@
 //! A hit's sort values as bytes that sort as the server would sort the hits.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::form::{Form, Scale};
-use super::{Field, HitValues, Indices, sort, values_of};
+use super::stored::text_of;
+use super::{Field, HitValues, Indices, Mapping, sort, values_of};
 use crate::record::json::{self, Json, Shape};
 use crate::rules::SortField;
 
@@ -27,11 +29,9 @@ impl Ranking {
     pub fn new(sort: &[SortField], indices: &Indices) -> Self {
         let mut criteria = Vec::new();
         for entry in sort {
-            let mut forms = indices
-                .open
-                .values()
-                .filter_map(|mapping| Field::find(mapping, &entry.field, true))
-                .map(|field| field.form);
+            let find =
+                |mapping: &Arc<Mapping>| Some(Field::find(mapping, &entry.field, true)?.form);
+            let mut forms = indices.open.values().filter_map(find);
             // A field that no index has is left out of the search's sort too.
             let Some(first) = forms.next() else { continue };
             let scale = match first {
@@ -66,20 +66,21 @@ impl Ranking {
         }
     }
 
-    /// `values` is a JSON array, of which so many come before the lookup's own.
-    pub fn rank(&self, values: &str, skipped: usize) -> Option<Vec<u8>> {
-        self.rank_by(self.0.len(), values, skipped, None)
-    }
-
-    /// The same for a hit's sort values, which lack those that the server cannot sort by.
-    pub fn rank_hit(&self, values: &str, skipped: usize, hit: &HitValues<'_>) -> Option<Vec<u8>> {
-        self.rank_by(self.0.len(), values, skipped, Some(hit))
+    /// `values` is a JSON array, of which so many come before the lookup's own. Those of a `hit`
+    /// lack the values that the server cannot sort by.
+    pub fn rank(
+        &self,
+        values: &str,
+        skipped: usize,
+        hit: Option<&HitValues<'_>>,
+    ) -> Option<Vec<u8>> {
+        rank_by(&self.0, values, skipped, hit)
     }
 
     /// The start of a hit's rank, over the fields by which the server has sorted rightly.
     pub fn rank_on_server(&self, values: &str) -> Option<Vec<u8>> {
         let fields = self.0.iter().take_while(|criterion| criterion.names.is_empty()).count();
-        self.rank_by(fields, values, 0, None)
+        rank_by(&self.0[..fields], values, 0, None)
     }
 
     /// Queries for documents that rank below this hit by the first field, if inlay sorts by that.
@@ -95,27 +96,25 @@ impl Ranking {
         }
         queries
     }
+}
 
-    fn rank_by(
-        &self,
-        fields: usize,
-        values: &str,
-        skipped: usize,
-        hit: Option<&HitValues<'_>>,
-    ) -> Option<Vec<u8>> {
-        let (values, mut rank) = (Json::trusted(values), Vec::new());
-        for (position, criterion) in self.0.iter().enumerate().take(fields) {
-            let value = match hit {
-                Some(hit) if !criterion.names.is_empty() => {
-                    criterion.value_of(hit).unwrap_or("null")
-                }
-                _ => values.children().get(skipped + position)?.value.original_text(),
-            };
-            criterion.push(value, &mut rank)?;
-        }
-        rank.truncate(MAX_SIZE);
-        Some(rank)
+fn rank_by(
+    criteria: &[Criterion],
+    values: &str,
+    skipped: usize,
+    hit: Option<&HitValues<'_>>,
+) -> Option<Vec<u8>> {
+    let values = Json::trusted(values);
+    let mut rank = Vec::new();
+    for (position, criterion) in criteria.iter().enumerate() {
+        let value = match hit {
+            Some(hit) if !criterion.names.is_empty() => criterion.value_of(hit).unwrap_or("null"),
+            _ => values.children().get(skipped + position)?.value.original_text(),
+        };
+        criterion.push(value, &mut rank)?;
     }
+    rank.truncate(MAX_SIZE);
+    Some(rank)
 }
 
 impl Criterion {
@@ -134,13 +133,13 @@ impl Criterion {
 
     fn push(&self, value: &str, rank: &mut Vec<u8>) -> Option<()> {
         // What is missing comes last in either direction.
-        rank.push((Shape::of(value) == Shape::Null).into());
+        let is_missing = Shape::of(value) == Shape::Null;
+        rank.push(is_missing.into());
+        if is_missing {
+            return Some(());
+        }
         let start = rank.len();
-        let text = match Shape::of(value) {
-            Shape::Null => return Some(()),
-            Shape::String => json::unquote(value)?,
-            _ => value.into(),
-        };
+        let text = text_of(value)?;
         match self.scale {
             Some(scale) => rank.extend(scale.point(&text)?.to_be_bytes()),
             // UTF-8 has no byte 255, so this frees 0 to end the text.

@@ -8,14 +8,14 @@ use super::{Class, Field, Indices};
 use crate::rules::SortField;
 
 /// A sort field as one index has it.
-struct Found<'i> {
+struct FieldInIndex<'i> {
     index: &'i String,
     /// What to sort by there: the field as written, or its keyword sub-field.
     name: String,
     field: Field,
 }
 
-fn find<'i>(indices: &'i Indices, entry: &SortField) -> Vec<Found<'i>> {
+fn find<'i>(indices: &'i Indices, entry: &SortField) -> Vec<FieldInIndex<'i>> {
     let mut found = Vec::new();
     for (index, mapping) in &indices.open {
         if let Some(field) = Field::find(mapping, &entry.field, true) {
@@ -23,7 +23,7 @@ fn find<'i>(indices: &'i Indices, entry: &SortField) -> Vec<Found<'i>> {
             let resolved = mapping.field(&entry.field).map(|definition| definition.name);
             let is_sub_field = resolved.as_ref() != Some(&field.target);
             let name = if is_sub_field { field.target.clone() } else { entry.field.clone() };
-            found.push(Found { index, name, field });
+            found.push(FieldInIndex { index, name, field });
         }
     }
     found
@@ -34,7 +34,7 @@ fn find<'i>(indices: &'i Indices, entry: &SortField) -> Vec<Found<'i>> {
 /// A search can sort by only one name, and fails where that is text. So inlay sorts these hits.
 pub fn differing_names(indices: &Indices, entry: &SortField) -> BTreeMap<String, Vec<String>> {
     let mut names = BTreeMap::<_, Vec<_>>::new();
-    for Found { index, name, .. } in find(indices, entry) {
+    for FieldInIndex { index, name, .. } in find(indices, entry) {
         names.entry(name).or_default().push(index.clone());
     }
     if names.len() > 1 { names } else { BTreeMap::new() }
@@ -58,10 +58,11 @@ pub fn clause(indices: &Indices, entry: &SortField) -> Result<Option<Value>, Str
     let found = find(indices, entry);
     // Unlike the field above it, a sub-field can be named in every index.
     let sub_field = found.iter().find(|found| found.name != entry.field);
-    let Some(Found { index: first_index, name, field: first }) = sub_field.or(found.first()) else {
+    let Some(FieldInIndex { index: first_index, name, field: first }) = sub_field.or(found.first())
+    else {
         return Ok(None);
     };
-    for Found { index, name: other_name, field: other } in &found {
+    for FieldInIndex { index, name: other_name, field: other } in &found {
         let mixes_numbers = first.class != other.class && is_number(first) && is_number(other);
         let is_comparable = if name == other_name {
             mixes_numbers

@@ -1,12 +1,15 @@
 //! Reads a field's values from a document as it was stored.
 
+use std::borrow::Cow;
+
 use super::form::{Form, NANOS_PER_MILLI, Scale, ZERO, plain_integer};
 use super::{Field, dates};
 use crate::record::json::{self, Json, Shape};
 
 /// As JSON and in order, nulls included. The server reads `a.b` nested or dotted, and through arrays of any depth.
 pub fn values_of<'a>(document: &'a str, field: &str) -> Vec<&'a str> {
-    let (mut values, mut left) = (Vec::new(), vec![(document, field)]);
+    let mut values = Vec::new();
+    let mut left = vec![(document, field)];
     while let Some((text, rest)) = left.pop() {
         let node = Json::trusted(text);
         if node.shape() != Shape::Array && rest.is_empty() {
@@ -31,13 +34,18 @@ fn after_name<'f>(field: &'f str, name: &str) -> Option<&'f str> {
     }
 }
 
+/// A string's contents, or a number or a boolean as it is spelt.
+pub fn text_of(value: &str) -> Option<Cow<'_, str>> {
+    match Shape::of(value) {
+        Shape::String => json::unquote(value),
+        Shape::Number | Shape::Boolean => Some(value.into()),
+        _ => None,
+    }
+}
+
 /// The text of the doc value that a stored value becomes. `None` unless all servers agree on it.
 pub fn doc_value(field: &Field, stored: &str) -> Option<String> {
-    let text = match Shape::of(stored) {
-        Shape::String => json::unquote(stored)?.into_owned(),
-        Shape::Number | Shape::Boolean => stored.to_owned(),
-        _ => return None,
-    };
+    let text = text_of(stored)?.into_owned();
     match field.form.ok()? {
         Form::Keyword { .. } if !field.holds_as_spelt(&text) => None,
         Form::Keyword { is_lower_case: true } => text.is_ascii().then(|| text.to_ascii_lowercase()),

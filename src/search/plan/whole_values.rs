@@ -5,14 +5,15 @@ use std::borrow::Cow;
 
 use super::key_values::values_of_part;
 use super::mapping::covers;
+use super::stored::text_of;
 use super::{Class, Field, Group, Indices, values_of};
 use crate::config::Op;
-use crate::record::json::{self, Shape};
+use crate::record::json::Shape;
 use crate::rules::{Coordinate, Key, Lookup, Source};
 
 /// Whether the server may find documents for this coordinate that do not have its value.
 pub fn needs_check(coordinate: &Coordinate, field: &Field) -> bool {
-    matches!(field.class, Class::Text | Class::Completion)
+    field.class.is_analysed()
         && matches!(coordinate.op, Op::Literal | Op::Any)
         && coordinate.place_in_query.is_none()
 }
@@ -30,8 +31,10 @@ pub fn objection(
     group: &Group,
     position: usize,
 ) -> Option<String> {
-    let (coordinate, field) = (&lookup.coordinates[position], &group.fields[position]);
-    let (name, index) = (&coordinate.field, group.indices.first()?);
+    let coordinate = &lookup.coordinates[position];
+    let field = &group.fields[position];
+    let name = &coordinate.field;
+    let index = group.indices.first()?;
     let is_comparison = matches!(coordinate.op, Op::Lt | Op::Lte | Op::Gt | Op::Gte);
     if field.class == Class::Text && is_comparison {
         return Some(format!(
@@ -84,8 +87,8 @@ pub fn has_key(lookup: &Lookup, group: &Group, key: Key<'_>, source: &str) -> bo
         if !needs_check(coordinate, field) {
             continue;
         }
-        let (stored, wanted) =
-            (stored_texts(field, source), values_of_part(part, coordinate.or_missing));
+        let stored = stored_texts(field, source);
+        let wanted = values_of_part(part, coordinate.or_missing);
         let is_wanted =
             |text: &Cow<'_, str>| wanted.iter().any(|value| is_equal(field, text, &value.text));
         let passes =
@@ -109,21 +112,10 @@ fn is_equal(field: &Field, stored: &str, wanted: &str) -> bool {
 fn stored_texts<'s>(field: &Field, source: &'s str) -> Vec<Cow<'s, str>> {
     let mut texts = Vec::new();
     for value in field.source_names.iter().flat_map(|name| values_of(source, name)) {
-        match Shape::of(value) {
-            // A completion field also takes objects with a weight.
-            Shape::Object => {
-                texts.extend(values_of(value, "input").into_iter().filter_map(text_of))
-            }
-            _ => texts.extend(text_of(value)),
-        }
+        // A completion field also takes objects with a weight.
+        let inputs =
+            if Shape::of(value) == Shape::Object { values_of(value, "input") } else { vec![value] };
+        texts.extend(inputs.into_iter().filter_map(text_of));
     }
     texts
-}
-
-fn text_of(value: &str) -> Option<Cow<'_, str>> {
-    match Shape::of(value) {
-        Shape::String => json::unquote(value),
-        Shape::Number | Shape::Boolean => Some(value.into()),
-        _ => None,
-    }
 }

@@ -10,7 +10,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::time_filter::TimeFilter;
-use crate::search::plan::{Class, Field, Indices};
+use crate::search::plan::{Class, Field, Indices, members, one_or_many};
 
 /// Clauses whose members are named after fields.
 const BY_FIELD: [&str; 16] = [
@@ -89,15 +89,6 @@ pub fn uses_now(clause: &Value, indices: &Indices) -> bool {
     Survey::of(clause, indices).uses_now
 }
 
-/// One clause, or a list of them.
-pub fn clauses_in(value: &Value) -> &[Value] {
-    match value {
-        Value::Null => &[],
-        Value::Array(clauses) => clauses,
-        clause => std::slice::from_ref(clause),
-    }
-}
-
 /// What a clause depends on.
 #[derive(Default)]
 struct Survey {
@@ -115,11 +106,11 @@ impl Survey {
     }
 
     fn add_clause(&mut self, clause: &Value, indices: &Indices) {
-        for (kind, body) in clause.as_object().into_iter().flatten() {
+        for (kind, body) in members(clause) {
             match kind.as_str() {
                 "match_all" | "match_none" | "ids" | "parent_id" => {}
                 "bool" | "constant_score" | "dis_max" | "nested" => {
-                    for inner in INNER.iter().flat_map(|member| clauses_in(&body[member])) {
+                    for inner in INNER.iter().flat_map(|member| one_or_many(&body[member])) {
                         self.add_clause(inner, indices);
                     }
                 }
@@ -128,7 +119,7 @@ impl Survey {
                     self.uses_now |= has_date_math(kind, &body["query"])
                 }
                 kind if BY_FIELD.contains(&kind) => {
-                    for (name, operand) in body.as_object().into_iter().flatten() {
+                    for (name, operand) in members(body) {
                         self.add_comparison(kind, name, operand, indices);
                     }
                 }

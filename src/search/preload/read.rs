@@ -204,7 +204,7 @@ impl Reader<'_> {
         let cells = Cells(cells);
         Terms::of(matcher, cells)?;
         let skipped = self.filter.is_some().into();
-        let rank = self.plan.ranking.rank_hit(hit.sort_values(), skipped, &hit.values())?;
+        let rank = self.plan.ranking.rank(hit.sort_values(), skipped, Some(&hit.values()))?;
         let Some(followed) = self.filter else {
             return Row::new(self.position, &hit.id()?, &rank, cells);
         };

@@ -10,10 +10,10 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Map, Value, json};
 
 use super::date_math::{self, DateMath, Rounding};
-use super::filter::{clauses_in, uses_now};
+use super::filter::uses_now;
 use super::row::Row;
 use crate::search::live::Hit;
-use crate::search::plan::{Cells, Field, Form, Indices, Scale};
+use crate::search::plan::{Cells, Field, Form, Indices, Scale, one_or_many};
 
 /// How far the clock may be set back before a copy lacks documents that have expired.
 const CLOCK_SLACK: SignedDuration = SignedDuration::from_mins(5);
@@ -116,7 +116,7 @@ impl TimeFilter {
 
     fn compile_bool(&mut self, body: &Value, indices: &Indices) -> Result<Condition, String> {
         let mut compile_all = |member: &str| -> Result<Vec<Condition>, String> {
-            clauses_in(&body[member]).iter().map(|clause| self.compile(clause, indices)).collect()
+            one_or_many(&body[member]).iter().map(|clause| self.compile(clause, indices)).collect()
         };
         let mut all = compile_all("must")?;
         all.extend(compile_all("filter")?);
@@ -125,7 +125,7 @@ impl TimeFilter {
             "1" => true,
             _ => return Err(unsupported("a `bool` with a `minimum_should_match` other than 1")),
         };
-        if needs_a_should && !clauses_in(&body["should"]).is_empty() {
+        if needs_a_should && !one_or_many(&body["should"]).is_empty() {
             all.push(Condition::Any(compile_all("should")?));
         }
         all.extend(compile_all("must_not")?.into_iter().map(|inner| Condition::Not(inner.into())));

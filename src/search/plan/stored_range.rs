@@ -1,42 +1,18 @@
 //! The value of a range field, as the points that lie in it.
 
 use super::dates;
-use super::form::{NANOS_PER_MILLI, Point, Scale, ZERO, point_of_float};
+use super::form::{NANOS_PER_MILLI, Point, Scale, Span, ZERO, point_of_float};
+use super::stored::text_of;
 use crate::record::json::{self, Json, Shape};
-
-/// Both ends belong to it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Span {
-    pub first: Point,
-    pub last: Point,
-}
-
-impl Span {
-    pub const ALL: Self = Self { first: 0, last: Point::MAX };
-    /// No span meets it but [`Self::ALL`], and joining it changes nothing.
-    pub const NONE: Self = Self { first: Point::MAX, last: 0 };
-
-    pub fn at(point: Point) -> Self {
-        Self { first: point, last: point }
-    }
-
-    pub fn meets(self, other: Self) -> bool {
-        self.first <= other.last && other.first <= self.last
-    }
-
-    pub fn join(self, other: Self) -> Self {
-        Self { first: self.first.min(other.first), last: self.last.max(other.last) }
-    }
-}
 
 /// All that the index may hold for a range, and all that it surely holds.
 #[derive(Clone, Copy)]
-pub struct Range {
+pub struct StoredRange {
     pub possible: Span,
     pub sure: Span,
 }
 
-impl Range {
+impl StoredRange {
     /// Leaves to the server each key that the document might match.
     pub const UNKNOWN: Self = Self { possible: Span::ALL, sure: Span::NONE };
 
@@ -72,33 +48,31 @@ fn read_network(text: &str) -> Option<Span> {
     let (address, prefix) = text.split_once('/')?;
     let width: u32 = if address.contains(':') { 128 } else { 32 };
     let host_bits = width.checked_sub(prefix.parse().ok()?)?;
-    let (point, hosts) = (Scale::Ip.point(address)?, !Point::MAX.unbounded_shl(host_bits));
+    let point = Scale::Ip.point(address)?;
+    let hosts = !Point::MAX.unbounded_shl(host_bits);
     Some(Span { first: point & !hosts, last: point | hosts })
 }
 
-fn read_bounds(bounds: &Json<'_>, scale: Scale, formats: Option<&str>) -> Option<Range> {
-    let mut range = Range { possible: Span::ALL, sure: Span::ALL };
+fn read_bounds(bounds: &Json<'_>, scale: Scale, formats: Option<&str>) -> Option<StoredRange> {
+    let mut range = StoredRange { possible: Span::ALL, sure: Span::ALL };
     let mut sides = Vec::new();
     for bound in bounds.children() {
         // Of two bounds on one side, the server may take the value of one and the kind of the other.
         let is_lower = bound.plain_name().starts_with('g');
         (!sides.contains(&is_lower)).then(|| sides.push(is_lower))?;
-        let text = match bound.value.shape() {
-            Shape::Null => {
-                // Some servers take null for the type's first or last value, which these leave out.
-                match &*bound.plain_name() {
-                    "gt" => range.sure.first = ends_of(scale).first + 1,
-                    "lt" => range.sure.last = ends_of(scale).last - 1,
-                    _ => {}
-                }
-                continue;
+        if bound.value.shape() == Shape::Null {
+            // Some servers take null for the type's first or last value, which these leave out.
+            match &*bound.plain_name() {
+                "gt" => range.sure.first = ends_of(scale).first + 1,
+                "lt" => range.sure.last = ends_of(scale).last - 1,
+                _ => {}
             }
-            Shape::String => json::unquote(bound.value.original_text())?,
-            _ => bound.value.original_text().into(),
-        };
+            continue;
+        }
+        let text = text_of(bound.value.original_text())?;
         let Span { first: point, last: latest } = read_bound(&text, scale, formats)?;
         let after = |point: Point| point.checked_add(scale.step());
-        let Range { possible, sure } = &mut range;
+        let StoredRange { possible, sure } = &mut range;
         match &*bound.plain_name() {
             "gte" => (possible.first, sure.first) = (point, point),
             "gt" => (possible.first, sure.first) = (after(point)?, after(latest)?),
