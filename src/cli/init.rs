@@ -78,7 +78,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let profile = profile.ok_or_else(|| {
         Problems::from(Problem::new("--index", format!("the index `{index}` does not exist")))
     })?;
-    if profile.fields.iter().all(|field| field.values.is_empty()) {
+    if profile.fields.values().all(|values| values.is_empty()) {
         bail!(
             "the index `{index}` has no documents, so there is nothing to look up; fill it first"
         );

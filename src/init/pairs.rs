@@ -9,7 +9,7 @@ use crate::record::Kind;
 use crate::record::json::{self, Json, Shape};
 use crate::record::path::visit_values;
 use crate::rules::{Answer, KeyBuf, Part};
-use crate::search::{KeyField, Searcher};
+use crate::search::Searcher;
 
 const MOST_PATHS: usize = 300;
 const MOST_VALUES_PER_PATH: usize = 1000;
@@ -94,20 +94,20 @@ impl Pair {
 }
 
 /// The documents may be a small share of the index, so names and the look of values count too.
-pub fn likely_pairs(paths: &KeysByPath, fields: &[KeyField]) -> Vec<Pair> {
+pub fn likely_pairs(paths: &KeysByPath, fields: &BTreeMap<String, BTreeSet<String>>) -> Vec<Pair> {
     let field_looks: Vec<BTreeSet<_>> =
-        fields.iter().map(|field| field.values.iter().map(|text| look(text)).collect()).collect();
+        fields.values().map(|values| values.iter().map(|text| look(text)).collect()).collect();
     let mut pairs = Vec::new();
     for (path, keys) in &paths.0 {
         let looks: Vec<_> = keys.keys().map(|key| look(&key.text)).collect();
-        for (field, field_looks) in fields.iter().zip(&field_looks) {
-            let shared = keys.keys().filter(|key| field.values.contains(&key.text)).count();
+        for ((field, values), field_looks) in fields.iter().zip(&field_looks) {
+            let shared = keys.keys().filter(|key| values.contains(&key.text)).count();
             let alike = looks.iter().filter(|look| field_looks.contains(*look)).count();
             let evidence = (4 * shared + alike) as f64 / keys.len() as f64;
-            let score = weight(path, &field.name, keys) * (0.1 + evidence);
+            let score = weight(path, field, keys) * (0.1 + evidence);
             pairs.push(Pair {
                 path: path.clone(),
-                field: field.name.clone(),
+                field: field.clone(),
                 values: keys.values().sum(),
                 hits: 0,
                 is_ambiguous: false,

@@ -6,53 +6,77 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
+use super::KeyList;
+use crate::budget::{Allowance, NoRoom};
 use crate::config;
 use crate::rules::{Answer, Key, KeyBuf};
+use crate::telemetry::CacheMetrics;
 
 /// An entry's cost beyond its key and answer: its slot, the index over it, and the allocator's share.
 const ENTRY_OVERHEAD: usize = 192;
 
-pub struct Cache {
-    entries: quick_cache::sync::Cache<KeyBuf, Entry, Bytes>,
+pub struct AnswerCache {
+    entries: quick_cache::sync::Cache<KeyBuf, CachedAnswer, WeightInBytes>,
     /// Each channel closes when its key's claim is released.
     claimed: Mutex<foldhash::HashMap<KeyBuf, watch::Receiver<()>>>,
     hit_lifetime: Duration,
     miss_lifetime: Duration,
+    metrics: CacheMetrics,
 }
 
 #[derive(Clone)]
-struct Entry {
+struct CachedAnswer {
     answer: Answer,
     asked_at: Instant,
     expires: Instant,
 }
 
 #[derive(Clone)]
-struct Bytes;
+struct WeightInBytes;
 
-impl quick_cache::Weighter<KeyBuf, Entry> for Bytes {
-    fn weight(&self, key: &KeyBuf, entry: &Entry) -> u64 {
+impl quick_cache::Weighter<KeyBuf, CachedAnswer> for WeightInBytes {
+    fn weight(&self, key: &KeyBuf, entry: &CachedAnswer) -> u64 {
         (ENTRY_OVERHEAD + key.as_key().bytes().len() + entry.answer.size()) as u64
     }
 }
 
-impl Cache {
-    pub fn new(config: &config::Cache) -> Self {
+impl AnswerCache {
+    pub fn new(config: &config::Cache, metrics: CacheMetrics) -> Self {
         let bytes = config.max_size.0;
+        let items = bytes / (2 * ENTRY_OVERHEAD);
         Self {
-            entries: quick_cache::sync::Cache::with_weighter(
-                bytes / (2 * ENTRY_OVERHEAD),
-                bytes as u64,
-                Bytes,
-            ),
+            entries: quick_cache::sync::Cache::with_weighter(items, bytes as u64, WeightInBytes),
             claimed: Mutex::default(),
             hit_lifetime: config.ttl.0,
             miss_lifetime: config.miss_ttl.unwrap_or(config.ttl).0,
+            metrics,
         }
     }
 
+    /// Fills in the answers that it has.
+    pub fn answer(
+        &self,
+        list: &mut KeyList<'_>,
+        allowance: &mut Allowance<'_>,
+    ) -> Result<(), NoRoom> {
+        let now = Instant::now();
+        let mut asked = 0;
+        let mut hits = 0;
+        for entry in list.entries.iter_mut().filter(|entry| entry.answer.is_none()) {
+            asked += 1;
+            entry.answer = self.get(entry.key, now, list.oldest_miss);
+            if let Some(answer) = &entry.answer {
+                allowance.take(answer.size())?;
+                hits += 1;
+            }
+        }
+        self.metrics.hits.inc_by(hits);
+        self.metrics.misses.inc_by(asked - hits);
+        Ok(())
+    }
+
     /// A miss that was asked for before `oldest_miss` is not given.
-    pub fn get(&self, key: Key<'_>, now: Instant, oldest_miss: Option<Instant>) -> Option<Answer> {
+    fn get(&self, key: Key<'_>, now: Instant, oldest_miss: Option<Instant>) -> Option<Answer> {
         let entry = self.entries.get(key.bytes()).filter(|entry| now < entry.expires)?;
         let is_too_old = entry.answer == Answer::Miss && Some(entry.asked_at) < oldest_miss;
         (!is_too_old).then_some(entry.answer)
@@ -72,7 +96,8 @@ impl Cache {
         if lifetime.is_zero() {
             self.entries.remove(key.bytes());
         } else {
-            let entry = Entry { answer: answer.clone(), asked_at, expires: asked_at + lifetime };
+            let entry =
+                CachedAnswer { answer: answer.clone(), asked_at, expires: asked_at + lifetime };
             self.entries.insert(key.into(), entry);
         }
     }
@@ -80,7 +105,7 @@ impl Cache {
 
 /// The keys that one batch is asking for. Others wait until this is dropped, then look again.
 pub struct Claims<'c, 'k> {
-    keys: Vec<(&'c Cache, Key<'k>)>,
+    keys: Vec<(&'c AnswerCache, Key<'k>)>,
     release: watch::Sender<()>,
 }
 
@@ -98,7 +123,7 @@ impl<'c, 'k> Claims<'c, 'k> {
 
     pub fn claim(
         &mut self,
-        cache: &'c Cache,
+        cache: &'c AnswerCache,
         key: Key<'k>,
         now: Instant,
         oldest_miss: Option<Instant>,
@@ -132,9 +157,10 @@ mod tests {
     use crate::record::Kind;
     use crate::rules::{Copied, Part};
 
-    fn cache() -> Cache {
+    fn cache() -> AnswerCache {
         let (ttl, miss_ttl) = (Period::millis(1000), Some(Period::millis(100)));
-        Cache::new(&config::Cache { ttl, miss_ttl, max_size: Size::mib(1) })
+        let metrics = crate::telemetry::Metrics::new().unwrap().cache("a");
+        AnswerCache::new(&config::Cache { ttl, miss_ttl, max_size: Size::mib(1) }, metrics)
     }
 
     fn key(text: &str) -> KeyBuf {

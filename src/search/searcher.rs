@@ -9,20 +9,20 @@ use futures_util::future::{BoxFuture, join_all};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::cache::{Cache, Claim, Claims};
+use super::cache::{AnswerCache, Claim, Claims};
 use super::connect::Transport;
-use super::failure::SearchFailure;
-use super::live::{self, Client, Explanation, Fetch, LiveLookup, Search};
+use super::failure::{SearchFailure, SearchResult};
+use super::live::{self, Explanation, Fetch, LiveLookup, SearchClient};
 use super::plan::{Address, Catalog, query};
-use super::preload::Preload;
+use super::preload::Preloader;
 use super::{Answers, Halt, KeyList, fill_by_either_spelling};
-use crate::budget::{Allowance, Budget, NoRoom};
+use crate::budget::{Allowance, Budget};
 use crate::config::{self, Problem, Problems};
 use crate::failure::Failure;
 use crate::http::backoff;
 use crate::record::ValueType;
 use crate::rules::{Answer, Key, Lookup};
-use crate::telemetry::{CacheMetrics, Metrics};
+use crate::telemetry::Metrics;
 
 /// How long a command other than `run` tries to start. Enough to ride out a stray 429.
 const BRIEFLY: Duration = Duration::from_millis(500);
@@ -38,7 +38,7 @@ pub enum Purpose {
 }
 
 pub struct Searcher {
-    client: Arc<Client>,
+    client: Arc<SearchClient>,
     catalogs: Vec<Arc<Catalog>>,
     /// In the order of the configuration.
     lookups: Vec<LookupState>,
@@ -52,8 +52,8 @@ struct LookupState {
 /// What a lookup remembers between batches.
 enum Memory {
     Nothing,
-    Cache(Box<Cache>, CacheMetrics),
-    Preload(Arc<Preload>),
+    Cache(Box<AnswerCache>),
+    Preload(Arc<Preloader>),
 }
 
 impl Answers for Searcher {
@@ -106,7 +106,7 @@ impl Searcher {
         lookups: &[Arc<Lookup>],
         metrics: &Metrics,
     ) -> Self {
-        let client = Arc::new(Client::new(transport.clone(), config, metrics.search.clone()));
+        let client = Arc::new(SearchClient::new(transport.clone(), config, metrics.search.clone()));
         let mut sharers = BTreeMap::<_, Vec<&Lookup>>::new();
         for lookup in lookups {
             sharers.entry((&lookup.index, lookup.allow_unmapped)).or_default().push(lookup);
@@ -119,14 +119,14 @@ impl Searcher {
         for lookup in lookups {
             let catalog = catalogs[&(&lookup.index, lookup.allow_unmapped)].clone();
             let live = Arc::new(LiveLookup::new(lookup.clone(), client.clone(), catalog, config));
-            let memory = match (lookup.preload, &lookup.cache) {
-                (Some(preload), _) => Memory::Preload(
-                    Preload::new(live.clone(), preload, metrics.preload(&lookup.name)).into(),
-                ),
-                (_, Some(cache)) => {
-                    Memory::Cache(Cache::new(cache).into(), metrics.cache(&lookup.name))
-                }
-                _ => Memory::Nothing,
+            let memory = if let Some(config) = lookup.preload {
+                Memory::Preload(
+                    Preloader::new(live.clone(), config, metrics.preload(&lookup.name)).into(),
+                )
+            } else if let Some(config) = &lookup.cache {
+                Memory::Cache(AnswerCache::new(config, metrics.cache(&lookup.name)).into())
+            } else {
+                Memory::Nothing
             };
             states.push(LookupState { live, memory });
         }
@@ -192,8 +192,7 @@ impl Searcher {
         if plan.groups.is_empty() {
             return Ok(false);
         }
-        let search = Search::new(&plan, Address::default(), &query::sample(&plan, 1));
-        Ok(self.client.search(search, |item| Ok(!item.into_page(&plan)?.hits().is_empty())).await?)
+        Ok(self.client.finds_any(&plan, Address::default(), &query::sample(&plan, 1)).await?)
     }
 
     async fn fill_lists(
@@ -202,20 +201,24 @@ impl Searcher {
         allowance: &mut Allowance<'_>,
     ) -> Result<(), Halt> {
         for list in lists.iter_mut() {
-            self.lookups[list.lookup.id].recall(list, allowance)?;
+            match &self.lookups[list.lookup.id].memory {
+                Memory::Nothing => {}
+                Memory::Cache(cache) => cache.answer(list, allowance)?,
+                Memory::Preload(preload) => preload.answer(list, allowance)?,
+            }
         }
         while lists.iter().any(|list| list.entries.iter().any(|entry| entry.answer.is_none())) {
-            let (mut claims, mut taken, now) = (Claims::new(), Vec::new(), Instant::now());
+            let now = Instant::now();
+            let mut claims = Claims::new();
+            let mut taken = Vec::new();
             let mut fetches = Vec::new();
             for list in lists.iter_mut() {
                 let lookup = &self.lookups[list.lookup.id];
                 let mut fetch = Fetch::new(lookup.live.clone());
                 for position in list.unanswered() {
                     let entry = &mut list.entries[position];
-                    let claim = lookup
-                        .cache()
-                        .map(|cache| claims.claim(cache, entry.key, now, list.oldest_miss));
-                    match claim.unwrap_or(Claim::Granted) {
+                    let claim = |cache| claims.claim(cache, entry.key, now, list.oldest_miss);
+                    match lookup.cache().map_or(Claim::Granted, claim) {
                         Claim::Granted => fetch.add(entry.key, position),
                         Claim::Taken(release) => taken.push(release),
                         Claim::Answered(answer) => {
@@ -248,17 +251,18 @@ impl Searcher {
 }
 
 impl LookupState {
-    async fn start(&self, purpose: Purpose) -> Result<Vec<Problem>, SearchFailure> {
-        let (started, mut delays) = (Instant::now(), backoff());
+    async fn start(&self, purpose: Purpose) -> SearchResult<Vec<Problem>> {
+        let started = Instant::now();
+        let mut delays = backoff();
         loop {
             match self.try_to_start(purpose).await {
                 Ok(warnings) => {
-                    self.live.note_success();
+                    self.live.outage.note_success();
                     return Ok(warnings);
                 }
                 Err(failure @ SearchFailure::Cluster(Failure::NeedsFix(_))) => return Err(failure),
                 Err(failure) if purpose == Purpose::Worker => {
-                    _ = self.live.note_failure(started, &failure)
+                    _ = self.live.outage.note_failure(started, &failure)
                 }
                 Err(failure) if started.elapsed() >= BRIEFLY => return Err(failure),
                 Err(_) => {}
@@ -267,7 +271,7 @@ impl LookupState {
         }
     }
 
-    async fn try_to_start(&self, purpose: Purpose) -> Result<Vec<Problem>, SearchFailure> {
+    async fn try_to_start(&self, purpose: Purpose) -> SearchResult<Vec<Problem>> {
         let plan = self.live.verify().await?;
         if purpose != Purpose::Explain {
             self.live.sample(&plan).await;
@@ -283,33 +287,9 @@ impl LookupState {
         Ok(plan.warnings.clone())
     }
 
-    /// Fills in what memory knows.
-    fn recall(&self, list: &mut KeyList<'_>, allowance: &mut Allowance<'_>) -> Result<(), NoRoom> {
+    fn cache(&self) -> Option<&AnswerCache> {
         match &self.memory {
-            Memory::Nothing => {}
-            Memory::Preload(preload) => preload.answer(list, allowance)?,
-            Memory::Cache(cache, metrics) => {
-                let (now, mut hits, mut misses) = (Instant::now(), 0, 0);
-                for entry in list.entries.iter_mut().filter(|entry| entry.answer.is_none()) {
-                    entry.answer = cache.get(entry.key, now, list.oldest_miss);
-                    match &entry.answer {
-                        Some(answer) => {
-                            allowance.take(answer.size())?;
-                            hits += 1;
-                        }
-                        None => misses += 1,
-                    }
-                }
-                metrics.hits.inc_by(hits);
-                metrics.misses.inc_by(misses);
-            }
-        }
-        Ok(())
-    }
-
-    fn cache(&self) -> Option<&Cache> {
-        match &self.memory {
-            Memory::Cache(cache, _) => Some(cache),
+            Memory::Cache(cache) => Some(cache),
             _ => None,
         }
     }

@@ -7,21 +7,21 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::blame::{self, Suspect};
 use super::candidates;
 use super::client::Search;
-use super::fetch::{Fetch, Fetched, Pending};
-use super::fold::{CROWD, Fold, Share};
+use super::fold::{Fold, HIGH_FANOUT, Share};
+use super::isolate::{self, FailedTask};
 use super::lookup::LiveLookup;
+use super::pending::{Fetch, Fetched, Pending};
 use super::reply::{Item, Page};
+use super::sizer::Received;
 use crate::budget::{Allowance, NoRoom};
 use crate::failure::Failure;
 use crate::record::Kind;
 use crate::rules::{Answer, Term};
 use crate::search::Halt;
 use crate::search::failure::SearchFailure;
-use crate::search::plan::query;
-use crate::search::plan::{Address, Mark, Plan};
+use crate::search::plan::{Address, Mark, Plan, query};
 
 /// The rest of the keys wait for the next attempt, which bounds the memory of the searches' text.
 const MAX_KEYS: usize = 16_000;
@@ -38,9 +38,8 @@ pub struct Task {
     /// Positions in [`Fetch::pending`].
     pub keys: Vec<usize>,
     pub searches: Vec<Search>,
-    pub company: usize,
-    /// The share of a full reply that it is expected to bring.
-    pub fill: f64,
+    pub max_keys_per_request: usize,
+
     fold: Option<Fold>,
 }
 
@@ -48,14 +47,11 @@ pub struct Attempt<'f, 'k> {
     fetch: &'f mut Fetch<'k>,
     plan: Arc<Plan>,
     started: Instant,
-    /// With their positions in [`Fetch::pending`].
-    answers: Vec<(usize, Answer)>,
-    /// What of those is charged to the allowance.
+    /// What the answers that it holds back have taken of the allowance.
     charged: usize,
-    suspects: Vec<Suspect>,
+    failed_tasks: Vec<FailedTask>,
     failure: Option<SearchFailure>,
-    /// Keys, hits and bytes of the whole results, for the pace.
-    received: [usize; 3],
+    received: Received,
     needs_pause: bool,
     is_confirmed: bool,
     /// Why the server refuses the query even with no key in it.
@@ -82,7 +78,7 @@ impl<'f, 'k> Attempt<'f, 'k> {
         let plan = match fetch.live.plan().await {
             Ok(plan) => plan,
             Err(failure) => {
-                fetch.live.give_up_if_due(fetch.live.note_failure(started, &failure));
+                fetch.live.note_failure(started, &failure);
                 return None;
             }
         };
@@ -90,11 +86,11 @@ impl<'f, 'k> Attempt<'f, 'k> {
             fetch,
             plan,
             started,
-            answers: Vec::new(),
+
             charged: 0,
-            suspects: Vec::new(),
+            failed_tasks: Vec::new(),
             failure: None,
-            received: [0; 3],
+            received: Received::default(),
             needs_pause: false,
             is_confirmed: false,
             bad_query: None,
@@ -104,47 +100,45 @@ impl<'f, 'k> Attempt<'f, 'k> {
     }
 
     fn add_tasks(&mut self, attempt: usize, tasks: &mut Vec<Task>) {
-        let (plan, live, pending) = (&*self.plan, &*self.fetch.live, &self.fetch.pending);
-        let pace = live.pace.lock();
-        let (per_request, most_hits) = (pace.keys_per_request(), pace.hits_per_request());
+        let Fetch { live, pending, .. } = &mut *self.fetch;
+        let plan = &*self.plan;
+        let sizer = *live.sizer.lock();
         let may_fold = live.may_fold
-            && pace.folding_pays()
+            && sizer.folding_pays()
             && !plan.listed.is_empty()
             && !plan.ranking.is_left_to_inlay();
-        let keys_to_ask = keys_to_ask(pending, per_request);
-        drop(pace);
+        let per_request = sizer.keys_per_request().min(live.client.max_keys_per_request());
+        let keys_to_ask = keys_to_ask(pending, sizer.keys_per_request());
 
         let mut singles = Vec::new();
         let mut foldable = BTreeMap::<(usize, Address<'_>), Vec<(usize, Term)>>::new();
-        for (position, key) in pending.iter().enumerate().take(keys_to_ask) {
+        for (position, key) in pending.iter_mut().enumerate().take(keys_to_ask) {
             let address = plan.address(key.key);
             if plan.groups_at(address).is_empty() {
-                self.answers.push((position, Answer::Miss));
-                continue;
-            }
-            let term =
-                if may_fold && key.folds_left > 0 { Fold::term_of(plan, key.key) } else { None };
-            match term {
-                Some(term) => {
-                    foldable.entry((key.company, address)).or_default().push((position, term))
-                }
-                None => singles.push(position),
+                key.answer = Some(Answer::Miss);
+            } else if may_fold
+                && key.folds_left > 0
+                && let Some(term) = Fold::term_of(plan, key.key)
+            {
+                foldable
+                    .entry((key.max_keys_per_request, address))
+                    .or_default()
+                    .push((position, term));
+            } else {
+                singles.push(position);
             }
         }
         let mut bytes = 0;
-        let mut add = |keys: Vec<usize>, searches: Vec<Search>, fold| {
+        // Gives whether there is room for more.
+        let mut add = |keys, searches: Vec<Search>, limit: usize, fold| {
             bytes += searches.iter().map(Search::size).sum::<usize>();
-            let (company, fill) =
-                (pending[keys[0]].company, keys.len() as f64 / per_request as f64);
-            tasks.push(Task { attempt, keys, searches, company, fill, fold });
+            let max_keys_per_request = limit.min(per_request);
+            tasks.push(Task { attempt, keys, searches, max_keys_per_request, fold });
             bytes < MAX_SEARCH_BYTES
         };
-        for ((company, address), members) in foldable {
-            let members = without_crowds(live, plan, members, &mut singles);
-            let most = Fold::most_keys(plan)
-                .min(company)
-                .min(per_request)
-                .min(live.client.max_keys_per_request());
+        for ((limit, address), members) in foldable {
+            let members = without_high_fanout(live, plan, members, &mut singles);
+            let most = Fold::most_keys(plan).min(limit).min(per_request);
             let even_size = members.len().div_ceil(members.len().div_ceil(most).max(1)).max(1);
             for members in members.chunks(even_size) {
                 if let [(position, _)] = members {
@@ -152,30 +146,24 @@ impl<'f, 'k> Attempt<'f, 'k> {
                     continue;
                 }
                 let terms = members.iter().map(|(_, term)| term);
-                let fold = Fold::new(terms, plan.groups_at(address), most_hits);
+                let fold = Fold::new(terms, plan.groups_at(address), sizer.hits_per_request());
                 let positions = Vec::from_iter(members.iter().map(|(position, _)| *position));
                 let keys = Vec::from_iter(positions.iter().map(|position| pending[*position].key));
-                let searches = fold
-                    .searches(plan, &keys)
-                    .iter()
-                    .map(|body| Search::new(plan, address, body))
-                    .collect();
-                if !add(positions, searches, Some(fold)) {
+                if !add(positions, fold.searches(plan, &keys), limit, Some(fold)) {
                     return;
                 }
             }
         }
         for position in singles {
-            let Pending { key, adjustments, .. } = &pending[position];
-            match query::for_key(plan, *key, adjustments) {
-                Ok(body)
-                    if add(
-                        vec![position],
-                        vec![Search::new(plan, plan.address(*key), &body)],
-                        None,
-                    ) => {}
-                Ok(_) => return,
-                Err(rejection) => self.answers.push((position, rejection.into())),
+            let key = &mut pending[position];
+            match query::for_key(plan, key.key, &key.adjustments) {
+                Ok(body) => {
+                    let search = Search::new(plan, plan.address(key.key), &body);
+                    if !add(vec![position], vec![search], key.max_keys_per_request, None) {
+                        return;
+                    }
+                }
+                Err(rejection) => key.answer = Some(rejection.into()),
             }
         }
     }
@@ -188,24 +176,23 @@ impl<'f, 'k> Attempt<'f, 'k> {
         keys_in_request: usize,
         allowance: &mut Allowance<'_>,
     ) -> Result<(), NoRoom> {
-        let pages: Result<Vec<_>, _> =
-            items.into_iter().map(|item| item.into_page(&self.plan)).collect();
-        let pages = match pages {
+        let pages = items.into_iter().map(|item| item.into_page(&self.plan, true));
+        let pages: Vec<_> = match pages.collect() {
             Ok(pages) => pages,
             Err(failure) => {
                 self.take_failure(task, failure, keys_in_request);
                 return Ok(());
             }
         };
-        let hits: usize = pages.iter().map(|page| page.hits().len()).sum();
-        let bytes: usize = pages.iter().map(Page::size).sum();
-        for (sum, more) in self.received.iter_mut().zip([task.keys.len(), hits, bytes]) {
-            *sum += more;
+        self.received.keys += task.keys.len();
+        for page in &pages {
+            self.received.hits += page.hits.len();
+            self.received.bytes += page.size();
         }
         if let Some(fold) = &task.fold {
             return self.share_out(fold, &task.keys, &pages, allowance);
         }
-        self.fetch.live.pace.lock().note_single_search();
+        self.fetch.live.sizer.lock().note_single_search();
         let Pending { key, adjustments, .. } = &mut self.fetch.pending[task.keys[0]];
         match candidates::answer(&self.plan, *key, &pages[0], adjustments) {
             Some(answer) => self.hold(task.keys[0], answer, allowance),
@@ -215,7 +202,7 @@ impl<'f, 'k> Attempt<'f, 'k> {
 
     pub fn take_failure(&mut self, task: Task, failure: SearchFailure, keys_in_request: usize) {
         if failure.may_lie_with_keys() {
-            self.suspects.push(Suspect { keys: task.keys, failure, keys_in_request });
+            self.failed_tasks.push(FailedTask { keys: task.keys, failure, keys_in_request });
         } else {
             self.failure = Some(failure);
         }
@@ -229,34 +216,27 @@ impl<'f, 'k> Attempt<'f, 'k> {
         pages: &[Page<'_>],
         allowance: &mut Allowance<'_>,
     ) -> Result<(), NoRoom> {
-        let (live, plan) = (self.fetch.live.clone(), self.plan.clone());
-        let mut split = fold.split(&plan, pages);
-        let (mut answered, mut hits_needed) = (0, 0);
+        let live = self.fetch.live.clone();
+        let plan = self.plan.clone();
+        let split = fold.split(&plan, pages);
+        let mut answered = 0;
+        let mut hits_in_vain: usize = pages.iter().map(|page| page.hits.len()).sum();
         for (member, &position) in keys.iter().enumerate() {
-            let Some(split) = &mut split else {
-                self.fetch.pending[position].folds_left = 0;
-                continue;
-            };
-            if let Some(documents) = split.crowd(member) {
-                live.crowded.insert(fold.term(member).into(), documents);
-            }
-            let (share, hits) = split.share(member, self.fetch.pending[position].key);
-            match share {
-                Share::Answer(answer) => {
+            let key = &mut self.fetch.pending[position];
+            match split.as_ref().map_or(Share::Doubt, |split| split.share(member, key.key)) {
+                Share::Answer { answer, hits_needed } => {
                     answered += 1;
-                    hits_needed += hits;
+                    hits_in_vain = hits_in_vain.saturating_sub(hits_needed);
                     self.hold(position, answer, allowance)?;
                 }
-                Share::CrowdedOut => self.fetch.pending[position].folds_left -= 1,
-                Share::Doubt => self.fetch.pending[position].folds_left = 0,
+                Share::CutOff => key.folds_left -= 1,
+                Share::Doubt => key.folds_left = 0,
+            }
+            if let Some(documents) = split.as_ref().and_then(|split| split.high_fanout(member)) {
+                live.high_fanout_terms.insert(fold.term(member).into(), documents);
             }
         }
-        let hits: usize = pages.iter().map(|page| page.hits().len()).sum();
-        let mut pace = live.pace.lock();
-        pace.note_fold(answered, hits.saturating_sub(hits_needed));
-        if split.is_some_and(|split| split.is_cut_off) {
-            pace.note_full_page(keys.len(), pages.iter().map(Page::size).sum());
-        }
+        live.sizer.lock().note_fold(answered, hits_in_vain);
         Ok(())
     }
 
@@ -268,40 +248,32 @@ impl<'f, 'k> Attempt<'f, 'k> {
     ) -> Result<(), NoRoom> {
         allowance.take(answer.size())?;
         self.charged += answer.size();
-        self.answers.push((position, answer));
+        self.fetch.pending[position].answer = Some(answer);
         Ok(())
     }
 
     /// Failures may be laid to keys only while the same query passes without them.
-    pub async fn place_blame(&mut self) {
-        let [keys, hits, bytes] = self.received;
+    pub async fn isolate_failures(&mut self) {
         let live = self.fetch.live.clone();
-        live.pace.lock().note_replies(keys, hits, bytes);
-        live.control_keys.remember(self.answers.iter().filter_map(|(position, answer)| {
-            let Pending { key, adjustments, .. } = &self.fetch.pending[*position];
-            matches!(answer, Answer::Hit(_)).then_some((*key, adjustments))
-        }));
-        if self.suspects.is_empty() {
-            return self.grow_back(keys);
+        live.sizer.lock().note_replies(self.received);
+        let hits =
+            self.fetch.pending.iter().filter(|key| matches!(key.answer, Some(Answer::Hit(_))));
+        live.control_keys.remember(hits.map(|hit| (hit.key, &hit.adjustments)));
+        if self.failed_tasks.is_empty() {
+            return self.grow_back(self.received.keys);
         }
         let probed_at = Instant::now();
         let Err(failure) = live.probe(&self.plan).await else {
-            let suspects = std::mem::take(&mut self.suspects);
-            let found = blame::narrow(
-                &live,
-                &self.plan,
-                &mut self.fetch.pending,
-                suspects,
-                probed_at.elapsed(),
-            )
-            .await;
-            self.answers.extend(found.answers);
+            let failed = std::mem::take(&mut self.failed_tasks);
+            let pending = &mut self.fetch.pending;
+            let found =
+                isolate::isolate(&live, &self.plan, pending, failed, probed_at.elapsed()).await;
             self.failure = self.failure.take().or(found.failure);
-            self.needs_pause |= found.needs_pause;
+            self.needs_pause = found.needs_pause;
             return;
         };
-        for position in self.suspects.iter().flat_map(|suspect| &suspect.keys) {
-            self.fetch.pending[*position].strikes = 0;
+        for position in self.failed_tasks.iter().flat_map(|task| &task.keys) {
+            self.fetch.pending[*position].failures_alone = 0;
         }
         if let SearchFailure::SearchRefused(error) = &failure
             && error.is_bad_request()
@@ -314,10 +286,15 @@ impl<'f, 'k> Attempt<'f, 'k> {
     /// After so many keys have passed, and none has failed.
     fn grow_back(&mut self, keys: usize) {
         let live = &self.fetch.live;
-        live.pace.lock().grow(keys, self.started.elapsed() < live.timeout / QUICK);
-        for key in self.fetch.pending.iter_mut().filter(|key| keys > 0 && key.company < MAX_KEYS) {
-            if !live.loners.contains_key(key.key.bytes()) {
-                key.company *= 2;
+        live.sizer.lock().grow(keys, self.started.elapsed() < live.timeout / QUICK);
+        for key in self
+            .fetch
+            .pending
+            .iter_mut()
+            .filter(|key| keys > 0 && key.max_keys_per_request < MAX_KEYS)
+        {
+            if !live.isolated_keys.contains_key(key.key.bytes()) {
+                key.max_keys_per_request *= 2;
             }
         }
     }
@@ -328,7 +305,9 @@ impl<'f, 'k> Attempt<'f, 'k> {
 
     /// Finds out whether the indices are still those that the plan was made for.
     pub async fn confirm(&mut self, mark: Mark) {
-        if self.answers.is_empty() && matches!(self.failure, Some(SearchFailure::TimedOut(_))) {
+        if matches!(self.failure, Some(SearchFailure::TimedOut(_)))
+            && self.fetch.pending.iter().all(|key| key.answer.is_none())
+        {
             return;
         }
         match self.fetch.live.plan_after(mark).await {
@@ -349,26 +328,24 @@ impl<'f, 'k> Attempt<'f, 'k> {
         let Fetch { live, pending, fetched } = self.fetch;
         if !self.is_confirmed {
             allowance.give_back(self.charged);
+            pending.iter_mut().for_each(|key| key.answer = None);
         } else if let Some(failure) = self.bad_query {
             return Err(Halt::Failed(Failure::fatal(failure)));
         } else {
-            if self.received[0] > 0 || self.failure.is_none() {
-                live.note_success();
+            if self.received.keys > 0 || self.failure.is_none() {
+                live.outage.note_success();
             }
-            let mut is_answered = vec![false; pending.len()];
-            for (position, answer) in self.answers {
-                is_answered[position] = true;
-                fetched.push(Fetched {
-                    number: pending[position].number,
+            for Pending { number, answer, .. } in pending.extract_if(.., |key| key.answer.is_some())
+            {
+                fetched.extend(answer.map(|answer| Fetched {
+                    number,
                     answer,
                     asked_at: self.started,
-                });
+                }));
             }
-            let mut is_answered = is_answered.into_iter();
-            pending.retain(|_| is_answered.next() == Some(false));
         }
         if let Some(failure) = &self.failure {
-            live.give_up_if_due(live.note_failure(self.started, failure));
+            live.note_failure(self.started, failure);
         }
         Ok(self.needs_pause || (self.failure.is_some() && !live.has_given_up()))
     }
@@ -376,7 +353,7 @@ impl<'f, 'k> Attempt<'f, 'k> {
 
 /// Moves the keys whose term has too many documents for them to `singles`, and puts the others
 /// of each term side by side.
-fn without_crowds(
+fn without_high_fanout(
     live: &LiveLookup,
     plan: &Plan,
     mut members: Vec<(usize, Term)>,
@@ -387,7 +364,7 @@ fn without_crowds(
     }
     let mut kept = Vec::with_capacity(members.len());
     for same in members.chunk_by(|a, b| a.1 == b.1) {
-        if live.crowded.get(same[0].1.as_key().bytes()) > Some(CROWD * same.len()) {
+        if live.high_fanout_terms.get(same[0].1.as_key().bytes()) > Some(HIGH_FANOUT * same.len()) {
             singles.extend(same.iter().map(|(position, _)| *position));
         } else {
             kept.extend_from_slice(same);
@@ -400,7 +377,7 @@ fn without_crowds(
 fn keys_to_ask(pending: &[Pending<'_>], per_request: usize) -> usize {
     let mut requests = 0.0;
     let fits = |key: &&Pending<'_>| {
-        requests += 1.0 / key.company.min(per_request) as f64;
+        requests += 1.0 / key.max_keys_per_request.min(per_request) as f64;
         requests <= MAX_REQUESTS
     };
     pending.iter().take(MAX_KEYS).take_while(fits).count()

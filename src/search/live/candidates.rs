@@ -19,10 +19,11 @@ pub fn answer(
     page: &Page<'_>,
     adjustments: &mut Adjustments,
 ) -> Option<Answer> {
-    let (lookup, hits) = (&*plan.lookup, true_hits(plan, key, page));
+    let lookup = &*plan.lookup;
+    let hits = true_hits(plan, key, page);
     let page_size = query::page_size(plan, adjustments);
     let last_needed = hits.get(lookup.hits.page_size() - 1);
-    if page.hits().len() < page_size || last_needed.is_some_and(|hit| is_final(plan, hit, page)) {
+    if page.hits.len() < page_size || last_needed.is_some_and(|hit| is_final(plan, hit, page)) {
         return Some(lookup.answer(hits.into_iter().map(|hit| hit.copy(lookup))));
     }
     let outranked = last_needed.map_or(Vec::new(), |hit| plan.ranking.worse_than(&hit.values()));
@@ -49,15 +50,16 @@ fn is_final(plan: &Plan, hit: &Hit<'_>, page: &Page<'_>) -> bool {
         return true;
     }
     let rank = |hit: &Hit<'_>| plan.ranking.rank_on_server(hit.sort_values());
-    page.hits().last().is_some_and(|last| rank(hit) < rank(last))
+    page.hits.last().is_some_and(|last| rank(hit) < rank(last))
 }
 
 /// Best first, and without the documents that only resemble the key.
 pub fn true_hits<'p, 'a>(plan: &Plan, key: Key<'_>, page: &'p Page<'a>) -> Vec<&'p Hit<'a>> {
-    let mut hits = Vec::from_iter(page.hits());
+    let mut hits = Vec::from_iter(&page.hits);
     if plan.checks_hits() {
         hits.retain(|hit| {
-            let (index, source) = (hit.index(), hit.source().unwrap_or("{}"));
+            let index = hit.index();
+            let source = hit.source().unwrap_or("{}");
             let group =
                 plan.groups.iter().find(|group| group.indices.iter().any(|name| *name == index));
             group.is_some_and(|group| whole_values::has_key(&plan.lookup, group, key, source))

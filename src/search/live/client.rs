@@ -11,11 +11,11 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
-use super::reply::{self, Item};
+use super::reply::{self, Item, Page};
 use crate::config;
 use crate::http::{Reply, Request};
 use crate::search::connect::Transport;
-use crate::search::failure::SearchFailure;
+use crate::search::failure::{SearchFailure, SearchResult};
 use crate::search::plan::{Address, Plan};
 use crate::telemetry::{RequestResult, SearchMetrics};
 
@@ -27,20 +27,14 @@ pub struct Search(Bytes);
 
 impl Search {
     pub fn new(plan: &Plan, address: Address<'_>, body: &Value) -> Self {
-        let routing = address.routing.map(|routing| ("routing", routing));
-        Self::with_option(plan.expression_for(address), routing, body)
-    }
-
-    /// In the shards of `index` that the preference names.
-    pub fn at((index, preference): (&str, Option<String>), body: &Value) -> Self {
-        Self::with_option(index, preference.as_deref().map(|shards| ("preference", shards)), body)
-    }
-
-    fn with_option(index: &str, option: Option<(&str, &str)>, body: &Value) -> Self {
+        let index = plan.expression_for(address);
         // Without these two, a missing index or a lost shard would read as no hits.
         let mut header = json!({"index": index, "allow_no_indices": false, "allow_partial_search_results": false});
-        if let Some((name, value)) = option {
-            header[name] = json!(value);
+        if let Some(routing) = address.routing {
+            header["routing"] = json!(routing);
+        }
+        if let Some(preference) = address.preference {
+            header["preference"] = json!(preference);
         }
         Self(lines(vec![JsonBody::new(&header), JsonBody::new(body)]))
     }
@@ -56,7 +50,7 @@ fn lines(parts: Vec<impl Body>) -> Bytes {
     body.freeze()
 }
 
-pub struct Client {
+pub struct SearchClient {
     pub transport: Arc<dyn Transport>,
     permits: Semaphore,
     ceiling: Option<Ceiling>,
@@ -79,7 +73,7 @@ impl Ceiling {
     }
 }
 
-impl Client {
+impl SearchClient {
     pub fn new(
         transport: Arc<dyn Transport>,
         config: &config::Elasticsearch,
@@ -98,25 +92,35 @@ impl Client {
         &self,
         searches: impl IntoIterator<Item = &'s Search>,
         keys: usize,
-    ) -> Result<Reply, SearchFailure> {
+    ) -> SearchResult<Reply> {
         let body = lines(searches.into_iter().map(|search| &search.0).collect());
         let request = Request::post(MsearchParts::None.url(), body);
         self.send(&Request { is_divisible: keys != 1, ..request }, keys).await
     }
 
-    /// Sends a search that is no record's key, and gives its result to `read`.
+    /// Sends a search that does not count as a record's key, and gives its page to `read`.
     pub async fn search<T>(
         &self,
-        search: Search,
-        read: impl FnOnce(Item<'_>) -> Result<T, SearchFailure>,
-    ) -> Result<T, SearchFailure> {
-        let request = Request::post(MsearchParts::None.url(), search.0);
+        plan: &Plan,
+        address: Address<'_>,
+        body: &Value,
+        read: impl FnOnce(Page<'_>) -> T,
+    ) -> SearchResult<T> {
+        let request = Request::post(MsearchParts::None.url(), Search::new(plan, address, body).0);
         let reply = self.send(&Request { is_divisible: false, ..request }, 0).await;
-        let mut items = self.read_items(&reply, 1)?;
-        read(items.remove(0))
+        self.read_items(&reply, 1)?.remove(0).into_page(plan, body["_source"] != false).map(read)
     }
 
-    pub async fn send(&self, request: &Request, keys: usize) -> Result<Reply, SearchFailure> {
+    pub async fn finds_any(
+        &self,
+        plan: &Plan,
+        address: Address<'_>,
+        body: &Value,
+    ) -> SearchResult<bool> {
+        self.search(plan, address, body, |page| !page.hits.is_empty()).await
+    }
+
+    pub async fn send(&self, request: &Request, keys: usize) -> SearchResult<Reply> {
         let _permit = self.permits.acquire().await;
         if let Some(ceiling) = &self.ceiling
             && let Some(keys) = NonZeroU32::new(keys as u32)
@@ -132,22 +136,17 @@ impl Client {
     /// Reads the reply to a multi-search, and counts how the request ended.
     pub fn read_items<'r>(
         &self,
-        reply: &'r Result<Reply, SearchFailure>,
+        reply: &'r SearchResult<Reply>,
         searches: usize,
-    ) -> Result<Vec<Item<'r>>, SearchFailure> {
-        let items = reply
-            .as_ref()
-            .map_err(SearchFailure::clone)
-            .and_then(|reply| reply::read_items(reply, searches));
+    ) -> SearchResult<Vec<Item<'r>>> {
+        let reply = reply.as_ref().map_err(SearchFailure::clone);
+        let items = reply.and_then(|reply| reply::read_items(reply, searches));
         self.count(items.as_deref().ok());
         items
     }
 
     /// The same for a single search.
-    pub fn read_item<'r>(
-        &self,
-        reply: &'r Result<Reply, SearchFailure>,
-    ) -> Result<Item<'r>, SearchFailure> {
+    pub fn read_item<'r>(&self, reply: &'r SearchResult<Reply>) -> SearchResult<Item<'r>> {
         let item = reply.as_ref().map_err(SearchFailure::clone).and_then(reply::read_item);
         self.count(item.as_ref().ok().map(std::slice::from_ref));
         item

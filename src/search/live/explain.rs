@@ -6,13 +6,13 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::candidates::{MOST_CANDIDATES, true_hits};
-use super::client::Search;
+
 use super::lookup::LiveLookup;
-use super::reply::{Hit, Item};
+use super::reply::{Hit, Page};
 use crate::http::escaped;
 use crate::record::json;
 use crate::rules::Key;
-use crate::search::failure::SearchFailure;
+use crate::search::failure::{SearchFailure, SearchResult};
 use crate::search::plan::Plan;
 use crate::search::plan::query::{self, Adjustments};
 
@@ -43,7 +43,7 @@ impl fmt::Display for ShownHit {
     }
 }
 
-pub async fn explain(live: &LiveLookup, key: Key<'_>) -> Result<Explanation, SearchFailure> {
+pub async fn explain(live: &LiveLookup, key: Key<'_>) -> SearchResult<Explanation> {
     let unsent =
         |reason: &str| Explanation { reasons: vec![reason.into()], ..Explanation::default() };
     let plan = live.plan().await?;
@@ -68,9 +68,11 @@ pub async fn explain(live: &LiveLookup, key: Key<'_>) -> Result<Explanation, Sea
         }
     }
     let (hits, reasons) = match found {
-        Ok(Found { hits, .. }) if !hits.is_empty() => (hits, Vec::new()),
-        Ok(Found { hits, candidates: 0 }) => (hits, reasons_for_miss(live, &plan, key).await?),
-        Ok(Found { hits, candidates }) => {
+        Ok(CheckedHits { hits, .. }) if !hits.is_empty() => (hits, Vec::new()),
+        Ok(CheckedHits { hits, candidates: 0 }) => {
+            (hits, reasons_for_miss(live, &plan, key).await?)
+        }
+        Ok(CheckedHits { hits, candidates }) => {
             let reason = format!(
                 "documents that resemble the key were checked ({candidates}), and none has it as a whole value; `op: words` would take them"
             );
@@ -89,7 +91,7 @@ pub async fn explain(live: &LiveLookup, key: Key<'_>) -> Result<Explanation, Sea
     Ok(Explanation { query: Some(ShownQuery { path, body: query }), hits, reasons })
 }
 
-struct Found {
+struct CheckedHits {
     hits: Vec<ShownHit>,
     /// How many documents the server gave.
     candidates: usize,
@@ -100,24 +102,31 @@ async fn find(
     plan: &Plan,
     key: Key<'_>,
     query: &Value,
-) -> Result<Found, SearchFailure> {
-    let read = |item: Item<'_>| {
-        let page = item.into_page(plan)?;
+) -> SearchResult<CheckedHits> {
+    let read = |page: Page<'_>| {
         let hits = true_hits(plan, key, &page).into_iter().take(plan.lookup.hits.page_size());
-        Ok(Found { hits: hits.map(describe).collect(), candidates: page.hits().len() })
+        let show =
+            |hit: &Hit<'_>| ShownHit { name: hit.name(), source: hit.source().map(json::compact) };
+        CheckedHits { hits: hits.map(show).collect(), candidates: page.hits.len() }
     };
-    live.client.search(Search::new(plan, plan.address(key), query), read).await
+    live.client.search(plan, plan.address(key), query, read).await
 }
 
 async fn reasons_for_miss(
     live: &LiveLookup,
     plan: &Plan,
     key: Key<'_>,
-) -> Result<Vec<String>, SearchFailure> {
+) -> SearchResult<Vec<String>> {
+    let finds_any = async |coordinates: Range<usize>| {
+        let lenient = Adjustments { is_lenient: true, ..Adjustments::default() };
+        let Ok(query) = query::for_coordinates(plan, key, coordinates, &lenient) else {
+            return Ok(false);
+        };
+        live.client.finds_any(plan, plan.address(key), &query).await
+    };
     let coordinates = &plan.lookup.coordinates;
     if plan.lookup.query.is_some() {
-        let is_filtered = finds_any(live, plan, key, 0..0).await?;
-        let reason = if is_filtered {
+        let reason = if finds_any(0..0).await? {
             "documents match `query`, but none of them passes `filter`"
         } else {
             "no document matches `query`"
@@ -126,19 +135,16 @@ async fn reasons_for_miss(
     }
     let mut reasons = Vec::new();
     for (position, coordinate) in coordinates.iter().enumerate() {
-        if !finds_any(live, plan, key, position..position + 1).await? {
+        if !finds_any(position..position + 1).await? {
             let mut fields: Vec<_> =
                 plan.groups.iter().map(|group| group.fields[position].describe()).collect();
             fields.dedup();
-            reasons.push(format!(
-                "{} finds nothing by itself in {}",
-                coordinate.path,
-                fields.join(" or ")
-            ));
+            let fields = fields.join(" or ");
+            reasons.push(format!("{} finds nothing by itself in {fields}", coordinate.path));
         }
     }
     if reasons.is_empty() {
-        let reason = if finds_any(live, plan, key, 0..coordinates.len()).await? {
+        let reason = if finds_any(0..coordinates.len()).await? {
             "documents match the coordinates, but none of them passes `filter`"
         } else {
             "each coordinate finds documents by itself, but no document matches them all"
@@ -146,22 +152,4 @@ async fn reasons_for_miss(
         reasons.push(reason.into());
     }
     Ok(reasons)
-}
-
-async fn finds_any(
-    live: &LiveLookup,
-    plan: &Plan,
-    key: Key<'_>,
-    coordinates: Range<usize>,
-) -> Result<bool, SearchFailure> {
-    let lenient = Adjustments { is_lenient: true, ..Adjustments::default() };
-    let Ok(query) = query::for_coordinates(plan, key, coordinates, &lenient) else {
-        return Ok(false);
-    };
-    let has_hits = |item: Item<'_>| Ok(!item.into_page_without_source(plan)?.hits().is_empty());
-    live.client.search(Search::new(plan, plan.address(key), &query), has_hits).await
-}
-
-fn describe(hit: &Hit<'_>) -> ShownHit {
-    ShownHit { name: hit.name(), source: hit.source().map(json::compact) }
 }

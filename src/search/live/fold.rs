@@ -3,6 +3,7 @@
 //! The search lists the keys' terms, which are their exact parts. Any other coordinates are then
 //! decided in memory.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use foldhash::fast::RandomState;
@@ -10,16 +11,17 @@ use indexmap::IndexMap;
 use serde_json::Value;
 use smallvec::SmallVec;
 
-use super::reply::Page;
+use super::client::Search;
+use super::reply::{Hit, Page};
 use crate::config::{Hits, Op};
 use crate::record::Rejection;
-use crate::rules::{Answer, Copied, Key, KeySet, Lookup, Part, Term};
+use crate::rules::{Answer, Copied, Key, KeySet, Part, Term};
 use crate::search::plan::query::{self, object};
-use crate::search::plan::{Cells, Form, Plan, Verdict};
+use crate::search::plan::{Cells, Form, MatchResult, Plan};
 
 /// Past this many documents for each key of a term, the keys are cheaper to ask for alone.
-pub const CROWD: usize = 10;
-/// With room for a crowd each and one more, so many keys fill the largest page.
+pub const HIGH_FANOUT: usize = 10;
+/// With room for [`HIGH_FANOUT`] hits each and one more, so many keys fill the largest page.
 const MAX_KEYS: usize = 999;
 /// The server allows 1,024 clauses, and the lookup's filter needs some.
 const MAX_CLAUSES: usize = 750;
@@ -35,29 +37,37 @@ pub struct Fold {
 
 /// What the pages of a fold hold for one of its keys.
 pub enum Share {
-    Answer(Answer),
+    Answer {
+        answer: Answer,
+        /// How many a search for the key alone would have fetched.
+        hits_needed: usize,
+    },
     /// Others filled the page. Without them it may fold well.
-    CrowdedOut,
+    CutOff,
     /// Only a search for this key alone can tell.
     Doubt,
 }
-
-/// A page's position, and a hit's position in it.
-type HitAt = (usize, usize);
 
 /// The pages of a fold, with each hit tied to its terms.
 pub struct Split<'p, 'a> {
     fold: &'p Fold,
     plan: &'p Plan,
     pages: &'p [Page<'a>],
-    hits_by_term: Vec<SmallVec<[HitAt; 1]>>,
+    hits: Vec<FoldedHit<'p, 'a>>,
+    /// Positions in `hits`.
+    hits_by_term: Vec<SmallVec<[usize; 1]>>,
     keys_by_term: Vec<usize>,
-    /// The cells of all hits, end to end, and where each one's lie.
+    /// The cells of all hits, end to end.
     cells: Vec<u8>,
-    cell_ranges: Vec<Vec<Range<usize>>>,
-    /// What each hit gives, worked out once however many keys it answers.
-    copied: Vec<Vec<Option<Result<Copied, Rejection>>>>,
-    pub is_cut_off: bool,
+    is_cut_off: bool,
+}
+
+struct FoldedHit<'p, 'a> {
+    hit: &'p Hit<'a>,
+    page: usize,
+    cells: Range<usize>,
+    /// Worked out once, however many keys it answers.
+    copied: OnceCell<Result<Copied, Rejection>>,
 }
 
 impl Fold {
@@ -88,7 +98,7 @@ impl Fold {
     ) -> Self {
         let mut set = KeySet::default();
         let term_numbers: Vec<_> = terms.map(|term| set.insert(term.as_key())).collect();
-        let page_size = (CROWD * term_numbers.len()).min(most_hits) + 1;
+        let page_size = (HIGH_FANOUT * term_numbers.len()).min(most_hits) + 1;
         Self { terms: set, term_numbers, groups, page_size }
     }
 
@@ -97,15 +107,15 @@ impl Fold {
         self.terms.get(self.term_numbers[member])
     }
 
-    pub fn searches(&self, plan: &Plan, keys: &[Key<'_>]) -> Vec<Value> {
+    pub fn searches(&self, plan: &Plan, keys: &[Key<'_>]) -> Vec<Search> {
         let search = |group| {
             let mut clauses = loosest_bounds(plan, group, keys);
             clauses.push(self.any_term(plan, group));
             let filter = object("bool", object("filter", clauses.into()));
             let mut body = query::documents(plan, group, self.page_size, filter);
-            // All keys of a fold have the same routing.
+            // All keys of a fold have the same address.
             query::confine_to_routing(plan, keys[0], &mut body);
-            body
+            Search::new(plan, plan.address(keys[0]), &body)
         };
         self.groups.clone().map(search).collect()
     }
@@ -148,6 +158,7 @@ impl Fold {
     /// `pages` has one for each search. `None` if any hit answers no term: the server then matches
     /// otherwise than the plan expects.
     pub fn split<'p, 'a>(&'p self, plan: &'p Plan, pages: &'p [Page<'a>]) -> Option<Split<'p, 'a>> {
+        debug_assert_eq!(pages.len(), self.groups.len(), "each group has its page");
         let mut split = Split {
             fold: self,
             plan,
@@ -155,16 +166,15 @@ impl Fold {
             hits_by_term: vec![SmallVec::new(); self.terms.len()],
             keys_by_term: vec![0; self.terms.len()],
             cells: Vec::new(),
-            cell_ranges: vec![Vec::new(); pages.len()],
-            copied: pages.iter().map(|page| vec![None; page.hits().len()]).collect(),
-            is_cut_off: pages.iter().any(|page| page.hits().len() >= self.page_size),
+            hits: Vec::with_capacity(pages.iter().map(|page| page.hits.len()).sum()),
+            is_cut_off: pages.iter().any(|page| page.hits.len() >= self.page_size),
         };
         for number in &self.term_numbers {
             split.keys_by_term[*number] += 1;
         }
-        for (page_at, page) in pages.iter().enumerate() {
-            for hit_at in 0..page.hits().len() {
-                split.tie_to_terms((page_at, hit_at))?;
+        for (position, page) in pages.iter().enumerate() {
+            for hit in &page.hits {
+                split.tie_to_terms(hit, position)?;
             }
         }
         Some(split)
@@ -198,67 +208,66 @@ fn loosest_bounds(plan: &Plan, group: usize, keys: &[Key<'_>]) -> Vec<Value> {
     clauses
 }
 
-impl Split<'_, '_> {
-    fn tie_to_terms(&mut self, (page, hit): HitAt) -> Option<()> {
-        let (matcher, start) = (self.plan.matcher(self.fold.groups.start + page), self.cells.len());
-        matcher.read_cells(&self.pages[page].hits()[hit].values(), &mut self.cells)?;
-        self.cell_ranges[page].push(start..self.cells.len());
+impl<'p, 'a> Split<'p, 'a> {
+    fn tie_to_terms(&mut self, hit: &'p Hit<'a>, page: usize) -> Option<()> {
+        let matcher = self.plan.matcher(self.fold.groups.start + page);
+        let start = self.cells.len();
+        matcher.read_cells(&hit.values(), &mut self.cells)?;
         let mut answers_a_term = false;
         for term in matcher.terms(Cells(&self.cells[start..]), &self.plan.listed)? {
             if let Some(number) = self.fold.terms.find(term.as_key()) {
-                self.hits_by_term[number].push((page, hit));
+                self.hits_by_term[number].push(self.hits.len());
                 answers_a_term = true;
             }
         }
+        self.hits.push(FoldedHit {
+            hit,
+            page,
+            cells: start..self.cells.len(),
+            copied: OnceCell::new(),
+        });
         answers_a_term.then_some(())
     }
 
     /// How many documents the key's term has, if they are too many for so few keys to share.
-    pub fn crowd(&self, member: usize) -> Option<usize> {
+    pub fn high_fanout(&self, member: usize) -> Option<usize> {
         let term = self.fold.term_numbers[member];
         let count = self.hits_by_term[term].len();
         let is_wasted = self.is_cut_off || count > self.plan.lookup.hits.page_size();
-        (count > CROWD * self.keys_by_term[term] && is_wasted).then_some(count)
+        (count > HIGH_FANOUT * self.keys_by_term[term] && is_wasted).then_some(count)
     }
 
-    /// Also gives how many hits a search for the key alone would have fetched.
-    pub fn share(&mut self, member: usize, key: Key<'_>) -> (Share, usize) {
+    pub fn share(&self, member: usize, key: Key<'_>) -> Share {
         if self.is_cut_off {
-            return (
-                if self.crowd(member).is_some() { Share::Doubt } else { Share::CrowdedOut },
-                0,
-            );
+            return if self.high_fanout(member).is_some() { Share::Doubt } else { Share::CutOff };
         }
         let Some(hits) = self.hits_of(member, key).filter(|hits| self.are_in_order(hits)) else {
-            return (Share::Doubt, 0);
+            return Share::Doubt;
         };
-        let lookup: &Lookup = &self.plan.lookup;
-        let copy = |&(page, hit): &HitAt| {
-            self.copied[page][hit]
-                .get_or_insert_with(|| self.pages[page].hits()[hit].copy(lookup))
-                .clone()
+        let lookup = &*self.plan.lookup;
+        let copy = |position: &usize| {
+            let FoldedHit { hit, copied, .. } = &self.hits[*position];
+            copied.get_or_init(|| hit.copy(lookup)).clone()
         };
-        (
-            Share::Answer(lookup.answer(hits.iter().map(copy))),
-            hits.len().min(lookup.hits.page_size()),
-        )
+        let hits_needed = hits.len().min(lookup.hits.page_size());
+        Share::Answer { answer: lookup.answer(hits.iter().map(copy)), hits_needed }
     }
 
-    fn hits_of(&self, member: usize, key: Key<'_>) -> Option<SmallVec<[HitAt; 1]>> {
+    fn hits_of(&self, member: usize, key: Key<'_>) -> Option<SmallVec<[usize; 1]>> {
         let of_term = &self.hits_by_term[self.fold.term_numbers[member]];
         if self.plan.listed.len() == self.plan.lookup.coordinates.len() {
             return Some(of_term.clone());
         }
         let mut hits = SmallVec::new();
-        for of_page in of_term.chunk_by(|a, b| a.0 == b.0) {
-            let matcher = self.plan.matcher(self.fold.groups.start + of_page[0].0);
+        for of_page in of_term.chunk_by(|a, b| self.hits[*a].page == self.hits[*b].page) {
+            let matcher = self.plan.matcher(self.fold.groups.start + self.hits[of_page[0]].page);
             let probes = matcher.probes(key)?;
-            for &(page, hit) in of_page {
-                let cells = Cells(&self.cells[self.cell_ranges[page][hit].clone()]);
+            for &position in of_page {
+                let cells = Cells(&self.cells[self.hits[position].cells.clone()]);
                 match probes.iter().map(|probe| matcher.judge(probe, cells)).max()? {
-                    Verdict::Yes => hits.push((page, hit)),
-                    Verdict::No => {}
-                    Verdict::OnlyTheServerKnows => return None,
+                    MatchResult::Yes => hits.push(position),
+                    MatchResult::No => {}
+                    MatchResult::OnlyTheServerKnows => return None,
                 }
             }
         }
@@ -267,14 +276,13 @@ impl Split<'_, '_> {
 
     /// Whether a search for the key alone could have given its hits in this order. Unsorted hits
     /// may tie within a shard, but each shard scores a term by its own statistics.
-    fn are_in_order(&self, hits: &[HitAt]) -> bool {
-        let (lookup, &[(first_page, _), .., (last_page, _)]) = (&self.plan.lookup, hits) else {
-            return true;
-        };
-        let all_tie = self.pages[first_page].shards() == 1
-            && self.plan.matcher(self.fold.groups.start + first_page).scores_alike();
-        lookup.hits == Hits::Only
-            || lookup.copies.is_empty()
-            || (first_page == last_page && (all_tie || !self.plan.sort.is_empty()))
+    fn are_in_order(&self, hits: &[usize]) -> bool {
+        let &[first, .., last] = hits else { return true };
+        let page = self.hits[first].page;
+        let all_tie = self.pages[page].shards == 1
+            && self.plan.matcher(self.fold.groups.start + page).scores_alike();
+        self.plan.lookup.hits == Hits::Only
+            || self.plan.lookup.copies.is_empty()
+            || (page == self.hits[last].page && (all_tie || !self.plan.sort.is_empty()))
     }
 }

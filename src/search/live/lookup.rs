@@ -1,4 +1,4 @@
-//! One lookup's view of the cluster: its plan, its pace, and whether its searches are failing.
+//! One lookup's view of the cluster: its plan, what it has learnt, and whether it is failing.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,36 +7,37 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::client::{Client, Search};
-use super::controls::ControlKeys;
+use super::client::SearchClient;
+use super::control_keys::ControlKeys;
 use super::outage::Outage;
-use super::pace::Pace;
-use crate::config::{self, Problems};
+use super::reply::Page;
+use super::sizer::RequestSizer;
+use crate::config;
 use crate::failure::Failure;
 use crate::http::backoff;
 use crate::rules::{KeyBuf, Lookup};
-use crate::search::failure::SearchFailure;
+use crate::search::failure::{SearchFailure, SearchResult};
 use crate::search::plan::{Address, Catalog, Mark, Metadata, Plan, query};
 
-const CROWDED_TERMS_REMEMBERED: usize = 10_000;
-const LONERS_REMEMBERED: usize = 256;
+const HIGH_FANOUT_TERMS_REMEMBERED: usize = 10_000;
+const ISOLATED_KEYS_REMEMBERED: usize = 256;
 /// How many documents are fetched at start, to learn their size.
 const SAMPLE_SIZE: usize = 4;
 
 pub struct LiveLookup {
     pub lookup: Arc<Lookup>,
-    pub client: Arc<Client>,
+    pub client: Arc<SearchClient>,
     pub catalog: Arc<Catalog>,
     pub may_fold: bool,
     pub timeout: Duration,
-    pub(super) pace: Mutex<Pace>,
+    pub sizer: Mutex<RequestSizer>,
     /// Terms with too many documents to be folded for few keys, and how many were seen.
-    pub(super) crowded: quick_cache::sync::Cache<KeyBuf, usize>,
+    pub(super) high_fanout_terms: quick_cache::sync::Cache<KeyBuf, usize>,
     /// Keys that have failed a whole request, and so travel alone.
-    pub(super) loners: quick_cache::sync::Cache<KeyBuf, ()>,
+    pub(super) isolated_keys: quick_cache::sync::Cache<KeyBuf, ()>,
     pub(super) control_keys: ControlKeys,
+    pub outage: Outage,
     plan: Mutex<Option<Arc<Plan>>>,
-    outage: Outage,
     give_up_after: Option<Duration>,
     has_given_up: AtomicBool,
 }
@@ -44,7 +45,7 @@ pub struct LiveLookup {
 impl LiveLookup {
     pub fn new(
         lookup: Arc<Lookup>,
-        client: Arc<Client>,
+        client: Arc<SearchClient>,
         catalog: Arc<Catalog>,
         config: &config::Elasticsearch,
     ) -> Self {
@@ -55,9 +56,9 @@ impl LiveLookup {
             catalog,
             may_fold: config.fold.0,
             timeout: config.timeout.0,
-            pace: Mutex::default(),
-            crowded: quick_cache::sync::Cache::new(CROWDED_TERMS_REMEMBERED),
-            loners: quick_cache::sync::Cache::new(LONERS_REMEMBERED),
+            sizer: Mutex::default(),
+            high_fanout_terms: quick_cache::sync::Cache::new(HIGH_FANOUT_TERMS_REMEMBERED),
+            isolated_keys: quick_cache::sync::Cache::new(ISOLATED_KEYS_REMEMBERED),
             control_keys: ControlKeys::default(),
             plan: Mutex::default(),
             give_up_after: config.give_up_after.map(|period| period.0),
@@ -65,30 +66,32 @@ impl LiveLookup {
         }
     }
 
+    /// The plan for the indices as they are now.
+    pub async fn fresh_plan(&self) -> SearchResult<Arc<Plan>> {
+        self.plan_after(self.catalog.mark()).await
+    }
+
     /// The latest plan. What is found by it counts only once [`Self::plan_after`] gives it again.
-    pub async fn plan(&self) -> Result<Arc<Plan>, SearchFailure> {
+    pub async fn plan(&self) -> SearchResult<Arc<Plan>> {
         let known = self.plan.lock().clone();
         match known {
             Some(plan) => Ok(plan),
-            None => self.plan_after(self.catalog.mark()).await,
+            None => self.fresh_plan().await,
         }
     }
 
     /// The plan for the indices as they were at some moment after `mark`.
-    pub async fn plan_after(&self, mark: Mark) -> Result<Arc<Plan>, SearchFailure> {
+    pub async fn plan_after(&self, mark: Mark) -> SearchResult<Arc<Plan>> {
         let indices = self.catalog.read_after(mark).await.map_err(|failure| self.named(failure))?;
         let known = self.plan.lock().clone();
         if let Some(plan) = known.as_ref().filter(|plan| Arc::ptr_eq(&plan.indices, &indices)) {
             return Ok(plan.clone());
         }
         let field_names = self.catalog.field_names(&indices).await;
-        let plan = Arc::new(
-            Plan::new(&self.lookup, &indices, field_names)
-                .map_err(|found| SearchFailure::Cluster(Problems::from_iter(found).into()))?,
-        );
-        if let Some(known) = known {
-            for warning in plan.warnings.iter().filter(|warning| !known.warnings.contains(warning))
-            {
+        let plan = Plan::new(&self.lookup, &indices, field_names);
+        let plan = Arc::new(plan.map_err(|problems| SearchFailure::Cluster(problems.into()))?);
+        for warning in &plan.warnings {
+            if known.as_ref().is_some_and(|known| !known.warnings.contains(warning)) {
                 warning.log_as_warning();
             }
         }
@@ -97,8 +100,8 @@ impl LiveLookup {
     }
 
     /// Reads the mappings and tries the query.
-    pub async fn verify(&self) -> Result<Arc<Plan>, SearchFailure> {
-        let plan = self.plan_after(self.catalog.mark()).await?;
+    pub async fn verify(&self) -> SearchResult<Arc<Plan>> {
+        let plan = self.fresh_plan().await?;
         match self.probe(&plan).await {
             Ok(()) => Ok(plan),
             Err(SearchFailure::SearchRefused(error) | SearchFailure::RequestRefused(error))
@@ -111,16 +114,12 @@ impl LiveLookup {
     }
 
     /// Whether the server answers the lookup's query when no record's values are in it.
-    pub async fn probe(&self, plan: &Plan) -> Result<(), SearchFailure> {
+    pub async fn probe(&self, plan: &Plan) -> SearchResult<()> {
         if plan.groups.is_empty() {
             return Ok(());
         }
         let body = query::probe(plan).map_err(|error| self.bad_query(&error.message))?;
-        self.client
-            .search(Search::new(plan, Address::default(), &body), |item| {
-                item.into_page_without_source(plan).map(drop)
-            })
-            .await
+        self.client.finds_any(plan, Address::default(), &body).await.map(drop)
     }
 
     pub fn bad_query(&self, reason: &str) -> SearchFailure {
@@ -142,36 +141,21 @@ impl LiveLookup {
         if plan.groups.is_empty() {
             return;
         }
-        let search = Search::new(plan, Address::default(), &query::sample(plan, SAMPLE_SIZE));
-        let sampled = self.client.search(search, |item| {
-            let page = item.into_page(plan)?;
-            Ok(page.size() / page.hits().len().max(1))
-        });
-        match sampled.await {
-            Ok(bytes_per_hit) => self.pace.lock().expect(bytes_per_hit),
-            Err(SearchFailure::ReplyTooLarge(limit)) => {
-                self.pace.lock().expect(limit / SAMPLE_SIZE)
-            }
-            // The pace then learns from the first replies.
-            Err(_) => {}
-        }
+        let body = query::sample(plan, SAMPLE_SIZE);
+        let mean_size = |page: Page<'_>| page.size() / page.hits.len().max(1);
+        let bytes_per_hit =
+            match self.client.search(plan, Address::default(), &body, mean_size).await {
+                Ok(bytes_per_hit) => bytes_per_hit,
+                Err(SearchFailure::ReplyTooLarge(limit)) => limit / SAMPLE_SIZE,
+                // The sizer then learns from the first replies.
+                Err(_) => return,
+            };
+        self.sizer.lock().expect(bytes_per_hit);
     }
 
-    pub fn hits_per_request(&self) -> usize {
-        self.pace.lock().hits_per_request()
-    }
-
-    pub fn note_success(&self) {
-        self.outage.note_success(&self.lookup.name);
-    }
-
-    /// Gives how long the lookup has been failing.
-    pub fn note_failure(&self, asked_at: Instant, failure: &SearchFailure) -> Duration {
-        self.outage.note_failure(&self.lookup.name, asked_at, failure)
-    }
-
-    /// From then on no record waits for the cluster, so a task of its own watches for its return.
-    pub fn give_up_if_due(self: &Arc<Self>, failing_for: Duration) {
+    /// Gives up if that is due. No record then waits for the cluster, so a task watches for its return.
+    pub fn note_failure(self: &Arc<Self>, asked_at: Instant, failure: &SearchFailure) {
+        let failing_for = self.outage.note_failure(asked_at, failure);
         let is_due = self.give_up_after.is_some_and(|limit| failing_for >= limit);
         if is_due && !self.has_given_up.swap(true, Ordering::Relaxed) {
             tracing::error!(
@@ -191,19 +175,19 @@ impl LiveLookup {
             tokio::time::sleep(delay).await;
             let asked_at = Instant::now();
             let Err(failure) = self.verify().await else { break };
-            self.note_failure(asked_at, &failure);
+            self.outage.note_failure(asked_at, &failure);
         }
         self.has_given_up.store(false, Ordering::Relaxed);
-        self.note_success();
+        self.outage.note_success();
     }
 
     /// A catalog serves several lookups, and leaves it to each to name itself.
     fn named(&self, mut failure: SearchFailure) -> SearchFailure {
         if let SearchFailure::Cluster(Failure::NeedsFix(problems)) = &mut failure {
-            for problem in
-                problems.errors.iter_mut().filter(|problem| problem.key == Metadata::INDEX_KEY)
-            {
-                problem.key.insert_str(0, &self.lookup.config_key);
+            for problem in &mut problems.errors {
+                if problem.key == Metadata::INDEX_KEY {
+                    problem.key.insert_str(0, &self.lookup.config_key);
+                }
             }
         }
         failure

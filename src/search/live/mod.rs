@@ -1,25 +1,28 @@
-//! Asks the cluster for keys until each has a whole answer, or is itself to blame.
+//! Asks the cluster for keys until each has a whole answer, or is found to cause its own failure.
 
 mod attempt;
-mod blame;
+
 mod candidates;
 mod client;
-mod controls;
+mod control_keys;
 mod explain;
 mod fetch;
 mod fold;
+mod isolate;
 mod lookup;
 mod outage;
-mod pace;
+mod pending;
 mod refusal;
 mod reply;
 mod scroll;
+mod sizer;
 #[cfg(test)]
 mod tests;
 
-pub use client::{Client, Search};
+pub use client::{Search, SearchClient};
 pub use explain::{Explanation, explain};
-pub use fetch::{Fetch, fetch};
+pub use fetch::fetch;
 pub use lookup::LiveLookup;
+pub use pending::Fetch;
 pub use reply::{Hit, Page};
 pub use scroll::scroll;

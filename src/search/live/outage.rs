@@ -13,6 +13,7 @@ use crate::search::failure::SearchFailure;
 use crate::telemetry::{Throttle, Wait, Waits};
 
 pub struct Outage {
+    lookup: String,
     wait: Arc<Wait>,
     /// From when the first failed request was sent until the latest failed.
     span: Mutex<Option<Range<Instant>>>,
@@ -22,27 +23,26 @@ pub struct Outage {
 
 impl Outage {
     pub fn new(lookup: &str, waits: &Waits) -> Self {
-        let (span, throttle, was_logged) = Default::default();
         Self {
+            lookup: lookup.to_owned(),
             wait: waits.add(format!("the search cluster, in the lookup {lookup}")),
-            span,
-            throttle,
-            was_logged,
+            span: Mutex::default(),
+            throttle: Throttle::default(),
+            was_logged: AtomicBool::new(false),
         }
     }
 
     /// Gives how long the failures have gone on without a break.
-    pub fn note_failure(
-        &self,
-        lookup: &str,
-        asked_at: Instant,
-        failure: &SearchFailure,
-    ) -> Duration {
+    pub fn note_failure(&self, asked_at: Instant, failure: &SearchFailure) -> Duration {
         let reason = failure.to_string();
         self.wait.note(&reason);
         if self.throttle.allows(&reason) {
             self.was_logged.store(true, Ordering::Relaxed);
-            tracing::warn!(lookup, reason, "the lookup is waiting for the search cluster");
+            tracing::warn!(
+                lookup = self.lookup,
+                reason,
+                "the lookup is waiting for the search cluster"
+            );
         }
         let mut span = self.span.lock();
         // A longer gap than any backoff means that nobody was asking.
@@ -54,10 +54,10 @@ impl Outage {
         since.elapsed()
     }
 
-    pub fn note_success(&self, lookup: &str) {
+    pub fn note_success(&self) {
         self.wait.end();
         if self.span.lock().take().is_some() && self.was_logged.swap(false, Ordering::Relaxed) {
-            tracing::info!(lookup, "the search cluster answers again");
+            tracing::info!(lookup = self.lookup, "the search cluster answers again");
         }
     }
 }

@@ -2,16 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::client::Search;
-use super::fetch::Pending;
 use super::lookup::LiveLookup;
+use super::pending::Pending;
 use crate::config::Op;
 use crate::record::json::Json;
 use crate::record::{Kind, Rejection};
 use crate::rules::{Key, KeyBuf, Part};
-use crate::search::failure::{SearchFailure, ServerError};
+use crate::search::failure::{SearchFailure, SearchResult, ServerError};
 use crate::search::plan::query::{self, Adjustments};
-use crate::search::plan::{Field, Plan};
+use crate::search::plan::{MappedField, Plan};
 
 /// Errors that a value causes, though some servers report them with status 500.
 const CAUSED_BY_VALUES: [&str; 5] = [
@@ -28,8 +27,8 @@ const OVER_A_LIMIT: [&str; 5] =
 /// A lenient search has a clause for each value, and most servers take no more.
 const MOST_VALUES_TRIED: usize = 1_024;
 
-/// What became of a key that has failed alone often enough.
-pub enum Blame {
+/// Why a key fails, once it has done so alone often enough.
+pub enum Cause {
     Key(Rejection),
     /// Only these groups refuse it, and the others are to be asked.
     Groups(Vec<usize>),
@@ -48,10 +47,10 @@ pub async fn examine(
     plan: &Plan,
     pending: &Pending<'_>,
     error: &ServerError,
-) -> Result<Blame, SearchFailure> {
+) -> SearchResult<Cause> {
     let Pending { key, adjustments, .. } = pending;
     if takes_values(live, plan, *key, query::for_key(plan, *key, adjustments)).await? {
-        return Ok(Blame::Documents);
+        return Ok(Cause::Documents);
     }
     let groups = plan.groups_at(plan.address(*key));
     let has_list = plan.lookup.query.is_none()
@@ -59,7 +58,7 @@ pub async fn examine(
     if has_list && !adjustments.is_lenient {
         for group in groups.clone() {
             if takes_a_value_of_each_list(live, plan, *key, group).await? {
-                return Ok(Blame::SomeValues);
+                return Ok(Cause::SomeValues);
             }
         }
     }
@@ -73,17 +72,17 @@ pub async fn examine(
             }
         }
         if refusing.len() < groups.len() && refusing != adjustments.refusing_groups {
-            return Ok(Blame::Groups(refusing));
+            return Ok(Cause::Groups(refusing));
         }
     }
-    Ok(Blame::Key(rejection(plan, error)))
+    Ok(Cause::Key(rejection(plan, error)))
 }
 
 /// The server's reason is left out, since it quotes the value.
 pub fn rejection(plan: &Plan, error: &ServerError) -> Rejection {
     let paths: Vec<_> =
         plan.lookup.coordinates.iter().map(|coordinate| format!("`{}`", coordinate.path)).collect();
-    let fields: Vec<_> = plan.fields().map(Field::describe).collect();
+    let fields: Vec<_> = plan.fields().map(MappedField::describe).collect();
     let is_over_limit =
         OVER_A_LIMIT.iter().any(|sign| error.kind.contains(sign) || error.reason.contains(sign));
     let reason = if is_over_limit {
@@ -104,7 +103,7 @@ async fn takes_a_value_of_each_list(
     plan: &Plan,
     key: Key<'_>,
     group: usize,
-) -> Result<bool, SearchFailure> {
+) -> SearchResult<bool> {
     let alone = Adjustments::for_one_group(plan, group);
     'lists: for (position, (coordinate, part)) in
         plan.lookup.coordinates.iter().zip(key.parts()).enumerate()
@@ -137,14 +136,13 @@ async fn takes_values(
     plan: &Plan,
     key: Key<'_>,
     body: Result<Value, Rejection>,
-) -> Result<bool, SearchFailure> {
+) -> SearchResult<bool> {
     let Ok(mut body) = body else { return Ok(false) };
     // With `match_none`, the server would not read the rest of the query.
     let nothing = json!({"ids": {"values": ["inlay: no such document"]}});
     body["query"] = json!({"bool": {"must": body["query"].take(), "filter": nothing}});
-    let search = Search::new(plan, plan.address(key), &body);
-    match live.client.search(search, |item| item.into_page_without_source(plan).map(drop)).await {
-        Ok(()) => Ok(true),
+    match live.client.finds_any(plan, plan.address(key), &body).await {
+        Ok(_) => Ok(true),
         Err(SearchFailure::SearchRefused(error)) if is_refusal_of_value(&error) => Ok(false),
         Err(failure) => Err(failure),
     }

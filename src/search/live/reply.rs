@@ -18,7 +18,9 @@ use crate::record::Rejection;
 use crate::record::json::{self, Json, Shape};
 use crate::rules::{Copied, Document, Lookup, Source};
 use crate::search::connect::parse_reply;
-use crate::search::failure::{SearchFailure, ServerError, exception_in, unexpected_reply};
+use crate::search::failure::{
+    SearchFailure, SearchResult, ServerError, exception_in, unexpected_reply,
+};
 use crate::search::plan::{HitValues, Plan};
 
 /// Errors that say nothing about the search, whatever their status.
@@ -36,11 +38,12 @@ const ABOUT_THE_CLUSTER: [&str; 11] = [
     "rejected_execution_exception",
 ];
 
-/// The whole result of one search.
+/// The whole result of one search. Its private field keeps other modules from making one.
 pub struct Page<'a> {
-    hits: Vec<Hit<'a>>,
-    shards: usize,
-    total: Option<usize>,
+    pub hits: Vec<Hit<'a>>,
+    pub shards: usize,
+    /// How many documents match in all, if the search asked.
+    pub total: Option<usize>,
     aggregations: Option<&'a RawValue>,
 }
 
@@ -59,9 +62,9 @@ pub struct Hit<'a> {
     #[serde(borrow)]
     sort: Option<&'a RawValue>,
     #[serde(rename = "_seq_no")]
-    sequence_number: Option<i64>,
+    pub sequence_number: Option<i64>,
     #[serde(rename = "_primary_term")]
-    primary_term: Option<u64>,
+    pub primary_term: Option<u64>,
     #[serde(borrow)]
     matched_queries: Option<&'a RawValue>,
 }
@@ -75,7 +78,7 @@ pub struct Item<'a> {
     #[serde(rename = "_shards")]
     shards: Option<Shards>,
     #[serde(borrow)]
-    hits: Option<Hits<'a>>,
+    hits: Option<HitList<'a>>,
     #[serde(borrow)]
     aggregations: Option<&'a RawValue>,
     #[serde(rename = "_scroll_id")]
@@ -90,7 +93,7 @@ struct Shards {
 }
 
 #[derive(Deserialize)]
-struct Hits<'a> {
+struct HitList<'a> {
     total: Option<Total>,
     #[serde(borrow)]
     hits: Vec<Hit<'a>>,
@@ -102,7 +105,7 @@ struct Total {
 }
 
 /// Reads the reply to a multi-search with this many searches.
-pub fn read_items(reply: &Reply, searches: usize) -> Result<Vec<Item<'_>>, SearchFailure> {
+pub fn read_items(reply: &Reply, searches: usize) -> SearchResult<Vec<Item<'_>>> {
     #[derive(Deserialize)]
     struct Body<'a> {
         #[serde(borrow)]
@@ -112,21 +115,19 @@ pub fn read_items(reply: &Reply, searches: usize) -> Result<Vec<Item<'_>>, Searc
     check_status(reply)?;
     let items = parse_reply::<Body<'_>>(reply)?.responses;
     if items.len() != searches {
-        return Err(SearchFailure::malformed(format!(
-            "{} answers to {searches} searches",
-            items.len()
-        )));
+        let reason = format!("{} answers to {searches} searches", items.len());
+        return Err(SearchFailure::malformed(reason));
     }
     Ok(items)
 }
 
 /// Reads the reply to a single search.
-pub fn read_item(reply: &Reply) -> Result<Item<'_>, SearchFailure> {
+pub fn read_item(reply: &Reply) -> SearchResult<Item<'_>> {
     check_status(reply)?;
     parse_reply(reply)
 }
 
-fn check_status(reply: &Reply) -> Result<(), SearchFailure> {
+fn check_status(reply: &Reply) -> SearchResult<()> {
     match reply.status {
         StatusCode::OK => Ok(()),
         StatusCode::PAYLOAD_TOO_LARGE => Err(SearchFailure::RequestRefused(ServerError::of(reply))),
@@ -167,8 +168,8 @@ impl<'a> Item<'a> {
         self.check().is_err()
     }
 
-    /// For a search that leaves `_source` out.
-    pub fn into_page_without_source(self, plan: &Plan) -> Result<Page<'a>, SearchFailure> {
+    /// `has_source` is false for a search that leaves `_source` out.
+    pub fn into_page(self, plan: &Plan, has_source: bool) -> SearchResult<Page<'a>> {
         let unknown = |index: &str| {
             let reason = || format!("`{index}` answered before its mapping was read");
             (!plan.indices.open.contains_key(index)).then(|| SearchFailure::transient(reason()))
@@ -180,30 +181,21 @@ impl<'a> Item<'a> {
             }
             _ => failure,
         })?;
-        let Hits { hits, total } =
+        let HitList { hits, total } =
             self.hits.ok_or_else(|| SearchFailure::malformed("a result has no hits"))?;
         if let Some(failure) = hits.iter().find_map(|hit| unknown(&hit.index())) {
             return Err(failure);
         }
-        Ok(Page {
-            hits,
-            shards,
-            total: total.map(|total| total.value),
-            aggregations: self.aggregations,
-        })
-    }
-
-    pub fn into_page(self, plan: &Plan) -> Result<Page<'a>, SearchFailure> {
-        let page = self.into_page_without_source(plan)?;
-        if plan.lookup.needs_source() && page.hits.iter().any(|hit| hit.source.is_none()) {
+        if has_source && plan.lookup.needs_source() && hits.iter().any(|hit| hit.source.is_none()) {
             return Err(SearchFailure::malformed("a hit lacks the `_source` that `copy` reads"));
         }
-        Ok(page)
+        let total = total.map(|total| total.value);
+        Ok(Page { hits, shards, total, aggregations: self.aggregations })
     }
 
     /// Gives the number of shards. `terminated_early` is not looked at: inlay never asks for an
     /// early end, and older servers say so of whole results too.
-    fn check(&self) -> Result<usize, SearchFailure> {
+    fn check(&self) -> SearchResult<usize> {
         if let Some(error) = &self.error {
             let exception = serde_json::from_value(json!({"error": error})).ok();
             return Err(failure_for(self.status.unwrap_or(503), exception));
@@ -220,29 +212,15 @@ impl<'a> Item<'a> {
             return Err(SearchFailure::TooMuch("the search timed out on the server".into()));
         }
         if successful != total || failed > 0 || total == 0 {
-            return Err(SearchFailure::transient(format!(
-                "only {successful} of {total} shards answered"
-            )));
+            let reason = format!("only {successful} of {total} shards answered");
+            return Err(SearchFailure::transient(reason));
         }
         Ok(total)
     }
 }
 
 impl<'a> Page<'a> {
-    pub fn hits(&self) -> &[Hit<'a>] {
-        &self.hits
-    }
-
-    /// How many documents match in all, if the search asked.
-    pub fn total(&self) -> Option<usize> {
-        self.total
-    }
-
-    pub fn shards(&self) -> usize {
-        self.shards
-    }
-
-    pub fn aggregations(&self) -> Result<Value, SearchFailure> {
+    pub fn aggregations(&self) -> SearchResult<Value> {
         serde_json::from_str(self.aggregations.map_or("null", RawValue::get))
             .map_err(SearchFailure::malformed)
     }
@@ -260,14 +238,6 @@ impl<'a> Hit<'a> {
 
     pub fn id(&self) -> Option<std::borrow::Cow<'a, str>> {
         json::unquote(self.id.get())
-    }
-
-    pub fn sequence_number(&self) -> Option<u64> {
-        self.sequence_number?.try_into().ok()
-    }
-
-    pub fn primary_term(&self) -> Option<u64> {
-        self.primary_term
     }
 
     /// The names of the named queries that it matches, as a JSON array.
@@ -290,11 +260,10 @@ impl<'a> Hit<'a> {
     }
 
     pub fn values(&self) -> HitValues<'a> {
-        let fields = self.fields.map_or("{}", RawValue::get);
         HitValues {
             id: self.id.get(),
             index: self.index.get(),
-            fields,
+            fields: self.fields.map_or("{}", RawValue::get),
             source: self.source().unwrap_or("{}"),
             matched_queries: Some(self.matched_queries()),
         }

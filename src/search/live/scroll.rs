@@ -4,25 +4,55 @@ use elasticsearch::{ClearScrollParts, ScrollParts, SearchParts};
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 
-use super::client::Client;
+use super::client::SearchClient;
 use super::reply::Page;
 use crate::http::{Reply, Request, escaped};
-use crate::search::failure::{SearchFailure, ServerError};
-use crate::search::plan::Plan;
+use crate::search::failure::{SearchFailure, SearchResult, ServerError};
+use crate::search::plan::{Address, Plan};
 
 const KEEP_ALIVE: &str = "2m";
 
 /// Calls `take` with each page, and the number of all hits. Succeeds only if the pages add up to that.
-/// `target` is the index, and any preference for its shards.
 pub async fn scroll(
-    client: &Client,
+    client: &SearchClient,
     plan: &Plan,
-    target: (&str, Option<String>),
-    body: Value,
-    take: impl FnMut(&Page<'_>, usize) -> Result<(), SearchFailure>,
-) -> Result<(), SearchFailure> {
+    address: Address<'_>,
+    mut body: Value,
+    mut take: impl FnMut(&Page<'_>, usize) -> SearchResult<()>,
+) -> SearchResult<()> {
+    body["track_total_hits"] = json!(true);
+    let mut path = format!(
+        "{}?scroll={KEEP_ALIVE}&allow_no_indices=false&allow_partial_search_results=false",
+        SearchParts::Index(&[plan.expression_for(address)]).url(),
+    );
+    path.extend(address.preference.map(|shards| format!("&preference={}", escaped(shards))));
     let mut cursor = None;
-    let result = read_pages(client, plan, target, body, &mut cursor, take).await;
+    let read_pages = async {
+        let mut request = Request::post(path, body.to_string());
+        let mut total = None;
+        let mut seen = 0;
+        loop {
+            let reply = client.send(&request, 0).await;
+            let item = client.read_item(&reply);
+            let mut item = item.map_err(|failure| explain_refusal(plan, &reply, failure))?;
+            cursor = item.scroll_id.take().or(cursor.take());
+            let page = item.into_page(plan, body["_source"] != false)?;
+            total = total.or(page.total);
+            let expected = total.ok_or_else(|| SearchFailure::malformed("a page has no total"))?;
+            seen += page.hits.len();
+            take(&page, expected)?;
+            if seen == expected {
+                return Ok(());
+            }
+            if page.hits.is_empty() || seen > expected {
+                let reason = format!("the server sent {seen} of {expected} documents");
+                return Err(SearchFailure::transient(reason));
+            }
+            let next = json!({"scroll": KEEP_ALIVE, "scroll_id": cursor});
+            request = Request::post(ScrollParts::None.url(), next.to_string());
+        }
+    };
+    let result = read_pages.await;
     if let Some(cursor) = cursor {
         // A courtesy: the server also frees it after `KEEP_ALIVE`.
         let request =
@@ -32,52 +62,9 @@ pub async fn scroll(
     result
 }
 
-async fn read_pages(
-    client: &Client,
-    plan: &Plan,
-    (index, preference): (&str, Option<String>),
-    mut body: Value,
-    cursor: &mut Option<String>,
-    mut take: impl FnMut(&Page<'_>, usize) -> Result<(), SearchFailure>,
-) -> Result<(), SearchFailure> {
-    let has_source = body["_source"] != false;
-    body["track_total_hits"] = json!(true);
-    let path = format!(
-        "{}?scroll={KEEP_ALIVE}&allow_no_indices=false&allow_partial_search_results=false{}",
-        SearchParts::Index(&[index]).url(),
-        preference.map(|shards| format!("&preference={}", escaped(&shards))).unwrap_or_default()
-    );
-    let mut request = Request::post(path, body.to_string());
-    let (mut total, mut seen) = (None, 0);
-    loop {
-        let reply = client.send(&request, 0).await;
-        let mut item =
-            client.read_item(&reply).map_err(|failure| explain_refusal(plan, &reply, failure))?;
-        *cursor = item.scroll_id.take().or(cursor.take());
-        let page =
-            if has_source { item.into_page(plan)? } else { item.into_page_without_source(plan)? };
-        total = total.or(page.total());
-        let expected = total.ok_or_else(|| SearchFailure::malformed("a page has no total"))?;
-        seen += page.hits().len();
-        take(&page, expected)?;
-        if seen == expected {
-            return Ok(());
-        }
-        if page.hits().is_empty() || seen > expected {
-            return Err(SearchFailure::transient(format!(
-                "the server sent {seen} of {expected} documents"
-            )));
-        }
-        request = Request::post(
-            ScrollParts::None.url(),
-            json!({"scroll": KEEP_ALIVE, "scroll_id": cursor}).to_string(),
-        );
-    }
-}
-
 fn explain_refusal(
     plan: &Plan,
-    reply: &Result<Reply, SearchFailure>,
+    reply: &SearchResult<Reply>,
     failure: SearchFailure,
 ) -> SearchFailure {
     let lacks_scroll = |reply: &Reply| {
@@ -92,10 +79,6 @@ fn explain_refusal(
         }
         _ => return failure,
     };
-    SearchFailure::needs_fix(
-        format!("{}.preload", plan.lookup.config_key),
-        format!(
-            "the server refuses to page through the index: {reason}; mend that, or use `cache` instead"
-        ),
-    )
+    let fix = "mend that, or use `cache` instead";
+    plan.cannot_preload(format!("the server refuses to page through the index: {reason}; {fix}"))
 }

@@ -9,7 +9,7 @@ use super::GivenIndex;
 use crate::record::json::{self, Shape};
 use crate::rules::{Answer, Document, Lookup, Source};
 use crate::search::plan::{
-    Cells, Field, Form, HitValues, Mapping, Plan, Scale, doc_value, members, values_of,
+    Cells, Form, HitValues, MappedField, Mapping, Plan, Scale, doc_value, members, values_of,
 };
 use crate::search::preload::Row;
 
@@ -110,7 +110,7 @@ fn has_dotted_bounds(source: &str, range: &str) -> bool {
     !has(range) && ["gt", "gte", "lt", "lte"].iter().any(|bound| has(&format!("{range}.{bound}")))
 }
 
-fn doc_values(mapping: &Mapping, field: &Field, source: &str) -> Option<Vec<String>> {
+fn doc_values(mapping: &Mapping, field: &MappedField, source: &str) -> Option<Vec<String>> {
     let mut values = values_of(source, mapping.name_in_source(&field.target));
     let parameters = &mapping.get(&field.target)?.parameters;
     let is_string = |value: &&str| Shape::of(value) == Shape::String;
@@ -128,7 +128,7 @@ fn doc_values(mapping: &Mapping, field: &Field, source: &str) -> Option<Vec<Stri
 fn sort_values(plan: &Plan, mapping: &Mapping, source: &str) -> Option<Value> {
     let mut all = Vec::new();
     for entry in &plan.lookup.sort {
-        let find = |mapping: &Mapping| Field::find(mapping, &entry.field, true);
+        let find = |mapping: &Mapping| MappedField::find(mapping, &entry.field, true);
         let Some(field) = find(mapping) else {
             let is_mapped_elsewhere = plan.indices.open.values().any(|other| find(other).is_some());
             all.extend(is_mapped_elsewhere.then_some(Value::Null));

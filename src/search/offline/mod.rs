@@ -14,7 +14,7 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 use super::plan::{Indices, Plan, names_directly, query};
-use super::preload::{Part, Table};
+use super::preload::{IndexPart, Table};
 use super::{Answers, Halt, KeyList};
 use crate::budget::Allowance;
 use crate::failure::Failure;
@@ -132,7 +132,7 @@ impl GivenIndices {
         if let Some(reason) = reason.or(plan.why_only_the_server_matches()) {
             return Err(reason.to_owned());
         }
-        let part = |group| Part { group, shard: None, is_in_order: false };
+        let part = |group| IndexPart { group, shard: None, is_in_order: false };
         let mut table = Table::new(plan.clone(), (0..plan.groups.len()).map(part).collect());
         for (position, group) in plan.groups.iter().enumerate() {
             for name in &group.indices {
@@ -174,6 +174,6 @@ impl GivenIndices {
             );
         }
         let indices = Arc::new(Indices::given(lookup.index.clone(), open));
-        Plan::new(lookup, &indices, &names).map_err(|problems| problems[0].to_string())
+        Plan::new(lookup, &indices, &names).map_err(|problems| problems.errors[0].to_string())
     }
 }

@@ -11,12 +11,15 @@ pub struct Address<'k> {
     /// The value of the `_index` coordinate. It may be no index, or an alias.
     pub index: Option<&'k str>,
     pub routing: Option<&'k str>,
+    /// The shard and the replica to ask. No key has one.
+    pub preference: Option<&'k str>,
 }
 
 impl Plan {
     pub fn address<'k>(&self, key: Key<'k>) -> Address<'k> {
         let index = self.index_coordinate.and_then(|position| key.parts().nth(position));
-        Address { index: index.map(|part| part.text()), routing: self.lookup.split_routing(key).1 }
+        let (_, routing) = self.lookup.split_routing(key);
+        Address { index: index.map(|part| part.text()), routing, preference: None }
     }
 
     /// The positions of the groups in which a key of this address can match.

@@ -10,18 +10,18 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use serde_json::Value;
+
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use super::closings::Closings;
 use super::mapping::Mapping;
 use super::metadata::{Listing, Metadata};
-use super::{Field, fields_in_use, value_type};
+use super::{MappedField, fields_in_use, value_type};
 use crate::record::ValueType;
 use crate::rules::{CopyRule, Lookup, Source};
 use crate::search::connect::Transport;
-use crate::search::failure::SearchFailure;
+use crate::search::failure::{SearchFailure, SearchResult};
 
 /// How soon a change to the mapping of an existing field is noticed, such as a new sub-field.
 const REFRESH_INTERVAL: Duration = Duration::from_secs(10);
@@ -47,14 +47,19 @@ impl Indices {
     /// Whether both found the same open indices, and none was made again, restored or closed in between.
     pub fn has_same_history(&self, other: &Self) -> bool {
         let is_listed_alike = match (&self.listing, &other.listing) {
-            (Some(own), Some(other)) => own.has_same_open_indices(other),
+            (Some(own), Some(other)) => own.open == other.open,
             _ => self.open.keys().eq(other.open.keys()),
         };
         is_listed_alike && self.expression == other.expression && self.closings == other.closings
     }
 
+    /// The field as each index has it, and not its keyword sub-field.
+    pub fn fields_named(&self, name: &str) -> impl Iterator<Item = MappedField> {
+        self.open.values().filter_map(move |mapping| MappedField::find(mapping, name, false))
+    }
+
     pub fn shards(&self, index: &str) -> Option<u32> {
-        self.listing.as_ref()?.shards(index)
+        self.listing.as_ref()?.open.get(index)?.shards
     }
 
     pub fn closed(&self) -> impl Iterator<Item = &String> {
@@ -62,14 +67,12 @@ impl Indices {
     }
 }
 
-type Reading = Result<Arc<Indices>, SearchFailure>;
-
 /// A moment in the sequence of readings.
 #[derive(Clone, Copy)]
 pub struct Mark(u64);
 
 pub struct Catalog {
-    metadata: Metadata,
+    pub metadata: Metadata,
     index: String,
     allows_absent: bool,
     key_fields: BTreeSet<String>,
@@ -79,7 +82,7 @@ pub struct Catalog {
     closings: Mutex<Closings>,
     readings_begun: AtomicU64,
     /// The number and the result of the latest reading. Locked while the next is made.
-    latest: tokio::sync::Mutex<Option<(u64, Reading)>>,
+    latest: tokio::sync::Mutex<Option<(u64, SearchResult<Arc<Indices>>)>>,
     current: Mutex<Option<Arc<Indices>>>,
     mappings_have_changed: AtomicBool,
     field_names: OnceCell<BTreeSet<String>>,
@@ -110,7 +113,7 @@ impl Catalog {
     }
 
     /// The result of a reading that began after `mark`.
-    pub async fn read_after(&self, mark: Mark) -> Result<Arc<Indices>, SearchFailure> {
+    pub async fn read_after(&self, mark: Mark) -> SearchResult<Arc<Indices>> {
         let mut latest = self.latest.lock().await;
         if let Some((number, result)) = &*latest
             && *number > mark.0
@@ -128,20 +131,12 @@ impl Catalog {
         self.field_names.get_or_init(|| self.metadata.field_names(&indices.expression)).await
     }
 
-    /// The filter that aliases put on each index. `None` if the server does not tell this user.
-    pub async fn alias_filters(
-        &self,
-        indices: &Indices,
-    ) -> Result<Option<BTreeMap<String, Value>>, SearchFailure> {
-        self.metadata.alias_filters(&indices.expression).await
-    }
-
     /// The type of the field that each of the lookup's copies reads, by a fresh reading of the mappings.
     pub async fn copied_types(
         &self,
         lookup: &Lookup,
         indices: &Indices,
-    ) -> Result<Vec<ValueType>, SearchFailure> {
+    ) -> SearchResult<Vec<ValueType>> {
         let reads_all =
             |copy: &CopyRule| copy.from.source() == Source::Document && copy.from.field().is_none();
         let mut fresh = BTreeMap::new();
@@ -160,8 +155,8 @@ impl Catalog {
     pub async fn keep_fresh(self: Arc<Self>) {
         loop {
             tokio::time::sleep(REFRESH_INTERVAL).await;
-            let Ok((expression, listing)) = self.list().await else { continue };
-            let Ok(fresh) = self.read_mappings(expression, listing).await else { continue };
+            let Ok(listed) = self.list().await else { continue };
+            let Ok(fresh) = self.with_mappings(listed).await else { continue };
             if self.current.lock().as_deref() != Some(&fresh) {
                 self.mappings_have_changed.store(true, SeqCst);
                 // Whoever asks next meets a failure again, and reports it.
@@ -170,19 +165,19 @@ impl Catalog {
         }
     }
 
-    async fn read(&self) -> Result<Arc<Indices>, SearchFailure> {
-        let (expression, listing) = self.list().await?;
+    async fn read(&self) -> SearchResult<Arc<Indices>> {
+        let listed = self.list().await?;
         let current = self.current.lock().clone();
         if let Some(current) = &current
-            && listing.is_some()
-            && (&expression, &listing) == (&current.expression, &current.listing)
-            && current.closings == self.closings.lock().count()
+            && listed.listing.is_some()
+            && listed.listing == current.listing
+            && listed.has_same_history(current)
             && self.maps_every_key_field(current)
             && !self.mappings_have_changed.swap(false, SeqCst)
         {
             return Ok(current.clone());
         }
-        let fresh = self.read_mappings(expression, listing).await?;
+        let fresh = self.with_mappings(listed).await?;
         if let Some(current) = current {
             if *current == fresh {
                 return Ok(current);
@@ -200,29 +195,30 @@ impl Catalog {
     /// If not, the next document may add the field, with no change to the index's UUID.
     fn maps_every_key_field(&self, indices: &Indices) -> bool {
         let has_all = |mapping: &Arc<Mapping>| {
-            self.key_fields.iter().all(|name| Field::find(mapping, name, false).is_some())
+            self.key_fields.iter().all(|name| MappedField::find(mapping, name, false).is_some())
         };
         indices.open.values().all(has_all)
     }
 
-    /// Gives the entries of `index` that exist, and their indices.
-    async fn list(&self) -> Result<(String, Option<Listing>), SearchFailure> {
+    /// Gives the entries of `index` that exist and their indices, without the mappings.
+    async fn list(&self) -> SearchResult<Indices> {
         let expression = self.existing_entries().await?;
-        if expression.is_empty() {
-            return Ok((expression, Some(Listing::default())));
+        let mut listing = Some(Listing::default());
+        if !expression.is_empty() {
+            listing = self.metadata.list(&expression).await?;
+            if let (Some(listing), Some(current)) = (&listing, &*self.current.lock()) {
+                let closed = listing.closed.iter().find(|name| current.open.contains_key(*name));
+                self.closings.lock().note(closed.map(String::as_str), Instant::now())?;
+            }
+            if listing == Some(Listing::default()) {
+                return Err(self.absent());
+            }
         }
-        let listing = self.metadata.list(&expression).await?;
-        if let (Some(listing), Some(current)) = (&listing, &*self.current.lock()) {
-            let closed = listing.closed.iter().find(|name| current.open.contains_key(*name));
-            self.closings.lock().note(closed.map(String::as_str), Instant::now())?;
-        }
-        match &listing {
-            Some(listing) if listing.is_empty() => Err(self.absent()),
-            _ => Ok((expression, listing)),
-        }
+        let closings = self.closings.lock().count();
+        Ok(Indices { expression, open: BTreeMap::new(), listing, closings })
     }
 
-    async fn existing_entries(&self) -> Result<String, SearchFailure> {
+    async fn existing_entries(&self) -> SearchResult<String> {
         if !self.allows_absent {
             return Ok(self.index.clone());
         }
@@ -238,18 +234,13 @@ impl Catalog {
         Ok(entries.join(","))
     }
 
-    async fn read_mappings(
-        &self,
-        expression: String,
-        listing: Option<Listing>,
-    ) -> Result<Indices, SearchFailure> {
-        let closings = self.closings.lock().count();
+    async fn with_mappings(&self, mut indices: Indices) -> SearchResult<Indices> {
+        let Indices { expression, listing, .. } = &indices;
         if expression.is_empty() {
-            return Ok(Indices { expression, listing, closings, ..Indices::default() });
+            return Ok(indices);
         }
-        let open =
-            self.metadata.mappings(&expression, listing.as_ref(), &self.fields_in_use).await?;
-        let indices = Indices { expression, open, listing, closings };
+        indices.open =
+            self.metadata.mappings(expression, listing.as_ref(), &self.fields_in_use).await?;
         match indices.closed().next() {
             _ if !indices.open.is_empty() => {}
             Some(closed) => return Err(SearchFailure::closed(closed)),
@@ -266,9 +257,7 @@ impl Catalog {
         } else {
             "create it, or set `allow_unmapped: true` if it comes later"
         };
-        SearchFailure::needs_fix(
-            Metadata::INDEX_KEY,
-            format!("the index `{}` does not exist; {fix}", self.index),
-        )
+        let message = format!("the index `{}` does not exist; {fix}", self.index);
+        SearchFailure::needs_fix(Metadata::INDEX_KEY, message)
     }
 }

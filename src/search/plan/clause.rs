@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv6Addr};
 use serde_json::{Value as Query, json};
 
 use super::key_values::{KeyValue, values_of_part};
-use super::{Class, Field, geo};
+use super::{Class, MappedField, geo};
 use crate::config::{Op, Unit};
 use crate::record::{Kind, Rejection};
 use crate::rules::{Coordinate, Part};
@@ -15,7 +15,7 @@ const NANOS_PER_MILLI: i128 = 1_000_000;
 /// With `is_lenient`, the server passes over the values of a list that it cannot read.
 pub fn build(
     coordinate: &Coordinate,
-    field: &Field,
+    field: &MappedField,
     part: Part<'_>,
     is_lenient: bool,
 ) -> Result<Query, Rejection> {
@@ -55,7 +55,7 @@ pub fn build(
 /// What takes the place of a `{$path: …}` in the lookup's `query`: a scalar, or a list of them.
 pub fn value_for_query(
     coordinate: &Coordinate,
-    field: &Field,
+    field: &MappedField,
     part: Part<'_>,
 ) -> Result<Query, Rejection> {
     if let Part::Json(_) = part {
@@ -77,7 +77,7 @@ pub fn value_for_query(
 }
 
 /// Whether a list's clause leaves this value out.
-pub fn is_passed_over(field: &Field, unit: Option<Unit>, part: Part<'_>) -> bool {
+pub fn is_passed_over(field: &MappedField, unit: Option<Unit>, part: Part<'_>) -> bool {
     Operand::read(field, unit, part).map_or(true, |operand| operand.whole(field).is_err())
 }
 
@@ -88,14 +88,18 @@ struct Operand {
 }
 
 impl Operand {
-    fn new(coordinate: &Coordinate, field: &Field, part: Part<'_>) -> Result<Self, Rejection> {
+    fn new(
+        coordinate: &Coordinate,
+        field: &MappedField,
+        part: Part<'_>,
+    ) -> Result<Self, Rejection> {
         Self::read(field, coordinate.unit, part).map_err(|reason| {
             Kind::BadKey.because(format!("field `{}` {reason}", coordinate.field))
         })
     }
 
     /// The error says what is wrong with the value, after the field's name.
-    fn read(field: &Field, unit: Option<Unit>, part: Part<'_>) -> Result<Self, &'static str> {
+    fn read(field: &MappedField, unit: Option<Unit>, part: Part<'_>) -> Result<Self, &'static str> {
         let text = part.text();
         let is_number =
             matches!(part, Part::Number(_)) || (unit.is_some() && text.parse::<f64>().is_ok());
@@ -127,7 +131,7 @@ impl Operand {
             Class::Integer(bits) if overflows(text, bits) => Err("is too narrow for this number"),
             _ if field.holds_numbers() && cannot_be_a_number(text) => Err("holds only numbers"),
             Class::Id if text.is_empty() => Err("cannot be empty"),
-            Class::Index if !Field::is_one_index_name(text) => {
+            Class::Index if !MappedField::is_one_index_name(text) => {
                 Err("would read the value as a pattern or a list, and not as one name")
             }
             _ => Ok(Self { text: text.to_owned(), is_epoch_millis: false }),
@@ -135,7 +139,7 @@ impl Operand {
     }
 
     /// Refuses a value that the index would have left out, since not finding it proves nothing.
-    fn whole(self, field: &Field) -> Result<Self, Rejection> {
+    fn whole(self, field: &MappedField) -> Result<Self, Rejection> {
         let target = &field.target;
         if let Some(limit) = field.ignore_above
             && self.text.encode_utf16().count() > limit
@@ -144,16 +148,16 @@ impl Operand {
                 "the value is longer than the {limit} characters that `{target}` indexes; raise its `ignore_above`"
             )));
         }
-        if field.class == Class::Keyword && self.text.len() > Field::MAX_TERM_SIZE {
+        if field.class == Class::Keyword && self.text.len() > MappedField::MAX_TERM_SIZE {
             return Err(Kind::BadKey.because(format!(
                 "the value is longer than the {} bytes that a keyword such as `{target}` can hold",
-                Field::MAX_TERM_SIZE
+                MappedField::MAX_TERM_SIZE
             )));
         }
         Ok(self)
     }
 
-    fn literal(self, field: &Field) -> Query {
+    fn literal(self, field: &MappedField) -> Query {
         let target = &field.target;
         match (field.class, &field.constant) {
             // The server would read a `*` in the value as a pattern.
@@ -171,7 +175,7 @@ impl Operand {
     }
 
     /// Finds at least each document that has the value in a text field, even a value without words.
-    fn candidates(self, field: &Field) -> Query {
+    fn candidates(self, field: &MappedField) -> Query {
         let mut options = json!({"query": self.text, "operator": "and", "zero_terms_query": "all"});
         if let Some(analyzer) = &field.index_analyzer {
             options["analyzer"] = json!(analyzer);
@@ -179,7 +183,7 @@ impl Operand {
         json!({"match": {&field.target: options}})
     }
 
-    fn in_any_case(self, field: &Field) -> Query {
+    fn in_any_case(self, field: &MappedField) -> Query {
         match &field.constant {
             Some(constant) if constant.eq_ignore_ascii_case(&self.text) => json!({"match_all": {}}),
             Some(_) => json!({"match_none": {}}),
@@ -192,7 +196,7 @@ impl Operand {
         }
     }
 
-    fn range(self, field: &Field, bounds: &[&str]) -> Query {
+    fn range(self, field: &MappedField, bounds: &[&str]) -> Query {
         let format = self.is_epoch_millis.then_some(("format", "epoch_millis"));
         let range: Query =
             bounds.iter().map(|bound| (*bound, self.text.as_str())).chain(format).collect();
@@ -220,7 +224,7 @@ pub fn unless_all_fail<T>(
 
 fn equal_to_any(
     coordinate: &Coordinate,
-    field: &Field,
+    field: &MappedField,
     part: Part<'_>,
     is_lenient: bool,
 ) -> Result<Query, Rejection> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::search::failure::SearchFailure;
+use crate::search::failure::{SearchFailure, SearchResult};
 
 /// For so long a closed index is an outage. After that it counts as deleted.
 const LONGEST_CLOSURE: Duration = Duration::from_secs(300);
@@ -25,7 +25,7 @@ impl Closings {
     }
 
     /// `closed` is an index that the lookups still count on, if any of those is closed.
-    pub fn note(&mut self, closed: Option<&str>, now: Instant) -> Result<(), SearchFailure> {
+    pub fn note(&mut self, closed: Option<&str>, now: Instant) -> SearchResult<()> {
         let Some(index) = closed else {
             self.since = None;
             return Ok(());

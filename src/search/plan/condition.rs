@@ -9,7 +9,7 @@ use super::form::{Form, NANOS_PER_DAY, Point, Scale, Span, ZERO, plain_integer, 
 use super::key_values::{KeyValue, values_of_part};
 use super::stored::text_of;
 use super::stored_range::StoredRange;
-use super::{Field, clause, dates, values_of};
+use super::{MappedField, clause, dates, values_of};
 use crate::config::{Op, Unit};
 
 use crate::rules::{Coordinate, Part};
@@ -21,7 +21,7 @@ pub struct Condition {
     ignore_case: bool,
     unit: Option<Unit>,
     pub form: Form,
-    pub field: Field,
+    pub field: MappedField,
 }
 
 /// One way in which a document can meet a condition for a key.
@@ -34,7 +34,7 @@ pub enum Wanted<'k> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
+pub enum MatchResult {
     No,
     OnlyTheServerKnows,
     Yes,
@@ -42,7 +42,11 @@ pub enum Verdict {
 
 impl Condition {
     /// The error says why only the server can decide it.
-    pub fn new(position: usize, coordinate: &Coordinate, field: &Field) -> Result<Self, String> {
+    pub fn new(
+        position: usize,
+        coordinate: &Coordinate,
+        field: &MappedField,
+    ) -> Result<Self, String> {
         let Coordinate { op, or_missing, ignore_case, unit, .. } = *coordinate;
         let refuse = |reason: &str| format!("{} {reason}", field.describe());
         let form = field.form.map_err(refuse)?;
@@ -240,7 +244,7 @@ impl Condition {
         terms
     }
 
-    pub fn judge(&self, wanted: &Wanted<'_>, cells: Cells<'_>) -> Verdict {
+    pub fn judge(&self, wanted: &Wanted<'_>, cells: Cells<'_>) -> MatchResult {
         let mut values = cells.values(self.position);
         let holds = match wanted {
             Wanted::Missing => values.next().is_none(),
@@ -253,24 +257,24 @@ impl Condition {
             }),
             Wanted::Within(span) => {
                 let judge = |value| match self.range_of(value) {
-                    StoredRange { possible, .. } if !possible.meets(*span) => Verdict::No,
-                    StoredRange { sure, .. } if sure.meets(*span) => Verdict::Yes,
-                    _ => Verdict::OnlyTheServerKnows,
+                    StoredRange { possible, .. } if !possible.meets(*span) => MatchResult::No,
+                    StoredRange { sure, .. } if sure.meets(*span) => MatchResult::Yes,
+                    _ => MatchResult::OnlyTheServerKnows,
                 };
-                return values.map(judge).max().unwrap_or(Verdict::No);
+                return values.map(judge).max().unwrap_or(MatchResult::No);
             }
         };
         match wanted {
-            _ if holds => Verdict::Yes,
+            _ if holds => MatchResult::Yes,
             Wanted::Text(text) if self.ignore_case => {
                 let is_twin = |value: &[u8]| !value.is_ascii() && with_ascii_twins(value) == *text;
                 if cells.values(self.position).any(is_twin) {
-                    Verdict::OnlyTheServerKnows
+                    MatchResult::OnlyTheServerKnows
                 } else {
-                    Verdict::No
+                    MatchResult::No
                 }
             }
-            _ => Verdict::No,
+            _ => MatchResult::No,
         }
     }
 

@@ -9,7 +9,7 @@ use crate::config::Op;
 use crate::rules::Coordinate;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Field {
+pub struct MappedField {
     /// The name in the query: the keyword sub-field's, where that is asked.
     pub target: String,
     pub nested: Vec<String>,
@@ -33,7 +33,7 @@ pub struct Field {
     pub form: Result<Form, &'static str>,
 }
 
-impl Field {
+impl MappedField {
     /// In bytes. Lucene indexes no longer term.
     pub const MAX_TERM_SIZE: usize = 32_766;
     /// In bytes. The server refuses a longer id.

@@ -12,7 +12,7 @@ pub struct FieldType {
     pub copied_as: ValueType,
 }
 
-/// Field types, as far as they need different treatment.
+/// MappedField types, as far as they need different treatment.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Class {
     Id,

@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Group;
 use super::cells::Cells;
-use super::condition::{Condition, Verdict, Wanted};
+use super::condition::{Condition, MatchResult, Wanted};
 use super::form::{Form, Point, Scale};
 use crate::config::Op;
 use crate::record::json::{self, Json};
@@ -39,7 +39,7 @@ enum End {
 pub type Probe<'k> = SmallVec<[Wanted<'k>; 2]>;
 
 /// A document can match a probe only if neither of its limits is above the probe's.
-pub type Limits = [Point; 2];
+pub type PointLimits = [Point; 2];
 
 /// What a hit's cells are read from, each as JSON.
 pub struct HitValues<'a> {
@@ -197,13 +197,13 @@ impl Matcher {
         term
     }
 
-    pub fn judge(&self, probe: &Probe<'_>, cells: Cells<'_>) -> Verdict {
+    pub fn judge(&self, probe: &Probe<'_>, cells: Cells<'_>) -> MatchResult {
         let pairs = self.conditions.iter().zip(probe);
         let verdicts = pairs.map(|(condition, wanted)| condition.judge(wanted, cells));
-        verdicts.min().unwrap_or(Verdict::Yes)
+        verdicts.min().unwrap_or(MatchResult::Yes)
     }
 
-    pub fn limits_of_document(&self, cells: Cells<'_>) -> Limits {
+    pub fn limits_of_document(&self, cells: Cells<'_>) -> PointLimits {
         std::array::from_fn(|at| match self.ends.get(at) {
             Some(&End::First(position)) => self.conditions[position].extent(cells).first,
             Some(&End::Last(position)) => !self.conditions[position].extent(cells).last,
@@ -211,7 +211,7 @@ impl Matcher {
         })
     }
 
-    pub fn limits_of_probe(&self, probe: &Probe<'_>) -> Limits {
+    pub fn limits_of_probe(&self, probe: &Probe<'_>) -> PointLimits {
         std::array::from_fn(|at| match self.ends.get(at) {
             Some(&End::First(position)) => self.conditions[position].reach(&probe[position]).last,
             Some(&End::Last(position)) => !self.conditions[position].reach(&probe[position]).first,

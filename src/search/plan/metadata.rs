@@ -12,10 +12,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::mapping::{Definition, Mapping};
+use super::mapping::{Definition, Mapping, members, one_or_many};
 use crate::http::{Reply, Request, escaped};
 use crate::search::connect::{Transport, parse_reply};
-use crate::search::failure::{SearchFailure, ServerError, unexpected_reply};
+use crate::search::failure::{SearchFailure, SearchResult, ServerError, unexpected_reply};
 
 const UUID: &str = "index.uuid";
 /// A restore from a snapshot keeps the UUID, and gives the index a new one of these.
@@ -32,40 +32,26 @@ const BEHIND_DEFAULTS: &str = "index.mode,index.version.created";
 /// The indices that an expression stands for.
 #[derive(Debug, Default, PartialEq)]
 pub struct Listing {
-    open: BTreeMap<String, OpenIndex>,
+    pub open: BTreeMap<String, OpenIndex>,
     pub closed: BTreeSet<String>,
 }
 
 /// Each as far as the server tells.
 #[derive(Debug, PartialEq)]
-struct OpenIndex {
+pub struct OpenIndex {
     uuid: Option<String>,
     history_uuid: Option<String>,
-    shards: Option<u32>,
-}
-
-impl Listing {
-    pub fn shards(&self, index: &str) -> Option<u32> {
-        self.open.get(index)?.shards
-    }
-
-    pub fn has_same_open_indices(&self, other: &Self) -> bool {
-        self.open == other.open
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.open.is_empty() && self.closed.is_empty()
-    }
+    pub shards: Option<u32>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Settings {
+struct IndexSettings {
     settings: BTreeMap<String, Value>,
     defaults: BTreeMap<String, Value>,
 }
 
-impl Settings {
+impl IndexSettings {
     fn get(&self, name: &str) -> Option<&str> {
         self.settings.get(name).or(self.defaults.get(name))?.as_str()
     }
@@ -79,7 +65,7 @@ impl Settings {
             else {
                 continue;
             };
-            let list = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+            let list = one_or_many(value);
             *harmless.entry(name).or_insert(true) &= match setting {
                 "type" => true,
                 "filter" => list.iter().all(|filter| self.is_harmless_filter(filter)),
@@ -120,17 +106,14 @@ impl Metadata {
         Self { transport }
     }
 
-    pub async fn exists(&self, entry: &str) -> Result<bool, SearchFailure> {
+    pub async fn exists(&self, entry: &str) -> SearchResult<bool> {
         Ok(self.mapping_reply(entry, "&filter_path=none").await?.is_some())
     }
 
     /// `None` if this user may not read settings, which OpenSearch guards apart from mappings.
-    pub async fn list(&self, expression: &str) -> Result<Option<Listing>, SearchFailure> {
-        let Some(indices) =
-            self.settings(expression, &[UUID, HISTORY_UUID, SHARDS, CLOSED], "").await?
-        else {
-            return Ok(None);
-        };
+    pub async fn list(&self, expression: &str) -> SearchResult<Option<Listing>> {
+        let names = [UUID, HISTORY_UUID, SHARDS, CLOSED];
+        let Some(indices) = self.settings(expression, &names, "").await? else { return Ok(None) };
         let mut listing = Listing::default();
         for (name, settings) in indices {
             if settings.get(CLOSED) == Some("true") {
@@ -151,7 +134,7 @@ impl Metadata {
     pub async fn alias_filters(
         &self,
         expression: &str,
-    ) -> Result<Option<BTreeMap<String, Value>>, SearchFailure> {
+    ) -> SearchResult<Option<BTreeMap<String, Value>>> {
         let path =
             SearchShardsParts::Index(&[expression]).url() + "?local=true&filter_path=indices";
         let reply = self.transport.send(&Request::get(path)).await?;
@@ -160,9 +143,7 @@ impl Metadata {
         }
         let mut filters = BTreeMap::new();
         let Some(reply) = found(reply, expression)? else { return Ok(Some(filters)) };
-        for (name, index) in
-            parse_reply::<Value>(&reply)?["indices"].as_object().into_iter().flatten()
-        {
+        for (name, index) in members(&parse_reply::<Value>(&reply)?["indices"]) {
             let Some(mut filter) = index.get("filter").cloned() else { continue };
             // The filters of several aliases come in any order.
             if let Some(Value::Array(alternatives)) = filter.pointer_mut("/bool/should") {
@@ -179,7 +160,7 @@ impl Metadata {
         expression: &str,
         listing: Option<&Listing>,
         fields: &BTreeSet<String>,
-    ) -> Result<BTreeMap<String, Arc<Mapping>>, SearchFailure> {
+    ) -> SearchResult<BTreeMap<String, Arc<Mapping>>> {
         let Some(listing) = listing else {
             // Only the whole mappings name every index.
             return Ok(shared(self.read_mappings(expression, "").await?));
@@ -232,7 +213,7 @@ impl Metadata {
         &self,
         expression: &str,
         fields: Option<&BTreeSet<String>>,
-    ) -> Result<BTreeMap<String, Mapping>, SearchFailure> {
+    ) -> SearchResult<BTreeMap<String, Mapping>> {
         let Some(fields) = fields else { return self.read_mappings(expression, "").await };
         let mappings = self.read_mappings(expression, &filter_for(fields.iter())).await?;
         let definitions = mappings.values().flat_map(Mapping::definitions);
@@ -248,7 +229,7 @@ impl Metadata {
         &self,
         expression: &str,
         filter: &str,
-    ) -> Result<BTreeMap<String, Mapping>, SearchFailure> {
+    ) -> SearchResult<BTreeMap<String, Mapping>> {
         let mut mappings = BTreeMap::new();
         if let Some(reply) = self.mapping_reply(expression, filter).await? {
             for (name, index) in parse_reply::<BTreeMap<String, RawMapping<'_>>>(&reply)? {
@@ -261,11 +242,7 @@ impl Metadata {
     }
 
     /// `None` if there is no such index.
-    async fn mapping_reply(
-        &self,
-        expression: &str,
-        filter: &str,
-    ) -> Result<Option<Reply>, SearchFailure> {
+    async fn mapping_reply(&self, expression: &str, filter: &str) -> SearchResult<Option<Reply>> {
         let path = IndicesGetMappingParts::Index(&[expression]).url();
         let path = format!("{path}?local=true&allow_no_indices=false{filter}");
         let reply = self.transport.send(&Request::get(path)).await?;
@@ -286,7 +263,7 @@ impl Metadata {
         expression: &str,
         names: &[&str],
         more_options: &str,
-    ) -> Result<Option<BTreeMap<String, Settings>>, SearchFailure> {
+    ) -> SearchResult<Option<BTreeMap<String, IndexSettings>>> {
         const OPTIONS: &str =
             "local=true&flat_settings=true&allow_no_indices=false&expand_wildcards=open,closed";
         let path = IndicesGetSettingsParts::IndexName(&[expression], names).url();
@@ -303,7 +280,7 @@ impl Metadata {
 }
 
 /// The reply if it is a success, and `None` if it says that there is no such index.
-fn found(reply: Reply, expression: &str) -> Result<Option<Reply>, SearchFailure> {
+fn found(reply: Reply, expression: &str) -> SearchResult<Option<Reply>> {
     if reply.status == StatusCode::OK {
         return Ok(Some(reply));
     }

@@ -32,19 +32,20 @@ use serde_json::{Value, json};
 pub use address::{Address, names_directly};
 pub use catalog::{Catalog, Indices, Mark};
 pub use cells::Cells;
-pub use condition::Verdict;
-pub use field::Field;
+pub use condition::MatchResult;
+pub use field::MappedField;
 pub use field_type::Class;
 pub use form::{Form, Scale};
 pub use mapping::{Mapping, members, one_or_many};
-pub use matcher::{HitValues, Limits, Matcher, Probe};
+pub use matcher::{HitValues, Matcher, PointLimits, Probe};
 pub use metadata::Metadata;
 pub use stored::{doc_value, values_of};
 pub use value_type::value_type;
 
-use crate::config::Problem;
+use crate::config::{Problem, Problems};
 use crate::rules::{Coordinate, Lookup, Source};
 
+use crate::search::failure::SearchFailure;
 use rank::Ranking;
 use review::Review;
 
@@ -71,7 +72,7 @@ pub struct Plan {
 pub struct Group {
     pub indices: Vec<String>,
     /// One for each coordinate.
-    pub fields: Vec<Field>,
+    pub fields: Vec<MappedField>,
 }
 
 impl Plan {
@@ -80,7 +81,7 @@ impl Plan {
         lookup: &Arc<Lookup>,
         indices: &Arc<Indices>,
         field_names: &BTreeSet<String>,
-    ) -> Result<Self, Vec<Problem>> {
+    ) -> Result<Self, Problems> {
         let review = Review { lookup, indices, field_names };
         let mut problems = Vec::new();
         let mut note = |key: &str, message: Option<String>| {
@@ -119,7 +120,7 @@ impl Plan {
             );
         }
         if !problems.is_empty() {
-            return Err(problems);
+            return Err(Problems::from_iter(problems));
         }
         let matchers = Matcher::for_groups(lookup, &groups);
         Ok(Self {
@@ -149,7 +150,7 @@ impl Plan {
         &self.matchers()[group]
     }
 
-    pub fn fields(&self) -> impl Iterator<Item = &Field> {
+    pub fn fields(&self) -> impl Iterator<Item = &MappedField> {
         self.groups.iter().flat_map(|group| &group.fields)
     }
 
@@ -157,6 +158,10 @@ impl Plan {
     pub fn checks_hits(&self) -> bool {
         let mut groups = self.groups.iter();
         groups.any(|group| whole_values::checked_fields(&self.lookup, group).next().is_some())
+    }
+
+    pub fn cannot_preload(&self, message: String) -> SearchFailure {
+        SearchFailure::needs_fix(format!("{}.preload", self.lookup.config_key), message)
     }
 
     /// Whether `index` may come to stand for other indices than it does now.
@@ -189,10 +194,11 @@ fn fields_in_use(lookup: &Lookup) -> Vec<String> {
 fn group(lookup: &Lookup, indices: &Indices) -> Vec<Group> {
     let mut groups: Vec<Group> = Vec::new();
     for (name, mapping) in &indices.open {
-        let usable = |coordinate: &Coordinate| match Field::of_coordinate(mapping, coordinate) {
+        let usable = |coordinate: &Coordinate| match MappedField::of_coordinate(mapping, coordinate)
+        {
             Some(field) => field.objection(coordinate).is_none().then_some(field),
             // No document has the field yet, and this coordinate accepts them all.
-            None => coordinate.or_missing.then(|| Field::unmapped(&coordinate.field)),
+            None => coordinate.or_missing.then(|| MappedField::unmapped(&coordinate.field)),
         };
         let Some(fields) = lookup.coordinates.iter().map(usable).collect() else { continue };
         match groups.iter_mut().find(|group| group.fields == fields) {

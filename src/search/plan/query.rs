@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use super::{Class, Field, Group, Plan, clause, geo};
+use super::{Class, Group, MappedField, Plan, clause, geo};
 use crate::config::Op;
 use crate::record::Rejection;
 use crate::rules::{Coordinate, Key, KeyBuf, Lookup, Part, Source};
@@ -17,7 +17,7 @@ const MAX_PAGE_SIZE: usize = 10_000;
 /// A coordinate's clause, before any `nested` wrappers.
 struct CoordinateClause<'a> {
     coordinate: &'a Coordinate,
-    field: &'a Field,
+    field: &'a MappedField,
     clause: Value,
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::form::{Form, Scale};
 use super::stored::text_of;
-use super::{Field, HitValues, Indices, Mapping, sort, values_of};
+use super::{HitValues, Indices, MappedField, Mapping, sort, values_of};
 use crate::record::json::{self, Json, Shape};
 use crate::rules::SortField;
 
@@ -30,7 +30,7 @@ impl Ranking {
         let mut criteria = Vec::new();
         for entry in sort {
             let find =
-                |mapping: &Arc<Mapping>| Some(Field::find(mapping, &entry.field, true)?.form);
+                |mapping: &Arc<Mapping>| Some(MappedField::find(mapping, &entry.field, true)?.form);
             let mut forms = indices.open.values().filter_map(find);
             // A field that no index has is left out of the search's sort too.
             let Some(first) = forms.next() else { continue };

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::mapping::{covers, members, strings};
-use super::{Class, Field, Group, Indices, Mapping};
+use super::{Class, Group, Indices, MappedField, Mapping};
 use crate::config::{Op, Problem};
 use crate::rules::{Coordinate, Lookup};
 use crate::suggest::did_you_mean;
@@ -22,7 +22,7 @@ impl Review<'_> {
     pub fn objection(&self, coordinate: &Coordinate) -> Option<String> {
         let mut first_objection = None;
         for mapping in self.indices.open.values() {
-            if let Some(field) = Field::of_coordinate(mapping, coordinate) {
+            if let Some(field) = MappedField::of_coordinate(mapping, coordinate) {
                 first_objection.get_or_insert(field.objection(coordinate)?);
             }
         }
@@ -99,7 +99,8 @@ impl Review<'_> {
 
     fn about_unfit_index(&self, coordinate: &Coordinate) -> Option<String> {
         self.indices.open.iter().find_map(|(index, mapping)| {
-            let objection = Field::of_coordinate(mapping, coordinate)?.objection(coordinate)?;
+            let objection =
+                MappedField::of_coordinate(mapping, coordinate)?.objection(coordinate)?;
             Some(format!("no document of `{index}` can match: there {objection}"))
         })
     }
@@ -180,7 +181,7 @@ format!(
     }
 }
 
-fn about_field(coordinate: &Coordinate, field: &Field) -> Option<String> {
+fn about_field(coordinate: &Coordinate, field: &MappedField) -> Option<String> {
     let name = &coordinate.field;
     if field.class == Class::Text && coordinate.op == Op::Wildcard {
         return Some(format!(
@@ -256,7 +257,7 @@ mod tests {
             Mapping::read(&json!({"properties": {"k": {"type": "icu_collation_keyword"}}}));
         let lookups =
             crate::rules::compiled(json!([{"name": "a", "index": "i", "coordinates": "/k => k"}]));
-        let field = Field::find(&mapping, "k", true).unwrap();
+        let field = MappedField::find(&mapping, "k", true).unwrap();
         let warning = about_field(&lookups[0].coordinates[0], &field).unwrap();
         assert!(warning.contains("cannot tell whether a match means equality"), "{warning}");
     }

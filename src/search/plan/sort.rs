@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Class, Field, Indices};
+use super::{Class, Indices, MappedField};
 use crate::rules::SortField;
 
 /// A sort field as one index has it.
@@ -12,13 +12,13 @@ struct FieldInIndex<'i> {
     index: &'i String,
     /// What to sort by there: the field as written, or its keyword sub-field.
     name: String,
-    field: Field,
+    field: MappedField,
 }
 
 fn find<'i>(indices: &'i Indices, entry: &SortField) -> Vec<FieldInIndex<'i>> {
     let mut found = Vec::new();
     for (index, mapping) in &indices.open {
-        if let Some(field) = Field::find(mapping, &entry.field, true) {
+        if let Some(field) = MappedField::find(mapping, &entry.field, true) {
             // As written, a field alias leads to the right field in each index.
             let resolved = mapping.field(&entry.field).map(|definition| definition.name);
             let is_sub_field = resolved.as_ref() != Some(&field.target);
@@ -91,6 +91,6 @@ pub fn clause(indices: &Indices, entry: &SortField) -> Result<Option<Value>, Str
     Ok(Some(json!({name: options})))
 }
 
-fn is_number(field: &Field) -> bool {
+fn is_number(field: &MappedField) -> bool {
     matches!(field.class, Class::Integer(_) | Class::Number)
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::form::{Form, NANOS_PER_MILLI, Scale, ZERO, plain_integer};
-use super::{Field, dates};
+use super::{MappedField, dates};
 use crate::record::json::{self, Json, Shape};
 
 /// As JSON and in order, nulls included. The server reads `a.b` nested or dotted, and through arrays of any depth.
@@ -44,7 +44,7 @@ pub fn text_of(value: &str) -> Option<Cow<'_, str>> {
 }
 
 /// The text of the doc value that a stored value becomes. `None` unless all servers agree on it.
-pub fn doc_value(field: &Field, stored: &str) -> Option<String> {
+pub fn doc_value(field: &MappedField, stored: &str) -> Option<String> {
     let text = text_of(stored)?.into_owned();
     match field.form.ok()? {
         Form::Keyword { .. } if !field.holds_as_spelt(&text) => None,

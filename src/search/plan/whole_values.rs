@@ -6,20 +6,23 @@ use std::borrow::Cow;
 use super::key_values::values_of_part;
 use super::mapping::covers;
 use super::stored::text_of;
-use super::{Class, Field, Group, Indices, values_of};
+use super::{Class, Group, Indices, MappedField, values_of};
 use crate::config::Op;
 use crate::record::json::Shape;
 use crate::rules::{Coordinate, Key, Lookup, Source};
 
 /// Whether the server may find documents for this coordinate that do not have its value.
-pub fn needs_check(coordinate: &Coordinate, field: &Field) -> bool {
+pub fn needs_check(coordinate: &Coordinate, field: &MappedField) -> bool {
     field.class.is_analysed()
         && matches!(coordinate.op, Op::Literal | Op::Any)
         && coordinate.place_in_query.is_none()
 }
 
 /// The fields of the group that [`has_key`] reads.
-pub fn checked_fields<'g>(lookup: &'g Lookup, group: &'g Group) -> impl Iterator<Item = &'g Field> {
+pub fn checked_fields<'g>(
+    lookup: &'g Lookup,
+    group: &'g Group,
+) -> impl Iterator<Item = &'g MappedField> {
     let pairs = lookup.coordinates.iter().zip(&group.fields);
     pairs.filter(|(coordinate, field)| needs_check(coordinate, field)).map(|(_, field)| field)
 }
@@ -100,7 +103,7 @@ pub fn has_key(lookup: &Lookup, group: &Group, key: Key<'_>, source: &str) -> bo
     true
 }
 
-fn is_equal(field: &Field, stored: &str, wanted: &str) -> bool {
+fn is_equal(field: &MappedField, stored: &str, wanted: &str) -> bool {
     // One letter for one, as Lucene does it.
     let lower = |letter: char| letter.to_lowercase().next();
     match field.class {
@@ -109,7 +112,7 @@ fn is_equal(field: &Field, stored: &str, wanted: &str) -> bool {
     }
 }
 
-fn stored_texts<'s>(field: &Field, source: &'s str) -> Vec<Cow<'s, str>> {
+fn stored_texts<'s>(field: &MappedField, source: &'s str) -> Vec<Cow<'s, str>> {
     let mut texts = Vec::new();
     for value in field.source_names.iter().flat_map(|name| values_of(source, name)) {
         // A completion field also takes objects with a weight.

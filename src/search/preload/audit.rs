@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use super::ledger::Ledger;
+use super::seq_no_index::SeqNoIndex;
 
 /// How long one pass over a copy takes at most.
 const PERIOD: Duration = Duration::from_secs(600);
@@ -21,25 +21,31 @@ pub struct Audit {
 
 impl Audit {
     /// Moves on by the share of a pass that is due after `elapsed`. Gives a range for each shard, most of them empty.
-    pub fn advance(&mut self, ledgers: &[&Ledger], elapsed: Duration) -> Vec<Range<u64>> {
+    pub fn advance(
+        &mut self,
+        seq_no_indices: &[&SeqNoIndex],
+        elapsed: Duration,
+    ) -> Vec<Range<u64>> {
         let all = 0..u64::MAX;
-        let pass: usize =
-            ledgers.iter().map(|ledger| ledger.seq_nos(&all).len() + REQUEST_COST).sum();
+        let pass: usize = seq_no_indices
+            .iter()
+            .map(|seq_no_index| seq_no_index.seq_nos(&all).len() + REQUEST_COST)
+            .sum();
         let due = (pass as f64 * elapsed.div_duration_f64(PERIOD)).ceil() as usize;
         let mut due = due.max(REQUEST_COST);
-        let mut ranges = vec![0..0; ledgers.len()];
-        for _ in 0..ledgers.len() {
-            let ledger = ledgers[self.shard];
-            let rest = self.rest.take().unwrap_or(0..ledger.end());
+        let mut ranges = vec![0..0; seq_no_indices.len()];
+        for _ in 0..seq_no_indices.len() {
+            let seq_no_index = seq_no_indices[self.shard];
+            let rest = self.rest.take().unwrap_or(0..seq_no_index.end());
             // One more, since rows that share a number cannot be parted.
-            if let Some(end) = ledger.seq_nos(&rest).nth(due).map(|last| last + 1) {
+            if let Some(end) = seq_no_index.seq_nos(&rest).nth(due).map(|last| last + 1) {
                 ranges[self.shard] = rest.start..end;
                 self.rest = Some(end..rest.end);
                 break;
             }
-            due = due.saturating_sub(ledger.seq_nos(&rest).len() + REQUEST_COST);
+            due = due.saturating_sub(seq_no_index.seq_nos(&rest).len() + REQUEST_COST);
             ranges[self.shard] = rest;
-            self.shard = (self.shard + 1) % ledgers.len();
+            self.shard = (self.shard + 1) % seq_no_indices.len();
             if due == 0 {
                 break;
             }
@@ -55,16 +61,17 @@ mod tests {
     #[test]
     fn a_pass_covers_every_row_within_its_period_in_even_steps() {
         // Each number twice, as after a shrink.
-        let ledgers =
-            [400_000, 0, 3, 200_000].map(|rows| Ledger::holding((0..rows).map(|n| n / 2)));
-        let ledgers = Vec::from_iter(&ledgers);
+        let seq_no_indices =
+            [400_000, 0, 3, 200_000].map(|rows| SeqNoIndex::holding((0..rows).map(|n| n / 2)));
+        let seq_no_indices = Vec::from_iter(&seq_no_indices);
         let mut audit = Audit::default();
         let mut reached = [0; 4];
         for _ in 0..PERIOD.as_secs() {
             let mut listed = 0;
-            for (shard, range) in audit.advance(&ledgers, Duration::from_secs(1)).iter().enumerate()
+            for (shard, range) in
+                audit.advance(&seq_no_indices, Duration::from_secs(1)).iter().enumerate()
             {
-                listed += ledgers[shard].seq_nos(range).len();
+                listed += seq_no_indices[shard].seq_nos(range).len();
                 if range.start == reached[shard] {
                     reached[shard] = range.end;
                 }

@@ -2,13 +2,13 @@
 
 use jiff::civil::Time;
 use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Span, Timestamp, ZonedDateTime};
+use jiff::{SignedDuration, Span, Timestamp, Unit, ZonedDateTime};
 
 /// More than a date can go back while the clock goes on: `now-1M` does at the end of March, and a day does in a zone.
 const LONGEST_STEP_BACK: SignedDuration = SignedDuration::from_hours(48);
 
 pub struct DateMath {
-    steps: Vec<Step>,
+    steps: Vec<DateStep>,
     zone: TimeZone,
     rounding: Rounding,
 }
@@ -20,20 +20,9 @@ pub enum Rounding {
     Up,
 }
 
-enum Step {
+enum DateStep {
     Add(i64, Unit),
     Round(Unit),
-}
-
-#[derive(Clone, Copy)]
-enum Unit {
-    Year,
-    Month,
-    Week,
-    Day,
-    Hour,
-    Minute,
-    Second,
 }
 
 /// A name such as `Europe/Berlin`, or an offset such as `+01:00`.
@@ -52,12 +41,12 @@ impl DateMath {
             let (operator, operand) = rest.split_at_checked(1)?;
             let (digits, after) = operand.split_at(operand.find(|c: char| !c.is_ascii_digit())?);
             let (unit, after) = after.split_at_checked(1)?;
-            let unit = Unit::parse(unit)?;
+            let unit = parse_unit(unit)?;
             let count = if digits.is_empty() { 1 } else { digits.parse().ok()? };
             steps.push(match operator {
-                "+" => Step::Add(count, unit),
-                "-" => Step::Add(-count, unit),
-                "/" if count == 1 => Step::Round(unit),
+                "+" => DateStep::Add(count, unit),
+                "-" => DateStep::Add(-count, unit),
+                "/" if count == 1 => DateStep::Round(unit),
                 _ => return None,
             });
             rest = after;
@@ -71,10 +60,10 @@ impl DateMath {
         let mut date = now.to_zoned_datetime(self.zone.clone());
         for step in &self.steps {
             date = match (step, self.rounding) {
-                (Step::Add(count, unit), _) => unit.add(*count, &date)?,
-                (Step::Round(unit), Rounding::Down) => unit.start_of(&date)?,
-                (Step::Round(unit), Rounding::Up) => {
-                    let next = unit.add(1, &unit.start_of(&date)?)?;
+                (DateStep::Add(count, unit), _) => add(*count, *unit, &date)?,
+                (DateStep::Round(unit), Rounding::Down) => start_of(*unit, &date)?,
+                (DateStep::Round(unit), Rounding::Up) => {
+                    let next = add(1, *unit, &start_of(*unit, &date)?)?;
                     next.checked_sub(SignedDuration::from_millis(1)).ok()?
                 }
             };
@@ -84,56 +73,55 @@ impl DateMath {
 
     /// At no time after `from` is the date earlier than this.
     pub fn least_millis_from(&self, from: Timestamp) -> Option<i64> {
-        let adds_months = |step: &Step| matches!(step, Step::Add(_, Unit::Year | Unit::Month));
+        let adds_months =
+            |step: &DateStep| matches!(step, DateStep::Add(_, Unit::Year | Unit::Month));
         let may_step_back =
             self.steps.iter().any(adds_months) || self.zone.to_fixed_offset().is_err();
         self.millis_at(if may_step_back { from.checked_sub(LONGEST_STEP_BACK).ok()? } else { from })
     }
 }
 
-impl Unit {
-    fn parse(letter: &str) -> Option<Self> {
-        Some(match letter {
-            "y" => Self::Year,
-            "M" => Self::Month,
-            "w" => Self::Week,
-            "d" => Self::Day,
-            "h" | "H" => Self::Hour,
-            "m" => Self::Minute,
-            "s" => Self::Second,
-            _ => return None,
-        })
-    }
+fn parse_unit(letter: &str) -> Option<Unit> {
+    Some(match letter {
+        "y" => Unit::Year,
+        "M" => Unit::Month,
+        "w" => Unit::Week,
+        "d" => Unit::Day,
+        "h" | "H" => Unit::Hour,
+        "m" => Unit::Minute,
+        "s" => Unit::Second,
+        _ => return None,
+    })
+}
 
-    fn add(self, count: i64, date: &ZonedDateTime) -> Option<ZonedDateTime> {
-        let span = match self {
-            Self::Year => Span::new().try_years(count),
-            Self::Month => Span::new().try_months(count),
-            Self::Week => Span::new().try_weeks(count),
-            Self::Day => Span::new().try_days(count),
-            Self::Hour => Span::new().try_hours(count),
-            Self::Minute => Span::new().try_minutes(count),
-            Self::Second => Span::new().try_seconds(count),
-        };
-        date.checked_add(span.ok()?).ok()
-    }
+fn add(count: i64, unit: Unit, date: &ZonedDateTime) -> Option<ZonedDateTime> {
+    let span = match unit {
+        Unit::Year => Span::new().try_years(count),
+        Unit::Month => Span::new().try_months(count),
+        Unit::Week => Span::new().try_weeks(count),
+        Unit::Day => Span::new().try_days(count),
+        Unit::Hour => Span::new().try_hours(count),
+        Unit::Minute => Span::new().try_minutes(count),
+        _ => Span::new().try_seconds(count),
+    };
+    date.checked_add(span.ok()?).ok()
+}
 
-    fn start_of(self, date: &ZonedDateTime) -> Option<ZonedDateTime> {
-        let midnight = date.with().time(Time::midnight());
-        let start = match self {
-            Self::Year => midnight.month(1).day(1),
-            Self::Month => midnight.day(1),
-            Self::Week => {
-                let since_monday = Span::new().days(date.weekday().to_monday_zero_offset());
-                midnight.date(date.date().checked_sub(since_monday).ok()?)
-            }
-            Self::Day => midnight,
-            Self::Hour => date.with().minute(0).second(0).subsec_nanosecond(0),
-            Self::Minute => date.with().second(0).subsec_nanosecond(0),
-            Self::Second => date.with().subsec_nanosecond(0),
-        };
-        start.build().ok()
-    }
+fn start_of(unit: Unit, date: &ZonedDateTime) -> Option<ZonedDateTime> {
+    let midnight = date.with().time(Time::midnight());
+    let start = match unit {
+        Unit::Year => midnight.month(1).day(1),
+        Unit::Month => midnight.day(1),
+        Unit::Week => {
+            let since_monday = Span::new().days(date.weekday().to_monday_zero_offset());
+            midnight.date(date.date().checked_sub(since_monday).ok()?)
+        }
+        Unit::Day => midnight,
+        Unit::Hour => date.with().minute(0).second(0).subsec_nanosecond(0),
+        Unit::Minute => date.with().second(0).subsec_nanosecond(0),
+        _ => date.with().subsec_nanosecond(0),
+    };
+    start.build().ok()
 }
 
 #[cfg(test)]

@@ -3,77 +3,96 @@
 use futures_util::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 
-use super::follower;
-use super::origin::Origin;
-use super::part::{self, Part};
-use super::read::{Reader, Sources, refusal};
+use super::origin::{CopyOrigin, cannot_follow};
+use super::part::{self, IndexPart};
+use super::read::{NO_END, PartReader, SEQ_NO, Sources};
 use super::row::Row;
 use super::table::Table;
+use super::tally;
 use super::terms::Terms;
 use crate::config::Size;
 use crate::rules::KeySet;
-use crate::search::failure::SearchFailure;
+use crate::search::failure::{SearchFailure, SearchResult};
 use crate::search::live::LiveLookup;
 use crate::search::plan::{Matcher, Plan};
 
 /// Leaves some of the default `concurrency` to the lookups.
 pub const PARTS_AT_ONCE: usize = 3;
 
-pub enum Loaded {
-    Whole(Box<Table>),
+/// Why a load or a round of polls was of no use.
+pub enum Interruption {
+    Failed(SearchFailure),
     /// With the error to give for it.
     TooLarge(SearchFailure),
+    IndicesChanged,
+}
+
+impl From<SearchFailure> for Interruption {
+    fn from(failure: SearchFailure) -> Self {
+        Self::Failed(failure)
+    }
 }
 
 pub async fn load(
     live: &LiveLookup,
-    origin: &Origin,
+    origin: &CopyOrigin,
     max_size: Size,
-) -> Result<Loaded, SearchFailure> {
+) -> Result<Table, Interruption> {
     let plan = &origin.plan;
     let by_shard = plan.lookup.routing.as_ref().map(|_| "`routing` confines each to a shard");
     if let Some(reason) = by_shard.or(plan.why_only_the_server_matches()) {
-        return Err(refusal(
-            plan,
-            format!("needs keys that inlay can match itself, but {reason}; use `cache` instead"),
-        ));
+        let message =
+            format!("needs keys that inlay can match itself, but {reason}; use `cache` instead");
+        return Err(plan.cannot_preload(message).into());
     }
     let parts = match origin.filter {
-        Some(_) => follower::parts(live, origin).await?,
+        Some(_) => followed_parts(live, origin).await?,
         None => part::for_one_load(live, plan).await?,
     };
-    match Load::new(live, origin, &parts, max_size).run(Sources::With).await {
+    match Loader::new(live, origin, &parts, max_size).run(Sources::With).await {
         // A page of a scroll cannot be asked for again in smaller pieces, but documents can.
-        Err(failure) if failure.may_lie_with_documents() => {
-            let (lookup, reason) = (&plan.lookup.name, failure.to_string());
-            tracing::warn!(
-                lookup,
-                reason,
-                "a page of the index failed, so its documents are listed and then fetched by id"
-            );
-            Load::new(live, origin, &parts, max_size).run(Sources::Without).await
+        Err(Interruption::Failed(failure)) if failure.may_lie_with_documents() => {
+            let message =
+                "a page of the index failed, so its documents are listed and then fetched by id";
+            tracing::warn!(lookup = plan.lookup.name, reason = failure.to_string(), "{message}");
+            Loader::new(live, origin, &parts, max_size).run(Sources::Without).await
         }
         result => result,
     }
 }
 
+/// The shards to follow, each pinned to a replica. Fails if the server cannot tell what has changed in them.
+async fn followed_parts(live: &LiveLookup, origin: &CopyOrigin) -> SearchResult<Vec<IndexPart>> {
+    let plan = &origin.plan;
+    let mut parts =
+        part::shards(live, plan).await?.map_err(|reason| cannot_follow(plan, reason))?;
+    for part in &mut parts {
+        match tally::summary(origin.reader(live, part, 0), &(0..NO_END)).await {
+            Ok(summary) => part.pin_to(summary.node),
+            Err(SearchFailure::SearchRefused(error)) if error.is_bad_request() => {
+                let reason =
+                    format!("the server cannot search `{SEQ_NO}` ({}); enable it", error.reason);
+                return Err(cannot_follow(plan, &reason));
+            }
+            Err(failure) => return Err(failure),
+        }
+    }
+    Ok(parts)
+}
+
 pub fn too_large(plan: &Plan, max_size: Size, needed: usize) -> SearchFailure {
-    let (index, needed) = (&plan.lookup.index, Size(needed));
-    refusal(
-        plan,
-        format!(
-            "`{index}` does not fit in {max_size}, and needs about {needed}; raise `max_size`, copy less, or use `cache` instead"
-        ),
-    )
+    let index = &plan.lookup.index;
+    let lack = format!("`{index}` does not fit in {max_size}, and needs about {}", Size(needed));
+    plan.cannot_preload(format!("{lack}; raise `max_size`, copy less, or use `cache` instead"))
 }
 
-struct Load<'a> {
-    readers: Vec<Reader<'a>>,
+struct Loader<'a> {
+    readers: Vec<PartReader<'a>>,
     max_size: Size,
-    progress: Mutex<Progress>,
+    state: Mutex<LoadState>,
 }
 
-struct Progress {
+struct LoadState {
     table: Table,
     /// The size of rows that wait for their sources.
     waiting: usize,
@@ -82,68 +101,74 @@ struct Progress {
     totals: Vec<Option<usize>>,
 }
 
-impl<'a> Load<'a> {
-    fn new(live: &'a LiveLookup, origin: &'a Origin, parts: &'a [Part], max_size: Size) -> Self {
+impl<'a> Loader<'a> {
+    fn new(
+        live: &'a LiveLookup,
+        origin: &'a CopyOrigin,
+        parts: &'a [IndexPart],
+        max_size: Size,
+    ) -> Self {
         let readers =
             parts.iter().zip(0..).map(|(part, position)| origin.reader(live, part, position));
         let table = Table::new(origin.plan.clone(), parts.to_vec());
-        let progress =
-            Progress { table, waiting: 0, documents_seen: 0, totals: vec![None; parts.len()] };
-        Self { readers: readers.collect(), max_size, progress: progress.into() }
+        let state =
+            LoadState { table, waiting: 0, documents_seen: 0, totals: vec![None; parts.len()] };
+        Self { readers: readers.collect(), max_size, state: state.into() }
     }
 
-    async fn run(self, sources: Sources) -> Result<Loaded, SearchFailure> {
+    async fn run(self, sources: Sources) -> Result<Table, Interruption> {
         let reads =
             Vec::from_iter(self.readers.iter().map(|reader| self.read_part(reader, sources)));
         let result = stream::iter(reads).buffer_unordered(PARTS_AT_ONCE).try_collect::<()>().await;
-        let progress = self.progress.into_inner();
+        let state = self.state.into_inner();
         match result {
-            Ok(()) => Ok(Loaded::Whole(progress.table.into())),
-            Err(failure) if progress.size() > self.max_size.0 => Ok(Loaded::TooLarge(failure)),
-            Err(failure) => Err(failure),
+            Ok(()) => Ok(state.table),
+            Err(failure) if state.size() > self.max_size.0 => Err(Interruption::TooLarge(failure)),
+            Err(failure) => Err(failure.into()),
         }
     }
 
-    async fn read_part(&self, reader: &Reader<'_>, sources: Sources) -> Result<(), SearchFailure> {
-        let (mut sieve, mut unread) = (Sieve::new(reader), Vec::new());
+    async fn read_part(&self, reader: &PartReader<'_>, sources: Sources) -> SearchResult<()> {
+        let mut top_k = TopK::new(reader);
+        let mut unread = Vec::new();
         let take = |rows: Vec<Row>, total| {
-            let mut progress = self.progress.lock();
-            progress.totals[reader.position as usize] = Some(total);
+            let mut state = self.state.lock();
+            state.totals[reader.position as usize] = Some(total);
             for row in rows {
-                progress.documents_seen += 1;
-                if sieve.as_mut().is_some_and(|sieve| !sieve.keeps(&row)) {
+                state.documents_seen += 1;
+                if top_k.as_mut().is_some_and(|top_k| !top_k.keeps(&row)) {
                     continue;
                 }
                 if sources == Sources::With {
-                    progress.table.insert(row);
+                    state.table.insert(row);
                 } else {
-                    progress.waiting += row.size();
+                    state.waiting += row.size();
                     unread.push(row);
                 }
-                progress.check_size(self.max_size)?;
+                state.check_size(self.max_size)?;
             }
             Ok(())
         };
         reader.scroll(sources, take).await?;
         for rows in unread.chunks_mut(reader.page_size()) {
-            self.progress.lock().waiting -= rows.iter().map(Row::size).sum::<usize>();
+            self.state.lock().waiting -= rows.iter().map(Row::size).sum::<usize>();
             reader.read_sources(rows).await?;
-            let mut progress = self.progress.lock();
+            let mut state = self.state.lock();
             for row in rows {
-                progress.table.insert(std::mem::take(row));
-                progress.check_size(self.max_size)?;
+                state.table.insert(std::mem::take(row));
+                state.check_size(self.max_size)?;
             }
         }
         Ok(())
     }
 }
 
-impl Progress {
+impl LoadState {
     fn size(&self) -> usize {
         self.table.size() + self.waiting
     }
 
-    fn check_size(&self, max_size: Size) -> Result<(), SearchFailure> {
+    fn check_size(&self, max_size: Size) -> SearchResult<()> {
         if self.size() <= max_size.0 {
             return Ok(());
         }
@@ -156,7 +181,7 @@ impl Progress {
 }
 
 /// Drops the documents that no key can get, since each of their terms already has enough better ones.
-struct Sieve<'a> {
+struct TopK<'a> {
     matcher: &'a Matcher,
     enough: usize,
     terms: KeySet,
@@ -164,16 +189,12 @@ struct Sieve<'a> {
     counts: Vec<u16>,
 }
 
-impl<'a> Sieve<'a> {
-    fn new(reader: &Reader<'a>) -> Option<Self> {
-        let (matcher, enough) =
-            (reader.plan.matcher(reader.part.group), reader.plan.lookup.hits.page_size());
-        (reader.part.is_in_order && matcher.is_decided_by_terms()).then(|| Self {
-            matcher,
-            enough,
-            terms: KeySet::default(),
-            counts: Vec::new(),
-        })
+impl<'a> TopK<'a> {
+    fn new(reader: &PartReader<'a>) -> Option<Self> {
+        let matcher = reader.plan.matcher(reader.part.group);
+        let enough = reader.plan.lookup.hits.page_size();
+        let top_k = Self { matcher, enough, terms: KeySet::default(), counts: Vec::new() };
+        (reader.part.is_in_order && matcher.is_decided_by_terms()).then_some(top_k)
     }
 
     fn keeps(&mut self, row: &Row) -> bool {

@@ -5,9 +5,10 @@
 
 mod audit;
 mod date_math;
+mod dependencies;
 mod filter;
 mod follower;
-mod ledger;
+
 mod load;
 mod origin;
 mod part;
@@ -15,13 +16,14 @@ mod poll;
 mod preloader;
 mod read;
 mod row;
+mod seq_no_index;
 mod table;
 mod tally;
 mod terms;
-mod time_filter;
+
 mod tree;
 
-pub use part::Part;
-pub use preloader::Preload;
+pub use part::IndexPart;
+pub use preloader::Preloader;
 pub use row::Row;
 pub use table::Table;

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::filter::{self, FollowedFilter};
-use super::part::Part;
-use super::read::{Reader, refusal};
-use crate::search::failure::SearchFailure;
+use super::dependencies::check_alias_filter;
+use super::filter::FollowedFilter;
+use super::part::IndexPart;
+use super::read::PartReader;
+use crate::search::failure::{SearchFailure, SearchResult};
 use crate::search::live::LiveLookup;
-use crate::search::plan::{Field, Mapping, Plan, names_directly};
+use crate::search::plan::{MappedField, Mapping, Plan, names_directly};
 
-pub struct Origin {
+pub struct CopyOrigin {
     pub plan: Arc<Plan>,
     /// `None` unless the copy follows its index.
     pub filter: Option<FollowedFilter>,
@@ -20,9 +21,9 @@ pub struct Origin {
     alias_filters: BTreeMap<String, Value>,
 }
 
-impl Origin {
-    pub async fn read(live: &LiveLookup, is_followed: bool) -> Result<Self, SearchFailure> {
-        let plan = live.plan_after(live.catalog.mark()).await?;
+impl CopyOrigin {
+    pub async fn read(live: &LiveLookup, is_followed: bool) -> SearchResult<Self> {
+        let plan = live.fresh_plan().await?;
         if !is_followed {
             return Ok(Self { plan, filter: None, alias_filters: BTreeMap::new() });
         }
@@ -30,18 +31,23 @@ impl Origin {
         let filter = FollowedFilter::new(&plan.lookup.filter, &plan.indices).map_err(refuse)?;
         let alias_filters = alias_filters(live, &plan).await?;
         for alias_filter in alias_filters.values() {
-            filter::check_alias_filter(alias_filter, &plan.indices).map_err(refuse)?;
+            check_alias_filter(alias_filter, &plan.indices).map_err(refuse)?;
         }
         Ok(Self { plan, filter: Some(filter), alias_filters })
     }
 
-    pub fn reader<'a>(&'a self, live: &'a LiveLookup, part: &'a Part, position: u32) -> Reader<'a> {
-        Reader { live, plan: &self.plan, part, position, filter: self.filter.as_ref() }
+    pub fn reader<'a>(
+        &'a self,
+        live: &'a LiveLookup,
+        part: &'a IndexPart,
+        position: u32,
+    ) -> PartReader<'a> {
+        PartReader { live, plan: &self.plan, part, position, filter: self.filter.as_ref() }
     }
 
     /// Whether all that was read until now came from this origin.
-    pub async fn still_holds(&self, live: &LiveLookup) -> Result<bool, SearchFailure> {
-        let latest = live.plan_after(live.catalog.mark()).await?;
+    pub async fn still_holds(&self, live: &LiveLookup) -> SearchResult<bool> {
+        let latest = live.fresh_plan().await?;
         if !Arc::ptr_eq(&latest.indices, &self.plan.indices) && !self.gives_same_rows(&latest) {
             return Ok(false);
         }
@@ -65,20 +71,17 @@ impl Origin {
     fn sorts_and_filters_alike(&self, own: &Mapping, new: &Mapping) -> bool {
         let mut sorted = self.plan.lookup.sort.iter().map(|entry| &entry.field);
         let mut filtered = self.filter.iter().flat_map(|filter| &filter.fields);
-        sorted.all(|name| Field::find(own, name, true) == Field::find(new, name, true))
+        sorted.all(|name| MappedField::find(own, name, true) == MappedField::find(new, name, true))
             && filtered.all(|name| own.field(name) == new.field(name))
     }
 }
 
-async fn alias_filters(
-    live: &LiveLookup,
-    plan: &Plan,
-) -> Result<BTreeMap<String, Value>, SearchFailure> {
+async fn alias_filters(live: &LiveLookup, plan: &Plan) -> SearchResult<BTreeMap<String, Value>> {
     let indices = &*plan.indices;
     if indices.open.is_empty() || !plan.is_indirect() {
         return Ok(BTreeMap::new());
     }
-    match live.catalog.alias_filters(indices).await? {
+    match live.catalog.metadata.alias_filters(&indices.expression).await? {
         Some(filters) => Ok(filters),
         // No alias filters an index that is also named itself, as by a pattern.
         None if indices.open.keys().all(|index| names_directly(&indices.expression, index)) => {
@@ -92,8 +95,6 @@ async fn alias_filters(
 }
 
 pub fn cannot_follow(plan: &Plan, reason: &str) -> SearchFailure {
-    refusal(
-        plan,
-        format!("cannot follow the index: {reason}, or use `refresh` in place of `follow`"),
-    )
+    let fix = "use `refresh` in place of `follow`";
+    plan.cannot_preload(format!("cannot follow the index: {reason}, or {fix}"))
 }

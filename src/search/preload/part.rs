@@ -2,12 +2,15 @@
 
 use serde_json::{Value, json};
 
-use crate::search::failure::SearchFailure;
-use crate::search::live::{LiveLookup, Search};
+use crate::search::failure::SearchResult;
+use crate::search::live::LiveLookup;
 use crate::search::plan::{Address, Plan, query};
 
+/// Only some servers take a session's name after `_shards`, but all take a node.
+const PREFER_NODES: &str = "_prefer_nodes";
+
 #[derive(Clone)]
-pub struct Part {
+pub struct IndexPart {
     /// A position in the plan's groups.
     pub group: usize,
     /// `None` for all of the group.
@@ -18,46 +21,33 @@ pub struct Part {
 
 #[derive(Clone)]
 pub struct Shard {
-    pub index: String,
-    pub number: u32,
-    /// The node whose replica is asked while it is there. Replicas refresh apart, so a copy that
-    /// asked them in turn would see documents come and go.
-    pub node: Option<String>,
+    index: String,
+    number: u32,
+    preference: String,
 }
 
-impl Part {
-    /// What to name as the index of a search, and its `preference`.
-    pub fn target<'p>(&'p self, plan: &'p Plan) -> (&'p str, Option<String>) {
-        let index = self.shard.as_ref().map(|shard| shard.index.as_str());
-        // Only some servers take a session's name after `_shards`, but all take a node.
-        let preference = self.shard.as_ref().map(|Shard { number, node, .. }| match node {
-            Some(node) => format!("_shards:{number}|_prefer_nodes:{node}"),
-            None => format!("_shards:{number}"),
-        });
-        (plan.expression_for(Address { index, routing: None }), preference)
+impl IndexPart {
+    pub fn address(&self) -> Address<'_> {
+        let Some(Shard { index, preference, .. }) = &self.shard else { return Address::default() };
+        Address { index: Some(index), routing: None, preference: Some(preference) }
     }
 
     pub fn is_pinned(&self) -> bool {
-        self.shard.as_ref().is_some_and(|shard| shard.node.is_some())
+        self.address().preference.is_some_and(|preference| preference.contains(PREFER_NODES))
     }
 
-    /// From now on the node that has just answered is asked, if it is known.
+    /// From now on that node's replica is asked while it is there. Replicas refresh apart, so a copy
+    /// that asked them in turn would see documents come and go.
     pub fn pin_to(&mut self, node: Option<String>) {
-        if let Some(shard) = &mut self.shard
-            && node.is_some()
-        {
-            shard.node = node;
+        if let (Some(shard), Some(node)) = (&mut self.shard, node) {
+            shard.preference = format!("_shards:{}|{PREFER_NODES}:{node}", shard.number);
         }
     }
 
     /// An alias leads to the shards of that number in all of its indices.
     pub fn confine(&self, filter: Value) -> Value {
-        match &self.shard {
-            Some(Shard { index, .. }) => {
-                json!({"bool": {"filter": [filter, {"term": {"_index": index}}]}})
-            }
-            None => filter,
-        }
+        let Some(Shard { index, .. }) = &self.shard else { return filter };
+        json!({"bool": {"filter": [filter, {"term": {"_index": index}}]}})
     }
 }
 
@@ -65,18 +55,18 @@ impl Part {
 pub async fn shards(
     live: &LiveLookup,
     plan: &Plan,
-) -> Result<Result<Vec<Part>, &'static str>, SearchFailure> {
-    let counts: Option<Vec<_>> =
-        plan.indices.open.keys().map(|index| plan.indices.shards(index)).collect();
-    let Some(counts) = counts else {
+) -> SearchResult<Result<Vec<IndexPart>, &'static str>> {
+    let total: Option<u32> = plan.indices.open.keys().map(|index| plan.indices.shards(index)).sum();
+    let Some(total) = total else {
         return Ok(Err(
             "the number of shards is not known; grant `indices:monitor/settings/get` on the index",
         ));
     };
-    let total = counts.iter().sum::<u32>() as usize;
     if total > 1 {
-        let search = Search::new(plan, Address::default(), &query::sample(plan, 0));
-        if live.client.search(search, |item| Ok(item.into_page(plan)?.shards())).await? != total {
+        let body = query::sample(plan, 0);
+        let searched =
+            live.client.search(plan, Address::default(), &body, |page| page.shards).await?;
+        if searched != total as usize {
             return Ok(Err("an alias routes searches to only some shards; name the index itself"));
         }
     }
@@ -84,11 +74,9 @@ pub async fn shards(
     for (position, group) in plan.groups.iter().enumerate() {
         for index in &group.indices {
             for number in 0..plan.indices.shards(index).unwrap_or(0) {
-                parts.push(Part {
-                    group: position,
-                    shard: Some(Shard { index: index.clone(), number, node: None }),
-                    is_in_order: false,
-                });
+                let shard =
+                    Shard { index: index.clone(), number, preference: format!("_shards:{number}") };
+                parts.push(IndexPart { group: position, shard: Some(shard), is_in_order: false });
             }
         }
     }
@@ -96,9 +84,9 @@ pub async fn shards(
 }
 
 /// The parts of a copy that is loaded whole and never changed.
-pub async fn for_one_load(live: &LiveLookup, plan: &Plan) -> Result<Vec<Part>, SearchFailure> {
+pub async fn for_one_load(live: &LiveLookup, plan: &Plan) -> SearchResult<Vec<IndexPart>> {
     let is_sorted = !plan.sort.is_empty() && !plan.ranking.is_left_to_inlay();
-    let whole = |group| Part { group, shard: None, is_in_order: is_sorted };
+    let whole = |group| IndexPart { group, shard: None, is_in_order: is_sorted };
     // In one sorted search, only the best documents of each key have to be kept.
     let is_sorted_whole =
         is_sorted && plan.matchers().iter().all(|matcher| matcher.is_decided_by_terms());

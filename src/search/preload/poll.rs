@@ -18,14 +18,14 @@ use parking_lot::RwLock;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::ledger::{Changes, Ledger, PendingShard};
-use super::origin::Origin;
-use super::part::Part;
-use super::read::{LIST_SIZE, Listed, Reader, SEQ_NO, within};
+use super::origin::CopyOrigin;
+use super::part::IndexPart;
+use super::read::{LIST_SIZE, Listed, NO_END, PartReader, SEQ_NO, within};
 use super::row::Row;
+use super::seq_no_index::{PendingShard, SeqNoIndex, ShardChanges};
 use super::table::Table;
-use super::tally::{self, Bucket, Summary};
-use crate::search::failure::SearchFailure;
+use super::tally::{self, HistogramBucket, ShardSummary};
+use crate::search::failure::{SearchFailure, SearchResult};
 use crate::search::live::LiveLookup;
 
 /// The memory for the changes of one poll, over all shards. The rest are left to the next.
@@ -41,21 +41,19 @@ const BUCKETS_PER_RANGE: u64 = 256;
 const FEW_DOCUMENTS: u64 = 16;
 /// Old servers allow 1,024 clauses in a query.
 const RANGES_PER_LIST: usize = 256;
-/// Above every sequence number, which the server holds as a signed long.
-pub const NO_END: u64 = i64::MAX as u64;
 
 /// What the polls of all shards share.
-pub struct Round<'a> {
+pub struct PollRound<'a> {
     pub live: &'a LiveLookup,
-    pub origin: &'a Origin,
+    pub origin: &'a CopyOrigin,
     pub table: &'a RwLock<Table>,
     pub changes_size: AtomicUsize,
 }
 
 /// What one poll of a shard hands on to the next.
 #[derive(Clone)]
-pub struct Cursor {
-    part: Part,
+pub struct PollCursor {
+    part: IndexPart,
     position: u32,
     /// Documents from this sequence number on are yet to be fetched.
     next_seq_no: u64,
@@ -66,22 +64,22 @@ pub struct Cursor {
     behind_since: Option<Instant>,
 }
 
-impl Cursor {
+impl PollCursor {
     /// For a shard that has just been loaded.
-    pub fn new(table: &Table, position: u32, ledger: &Ledger) -> Self {
+    pub fn new(table: &Table, position: u32, seq_no_index: &SeqNoIndex) -> Self {
         Self {
             part: table.parts[position as usize].clone(),
             position,
-            next_seq_no: ledger.end(),
-            compared_term: ledger.primary_term(table),
+            next_seq_no: seq_no_index.end(),
+            compared_term: seq_no_index.primary_term(table),
             behind_since: None,
         }
     }
 }
 
 pub struct Poll<'a> {
-    round: &'a Round<'a>,
-    cursor: Cursor,
+    round: &'a PollRound<'a>,
+    cursor: PollCursor,
     pending: PendingShard<'a>,
     /// That of the shard's latest write, once it is known.
     primary_term: u64,
@@ -92,8 +90,8 @@ pub struct Poll<'a> {
 }
 
 pub struct Polled {
-    pub cursor: Cursor,
-    pub changes: Changes,
+    pub cursor: PollCursor,
+    pub changes: ShardChanges,
     /// Whether the shard had an older version of some document than the copy, which keeps its own.
     pub met_older: bool,
     /// How many documents differed although the count and the sum agreed.
@@ -107,7 +105,7 @@ struct Compared {
     rest: Vec<Range<u64>>,
 }
 
-impl Round<'_> {
+impl PollRound<'_> {
     /// If so, the polls have left some changes to the next round.
     pub fn is_full(&self) -> bool {
         self.changes_size.load(Relaxed) > MAX_CHANGES_SIZE
@@ -115,12 +113,12 @@ impl Round<'_> {
 }
 
 impl<'a> Poll<'a> {
-    pub fn new(round: &'a Round<'a>, cursor: Cursor, ledger: &'a Ledger) -> Self {
-        let pending = PendingShard::new(ledger);
+    pub fn new(round: &'a PollRound<'a>, cursor: PollCursor, seq_no_index: &'a SeqNoIndex) -> Self {
+        let pending = PendingShard::new(seq_no_index);
         Self { round, cursor, pending, primary_term: 0, met_older: false, replaced: 0, repairs: 0 }
     }
 
-    pub async fn run(mut self, audited: Range<u64>) -> Result<Polled, SearchFailure> {
+    pub async fn run(mut self, audited: Range<u64>) -> SearchResult<Polled> {
         if !self.is_still_empty().await? {
             self.catch_up(audited).await?;
         }
@@ -130,14 +128,14 @@ impl<'a> Poll<'a> {
     }
 
     /// A shard that has never had a document is not pinned to a replica yet. This pins it once it has one.
-    async fn is_still_empty(&mut self) -> Result<bool, SearchFailure> {
+    async fn is_still_empty(&mut self) -> SearchResult<bool> {
         if self.cursor.part.is_pinned() || self.pending.end() > 0 {
             return Ok(false);
         }
         Ok(self.summary(&(0..NO_END)).await?.tally.count == 0)
     }
 
-    async fn catch_up(&mut self, audited: Range<u64>) -> Result<(), SearchFailure> {
+    async fn catch_up(&mut self, audited: Range<u64>) -> SearchResult<()> {
         self.fetch_newer().await?;
         if self.round.is_full() {
             return Ok(());
@@ -150,7 +148,7 @@ impl<'a> Poll<'a> {
 
         if has_new_primary || (agrees && audit_differs) {
             let replaced_before = self.replaced;
-            self.mend(std::slice::from_ref(&all)).await?;
+            self.reconcile(std::slice::from_ref(&all)).await?;
             if !has_new_primary {
                 self.repairs = self.replaced - replaced_before;
             }
@@ -159,26 +157,26 @@ impl<'a> Poll<'a> {
             return Ok(());
         } else {
             let differing = self.narrow_down(all).await?;
-            self.mend(&differing).await?;
+            self.reconcile(&differing).await?;
             if audit_differs {
-                self.mend(&[audited]).await?;
+                self.reconcile(&[audited]).await?;
             }
         }
         self.fetch_newer().await
     }
 
-    fn reader(&self) -> Reader<'_> {
+    fn reader(&self) -> PartReader<'_> {
         self.round.origin.reader(self.round.live, &self.cursor.part, self.cursor.position)
     }
 
-    async fn summary(&mut self, range: &Range<u64>) -> Result<Summary, SearchFailure> {
+    async fn summary(&mut self, range: &Range<u64>) -> SearchResult<ShardSummary> {
         let mut summary = tally::summary(self.reader(), range).await?;
         self.cursor.part.pin_to(summary.node.take());
         self.primary_term = summary.primary_term;
         Ok(summary)
     }
 
-    async fn fetch_newer(&mut self) -> Result<(), SearchFailure> {
+    async fn fetch_newer(&mut self) -> SearchResult<()> {
         while !self.round.is_full() {
             let size = self.reader().page_size();
             let newer = json!({"range": {SEQ_NO: {"gte": self.cursor.next_seq_no}}});
@@ -200,13 +198,13 @@ impl<'a> Poll<'a> {
     }
 
     /// Gives small ranges, in order, outside of which the tallies agree.
-    async fn narrow_down(&self, all: Range<u64>) -> Result<Vec<Range<u64>>, SearchFailure> {
+    async fn narrow_down(&self, all: Range<u64>) -> SearchResult<Vec<Range<u64>>> {
         let mut width = all.end.div_ceil(FIRST_BUCKETS).next_power_of_two();
         let mut large = vec![all];
         let mut small = Vec::new();
         while !large.is_empty() {
             for ranges in std::mem::take(&mut large).chunks(RANGES_PER_HISTOGRAM) {
-                for Bucket { range, tally } in
+                for HistogramBucket { range, tally } in
                     tally::histogram(self.reader(), ranges, width).await?
                 {
                     if tally.agrees_with(self.pending.tally(&range)) {
@@ -225,7 +223,7 @@ impl<'a> Poll<'a> {
         Ok(small)
     }
 
-    async fn differs_within(&self, range: Range<u64>) -> Result<bool, SearchFailure> {
+    async fn differs_within(&self, range: Range<u64>) -> SearchResult<bool> {
         let mut rest = Vec::from_iter((!range.is_empty()).then_some(range));
         while !rest.is_empty() {
             let compared = self.compare_page(&rest).await?;
@@ -238,7 +236,7 @@ impl<'a> Poll<'a> {
     }
 
     /// Makes the copy equal to the shard within the ranges, which are in order.
-    async fn mend(&mut self, ranges: &[Range<u64>]) -> Result<(), SearchFailure> {
+    async fn reconcile(&mut self, ranges: &[Range<u64>]) -> SearchResult<()> {
         for some in ranges.chunks(RANGES_PER_LIST) {
             let mut rest = some.to_vec();
             while !rest.is_empty() && !self.round.is_full() {
@@ -250,7 +248,7 @@ impl<'a> Poll<'a> {
         Ok(())
     }
 
-    async fn compare_page(&self, ranges: &[Range<u64>]) -> Result<Compared, SearchFailure> {
+    async fn compare_page(&self, ranges: &[Range<u64>]) -> SearchResult<Compared> {
         let mut listed = self.reader().list(within(ranges)).await?;
         // A full page may end amid documents that share a number, so that number is left to the next.
         let end = listed.get(LIST_SIZE - 1).map_or(NO_END, |last| last.version.seq_no);
@@ -278,7 +276,7 @@ impl<'a> Poll<'a> {
     }
 
     /// A document that a listing lacks may only have been written again, so none is removed without this.
-    async fn fetch_by_id(&mut self, ids: &[String]) -> Result<(), SearchFailure> {
+    async fn fetch_by_id(&mut self, ids: &[String]) -> SearchResult<()> {
         let mut left = Vec::from_iter(ids.chunks(self.reader().page_size()));
         while let Some(ids) = left.pop()
             && !self.round.is_full()

@@ -8,24 +8,25 @@ use jiff::Timestamp;
 use parking_lot::{Mutex, RwLock};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::follower::Follower;
-use super::load::{self, Loaded};
-use super::origin::Origin;
+use super::follower::{Follower, Freshness};
+use super::load::{self, Interruption};
+use super::origin::CopyOrigin;
 use super::table::Table;
 use crate::budget::{Allowance, NoRoom};
 use crate::config::{self, OnOverflow};
 use crate::failure::Failure;
 use crate::http::backoff;
-use crate::rules::{Answer, Key};
+use crate::rules::Answer;
 use crate::search::KeyList;
-use crate::search::failure::SearchFailure;
+use crate::search::failure::{SearchFailure, SearchResult};
 use crate::search::live::LiveLookup;
 use crate::telemetry::{PreloadMetrics, Throttle};
 
 /// A load is heavy, so its retries are so many times slower than those of a search.
 const SLOWDOWN: u32 = 10;
+const INDICES_CHANGED: &str = "the indices changed while they were read";
 
-pub struct Preload {
+pub struct Preloader {
     live: Arc<LiveLookup>,
     config: config::Preload,
     metrics: PreloadMetrics,
@@ -38,29 +39,14 @@ pub struct Preload {
 
 #[derive(Clone)]
 struct Snapshot {
-    origin: Arc<Origin>,
+    origin: Arc<CopyOrigin>,
     table: Arc<RwLock<Table>>,
     /// It has all that was searchable then.
     as_of: Instant,
     max_age: Duration,
 }
 
-/// How a load ended, unless it failed.
-enum LoadResult {
-    Done,
-    TooLarge(SearchFailure),
-    IndicesChanged,
-}
-
-enum PollResult {
-    Done,
-    /// More has changed than one poll takes.
-    Partway,
-    TooLarge(SearchFailure),
-    IndicesChanged,
-}
-
-impl Preload {
+impl Preloader {
     pub fn new(live: Arc<LiveLookup>, config: config::Preload, metrics: PreloadMetrics) -> Self {
         Self {
             live,
@@ -78,23 +64,24 @@ impl Preload {
         list: &mut KeyList<'_>,
         allowance: &mut Allowance<'_>,
     ) -> Result<(), NoRoom> {
-        let copy = self.usable_copy();
-        let table = copy.as_ref().map(|copy| copy.table.read());
-        let filter = copy.as_ref().and_then(|copy| copy.origin.filter.as_ref());
-        let by_time = filter.map(|filter| &filter.by_time).filter(|by_time| !by_time.is_empty());
-        let moment = by_time.map(|by_time| by_time.at(Timestamp::now()));
-        let get = |key: Key<'_>| match &moment {
-            None => table.as_ref()?.get(key),
-            Some(moment) => {
-                let moment = moment.as_ref()?;
-                table.as_ref()?.get_among(key, |row| moment.admits(row))
-            }
+        let Some(copy) = self.usable_copy() else {
+            self.metrics.asked.inc_by(list.unanswered().len() as u64);
+            return Ok(());
         };
-        let takes_misses = copy.as_ref().is_some_and(|copy| list.oldest_miss <= Some(copy.as_of));
-        let (mut answered, mut left, mut doubtful) = (0, 0, 0);
+        let table = copy.table.read();
+        let filter = copy.origin.filter.as_ref().filter(|filter| filter.uses_now());
+        let moment = filter.map(|filter| filter.at(Timestamp::now()));
+        let takes_misses = list.oldest_miss <= Some(copy.as_of);
+        let mut answered = 0;
+        let mut left = 0;
+        let mut doubtful = 0;
         for entry in list.entries.iter_mut().filter(|entry| entry.answer.is_none()) {
-            let answer = get(entry.key);
-            doubtful += u64::from(answer.is_none() && table.is_some());
+            let answer = match &moment {
+                None => table.get(entry.key),
+                Some(Some(moment)) => table.get_among(entry.key, |row| moment.admits(row)),
+                Some(None) => None,
+            };
+            doubtful += u64::from(answer.is_none());
             entry.answer = answer.filter(|answer| takes_misses || !matches!(answer, Answer::Miss));
             match &entry.answer {
                 // Only an array is made for its key. The table holds the other answers anyway.
@@ -119,34 +106,34 @@ impl Preload {
     }
 
     /// The first load. It may leave no copy, and then [`Self::keep_fresh`] tries again.
-    pub async fn load(&self) -> Result<(), SearchFailure> {
-        match self.replace_copy().await? {
-            LoadResult::Done => {}
-            LoadResult::TooLarge(failure) if self.config.on_overflow == OnOverflow::Fail => {
+    pub async fn load(&self) -> SearchResult<()> {
+        match self.replace_copy().await {
+            Ok(()) => {}
+            Err(Interruption::TooLarge(failure)) if self.config.on_overflow != OnOverflow::Fail => {
+                self.give_way(&failure)
+            }
+            Err(Interruption::TooLarge(failure) | Interruption::Failed(failure)) => {
                 return Err(failure);
             }
-            LoadResult::TooLarge(failure) => self.give_way(&failure),
             // An alias may roll over faster than a load, and the worker must not wait for that to end.
-            LoadResult::IndicesChanged => self.warn("the load failed", &indices_changed()),
+            Err(Interruption::IndicesChanged) => self.warn("the load failed", INDICES_CHANGED),
         }
         Ok(())
     }
 
     /// Replaces the copy whole or not at all.
-    async fn replace_copy(&self) -> Result<LoadResult, SearchFailure> {
+    async fn replace_copy(&self) -> Result<(), Interruption> {
         let started = Instant::now();
-        let origin = Origin::read(&self.live, self.config.follow.is_some()).await?;
+        let origin = CopyOrigin::read(&self.live, self.config.follow.is_some()).await?;
         let loaded = load::load(&self.live, &origin, self.config.max_size).await;
         // Such a change may also be why the load failed.
         if !origin.still_holds(&self.live).await? {
-            return Ok(LoadResult::IndicesChanged);
+            return Err(Interruption::IndicesChanged);
         }
-        let table = match loaded? {
-            Loaded::Whole(table) => *table,
-            Loaded::TooLarge(failure) => return Ok(LoadResult::TooLarge(failure)),
-        };
+        let table = loaded?;
         let lookup = &self.live.lookup.name;
-        let (documents, bytes) = (table.documents(), table.size());
+        let documents = table.documents();
+        let bytes = table.size();
         let before = self.copy.lock().as_ref().map(|old| old.table.read().documents());
         if documents == 0 && before > Some(0) {
             tracing::warn!(
@@ -155,7 +142,7 @@ impl Preload {
             );
             self.drop_copy();
             self.is_resting.store(true, Relaxed);
-            return Ok(LoadResult::Done);
+            return Ok(());
         }
         self.metrics.note_copy(started.into_std(), bytes);
         let copy = Snapshot {
@@ -170,7 +157,7 @@ impl Preload {
             let millis = started.elapsed().as_millis() as u64;
             tracing::info!(lookup, documents, bytes, millis, "preloaded");
         }
-        Ok(LoadResult::Done)
+        Ok(())
     }
 
     /// A sound copy gets as old as `refresh` plus two loads, so the default outlasts a failed refresh.
@@ -195,9 +182,9 @@ impl Preload {
         loop {
             let copy = self.copy.lock().clone();
             match (self.config.follow, copy) {
-                (Some(interval), Some(Snapshot { origin, table, .. })) => {
+                (Some(interval), Some(copy)) => {
                     let loaded_at = Instant::now();
-                    self.follow(Follower::new(origin, table), interval.0).await;
+                    self.follow(copy, interval.0).await;
                     // So that a followed copy never exists twice.
                     self.drop_copy();
                     // A new load leaves out what has expired, and so may fit.
@@ -219,10 +206,10 @@ impl Preload {
     async fn load_until_done(&self, longest_pause: Duration) {
         for delay in backoff() {
             let failure = match self.replace_copy().await {
-                Ok(LoadResult::Done) => return,
-                Ok(LoadResult::TooLarge(failure)) => return self.give_way(&failure),
-                Ok(LoadResult::IndicesChanged) => indices_changed(),
-                Err(failure) => failure,
+                Ok(()) => return,
+                Err(Interruption::TooLarge(failure)) => return self.give_way(&failure),
+                Err(Interruption::IndicesChanged) => INDICES_CHANGED.to_owned(),
+                Err(Interruption::Failed(failure)) => failure.to_string(),
             };
             self.warn("the refresh failed", &failure);
             sleep(longest_pause.min(delay * SLOWDOWN)).await;
@@ -230,86 +217,65 @@ impl Preload {
     }
 
     /// Returns when the copy has to be loaded anew.
-    async fn follow(&self, mut follower: Follower, interval: Duration) {
-        let (loaded_at, warnings) = (Instant::now(), Throttle::default());
+    async fn follow(&self, copy: Snapshot, interval: Duration) {
+        let mut follower = Follower::new(copy.origin.clone(), copy.table.clone());
+        let loaded_at = Instant::now();
+        let warnings = Throttle::default();
         let mut next = loaded_at + interval;
         while self.config.refresh().is_none_or(|refresh| loaded_at.elapsed() < refresh) {
             sleep_until(next).await;
             let started = Instant::now();
             next = started + interval;
-            match self.catch_up(&mut follower, started).await {
-                Ok(PollResult::Done) => {}
-                Ok(PollResult::Partway) => next = started,
-                Ok(PollResult::TooLarge(failure)) => return self.give_way(&failure),
-                Ok(PollResult::IndicesChanged) => {
+            match follower.catch_up(&self.live, &self.metrics).await {
+                Ok(freshness) => {
+                    let size = copy.table.read().size();
+                    let max_size = self.config.max_size;
+                    if size > max_size.0 {
+                        return self.give_way(&load::too_large(&copy.origin.plan, max_size, size));
+                    }
+                    match freshness {
+                        Freshness::Equal => self.note_equal(started, size),
+                        Freshness::Unproven => {}
+                        Freshness::Partway => next = started,
+                    }
+                }
+                Err(Interruption::IndicesChanged) => {
                     tracing::info!(
                         lookup = self.live.lookup.name,
                         "the indices have changed, so keys are asked of the server until they are loaded anew"
                     );
                     return;
                 }
-                // Such a failure may lie with what the copy has to catch up on.
-                Err(SearchFailure::Cluster(Failure::NeedsFix(_)))
-                    if self.usable_copy().is_none() =>
-                {
-                    return;
+                Err(Interruption::Failed(failure) | Interruption::TooLarge(failure)) => {
+                    // Such a failure may lie with what the copy has to catch up on.
+                    let needs_fix = matches!(failure, SearchFailure::Cluster(Failure::NeedsFix(_)));
+                    if needs_fix && self.usable_copy().is_none() {
+                        return;
+                    }
+                    if warnings.allows("") {
+                        self.warn("following the index failed", failure);
+                    }
                 }
-                Err(failure) if warnings.allows("") => {
-                    self.warn("following the index failed", &failure)
-                }
-                Err(_) => {}
             }
         }
     }
 
-    async fn catch_up(
-        &self,
-        follower: &mut Follower,
-        started: Instant,
-    ) -> Result<PollResult, SearchFailure> {
-        let findings = follower.poll(&self.live).await;
-        if !follower.origin.still_holds(&self.live).await? {
-            return Ok(PollResult::IndicesChanged);
+    fn note_equal(&self, as_of: Instant, size: usize) {
+        if let Some(copy) = &mut *self.copy.lock() {
+            copy.as_of = as_of;
         }
-        let findings = findings?;
-        let (is_complete, is_equal) = (findings.is_complete, findings.make_copy_equal());
-        let repairs = findings.repairs();
-        let applied = follower.apply(findings);
-        self.metrics.stored.inc_by(applied.stored as u64);
-        self.metrics.removed.inc_by(applied.removed as u64);
-        if repairs > 0 {
-            self.metrics.repairs.inc_by(repairs as u64);
-            let lookup = &self.live.lookup.name;
-            tracing::warn!(
-                lookup,
-                repairs,
-                "the audit repaired documents that had changed without a write"
-            );
-        }
-        let size = follower.size();
-        if size > self.config.max_size.0 {
-            let failure = load::too_large(&follower.origin.plan, self.config.max_size, size);
-            return Ok(PollResult::TooLarge(failure));
-        }
-        if is_equal {
-            if let Some(copy) = &mut *self.copy.lock() {
-                copy.as_of = started;
-            }
-            self.metrics.note_copy(started.into_std(), size);
-        }
-        Ok(if is_complete { PollResult::Done } else { PollResult::Partway })
+        self.metrics.note_copy(as_of.into_std(), size);
     }
 
-    fn warn(&self, what: &str, failure: &SearchFailure) {
-        let (lookup, reason) = (&self.live.lookup.name, failure.to_string());
+    fn warn(&self, what: &str, reason: impl ToString) {
         let effect = match self.usable_copy() {
             Some(_) => "the old copy stays in use until it is `max_age` old",
             None => "keys are asked of the server",
         };
-        tracing::warn!(lookup, reason, "{what}, so {effect}");
+        tracing::warn!(
+            lookup = self.live.lookup.name,
+            reason = reason.to_string(),
+            "{what}, so {effect}"
+        );
     }
-}
-
-fn indices_changed() -> SearchFailure {
-    SearchFailure::transient("the indices changed while they were read")
 }

@@ -5,24 +5,26 @@ use std::ops::Range;
 use serde_json::{Value, json};
 
 use super::filter::FollowedFilter;
-use super::part::Part;
-use super::row::{Row, Version};
+use super::part::IndexPart;
+use super::row::{DocumentVersion, Row};
 use super::terms::Terms;
 use crate::rules::Answer;
-use crate::search::failure::SearchFailure;
+use crate::search::failure::{SearchFailure, SearchResult};
 use crate::search::live::{Hit, LiveLookup, Page, Search, scroll};
 use crate::search::plan::{Cells, Plan, query};
 
 pub const SEQ_NO: &str = "_seq_no";
 const MAX_PAGE_SIZE: usize = 1000;
+/// Above every sequence number, which the server holds as a signed long.
+pub const NO_END: u64 = i64::MAX as u64;
 /// More than share one sequence number or one id, since an index has at most 1,024 shards to shrink.
 pub const LIST_SIZE: usize = 2000;
 
 #[derive(Clone, Copy)]
-pub struct Reader<'a> {
+pub struct PartReader<'a> {
     pub live: &'a LiveLookup,
     pub plan: &'a Plan,
-    pub part: &'a Part,
+    pub part: &'a IndexPart,
     pub position: u32,
     /// `None` unless the copy follows its index.
     pub filter: Option<&'a FollowedFilter>,
@@ -31,7 +33,7 @@ pub struct Reader<'a> {
 /// A document without its contents.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Listed {
-    pub version: Version,
+    pub version: DocumentVersion,
     pub id: String,
 }
 
@@ -42,25 +44,25 @@ pub enum Sources {
     Without,
 }
 
-impl Reader<'_> {
+impl PartReader<'_> {
     pub fn page_size(&self) -> usize {
-        (self.live.hits_per_request() / 2).clamp(1, MAX_PAGE_SIZE)
+        (self.live.sizer.lock().hits_per_request() / 2).clamp(1, MAX_PAGE_SIZE)
     }
 
     /// Calls `take` with each page's rows, and with how many there are in all.
     pub async fn scroll(
         &self,
         sources: Sources,
-        mut take: impl FnMut(Vec<Row>, usize) -> Result<(), SearchFailure>,
-    ) -> Result<(), SearchFailure> {
+        mut take: impl FnMut(Vec<Row>, usize) -> SearchResult<()>,
+    ) -> SearchResult<()> {
         let size = if sources == Sources::With { self.page_size() } else { MAX_PAGE_SIZE };
         let body = self.body(json!({"match_all": {}}), size, "_doc", sources);
         let take = |page: &Page<'_>, total| take(self.rows_of(page, sources)?, total);
-        scroll(&self.live.client, self.plan, self.part.target(self.plan), body, take).await
+        scroll(&self.live.client, self.plan, self.part.address(), body, take).await
     }
 
     /// Gives up to `size` rows, in the order of their sequence numbers.
-    pub async fn find(&self, filter: Value, size: usize) -> Result<Vec<Row>, SearchFailure> {
+    pub async fn find(&self, filter: Value, size: usize) -> SearchResult<Vec<Row>> {
         match self.find_once(filter.clone(), size, Sources::With, true).await {
             Err(failure) if failure.may_lie_with_documents() => {
                 // The documents may have grown since the size of a page was chosen.
@@ -74,7 +76,7 @@ impl Reader<'_> {
     }
 
     /// Gives rows their answers, in ever smaller requests until a document that fails stands alone.
-    pub async fn read_sources(&self, rows: &mut [Row]) -> Result<(), SearchFailure> {
+    pub async fn read_sources(&self, rows: &mut [Row]) -> SearchResult<()> {
         let mut left = Vec::from_iter(rows.chunks_mut(self.page_size()));
         while let Some(rows) = left.pop() {
             let ids = json!({"ids": {"values": Vec::from_iter(rows.iter().map(Row::id))}});
@@ -83,10 +85,8 @@ impl Reader<'_> {
                 Ok(found) if found.len() <= rows.len() => {
                     for row in rows {
                         let mut same = found.iter().filter(|other| other.is_same_as(row));
-                        row.answer = same
-                            .next()
-                            .filter(|_| same.next().is_none())
-                            .and_then(|other| other.answer.clone());
+                        let only = same.next().filter(|_| same.next().is_none());
+                        row.answer = only.and_then(|other| other.answer.clone());
                     }
                 }
                 Err(failure) if !failure.may_lie_with_documents() => return Err(failure),
@@ -98,32 +98,27 @@ impl Reader<'_> {
     }
 
     /// Gives up to [`LIST_SIZE`] documents, in the order of their sequence numbers.
-    pub async fn list(&self, filter: Value) -> Result<Vec<Listed>, SearchFailure> {
+    pub async fn list(&self, filter: Value) -> SearchResult<Vec<Listed>> {
         let mut body = self.bare_body(filter, LIST_SIZE);
         body["sort"] = json!([SEQ_NO]);
         body["_source"] = json!(false);
         body["seq_no_primary_term"] = json!(true);
         let listed =
             |hit: &Hit<'_>| Some(Listed { version: version_of(hit)?, id: hit.id()?.into() });
-        let search = Search::at(self.part.target(self.plan), &body);
-        let read = self.live.client.search(search, |item| {
-            let page = item.into_page_without_source(self.plan)?;
-            let all: Option<Vec<_>> = page.hits().iter().map(listed).collect();
-            all.ok_or_else(|| SearchFailure::malformed("a hit lacks its sequence number"))
-        });
-        read.await
+        let all =
+            self.search(&body, |page| page.hits.iter().map(listed).collect::<Option<_>>()).await?;
+        all.ok_or_else(|| SearchFailure::malformed("a hit lacks its sequence number"))
     }
 
     /// Runs aggregations over the documents that pass `filter`.
-    pub async fn aggregate(
-        &self,
-        filter: Value,
-        aggregations: Value,
-    ) -> Result<Value, SearchFailure> {
+    pub async fn aggregate(&self, filter: Value, aggregations: Value) -> SearchResult<Value> {
         let mut body = self.bare_body(filter, 0);
         body["aggs"] = aggregations;
-        let search = Search::at(self.part.target(self.plan), &body);
-        self.live.client.search(search, |item| item.into_page(self.plan)?.aggregations()).await
+        self.search(&body, |page| page.aggregations()).await?
+    }
+
+    async fn search<T>(&self, body: &Value, read: impl FnOnce(Page<'_>) -> T) -> SearchResult<T> {
+        self.live.client.search(self.plan, self.part.address(), body, read).await
     }
 
     /// A search that `is_divisible` fails at a smaller reply, which bounds the memory of those under way.
@@ -133,22 +128,15 @@ impl Reader<'_> {
         size: usize,
         sources: Sources,
         is_divisible: bool,
-    ) -> Result<Vec<Row>, SearchFailure> {
-        let client = &self.live.client;
+    ) -> SearchResult<Vec<Row>> {
         let body = self.body(filter, size, SEQ_NO, sources);
-        let search = Search::at(self.part.target(self.plan), &body);
         if !is_divisible {
-            let read = client.search(search, |item| match sources {
-                Sources::With => self.rows_of(&item.into_page(self.plan)?, sources),
-                Sources::Without => {
-                    self.rows_of(&item.into_page_without_source(self.plan)?, sources)
-                }
-            });
-            return read.await;
+            return self.search(&body, |page| self.rows_of(&page, sources)).await?;
         }
-        let reply = client.multi_search([&search], 0).await;
-        let item = client.read_items(&reply, 1)?.remove(0);
-        self.rows_of(&item.into_page(self.plan)?, sources)
+        let search = Search::new(self.plan, self.part.address(), &body);
+        let reply = self.live.client.multi_search([&search], 0).await;
+        let item = self.live.client.read_items(&reply, 1)?.remove(0);
+        self.rows_of(&item.into_page(self.plan, sources == Sources::With)?, sources)
     }
 
     fn documents(&self, filter: Value, size: usize) -> Value {
@@ -176,18 +164,19 @@ impl Reader<'_> {
             body["sort"] =
                 [json!(order)].into_iter().chain(self.plan.sort.iter().cloned()).collect();
             body["seq_no_primary_term"] = json!(true);
-            followed.by_time.ask_for_cells(&mut body);
+            followed.ask_for_cells(&mut body);
         }
         body
     }
 
-    fn rows_of(&self, page: &Page<'_>, sources: Sources) -> Result<Vec<Row>, SearchFailure> {
-        let (mut rows, mut cells) = (Vec::with_capacity(page.hits().len()), Vec::new());
-        for hit in page.hits() {
+    fn rows_of(&self, page: &Page<'_>, sources: Sources) -> SearchResult<Vec<Row>> {
+        let mut rows = Vec::with_capacity(page.hits.len());
+        let mut cells = Vec::new();
+        for hit in &page.hits {
             cells.clear();
             let mut row = self.row_of(hit, &mut cells).ok_or_else(|| {
                 let name = hit.name();
-                refusal(self.plan, format!("the keys of the document {name} are too many, or cannot be read; use `cache` instead"))
+                self.plan.cannot_preload(format!("the keys of the document {name} are too many, or cannot be read; use `cache` instead"))
             })?;
             if sources == Sources::With {
                 row.answer =
@@ -208,13 +197,16 @@ impl Reader<'_> {
         let Some(followed) = self.filter else {
             return Row::new(self.position, &hit.id()?, &rank, cells);
         };
-        let time_cells = followed.by_time.read_cells(hit)?;
+        let time_cells = followed.read_cells(hit)?;
         Row::followed(self.position, &hit.id()?, &rank, cells, version_of(hit)?, Cells(&time_cells))
     }
 }
 
-fn version_of(hit: &Hit<'_>) -> Option<Version> {
-    Some(Version { primary_term: hit.primary_term()?, seq_no: hit.sequence_number()? })
+fn version_of(hit: &Hit<'_>) -> Option<DocumentVersion> {
+    Some(DocumentVersion {
+        primary_term: hit.primary_term?,
+        seq_no: hit.sequence_number?.try_into().ok()?,
+    })
 }
 
 /// Matches the documents whose sequence numbers lie in any of the ranges.
@@ -222,8 +214,4 @@ pub fn within(ranges: &[Range<u64>]) -> Value {
     let clause =
         |range: &Range<u64>| json!({"range": {SEQ_NO: {"gte": range.start, "lt": range.end}}});
     json!({"bool": {"should": Vec::from_iter(ranges.iter().map(clause))}})
-}
-
-pub fn refusal(plan: &Plan, message: String) -> SearchFailure {
-    SearchFailure::needs_fix(format!("{}.preload", plan.lookup.config_key), message)
 }

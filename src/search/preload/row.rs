@@ -20,7 +20,7 @@ pub struct Row {
 
 /// Which write made a document. A later write to the same shard has a greater version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version {
+pub struct DocumentVersion {
     pub primary_term: u64,
     pub seq_no: u64,
 }
@@ -37,7 +37,7 @@ impl Row {
         id: &str,
         rank: &[u8],
         cells: Cells<'_>,
-        version: Version,
+        version: DocumentVersion,
         time_cells: Cells<'_>,
     ) -> Option<Self> {
         let followed: [&[u8]; 3] =
@@ -73,16 +73,16 @@ impl Row {
     }
 
     /// Only for a row made by [`Self::followed`].
-    pub fn version(&self) -> Version {
+    pub fn version(&self) -> DocumentVersion {
         let start = self.version_start();
-        debug_assert!(start + VERSION_SIZE <= self.cells_start());
-        Version {
+        debug_assert!(start + VERSION_SIZE <= self.cells_start(), "only a followed row is asked");
+        DocumentVersion {
             primary_term: u64::from_le_bytes(self.bytes_at(start)),
             seq_no: u64::from_le_bytes(self.bytes_at(start + 8)),
         }
     }
 
-    /// What a [`super::time_filter::TimeFilter`] reads. Only for a row made by [`Self::followed`].
+    /// What a [`super::filter::FollowedFilter`] reads. Only for a row made by [`Self::followed`].
     pub fn time_cells(&self) -> Cells<'_> {
         Cells(&self.packed[self.version_start() + VERSION_SIZE..self.cells_start()])
     }

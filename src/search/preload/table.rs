@@ -7,13 +7,13 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use smallvec::SmallVec;
 
-use super::part::Part;
+use super::part::IndexPart;
 use super::row::Row;
 use super::terms::{self, Terms};
 use super::tree::Tree;
 use crate::config::Hits;
 use crate::rules::{Answer, Key, Term};
-use crate::search::plan::{Matcher, Plan, Probe, Verdict};
+use crate::search::plan::{MatchResult, Plan, PointLimits, Probe};
 
 /// What a row takes for each of its terms, in a table that has just doubled.
 const SIZE_PER_TERM: usize = 32;
@@ -24,13 +24,13 @@ const MOST_TIES: usize = 16;
 
 pub struct Table {
     pub plan: Arc<Plan>,
-    pub parts: Vec<Part>,
-    /// A row's position here is its name. Within a part they come in the order that they were added.
+    pub parts: Vec<IndexPart>,
+    /// A row's position here is its slot. Within a part they come in the order that they were added.
     rows: Vec<Row>,
     vacant: Vec<u32>,
     /// By a hash of the group and the term. Terms may share one, since each row is judged anyway.
     buckets: HashMap<u32, Bucket>,
-    crowds: HashMap<u32, Crowd>,
+    postings: HashMap<u32, Postings>,
     /// Each [`Terms::sole_coordinate`] that a row has had.
     sole_coordinates: Vec<usize>,
     hasher: RandomState,
@@ -40,26 +40,27 @@ pub struct Table {
 #[derive(Clone, Copy)]
 enum Bucket {
     One(u32),
-    /// Its rows are in [`Table::crowds`], which keeps this small.
+    /// Its rows are in [`Table::postings`], which keeps this small.
     Several,
 }
 
-enum Crowd {
-    Few(SmallVec<[u32; 4]>),
+/// The rows of a term that has several.
+enum Postings {
+    Few(Slots),
     Many(Box<Tree>),
 }
 
-type Found = SmallVec<[u32; 4]>;
+type Slots = SmallVec<[u32; 4]>;
 
 impl Table {
-    pub fn new(plan: Arc<Plan>, parts: Vec<Part>) -> Self {
+    pub fn new(plan: Arc<Plan>, parts: Vec<IndexPart>) -> Self {
         Self {
             plan,
             parts,
             rows: Vec::new(),
             vacant: Vec::new(),
             buckets: HashMap::default(),
-            crowds: HashMap::default(),
+            postings: HashMap::default(),
             sole_coordinates: Vec::new(),
             hasher: RandomState::default(),
             size: 0,
@@ -75,18 +76,17 @@ impl Table {
     pub fn get_among(&self, key: Key<'_>, admits: impl Fn(&Row) -> Option<bool>) -> Option<Answer> {
         let address = self.plan.address(key);
         // An index that the copy does not know may be an alias, or newer than the copy.
-        address
-            .index
-            .is_none_or(|index| self.plan.indices.open.contains_key(index))
-            .then_some(())?;
-        let mut found = Found::new();
+        if address.index.is_some_and(|index| !self.plan.indices.open.contains_key(index)) {
+            return None;
+        }
+        let mut found = Slots::new();
         for group in self.plan.groups_at(address) {
             let matcher = self.plan.matcher(group);
+            let soles =
+                self.sole_coordinates.iter().filter(|sole| matcher.with_terms.contains(sole));
             for probe in &matcher.probes(key)? {
                 self.gather(group, probe, None, &admits, &mut found)?;
-                for sole in
-                    self.sole_coordinates.iter().filter(|sole| matcher.with_terms.contains(sole))
-                {
+                for sole in soles.clone() {
                     self.gather(group, probe, Some(*sole), &admits, &mut found)?;
                 }
             }
@@ -101,27 +101,27 @@ impl Table {
         probe: &Probe<'_>,
         sole_coordinate: Option<usize>,
         admits: impl Fn(&Row) -> Option<bool>,
-        found: &mut Found,
+        found: &mut Slots,
     ) -> Option<()> {
         let matcher = self.plan.matcher(group);
         let term = matcher.term(probe, terms::coordinates(matcher, &sole_coordinate));
         let hash = self.hash(group, &term);
         let passes = |row: u32| {
             let row = self.row(row);
-            let is_own = self.parts[row.part() as usize].group == group;
-            let verdict = if is_own { matcher.judge(probe, row.cells()) } else { Verdict::No };
+            let is_own = self.group_of(row) == group;
+            let verdict = if is_own { matcher.judge(probe, row.cells()) } else { MatchResult::No };
             match verdict {
-                Verdict::No => Some(false),
-                Verdict::OnlyTheServerKnows => None,
-                Verdict::Yes => admits(row),
+                MatchResult::No => Some(false),
+                MatchResult::OnlyTheServerKnows => None,
+                MatchResult::Yes => admits(row),
             }
         };
         let few = match self.buckets.get(&hash) {
             None => &[],
             Some(Bucket::One(row)) => std::slice::from_ref(row),
-            Some(Bucket::Several) => match &self.crowds[&hash] {
-                Crowd::Few(rows) => rows,
-                Crowd::Many(tree) => {
+            Some(Bucket::Several) => match &self.postings[&hash] {
+                Postings::Few(rows) => rows,
+                Postings::Many(tree) => {
                     let best_first = tree
                         .best_first(matcher.limits_of_probe(probe), |row| order(&self.rows, row));
                     return self.gather_best(best_first, passes, found);
@@ -138,7 +138,7 @@ impl Table {
         &self,
         best_first: impl Iterator<Item = u32>,
         passes: impl Fn(u32) -> Option<bool>,
-        found: &mut Found,
+        found: &mut Slots,
     ) -> Option<()> {
         let needed = found.len() + self.plan.lookup.hits.page_size();
         let may_tie = self.needs_order() && !matches!(&self.parts[..], [only] if only.is_in_order);
@@ -157,7 +157,7 @@ impl Table {
         Some(())
     }
 
-    fn choose(&self, mut found: Found) -> Option<Answer> {
+    fn choose(&self, mut found: Slots) -> Option<Answer> {
         let lookup = &*self.plan.lookup;
         match found[..] {
             [] => return Some(Answer::Miss),
@@ -166,7 +166,8 @@ impl Table {
         }
         found.sort_unstable_by_key(|row| order(&self.rows, *row));
         found.dedup();
-        let (needed, mut start) = (lookup.hits.page_size(), 0);
+        let needed = lookup.hits.page_size();
+        let mut start = 0;
         for tied in found.chunk_by(|a, b| self.row(*a).rank() == self.row(*b).rank()) {
             if start < needed && self.needs_order() && !self.is_settled(tied) {
                 return None;
@@ -190,87 +191,89 @@ impl Table {
 
     /// Whether the order of rows that tie is the server's, or makes no difference.
     fn is_settled(&self, tied: &[u32]) -> bool {
-        let (first, rows) = (self.row(tied[0]), || tied.iter().map(|row| self.row(*row)));
+        let first = self.row(tied[0]);
+        let rows = || tied.iter().map(|row| self.row(*row));
         (self.parts[first.part() as usize].is_in_order
             && rows().all(|row| row.part() == first.part()))
             || rows().all(|row| row.answer == first.answer)
     }
 
-    /// Gives the row's name. It has to be one that a [`super::read::Reader`] made.
+    /// Gives the row's slot. It has to be one that a [`super::read::PartReader`] made.
     pub fn insert(&mut self, row: Row) -> u32 {
         self.size += row.size();
-        let name = self.vacant.pop().unwrap_or(self.rows.len() as u32);
-        match self.rows.get_mut(name as usize) {
+        let slot = self.vacant.pop().unwrap_or(self.rows.len() as u32);
+        match self.rows.get_mut(slot as usize) {
             Some(place) => *place = row,
             None => self.rows.push(row),
         }
-        let terms = self.terms_of(self.row(name));
+        let terms = self.terms_of(self.row(slot));
         if let Some(sole) = terms.sole_coordinate
             && !self.sole_coordinates.contains(&sole)
         {
             self.sole_coordinates.push(sole);
         }
-        for hash in self.hashes(name, &terms) {
+        for hash in self.hashes(slot, &terms) {
             self.size += SIZE_PER_TERM;
-            let crowd = match self.buckets.insert(hash, Bucket::Several) {
+            let postings = match self.buckets.insert(hash, Bucket::Several) {
                 None => {
-                    self.buckets.insert(hash, Bucket::One(name));
+                    self.buckets.insert(hash, Bucket::One(slot));
                     continue;
                 }
-                Some(Bucket::One(other)) => Crowd::Few(SmallVec::from_slice(&[other])),
-                Some(Bucket::Several) => self.crowds.remove(&hash).expect("its bucket says so"),
+                Some(Bucket::One(other)) => Postings::Few(SmallVec::from_slice(&[other])),
+                Some(Bucket::Several) => self.postings.remove(&hash).expect("its bucket says so"),
             };
-            let crowd = self.grown(crowd, name);
-            self.crowds.insert(hash, crowd);
+            let postings = self.grown(postings, slot);
+            self.postings.insert(hash, postings);
         }
-        name
+        slot
     }
 
-    fn grown(&mut self, crowd: Crowd, new: u32) -> Crowd {
-        let (mut tree, mut rows) = match crowd {
-            Crowd::Few(mut rows) if rows.len() < FEW => {
+    fn grown(&mut self, postings: Postings, new: u32) -> Postings {
+        let (mut tree, mut rows) = match postings {
+            Postings::Few(mut rows) if rows.len() < FEW => {
                 rows.push(new);
-                return Crowd::Few(rows);
+                return Postings::Few(rows);
             }
-            Crowd::Few(rows) => (Box::default(), rows),
-            Crowd::Many(tree) => (tree, SmallVec::new()),
+            Postings::Few(rows) => (Box::default(), rows),
+            Postings::Many(tree) => (tree, SmallVec::new()),
         };
         rows.push(new);
         for row in rows {
-            let limits = self.matcher_of(row).limits_of_document(self.row(row).cells());
+            let limits = self.limits_of(self.row(row));
             tree.insert(row, limits, &|row| order(&self.rows, row));
             self.size += Tree::SIZE_PER_ROW;
         }
-        Crowd::Many(tree)
+        Postings::Many(tree)
     }
 
-    pub fn remove(&mut self, name: u32) {
-        let limits = self.matcher_of(name).limits_of_document(self.row(name).cells());
-        for hash in self.hashes(name, &self.terms_of(self.row(name))) {
+    pub fn remove(&mut self, slot: u32) {
+        debug_assert!(!self.row(slot).is_vacant(), "a row is removed once");
+        let limits = self.limits_of(self.row(slot));
+        for hash in self.hashes(slot, &self.terms_of(self.row(slot))) {
             self.size -= SIZE_PER_TERM;
-            let is_left_empty = match self.crowds.get_mut(&hash) {
+            let is_left_empty = match self.postings.get_mut(&hash) {
                 None => true,
-                Some(Crowd::Few(rows)) => {
-                    rows.retain(|row| *row != name);
+                Some(Postings::Few(rows)) => {
+                    rows.retain(|row| *row != slot);
                     rows.is_empty()
                 }
-                Some(Crowd::Many(tree)) => {
-                    tree.remove(name, limits, &|row| order(&self.rows, row));
+                Some(Postings::Many(tree)) => {
+                    tree.remove(slot, limits, &|row| order(&self.rows, row));
                     self.size -= Tree::SIZE_PER_ROW;
                     tree.is_empty()
                 }
             };
             if is_left_empty {
                 self.buckets.remove(&hash);
-                self.crowds.remove(&hash);
+                self.postings.remove(&hash);
             }
         }
-        self.size -= std::mem::take(&mut self.rows[name as usize]).size();
-        self.vacant.push(name);
+        self.size -= std::mem::take(&mut self.rows[slot as usize]).size();
+        self.vacant.push(slot);
     }
 
-    pub fn row(&self, name: u32) -> &Row {
-        &self.rows[name as usize]
+    pub fn row(&self, slot: u32) -> &Row {
+        &self.rows[slot as usize]
     }
 
     pub fn rows(&self) -> impl Iterator<Item = (u32, &Row)> {
@@ -292,16 +295,19 @@ impl Table {
     }
 
     fn terms_of(&self, row: &Row) -> Terms {
-        let matcher = self.plan.matcher(self.parts[row.part() as usize].group);
-        Terms::of(matcher, row.cells()).unwrap_or_default()
+        Terms::of(self.plan.matcher(self.group_of(row)), row.cells()).unwrap_or_default()
     }
 
-    fn matcher_of(&self, row: u32) -> &Matcher {
-        self.plan.matcher(self.parts[self.row(row).part() as usize].group)
+    fn limits_of(&self, row: &Row) -> PointLimits {
+        self.plan.matcher(self.group_of(row)).limits_of_document(row.cells())
     }
 
-    fn hashes(&self, name: u32, terms: &Terms) -> SmallVec<[u32; 2]> {
-        let group = self.parts[self.row(name).part() as usize].group;
+    fn group_of(&self, row: &Row) -> usize {
+        self.parts[row.part() as usize].group
+    }
+
+    fn hashes(&self, slot: u32, terms: &Terms) -> SmallVec<[u32; 2]> {
+        let group = self.group_of(self.row(slot));
         let mut hashes: SmallVec<_> =
             terms.terms.iter().map(|term| self.hash(group, term)).collect();
         hashes.sort_unstable();
@@ -314,6 +320,6 @@ impl Table {
     }
 }
 
-fn order(rows: &[Row], name: u32) -> (&[u8], u32) {
-    (rows[name as usize].rank(), name)
+fn order(rows: &[Row], slot: u32) -> (&[u8], u32) {
+    (rows[slot as usize].rank(), slot)
 }

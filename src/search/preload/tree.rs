@@ -9,37 +9,37 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
 
-use crate::search::plan::Limits;
+use crate::search::plan::PointLimits;
 
 /// A position in [`Tree::nodes`].
 type Link = Option<u32>;
 
 #[derive(Default)]
 pub struct Tree {
-    nodes: Vec<Node>,
+    nodes: Vec<TreeNode>,
     vacant: Vec<u32>,
     root: Link,
 }
 
-struct Node {
+struct TreeNode {
     row: u32,
-    limits: Limits,
+    limits: PointLimits,
     left: Link,
     right: Link,
-    least: Limits,
+    least: PointLimits,
     best: u32,
 }
 
 /// `order` gives a row's place among all, the best being the least. It must not change.
 impl Tree {
-    pub const SIZE_PER_ROW: usize = size_of::<Node>();
+    pub const SIZE_PER_ROW: usize = size_of::<TreeNode>();
 
     pub fn is_empty(&self) -> bool {
         self.root.is_none()
     }
 
-    pub fn insert<O: Ord>(&mut self, row: u32, limits: Limits, order: &impl Fn(u32) -> O) {
-        let node = Node { row, limits, left: None, right: None, least: limits, best: row };
+    pub fn insert<O: Ord>(&mut self, row: u32, limits: PointLimits, order: &impl Fn(u32) -> O) {
+        let node = TreeNode { row, limits, left: None, right: None, least: limits, best: row };
         let at = self.vacant.pop().unwrap_or(self.nodes.len() as u32);
         match self.nodes.get_mut(at as usize) {
             Some(place) => *place = node,
@@ -50,7 +50,7 @@ impl Tree {
         self.root = self.join(before, after, order);
     }
 
-    pub fn remove<O: Ord>(&mut self, row: u32, limits: Limits, order: &impl Fn(u32) -> O) {
+    pub fn remove<O: Ord>(&mut self, row: u32, limits: PointLimits, order: &impl Fn(u32) -> O) {
         let (before, rest) = self.split(self.root, (limits[0], row), order);
         let (own, after) = self.split(rest, (limits[0], row + 1), order);
         self.vacant.extend(own);
@@ -59,10 +59,10 @@ impl Tree {
 
     pub fn best_first<O: Ord>(
         &self,
-        most: Limits,
+        most: PointLimits,
         order: impl Fn(u32) -> O,
     ) -> impl Iterator<Item = u32> {
-        let is_within = move |limits: Limits| limits[0] <= most[0] && limits[1] <= most[1];
+        let is_within = move |limits: PointLimits| limits[0] <= most[0] && limits[1] <= most[1];
         // Each entry stands for a whole subtree, or with `false` for its top node alone.
         let mut queue = BinaryHeap::new();
         let mut subtrees = [self.root, None];
@@ -93,7 +93,7 @@ impl Tree {
         order: &impl Fn(u32) -> O,
     ) -> (Link, Link) {
         let Some(at) = top else { return (None, None) };
-        let Node { row, limits, left, right, .. } = self.nodes[at as usize];
+        let TreeNode { row, limits, left, right, .. } = self.nodes[at as usize];
         if (limits[0], row) < bound {
             let (before, after) = self.split(right, bound, order);
             (self.link(at, left, before, order), after)
@@ -107,11 +107,11 @@ impl Tree {
         let (Some(first), Some(second)) = (before, after) else { return before.or(after) };
         let priority = |at: u32| FixedState::default().hash_one(at);
         if priority(first) > priority(second) {
-            let Node { left, right, .. } = self.nodes[first as usize];
+            let TreeNode { left, right, .. } = self.nodes[first as usize];
             let right = self.join(right, after, order);
             self.link(first, left, right, order)
         } else {
-            let Node { left, right, .. } = self.nodes[second as usize];
+            let TreeNode { left, right, .. } = self.nodes[second as usize];
             let left = self.join(before, left, order);
             self.link(second, left, right, order)
         }
@@ -125,14 +125,14 @@ impl Tree {
         right: Link,
         order: &impl Fn(u32) -> O,
     ) -> Link {
-        let Node { row, limits, .. } = self.nodes[at as usize];
+        let TreeNode { row, limits, .. } = self.nodes[at as usize];
         let (mut least, mut best) = (limits, row);
         for child in [left, right].into_iter().flatten() {
             let child = &self.nodes[child as usize];
             least = [least[0].min(child.least[0]), least[1].min(child.least[1])];
             best = std::cmp::min_by_key(best, child.best, |row| order(*row));
         }
-        self.nodes[at as usize] = Node { row, limits, left, right, least, best };
+        self.nodes[at as usize] = TreeNode { row, limits, left, right, least, best };
         Some(at)
     }
 }

@@ -14,7 +14,16 @@ const MOST_CREDIT: i64 = 1_000 * COST_OF_SEARCH;
 /// Folding is tried again once its waste is this small a share of the searches since.
 const WASTE_SHARE: i64 = 16;
 
-pub struct Pace {
+/// What the whole results of one attempt came to.
+#[derive(Clone, Copy, Default)]
+pub struct Received {
+    pub keys: usize,
+    pub hits: usize,
+    pub bytes: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct RequestSizer {
     bytes_per_hit: usize,
     bytes_per_key: usize,
     /// Halved by a request that was too much, and raised by those that pass.
@@ -23,13 +32,13 @@ pub struct Pace {
     credit: i64,
 }
 
-impl Default for Pace {
+impl Default for RequestSizer {
     fn default() -> Self {
         Self { bytes_per_hit: 1, bytes_per_key: 1, most_keys: MOST_KEYS, credit: MOST_CREDIT }
     }
 }
 
-impl Pace {
+impl RequestSizer {
     pub fn keys_per_request(&self) -> usize {
         (TARGET_REPLY_SIZE / self.bytes_per_key).clamp(1, self.most_keys)
     }
@@ -49,12 +58,10 @@ impl Pace {
         self.bytes_per_key = self.bytes_per_hit;
     }
 
-    /// Whole replies to so many keys brought so many hits.
-    pub fn note_replies(&mut self, keys: usize, hits: usize, bytes: usize) {
-        if keys == 0 {
-            return;
+    pub fn note_replies(&mut self, Received { keys, hits, bytes }: Received) {
+        if let Some(bytes_per_key) = bytes.checked_div(keys) {
+            self.bytes_per_key = follow(self.bytes_per_key, bytes_per_key);
         }
-        self.bytes_per_key = follow(self.bytes_per_key, bytes / keys);
         if let Some(bytes_per_hit) = bytes.checked_div(hits) {
             self.bytes_per_hit = follow(self.bytes_per_hit, bytes_per_hit);
         }
@@ -73,11 +80,6 @@ impl Pace {
         let before = self.most_keys;
         self.most_keys = before.min(keys.div_ceil(2));
         self.most_keys < before
-    }
-
-    /// Documents have grown, or more keys hit: so many keys filled a page.
-    pub fn note_full_page(&mut self, keys: usize, bytes: usize) {
-        self.bytes_per_key = self.bytes_per_key.max(2 * bytes / keys.max(1));
     }
 
     pub fn note_fold(&mut self, keys_answered: usize, hits_in_vain: usize) {

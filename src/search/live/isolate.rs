@@ -7,27 +7,27 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::candidates;
-use super::client::Search;
-use super::fetch::Pending;
 use super::lookup::LiveLookup;
-use super::refusal::{self, Blame, is_refusal_of_value};
+use super::pending::Pending;
+use super::refusal::{self, Cause, is_refusal_of_value};
+use super::reply::{Hit, Page};
 use crate::record::Kind;
-use crate::rules::{Answer, Key};
-use crate::search::failure::SearchFailure;
+
+use crate::search::failure::{SearchFailure, SearchResult};
 use crate::search::plan::query::{self, Adjustments};
-use crate::search::plan::{Field, Plan};
+use crate::search::plan::{MappedField, Plan};
 
 /// How often a key has to fail alone. A refusal is a verdict; other failures may be chance.
-const STRIKES_IF_REFUSED: u8 = 2;
-const STRIKES_OTHERWISE: u8 = 4;
+const FAILURES_IF_REFUSED: u8 = 2;
+const FAILURES_OTHERWISE: u8 = 4;
 /// A timeout counts against a key only if the probe took less than this share of the limit.
 const QUICK_PROBE: u32 = 10;
 
 /// The keys of a task that failed in a way that may lie with them.
-pub struct Suspect {
+pub struct FailedTask {
     /// Positions among the pending keys.
     pub keys: Vec<usize>,
     pub failure: SearchFailure,
@@ -35,25 +35,25 @@ pub struct Suspect {
 }
 
 #[derive(Default)]
-pub struct Narrowed {
-    /// The keys that are to blame, by position, with their errors.
-    pub answers: Vec<(usize, Answer)>,
+pub struct Isolation {
     /// One that is no key's fault after all.
     pub failure: Option<SearchFailure>,
     pub needs_pause: bool,
 }
 
-pub async fn narrow(
+/// A key that is to blame gets its error as its answer.
+pub async fn isolate(
     live: &LiveLookup,
     plan: &Plan,
     pending: &mut [Pending<'_>],
-    suspects: Vec<Suspect>,
+    failed_tasks: Vec<FailedTask>,
     probe_time: Duration,
-) -> Narrowed {
-    let mut narrowed = Narrowed::default();
-    let mut accused = Vec::new();
+) -> Isolation {
+    let mut isolation = Isolation::default();
+    let mut isolated = Vec::new();
     let mut others_hit = None;
-    for Suspect { keys, failure, keys_in_request } in suspects {
+    let is_probe_quick = probe_time * QUICK_PROBE < live.timeout;
+    for FailedTask { keys, failure, keys_in_request } in failed_tasks {
         let is_of_search = matches!(failure, SearchFailure::SearchRefused(_));
         if is_of_search && keys.len() > 1 {
             // Perhaps only for its size: an index may allow fewer terms or hits than usual.
@@ -63,8 +63,9 @@ pub async fn narrow(
         } else if !is_of_search && keys_in_request > 1 {
             // A single bad key is cornered in fewer rounds by smaller pieces.
             let pieces = if failure.is_about_size() { 2 } else { 4 };
-            if failure.is_about_size() && live.pace.lock().shrink_below(keys_in_request) {
-                let (lookup, reason) = (&plan.lookup.name, failure.to_string());
+            if failure.is_about_size() && live.sizer.lock().shrink_below(keys_in_request) {
+                let lookup = &plan.lookup.name;
+                let reason = failure.to_string();
                 tracing::info!(
                     lookup,
                     keys = keys_in_request,
@@ -72,66 +73,65 @@ pub async fn narrow(
                     "asking in smaller requests"
                 );
             }
-            narrowed.needs_pause |= matches!(failure, SearchFailure::TooMuch(_));
+            isolation.needs_pause |= matches!(failure, SearchFailure::TooMuch(_));
             for position in keys {
-                pending[position].company = keys_in_request.div_ceil(pieces);
+                pending[position].max_keys_per_request = keys_in_request.div_ceil(pieces);
             }
-        } else if let Some(needed) =
-            strikes_needed(&failure, &pending[keys[0]], probe_time * QUICK_PROBE < live.timeout)
-        {
+        } else if let Some(needed) = failures_needed(&failure, &pending[keys[0]], is_probe_quick) {
             let key = &mut pending[keys[0]];
             live.control_keys.forget(key.key);
-            if needed == STRIKES_OTHERWISE {
+            if needed == FAILURES_OTHERWISE {
                 if others_hit.is_none() {
                     others_hit = Some(live.control_keys.still_hit(&live.client, plan).await);
                 }
                 if others_hit == Some(false) {
-                    key.strikes = 0;
-                    narrowed.failure = Some(failure);
+                    key.failures_alone = 0;
+                    isolation.failure = Some(failure);
                     continue;
                 }
             }
-            key.strikes += 1;
-            if key.strikes >= needed {
-                key.strikes = 0;
-                if !is_of_search && key.key.bytes().len() <= Field::MAX_TERM_SIZE {
-                    live.loners.insert(key.key.into(), ());
+            key.failures_alone += 1;
+            if key.failures_alone >= needed {
+                key.failures_alone = 0;
+                if !is_of_search && key.key.bytes().len() <= MappedField::MAX_TERM_SIZE {
+                    live.isolated_keys.insert(key.key.into(), ());
                 }
-                accused.push((keys[0], failure));
+                isolated.push((keys[0], failure));
             } else {
-                narrowed.needs_pause |= needed == STRIKES_OTHERWISE;
+                isolation.needs_pause |= needed == FAILURES_OTHERWISE;
             }
         } else {
-            narrowed.failure = Some(failure);
+            isolation.failure = Some(failure);
         }
     }
 
-    let examinations =
-        accused.iter().map(|(position, failure)| examine(live, plan, &pending[*position], failure));
+    let examinations = isolated
+        .iter()
+        .map(|(position, failure)| examine(live, plan, &pending[*position], failure));
     let results = join_all(examinations.collect::<Vec<_>>()).await;
-    for ((position, _), result) in accused.into_iter().zip(results) {
+    for ((position, _), result) in isolated.into_iter().zip(results) {
         match result {
-            Ok(Blame::Key(rejection)) => narrowed.answers.push((position, rejection.into())),
-            Ok(Blame::Groups(groups)) => pending[position].adjustments.refusing_groups = groups,
-            Ok(Blame::SomeValues) => pending[position].adjustments.is_lenient = true,
-            Ok(Blame::Documents) => pending[position].fails_on_documents = true,
-            Err(failure) => narrowed.failure = Some(failure),
+            Ok(Cause::Key(rejection)) => pending[position].answer = Some(rejection.into()),
+            Ok(Cause::Groups(groups)) => pending[position].adjustments.refusing_groups = groups,
+            Ok(Cause::SomeValues) => pending[position].adjustments.is_lenient = true,
+            Ok(Cause::Documents) => pending[position].fails_on_documents = true,
+            Err(failure) => isolation.failure = Some(failure),
         }
     }
-    narrowed
+    isolation
 }
 
 /// `None` for a failure that stays lag even when a key stands alone.
-fn strikes_needed(failure: &SearchFailure, key: &Pending<'_>, is_probe_quick: bool) -> Option<u8> {
+fn failures_needed(failure: &SearchFailure, key: &Pending<'_>, is_probe_quick: bool) -> Option<u8> {
     match failure {
         SearchFailure::SearchRefused(error) | SearchFailure::RequestRefused(error) => {
             let is_verdict = is_refusal_of_value(error) && !key.fails_on_documents;
-            Some(if is_verdict { STRIKES_IF_REFUSED } else { STRIKES_OTHERWISE })
+            Some(if is_verdict { FAILURES_IF_REFUSED } else { FAILURES_OTHERWISE })
         }
         SearchFailure::UnreadableDocument | SearchFailure::ReplyTooLarge(_) => {
-            Some(STRIKES_IF_REFUSED)
+            Some(FAILURES_IF_REFUSED)
         }
-        SearchFailure::TimedOut(_) if is_probe_quick => Some(STRIKES_OTHERWISE),
+        SearchFailure::TimedOut(_) if is_probe_quick => Some(FAILURES_OTHERWISE),
         SearchFailure::TimedOut(_) | SearchFailure::TooMuch(_) | SearchFailure::Cluster(_) => None,
     }
 }
@@ -141,10 +141,10 @@ async fn examine(
     plan: &Plan,
     key: &Pending<'_>,
     failure: &SearchFailure,
-) -> Result<Blame, SearchFailure> {
+) -> SearchResult<Cause> {
     let index = &plan.lookup.index;
     let is_widened = key.adjustments.candidates > query::page_size(plan, &Adjustments::default());
-    Ok(Blame::Key(match failure {
+    Ok(Cause::Key(match failure {
         SearchFailure::UnreadableDocument => {
             let name = unreadable_document(live, plan, key).await?;
             Kind::BadDocument.because(format!(
@@ -168,39 +168,25 @@ async fn unreadable_document(
     live: &LiveLookup,
     plan: &Plan,
     key: &Pending<'_>,
-) -> Result<String, SearchFailure> {
+) -> SearchResult<String> {
     let vanished = || SearchFailure::transient("a reply could not be read, and then could");
     let mut body = query::for_key(plan, key.key, &key.adjustments).map_err(|_| vanished())?;
-    let mut names = hit_names(live, plan, key.key, body.clone()).await?;
-    let (mut readable, mut unreadable) = (0, names.len());
+    let address = plan.address(key.key);
+    let mut without_source = body.clone();
+    without_source["_source"] = json!(false);
+    let names_in = |page: Page<'_>| Vec::from_iter(page.hits.iter().map(Hit::name));
+    let mut names = live.client.search(plan, address, &without_source, names_in).await?;
+    let mut readable = 0;
+    let mut unreadable = names.len();
     while unreadable > readable + 1 {
         let size = usize::midpoint(readable, unreadable);
         body["size"] = json!(size);
-        match live
-            .client
-            .search(Search::new(plan, plan.address(key.key), &body), |item| {
-                item.into_page(plan).map(drop)
-            })
-            .await
-        {
-            Ok(()) => readable = size,
+        match live.client.finds_any(plan, address, &body).await {
+            Ok(_) => readable = size,
             Err(SearchFailure::UnreadableDocument) => unreadable = size,
             Err(failure) => return Err(failure),
         }
     }
     names.truncate(unreadable);
     names.pop().ok_or_else(vanished)
-}
-
-async fn hit_names(
-    live: &LiveLookup,
-    plan: &Plan,
-    key: Key<'_>,
-    mut body: Value,
-) -> Result<Vec<String>, SearchFailure> {
-    body["_source"] = json!(false);
-    let read = |item: super::reply::Item<'_>| {
-        Ok(item.into_page_without_source(plan)?.hits().iter().map(|hit| hit.name()).collect())
-    };
-    live.client.search(Search::new(plan, plan.address(key), &body), read).await
 }

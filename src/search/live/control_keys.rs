@@ -5,11 +5,11 @@ use std::collections::VecDeque;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 
-use super::client::{Client, Search};
+use super::client::SearchClient;
 use crate::rules::{Key, KeyBuf};
-use crate::search::failure::SearchFailure;
+use crate::search::failure::SearchResult;
 use crate::search::plan::query::{self, Adjustments};
-use crate::search::plan::{Field, Plan};
+use crate::search::plan::{MappedField, Plan};
 
 /// Several, since the documents of one may be deleted.
 const CAPACITY: usize = 4;
@@ -28,7 +28,7 @@ struct ControlKey {
 impl ControlKeys {
     pub fn remember<'k>(&self, hits: impl Iterator<Item = (Key<'k>, &'k Adjustments)>) {
         let mut keys = self.0.lock();
-        let short = hits.filter(|(key, _)| key.bytes().len() <= Field::MAX_TERM_SIZE);
+        let short = hits.filter(|(key, _)| key.bytes().len() <= MappedField::MAX_TERM_SIZE);
         for (key, adjustments) in short.take(CAPACITY) {
             // Any document shows that searches work, so the first page will do.
             let adjustments = Adjustments {
@@ -47,23 +47,17 @@ impl ControlKeys {
     }
 
     /// Asks for them again, each alone. False if there are none.
-    pub async fn still_hit(&self, client: &Client, plan: &Plan) -> bool {
+    pub async fn still_hit(&self, client: &SearchClient, plan: &Plan) -> bool {
         let keys = self.0.lock().clone();
-        let searches = Vec::from_iter(keys.iter().map(|control| hits(client, plan, control)));
-        let (mut hit, mut failed) = (0, 0);
-        for result in join_all(searches).await {
-            match result {
-                Ok(is_hit) => hit += usize::from(is_hit),
-                Err(_) => failed += 1,
-            }
-        }
-        hit > failed
+        let results =
+            join_all(Vec::from_iter(keys.iter().map(|key| hits(client, plan, key)))).await;
+        let failures = results.iter().filter(|result| result.is_err()).count();
+        results.iter().filter(|result| matches!(result, Ok(true))).count() > failures
     }
 }
 
-async fn hits(client: &Client, plan: &Plan, control: &ControlKey) -> Result<bool, SearchFailure> {
+async fn hits(client: &SearchClient, plan: &Plan, control: &ControlKey) -> SearchResult<bool> {
     let key = control.key.as_key();
     let Ok(body) = query::for_key(plan, key, &control.adjustments) else { return Ok(false) };
-    let search = Search::new(plan, plan.address(key), &body);
-    client.search(search, |item| Ok(!item.into_page(plan)?.hits().is_empty())).await
+    client.finds_any(plan, plan.address(key), &body).await
 }

@@ -1,0 +1,70 @@
+//! One lookup's keys on their way to their answers.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use super::lookup::LiveLookup;
+use crate::rules::{Answer, Key};
+use crate::search::plan::query::Adjustments;
+
+/// A key that others push out of this many pages is asked alone.
+const FOLD_TRIES: u8 = 3;
+
+pub struct Fetch<'k> {
+    pub(super) live: Arc<LiveLookup>,
+    pub(super) pending: Vec<Pending<'k>>,
+    pub fetched: Vec<Fetched>,
+}
+
+pub struct Fetched {
+    /// As given to [`Fetch::add`].
+    pub number: usize,
+    pub answer: Answer,
+    pub asked_at: Instant,
+}
+
+/// A key that is being asked for, and what its failures have shown.
+pub(super) struct Pending<'k> {
+    pub key: Key<'k>,
+    pub number: usize,
+    /// What the attempt under way has found. It does not count until the plan is confirmed.
+    pub answer: Option<Answer>,
+    pub folds_left: u8,
+    /// The most keys that a request with this one may hold.
+    pub max_keys_per_request: usize,
+    /// How often in a row it has failed alone while the probe passed.
+    pub failures_alone: u8,
+    /// Whether the server refuses its search only when that finds documents, and so not for its value.
+    pub fails_on_documents: bool,
+    pub adjustments: Adjustments,
+}
+
+impl<'k> Pending<'k> {
+    pub fn new(key: Key<'k>, number: usize) -> Self {
+        Self {
+            key,
+            number,
+            answer: None,
+            folds_left: FOLD_TRIES,
+            max_keys_per_request: usize::MAX,
+            failures_alone: 0,
+            fails_on_documents: false,
+            adjustments: Adjustments::default(),
+        }
+    }
+}
+
+impl<'k> Fetch<'k> {
+    pub fn new(live: Arc<LiveLookup>) -> Self {
+        Self { live, pending: Vec::new(), fetched: Vec::new() }
+    }
+
+    pub fn add(&mut self, key: Key<'k>, number: usize) {
+        let mut pending = Pending::new(key, number);
+        if self.live.isolated_keys.contains_key(key.bytes()) {
+            pending.max_keys_per_request = 1;
+        }
+        self.pending.push(pending);
+    }
+}
