@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 use serde::Deserialize;
 use url::Url;
 
-use super::failure::{SearchFailure, unexpected_reply};
+use super::failure::{SearchFailure, SearchResult, unexpected_reply};
 use crate::budget::Budget;
 use crate::config::{Elasticsearch, Limits, Problems};
 use crate::failure::Failure;
@@ -16,7 +16,7 @@ use crate::http::{self, Balancing, HttpClient, Reply, Request, SendError, SendEr
 
 /// The seam under all that asks the cluster: tests put a failing one here.
 pub trait Transport: Send + Sync {
-    fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, SearchFailure>>;
+    fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, SearchResult<Reply>>;
 }
 
 pub struct Cluster(HttpClient);
@@ -38,7 +38,7 @@ impl Cluster {
 }
 
 impl Transport for Cluster {
-    fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply, SearchFailure>> {
+    fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, SearchResult<Reply>> {
         let reply = self.0.fail_over(move |node| self.0.send(node, request), fault_of_node);
         reply.map(|reply| reply.map_err(SearchFailure::from)).boxed()
     }
@@ -55,7 +55,7 @@ fn fault_of_node(result: &Result<Reply, SendError>) -> Option<String> {
     }
 }
 
-pub fn parse_reply<'a, T: Deserialize<'a>>(reply: &'a Reply) -> Result<T, SearchFailure> {
+pub fn parse_reply<'a, T: Deserialize<'a>>(reply: &'a Reply) -> SearchResult<T> {
     serde_json::from_slice(&reply.body).map_err(|error| {
         // The server passes a stored document on as it is, comments and all.
         let is_in_document = error.is_syntax()

@@ -8,6 +8,8 @@ use serde_json::Value;
 use crate::failure::Failure;
 use crate::http::{Reply, SendError, SendErrorKind};
 
+pub type SearchResult<T> = Result<T, SearchFailure>;
+
 /// A [`Failure`], or one of the cases in which asking for less, or for other keys, may succeed.
 #[derive(Clone, Debug)]
 pub enum SearchFailure {
