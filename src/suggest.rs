@@ -26,6 +26,11 @@ pub fn nearest_topic<'a>(typed: &str, topics: impl IntoIterator<Item = &'a str>)
     did_you_mean(typed, topics.into_iter().filter(unrelated))
 }
 
+/// The reason alone, without the copy of the pattern that the library draws above it.
+pub fn regex_mistake(error: &regex::Error) -> String {
+    error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()
+}
+
 pub fn unknown_key(typed: &str, known: &[&str]) -> String {
     match did_you_mean(typed, known.iter().copied()) {
         hint if hint.is_empty() => format!("unknown key; the keys here are {}", known.join(", ")),

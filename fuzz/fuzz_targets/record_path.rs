@@ -2,7 +2,7 @@
 #![no_main]
 
 use inlay_fuzz::record::Envelope;
-use inlay_fuzz::record::path::{Context, Cursor, Mode, Overwrite, RecordPath, Scope, Target};
+use inlay_fuzz::record::path::{Context, Cursor, WriteMode, Overwrite, RecordPath, Scope, Target};
 use inlay_fuzz::{assert_is_json, path_and_record};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
@@ -26,7 +26,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
         }
     }
     if let Ok(target) = Target::parse(source, context) {
-        for mode in [Mode::Replace, Mode::Merge, Mode::Append] {
+        for mode in [WriteMode::Replace, WriteMode::Merge, WriteMode::Append] {
             let (_, mut record) = path_and_record(input);
             if target.write(&mut record, &[], r#"{"a":1}"#, mode, Overwrite::Always).is_ok() {
                 assert_is_json(&record.text());

@@ -7,7 +7,7 @@ use crate::codec::{
     Bounds, Changes, Decoder, Document, Encoder, Format, OpenObjects, Original, Parsed, Write,
 };
 use crate::record::json::Json;
-use crate::record::path::{Context, Mode, Overwrite, RecordPath, Scope, Target};
+use crate::record::path::{Context, WriteMode, Overwrite, RecordPath, Scope, Target};
 use crate::record::{self, Copies, Envelope, Kind, ValueType};
 
 pub const BOUNDS: Bounds = Bounds { max_size: 1 << 16, room: 1 << 22 };
@@ -80,7 +80,7 @@ appends: false,
         };
         assert_is_json(&whole);
         let mut record = record::parse(view.as_bytes(), BOUNDS.room).unwrap();
-        self.target.write(&mut record, &[], "7", Mode::Replace, Overwrite::Always).unwrap();
+        self.target.write(&mut record, &[], "7", WriteMode::Replace, Overwrite::Always).unwrap();
         let removed = self
             .removal
             .locate_all(&record, &Scope::new(Envelope::default(), view.len(), BOUNDS.room))

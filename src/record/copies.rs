@@ -6,9 +6,9 @@ use super::json::Json;
 
 /// By the address of each copy's text.
 #[derive(Default)]
-pub struct Copies(BTreeMap<usize, Original>);
+pub struct Copies(BTreeMap<usize, CopySource>);
 
-struct Original {
+struct CopySource {
     address: usize,
     /// How many bytes the copy has in common with it.
     length: usize,
@@ -17,7 +17,7 @@ struct Original {
 impl Copies {
     /// Roughly the memory that it takes.
     pub fn size(&self) -> usize {
-        2 * self.0.len() * size_of::<(usize, Original)>()
+        2 * self.0.len() * size_of::<(usize, CopySource)>()
     }
 
     /// Notes that `copy` holds what `original` now does. Both texts have to outlive this.
@@ -25,11 +25,11 @@ impl Copies {
         let address = original.original_text().as_ptr().addr();
         let start = copy.original_text().as_ptr().addr();
         if !original.is_edited() {
-            self.0.insert(start, Original { address, length: copy.original_text().len() });
+            self.0.insert(start, CopySource { address, length: copy.original_text().len() });
             return;
         }
         // Only the opening bracket is sure to be where it was.
-        self.0.insert(start, Original { address, length: 1 });
+        self.0.insert(start, CopySource { address, length: 1 });
         for (copy, original) in copy.children().iter().zip(original.children()) {
             self.note(&copy.value, &original.value);
         }

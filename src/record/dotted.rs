@@ -5,7 +5,7 @@ use super::json::{Json, Location, Name, Shape};
 
 /// Consecutive member names of a path.
 #[derive(Debug)]
-pub struct DottedNames {
+pub struct DottedPath {
     /// `joined[first][more]` is the name at `first`, with so many more joined to it.
     joined: Vec<Vec<Name>>,
 }
@@ -21,8 +21,9 @@ pub struct Reached {
     pub names: usize,
 }
 
-impl DottedNames {
-    pub fn new(names: &[&str]) -> Self {
+impl DottedPath {
+    pub fn new(names: &[Name]) -> Self {
+        let names = Vec::from_iter(names.iter().map(Name::plain));
         let starting_at = |first: usize| {
             (first..names.len()).map(|last| Name::new(names[first..=last].join("."))).collect()
         };
@@ -71,7 +72,7 @@ impl DottedNames {
         Ok(best)
     }
 
-    /// Every spelling, hidden namesakes too. `with_parts` adds members such as `a.b.c.more`.
+    /// Every spelling, hidden duplicates too. `with_parts` adds members such as `a.b.c.more`.
     pub fn find_all(
         &self,
         object: &Json<'_>,

@@ -88,7 +88,7 @@ pub struct Child<'a> {
 }
 
 /// A member name, ready both to be compared and to be written.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Name {
     plain: String,
     quoted: String,
@@ -209,8 +209,9 @@ impl<'a> Json<'a> {
         self.children().len() - 1
     }
 
-    /// Removes the values at these sorted locations below it, and the namesakes of each member.
+    /// Removes the values at these sorted locations below it, and any other member of the same name.
     pub fn remove(&mut self, locations: &[&[usize]]) {
+        debug_assert!(locations.is_sorted(), "the locations below one child lie together");
         let mut is_removed = vec![false; self.children().len()];
         for below_one in locations.chunk_by(|a, b| a[0] == b[0]) {
             let position = below_one[0][0];
@@ -275,7 +276,7 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// Where each member stands whose name passes the test, hidden namesakes too.
+    /// Where each member stands whose name passes the test, hidden duplicates too.
     pub fn find_members(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<usize> {
         if self.shape() != Shape::Object {
             return Vec::new();
@@ -293,7 +294,7 @@ impl<'a> Json<'a> {
         usize::try_from(from_start(index, length)).ok().filter(|position| *position < length)
     }
 
-    /// The positions of all children, less the members that a later namesake hides.
+    /// The positions of all children, less the members that a later one of the same name hides.
     pub fn visible_positions(&self) -> Vec<usize> {
         let children = self.children();
         if self.shape() != Shape::Object {

@@ -5,6 +5,7 @@ mod date_format;
 pub mod dotted;
 pub mod foreign;
 pub mod json;
+mod named;
 mod owned;
 pub mod path;
 mod rejection;
@@ -14,6 +15,7 @@ mod value_type;
 
 pub use copies::Copies;
 pub use date_format::{DateFormat, EpochUnit, ShortNumbers};
+pub(crate) use named::named_enum;
 pub use owned::{OwnedHeader, OwnedRecord};
 pub use rejection::{Kind, Rejection};
 pub use scan::scan;

@@ -2,64 +2,27 @@
 
 use std::fmt;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    InvalidJson,
-    NotAnObject,
-    TooLarge,
-    TooDeep,
-    BadKey,
-    TooManyHits,
-    MissingValue,
-    Conflict,
-    Miss,
-    Unavailable,
-    BadDocument,
-    Refused,
-    InvalidRecord,
-    UnknownSchema,
-    WrongType,
-}
+use super::named_enum;
+
+named_enum!(Kind {
+    InvalidJson => "invalid_json",
+    NotAnObject => "not_an_object",
+    TooLarge => "too_large",
+    TooDeep => "too_deep",
+    BadKey => "bad_key",
+    TooManyHits => "too_many_hits",
+    MissingValue => "missing_value",
+    Conflict => "conflict",
+    Miss => "miss",
+    Unavailable => "unavailable",
+    BadDocument => "bad_document",
+    Refused => "refused",
+    InvalidRecord => "invalid_record",
+    UnknownSchema => "unknown_schema",
+    WrongType => "wrong_type",
+});
 
 impl Kind {
-    pub const ALL: [Self; 15] = [
-        Self::InvalidJson,
-        Self::NotAnObject,
-        Self::TooLarge,
-        Self::TooDeep,
-        Self::BadKey,
-        Self::TooManyHits,
-        Self::MissingValue,
-        Self::Conflict,
-        Self::Miss,
-        Self::Unavailable,
-        Self::BadDocument,
-        Self::Refused,
-        Self::InvalidRecord,
-        Self::UnknownSchema,
-        Self::WrongType,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::InvalidJson => "invalid_json",
-            Self::NotAnObject => "not_an_object",
-            Self::TooLarge => "too_large",
-            Self::TooDeep => "too_deep",
-            Self::BadKey => "bad_key",
-            Self::TooManyHits => "too_many_hits",
-            Self::MissingValue => "missing_value",
-            Self::Conflict => "conflict",
-            Self::Miss => "miss",
-            Self::Unavailable => "unavailable",
-            Self::BadDocument => "bad_document",
-            Self::Refused => "refused",
-            Self::InvalidRecord => "invalid_record",
-            Self::UnknownSchema => "unknown_schema",
-            Self::WrongType => "wrong_type",
-        }
-    }
-
     /// The message may be logged, so it must not quote the record.
     pub fn because(self, message: impl Into<String>) -> Rejection {
         Rejection { kind: self, message: message.into(), lookup: None }

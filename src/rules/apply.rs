@@ -3,8 +3,8 @@
 use super::{Answer, Copied, CopyRule, Lookup, Question};
 use crate::config::{OnError, OnMiss};
 use crate::record::json::{Json, Shape};
-use crate::record::path::{Mode, Overwrite, Target};
-use crate::record::{Kind, Rejection};
+use crate::record::path::{Overwrite, Target, WriteMode};
+use crate::record::{Kind, Rejection, named_enum};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {
@@ -33,26 +33,12 @@ impl Outcome {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Route {
-    Output,
-    Unmatched,
-    DeadLetter,
-    Dropped,
-}
-
-impl Route {
-    pub const ALL: [Self; 4] = [Self::Output, Self::Unmatched, Self::DeadLetter, Self::Dropped];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Output => "output",
-            Self::Unmatched => "unmatched",
-            Self::DeadLetter => "dead_letter",
-            Self::Dropped => "dropped",
-        }
-    }
-}
+named_enum!(Route {
+    Output => "output",
+    Unmatched => "unmatched",
+    DeadLetter => "dead_letter",
+    Dropped => "dropped",
+});
 
 /// Judges a value by the schema that its record will be written under. It is given the position of
 /// the write among the job's, and its target.
@@ -68,7 +54,7 @@ pub struct Constraints<'f> {
 }
 
 /// What a lookup did to a record, or to one of its elements.
-pub struct Applied {
+pub struct LookupResult {
     pub outcome: Outcome,
     pub route: Route,
     /// Always given for a dead letter, and also for an error that the record survives.
@@ -83,8 +69,27 @@ impl Lookup {
         location: &[usize],
         question: Question<&'a Answer>,
         constraints: Constraints<'_>,
-    ) -> Applied {
-        let mut applied = self.write_and_route(record, location, question, constraints);
+    ) -> LookupResult {
+        // A rejected record is passed on as it came, so only `keep` has writes to undo.
+        let before = (self.on_error == OnError::Keep)
+            .then(|| (record.is_edited(), record.at(location).clone()));
+        let failed = |route, error: Rejection| LookupResult {
+            outcome: Outcome::Error,
+            route,
+            error: Some(error.by_lookup(&self.name).into()),
+        };
+        let mut applied = match (self.write(record, location, question, constraints), before) {
+            (Ok(outcome), _) => self.route(outcome),
+            (Err(error), None) => failed(Route::DeadLetter, error),
+            (Err(error), Some((was_edited, object))) => {
+                record.restore(location, object, was_edited);
+                // An error of `each` itself belongs to no element, and an outcome that conflicts has no place.
+                if self.each.is_none() || !location.is_empty() {
+                    let _ = self.write_outcome(record, location, Outcome::Error, constraints);
+                }
+                failed(Route::Output, error)
+            }
+        };
         if let (Some(error), Some(each)) = (&mut applied.error, &self.each)
             && !location.is_empty()
         {
@@ -92,31 +97,6 @@ impl Lookup {
             error.message = format!("in the element `{element}`: {}", error.message);
         }
         applied
-    }
-
-    fn write_and_route<'a>(
-        &'a self,
-        record: &mut Json<'a>,
-        location: &[usize],
-        question: Question<&'a Answer>,
-        constraints: Constraints<'_>,
-    ) -> Applied {
-        // A rejected record is passed on as it came, so only `keep` has writes to undo.
-        let before = (self.on_error == OnError::Keep)
-            .then(|| (record.is_edited(), record.at(location).clone()));
-        let error = match self.write(record, location, question, constraints) {
-            Ok(outcome) => return self.route(outcome),
-            Err(error) => Some(error.by_lookup(&self.name).into()),
-        };
-        let Some((was_edited, object)) = before else {
-            return Applied { outcome: Outcome::Error, route: Route::DeadLetter, error };
-        };
-        record.restore(location, object, was_edited);
-        // An error of `each` itself belongs to no element, and an outcome that conflicts has no place.
-        if self.each.is_none() || !location.is_empty() {
-            let _ = self.write_outcome(record, location, Outcome::Error, constraints);
-        }
-        Applied { outcome: Outcome::Error, route: Route::Output, error }
     }
 
     pub(super) fn keep_nulls_on_the_way_to_its_key(&mut self) {
@@ -130,11 +110,9 @@ impl Lookup {
     /// The most memory that applying this question can add to an opened record.
     pub fn cost_of_applying(&self, question: &Question<&Answer>) -> usize {
         let mut cost = self.cost_of_writing;
+        let opens = |copy: &CopyRule| copy.to.is_whole_object() || copy.mode != WriteMode::Replace;
         if let Question::Key(Answer::Hit(copied)) = question
-            && self
-                .copies
-                .iter()
-                .any(|copy| copy.to.is_whole_object() || copy.mode != Mode::Replace)
+            && self.copies.iter().any(opens)
         {
             for (copy, value) in self.copies.iter().zip(copied.values()) {
                 cost += copy.to.cost_of_opening(value.unwrap_or_default(), copy.mode);
@@ -195,7 +173,8 @@ impl Lookup {
             copy.to.check_append(record, value)?;
         }
         for (copy, value, overwrite) in to_record {
-            copy.to.write(record, &[], value, Mode::Append, overwrite)?;
+            debug_assert!(copy.mode == WriteMode::Append, "nothing else may leave an element");
+            copy.to.write(record, &[], value, WriteMode::Append, overwrite)?;
         }
         Ok(outcome)
     }
@@ -218,12 +197,18 @@ impl Lookup {
             if let Some(fits) = constraints.fits {
                 fits(self.first_write + self.copies.len(), target, outcome.json())?;
             }
-            target.write(record, location, outcome.json(), Mode::Replace, Overwrite::Always)?;
+            target.write(
+                record,
+                location,
+                outcome.json(),
+                WriteMode::Replace,
+                Overwrite::Always,
+            )?;
         }
         Ok(outcome)
     }
 
-    fn route(&self, outcome: Outcome) -> Applied {
+    fn route(&self, outcome: Outcome) -> LookupResult {
         let route = match self.on_miss {
             _ if !matches!(outcome, Outcome::Miss | Outcome::NoKey) => Route::Output,
             OnMiss::Keep => Route::Output,
@@ -232,18 +217,14 @@ impl Lookup {
             OnMiss::DeadLetter => Route::DeadLetter,
         };
         let error = (route == Route::DeadLetter).then(|| {
-            let reason = if outcome == Outcome::Miss {
-                "no document matches"
-            } else if self.each.is_some() {
-                "it has no key"
-            } else {
-                "the record has no key"
+            let reason = match outcome {
+                Outcome::Miss => "no document matches",
+                _ if self.each.is_some() => "it has no key",
+                _ => "the record has no key",
             };
-            Kind::Miss
-                .because(format!("{reason}, and `on_miss` is `dead_letter`"))
-                .by_lookup(&self.name)
-                .into()
+            let message = format!("{reason}, and `on_miss` is `dead_letter`");
+            Kind::Miss.because(message).by_lookup(&self.name).into()
         });
-        Applied { outcome, route, error }
+        LookupResult { outcome, route, error }
     }
 }

@@ -8,7 +8,7 @@ use super::dependencies::bases;
 use super::{CopyRule, Lookup, Rules, Shortcut};
 use crate::codec::{Changes, Typing, Write};
 use crate::config::{Count, Problem, Problems};
-use crate::record::path::{Footprint, Mode, Move, RecordPath, Target};
+use crate::record::path::{Footprint, Move, RecordPath, Target, WriteMode};
 use crate::record::{CopiedDate, DateFormat, ValueType};
 
 /// Protobuf keeps these for itself.
@@ -39,7 +39,7 @@ impl NewField {
         &self,
         config_key: String,
         to: Vec<Move>,
-        mode: Mode,
+        mode: WriteMode,
         mut inferred: ValueType,
     ) -> Write {
         let mut dates = inferred.take_dates();
@@ -55,7 +55,7 @@ impl NewField {
             value_type: self.value_type.clone().unwrap_or(inferred),
             is_declared: self.value_type.is_some(),
             is_calculated: false,
-            appends: mode == Mode::Append,
+            appends: mode == WriteMode::Append,
             number: self.number,
         }
     }
@@ -67,6 +67,11 @@ impl Rules {
         let tail = Shortcut::of(self).map(|shortcut| shortcut.tail);
         let mut changes = Changes { touched: self.touched_members(), tail, ..Changes::default() };
         for (lookup, mapped) in self.lookups.iter().zip(mapped) {
+            debug_assert_eq!(
+                lookup.first_write,
+                changes.writes.len(),
+                "writes are known by position"
+            );
             changes.writes.extend(lookup.writes(mapped));
         }
         if let Some(output) = &self.output {
@@ -162,28 +167,17 @@ impl Lookup {
         let mut writes = Vec::new();
         for (position, (copy, mapped)) in self.copies.iter().zip(mapped).enumerate() {
             let key = format!("{}.copy[{position}]", self.config_key);
-            writes.push(copy.field.write(
-                key,
-                self.moves_to(&copy.to),
-                copy.mode,
-                self.copied_type(copy, mapped),
-            ));
+            let of_one_hit = copy.from.value_type(mapped);
+            let inferred =
+                if self.hits.gives_array() { ValueType::array_of(of_one_hit) } else { of_one_hit };
+            writes.push(copy.field.write(key, self.moves_to(&copy.to), copy.mode, inferred));
         }
         if let Some(target) = &self.outcome {
             let key = format!("{}.outcome", self.config_key);
-            writes.push(NewField::default().write(
-                key,
-                self.moves_to(target),
-                Mode::Replace,
-                ValueType::String,
-            ));
+            let to = self.moves_to(target);
+            writes.push(NewField::default().write(key, to, WriteMode::Replace, ValueType::String));
         }
         writes
-    }
-
-    fn copied_type(&self, copy: &CopyRule, mapped: &ValueType) -> ValueType {
-        let of_one_hit = copy.from.value_type(mapped);
-        if self.hits.gives_array() { ValueType::array_of(of_one_hit) } else { of_one_hit }
     }
 
     fn moves_to(&self, target: &Target) -> Vec<Move> {

@@ -11,11 +11,10 @@ pub fn needed_before(lookup: &Lookup, earlier: &[Lookup]) -> usize {
 }
 
 fn depends_on(lookup: &Lookup, earlier: &Lookup) -> bool {
-    let each_of = |lookup: &Lookup| lookup.each.as_ref().map(ToString::to_string);
     // Writing inside the very same objects cannot change which objects they are.
     let writes_inside = !earlier.takes_scalars
         && !earlier.copies.iter().any(|copy| earlier.appends_to_record(copy));
-    let shares_objects = writes_inside && each_of(lookup) == each_of(earlier);
+    let shares_objects = writes_inside && lookup.has_each_of(earlier);
     let mut read_by_each = Vec::new();
     if let Some((selected, read_by_predicates)) = lookup.each.as_ref().map(RecordPath::selects) {
         read_by_each = read_by_predicates;

@@ -12,6 +12,7 @@ mod question;
 mod shortcut;
 
 use std::ops::{Index, IndexMut};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -19,16 +20,28 @@ use serde_json::Value;
 pub use answer::{Answer, Copied};
 pub use apply::{Constraints, Fits, Outcome, Route};
 pub use changes::NewField;
-pub use compile::{Rules, compile};
+pub use compile::compile;
 pub use json_path::{Document, Source};
 pub use key::{Key, KeyBuf, KeySet, Part, Term};
 pub use output::{Enriched, Labels, Output, SetValues, ShapingStep};
 pub use question::Question;
 pub use shortcut::Shortcut;
 
-use crate::config::{Cache, Hits, OnError, OnMiss, Op, Preload, Unit};
-use crate::record::path::{Mode, Overwrite, RecordPath, Target};
+use crate::config::{self, OnError, OnMiss, Op};
+use crate::record::ValueType;
+use crate::record::path::{Overwrite, RecordPath, Target, WriteMode};
 use json_path::JsonPath;
+
+/// The parts that have no mistake. Those of the others are noted as problems.
+#[derive(Clone)]
+pub struct Rules {
+    pub lookups: Vec<Arc<Lookup>>,
+    /// `None` if there is nothing to do after the lookups.
+    pub output: Option<Arc<Output>>,
+    /// For each lookup, the type that the mappings give each copy's source. Set at start for a job
+    /// that may have to declare them in Kafka Connect's envelope.
+    pub mapped_types: OnceLock<Vec<Vec<ValueType>>>,
+}
 
 /// A lookup's position in [`Rules::lookups`]. It indexes any list that has an item for each lookup.
 #[derive(Clone, Copy, Debug, Default)]
@@ -64,14 +77,14 @@ pub struct Lookup {
     pub routing: Option<RecordPath>,
     pub filter: Vec<Value>,
     pub sort: Vec<SortField>,
-    pub hits: Hits,
+    pub hits: config::Hits,
     pub copies: Vec<CopyRule>,
     pub outcome: Option<Target>,
     pub on_miss: OnMiss,
     pub on_error: OnError,
     pub wait_for: Option<Duration>,
-    pub cache: Option<Cache>,
-    pub preload: Option<Preload>,
+    pub cache: Option<config::Cache>,
+    pub preload: Option<config::Preload>,
     pub source_fields: Vec<String>,
     pub allow_unmapped: bool,
     /// How many lookups must have been applied before this one's keys can be read.
@@ -94,7 +107,7 @@ pub struct Coordinate {
     pub field: String,
     pub op: Op,
     pub or_missing: bool,
-    pub unit: Option<Unit>,
+    pub unit: Option<config::Unit>,
     pub ignore_case: bool,
     pub within: Option<String>,
     /// For a value of the lookup's `query`, the JSON pointer to its place.
@@ -114,7 +127,7 @@ pub struct CopyRule {
     /// JSON text.
     pub default: Option<String>,
     pub required: bool,
-    pub mode: Mode,
+    pub mode: WriteMode,
     pub overwrite: Overwrite,
     pub field: NewField,
 }
@@ -131,6 +144,10 @@ impl Lookup {
             .iter()
             .chain(self.coordinates.iter().map(|coordinate| &coordinate.path))
             .chain(&self.routing)
+    }
+
+    fn has_each_of(&self, other: &Self) -> bool {
+        self.each.as_ref().map(ToString::to_string) == other.each.as_ref().map(ToString::to_string)
     }
 
     pub fn copies_from(&self, source: Source) -> bool {
@@ -163,11 +180,11 @@ impl Lookup {
 
 /// Compiles a list of lookups that has no mistake.
 #[cfg(test)]
-pub fn compiled(lookups: Value) -> Vec<std::sync::Arc<Lookup>> {
-    let written: Vec<crate::config::Lookup> = serde_json::from_value(lookups).unwrap();
-    let mut problems = crate::config::Problems::default();
+pub fn compiled(lookups: Value) -> Vec<Arc<Lookup>> {
+    let written: Vec<config::Lookup> = serde_json::from_value(lookups).unwrap();
+    let mut problems = config::Problems::default();
     let written = written.into_iter().map(|lookup| (lookup.name.clone(), lookup)).collect();
-    let rules = compile(written, None, crate::config::DottedNames::Exact, &mut problems);
+    let rules = compile(written, None, config::DottedNames::Exact, &mut problems);
     problems.into_result().unwrap();
     rules.lookups
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use super::NewField;
 use crate::record::json::{self, Json, Location};
-use crate::record::path::{Cursor, Mode, Outcomes, Overwrite, RecordPath, Scope, Target, Value};
+use crate::record::path::{
+    Cursor, Outcomes, Overwrite, RecordPath, Scope, Target, Value, WriteMode,
+};
 use crate::record::{Copies, Envelope, Rejection};
 
 #[derive(Debug)]
@@ -23,7 +25,7 @@ pub struct SetRule {
     pub gives_array: bool,
     pub to: Target,
     pub when: Vec<RecordPath>,
-    pub mode: Mode,
+    pub mode: WriteMode,
     pub overwrite: Overwrite,
     pub field: NewField,
 }
@@ -88,10 +90,8 @@ impl Labels {
 impl Output {
     pub fn paths(&self) -> impl Iterator<Item = &RecordPath> {
         let set = self.set.iter().flat_map(|rule| rule.when.iter().chain([&rule.from]));
-        let (headers, routes) = (
-            self.headers.iter().map(|header| &header.1),
-            self.routes.iter().flat_map(|route| &route.when),
-        );
+        let headers = self.headers.iter().map(|(_, path)| path);
+        let routes = self.routes.iter().flat_map(|route| &route.when);
         set.chain(&self.remove).chain(&self.key).chain(headers).chain(routes)
     }
 
@@ -132,15 +132,9 @@ impl Output {
         }
 
         let scope = new_scope(size, room);
-        let labels = Labels {
-            key: self
-                .key
-                .as_ref()
-                .map(|key| key.single_text(&Cursor::root(&record), &scope))
-                .transpose()?
-                .flatten(),
-            ..self.label(&record, &scope, |_| true)?
-        };
+        let key = self.key.as_ref().map(|key| key.single_text(&Cursor::root(&record), &scope));
+        let labels =
+            Labels { key: key.transpose()?.flatten(), ..self.label(&record, &scope, |_| true)? };
         let mut removed: Vec<Location> = Vec::new();
         for path in &self.remove {
             let found = path.locate_all(&record, &scope)?;
@@ -180,12 +174,10 @@ impl Output {
         let (root, mut labels) = (Cursor::root(record), Labels::default());
         for (name, path) in &self.headers {
             for value in path.evaluate(&root, scope)? {
-                let text = value.text().map_err(|error| path.blame(error))?;
+                let text = value.text().map_err(|error| path.annotate(error))?;
                 scope.occupy(size_of::<(Arc<str>, String)>() + text.len())?;
-                labels.headers.push((
-                    name.clone(),
-                    if value.is_container() { json::compact(&text) } else { text.into_owned() },
-                ));
+                let text = if value.is_container() { json::compact(&text) } else { text.into() };
+                labels.headers.push((name.clone(), text));
             }
         }
         for (position, route) in self.routes.iter().enumerate() {

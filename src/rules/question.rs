@@ -76,19 +76,16 @@ impl Lookup {
         }
         // A missing value outranks a bad one, so the order of coordinates does not matter.
         let mut first_error = None;
-        for coordinate in &self.coordinates {
-            match coordinate.push_part(at, scope, key) {
-                Ok(true) => {}
-                Ok(false) => return Ok(Question::NoKey),
-                Err(error) => first_error = first_error.or(Some(error)),
-            }
-        }
-        if let Some(routing) = &self.routing {
-            match push_routing(routing, at, scope, key) {
-                Ok(true) => {}
-                Ok(false) => return Ok(Question::NoKey),
-                Err(error) => first_error = first_error.or(Some(error)),
-            }
+        let mut goes_on = |pushed: Result<bool, Rejection>| {
+            pushed.unwrap_or_else(|error| {
+                first_error.get_or_insert(error);
+                true
+            })
+        };
+        if !self.coordinates.iter().all(|coordinate| goes_on(coordinate.push_part(at, scope, key)))
+            || !self.routing.iter().all(|routing| goes_on(push_routing(routing, at, scope, key)))
+        {
+            return Ok(Question::NoKey);
         }
         first_error.map_or(Ok(Question::Key(())), Err)
     }
@@ -122,7 +119,7 @@ fn push_routing<'a>(
     if text.is_empty() || text.contains(',') {
         let message =
             "the server would read an empty routing value, or one with a comma, as several shards";
-        return Err(routing.blame(Kind::BadKey.because(message)));
+        return Err(routing.annotate(Kind::BadKey.because(message)));
     }
     // Only a number is asked again in its plain spelling.
     let is_respelt = Part::Number(&text).plain_number().is_some()
@@ -146,7 +143,7 @@ impl Coordinate {
         if values.is_empty() {
             return Ok(false);
         }
-        self.push_values(&values, key).map_err(|error| self.path.blame(error))?;
+        self.push_values(&values, key).map_err(|error| self.path.annotate(error))?;
         Ok(true)
     }
 

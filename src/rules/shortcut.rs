@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 use super::{Answer, KeyBuf, Lookup, Outcome, Part, Question, Rules};
 use crate::config::{OnMiss, Op};
 use crate::record::json::{self, Json, Name, Shape};
-use crate::record::path::Mode;
+use crate::record::path::WriteMode;
 use crate::record::{Tail, scan};
 
 pub struct Shortcut {
@@ -17,10 +17,10 @@ pub struct Shortcut {
     names: Vec<String>,
     names_read: usize,
     /// For each lookup, where its coordinates lie.
-    places: Vec<Vec<Place>>,
+    places: Vec<Vec<KeyPlace>>,
 }
 
-struct Place {
+struct KeyPlace {
     /// A position in [`Shortcut::names`].
     member: usize,
     below: Vec<Name>,
@@ -48,7 +48,7 @@ impl Shortcut {
                 let known = names.iter().position(|name| name == first.plain());
                 let member = known.unwrap_or(names.len());
                 names.extend(known.is_none().then(|| first.plain().to_owned()));
-                own.push(Place { member, below: below.iter().copied().cloned().collect() });
+                own.push(KeyPlace { member, below: below.iter().copied().cloned().collect() });
             }
             places.push(own);
         }
@@ -76,7 +76,7 @@ impl Shortcut {
         }
         for (places, key) in self.places.iter().zip(keys) {
             key.clear();
-            for Place { member, below } in places {
+            for KeyPlace { member, below } in places {
                 let value = value_below(values[*member], below)?;
                 match Shape::of(value) {
                     Shape::Null => {
@@ -115,7 +115,7 @@ impl Lookup {
             && self.query.is_none()
             && self.routing.is_none()
             && self.coordinates.iter().all(|coordinate| takes_one_scalar(coordinate.op))
-            && self.copies.iter().all(|copy| copy.mode == Mode::Replace)
+            && self.copies.iter().all(|copy| copy.mode == WriteMode::Replace)
     }
 
     /// Adds a value to `written` for each of [`Self::targets`], unless the record is to be routed.

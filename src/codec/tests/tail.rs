@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::*;
 use crate::record::ValueType;
-use crate::record::path::{Mode, Overwrite};
+use crate::record::path::{Overwrite, WriteMode};
 
 const TARGETS: [(&str, &str); 6] = [
     ("/name", "string"),
@@ -32,7 +32,9 @@ fn compare(input: &Document, records: &[&[u8]]) {
         let mut record = Json::trusted(&view);
         for (copy, value) in rules.lookups[0].copies.iter().zip(written) {
             if let Some(value) = value {
-                copy.to.write(&mut record, &[], value, Mode::Replace, Overwrite::Always).unwrap();
+                copy.to
+                    .write(&mut record, &[], value, WriteMode::Replace, Overwrite::Always)
+                    .unwrap();
             }
         }
         let (mut general, mut short) = (Vec::new(), Vec::new());

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use smallvec::smallvec;
 
+use super::functions::Call;
 use super::value::Values;
 use super::walk::{Visit, Walk};
 use super::{Anchor, Comparison, Cursor, Expression, Path, RecordPath, Scope, Step, Value};
@@ -17,7 +18,7 @@ impl RecordPath {
         at: &Cursor<'_, 'a>,
         scope: &Scope<'a>,
     ) -> Result<Values<'a>, Rejection> {
-        self.expression.evaluate(at, scope).map_err(|error| self.blame(error))
+        self.expression.evaluate(at, scope).map_err(|error| self.annotate(error))
     }
 
     /// The text of the one string, number or boolean selected.
@@ -26,11 +27,11 @@ impl RecordPath {
         at: &Cursor<'_, 'a>,
         scope: &Scope<'a>,
     ) -> Result<Option<String>, Rejection> {
-        self.expression.single_text(at, scope).map_err(|error| self.blame(error))
+        self.expression.single_text(at, scope).map_err(|error| self.annotate(error))
     }
 
     pub fn holds<'a>(&self, at: &Cursor<'_, 'a>, scope: &Scope<'a>) -> Result<bool, Rejection> {
-        self.expression.holds(at, scope).map_err(|error| self.blame(error))
+        self.expression.holds(at, scope).map_err(|error| self.annotate(error))
     }
 
     /// Visits each object selected, and `with_scalars` each string, number and boolean.
@@ -62,33 +63,31 @@ impl RecordPath {
                 .follow(&[Step::Children], selected),
             _ => visit_element(selected),
         })
-        .map_err(|error| self.blame(error))
+        .map_err(|error| self.annotate(error))
     }
 
-    /// Where all that it selects in the record stands: nulls, hidden namesakes and every spelling too.
+    /// Where all that it selects in the record stands: nulls, hidden duplicates and every spelling too.
     pub fn locate_all<'a>(
         &self,
         record: &Json<'a>,
         scope: &Scope<'a>,
     ) -> Result<Vec<Location>, Rejection> {
         let mut locations = Vec::new();
-        if let Expression::Path(path) = &self.expression {
-            let visit = &mut |selected: &Cursor<'_, 'a>| {
-                let location = selected.location();
-                scope.occupy(size_of::<Location>() + size_of_val(&location[..]))?;
-                locations.push(location);
-                Ok(())
-            };
-            Walk { scope, takes_hidden: true, visit }
-                .follow(&path.steps, &Cursor::root(record))
-                .map_err(|error| self.blame(error))?;
-        }
+        let visit = &mut |selected: &Cursor<'_, 'a>| {
+            let location = selected.location();
+            scope.occupy(size_of::<Location>() + size_of_val(&location[..]))?;
+            locations.push(location);
+            Ok(())
+        };
+        Walk { scope, takes_hidden: true, visit }
+            .follow(self.expression.steps(), &Cursor::root(record))
+            .map_err(|error| self.annotate(error))?;
         locations.retain(|location| !location.is_empty());
         Ok(locations)
     }
 
     /// Names this path in an error's message.
-    pub fn blame(&self, error: Rejection) -> Rejection {
+    pub fn annotate(&self, error: Rejection) -> Rejection {
         error.kind.because(format!("`{self}`: {}", error.message))
     }
 }
@@ -102,17 +101,27 @@ impl Expression {
         let values = match self {
             Self::Literal(value) => smallvec![value.clone().into_owned()],
             Self::Path(path) => path.select(at, scope)?,
-            Self::Call(function, arguments) => function.call(arguments, at, scope)?,
-            Self::Compare(left, comparison, right) => {
-                let left = scope.flatten(left.evaluate(at, scope)?)?;
-                let right = scope.flatten(right.evaluate(at, scope)?)?;
+            Self::Call(function, arguments) => Call { arguments, at, scope }.apply(function)?,
+            Self::Compare(comparison, sides) => {
+                let left = scope.flatten(sides[0].evaluate(at, scope)?)?;
+                let right = scope.flatten(sides[1].evaluate(at, scope)?)?;
                 scope.spend(left.len() * right.len())?;
                 let holds =
                     left.iter().any(|l| right.iter().any(|r| comparison.accepts(l.order(r))));
                 smallvec![holds.into()]
             }
             Self::Within(call, steps) => {
-                select_within(call.evaluate(at, scope)?, steps, at, scope)?
+                let mut selected = Values::new();
+                for value in call.evaluate(at, scope)? {
+                    let text = value.into_json();
+                    visit_within(Json::trusted(&text), steps, at, scope, &mut |found, inner| {
+                        let value = Value::of(found);
+                        inner.occupy(value.as_ref().map_or(0, Value::size))?;
+                        selected.extend(value.map(Value::into_owned));
+                        Ok(())
+                    })?;
+                }
+                selected
             }
             Self::Shared(anchor, inner) => {
                 let parent = at.parent().filter(|_| *anchor == Anchor::Parent);
@@ -140,10 +149,8 @@ impl Expression {
         at: &Cursor<'_, 'a>,
         scope: &Scope<'a>,
     ) -> Result<Option<String>, Rejection> {
-        match self.single_value(at, scope)? {
-            Some(value) => Ok(Some(value.scalar_text()?.into_owned())),
-            None => Ok(None),
-        }
+        let value = self.single_value(at, scope)?;
+        value.map(|value| Ok(value.scalar_text()?.into_owned())).transpose()
     }
 
     pub(super) fn holds<'a>(
@@ -153,25 +160,6 @@ impl Expression {
     ) -> Result<bool, Rejection> {
         Ok(self.evaluate(at, scope)?.contains(&true.into()))
     }
-}
-
-fn select_within<'a>(
-    values: Values<'a>,
-    steps: &[Step],
-    at: &Cursor<'_, 'a>,
-    scope: &Scope<'a>,
-) -> Result<Values<'a>, Rejection> {
-    let mut selected = Values::new();
-    for value in values {
-        let text = value.into_json();
-        visit_within(Json::trusted(&text), steps, at, scope, &mut |found, inner| {
-            let value = Value::of(found);
-            inner.occupy(value.as_ref().map_or(0, Value::size))?;
-            selected.extend(value.map(Value::into_owned));
-            Ok(())
-        })?;
-    }
-    Ok(selected)
 }
 
 type VisitWithin<'v> = &'v mut dyn FnMut(&Json<'_>, &Scope<'_>) -> Result<(), Rejection>;

@@ -64,26 +64,19 @@ impl Target {
 
 impl Expression {
     fn note_reads(&self, base: &Footprint, reads: &mut Vec<Footprint>) {
+        for operand in self.operands() {
+            operand.note_reads(base, reads);
+        }
         match self {
-            Self::Literal(_) => {}
             Self::Path(path) => {
                 let selected = path.follow(base, reads);
                 reads.push(selected);
             }
-            Self::Call(_, arguments) => {
-                arguments.iter().for_each(|argument| argument.note_reads(base, reads))
+            // Their predicates may read anything.
+            Self::Within(_, steps) if steps.iter().any(|step| matches!(step, Step::Filter(_))) => {
+                reads.push(Footprint::default());
             }
-            Self::Within(call, steps) => {
-                call.note_reads(base, reads);
-                // Their predicates may read anything.
-                if steps.iter().any(|step| matches!(step, Step::Filter(_))) {
-                    reads.push(Footprint::default());
-                }
-            }
-            Self::Compare(left, _, right) => {
-                [left, right].iter().for_each(|side| side.note_reads(base, reads))
-            }
-            Self::Shared(_, inner) => inner.note_reads(base, reads),
+            _ => {}
         }
     }
 }

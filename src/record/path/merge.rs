@@ -1,11 +1,16 @@
 //! Merges one object's members into another.
 
-use super::Overwrite;
 use crate::record::json::{Json, MAX_DEPTH, Shape};
 use crate::record::{Kind, Rejection};
 
 /// The most members or elements of a value that only a write opens.
 const MAX_CHILDREN: usize = 500_000;
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Overwrite {
+    Always,
+    OnlyNull,
+}
 
 /// Down to where objects that meet are joined. Below that, one replaces the other.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,16 +26,8 @@ pub fn open(node: &Json<'_>) -> Result<(), Rejection> {
     Err(Kind::TooLarge.because(format!("it leads into over {MAX_CHILDREN} members or elements")))
 }
 
+/// `level` is how deep the two lie within the objects that the merge began with.
 pub fn merge<'a>(
-    object: &mut Json<'a>,
-    source: &Json<'a>,
-    depth: Depth,
-    overwrite: Overwrite,
-) -> Result<(), Rejection> {
-    merge_at(0, object, source, depth, overwrite)
-}
-
-fn merge_at<'a>(
     level: usize,
     object: &mut Json<'a>,
     source: &Json<'a>,
@@ -57,7 +54,7 @@ fn merge_at<'a>(
             && present == Shape::Object
             && member.value.shape() == Shape::Object
         {
-            merge_at(level + 1, object.child_mut(position), &member.value, depth, overwrite)?;
+            merge(level + 1, object.child_mut(position), &member.value, depth, overwrite)?;
         } else if overwrite == Overwrite::Always || present == Shape::Null {
             *object.child_mut(position) = member.value.clone();
         }

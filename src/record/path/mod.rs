@@ -4,9 +4,12 @@ mod evaluate;
 mod footprint;
 mod functions;
 mod merge;
+mod moves;
 mod nulls;
+mod number;
 mod outline;
 mod parse;
+mod plain;
 mod scope;
 mod spelling;
 mod target;
@@ -18,14 +21,16 @@ mod walk;
 use std::fmt;
 
 pub use footprint::Footprint;
-pub use outline::Move;
+pub use merge::Overwrite;
+pub use moves::Move;
+pub use plain::{PlainPath, PlainStep};
 pub use scope::{Outcomes, Scope};
 pub use spelling::{spell_member, visit_values};
-pub use target::{Mode, Overwrite, Target};
+pub use target::{Target, WriteMode};
 pub use value::Value;
 pub use walk::Cursor;
 
-use super::dotted::DottedNames;
+use super::dotted::DottedPath;
 use super::json::Name;
 use functions::Function;
 
@@ -58,7 +63,7 @@ enum Expression {
     Call(Function, Vec<Expression>),
     /// Steps into what a call gives.
     Within(Box<Expression>, Vec<Step>),
-    Compare(Box<Expression>, Comparison, Box<Expression>),
+    Compare(Comparison, Box<[Expression; 2]>),
     /// Has one value for all siblings, so it is worked out once and not per element.
     Shared(Anchor, Box<Expression>),
 }
@@ -81,7 +86,7 @@ struct Path {
 enum Step {
     Member(Name),
     /// Stands for consecutive members under `dotted_names: either`.
-    Dotted(DottedNames),
+    Dotted(DottedPath),
     Members(Vec<Name>),
     /// Members at any depth: those of this name, or else all.
     Descendants {
@@ -141,6 +146,21 @@ impl fmt::Display for RecordPath {
 }
 
 impl Expression {
+    /// The expressions that it is made of, apart from the predicates in its steps.
+    fn operands(&self) -> &[Self] {
+        match self {
+            Self::Literal(_) | Self::Path(_) => &[],
+            Self::Call(_, arguments) => arguments,
+            Self::Compare(_, sides) => &sides[..],
+            Self::Within(inner, _) | Self::Shared(_, inner) => std::slice::from_ref(inner),
+        }
+    }
+
+    /// Empty unless it is a path into the record.
+    fn steps(&self) -> &[Step] {
+        if let Self::Path(path) = self { &path.steps } else { &[] }
+    }
+
     fn is_predicate(&self) -> bool {
         match self {
             Self::Compare(..) => true,
@@ -153,20 +173,15 @@ impl Expression {
     fn anchor(&self) -> Anchor {
         match self {
             _ if self.any(&mut Self::reads_element) => Anchor::Current,
-            Self::Literal(_) | Self::Path(Path { absolute: true, .. }) => Anchor::Record,
+            Self::Path(Path { absolute: true, .. }) => Anchor::Record,
             Self::Path(path) if matches!(path.steps.first(), Some(Step::Parent)) => Anchor::Parent,
             Self::Path(_) => Anchor::Current,
-            Self::Within(call, _) => call.anchor(),
-            Self::Call(_, arguments) => {
-                arguments.iter().map(Self::anchor).max().unwrap_or(Anchor::Record)
-            }
-            Self::Compare(left, _, right) => left.anchor().max(right.anchor()),
             Self::Shared(anchor, _) => *anchor,
+            _ => self.operands().iter().map(Self::anchor).max().unwrap_or(Anchor::Record),
         }
     }
 
     fn shared_between_siblings(self) -> Self {
-        let share = |side: Box<Self>| Box::new(side.shared_between_siblings());
         match (self.anchor(), self) {
             (_, literal @ Self::Literal(_)) => literal,
             // Arithmetic reads an inner result as a number, and only text can be shared.
@@ -175,8 +190,8 @@ impl Expression {
                 function,
                 arguments.into_iter().map(Self::shared_between_siblings).collect(),
             ),
-            (Anchor::Current, Self::Compare(left, comparison, right)) => {
-                Self::Compare(share(left), comparison, share(right))
+            (Anchor::Current, Self::Compare(comparison, sides)) => {
+                Self::Compare(comparison, sides.map(Self::shared_between_siblings).into())
             }
             (Anchor::Current, other) => other,
             (anchor, other) => Self::Shared(anchor, Box::new(other)),

@@ -2,24 +2,19 @@
 //!
 //! A write below it would make it an object, and the delete would look like a row.
 
-use super::{Expression, Path, RecordPath, Step, Target, merge};
-use crate::record::json::{Json, Name, Shape};
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum PlainStep {
-    Member(Name),
-    Element(i64),
-}
+use super::plain::{PlainStep, leading_steps};
+use super::{Expression, Path, RecordPath, Target, merge};
+use crate::record::json::{Json, Shape};
 
 impl Target {
     /// Notes the steps that it shares with the way to a key. Without an `each`, `.` is the record.
     pub fn keep_nulls_on_the_way_to(&mut self, key: &RecordPath, has_each: bool) {
-        let (own, _) = plain_steps(&self.path.steps);
+        let (own, _) = leading_steps(&self.path.steps);
         key.expression.for_each_path(false, &mut |path, goes_on| {
             if has_each && path.absolute != self.path.absolute {
                 return;
             }
-            let (mut way, is_all) = plain_steps(&path.steps);
+            let (mut way, is_all) = leading_steps(&path.steps);
             if is_all && !goes_on {
                 // The path ends at the key, and does not run through it.
                 way.pop();
@@ -58,36 +53,12 @@ impl Target {
 impl Expression {
     /// `visit` is also told whether further steps go into what the path selects.
     fn for_each_path(&self, goes_on: bool, visit: &mut dyn FnMut(&Path, bool)) {
-        match self {
-            Self::Literal(_) => {}
-            Self::Path(path) => visit(path, goes_on),
-            Self::Call(_, arguments) => {
-                for argument in arguments {
-                    argument.for_each_path(goes_on, visit);
-                }
-            }
-            Self::Within(call, _) => call.for_each_path(true, visit),
-            Self::Compare(left, _, right) => {
-                left.for_each_path(false, visit);
-                right.for_each_path(false, visit);
-            }
-            Self::Shared(_, inner) => inner.for_each_path(goes_on, visit),
-        }
+        let goes_on = match self {
+            Self::Path(path) => return visit(path, goes_on),
+            Self::Within(..) => true,
+            Self::Compare(..) => false,
+            _ => goes_on,
+        };
+        self.operands().iter().for_each(|operand| operand.for_each_path(goes_on, visit));
     }
-}
-
-/// The leading members and single elements, and whether those are all of the steps.
-fn plain_steps(steps: &[Step]) -> (Vec<PlainStep>, bool) {
-    let mut plain = Vec::new();
-    for step in steps {
-        match step {
-            Step::Member(name) => plain.push(PlainStep::Member(name.clone())),
-            Step::Dotted(names) => plain.extend(names.names().cloned().map(PlainStep::Member)),
-            Step::Element(index) => plain.push(PlainStep::Element(*index)),
-            // A predicate picks among values, and a target's steps can still follow the path.
-            Step::Filter(_) => {}
-            _ => return (plain, false),
-        }
-    }
-    (plain, true)
 }

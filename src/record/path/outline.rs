@@ -1,28 +1,10 @@
 //! A path as a schema sees it: where it may lead, and what type it gives.
 
-use super::functions::{Conversion, Operation};
-use super::{Expression, Function, RecordPath, Step, Target, Value};
+use super::functions::ValueConversion;
+use super::number::Operation;
+use super::{Expression, Function, Move, RecordPath, Step, Target, Value};
 use crate::record::json::{Name, Shape};
 use crate::record::{Formula, MAX_DIGITS, ValueType};
-
-/// A step, without what only a record can decide.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Move {
-    Members(Vec<String>),
-    /// All members or elements.
-    Children,
-    SomeElements,
-    /// The members of this name at any depth, or else all.
-    Descendants(Option<String>),
-    Predicate,
-    Parent,
-}
-
-impl Move {
-    pub fn member(name: &str) -> Self {
-        Self::Members(vec![name.to_owned()])
-    }
-}
 
 impl Target {
     pub fn moves(&self) -> Vec<Move> {
@@ -46,10 +28,7 @@ impl RecordPath {
 
     /// Empty unless it selects places in the record.
     pub fn moves(&self) -> Vec<Move> {
-        match &self.expression {
-            Expression::Path(path) => moves(&path.steps),
-            _ => Vec::new(),
-        }
+        moves(self.expression.steps())
     }
 
     /// The type of each value that it gives.
@@ -81,7 +60,7 @@ impl Expression {
                     Operation::Divide => Formula::Quotient(operands),
                 }
             }
-            Self::Call(Function::Convert(Conversion::Round(_)), arguments) => {
+            Self::Call(Function::Convert(ValueConversion::Round(_)), arguments) => {
                 match arguments[1].literal_text().and_then(|text| text.parse::<i32>().ok()) {
                     Some(places) => Formula::Rounded { places: places.try_into().unwrap_or(0) },
                     None => Formula::Operand(ValueType::Unknown),
@@ -120,12 +99,14 @@ fn result_type(function: &Function, arguments: &[Expression]) -> ValueType {
     let first_argument =
         || ValueType::FirstOf(arguments.iter().map(Expression::value_type).collect());
     match function {
-        Function::Convert(Conversion::ToDate(_)) | Function::KafkaTimestamp => ValueType::Timestamp,
+        Function::Convert(ValueConversion::ToDate(_)) | Function::KafkaTimestamp => {
+            ValueType::Timestamp
+        }
         Function::Count => ValueType::Long,
         Function::Coalesce => first_argument(),
         Function::ArrayOf => ValueType::array_of(first_argument()),
         Function::ObjectOf { as_text } => object_type(arguments, *as_text),
-        Function::Convert(Conversion::ToNumber | Conversion::UnescapeJson)
+        Function::Convert(ValueConversion::ToNumber | ValueConversion::UnescapeJson)
         | Function::KafkaKey(Some(_)) => ValueType::Unknown,
         _ => ValueType::String,
     }
@@ -146,23 +127,16 @@ fn members(steps: &[Step]) -> Option<Vec<&Name>> {
 }
 
 fn moves(steps: &[Step]) -> Vec<Move> {
-    let mut moves = Vec::new();
-    for step in steps {
-        match step {
-            Step::Member(name) => moves.push(Move::member(name.plain())),
-            Step::Dotted(names) => {
-                moves.extend(names.names().map(|name| Move::member(name.plain())))
-            }
-            Step::Members(names) => moves
-                .push(Move::Members(names.iter().map(|name| name.plain().to_owned()).collect())),
-            Step::Descendants { name, .. } => {
-                moves.push(Move::Descendants(name.as_ref().map(|name| name.plain().to_owned())))
-            }
-            Step::Element(_) | Step::Elements(_) => moves.push(Move::SomeElements),
-            Step::Children => moves.push(Move::Children),
-            Step::Parent => moves.push(Move::Parent),
-            Step::Filter(_) => moves.push(Move::Predicate),
-        }
-    }
-    moves
+    let owned = |name: &Name| name.plain().to_owned();
+    let of_step = |step: &Step| match step {
+        Step::Member(name) => vec![Move::member(name.plain())],
+        Step::Dotted(names) => names.names().map(|name| Move::member(name.plain())).collect(),
+        Step::Members(names) => vec![Move::Members(names.iter().map(owned).collect())],
+        Step::Descendants { name, .. } => vec![Move::Descendants(name.as_ref().map(owned))],
+        Step::Element(_) | Step::Elements(_) => vec![Move::SomeElements],
+        Step::Children => vec![Move::Children],
+        Step::Parent => vec![Move::Parent],
+        Step::Filter(_) => vec![Move::Predicate],
+    };
+    steps.iter().flat_map(of_step).collect()
 }

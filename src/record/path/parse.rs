@@ -9,9 +9,8 @@ use winnow::prelude::*;
 use winnow::stream::Stream;
 use winnow::token::{any, none_of, one_of, take_while};
 
-use super::{
-    Comparison, Context, DottedNames, Expression, Function, Name, Path, Step, SyntaxError, Value,
-};
+use super::plain::with_dotted_names;
+use super::{Comparison, Context, Expression, Function, Name, Path, Step, SyntaxError, Value};
 
 /// Evaluation recurses on steps and on nesting, so these bound the stack.
 const MAX_STEPS: usize = 32;
@@ -21,7 +20,7 @@ pub const EXPECTED_PREDICATE: &str =
     "expected a comparison such as `/a = 'b'`, or a test such as `isEmpty(/a)`";
 
 type Error = ContextError<String>;
-type Parsed<T> = ModalResult<T, Error>;
+type ParseResult<T> = ModalResult<T, Error>;
 
 #[derive(Clone, Copy)]
 struct Level<'c> {
@@ -36,30 +35,17 @@ impl Level<'_> {
 }
 
 pub fn whole(source: &str, context: Context<'_>) -> Result<Expression, SyntaxError> {
-    let no_operator = |input: &mut &str| match ["and ", "or ", "&&", "||"]
-        .iter()
-        .any(|word| input.starts_with(word))
-    {
-        true => refuse(
-            input,
-            "for \"and\", list the conditions or chain `[a][b]`; for \"or\", write `or(a, b)`",
-        ),
-        false => Ok(()),
-    };
     let end = expect(
         eof,
         "the end of the path; put a name with spaces or symbols in quotes, as in `/'a b'`",
     );
-    terminated(
-        |input: &mut &str| expression(input, Level { context, depth: 0 }),
-        (no_operator, end),
-    )
-    .parse(source)
-    .map_err(|error| {
-        let message =
-            error.inner().context().next().map_or("this is not a record path", String::as_str);
-        SyntaxError::new(source, error.offset(), message)
-    })
+    terminated(|input: &mut &str| expression(input, Level { context, depth: 0 }), (no_logic, end))
+        .parse(source)
+        .map_err(|error| {
+            let message =
+                error.inner().context().next().map_or("this is not a record path", String::as_str);
+            SyntaxError::new(source, error.offset(), message)
+        })
 }
 
 fn expect<'s, T>(
@@ -69,7 +55,7 @@ fn expect<'s, T>(
     cut_err(parser).context(format!("expected {what}"))
 }
 
-fn refuse<T>(input: &&str, message: impl Into<String>) -> Parsed<T> {
+fn refuse<T>(input: &&str, message: impl Into<String>) -> ParseResult<T> {
     Err(ErrMode::Cut(Error::new().add_context(input, &input.checkpoint(), message.into())))
 }
 
@@ -79,7 +65,7 @@ fn padded<'s, T>(
     delimited(multispace0, parser, multispace0)
 }
 
-fn expression(input: &mut &str, level: Level<'_>) -> Parsed<Expression> {
+fn expression(input: &mut &str, level: Level<'_>) -> ParseResult<Expression> {
     if level.depth > MAX_NESTING {
         return refuse(input, format!("functions and predicates nest {MAX_NESTING} deep at most"));
     }
@@ -88,10 +74,16 @@ fn expression(input: &mut &str, level: Level<'_>) -> Parsed<Expression> {
     let Some(comparison) = opt(comparison).parse_next(input)? else {
         return Ok(left);
     };
-    Ok(Expression::Compare(Box::new(left), comparison, Box::new(side.parse_next(input)?)))
+    Ok(Expression::Compare(comparison, [left, side.parse_next(input)?].into()))
 }
 
-fn no_arithmetic(input: &mut &str) -> Parsed<()> {
+fn no_logic(input: &mut &str) -> ParseResult<()> {
+    let advice = "for \"and\", list the conditions or chain `[a][b]`; for \"or\", write `or(a, b)`";
+    let has_operator = ["and ", "or ", "&&", "||"].iter().any(|word| input.starts_with(word));
+    if has_operator { refuse(input, advice) } else { Ok(()) }
+}
+
+fn no_arithmetic(input: &mut &str) -> ParseResult<()> {
     let function = match input.chars().next() {
         Some('+') => "add",
         Some('-') => "subtract",
@@ -102,7 +94,7 @@ fn no_arithmetic(input: &mut &str) -> Parsed<()> {
     refuse(input, format!("there are no arithmetic operators; write `{function}(a, b)`"))
 }
 
-fn comparison(input: &mut &str) -> Parsed<Comparison> {
+fn comparison(input: &mut &str) -> ParseResult<Comparison> {
     if input.starts_with("==") {
         return refuse(input, "compare with a single `=`");
     }
@@ -117,7 +109,7 @@ fn comparison(input: &mut &str) -> Parsed<Comparison> {
     .parse_next(input)
 }
 
-fn operand(input: &mut &str, level: Level<'_>) -> Parsed<Expression> {
+fn operand(input: &mut &str, level: Level<'_>) -> ParseResult<Expression> {
     match input.chars().next() {
         Some('/' | '.') => path(input, level).map(Expression::Path),
         Some('\'' | '"') => string(input).map(|text| Expression::Literal(Value::Text(text.into()))),
@@ -141,7 +133,7 @@ fn without_leading_zeros(number: &str) -> String {
 }
 
 /// A boolean or a function call.
-fn word(input: &mut &str, level: Level<'_>) -> Parsed<Expression> {
+fn word(input: &mut &str, level: Level<'_>) -> ParseResult<Expression> {
     let start = *input;
     let name = take_while(1.., |c: char| c.is_alphanumeric() || c == '_').parse_next(input)?;
     if let Ok(boolean) = name.parse::<bool>() {
@@ -176,7 +168,7 @@ fn word(input: &mut &str, level: Level<'_>) -> Parsed<Expression> {
     Ok(if steps.is_empty() { call } else { Expression::Within(Box::new(call), steps) })
 }
 
-fn path(input: &mut &str, level: Level<'_>) -> Parsed<Path> {
+fn path(input: &mut &str, level: Level<'_>) -> ParseResult<Path> {
     let absolute = opt('/').parse_next(input)?.is_some();
     let is_bare_root = absolute && !input.starts_with(|c| is_name_char(c) || "/*'\"".contains(c));
     let first = if is_bare_root { None } else { segment(input, level)? };
@@ -184,7 +176,11 @@ fn path(input: &mut &str, level: Level<'_>) -> Parsed<Path> {
 }
 
 /// Adds brackets, and segments after slashes, for as long as there are any.
-fn further_steps(input: &mut &str, level: Level<'_>, mut steps: Vec<Step>) -> Parsed<Vec<Step>> {
+fn further_steps(
+    input: &mut &str,
+    level: Level<'_>,
+    mut steps: Vec<Step>,
+) -> ParseResult<Vec<Step>> {
     loop {
         while opt('[').parse_next(input)?.is_some() {
             steps.push(padded(|input: &mut &str| bracket(input, level)).parse_next(input)?);
@@ -200,31 +196,12 @@ fn further_steps(input: &mut &str, level: Level<'_>, mut steps: Vec<Step>) -> Pa
     }
 }
 
-/// Makes one step of each run of members.
-fn with_dotted_names(steps: Vec<Step>) -> Vec<Step> {
-    let (mut joined, mut run) = (Vec::new(), Vec::new());
-    let mut steps = steps.into_iter().peekable();
-    while let Some(step) = steps.next() {
-        let Step::Member(name) = step else {
-            joined.push(step);
-            continue;
-        };
-        run.push(name);
-        if !matches!(steps.peek(), Some(Step::Member(_))) {
-            joined
-                .push(Step::Dotted(DottedNames::new(&Vec::from_iter(run.iter().map(Name::plain)))));
-            run.clear();
-        }
-    }
-    joined
-}
-
 pub(super) fn is_name_char(c: char) -> bool {
     !c.is_whitespace() && !"/[](),'\"=!<>*".contains(c)
 }
 
 /// What stands between two slashes, before any brackets. A lone dot is no step.
-fn segment(input: &mut &str, level: Level<'_>) -> Parsed<Option<Step>> {
+fn segment(input: &mut &str, level: Level<'_>) -> ParseResult<Option<Step>> {
     if opt('/').parse_next(input)?.is_some() {
         let unquoted = take_while(1.., is_name_char).map(Name::new);
         let name = alt(('*'.map(|_| None), alt((string.map(Name::new), unquoted)).map(Some)));
@@ -242,7 +219,7 @@ fn segment(input: &mut &str, level: Level<'_>) -> Parsed<Option<Step>> {
 }
 
 /// What stands between square brackets.
-fn bracket(input: &mut &str, level: Level<'_>) -> Parsed<Step> {
+fn bracket(input: &mut &str, level: Level<'_>) -> ParseResult<Step> {
     let closing = || winnow::combinator::peek((multispace0, ']'));
     let range = (padded(dec_int), opt(preceded("..", padded(dec_int))))
         .map(|(first, last): (i64, Option<i64>)| (first, last.unwrap_or(first)));
@@ -266,7 +243,7 @@ fn bracket(input: &mut &str, level: Level<'_>) -> Parsed<Step> {
 }
 
 /// A quoted string. An unknown escape keeps its backslash, so `'\d+'` is the regex that it seems.
-fn string(input: &mut &str) -> Parsed<String> {
+fn string(input: &mut &str) -> ParseResult<String> {
     let quote = one_of(['\'', '"']).parse_next(input)?;
     let escape = preceded('\\', any).map(|c| match c {
         'n' => "\n".to_owned(),

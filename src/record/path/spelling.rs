@@ -76,17 +76,12 @@ impl RecordPath {
     ) -> Vec<(String, bool)> {
         let (mut found, mut left) = (Vec::new(), vec![&self.expression]);
         while let Some(expression) = left.pop() {
-            match expression {
-                Expression::Literal(_) => {}
-                Expression::Path(path) => {
-                    let is_there =
-                        !expression.evaluate(at, scope).is_ok_and(|values| values.is_empty());
-                    found.extend(path.spelling().map(|spelling| (spelling, is_there)));
-                }
-                Expression::Call(_, arguments) => left.extend(arguments),
-                Expression::Compare(one, _, other) => left.extend([&**one, &**other]),
-                Expression::Within(inner, _) | Expression::Shared(_, inner) => left.push(inner),
+            if let Expression::Path(path) = expression {
+                let is_there =
+                    !expression.evaluate(at, scope).is_ok_and(|values| values.is_empty());
+                found.extend(path.spelling().map(|spelling| (spelling, is_there)));
             }
+            left.extend(expression.operands());
         }
         found
     }

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use super::merge::{self, Depth};
-use super::nulls::PlainStep;
+use super::merge::{self, Depth, Overwrite};
+use super::plain::{self, PlainStep};
 use super::{Context, Expression, Path, Step, SyntaxError, parse};
 use crate::record::json::{self, CHILD_SIZE, Child, Json, Name, Shape};
 use crate::record::{Kind, Rejection};
@@ -19,13 +19,7 @@ pub struct Target {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Overwrite {
-    Always,
-    OnlyNull,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Mode {
+pub enum WriteMode {
     Replace,
     Merge,
     Append,
@@ -63,52 +57,26 @@ impl Target {
 
     /// Roughly the memory that writing to all of these adds to an opened record.
     pub fn cost_of_writing<'t>(targets: impl Iterator<Item = &'t Self>) -> usize {
-        let (mut members, mut parents) = (0, HashSet::new());
+        let mut members = 0;
+        let mut parents = HashSet::new();
         for target in targets {
             members += 1;
-            let mut parent = String::new();
-            for step in &target.path.steps {
-                let names = match step {
-                    Step::Dotted(names) => {
-                        names.names().map(|name| name.plain().to_owned()).collect()
-                    }
-                    other => vec![format!("{other:?}")],
-                };
-                for name in names {
-                    parents.insert(parent.clone());
-                    parent += &name;
-                }
-            }
+            let (steps, _) = plain::leading_steps(&target.path.steps);
+            parents.extend((1..steps.len()).map(|length| steps[..length].to_vec()));
         }
-        parents.remove("");
         // A new object starts with room for four members.
         (members + 4 * parents.len()) * CHILD_SIZE
     }
 
     /// Roughly the memory that writing `value` takes beyond that, since its parts become the record's.
-    pub fn cost_of_opening(&self, value: &str, mode: Mode) -> usize {
-        let is_opened = mode != Mode::Replace || self.is_whole_object();
+    pub fn cost_of_opening(&self, value: &str, mode: WriteMode) -> usize {
+        let is_opened = mode != WriteMode::Replace || self.is_whole_object();
         if is_opened { 2 * CHILD_SIZE * json::count_children(value) } else { 0 }
     }
 
     /// The value now at this place below `object`.
     pub fn find<'n, 'a>(&self, object: &'n Json<'a>) -> Result<Option<&'n Json<'a>>, Rejection> {
-        let mut node = object;
-        for step in &self.path.steps {
-            self.open(node)?;
-            let child = |position: usize| &node.children()[position].value;
-            let found = match step {
-                Step::Member(name) => node.find_member(name).map(child),
-                Step::Element(index) => node.find_element(*index).map(child),
-                Step::Dotted(names) => {
-                    names.find(node, &|node| self.open(node))?.map(|location| node.at(&location))
-                }
-                _ => None,
-            };
-            let Some(found) = found else { return Ok(None) };
-            node = found;
-        }
-        Ok(Some(node))
+        plain::find(&self.path.steps, object, &|node| self.open(node))
     }
 
     /// Writes `value`, which is valid JSON, below the value at `location` in `record`.
@@ -117,7 +85,7 @@ impl Target {
         record: &mut Json<'a>,
         location: &[usize],
         value: &'a str,
-        mode: Mode,
+        mode: WriteMode,
         overwrite: Overwrite,
     ) -> Result<(), Rejection> {
         let value = Json::trusted(value);
@@ -127,21 +95,21 @@ impl Target {
                 self.conflict(format!("only an object can be merged in, not {}", value.shape()))
             );
         }
-        if mode == Mode::Merge || overwrite == Overwrite::OnlyNull || is_onto_object {
+        if mode == WriteMode::Merge || overwrite == Overwrite::OnlyNull || is_onto_object {
             let present = self.find(record.at(location))?.map_or(Shape::Null, Json::shape);
             let are_objects = present == Shape::Object && value.shape() == Shape::Object;
-            if are_objects && (mode == Mode::Merge || is_onto_object) {
-                let depth = if mode == Mode::Merge { Depth::Every } else { Depth::Top };
+            if are_objects && (mode == WriteMode::Merge || is_onto_object) {
+                let depth = if mode == WriteMode::Merge { Depth::Every } else { Depth::Top };
                 let object = self.place(record.at_mut(location))?;
-                return merge::merge(object, &value, depth, overwrite)
-                    .map_err(|error| self.blame(error));
+                return merge::merge(0, object, &value, depth, overwrite)
+                    .map_err(|error| self.annotate(error));
             }
             if overwrite == Overwrite::OnlyNull && present != Shape::Null {
                 return Ok(());
             }
         }
         let place = self.place(record.at_mut(location))?;
-        if mode == Mode::Append {
+        if mode == WriteMode::Append {
             return self.append(place, value);
         }
         *place = value;
@@ -163,11 +131,7 @@ impl Target {
                     node = node.at(&reached.location);
                     names.extend(dotted.names().skip(reached.names));
                 }
-                Step::Element(index) => {
-                    let position =
-                        node.find_element(*index).ok_or_else(|| self.no_element(node.shape()))?;
-                    node = &node.children()[position].value;
-                }
+                Step::Element(index) => node = &node.children()[self.element(node, *index)?].value,
                 _ => {}
             }
             for name in names {
@@ -216,11 +180,7 @@ impl Target {
                         node = self.member(node, name)?;
                     }
                 }
-                Step::Element(index) => {
-                    let position =
-                        node.find_element(*index).ok_or_else(|| self.no_element(node.shape()))?;
-                    node = node.child_mut(position);
-                }
+                Step::Element(index) => node = node.child_mut(self.element(node, *index)?),
                 _ => {}
             }
         }
@@ -244,7 +204,7 @@ impl Target {
     }
 
     fn open(&self, node: &Json<'_>) -> Result<(), Rejection> {
-        merge::open(node).map_err(|error| self.blame(error))
+        merge::open(node).map_err(|error| self.annotate(error))
     }
 
     fn not_an_object(&self, name: &Name, parent: Shape) -> Rejection {
@@ -255,20 +215,20 @@ impl Target {
         self.conflict(format!("`append` needs an array there, not {shape}"))
     }
 
-    fn no_element(&self, parent: Shape) -> Rejection {
-        match parent {
+    fn element(&self, array: &Json<'_>, index: i64) -> Result<usize, Rejection> {
+        array.find_element(index).ok_or_else(|| match array.shape() {
             Shape::Array | Shape::Null => {
                 self.conflict("the index is past the end of the array".into())
             }
             other => self.conflict(format!("the index is applied to {other}")),
-        }
+        })
     }
 
     fn conflict(&self, reason: String) -> Rejection {
-        self.blame(Kind::Conflict.because(reason))
+        self.annotate(Kind::Conflict.because(reason))
     }
 
-    fn blame(&self, error: Rejection) -> Rejection {
+    fn annotate(&self, error: Rejection) -> Rejection {
         error.kind.because(format!("cannot write to `{self}`: {}", error.message))
     }
 }

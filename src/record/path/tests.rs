@@ -571,7 +571,7 @@ proptest! {
         let mut expected: Plain = serde_json::from_str(&record).unwrap();
         let target = Target::parse(&spell(&steps), Context::default()).unwrap();
         let mut json = Json::parse(&record).unwrap();
-        let written = target.write(&mut json, &[], r#""new""#, Mode::Replace, Overwrite::Always);
+        let written = target.write(&mut json, &[], r#""new""#, WriteMode::Replace, Overwrite::Always);
         prop_assert_eq!(written.is_ok(), plain_write(&mut expected, &steps).is_some());
         if written.is_ok() {
             prop_assert_eq!(serde_json::from_str::<Plain>(&json.text()).unwrap().to_string(), expected.to_string());

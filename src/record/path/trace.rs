@@ -1,8 +1,9 @@
 //! Finds the parts of an expression's result that are values of the record.
 
 use super::evaluate::visit_within;
-use super::{Cursor, Expression, Function, Path, RecordPath, Scope};
-use crate::record::json::{Child, Json, Shape};
+use super::functions::Call;
+use super::{Cursor, Expression, Function, RecordPath, Scope};
+use crate::record::json::{CHILD_SIZE, Json, Shape};
 use crate::record::{Copies, Rejection};
 
 /// The copies of an expression's values, in the order in which it gives them.
@@ -41,24 +42,14 @@ impl Expression {
         }
     }
 
-    /// The path that gives its values for this record, if one does.
-    fn chosen_path<'a>(
-        &self,
-        at: &Cursor<'_, 'a>,
-        scope: &Scope<'a>,
-    ) -> Result<Option<&Path>, Rejection> {
-        match self {
-            Self::Path(path) => Ok(Some(path)),
-            Self::Call(Function::Coalesce, arguments) => {
-                for argument in arguments {
-                    if !argument.evaluate(at, scope)?.is_empty() {
-                        return argument.chosen_path(at, scope);
-                    }
-                }
-                Ok(None)
-            }
-            _ => Ok(None),
+    /// The expression that gives its values for this record: within `coalesce`, one of the arguments.
+    fn chosen<'a>(&self, at: &Cursor<'_, 'a>, scope: &Scope<'a>) -> Result<&Self, Rejection> {
+        if let Self::Call(Function::Coalesce, arguments) = self
+            && let Some((position, _)) = (Call { arguments, at, scope }).first_given()?
+        {
+            return arguments[position].chosen(at, scope);
         }
+        Ok(self)
     }
 
     fn trace<'a>(
@@ -76,26 +67,20 @@ impl Expression {
             }
             Ok(())
         };
-        if let Self::Path(path) = self {
+        let chosen = self.chosen(at, scope)?;
+        if let Self::Path(path) = chosen {
             return path.walk(at, scope, &mut |selected| note(selected.node));
         }
-        if let Self::Within(call, steps) = self
-            && let Some(path) = call.chosen_path(at, scope)?
+        if let Self::Within(call, steps) = chosen
+            && let Self::Path(path) = call.chosen(at, scope)?
         {
             return path.walk(at, scope, &mut |selected| {
                 visit_within(selected.node.clone(), steps, at, scope, &mut |found, _| note(found))
             });
         }
-        if let Self::Call(Function::Coalesce, arguments) = self {
-            for argument in arguments {
-                if !argument.evaluate(at, scope)?.is_empty() {
-                    return argument.trace(results, at, scope, copies);
-                }
-            }
-            return Ok(());
-        }
-        for result in results.take(self.evaluate(at, scope)?.len()) {
-            match self {
+
+        for result in results.take(chosen.evaluate(at, scope)?.len()) {
+            match chosen {
                 Self::Call(Function::ArrayOf, arguments) => {
                     let mut elements = values_in(result, scope)?;
                     for argument in arguments {
@@ -118,7 +103,7 @@ fn values_in<'n, 'c>(
     container: &'n Json<'c>,
     scope: &Scope<'_>,
 ) -> Result<impl Iterator<Item = &'n Json<'c>> + use<'n, 'c>, Rejection> {
-    let most = scope.room() / size_of::<Child<'_>>();
+    let most = scope.room() / CHILD_SIZE;
     container.open_within(most).ok_or_else(Rejection::out_of_memory)?;
     Ok(container.children().iter().map(|child| &child.value))
 }

@@ -1,6 +1,6 @@
 //! What can be told about a path without a record.
 
-use super::functions::Conversion;
+use super::functions::ValueConversion;
 use super::{Expression, Function, Path, RecordPath, Step};
 
 impl RecordPath {
@@ -49,24 +49,13 @@ impl RecordPath {
 impl Expression {
     /// Whether it or any part of it passes the test, predicates included.
     pub(super) fn any(&self, test: &mut dyn FnMut(&Self) -> bool) -> bool {
-        if test(self) {
-            return true;
-        }
-        match self {
-            Self::Literal(_) => false,
-            Self::Path(path) => predicates(&path.steps).any(|predicate| predicate.any(test)),
-            Self::Call(_, arguments) => arguments.iter().any(|argument| argument.any(test)),
-            Self::Within(call, steps) => {
-                call.any(test) || predicates(steps).any(|predicate| predicate.any(test))
-            }
-            Self::Compare(left, _, right) => left.any(test) || right.any(test),
-            Self::Shared(_, inner) => inner.any(test),
-        }
+        let steps = if let Self::Within(_, steps) = self { steps } else { self.steps() };
+        test(self) || self.operands().iter().chain(predicates(steps)).any(|part| part.any(test))
     }
 
     pub(super) fn is_calculation(&self) -> bool {
         use Function::{Arithmetic, Convert};
-        matches!(self, Self::Call(Arithmetic(_) | Convert(Conversion::Round(_)), _))
+        matches!(self, Self::Call(Arithmetic(_) | Convert(ValueConversion::Round(_)), _))
     }
 
     /// Whether it is the outcome of the element under `each`, which no two siblings share.
@@ -79,12 +68,8 @@ impl Expression {
             Self::Path(Path { absolute: false, steps }) => {
                 steps.iter().all(|step| matches!(step, Step::Filter(_)))
             }
-            Self::Call(_, arguments) => arguments.iter().any(Self::reads_current_value),
-            Self::Within(call, _) => call.reads_current_value(),
-            Self::Compare(left, _, right) => {
-                left.reads_current_value() || right.reads_current_value()
-            }
-            Self::Literal(_) | Self::Path(_) | Self::Shared(..) => false,
+            Self::Shared(..) => false,
+            _ => self.operands().iter().any(Self::reads_current_value),
         }
     }
 

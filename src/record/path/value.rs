@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 
 use smallvec::SmallVec;
 
-use super::functions::Number;
+use super::number::Number;
 use crate::record::json::{self, Json, Shape};
 use crate::record::{Kind, Rejection};
 
@@ -69,6 +69,10 @@ impl<'a> Value<'a> {
         self.text()
     }
 
+    pub(super) fn number(&self) -> Result<Number, Rejection> {
+        Number::parse(&self.scalar_text()?)
+    }
+
     /// Appends the value as JSON on one line, with one spelling for each string.
     pub fn write_canonical(&self, out: &mut String) -> Result<(), Rejection> {
         match self {
@@ -109,10 +113,16 @@ impl<'a> Value<'a> {
             return Some(rough);
         }
         // Decimals of over 15 digits may differ, and yet have the same double.
-        match (Number::read(self), Number::read(other)) {
+        match (Number::parse(&left), Number::parse(&right)) {
             (Ok(left), Ok(right)) => Some(left.compare(&right)),
             _ => Some(rough),
         }
+    }
+}
+
+impl From<Number> for Value<'_> {
+    fn from(number: Number) -> Self {
+        Self::Json(number.into_json().into())
     }
 }
 

@@ -54,7 +54,7 @@ pub type Visit<'v, 'a> = &'v mut dyn FnMut(&Cursor<'_, 'a>) -> Result<(), Reject
 
 pub struct Walk<'w, 'a> {
     pub scope: &'w Scope<'a>,
-    /// Whether to visit what a reader never sees too: earlier namesakes, and losing spellings.
+    /// Whether to visit what a reader never sees too: earlier members of a name, and losing spellings.
     pub takes_hidden: bool,
     pub visit: Visit<'w, 'a>,
 }

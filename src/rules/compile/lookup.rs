@@ -6,9 +6,9 @@ use anyhow::ensure;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Notes, overwrite, query, split_arrow, write_mode};
+use super::{Notes, long_form, overwrite, query, write_mode};
 use crate::config::{self, Entry, Op};
-use crate::record::path::{Context, Footprint, Mode, RecordPath, Target};
+use crate::record::path::{Context, Footprint, RecordPath, Target, WriteMode};
 use crate::rules::json_path::{Dialect, JsonPath};
 use crate::rules::{Coordinate, CopyRule, Lookup, LookupId, NewField, SortField};
 
@@ -28,10 +28,8 @@ pub fn compile(written: config::Lookup, mut notes: Notes<'_>, context: Context<'
     }
     let near = coordinates.iter().filter(|coordinate| coordinate.op == Op::Near).count();
     if near > 1 {
-        notes.note::<()>(
-            "coordinates",
-            Err("has two with `op: near`, and only one can order the hits; use two lookups"),
-        );
+        let message = "has two with `op: near`, and only one can order the hits; use two lookups";
+        notes.add("coordinates", message);
     }
     let copying = Copying {
         context,
@@ -79,46 +77,35 @@ pub fn compile(written: config::Lookup, mut notes: Notes<'_>, context: Context<'
 }
 
 fn check_combinations(written: &config::Lookup, notes: &mut Notes<'_>) {
-    let (preloads, preload) = (written.preload.is_some(), written.preload.unwrap_or_default());
-    let is_zero = |period: Option<config::Period>| period.is_some_and(|period| period.0.is_zero());
+    if written.index.split_at_commas().next().is_none() {
+        notes.add("index", "is empty; name an index");
+    }
+    if written.index.split_at_commas().any(names_another_cluster) {
+        notes.add("index", "names another cluster, whose mappings cannot be read from here; put that cluster in elasticsearch.url");
+    }
+    match (written.coordinates.is_empty(), &written.query) {
+        (true, None) => notes.add("coordinates", "is required; add one, as in `/user/id => id`"),
+        (false, Some(_)) => {
+            notes.add("query", "stands in place of `coordinates`; keep one of them")
+        }
+        _ => {}
+    }
+    let Some(preload) = written.preload else { return };
+    if preload.follow.is_none() && written.wait_for.is_some() {
+        notes.add("wait_for", "cannot be used with `preload`, whose copy does not see new documents; add `follow` to that, or remove one of them");
+    }
+    if written.cache.is_some() {
+        notes.add("cache", "has no use beside `preload`; remove one of them");
+    }
+    if preload.refresh.is_some_and(|period| period.0.is_zero()) {
+        notes.add("preload.refresh", "is zero; use a duration such as `5m`");
+    }
+    if preload.follow.is_some_and(|period| period.0.is_zero()) {
+        notes.add("preload.follow", "is zero; use a duration such as `1s`");
+    }
     let renewal = preload.follow.map(|follow| follow.0).or(preload.refresh());
-    let mistakes = [
-        (written.index.split_at_commas().next().is_none(), "index", "is empty; name an index"),
-        (
-            written.index.split_at_commas().any(names_another_cluster),
-            "index",
-            "names another cluster, whose mappings cannot be read from here; put that cluster in elasticsearch.url",
-        ),
-        (
-            written.coordinates.is_empty() && written.query.is_none(),
-            "coordinates",
-            "is required; add one, as in `/user/id => id`",
-        ),
-        (
-            !written.coordinates.is_empty() && written.query.is_some(),
-            "query",
-            "stands in place of `coordinates`; keep one of them",
-        ),
-        (
-            preloads && preload.follow.is_none() && written.wait_for.is_some(),
-            "wait_for",
-            "cannot be used with `preload`, whose copy does not see new documents; add `follow` to that, or remove one of them",
-        ),
-        (
-            preloads && written.cache.is_some(),
-            "cache",
-            "has no use beside `preload`; remove one of them",
-        ),
-        (is_zero(preload.refresh), "preload.refresh", "is zero; use a duration such as `5m`"),
-        (is_zero(preload.follow), "preload.follow", "is zero; use a duration such as `1s`"),
-        (
-            preload.max_age.is_some() && preload.max_age() <= renewal,
-            "preload.max_age",
-            "is no longer than `follow` or `refresh`, so even a sound copy would be too old; raise it",
-        ),
-    ];
-    for (_, key, message) in mistakes.into_iter().filter(|mistake| mistake.0) {
-        notes.problems.add(format!("{}.{key}", notes.section), message);
+    if preload.max_age.is_some() && preload.max_age() <= renewal {
+        notes.add("preload.max_age", "is no longer than `follow` or `refresh`, so even a sound copy would be too old; raise it");
     }
 }
 
@@ -135,13 +122,8 @@ fn coordinate(
     static DISTANCE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"^[0-9]*\.?[0-9]+ *(mm|cm|m|km|in|ft|yd|mi|nmi)$").expect("a valid pattern")
     });
-    let written = match entry {
-        Entry::Long(written) => written,
-        Entry::Arrow(text) => {
-            let (path, field) = split_arrow(&text, "PATH => FIELD")?;
-            config::Coordinate { path, field, ..Default::default() }
-        }
-    };
+    let expand = |path, field| config::Coordinate { path, field, ..Default::default() };
+    let written = long_form(entry, "PATH => FIELD", expand)?;
     let path = RecordPath::parse(&written.path, context)?;
     ensure!(!written.field.is_empty(), "the field is empty; name one, as in `{path} => user.id`");
     ensure!(
@@ -183,20 +165,13 @@ struct Copying<'c> {
 
 impl Copying<'_> {
     fn rule(&self, entry: Entry<config::CopyEntry>) -> anyhow::Result<CopyRule> {
-        let written = match entry {
-            Entry::Long(written) => written,
-            Entry::Arrow(text) => {
-                let (from, to) = split_arrow(&text, "JSONPATH => PATH")?;
-                config::CopyEntry { from, to, ..Default::default() }
-            }
-        };
-        let (from, to) = (
-            JsonPath::parse(&written.from, self.dialect)?,
-            Target::parse(&written.to, self.context)?,
-        );
+        let expand = |from, to| config::CopyEntry { from, to, ..Default::default() };
+        let written = long_form(entry, "JSONPATH => PATH", expand)?;
+        let from = JsonPath::parse(&written.from, self.dialect)?;
+        let to = Target::parse(&written.to, self.context)?;
         let mode = write_mode(written.mode, &to)?;
         ensure!(
-            self.context.each.is_none() || !to.is_absolute() || mode == Mode::Append,
+            self.context.each.is_none() || !to.is_absolute() || mode == WriteMode::Append,
             "under `each`, what is written goes into the element; write `.{to}`, or collect it in the record with `mode: append`"
         );
         let is_object = !self.gives_array

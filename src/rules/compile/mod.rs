@@ -6,21 +6,9 @@ mod query;
 
 use std::sync::{Arc, OnceLock};
 
-use super::{Lookup, LookupId, Output, dependencies};
-use crate::config::{self, DottedNames, Flag, OnMiss, Problems};
-use crate::record::ValueType;
-use crate::record::path::{Context, EarlierLookup, Mode, Overwrite, RecordPath, Target};
-
-/// The parts that have no mistake. Those of the others are noted as problems.
-#[derive(Clone)]
-pub struct Rules {
-    pub lookups: Vec<Arc<Lookup>>,
-    /// `None` if there is nothing to do after the lookups.
-    pub output: Option<Arc<Output>>,
-    /// For each lookup, the type that the mappings give each copy's source. Set at start for a job
-    /// that may have to declare them in Kafka Connect's envelope.
-    pub mapped_types: OnceLock<Vec<Vec<ValueType>>>,
-}
+use super::{Lookup, LookupId, Output, Rules, dependencies};
+use crate::config::{self, DottedNames, Entry, Flag, OnMiss, Problems};
+use crate::record::path::{Context, EarlierLookup, Overwrite, RecordPath, Target, WriteMode};
 
 pub fn compile(
     written: Vec<(String, config::Lookup)>,
@@ -29,7 +17,8 @@ pub fn compile(
     problems: &mut Problems,
 ) -> Rules {
     let dotted_names = dotted_names == DottedNames::Either;
-    let (mut lookups, mut earlier) = (Vec::<Lookup>::new(), Vec::<EarlierLookup>::new());
+    let mut lookups = Vec::<Lookup>::new();
+    let mut earlier = Vec::<EarlierLookup>::new();
     for (config_key, written) in written {
         let (name, each) = (written.name.clone(), written.each.clone());
         if name.is_empty() || earlier.iter().any(|lookup| lookup.name == name) {
@@ -56,10 +45,8 @@ pub fn compile(
     });
 
     let paths = lookups.iter().flat_map(|lookup| lookup.paths().chain(&lookup.each));
-    let read: Vec<_> = paths
-        .chain(output.iter().flat_map(Output::paths))
-        .flat_map(RecordPath::outcomes_read)
-        .collect();
+    let paths = paths.chain(output.iter().flat_map(Output::paths));
+    let read = Vec::from_iter(paths.flat_map(RecordPath::outcomes_read));
     for (position, lookup) in lookups.iter_mut().enumerate() {
         lookup.outcome_slot = read.contains(&position).then_some(position);
         if lookup.targets().next().is_none()
@@ -80,9 +67,9 @@ pub fn compile(
 
 fn warn_of_shared_outcome(lookup: &Lookup, earlier: &[Lookup], problems: &mut Problems) {
     let Some(target) = &lookup.outcome else { return };
-    let each_of = |lookup: &Lookup| lookup.each.as_ref().map(ToString::to_string);
+
     let shares_it = |other: &&Lookup| {
-        each_of(other) == each_of(lookup)
+        other.has_each_of(lookup)
             && other.outcome.as_ref().is_some_and(|other| other.has_steps_of(target))
     };
     if let Some(other) = earlier.iter().find(shares_it) {
@@ -101,6 +88,10 @@ struct Notes<'p> {
 }
 
 impl Notes<'_> {
+    fn add(&mut self, key: &str, message: &str) {
+        self.problems.add(format!("{}.{key}", self.section), message);
+    }
+
     fn note<T>(&mut self, key: &str, result: Result<T, impl std::fmt::Display>) -> Option<T> {
         self.problems.note(format!("{}.{key}", self.section), result)
     }
@@ -125,14 +116,14 @@ fn predicates(written: &[String], context: Context<'_>) -> anyhow::Result<Vec<Re
     written.iter().map(|test| Ok(RecordPath::parse_predicate(test, context)?)).collect()
 }
 
-fn write_mode(written: config::Mode, to: &Target) -> anyhow::Result<Mode> {
+fn write_mode(written: config::Mode, to: &Target) -> anyhow::Result<WriteMode> {
     Ok(match written {
-        config::Mode::Replace => Mode::Replace,
-        config::Mode::Merge => Mode::Merge,
+        config::Mode::Replace => WriteMode::Replace,
+        config::Mode::Merge => WriteMode::Merge,
         config::Mode::Append if to.is_whole_object() => {
             anyhow::bail!("`append` needs an array, and `{to}` is none; name a member")
         }
-        config::Mode::Append => Mode::Append,
+        config::Mode::Append => WriteMode::Append,
     })
 }
 
@@ -140,8 +131,12 @@ fn overwrite(written: Option<Flag>) -> Overwrite {
     if written.is_none_or(|flag| flag.0) { Overwrite::Always } else { Overwrite::OnlyNull }
 }
 
-/// Splits at the first `=>` that is not in quotes.
-fn split_arrow(entry: &str, form: &str) -> anyhow::Result<(String, String)> {
+/// The short form is split at the first `=>` that is not in quotes.
+fn long_form<T>(entry: Entry<T>, form: &str, expand: fn(String, String) -> T) -> anyhow::Result<T> {
+    let entry = match entry {
+        Entry::Long(written) => return Ok(written),
+        Entry::Arrow(text) => text,
+    };
     let is_outside_quotes = |at: &usize| {
         let mut open_quote = None;
         let mut chars = entry[..*at].chars();
@@ -157,15 +152,11 @@ fn split_arrow(entry: &str, form: &str) -> anyhow::Result<(String, String)> {
         open_quote.is_none()
     };
     // With a quote left open, any arrow will do: the path's parser then reports the quote.
-    match entry
-        .match_indices("=>")
-        .map(|(at, _)| at)
-        .find(is_outside_quotes)
-        .or_else(|| entry.rfind("=>"))
-    {
-        Some(at) => Ok((entry[..at].trim().to_owned(), entry[at + 2..].trim().to_owned())),
-        None => anyhow::bail!(
+    let mut arrows = entry.match_indices("=>").map(|(at, _)| at);
+    let Some(at) = arrows.find(is_outside_quotes).or_else(|| entry.rfind("=>")) else {
+        anyhow::bail!(
             "`{entry}` has no `=>`; write `{form}`, in quotes if it has commas inside a `[…]` list"
-        ),
-    }
+        )
+    };
+    Ok(expand(entry[..at].trim().to_owned(), entry[at + 2..].trim().to_owned()))
 }

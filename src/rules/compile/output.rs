@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 
-use super::{Notes, overwrite, predicates, split_arrow, write_mode};
+use super::{Notes, long_form, overwrite, predicates, write_mode};
 use crate::config::{self, Entry, ExpressionText};
 use crate::record::path::{Context, RecordPath, Target};
 use crate::rules::NewField;
@@ -43,15 +43,11 @@ pub fn compile(
 }
 
 fn set_rule(entry: Entry<config::SetEntry>, context: Context<'_>) -> anyhow::Result<SetRule> {
-    let written = match entry {
-        Entry::Long(written) => written,
-        Entry::Arrow(text) => {
-            let (from, to) = split_arrow(&text, "EXPRESSION => PATH")?;
-            config::SetEntry { from: ExpressionText(from), to, ..Default::default() }
-        }
-    };
-    let (from, to) =
-        (RecordPath::parse(&written.from.0, context)?, Target::parse(&written.to, context)?);
+    let expand =
+        |from, to| config::SetEntry { from: ExpressionText(from), to, ..Default::default() };
+    let written = long_form(entry, "EXPRESSION => PATH", expand)?;
+    let from = RecordPath::parse(&written.from.0, context)?;
+    let to = Target::parse(&written.to, context)?;
     let gives_array = from.may_select_several();
     ensure!(
         !gives_array || !to.is_whole_object(),

@@ -5,6 +5,7 @@ use anyhow::{anyhow, bail};
 use serde_json::Value;
 
 use crate::config::Op;
+use crate::record::json::pointer_below;
 use crate::record::path::{Context, RecordPath};
 use crate::rules::Coordinate;
 
@@ -99,65 +100,51 @@ impl Finder<'_> {
         compared: &Value,
         pointer: String,
     ) -> anyhow::Result<()> {
+        let mut take = |mark: &Value, op: Op, pointer: String| {
+            let is_alone = mark.as_object().is_some_and(|members| members.len() == 1);
+            let Some(source) = mark[MARK].as_str().filter(|_| is_alone) else {
+                bail!(
+                    "in `{clause}`, write the value as `{{{MARK}: /a/b}}`, with nothing beside it"
+                );
+            };
+            let path = RecordPath::parse(source, self.context)
+                .map_err(|error| anyhow!("in `{clause}`: {error}"))?;
+            self.found.push(Coordinate {
+                config_key: "query".into(),
+                path,
+                field: field.to_owned(),
+                op,
+                // The clause may be one of several alternatives, so an index without the field is still asked.
+                or_missing: true,
+                unit: None,
+                ignore_case: false,
+                within: None,
+                place_in_query: Some(pointer),
+            });
+            Ok(())
+        };
         let is_option_of_terms = clause == "terms" && matches!(field, "boost" | "_name");
         if is_option_of_terms || (clause == "range" && compared.get(MARK).is_some()) {
             return refuse_values(clause, [compared]);
         }
         if compared.get(MARK).is_some() {
             let op = if clause == "terms" { Op::Any } else { Op::Literal };
-            return self.take(clause, field, compared, op, pointer);
+            return take(compared, op, pointer);
         }
-        if let Some(list) = compared.as_array() {
-            for (position, element) in list.iter().enumerate() {
-                if clause == "terms" && element.get(MARK).is_some() {
-                    self.take(
-                        clause,
-                        field,
-                        element,
-                        Op::Literal,
-                        format!("{pointer}/{position}"),
-                    )?;
-                } else {
-                    refuse_values(clause, [element])?;
-                }
+        for (position, element) in compared.as_array().into_iter().flatten().enumerate() {
+            if clause == "terms" && element.get(MARK).is_some() {
+                take(element, Op::Literal, format!("{pointer}/{position}"))?;
+            } else {
+                refuse_values(clause, [element])?;
             }
         }
         for (option, value, pointer) in members(compared, &pointer) {
             if options.contains(&option) && value.get(MARK).is_some() {
-                self.take(clause, field, value, Op::Literal, pointer)?;
+                take(value, Op::Literal, pointer)?;
             } else {
                 refuse_values(clause, [value])?;
             }
         }
-        Ok(())
-    }
-
-    fn take(
-        &mut self,
-        clause: &str,
-        field: &str,
-        mark: &Value,
-        op: Op,
-        pointer: String,
-    ) -> anyhow::Result<()> {
-        let is_alone = mark.as_object().is_some_and(|members| members.len() == 1);
-        let Some(source) = mark[MARK].as_str().filter(|_| is_alone) else {
-            bail!("in `{clause}`, write the value as `{{{MARK}: /a/b}}`, with nothing beside it");
-        };
-        let path = RecordPath::parse(source, self.context)
-            .map_err(|error| anyhow!("in `{clause}`: {error}"))?;
-        self.found.push(Coordinate {
-            config_key: "query".into(),
-            path,
-            field: field.to_owned(),
-            op,
-            // The clause may be one of several alternatives, so an index without the field is still asked.
-            or_missing: true,
-            unit: None,
-            ignore_case: false,
-            within: None,
-            place_in_query: Some(pointer),
-        });
         Ok(())
     }
 }
@@ -165,7 +152,7 @@ impl Finder<'_> {
 /// Each member's name, its value and its JSON pointer.
 fn members<'v>(object: &'v Value, pointer: &str) -> Vec<(&'v str, &'v Value, String)> {
     let member = |(name, value): (&'v String, &'v Value)| {
-        (name.as_str(), value, format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1")))
+        (name.as_str(), value, pointer_below(pointer, name))
     };
     object.as_object().into_iter().flatten().map(member).collect()
 }

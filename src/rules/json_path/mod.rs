@@ -9,9 +9,8 @@ use regex::Regex;
 use serde_json::Value;
 use serde_json_path::PathElement;
 
-use crate::record::dotted::DottedNames;
 use crate::record::json::{self, Json, Name, Shape};
-use crate::record::path::SyntaxError;
+use crate::record::path::{PlainPath, PlainStep, SyntaxError};
 use crate::record::{Kind, Rejection, ValueType};
 use standardise::Standardised;
 
@@ -50,22 +49,17 @@ pub struct JsonPath {
     written: String,
     source: Source,
     /// Walked over the stored text, with no `Value` in between.
-    leading: Vec<Step>,
-    /// The part that can select several values, and the steps that follow from each of them.
-    general: Option<(serde_json_path::JsonPath, Vec<Step>)>,
+    leading: PlainPath,
+    /// The part that can select several values.
+    general: Option<serde_json_path::JsonPath>,
+    /// The steps that follow from each value that `general` selects.
+    trailing: PlainPath,
     /// The members that it starts with, before any step that can select several values.
     leading_members: Vec<String>,
     /// The members after those, if only steps into arrays come between.
     trailing_members: Option<Vec<String>>,
     /// Whether it ends in `.length()`.
     measures: bool,
-}
-
-#[derive(Debug)]
-enum Step {
-    Member(Name),
-    Dotted(DottedNames),
-    Element(i64),
 }
 
 impl JsonPath {
@@ -82,8 +76,9 @@ impl JsonPath {
         let mut parsed = Self {
             written: written.to_owned(),
             source,
-            leading: Vec::new(),
+            leading: PlainPath::default(),
             general: None,
+            trailing: PlainPath::default(),
             leading_members: Vec::new(),
             trailing_members: Some(Vec::new()),
             measures: path.len() < written.len(),
@@ -98,21 +93,18 @@ impl JsonPath {
         let standard = Standardised::from(path)?;
         let whole = standard.parse(written)?;
         let (steps, rest) = singular_steps(&standard.text);
-        for step in &steps {
-            if let Step::Member(name) = step {
-                parsed.leading_members.push(name.plain().to_owned());
-            }
-        }
+        parsed.leading_members = steps.iter().filter_map(member_name).collect();
         parsed.trailing_members = members_past_arrays(rest);
         if rest.is_empty() {
-            parsed.leading = if dialect.dotted_names { with_dotted_names(steps) } else { steps };
+            parsed.leading = PlainPath::new(steps, dialect.dotted_names);
         } else if dialect.dotted_names
             && let Some((middle, trailing)) = split_off_trailing(rest)
         {
-            parsed.leading = with_dotted_names(steps);
-            parsed.general = Some((middle, with_dotted_names(trailing)));
+            parsed.leading = PlainPath::new(steps, true);
+            parsed.general = Some(middle);
+            parsed.trailing = PlainPath::new(trailing, true);
         } else {
-            parsed.general = Some((whole, Vec::new()));
+            parsed.general = Some(whole);
         }
         Ok(parsed)
     }
@@ -164,8 +156,9 @@ impl JsonPath {
     }
 
     fn select_in(&self, source: &Json<'_>) -> Result<Option<String>, Rejection> {
-        let node = self.follow(&self.leading, source)?;
-        let Some((path, trailing)) = &self.general else {
+        let open = |node: &Json<'_>| self.open(node);
+        let node = self.leading.find(source, &open)?;
+        let Some(path) = &self.general else {
             if let Some(node) = node.filter(|_| self.measures) {
                 self.open(node)?;
             }
@@ -174,31 +167,9 @@ impl JsonPath {
         let mut found = Vec::new();
         for node in node.map(|node| self.select_all(path, node)).transpose()?.into_iter().flatten()
         {
-            found.extend(self.follow(trailing, node)?.and_then(|node| self.render(node)));
+            found.extend(self.trailing.find(node, &open)?.and_then(|node| self.render(node)));
         }
         Ok(Some(format!("[{}]", found.join(","))))
-    }
-
-    fn follow<'n, 'a>(
-        &self,
-        steps: &[Step],
-        start: &'n Json<'a>,
-    ) -> Result<Option<&'n Json<'a>>, Rejection> {
-        let mut node = start;
-        for step in steps {
-            self.open(node)?;
-            let child = |position: usize| &node.children()[position].value;
-            let found = match step {
-                Step::Member(name) => node.find_member(name).map(child),
-                Step::Element(index) => node.find_element(*index).map(child),
-                Step::Dotted(names) => {
-                    names.find(node, &|node| self.open(node))?.map(|location| node.at(&location))
-                }
-            };
-            let Some(found) = found else { return Ok(None) };
-            node = found;
-        }
-        Ok(Some(node))
     }
 
     fn open(&self, node: &Json<'_>) -> Result<(), Rejection> {
@@ -234,10 +205,10 @@ impl JsonPath {
         let mut found = Vec::new();
         for location in path.query_located(&value).locations() {
             let steps = location.iter().map(|element| match element {
-                PathElement::Name(name) => Step::Member(Name::new(*name)),
-                PathElement::Index(index) => Step::Element(*index as i64),
+                PathElement::Name(name) => PlainStep::Member(Name::new(*name)),
+                PathElement::Index(index) => PlainStep::Element(*index as i64),
             });
-            found.extend(self.follow(&Vec::from_iter(steps), start)?);
+            found.extend(PlainPath::new(steps, false).find(start, &|node| self.open(node))?);
         }
         Ok(found)
     }
@@ -262,25 +233,9 @@ impl fmt::Display for JsonPath {
     }
 }
 
-/// Makes one step of each run of members.
-fn with_dotted_names(steps: Vec<Step>) -> Vec<Step> {
-    let mut joined = Vec::new();
-    for run in steps.chunk_by(|a, b| matches!((a, b), (Step::Member(_), Step::Member(_)))) {
-        let names = Vec::from_iter(run.iter().filter_map(|step| match step {
-            Step::Member(name) => Some(name.plain()),
-            _ => None,
-        }));
-        joined.push(match run[0] {
-            Step::Element(index) => Step::Element(index),
-            _ => Step::Dotted(DottedNames::new(&names)),
-        });
-    }
-    joined
-}
-
 /// Cuts the members with which a standardised path ends off the part before them, which starts a
 /// path of its own. `None` if a filter in it reads `$`, whose meaning that would change.
-fn split_off_trailing(path: &str) -> Option<(serde_json_path::JsonPath, Vec<Step>)> {
+fn split_off_trailing(path: &str) -> Option<(serde_json_path::JsonPath, Vec<PlainStep>)> {
     static TRAILING: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"[\]*]((?:\["(?:[^"\\]|\\.)*"\])*)$"#).expect("a valid pattern")
     });
@@ -289,10 +244,8 @@ fn split_off_trailing(path: &str) -> Option<(serde_json_path::JsonPath, Vec<Step
         return None;
     }
     let (middle, trailing) = path.split_at(TRAILING.captures(path)?.get(1)?.start());
-    Some((
-        serde_json_path::JsonPath::parse(&format!("${middle}")).ok()?,
-        singular_steps(trailing).0,
-    ))
+    let middle = serde_json_path::JsonPath::parse(&format!("${middle}")).ok()?;
+    Some((middle, singular_steps(trailing).0))
 }
 
 /// The members that follow the one step with which the rest of a standardised path starts.
@@ -301,24 +254,24 @@ fn members_past_arrays(rest: &str) -> Option<Vec<String>> {
         return Some(Vec::new());
     }
     let (_, trailing) = split_off_trailing(rest).filter(|_| !rest.contains(".."))?;
-    let name = |step: Step| match step {
-        Step::Member(name) => Some(name.plain().to_owned()),
-        _ => None,
-    };
-    trailing.into_iter().map(name).collect()
+    trailing.iter().map(member_name).collect()
+}
+
+fn member_name(step: &PlainStep) -> Option<String> {
+    if let PlainStep::Member(name) = step { Some(name.plain().to_owned()) } else { None }
 }
 
 /// The single names and indices with which a standardised path starts, and the rest of it.
-fn singular_steps(path: &str) -> (Vec<Step>, &str) {
+fn singular_steps(path: &str) -> (Vec<PlainStep>, &str) {
     let mut rest = path.strip_prefix('$').unwrap_or(path).trim_start();
     let mut steps = Vec::new();
     loop {
         // Such a step reads as a JSON array of one element.
         let mut stream = serde_json::Deserializer::from_str(rest).into_iter::<[Value; 1]>();
         match stream.next() {
-            Some(Ok([Value::String(name)])) => steps.push(Step::Member(Name::new(name))),
+            Some(Ok([Value::String(name)])) => steps.push(PlainStep::Member(Name::new(name))),
             Some(Ok([index])) if let Some(index) = index.as_i64() => {
-                steps.push(Step::Element(index))
+                steps.push(PlainStep::Element(index))
             }
             _ => return (steps, rest),
         }

@@ -228,7 +228,7 @@ pub fn clauses(
         let coordinate = &lookup.coordinates[position];
         let field = &group.fields[position];
         let mut clause = clause::build(coordinate, field, part, is_lenient)
-            .map_err(|error| coordinate.path.blame(error))?;
+            .map_err(|error| coordinate.path.annotate(error))?;
         if coordinate.or_missing {
             clause = either_or_none(clause, json!({"exists": {"field": coordinate.field}}));
         }
@@ -250,7 +250,7 @@ fn filled_in(
             coordinate.place_in_query.as_ref().and_then(|pointer| query.pointer_mut(pointer))
         {
             *place = clause::value_for_query(coordinate, field, part)
-                .map_err(|error| coordinate.path.blame(error))?;
+                .map_err(|error| coordinate.path.annotate(error))?;
         }
     }
     Ok(query)

@@ -5,25 +5,24 @@ use bigdecimal::RoundingMode;
 use encoding_rs::{Encoding, UTF_16BE};
 use serde_json::value::RawValue;
 
-use super::date::Pattern;
-use super::number::Number;
+use super::date::DatePattern;
 use crate::record::json::{self, Shape};
 use crate::record::path::Value;
 use crate::record::{Kind, Rejection};
 
 #[derive(Debug)]
-pub enum Conversion {
+pub enum ValueConversion {
     /// With a charset, an array of bytes or a field of bytes is decoded.
     ToString(Option<&'static Encoding>),
     ToNumber,
     Round(RoundingMode),
-    ToDate(Pattern),
-    Format(Pattern),
+    ToDate(DatePattern),
+    Format(DatePattern),
     EscapeJson,
     UnescapeJson,
 }
 
-impl Conversion {
+impl ValueConversion {
     pub fn to_string(charset: Option<&str>) -> Result<Self, String> {
         let encoding = |name: &str| {
             // Java takes this name for big-endian, and the web's standard for little-endian.
@@ -67,8 +66,8 @@ impl Conversion {
             (Self::ToNumber, Shape::Number) => value,
             // Any other number is taken for a date already.
             (Self::ToDate(pattern), Shape::Number) if !pattern.may_spell(&value.text()?) => value,
-            (Self::ToNumber, _) => Number::read(&value)?.with_point().into(),
-            (Self::Round(mode), _) => Number::read(&value)?.round(&parameters[0], *mode)?.into(),
+            (Self::ToNumber, _) => value.number()?.with_point().into(),
+            (Self::Round(mode), _) => value.number()?.round(&parameters[0], *mode)?.into(),
             (Self::ToDate(pattern), _) => {
                 Value::Json(pattern.read(&value.scalar_text()?, zone)?.to_string().into())
             }

@@ -9,7 +9,6 @@ use jiff::tz::{Offset, TimeZone};
 use jiff::{Timestamp, ZonedDateTime};
 use regex::Regex;
 
-use super::number::Number;
 use crate::record::path::Value;
 use crate::record::{Kind, Rejection};
 
@@ -20,7 +19,7 @@ static NUMBER_PATTERN: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 #[derive(Debug)]
-pub struct Pattern {
+pub struct DatePattern {
     /// As the user wrote it.
     source: String,
     /// In `strftime`'s spelling.
@@ -29,7 +28,7 @@ pub struct Pattern {
     in_utc: Option<String>,
 }
 
-impl Pattern {
+impl DatePattern {
     pub fn new(source: &str) -> Result<Self, String> {
         let unquoted: String = source.split('\'').step_by(2).collect();
         if source.matches('\'').count().is_multiple_of(2) && NUMBER_PATTERN.is_match(&unquoted) {
@@ -92,8 +91,8 @@ impl Pattern {
                 "a date is milliseconds since 1970 or ISO 8601 text; for other text use toDate",
             )
         };
-        let instant = match Number::read(date) {
-            Ok(millis) => millis.to_i64().and_then(from_millis),
+        let instant = match date.number() {
+            Ok(millis) => millis.to_i64().and_then(|ms| Timestamp::from_millisecond(ms).ok()),
             Err(_) => from_iso_8601(&date.scalar_text()?),
         };
         let zoned = instant
@@ -127,10 +126,6 @@ fn fixed_zone(sign: i32, size: &str) -> Option<TimeZone> {
     let minutes =
         i32::from(hours.parse::<u8>().ok()?) * 60 + i32::from(minutes.parse::<u8>().ok()?);
     Offset::from_seconds(sign * minutes * 60).ok().map(TimeZone::fixed)
-}
-
-fn from_millis(millis: i64) -> Option<Timestamp> {
-    Timestamp::from_millisecond(millis).ok()
 }
 
 /// Without an offset it is in UTC, as it is to the search server.

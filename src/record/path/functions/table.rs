@@ -2,13 +2,13 @@
 
 use regex::Regex;
 
-use super::convert::Conversion;
-use super::date::{self, Pattern};
-use super::number::{self, Number, Operation};
+use super::convert::ValueConversion;
+use super::date::{self, DatePattern};
 use super::text::{self, Transform};
-use super::{Function, Test};
+use super::{Function, TextTest};
+use crate::record::path::number::{self, Operation};
 use crate::record::path::{Context, Expression, Path, Value, parse};
-use crate::suggest::did_you_mean;
+use crate::suggest::{did_you_mean, regex_mistake};
 
 type Compile = fn(&[Expression], Context<'_>) -> Result<Function, String>;
 
@@ -17,11 +17,11 @@ const MANY: usize = usize::MAX;
 /// Name, parameters, least and most arguments, and how to compile a call.
 #[rustfmt::skip]
 const FUNCTIONS: &[(&str, &str, usize, usize, Compile)] = &[
-    ("contains", "value, text", 2, 2, |_, _| Ok(Function::Test(Test::Contains))),
-    ("startsWith", "value, text", 2, 2, |_, _| Ok(Function::Test(Test::StartsWith))),
-    ("endsWith", "value, text", 2, 2, |_, _| Ok(Function::Test(Test::EndsWith))),
-    ("containsRegex", "value, pattern", 2, 2, |a, _| Ok(Function::Test(Test::Regex(regex(literal(&a[1])?)?)))),
-    ("matchesRegex", "value, pattern", 2, 2, |a, _| Ok(Function::Test(Test::Regex(whole_regex(literal(&a[1])?)?)))),
+    ("contains", "value, text", 2, 2, |_, _| Ok(Function::Test(TextTest::Contains))),
+    ("startsWith", "value, text", 2, 2, |_, _| Ok(Function::Test(TextTest::StartsWith))),
+    ("endsWith", "value, text", 2, 2, |_, _| Ok(Function::Test(TextTest::EndsWith))),
+    ("containsRegex", "value, pattern", 2, 2, |a, _| Ok(Function::Test(TextTest::Regex(regex(literal(&a[1])?)?)))),
+    ("matchesRegex", "value, pattern", 2, 2, |a, _| Ok(Function::Test(TextTest::Regex(whole_regex(literal(&a[1])?)?)))),
     ("isEmpty", "value", 1, 1, |_, _| Ok(Function::IsEmpty)),
     ("isBlank", "value", 1, 1, |_, _| Ok(Function::IsBlank)),
     ("not", "test", 1, 1, |a, _| predicates(a).map(|()| Function::Not)),
@@ -31,13 +31,13 @@ const FUNCTIONS: &[(&str, &str, usize, usize, Compile)] = &[
     ("coalesce", "value, value, …", 1, MANY, |_, _| Ok(Function::Coalesce)),
     ("replaceNull", "value, replacement", 2, 2, |_, _| Ok(Function::Coalesce)),
     ("count", "path", 1, 1, |_, _| Ok(Function::Count)),
-    ("toString", "value, charset", 1, 2, |a, _| Conversion::to_string(a.get(1).map(literal).transpose()?).map(Function::Convert)),
-    ("toNumber", "value", 1, 1, |_, _| Ok(Function::Convert(Conversion::ToNumber))),
-    ("toDate", "value, pattern, zone", 2, 3, |a, _| date_pattern(a).map(Conversion::ToDate).map(Function::Convert)),
-    ("format", "date, pattern, zone", 2, 3, |a, _| date_pattern(a).map(Conversion::Format).map(Function::Convert)),
-    ("escapeJson", "value", 1, 1, |_, _| Ok(Function::Convert(Conversion::EscapeJson))),
+    ("toString", "value, charset", 1, 2, |a, _| ValueConversion::to_string(a.get(1).map(literal).transpose()?).map(Function::Convert)),
+    ("toNumber", "value", 1, 1, |_, _| Ok(Function::Convert(ValueConversion::ToNumber))),
+    ("toDate", "value, pattern, zone", 2, 3, |a, _| date_pattern(a).map(ValueConversion::ToDate).map(Function::Convert)),
+    ("format", "date, pattern, zone", 2, 3, |a, _| date_pattern(a).map(ValueConversion::Format).map(Function::Convert)),
+    ("escapeJson", "value", 1, 1, |_, _| Ok(Function::Convert(ValueConversion::EscapeJson))),
     // NiFi's further arguments choose between its maps and its records, which JSON does not tell apart.
-    ("unescapeJson", "value", 1, 3, |_, _| Ok(Function::Convert(Conversion::UnescapeJson))),
+    ("unescapeJson", "value", 1, 3, |_, _| Ok(Function::Convert(ValueConversion::UnescapeJson))),
     ("add", "number, number", 2, 2, |a, _| arithmetic(a, Operation::Add)),
     ("subtract", "number, number", 2, 2, |a, _| arithmetic(a, Operation::Subtract)),
     ("multiply", "number, number", 2, 2, |a, _| arithmetic(a, Operation::Multiply)),
@@ -107,21 +107,12 @@ fn integers(arguments: &[Expression]) -> Result<(), String> {
 }
 
 fn predicates(arguments: &[Expression]) -> Result<(), String> {
-    arguments
-        .iter()
-        .all(Expression::is_predicate)
-        .then_some(())
-        .ok_or(parse::EXPECTED_PREDICATE.into())
+    let are_predicates = arguments.iter().all(Expression::is_predicate);
+    if are_predicates { Ok(()) } else { Err(parse::EXPECTED_PREDICATE.into()) }
 }
 
 fn regex(pattern: &str) -> Result<Regex, String> {
-    Regex::new(pattern).map_err(|error| {
-        let message = error.to_string();
-        format!(
-            "bad pattern: {}",
-            message.lines().last().unwrap_or_default().trim_start_matches("error: ")
-        )
-    })
+    Regex::new(pattern).map_err(|error| format!("bad pattern: {}", regex_mistake(&error)))
 }
 
 fn whole_regex(pattern: &str) -> Result<Regex, String> {
@@ -130,26 +121,24 @@ fn whole_regex(pattern: &str) -> Result<Regex, String> {
 }
 
 fn path_in_key(argument: &Expression, context: Context<'_>) -> Result<Path, String> {
-    match parse::whole(
-        literal(argument)?,
-        Context { dotted_names: context.dotted_names, ..Context::default() },
-    ) {
+    let context = Context { dotted_names: context.dotted_names, ..Context::default() };
+    match parse::whole(literal(argument)?, context) {
         Ok(Expression::Path(path)) => Ok(path),
         _ => Err("expected a record path in quotes, such as '/payload/id'".into()),
     }
 }
 
-fn date_pattern(arguments: &[Expression]) -> Result<Pattern, String> {
+fn date_pattern(arguments: &[Expression]) -> Result<DatePattern, String> {
     if let Some(Ok(zone)) = arguments.get(2).map(literal) {
         date::zone(zone).map_err(|error| error.message)?;
     }
-    Pattern::new(literal(&arguments[1])?)
+    DatePattern::new(literal(&arguments[1])?)
 }
 
 fn arithmetic(arguments: &[Expression], operation: Operation) -> Result<Function, String> {
     for argument in arguments {
         if let Expression::Literal(value) = argument {
-            Number::read(value).map_err(|error| error.message)?;
+            value.number().map_err(|error| error.message)?;
         }
     }
     Ok(Function::Arithmetic(operation))
@@ -159,7 +148,7 @@ fn round(arguments: &[Expression]) -> Result<Function, String> {
     if let Expression::Literal(places) = &arguments[1] {
         number::read_places(&places.text().unwrap_or_default()).map_err(|error| error.message)?;
     }
-    Conversion::round(arguments.get(2).map(literal).transpose()?).map(Function::Convert)
+    ValueConversion::round(arguments.get(2).map(literal).transpose()?).map(Function::Convert)
 }
 
 fn pairs(arguments: &[Expression]) -> Result<(), String> {

@@ -5,7 +5,6 @@ use std::cmp::Ordering;
 use bigdecimal::num_bigint::BigInt;
 use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive, Zero};
 
-use crate::record::path::Value;
 use crate::record::{self, Kind, MAX_DIGITS, Rejection};
 
 const PRECISION: i64 = record::PRECISION as i64;
@@ -29,8 +28,7 @@ pub enum Operation {
 }
 
 impl Number {
-    pub fn read(value: &Value<'_>) -> Result<Self, Rejection> {
-        let text = value.scalar_text()?;
+    pub fn parse(text: &str) -> Result<Self, Rejection> {
         let text = text.trim();
         if let Ok(whole) = text.parse::<i128>() {
             return Ok(Self { value: whole.into(), is_whole: true });
@@ -68,6 +66,15 @@ impl Number {
             self.value = self.value.with_scale(1);
         }
         self
+    }
+
+    pub fn into_json(self) -> String {
+        let Self { value, is_whole } = self;
+        if !is_whole && scale(&value) <= 0 && magnitude(&value) > PRECISION {
+            let (digits, scale) = value.normalized().into_bigint_and_exponent();
+            return format!("{digits}e{}", -scale);
+        }
+        value.with_scale(scale(&value).max(0)).to_plain_string()
     }
 
     fn in_range(mut self) -> Result<Self, Rejection> {
@@ -152,14 +159,4 @@ fn out_of_range() -> Rejection {
     Kind::BadKey.because(format!(
         "a number has at most {MAX_MAGNITUDE} digits before the point and {MAX_DIGITS} after it"
     ))
-}
-
-impl From<Number> for Value<'_> {
-    fn from(Number { value, is_whole }: Number) -> Self {
-        if !is_whole && scale(&value) <= 0 && magnitude(&value) > PRECISION {
-            let (digits, scale) = value.normalized().into_bigint_and_exponent();
-            return Self::Json(format!("{digits}e{}", -scale).into());
-        }
-        Self::Json(value.with_scale(scale(&value).max(0)).to_plain_string().into())
-    }
 }
