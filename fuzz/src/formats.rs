@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::assert_is_json;
 use crate::codec::{
-    Bounds, Changes, Decoder, Document, Encoder, Format, OpenObjects, Original, Parsed, Write,
+    Bounds, Changes, Decoder, SchemaDocument, Encoder, Format, OpenObjects, Original, Parsed, Write,
 };
 use crate::record::json::Json;
 use crate::record::path::{Context, WriteMode, Overwrite, RecordPath, Scope, Target};
@@ -23,7 +23,7 @@ pub struct Job {
     removal: RecordPath,
 }
 
-fn parse(document: Arc<Document>) -> (Arc<Parsed>, Decoder) {
+fn parse(document: Arc<SchemaDocument>) -> (Arc<Parsed>, Decoder) {
     let parsed = Arc::new(Parsed::new(document).unwrap());
     let decoder = Decoder::new(&parsed, &parsed.first_indexes()).unwrap();
     (parsed, decoder)
@@ -33,7 +33,7 @@ impl Job {
     /// The schema's record has to hold itself as `next`, and to have a field `gone`.
     pub fn new(format: Format, text: &str) -> Self {
         let (input, decoder) =
-            parse(Document { format, text: text.into(), references: Vec::new() }.into());
+            parse(SchemaDocument { format, text: text.into(), references: Vec::new() }.into());
         let target = Target::parse("/added", Context::default()).unwrap();
         let removal = RecordPath::parse_selector("/next/gone", Context::default()).unwrap();
         let write = Write {

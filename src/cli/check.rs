@@ -19,7 +19,7 @@ use crate::search::Purpose;
 const RECORDS_TO_DECODE: usize = 20;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct CheckArgs {
     /// Check only the configuration, without connecting to anything
     #[arg(long)]
     offline: bool,
@@ -32,14 +32,14 @@ pub struct Arguments {
 }
 
 #[derive(Default)]
-struct Findings {
+struct CheckReport {
     problems: Problems,
     unreachable: Vec<Problem>,
     checked: Vec<&'static str>,
 }
 
-impl Findings {
-    /// Any error but a mistake in the configuration is blamed on the server under `key`.
+impl CheckReport {
+    /// Any error but a mistake in the configuration is put down to the server under `key`.
     fn note<T>(&mut self, key: &str, result: anyhow::Result<T>) -> Option<T> {
         match result.map_err(anyhow::Error::downcast) {
             Ok(value) => return Some(value),
@@ -54,11 +54,11 @@ impl Findings {
     }
 }
 
-pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
+pub fn run(config: &Path, arguments: &CheckArgs) -> anyhow::Result<ExitCode> {
     let (config, problems) = config::load(config)?;
     let (mut parts, problems) = SoundParts::new(config, problems)?;
     let mut findings =
-        Findings { problems, checked: vec!["the configuration"], ..Findings::default() };
+        CheckReport { problems, checked: vec!["the configuration"], ..CheckReport::default() };
     if arguments.file.is_some() {
         parts.kafka = None;
     }
@@ -76,8 +76,8 @@ pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
 /// Whatever part is sound is checked further, so that one run finds all that it can.
 fn check_servers(
     parts: &mut SoundParts,
-    arguments: &Arguments,
-    findings: &mut Findings,
+    arguments: &CheckArgs,
+    findings: &mut CheckReport,
 ) -> io::Result<()> {
     let mut inputs = Vec::new();
     if let Some(settings) = &parts.kafka {
@@ -210,7 +210,7 @@ fn try_sample(
     Ok((sample::report(&parts.rules, &survey), warnings))
 }
 
-fn report(Findings { problems, unreachable, checked }: &Findings) -> io::Result<()> {
+fn report(CheckReport { problems, unreachable, checked }: &CheckReport) -> io::Result<()> {
     let errors = problems.errors.iter().chain(unreachable).map(|problem| ("error", problem));
     for (level, problem) in
         errors.chain(problems.warnings.iter().map(|problem| ("warning", problem)))

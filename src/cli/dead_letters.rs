@@ -26,7 +26,7 @@ const MOST_CAUSES: usize = 1000;
 const LIST_SIZE: usize = 1 << 20;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct DeadLetterArgs {
     /// Print each dead letter as a line of JSON, in place of the counts
     #[arg(long)]
     list: bool,
@@ -48,7 +48,7 @@ fn since(text: &str) -> Result<i64, &'static str> {
         .map_err(|_| "write a period such as 24h, or a time such as 2026-03-01T00:00:00Z")
 }
 
-pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
+pub fn run(config: &Path, arguments: &DeadLetterArgs) -> anyhow::Result<ExitCode> {
     let (mut config, problems) = config::load(config)?;
     // So that the search cluster's secrets need not be at hand.
     (config.elasticsearch, config.lookups, config.output) =

@@ -7,20 +7,20 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use super::setup::Setup;
-use super::summary::Summary;
+use super::summary::RunSummary;
 use crate::config::{Problem, Problems};
-use crate::file::{self, Format, InputFile, Writer};
+use crate::file::{self, FileFormat, InputFile, Writer};
 use crate::search::Purpose;
 use crate::telemetry::Metrics;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct EnrichArgs {
     /// Files to read in turn; `-` or none reads stdin
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// How records are laid out [default: json for .json files, otherwise jsonl]
     #[arg(long)]
-    format: Option<Format>,
+    format: Option<FileFormat>,
     /// Write each rejected record here, with its line and the reason [default: log the line]
     #[arg(long, value_name = "FILE")]
     rejects: Option<PathBuf>,
@@ -29,13 +29,13 @@ pub struct Arguments {
     unmatched: Option<PathBuf>,
 }
 
-pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
+pub fn run(config: &Path, arguments: &EnrichArgs) -> anyhow::Result<ExitCode> {
     let setup = Setup::load(config)?;
     let files = arguments.input_files()?;
     setup.runtime.block_on(setup.start_searcher(Purpose::Command))?;
     let mut writer = arguments.writer(config, setup.metrics.clone())?;
-    let summary = Summary::start(&setup);
-    let job = file::Job {
+    let summary = RunSummary::start(&setup);
+    let job = file::FileJob {
         enricher: setup.enricher(None),
         budget: setup.budget.clone(),
         batching: setup.batching,
@@ -48,14 +48,14 @@ pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
     Ok(if writer.has_rejected() { super::REJECTED_RECORDS.into() } else { ExitCode::SUCCESS })
 }
 
-impl Arguments {
+impl EnrichArgs {
     /// Tries every file before any work is done.
     fn input_files(&self) -> Result<Vec<InputFile>, Problems> {
         let stdin = [PathBuf::from("-")];
         let paths = if self.files.is_empty() { &stdin } else { &self.files[..] };
         let input_file = |path: &PathBuf| {
             let name = path.display().to_string();
-            let format = self.format.unwrap_or(Format::of(path));
+            let format = self.format.unwrap_or(FileFormat::of(path));
             let path = Some(path.clone()).filter(|_| name != "-");
             // Only a regular file can be opened twice: a pipe would lose its writer.
             let tried = path.iter().try_for_each(|path| match path.metadata()? {

@@ -14,13 +14,13 @@ use crate::record::{OwnedHeader, OwnedRecord};
 use crate::search::Purpose;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct ExplainArgs {
     /// One JSON record; `-` or none reads it from stdin
     #[arg(conflicts_with_all = ["at", "last"])]
     record: Option<String>,
     /// Explain the record that Kafka has there
     #[arg(long, value_name = "TOPIC:PARTITION:OFFSET", value_parser = place)]
-    at: Option<(String, usize, i64)>,
+    at: Option<RecordPlace>,
     /// Explain the input's newest record, or that of --topic
     #[arg(long, conflicts_with = "at")]
     last: bool,
@@ -38,22 +38,28 @@ pub struct Arguments {
     timestamp: Option<i64>,
 }
 
+#[derive(Clone)]
+struct RecordPlace {
+    topic: String,
+    partition: usize,
+    offset: i64,
+}
+
 fn header(text: &str) -> Result<OwnedHeader, &'static str> {
     let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
     Ok((name.to_owned(), Some(value.into())))
 }
 
-fn place(text: &str) -> Result<(String, usize, i64), &'static str> {
-    let place = match Vec::from_iter(text.split(':'))[..] {
-        [topic, partition, offset] => {
-            partition.parse().ok().zip(offset.parse().ok()).map(|at| (topic.into(), at.0, at.1))
-        }
-        _ => None,
-    };
-    place.ok_or("write it as TOPIC:PARTITION:OFFSET, as in flights:0:42")
+fn place(text: &str) -> Result<RecordPlace, &'static str> {
+    if let [topic, partition, offset] = Vec::from_iter(text.split(':'))[..]
+        && let (Ok(partition), Ok(offset)) = (partition.parse(), offset.parse())
+    {
+        return Ok(RecordPlace { topic: topic.into(), partition, offset });
+    }
+    Err("write it as TOPIC:PARTITION:OFFSET, as in flights:0:42")
 }
 
-pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
+pub fn run(config: &Path, arguments: &ExplainArgs) -> anyhow::Result<ExitCode> {
     let mut setup = Setup::load(config)?;
     setup.runtime.block_on(setup.start_searcher(Purpose::Explain))?;
     let (record, place) = arguments.record(&setup)?;
@@ -75,10 +81,10 @@ pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-impl Arguments {
+impl ExplainArgs {
     /// With its place, if it comes from Kafka.
     fn record(&self, setup: &Setup) -> anyhow::Result<(OwnedRecord, Option<String>)> {
-        if let Some((topic, partition, offset)) = &self.at {
+        if let Some(RecordPlace { topic, partition, offset }) = &self.at {
             let consumed = setup.reader("--at")?.record_at(topic, *partition, *offset)?;
             let place = consumed.place();
             return Ok((consumed.record, Some(place)));

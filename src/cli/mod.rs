@@ -45,19 +45,19 @@ enum Command {
     /// Print a first configuration for a topic and an index
     Init(init::Arguments),
     /// Enrich records from topic to topic
-    Run(run::Arguments),
+    Run(run::RunArgs),
     /// Enrich records from files or stdin, one line out per record
-    Enrich(enrich::Arguments),
+    Enrich(enrich::EnrichArgs),
     /// Validate the configuration, then brokers, topics, credentials, indices and fields
-    Check(check::Arguments),
+    Check(check::CheckArgs),
     /// Show what each lookup does with one record, and why it misses
-    Explain(explain::Arguments),
+    Explain(explain::ExplainArgs),
     /// Test the configuration on given records and documents, with no server
-    Test(test::Arguments),
+    Test(test::TestArgs),
     /// Count the dead letters by their cause, or list them
-    DeadLetters(dead_letters::Arguments),
+    DeadLetters(dead_letters::DeadLetterArgs),
     /// Print the configuration's JSON Schema, for editors; or the output's derived schemas
-    Schema(schema::Arguments),
+    Schema(schema::SchemaArgs),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
 }

@@ -9,7 +9,7 @@ use anyhow::anyhow;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::setup::{Setup, no_kafka};
-use super::summary::Summary;
+use super::summary::RunSummary;
 use crate::kafka;
 use crate::search::Purpose;
 use crate::telemetry::{self, Health};
@@ -18,13 +18,13 @@ use crate::telemetry::{self, Health};
 const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(25);
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct RunArgs {
     /// Stop once the group has passed the offsets at which the input ended at start
     #[arg(long)]
     exit_at_end: bool,
 }
 
-pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
+pub fn run(config: &Path, arguments: &RunArgs) -> anyhow::Result<ExitCode> {
     let setup = Setup::load(config)?;
     setup.runtime.block_on(work(setup, arguments.exit_at_end)).map(|()| ExitCode::SUCCESS)
 }
@@ -53,7 +53,7 @@ async fn work(mut setup: Setup, exit_at_end: bool) -> anyhow::Result<()> {
         () = signals.next() => return Ok(()),
     };
 
-    let summary = exit_at_end.then(|| Summary::start(&setup));
+    let summary = exit_at_end.then(|| RunSummary::start(&setup));
     let job = kafka::Job {
         settings,
         enricher: setup.enricher(registry),
@@ -90,7 +90,7 @@ async fn serve_status(
     for lookup in setup.rules.lookups.iter().filter(|_| setup.http.show_keys.0) {
         setup.metrics.keep_missed_keys(&lookup.name);
     }
-    let worker = telemetry::Worker {
+    let worker = telemetry::StatusSource {
         metrics: setup.metrics.clone(),
         health: health.clone(),
         lookups: setup.rules.lookups.clone(),

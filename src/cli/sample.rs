@@ -7,7 +7,7 @@ use std::path::Path;
 use super::summary::{outcome_table, routes_line};
 use crate::config::{Limits, Problem, Problems};
 use crate::enrich::Survey;
-use crate::file::{Format, InputFile};
+use crate::file::{FileFormat, InputFile};
 use crate::kafka::Reader;
 use crate::record::OwnedRecord;
 use crate::rules::{Outcome, Rules};
@@ -47,7 +47,7 @@ impl Sample {
         let source = path.display().to_string();
         let file = InputFile {
             name: None,
-            format: Format::of(path),
+            format: FileFormat::of(path),
             path: (source != "-").then(|| path.into()),
         };
         let unreadable =

@@ -10,13 +10,13 @@ use crate::registry::DerivedSchema;
 use crate::search::Purpose;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct SchemaArgs {
     /// Print the schema that is derived from each input's latest one, and name its subjects on stderr
     #[arg(long)]
     output: bool,
 }
 
-pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
+pub fn run(config: &Path, arguments: &SchemaArgs) -> anyhow::Result<ExitCode> {
     if !arguments.output {
         return super::print(format!("{:#}\n", config::schema()).as_bytes());
     }

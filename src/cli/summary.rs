@@ -11,14 +11,14 @@ use super::setup::Setup;
 use crate::rules::{Lookup, Outcome, Route};
 use crate::telemetry::{Metrics, logs_are_json};
 
-pub struct Summary {
+pub struct RunSummary {
     lookups: Vec<Arc<Lookup>>,
     metrics: Arc<Metrics>,
     /// Draws nothing unless stderr is a terminal.
     progress: ProgressBar,
 }
 
-impl Summary {
+impl RunSummary {
     pub fn start(setup: &Setup) -> Self {
         let style = ProgressStyle::with_template(
             "{spinner} {human_pos} records in {elapsed} ({per_sec:0})",

@@ -5,18 +5,18 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use crate::config::{self, Problem, TopicNames};
-use crate::testing::{Job, TestFile};
+use crate::testing::{TestFile, TestRunner};
 use crate::{rules, telemetry};
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct TestArgs {
     /// Files of documents, records, and what those should become
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
 }
 
 /// Makes no client, so that it needs none of the secrets that the configuration names.
-pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
+pub fn run(config: &Path, arguments: &TestArgs) -> anyhow::Result<ExitCode> {
     let (config, mut problems) = config::load(config)?;
     telemetry::init_logs(&config.log);
     let routes = config.output.as_ref().map_or(&[][..], |output| &output.routes);
@@ -25,12 +25,13 @@ pub fn run(config: &Path, arguments: &Arguments) -> anyhow::Result<ExitCode> {
     problems.into_result()?.iter().for_each(Problem::log_as_warning);
     let files = TestFile::read_all(&arguments.files, &rules)?;
 
-    let (job, runtime) =
-        (Job { rules, topics, limits: config.limits }, tokio::runtime::Runtime::new()?);
-    let (mut out, mut passed, mut failed) = (String::new(), 0, 0);
+    let runner = TestRunner { rules, topics, limits: config.limits };
+    let runtime = tokio::runtime::Runtime::new()?;
+    let mut out = String::new();
+    let (mut passed, mut failed) = (0, 0);
     for file in &files {
         for test in &file.tests {
-            let differences = runtime.block_on(job.run(test, &file.indices))?;
+            let differences = runtime.block_on(runner.run(test, &file.indices))?;
             if differences.is_empty() {
                 passed += 1;
                 writeln!(out, "ok      {}", test.name)?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::derive::Derived;
-use super::document::{Document, Format};
+use super::document::{Format, SchemaDocument};
 use super::error::{CodecError, Result};
 use super::frame::{Frame, Indexes};
 use super::parsed::Parsed;
@@ -121,7 +121,7 @@ impl Decoder {
             .then_some(same)
     }
 
-    pub fn document(&self) -> &Arc<Document> {
+    pub fn document(&self) -> &Arc<SchemaDocument> {
         &self.parsed.document
     }
 

@@ -11,7 +11,7 @@ pub enum Format {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Document {
+pub struct SchemaDocument {
     pub format: Format,
     pub text: String,
     pub references: Vec<Reference>,
@@ -23,7 +23,7 @@ pub struct Reference {
     pub name: String,
     /// Its subject and version. `None` for a derived one, which has yet to be registered.
     pub registered_as: Option<(String, i64)>,
-    pub document: Arc<Document>,
+    pub document: Arc<SchemaDocument>,
 }
 
 /// New text for some documents, by the names of their references.
@@ -40,7 +40,7 @@ impl Format {
     }
 }
 
-impl Document {
+impl SchemaDocument {
     /// All that it refers to at any depth, each once and before its users, and then itself.
     pub fn with_references<'a>(&'a self, own_name: &'a str) -> Vec<(&'a str, &'a Self)> {
         let mut all = Vec::new();
@@ -94,13 +94,13 @@ impl Document {
 
 /// Joins two versions of a schema, each with all that it refers to.
 struct Joining<'a> {
-    versions: [BTreeMap<&'a str, &'a Document>; 2],
+    versions: [BTreeMap<&'a str, &'a SchemaDocument>; 2],
     texts: &'a Texts,
     /// `None` while a document's references are being joined.
-    joined: BTreeMap<&'a str, Option<Arc<Document>>>,
+    joined: BTreeMap<&'a str, Option<Arc<SchemaDocument>>>,
 }
 
-impl Document {
+impl SchemaDocument {
     /// A copy with these texts, in which each document also has the references that it has in `other`.
     pub fn joined_with(
         &self,
@@ -115,12 +115,12 @@ impl Document {
 }
 
 impl<'a> Joining<'a> {
-    fn join(&mut self, name: &'a str) -> Result<Arc<Document>, String> {
+    fn join(&mut self, name: &'a str) -> Result<Arc<SchemaDocument>, String> {
         if let Some(known) = self.joined.get(name) {
             return known.clone().ok_or_else(|| format!("`{name}` would refer to itself"));
         }
         self.joined.insert(name, None);
-        let versions: Vec<&'a Document> =
+        let versions: Vec<&'a SchemaDocument> =
             self.versions.iter().filter_map(|version| version.get(name).copied()).collect();
         let first = versions.first().ok_or_else(|| format!("`{name}` is missing"))?;
         let all: Vec<&'a Reference> =
@@ -138,7 +138,7 @@ impl<'a> Joining<'a> {
             references.push(Reference { name: reference.name.clone(), registered_as, document });
         }
         let text = self.texts.get(name).unwrap_or(&first.text).clone();
-        let document = Arc::new(Document { format: first.format, text, references });
+        let document = Arc::new(SchemaDocument { format: first.format, text, references });
         self.joined.insert(name, Some(document.clone()));
         Ok(document)
     }

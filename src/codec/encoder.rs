@@ -27,7 +27,7 @@ pub struct Encoder {
     date_targets: BTreeSet<TypeId>,
     /// `None` unless the job's tail can follow a record's own bytes.
     added: Option<Vec<AddedField>>,
-    misfits: AtomicU64,
+    mismatches: AtomicU64,
 }
 
 struct TargetTypes {
@@ -62,7 +62,14 @@ impl OutputSchema {
             _ => None,
         };
         let prefix = frame::prefix(id, &self.indexes);
-        Encoder { prefix, output: self, targets, date_targets, added, misfits: AtomicU64::new(0) }
+        Encoder {
+            prefix,
+            output: self,
+            targets,
+            date_targets,
+            added,
+            mismatches: AtomicU64::new(0),
+        }
     }
 }
 
@@ -93,12 +100,12 @@ impl Encoder {
     }
 
     /// How many values have not fitted their fields.
-    pub fn misfits(&self) -> u64 {
-        self.misfits.load(Ordering::Relaxed)
+    pub fn mismatches(&self) -> u64 {
+        self.mismatches.load(Ordering::Relaxed)
     }
 
     fn rejection(&self, error: CodecError, base: &str) -> Rejection {
-        self.misfits.fetch_add(error.is_mismatch().into(), Ordering::Relaxed);
+        self.mismatches.fetch_add(error.is_mismatch().into(), Ordering::Relaxed);
         error.into_rejection(base)
     }
 

@@ -37,7 +37,7 @@ mod writing;
 
 pub use changes::{Changes, Write};
 pub use decoder::{Decoder, Original};
-pub use document::{Document, Format, Reference};
+pub use document::{Format, Reference, SchemaDocument};
 pub use encoder::Encoder;
 pub use frame::{Frame, Indexes, KEY_HEADER, SchemaId, VALUE_HEADER};
 pub use new_types::OpenObjects;

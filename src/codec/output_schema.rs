@@ -6,7 +6,7 @@ use super::changes::Changes;
 use super::compare::differences;
 use super::decoder::Decoder;
 use super::derive::{Derived, derive};
-use super::document::{Document, Format};
+use super::document::{Format, SchemaDocument};
 use super::error::DeriveError;
 use super::frame::Indexes;
 use super::new_types::{OpenObjects, SchemaEditor, Undeclared};
@@ -18,7 +18,7 @@ use super::{avro, protobuf};
 
 /// A schema to write, before the registry has given it an id.
 pub struct OutputSchema {
-    pub document: Arc<Document>,
+    pub document: Arc<SchemaDocument>,
     pub(super) schema: Arc<Schema>,
     pub(super) root: TypeId,
     pub(super) indexes: Indexes,
@@ -94,7 +94,7 @@ impl OutputSchema {
     }
 
     /// A version after which a subject whose latest uses a Protobuf number for another type takes this one.
-    pub fn bridge_from(&self, latest: &Parsed) -> Option<Document> {
+    pub fn bridge_from(&self, latest: &Parsed) -> Option<SchemaDocument> {
         let derived = self.derived.as_ref().filter(|derived| !derived.retypes_field)?;
         if self.document.format != Format::Protobuf || latest.document.format != Format::Protobuf {
             return None;

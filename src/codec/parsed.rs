@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::avro::AvroSource;
-use super::document::{Document, Format};
+use super::document::{Format, SchemaDocument};
 use super::frame::Indexes;
 use super::json_schema::JsonSchemaSource;
 use super::protobuf::{self, ProtoSource};
 use super::schema::{Schema, TypeId};
 
 pub struct Parsed {
-    pub document: Arc<Document>,
+    pub document: Arc<SchemaDocument>,
     pub(super) schema: Arc<Schema>,
     source: FormatSource,
 }
@@ -24,7 +24,7 @@ enum FormatSource {
 
 impl Parsed {
     /// The error completes "the schema cannot be used: ".
-    pub fn new(document: Arc<Document>) -> Result<Self, String> {
+    pub fn new(document: Arc<SchemaDocument>) -> Result<Self, String> {
         let (source, schema) = match document.format {
             Format::Avro => AvroSource::parse(&document)
                 .map(|(source, schema)| (FormatSource::Avro(source), schema)),
@@ -63,7 +63,7 @@ impl Parsed {
         edited: &Schema,
         indexes: &[usize],
         registered: Option<&Self>,
-    ) -> Result<(Document, Indexes), String> {
+    ) -> Result<(SchemaDocument, Indexes), String> {
         let mut indexes = Indexes::from_slice(indexes);
         let mut own_name = "";
         let texts = match &self.source {

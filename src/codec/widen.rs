@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::document::{Document, Format};
+use super::document::{Format, SchemaDocument};
 use super::json_schema::Absent;
 use super::parsed::Parsed;
 use super::protobuf::Reserved;
@@ -13,8 +13,8 @@ use super::widened::Widened;
 use super::{avro, json_schema, protobuf};
 
 /// The best comes first. `registered` has the versions to fit, the latest first.
-pub fn widen(own: &Document, record_name: &str, registered: &[Arc<Parsed>]) -> Vec<Widened> {
-    let others: Vec<&Document> = registered.iter().map(|parsed| &*parsed.document).collect();
+pub fn widen(own: &SchemaDocument, record_name: &str, registered: &[Arc<Parsed>]) -> Vec<Widened> {
+    let others: Vec<&SchemaDocument> = registered.iter().map(|parsed| &*parsed.document).collect();
     if others.is_empty() || others.iter().any(|other| other.format != own.format) {
         return Vec::new();
     }

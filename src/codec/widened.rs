@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::avro;
-use super::document::Document;
+use super::document::SchemaDocument;
 use super::frame::Indexes;
 
 pub struct Widened {
-    pub document: Arc<Document>,
+    pub document: Arc<SchemaDocument>,
     pub(super) indexes: Indexes,
     /// Only Avro's bytes depend on the version that they are written under.
     pub(super) rewrite: Option<avro::Rewrite>,

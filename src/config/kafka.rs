@@ -1,12 +1,12 @@
 //! The `kafka` section.
 
-use std::borrow::Cow;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::scalars::define_schema;
 use super::{OneOrMany, Problems, Properties};
 
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -112,15 +112,7 @@ pub fn timestamp(text: &str) -> Result<i64, &'static str> {
         .map_err(|_| "write milliseconds since 1970, or a time such as 2026-03-01T00:00:00Z")
 }
 
-impl JsonSchema for Start {
-    fn schema_name() -> Cow<'static, str> {
-        "Start".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "string"})
-    }
-}
+define_schema!(Start, "Start", {"type": "string"});
 
 impl Kafka {
     pub fn instance(&self) -> String {

@@ -98,10 +98,8 @@ fn read_config(mut tree: Map<String, Value>) -> (Config, Problems) {
     if let Some(Output { format: OutputFormat::Registered { .. }, .. }) = &config.output
         && config.schema_registry.is_none()
     {
-        problems.add(
-            "schema_registry",
-            "is required when output.format names a subject; add it, with its `url`",
-        );
+        let message = "is required when output.format names a subject; add it, with its `url`";
+        problems.add("schema_registry", message);
     }
     (config, problems)
 }
@@ -289,15 +287,11 @@ fn take_out(value: &mut Value, path: &[&Segment]) -> Option<()> {
 
 fn check_routes(kafka: &Kafka, lookups: &[(String, Lookup)], problems: &mut Problems) {
     for (key, lookup) in lookups {
+        let key = format!("{key}.on_miss");
         if lookup.on_miss == OnMiss::Unmatched && kafka.unmatched.is_none() {
-            problems
-                .add(format!("{key}.on_miss"), "`unmatched` needs a topic; set kafka.unmatched");
-        }
-        if lookup.on_miss == OnMiss::DeadLetter && kafka.dead_letter.is_none() {
-            problems.warn(
-                format!("{key}.on_miss"),
-                "the first miss will stop the worker; set kafka.dead_letter",
-            );
+            problems.add(key, "`unmatched` needs a topic; set kafka.unmatched");
+        } else if lookup.on_miss == OnMiss::DeadLetter && kafka.dead_letter.is_none() {
+            problems.warn(key, "the first miss will stop the worker; set kafka.dead_letter");
         }
     }
 }

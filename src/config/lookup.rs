@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use std::borrow::Cow;
-
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use super::{Count, Entry, Flag, OneOrMany, Period, Size};
+use super::scalars::define_schema;
+use super::{Count, Flag, OneOrMany, Period, ShortOrLong, Size};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -20,14 +19,14 @@ pub struct Lookup {
     pub index: OneOrMany<String>,
     /// Entries `PATH => FIELD`, or the long form. All must match. Required unless there is a `query`.
     #[serde(default)]
-    pub coordinates: OneOrMany<Entry<Coordinate>>,
+    pub coordinates: OneOrMany<ShortOrLong<Coordinate>>,
     /// In place of `coordinates`: a query clause in which `{$path: EXPRESSION}` stands for a value.
     pub query: Option<Map<String, Value>>,
     /// An expression that gives the routing value, so that one shard is asked.
     pub routing: Option<String>,
     /// Entries `JSONPATH => PATH`, or the long form. With none, the lookup only routes.
     #[serde(default)]
-    pub copy: OneOrMany<Entry<CopyEntry>>,
+    pub copy: OneOrMany<ShortOrLong<CopyEntry>>,
     /// A record path. The lookup runs once for each object that it selects, and for each scalar if a coordinate reads `.` itself.
     pub each: Option<String>,
     /// Predicates that must all hold; otherwise the outcome is `skipped`.
@@ -295,15 +294,7 @@ impl Serialize for Hits {
     }
 }
 
-impl JsonSchema for Hits {
-    fn schema_name() -> Cow<'static, str> {
-        "Hits".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"anyOf": [
-            {"enum": ["first", "only", "all"]},
-            {"type": "integer", "minimum": 1, "maximum": Self::MOST_PER_PAGE},
-        ]})
-    }
-}
+define_schema!(Hits, "Hits", {"anyOf": [
+    {"enum": ["first", "only", "all"]},
+    {"type": "integer", "minimum": 1, "maximum": Hits::MOST_PER_PAGE},
+]});

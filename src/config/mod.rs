@@ -28,7 +28,7 @@ pub use lookup::*;
 pub use output::{Output, OutputFormat, RouteEntry, SetEntry, Timestamp};
 pub use problems::{Problem, Problems};
 pub use scalars::{
-    Count, Entry, ExpressionText, Flag, OneOrMany, Period, Properties, Secret, Size,
+    Count, ExpressionText, Flag, OneOrMany, Period, Properties, Secret, ShortOrLong, Size,
 };
 pub use schema_registry::{SchemaRegistry, SubjectNaming};
 pub use topics::{Destination, TopicNames, is_topic_name};

@@ -1,22 +1,21 @@
 //! The `output` section, as written. `rules` compiles it.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::scalars::ExpressionText;
-use super::{Count, Entry, Flag, Mode, OneOrMany};
+use super::scalars::{ExpressionText, define_schema};
+use super::{Count, Flag, Mode, OneOrMany, ShortOrLong};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Output {
     /// Entries `EXPRESSION => PATH`, or the long form, applied in order.
     #[serde(default)]
-    pub set: OneOrMany<Entry<SetEntry>>,
+    pub set: OneOrMany<ShortOrLong<SetEntry>>,
     /// Record paths of what to remove, last of all. A dead letter keeps it.
     #[serde(default)]
     pub remove: OneOrMany<String>,
@@ -117,20 +116,12 @@ impl<'de> Deserialize<'de> for OutputFormat {
     }
 }
 
-impl JsonSchema for OutputFormat {
-    fn schema_name() -> Cow<'static, str> {
-        "OutputFormat".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"anyOf": [
-            {"enum": ["same", "json"]},
-            {
-                "type": "object",
-                "properties": {"subject": {"type": "string"}, "version": {"type": ["integer", "string"]}},
-                "required": ["subject"],
-                "additionalProperties": false,
-            },
-        ]})
-    }
-}
+define_schema!(OutputFormat, "OutputFormat", {"anyOf": [
+    {"enum": ["same", "json"]},
+    {
+        "type": "object",
+        "properties": {"subject": {"type": "string"}, "version": {"type": ["integer", "string"]}},
+        "required": ["subject"],
+        "additionalProperties": false,
+    },
+]});

@@ -16,6 +16,22 @@ use serde::de::{Error, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
+/// Gives a type that is read by hand its definition in the JSON Schema.
+macro_rules! define_schema {
+    ($type:ty, $name:literal, $schema:tt) => {
+        impl schemars::JsonSchema for $type {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                $name.into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!($schema)
+            }
+        }
+    };
+}
+pub(super) use define_schema;
+
 /// A scalar as it was written, without quotes.
 pub(super) fn spelling<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     Ok(match Value::deserialize(deserializer)? {
@@ -57,15 +73,7 @@ impl<'de> Deserialize<'de> for ExpressionText {
     }
 }
 
-impl JsonSchema for ExpressionText {
-    fn schema_name() -> Cow<'static, str> {
-        "Expression".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": ["string", "number", "boolean"]})
-    }
-}
+define_schema!(ExpressionText, "Expression", {"type": ["string", "number", "boolean"]});
 
 #[derive(Clone, Copy, Debug, JsonSchema)]
 pub struct Period(#[schemars(with = "String")] pub Duration);
@@ -113,12 +121,8 @@ impl fmt::Display for Size {
 impl<'de> Deserialize<'de> for Size {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let parse = |text: &str| {
-            text.parse::<ByteSize>()
-                .ok()
-                .filter(|size| (1..=1 << 40).contains(&size.0))?
-                .0
-                .try_into()
-                .ok()
+            let ByteSize(bytes) = text.parse().ok()?;
+            usize::try_from(bytes).ok().filter(|_| (1..=1 << 40).contains(&bytes))
         };
         parsed(deserializer, "a size above zero, such as `512KiB` or `64MiB`", parse).map(Self)
     }
@@ -130,15 +134,7 @@ impl Serialize for Size {
     }
 }
 
-impl JsonSchema for Size {
-    fn schema_name() -> Cow<'static, str> {
-        "Size".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": ["string", "integer"]})
-    }
-}
+define_schema!(Size, "Size", {"type": ["string", "integer"]});
 
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub struct Count(#[schemars(range(min = 1))] pub usize);
@@ -204,15 +200,7 @@ impl<'de> Deserialize<'de> for Properties {
     }
 }
 
-impl JsonSchema for Properties {
-    fn schema_name() -> Cow<'static, str> {
-        "Properties".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "object", "additionalProperties": {"type": ["string", "number", "boolean"]}})
-    }
-}
+define_schema!(Properties, "Properties", {"type": "object", "additionalProperties": {"type": ["string", "number", "boolean"]}});
 
 /// A list, for which one value will do.
 #[derive(Clone)]
@@ -285,28 +273,28 @@ impl<T: JsonSchema> JsonSchema for OneOrMany<T> {
 
 #[derive(JsonSchema)]
 #[schemars(untagged, inline)]
-pub enum Entry<T> {
+pub enum ShortOrLong<T> {
     Arrow(String),
     Long(T),
 }
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Entry<T> {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for ShortOrLong<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct EntryVisitor<T>(PhantomData<T>);
 
         impl<'de, T: Deserialize<'de>> Visitor<'de> for EntryVisitor<T> {
-            type Value = Entry<T>;
+            type Value = ShortOrLong<T>;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.write_str("`LEFT => RIGHT` or a map")
             }
 
-            fn visit_str<E: Error>(self, text: &str) -> Result<Entry<T>, E> {
-                Ok(Entry::Arrow(text.to_owned()))
+            fn visit_str<E: Error>(self, text: &str) -> Result<ShortOrLong<T>, E> {
+                Ok(ShortOrLong::Arrow(text.to_owned()))
             }
 
-            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Entry<T>, A::Error> {
-                T::deserialize(MapAccessDeserializer::new(map)).map(Entry::Long)
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<ShortOrLong<T>, A::Error> {
+                T::deserialize(MapAccessDeserializer::new(map)).map(ShortOrLong::Long)
             }
         }
 

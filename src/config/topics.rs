@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use regex::Regex;
 
 use super::{Kafka, Problems, RouteEntry};
+use crate::suggest::regex_mistake;
 
 const INPUT: &str = "{input}";
 const MAX_NAME_LENGTH: usize = 249;
@@ -152,9 +153,7 @@ impl Destination {
 
 fn compile_pattern(pattern: &str) -> Result<Regex, String> {
     Regex::new(pattern).map_err(|error| {
-        let message = error.to_string();
-        let reason = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        format!("`{pattern}` is not a regular expression: {reason}")
+        format!("`{pattern}` is not a regular expression: {}", regex_mistake(&error))
     })
 }
 

@@ -11,33 +11,36 @@ use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::Instant;
 
-pub use reader::{Format, InputFile, decoded};
+pub use reader::{FileFormat, InputFile, decoded};
 pub use writer::Writer;
 
 use crate::budget::{Budget, Charge};
 use crate::config;
 use crate::enrich::{self, Enricher, Enrichment, Input};
 use crate::record::Envelope;
-use reader::Record;
+use reader::FileRecord;
 
 /// Records read ahead of the batcher, at most. Their bytes are bounded separately.
 const READ_AHEAD: usize = 4096;
 
-/// A record, and its share of the bytes that may be read ahead.
-type Admitted = (Record, OwnedSemaphorePermit);
+struct Admitted {
+    record: FileRecord,
+    /// Its share of the bytes that may be read ahead.
+    _permit: OwnedSemaphorePermit,
+}
 
-struct Batch {
+struct FileBatch {
     records: Vec<Admitted>,
     _charge: Charge,
 }
 
-impl enrich::Batch for Batch {
+impl enrich::Batch for FileBatch {
     fn records(&self) -> usize {
         self.records.len()
     }
 
     fn input(&self, record: usize) -> Input<'_> {
-        let (record, _) = &self.records[record];
+        let record = &self.records[record].record;
         Input {
             value: record.refusal.as_deref().map_or(Ok(Some(&record.bytes)), Err),
             envelope: Envelope::default(),
@@ -49,7 +52,7 @@ impl enrich::Batch for Batch {
     }
 }
 
-pub struct Job {
+pub struct FileJob {
     pub enricher: Arc<Enricher>,
     pub budget: Arc<Budget>,
     pub batching: config::Batch,
@@ -60,16 +63,21 @@ pub struct Job {
 }
 
 /// Enriches all of `files` into `writer`. This blocks on output, so it is to be the runtime's main future.
-pub async fn enrich(job: Job, files: Vec<InputFile>, writer: &mut Writer) -> anyhow::Result<()> {
+pub async fn enrich(
+    job: FileJob,
+    files: Vec<InputFile>,
+    writer: &mut Writer,
+) -> anyhow::Result<()> {
     let (record_sender, records) = mpsc::channel(READ_AHEAD);
     let (batch_sender, mut batches) = mpsc::channel(job.parallel_batches);
-    let (runtime, limits) = (Handle::current(), job.limits);
+    let runtime = Handle::current();
+    let limits = job.limits;
     // A plain thread, which does not hold up the exit when it is blocked on stdin.
     let reading = std::thread::spawn(move || read(files, limits, &record_sender, &runtime));
     tokio::spawn(seal_batches(job, records, batch_sender));
 
     while let Some((batch, mut enrichment)) = batches.recv().await {
-        let mut records = batch.records.iter().map(|(record, _)| record);
+        let mut records = batch.records.iter().map(|admitted| &admitted.record);
         while records.len() > 0 {
             let chunk = poll_fn(|context| enrichment.poll_chunk(context)).await?;
             for (disposition, record) in chunk.dispositions().zip(&mut records) {
@@ -95,7 +103,7 @@ fn read(
             let record = record?;
             let bytes = record.bytes.len().min(most_bytes) as u32;
             let permit = runtime.block_on(room.clone().acquire_many_owned(bytes))?;
-            if records.blocking_send((record, permit)).is_err() {
+            if records.blocking_send(Admitted { record, _permit: permit }).is_err() {
                 anyhow::bail!("the output has stopped");
             }
         }
@@ -104,16 +112,16 @@ fn read(
 }
 
 async fn seal_batches(
-    job: Job,
+    job: FileJob,
     mut records: mpsc::Receiver<Admitted>,
-    batches: mpsc::Sender<(Arc<Batch>, Enrichment)>,
+    batches: mpsc::Sender<(Arc<FileBatch>, Enrichment)>,
 ) {
     let batching = job.batching;
     while let Ok(slot) = batches.reserve().await
         && let Some(first) = records.recv().await
     {
         let deadline = Instant::now() + batching.linger.0;
-        let mut bytes = first.0.bytes.len();
+        let mut bytes = first.record.bytes.len();
         let mut batch = vec![first];
         while batch.len() < batching.max_records.0
             && bytes < batching.max_size.0
@@ -122,11 +130,11 @@ async fn seal_batches(
                 Err(_) => tokio::time::timeout_at(deadline, records.recv()).await.ok().flatten(),
             }
         {
-            bytes += next.0.bytes.len();
+            bytes += next.record.bytes.len();
             batch.push(next);
         }
         job.consumed.inc_by(batch.len() as u64);
-        let batch = Arc::new(Batch { records: batch, _charge: job.budget.charge(bytes) });
+        let batch = Arc::new(FileBatch { records: batch, _charge: job.budget.charge(bytes) });
         slot.send((batch.clone(), job.enricher.start(batch)));
     }
 }

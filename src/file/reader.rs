@@ -12,14 +12,14 @@ use crate::record::json::StringTracker;
 use crate::record::{Kind, Rejection};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Format {
+pub enum FileFormat {
     /// One record per line
     Jsonl,
     /// A sequence of values, pretty or not; a top-level array stands for its elements
     Json,
 }
 
-impl Format {
+impl FileFormat {
     pub fn of(path: &Path) -> Self {
         let is_json =
             path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
@@ -30,12 +30,12 @@ impl Format {
 pub struct InputFile {
     /// `None` where there is only one file, and so no need to say which.
     pub name: Option<Arc<str>>,
-    pub format: Format,
+    pub format: FileFormat,
     /// `None` for stdin.
     pub path: Option<PathBuf>,
 }
 
-pub struct Record {
+pub struct FileRecord {
     pub file: Option<Arc<str>>,
     /// Where it starts, counting from 1.
     pub line: u64,
@@ -55,7 +55,7 @@ impl InputFile {
     pub fn records(
         self,
         max_size: usize,
-    ) -> anyhow::Result<impl Iterator<Item = anyhow::Result<Record>>> {
+    ) -> anyhow::Result<impl Iterator<Item = anyhow::Result<FileRecord>>> {
         let bytes: Box<dyn Read> = match &self.path {
             Some(path) => Box::new(
                 File::open(path).with_context(|| format!("cannot read {}", path.display()))?,
@@ -63,7 +63,7 @@ impl InputFile {
             None => Box::new(io::stdin()),
         };
 
-        let mut reader = Reader {
+        let mut reader = RecordSplitter {
             input: BufReader::with_capacity(64 << 10, decoded(bytes)),
             file: self.name,
             line: 0,
@@ -73,12 +73,9 @@ impl InputFile {
             is_csv: None,
         };
         Ok(std::iter::from_fn(move || {
-            reader
-                .next_record(self.format)
-                .with_context(|| {
-                    format!("cannot read {}", reader.file.as_deref().unwrap_or("the input"))
-                })
-                .transpose()
+            let record = reader.next_record(self.format);
+            let name = reader.file.as_deref().unwrap_or("the input");
+            record.with_context(|| format!("cannot read {name}")).transpose()
         }))
     }
 }
@@ -108,15 +105,15 @@ fn starts_as_csv(start: &[u8]) -> bool {
 }
 
 /// A line that may be a JSON object is still judged by itself, in case the guess was wrong.
-fn refuse_as_csv(record: Record) -> Record {
+fn refuse_as_csv(record: FileRecord) -> FileRecord {
     if record.refusal.is_some() || record.bytes.trim_ascii_start().starts_with(b"{") {
         return record;
     }
     let refusal = Kind::InvalidJson.because("the line is not JSON; the input looks like CSV");
-    Record { refusal: Some(refusal.into()), is_explained: true, ..record }
+    FileRecord { refusal: Some(refusal.into()), is_explained: true, ..record }
 }
 
-struct Reader<R> {
+struct RecordSplitter<R> {
     input: R,
     file: Option<Arc<str>>,
     /// Line ends passed so far.
@@ -128,12 +125,12 @@ struct Reader<R> {
     is_csv: Option<bool>,
 }
 
-impl<R: BufRead> Reader<R> {
-    fn next_record(&mut self, format: Format) -> io::Result<Option<Record>> {
+impl<R: BufRead> RecordSplitter<R> {
+    fn next_record(&mut self, format: FileFormat) -> io::Result<Option<FileRecord>> {
         match (self.is_csv()?, format) {
             (true, _) => Ok(self.next_line()?.map(refuse_as_csv)),
-            (false, Format::Jsonl) => self.next_line(),
-            (false, Format::Json) => self.next_value(),
+            (false, FileFormat::Jsonl) => self.next_line(),
+            (false, FileFormat::Json) => self.next_value(),
         }
     }
 
@@ -151,7 +148,7 @@ impl<R: BufRead> Reader<R> {
         Ok(*self.is_csv.insert(is_csv))
     }
 
-    fn next_line(&mut self) -> io::Result<Option<Record>> {
+    fn next_line(&mut self) -> io::Result<Option<FileRecord>> {
         let mut bytes = Vec::new();
         let with_line_end = self.max_size + "\r\n".len();
         while bytes.trim_ascii().is_empty() && bytes.len() <= self.max_size {
@@ -174,13 +171,13 @@ impl<R: BufRead> Reader<R> {
     }
 
     /// Finds only where a value ends. Whether it is valid is decided later, for that record alone.
-    fn next_value(&mut self) -> io::Result<Option<Record>> {
+    fn next_value(&mut self) -> io::Result<Option<FileRecord>> {
         if !self.skip_to_value()? {
             let unclosed = std::mem::take(&mut self.in_array).then(|| {
                 Kind::InvalidJson
                     .because("the file ends inside its top-level array, so it may be cut short")
             });
-            return Ok(unclosed.map(|refusal| Record {
+            return Ok(unclosed.map(|refusal| FileRecord {
                 refusal: Some(refusal.into()),
                 ..self.record(self.line + 1, Vec::new())
             }));
@@ -237,17 +234,12 @@ impl<R: BufRead> Reader<R> {
         self.input.consume(1);
     }
 
-    fn record(&self, line: u64, bytes: Vec<u8>) -> Record {
-        let file = self.file.clone();
+    fn record(&self, line: u64, mut bytes: Vec<u8>) -> FileRecord {
+        let mut refusal = None;
         if bytes.len() > self.max_size {
-            return Record {
-                file,
-                line,
-                bytes: Vec::new(),
-                refusal: Some(Rejection::too_large("before", self.max_size).into()),
-                is_explained: false,
-            };
+            bytes = Vec::new();
+            refusal = Some(Rejection::too_large("before", self.max_size).into());
         }
-        Record { file, line, bytes, refusal: None, is_explained: false }
+        FileRecord { file: self.file.clone(), line, bytes, refusal, is_explained: false }
     }
 }

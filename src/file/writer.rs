@@ -7,7 +7,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 
-use super::reader::Record;
+use super::reader::FileRecord;
 use crate::enrich::Disposition;
 use crate::record::{Rejection, json};
 use crate::rules::Route;
@@ -72,7 +72,7 @@ impl Writer {
 
     pub(super) fn write(
         &mut self,
-        record: &Record,
+        record: &FileRecord,
         disposition: Disposition<&[u8]>,
     ) -> io::Result<()> {
         let route = match disposition {
@@ -98,7 +98,7 @@ impl Writer {
         Ok(())
     }
 
-    fn reject(&mut self, record: &Record, rejection: &Rejection) -> io::Result<()> {
+    fn reject(&mut self, record: &FileRecord, rejection: &Rejection) -> io::Result<()> {
         let Some(out) = &mut self.rejects else {
             if record.is_explained {
                 return Ok(());
@@ -131,7 +131,11 @@ impl Writer {
     }
 }
 
-fn write_line(out: &mut dyn Write, record: &Record, rewritten: Option<&[u8]>) -> io::Result<()> {
+fn write_line(
+    out: &mut dyn Write,
+    record: &FileRecord,
+    rewritten: Option<&[u8]>,
+) -> io::Result<()> {
     let text = String::from_utf8_lossy(rewritten.unwrap_or(&record.bytes));
     let text = text.trim_start_matches('\u{feff}');
     if text.contains('\n') || text.contains('\r') {

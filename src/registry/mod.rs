@@ -91,7 +91,7 @@ pub struct Framings<'a> {
 impl Framings<'_> {
     /// Rises whenever a value does not fit a schema that may have fallen behind the mappings.
     pub fn mismatches(&self) -> u64 {
-        self.encoders.iter().map(|encoder| encoder.misfits()).sum()
+        self.encoders.iter().map(|encoder| encoder.mismatches()).sum()
     }
 }
 

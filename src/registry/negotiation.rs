@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::client::RegistryClient;
 use super::register::{OfferError, OfferMode, unless_refused};
 use super::schemas::{HAS_DATA_RULES, data_rules_failure};
-use crate::codec::{Changes, Decoder, Document, OpenObjects, OutputSchema, Parsed};
+use crate::codec::{Changes, Decoder, OpenObjects, OutputSchema, Parsed, SchemaDocument};
 use crate::config::Problem;
 use crate::failure::Failure;
 
@@ -115,7 +115,11 @@ impl Negotiation<'_> {
     }
 
     /// Gives the id if all the subjects take it.
-    async fn offer(&self, document: &Document, mode: OfferMode) -> Result<Option<u32>, Failure> {
+    async fn offer(
+        &self,
+        document: &SchemaDocument,
+        mode: OfferMode,
+    ) -> Result<Option<u32>, Failure> {
         unless_refused(self.client.offer(&self.subjects, document, mode).await)
     }
 

@@ -7,7 +7,7 @@ use tokio::time::sleep;
 
 use super::client::{RegistryClient, RegistryReply, garbled_reply};
 use super::schemas::{data_rules_failure, has_data_rules, id_in};
-use crate::codec::{Document, Reference};
+use crate::codec::{Reference, SchemaDocument};
 use crate::failure::Failure;
 use crate::http::escaped;
 
@@ -50,7 +50,7 @@ impl RegistryClient {
     pub async fn offer(
         &self,
         subjects: &[String],
-        document: &Document,
+        document: &SchemaDocument,
         mode: OfferMode,
     ) -> Result<u32, OfferError> {
         let may_register = mode == OfferMode::Register;
@@ -86,7 +86,7 @@ impl RegistryClient {
     async fn check_compatibility(
         &self,
         subject: &str,
-        document: &Document,
+        document: &SchemaDocument,
     ) -> Result<(), OfferError> {
         // It cannot be checked until its derived references are registered.
         let Some(body) = unless_refused(self.body(subject, document, false).await)? else {
@@ -184,7 +184,7 @@ impl RegistryClient {
     async fn body(
         &self,
         subject: &str,
-        document: &Document,
+        document: &SchemaDocument,
         may_register: bool,
     ) -> Result<Value, OfferError> {
         let mut references = Vec::new();

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::client::{RegistryClient, garbled_reply};
-use crate::codec::{Document, Format, Parsed, Reference, SchemaId};
+use crate::codec::{Format, Parsed, Reference, SchemaDocument, SchemaId};
 use crate::failure::Failure;
 use crate::http::escaped;
 
@@ -200,7 +200,7 @@ fn link(
     stored: StoredSchema,
     fetched: &mut HashMap<String, StoredSchema>,
     linked: &mut HashMap<String, Reference>,
-) -> Result<Arc<Document>, String> {
+) -> Result<Arc<SchemaDocument>, String> {
     if has_data_rules(&stored.rule_set) {
         return Err(HAS_DATA_RULES.into());
     }
@@ -219,7 +219,7 @@ fn link(
         }
         references.push(linked.get(&name).ok_or("its references form a circle")?.clone());
     }
-    Ok(Document { format, text: stored.schema, references }.into())
+    Ok(SchemaDocument { format, text: stored.schema, references }.into())
 }
 
 /// Takes `:.context:subject` apart.

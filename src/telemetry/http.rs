@@ -10,11 +10,11 @@ use axum::response::{Html, IntoResponse};
 use axum::routing::get;
 use tokio::net::TcpListener;
 
-use super::{Health, Worker, page};
+use super::{Health, StatusSource, page};
 use crate::config::{Problem, Problems};
 
 /// Binds the address, and serves in the background until the process ends.
-pub async fn serve(address: SocketAddr, worker: Worker) -> anyhow::Result<()> {
+pub async fn serve(address: SocketAddr, worker: StatusSource) -> anyhow::Result<()> {
     let listener = TcpListener::bind(address).await.map_err(|error| {
         Problems::from(Problem::new(
             "http.listen",
@@ -43,16 +43,16 @@ pub async fn serve(address: SocketAddr, worker: Worker) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn status_page(State(worker): State<Arc<Worker>>) -> impl IntoResponse {
+async fn status_page(State(worker): State<Arc<StatusSource>>) -> impl IntoResponse {
     let policy = (header::CONTENT_SECURITY_POLICY, "default-src 'none'; style-src 'unsafe-inline'");
     ([policy], Html(page::render(&worker.status())))
 }
 
-async fn status(State(worker): State<Arc<Worker>>) -> impl IntoResponse {
+async fn status(State(worker): State<Arc<StatusSource>>) -> impl IntoResponse {
     let json = serde_json::to_string(&worker.status()).expect("it has only text keys");
     ([(header::CONTENT_TYPE, "application/json")], json)
 }
 
-async fn metrics(State(worker): State<Arc<Worker>>) -> impl IntoResponse {
+async fn metrics(State(worker): State<Arc<StatusSource>>) -> impl IntoResponse {
     ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], worker.metrics.render())
 }

@@ -124,14 +124,13 @@ impl Metrics {
         let counters = |name, help, labels: &[&str]| {
             register(&registry, IntCounterVec::new(Opts::new(name, help), labels)?)
         };
+        let gauge = |name, help| register(&registry, IntGauge::new(name, help)?);
         let gauges = |name, help, labels: &[&str]| {
             register(&registry, IntGaugeVec::new(Opts::new(name, help), labels)?)
         };
         let seconds = |name, help| {
-            register(
-                &registry,
-                Histogram::with_opts(HistogramOpts::new(name, help).buckets(SECONDS.into()))?,
-            )
+            let options = HistogramOpts::new(name, help).buckets(SECONDS.into());
+            register(&registry, Histogram::with_opts(options)?)
         };
 
         gauges("inlay_build_info", "Always 1, labelled with the version.", &["version"])?
@@ -202,23 +201,17 @@ impl Metrics {
                 "inlay_commit_failures_total",
                 "Commits of offsets that failed.",
             )?,
-            input_partitions: register(
-                &registry,
-                IntGauge::new(
-                    "inlay_input_partitions",
-                    "Partitions of all input topics, whichever worker owns them.",
-                )?,
+            input_partitions: gauge(
+                "inlay_input_partitions",
+                "Partitions of all input topics, whichever worker owns them.",
             )?,
             producer_restarts: counter(
                 "inlay_producer_restarts_total",
                 "Times that uncommitted work was given up and read again.",
             )?,
-            in_flight_bytes: register(
-                &registry,
-                IntGauge::new(
-                    "inlay_in_flight_bytes",
-                    "Bytes of records between consuming and acknowledgement.",
-                )?,
+            in_flight_bytes: gauge(
+                "inlay_in_flight_bytes",
+                "Bytes of records between consuming and acknowledgement.",
             )?,
             cache_requests: counters(
                 "inlay_cache_requests_total",

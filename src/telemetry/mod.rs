@@ -16,5 +16,5 @@ pub use metrics::{
     CacheMetrics, LookupMetrics, Metrics, PreloadMetrics, RegistryMetrics, RequestResult,
     SearchMetrics,
 };
-pub use status::Worker;
+pub use status::StatusSource;
 pub use waits::{Wait, Waits};

@@ -13,7 +13,7 @@ use super::{Health, Metrics};
 use crate::rules::{Lookup, Outcome, Route};
 
 /// What the facts are read from.
-pub struct Worker {
+pub struct StatusSource {
     pub metrics: Arc<Metrics>,
     pub health: Arc<Health>,
     pub lookups: Vec<Arc<Lookup>>,
@@ -71,7 +71,7 @@ pub struct CopyStatus {
     pub changes: u64,
 }
 
-impl Worker {
+impl StatusSource {
     pub fn status(&self) -> Status<'_> {
         let state = match (self.health.is_stopping(), self.health.is_ready()) {
             (true, _) => "stopping",

@@ -17,10 +17,10 @@ const EXAMPLE: &str = "{name: it gains a model, in: {id: 1}, out: {id: 1, model:
 pub struct TestFile {
     pub name: String,
     pub indices: Arc<GivenIndices>,
-    pub tests: Vec<Test>,
+    pub tests: Vec<TestCase>,
 }
 
-pub struct Test {
+pub struct TestCase {
     pub name: String,
     pub line: usize,
     pub record: OwnedRecord,
@@ -166,19 +166,19 @@ fn read_documents<'n>(
         let object = object.ok_or_else(|| {
             node.mistake("a document is a map, as in `{id: 1}`, or a JSON object in quotes")
         })?;
-        let (id, index) = (format!(r#""{number}""#), json::quote(index));
-        let (mut document, mut members) = (
-            GivenDocument { id, index, score: None, distance: None, source: String::new() },
-            Vec::new(),
-        );
+        let mut document = GivenDocument {
+            id: format!(r#""{number}""#),
+            index: json::quote(index),
+            score: None,
+            distance: None,
+            source: String::new(),
+        };
+        let mut members = Vec::new();
         for member in object.children() {
             let value = member.value.original_text();
-            let as_string = || {
-                if Shape::of(value) == Shape::String {
-                    value.to_owned()
-                } else {
-                    json::quote(value)
-                }
+            let as_string = || match Shape::of(value) {
+                Shape::String => value.to_owned(),
+                _ => json::quote(value),
             };
             match &*member.plain_name() {
                 "_id" => document.id = as_string(),
@@ -209,7 +209,7 @@ fn read_headers(map: Option<&YamlNode>) -> Result<Vec<OwnedHeader>, Mistake> {
     entries(map, "{tenant: north}")?.into_iter().map(header).collect()
 }
 
-fn read_test(test: &YamlNode, rules: &Rules) -> Result<Test, Mistake> {
+fn read_test(test: &YamlNode, rules: &Rules) -> Result<TestCase, Mistake> {
     let names = [
         "name",
         "in",
@@ -240,7 +240,7 @@ fn read_test(test: &YamlNode, rules: &Rules) -> Result<Test, Mistake> {
         timestamp: timestamp.map(read_timestamp).transpose()?,
     };
     let name = name.ok_or_else(|| missing("name"))?.text()?.to_owned();
-    Ok(Test {
+    Ok(TestCase {
         name,
         line: test.line,
         record,
@@ -270,12 +270,8 @@ fn read_hits(
 fn read_expected(test: &YamlNode, results: [Option<&YamlNode>; 6]) -> Result<Expected, Mistake> {
     let [out, key, headers, topics, rejected, dropped] = results;
     let is_written = [out, key, headers, topics].iter().any(Option::is_some);
-    if [is_written, rejected.is_some(), dropped.is_some()]
-        .into_iter()
-        .filter(|is_given| *is_given)
-        .count()
-        != 1
-    {
+    let ways = [is_written, rejected.is_some(), dropped.is_some()];
+    if ways.iter().filter(|is_given| **is_given).count() != 1 {
         return Err(test.mistake("say what becomes of the record in one way: `out` (with any of `out_key`, `out_headers` and `topics`), `rejected`, or `dropped`"));
     }
     if let Some(node) = dropped.filter(|node| node.json != "true") {

@@ -18,20 +18,20 @@ use crate::record::{Headers, OwnedRecord};
 use crate::rules::{Labels, Rules};
 use crate::search::{GivenIndices, Offline};
 use crate::telemetry::Metrics;
-use file::{Expected, Test};
+use file::{Expected, TestCase};
 
-pub struct Job {
+pub struct TestRunner {
     pub rules: Rules,
     /// `None` without a `kafka` section.
     pub topics: Option<TopicNames>,
     pub limits: Limits,
 }
 
-impl Job {
+impl TestRunner {
     /// Gives a line for each way in which the test fails.
     pub async fn run(
         &self,
-        test: &Test,
+        test: &TestCase,
         indices: &Arc<GivenIndices>,
     ) -> anyhow::Result<Vec<String>> {
         let mut record = test.record.clone();
@@ -68,12 +68,8 @@ impl Job {
             Disposition::Dropped => "dropped".to_owned(),
             _ if expected.dropped || expected.rejected.is_some() => "written out".to_owned(),
             Disposition::Output(value) | Disposition::Unmatched(value) => {
-                return self.compare_output(
-                    expected,
-                    record,
-                    value.or(record.value.as_deref()),
-                    chunk,
-                );
+                let value = value.or(record.value.as_deref());
+                return self.compare_output(expected, record, value, chunk);
             }
         };
         vec![
@@ -103,30 +99,21 @@ impl Job {
             diff::compare("key", &as_json(key.as_deref()), &as_json(found), &mut lines);
         }
         for (name, value) in &expected.headers {
-            let set = labels
-                .headers
-                .iter()
-                .rfind(|(own, _)| **own == **name)
-                .map(|(_, value)| value.as_bytes());
-            let found = set.or(record.last(name));
+            let set = labels.headers.iter().rfind(|(own, _)| **own == **name);
+            let found = as_json(set.map(|(_, value)| value.as_bytes()).or(record.last(name)));
             diff::compare(
                 &format!("header {name}"),
                 &as_json(value.as_deref()),
-                &as_json(found),
+                &found,
                 &mut lines,
             );
         }
         if let Some(topics) = &expected.topics {
-            let found = self.topics_of(
-                record,
-                labels,
-                matches!(chunk.disposition(0), Disposition::Unmatched(_)),
-            );
+            let is_unmatched = matches!(chunk.disposition(0), Disposition::Unmatched(_));
+            let found = self.topics_of(record, labels, is_unmatched);
             if found != *topics {
-                lines.extend([
-                    format!("- topics: {}", topics.join(", ")),
-                    format!("+ topics: {}", found.join(", ")),
-                ]);
+                lines.push(format!("- topics: {}", topics.join(", ")));
+                lines.push(format!("+ topics: {}", found.join(", ")));
             }
         }
         lines

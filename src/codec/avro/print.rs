@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::schema::{AvroSource, split_name};
-use crate::codec::document::{Document, Format};
+use crate::codec::document::{Format, SchemaDocument};
 use crate::codec::scalar::{Meaning, Scalar, Wire};
 use crate::codec::schema::{RecordType, Schema, Type, TypeId, check_depth};
 
@@ -16,10 +16,10 @@ struct AvroPrinter<'a> {
 }
 
 impl AvroSource {
-    pub fn print(&self, schema: &Schema, root: TypeId) -> Result<Document, String> {
+    pub fn print(&self, schema: &Schema, root: TypeId) -> Result<SchemaDocument, String> {
         let mut printer = AvroPrinter { source: self, schema, defined: HashMap::new() };
         let text = printer.print(root, "", 0)?.to_string();
-        Ok(Document { format: Format::Avro, text, references: Vec::new() })
+        Ok(SchemaDocument { format: Format::Avro, text, references: Vec::new() })
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Map, Value};
 
 use crate::codec::connect;
-use crate::codec::document::Document;
+use crate::codec::document::SchemaDocument;
 use crate::codec::scalar::{MICROS, MILLIS, Meaning, NANOS, Scalar, Wire};
 use crate::codec::schema::{
     Enum, Field, MAX_NAME_BYTES, Presence, RecordType, Schema, Type, TypeId,
@@ -37,7 +37,7 @@ struct AvroParser<'a> {
 
 impl AvroSource {
     /// Also gives the graph of its types.
-    pub fn parse(document: &Document) -> Result<(Self, Schema), String> {
+    pub fn parse(document: &SchemaDocument) -> Result<(Self, Schema), String> {
         let documents = document.with_references("").into_iter();
         let all = documents.map(|(_, document)| document.json()).collect::<Result<Vec<_>, _>>()?;
         let mut parser = AvroParser::default();

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::rewrite::Rewrite;
 use super::schema::{AvroSource, split_name};
-use crate::codec::document::Document;
+use crate::codec::document::SchemaDocument;
 use crate::codec::frame::Indexes;
 use crate::codec::scalar::{Meaning, Scalar, Wire};
 use crate::codec::schema::{Enum, Field, RecordType, Schema, Type, TypeId, check_depth};
@@ -32,7 +32,7 @@ struct Widening<'a> {
 }
 
 /// The wider schema also gains the fields of the first of `others`.
-pub fn widen(document: &Document, others: &[&Document]) -> Result<Widened, String> {
+pub fn widen(document: &SchemaDocument, others: &[&SchemaDocument]) -> Result<Widened, String> {
     let (source, from) = AvroSource::parse(document)?;
     let from_root = source.root;
     let mut own = Graph { source, schema: from.clone() };

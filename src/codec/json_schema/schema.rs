@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::{Pattern, Validations};
 use crate::codec::connect;
-use crate::codec::document::Document;
+use crate::codec::document::SchemaDocument;
 use crate::codec::scalar::{Meaning, NANOS, Scalar, Wire};
 use crate::codec::schema::{Field, MAX_NAME_BYTES, Presence, RecordType, Schema, Type, TypeId};
 use crate::record::json;
@@ -44,7 +44,7 @@ struct JsonSchemaParser {
 
 impl JsonSchemaSource {
     /// Also gives the graph of its types.
-    pub fn parse(document: &Document) -> Result<(Self, Schema), String> {
+    pub fn parse(document: &SchemaDocument) -> Result<(Self, Schema), String> {
         let mut documents = BTreeMap::new();
         for (name, document) in document.with_references("") {
             documents.insert(name.to_owned(), document.json()?);

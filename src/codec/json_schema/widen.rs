@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::print::{index_properties, nullable};
-use crate::codec::document::{Document, Texts};
+use crate::codec::document::{SchemaDocument, Texts};
 use crate::codec::frame::Indexes;
 use crate::codec::widened::Widened;
 
@@ -43,7 +43,11 @@ struct Loosening {
     undeclared: Vec<String>,
 }
 
-pub fn widen(own: &Document, others: &[&Document], absent: Absent) -> Result<Widened, String> {
+pub fn widen(
+    own: &SchemaDocument,
+    others: &[&SchemaDocument],
+    absent: Absent,
+) -> Result<Widened, String> {
     let mut document = Arc::new(own.clone());
     let mut state = Loosening { absent, undeclared: Vec::new() };
     for other in others {

@@ -6,7 +6,7 @@
 use prost_reflect::{FieldDescriptor, Kind, MessageDescriptor};
 
 use super::schema::ProtoSource;
-use crate::codec::document::Document;
+use crate::codec::document::SchemaDocument;
 use crate::codec::schema::Schema;
 
 /// Starts a reserved name that sets a bridge apart from every earlier version. A registry would
@@ -15,7 +15,11 @@ pub const MARK: &str = "inlay_bridge_";
 
 /// `latest` without the fields that stand in the way of `derived`, or `None` if there are none.
 /// Only the numbers of `input` count, since a clash with one that the job picks is the job's to resolve.
-pub fn bridge(input: &Schema, derived: &Document, latest: &Document) -> Option<Document> {
+pub fn bridge(
+    input: &Schema,
+    derived: &SchemaDocument,
+    latest: &SchemaDocument,
+) -> Option<SchemaDocument> {
     let own = ProtoSource::parse(derived).ok()?.0;
     let (source, schema) = ProtoSource::parse(latest).ok()?;
     let mut edited = schema.clone();

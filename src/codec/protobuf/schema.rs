@@ -11,7 +11,7 @@ use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
 use regex::Regex;
 
 use super::{imports, meta};
-use crate::codec::document::Document;
+use crate::codec::document::SchemaDocument;
 use crate::codec::frame::Indexes;
 use crate::codec::scalar::{Meaning, NANOS, Scalar, Wire};
 use crate::codec::schema::{Enum, Field, Presence, RecordType, Schema, Type, TypeId, check_depth};
@@ -48,7 +48,7 @@ impl FileResolver for Resolver {
 
 impl ProtoSource {
     /// Also gives the graph of all its messages.
-    pub fn parse(document: &Document) -> Result<(Self, Schema), String> {
+    pub fn parse(document: &SchemaDocument) -> Result<(Self, Schema), String> {
         let mut texts = BTreeMap::new();
         for (name, document) in document.with_references(ROOT_FILE) {
             check_nesting(&document.text)?;

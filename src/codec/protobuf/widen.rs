@@ -13,7 +13,7 @@ use prost_reflect::{DynamicMessage, FileDescriptor, ReflectMessage, Value};
 
 use super::bridge::MARK;
 use super::schema::{ProtoSource, ROOT_FILE, indexes_in_text};
-use crate::codec::document::{Document, Texts};
+use crate::codec::document::{SchemaDocument, Texts};
 use crate::codec::widened::Widened;
 
 /// What becomes of a field whose number or name the other version reserves.
@@ -31,8 +31,8 @@ struct Merge {
 
 /// `message` is the full name of the record's.
 pub fn widen(
-    own: &Document,
-    other: &Document,
+    own: &SchemaDocument,
+    other: &SchemaDocument,
     message: &str,
     reserved: Reserved,
 ) -> Result<Widened, String> {

@@ -9,11 +9,11 @@ fn record(name: &str, fields: &[(&str, Value)]) -> Value {
     json!({"type": "record", "name": name, "fields": fields})
 }
 
-fn avro(fields: &[(&str, Value)]) -> Document {
+fn avro(fields: &[(&str, Value)]) -> SchemaDocument {
     document(Format::Avro, record("R", fields))
 }
 
-fn parsed(document: &Document) -> Value {
+fn parsed(document: &SchemaDocument) -> Value {
     serde_json::from_str(&document.text).unwrap()
 }
 

@@ -142,7 +142,7 @@ fn as_json(value: &Avro) -> Value {
     }
 }
 
-fn read(document: &Document, mut bytes: &[u8]) -> Value {
+fn read(document: &SchemaDocument, mut bytes: &[u8]) -> Value {
     let schema = Schema::parse_str(&document.text).unwrap();
     let value =
         GenericDatumReader::builder(&schema).build().unwrap().read_value(&mut bytes).unwrap();
@@ -151,7 +151,7 @@ fn read(document: &Document, mut bytes: &[u8]) -> Value {
 }
 
 /// A schema, the bytes of a value, the same as JSON, and a job.
-fn case(seed: u64) -> (Document, Vec<u8>, Value, Value) {
+fn case(seed: u64) -> (SchemaDocument, Vec<u8>, Value, Value) {
     let mut generator =
         Generator { rng: Rng::with_seed(seed), names: 0, records: Vec::new(), paths: Vec::new() };
     let written = generator.record("", 3);

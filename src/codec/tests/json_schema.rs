@@ -75,7 +75,7 @@ fn the_derived_schema_keeps_what_is_referred_to_and_declares_what_no_pattern_cov
     assert_eq!(serde_json::from_str::<Value>(&job.derived.text).unwrap(), written);
 }
 
-fn schema(written: &Value) -> Document {
+fn schema(written: &Value) -> SchemaDocument {
     document(Format::JsonSchema, written)
 }
 

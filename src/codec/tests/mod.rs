@@ -15,7 +15,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{
-    Bounds, Changes, Decoder, Document, Encoder, Format, OpenObjects, Original, Parsed, Reference,
+    Bounds, Changes, Decoder, Encoder, Format, OpenObjects, Original, Parsed, Reference,
+    SchemaDocument,
 };
 use crate::config::{DottedNames, Problems};
 use crate::record::json::Json;
@@ -25,11 +26,11 @@ use crate::rules::{self, Enriched, Rules};
 
 const BOUNDS: Bounds = Bounds { max_size: 16 << 20, room: 48 << 20 };
 
-fn document(format: Format, text: impl ToString) -> Document {
-    Document { format, text: text.to_string(), references: Vec::new() }
+fn document(format: Format, text: impl ToString) -> SchemaDocument {
+    SchemaDocument { format, text: text.to_string(), references: Vec::new() }
 }
 
-fn referring(mut document: Document, name: &str, text: impl ToString) -> Document {
+fn referring(mut document: SchemaDocument, name: &str, text: impl ToString) -> SchemaDocument {
     let inner = self::document(document.format, text).into();
     document.references.push(Reference {
         name: name.into(),
@@ -39,7 +40,7 @@ fn referring(mut document: Document, name: &str, text: impl ToString) -> Documen
     document
 }
 
-fn decoder(document: &Document) -> Decoder {
+fn decoder(document: &SchemaDocument) -> Decoder {
     let parsed = Arc::new(
         Parsed::new(document.clone().into())
             .unwrap_or_else(|reason| panic!("{reason}: {}", document.text)),
@@ -47,19 +48,19 @@ fn decoder(document: &Document) -> Decoder {
     Decoder::new(&parsed, &parsed.first_indexes()).unwrap()
 }
 
-fn view(document: &Document, bytes: &[u8]) -> Result<String, Rejection> {
+fn view(document: &SchemaDocument, bytes: &[u8]) -> Result<String, Rejection> {
     decoder(document).decode(bytes, None, BOUNDS)
 }
 
 /// Writes JSON under this very schema, and gives the bytes after the frame.
-fn encode(document: &Document, text: &str) -> Result<Vec<u8>, Rejection> {
+fn encode(document: &SchemaDocument, text: &str) -> Result<Vec<u8>, Rejection> {
     let encoder = decoder(document).as_output().into_encoder(1, &Changes::default());
     let mut out = Vec::new();
     encoder.encode(&Json::trusted(text), None, BOUNDS, &mut out)?;
     Ok(unframed(document, out))
 }
 
-fn unframed(document: &Document, mut bytes: Vec<u8>) -> Vec<u8> {
+fn unframed(document: &SchemaDocument, mut bytes: Vec<u8>) -> Vec<u8> {
     bytes.split_off(if document.format == Format::Protobuf { 6 } else { 5 })
 }
 
@@ -89,29 +90,29 @@ struct Job {
     rules: Rules,
     decoder: Decoder,
     encoder: Encoder,
-    derived: Arc<Document>,
+    derived: Arc<SchemaDocument>,
     undeclared: Vec<String>,
 }
 
 impl Job {
-    fn new(input: &Document, output: Value) -> Self {
+    fn new(input: &SchemaDocument, output: Value) -> Self {
         Self::after(input, output, None)
             .unwrap_or_else(|message| panic!("{message}: {}", input.text))
     }
 
     /// `registered` is the output subject's latest schema.
     fn after(
-        input: &Document,
+        input: &SchemaDocument,
         output: Value,
-        registered: Option<&Document>,
+        registered: Option<&SchemaDocument>,
     ) -> Result<Self, String> {
         Self::with(input, output, registered, OpenObjects::Leave)
     }
 
     fn with(
-        input: &Document,
+        input: &SchemaDocument,
         output: Value,
-        registered: Option<&Document>,
+        registered: Option<&SchemaDocument>,
         open_objects: OpenObjects,
     ) -> Result<Self, String> {
         let (rules, decoder) = (compile(&output), decoder(input));

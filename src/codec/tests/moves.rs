@@ -73,7 +73,7 @@ fn union(rng: &mut Rng, names: &mut usize, depth: usize) -> (Value, Avro) {
     (all.into_iter().map(|(branch, _)| branch).collect(), value)
 }
 
-fn read_avro(document: &Document, mut bytes: &[u8]) -> Avro {
+fn read_avro(document: &SchemaDocument, mut bytes: &[u8]) -> Avro {
     let schema = Schema::parse_str(&document.text).unwrap();
     GenericDatumReader::builder(&schema).build().unwrap().read_value(&mut bytes).unwrap()
 }
@@ -87,7 +87,7 @@ fn some(value: Avro) -> Avro {
 }
 
 struct AvroCase {
-    schema: Document,
+    schema: SchemaDocument,
     bytes: Vec<u8>,
     a: Avro,
     b: Avro,

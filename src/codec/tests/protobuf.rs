@@ -5,7 +5,7 @@ use serde_json::json;
 use super::*;
 use crate::record::Kind;
 
-fn proto3(body: &str) -> Document {
+fn proto3(body: &str) -> SchemaDocument {
     document(Format::Protobuf, format!("syntax = \"proto3\"; package p; {body}"))
 }
 
@@ -263,7 +263,7 @@ fn beside_wrappers_a_new_field_is_one_unless_it_was_registered_bare() {
     let first = Job::new(&input, output.clone());
     assert!(first.derived.text.contains("Int64Value v ="), "{}", first.derived.text);
     assert_eq!(first.output_view(&[]), r#"{"v":0}"#);
-    let after = |registered: &Document| {
+    let after = |registered: &SchemaDocument| {
         Job::after(&input, output.clone(), Some(registered)).unwrap().derived
     };
     assert_eq!(after(&first.derived), first.derived);

@@ -47,7 +47,7 @@ pub fn schema(rng: &mut Rng) -> String {
     text + "enum E { ZERO = 0; ONE = 1; BELOW = -1; }"
 }
 
-pub fn descriptor(document: &Document) -> MessageDescriptor {
+pub fn descriptor(document: &SchemaDocument) -> MessageDescriptor {
     let file = protox::file::File::from_source("test.proto", &document.text).unwrap();
     let mut pool = DescriptorPool::new();
     pool.add_file_descriptor_proto(file.file_descriptor_proto().clone()).unwrap();
@@ -134,14 +134,14 @@ fn as_json(value: &Proto, kind: &Kind) -> Value {
 }
 
 /// Also gives the number of its unknown fields.
-fn read(document: &Document, bytes: &[u8]) -> (Value, usize) {
+fn read(document: &SchemaDocument, bytes: &[u8]) -> (Value, usize) {
     let message = DynamicMessage::decode(descriptor(document), bytes).unwrap();
     let unknown = message.unknown_fields().count();
     (as_json(&Proto::Message(message), &Kind::Bool), unknown)
 }
 
 /// Two messages end to end are one, in which fields repeat and merge.
-fn case(seed: u64) -> (Document, Vec<u8>, Rng) {
+fn case(seed: u64) -> (SchemaDocument, Vec<u8>, Rng) {
     let mut rng = Rng::with_seed(seed);
     let input = document(Format::Protobuf, schema(&mut rng));
     let descriptor = descriptor(&input);

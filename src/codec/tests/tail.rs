@@ -17,7 +17,7 @@ const TARGETS: [(&str, &str); 6] = [
 const VALUES: [&str; 8] =
     ["null", "7", "0", "1.25", r#""a\"é""#, r#"["a"]"#, "[]", r#""2024-03-01T12:00:00Z""#];
 
-fn compare(input: &Document, records: &[&[u8]]) {
+fn compare(input: &SchemaDocument, records: &[&[u8]]) {
     let copy = TARGETS.map(|(to, kind)| json!({"from": "$.v", "to": to, "type": kind}));
     let lookup = json!([{"name": "a", "index": "i", "coordinates": "/k => k", "copy": copy}]);
     let rules =

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use smallvec::smallvec;
 
-use super::functions::Call;
+use super::functions::FunctionCall;
 use super::value::Values;
 use super::walk::{Visit, Walk};
 use super::{Anchor, Comparison, Cursor, Expression, Path, RecordPath, Scope, Step, Value};
@@ -101,7 +101,9 @@ impl Expression {
         let values = match self {
             Self::Literal(value) => smallvec![value.clone().into_owned()],
             Self::Path(path) => path.select(at, scope)?,
-            Self::Call(function, arguments) => Call { arguments, at, scope }.apply(function)?,
+            Self::Call(function, arguments) => {
+                FunctionCall { arguments, at, scope }.apply(function)?
+            }
             Self::Compare(comparison, sides) => {
                 let left = scope.flatten(sides[0].evaluate(at, scope)?)?;
                 let right = scope.flatten(sides[1].evaluate(at, scope)?)?;

@@ -1,7 +1,7 @@
 //! Finds the parts of an expression's result that are values of the record.
 
 use super::evaluate::visit_within;
-use super::functions::Call;
+use super::functions::FunctionCall;
 use super::{Cursor, Expression, Function, RecordPath, Scope};
 use crate::record::json::{CHILD_SIZE, Json, Shape};
 use crate::record::{Copies, Rejection};
@@ -45,7 +45,7 @@ impl Expression {
     /// The expression that gives its values for this record: within `coalesce`, one of the arguments.
     fn chosen<'a>(&self, at: &Cursor<'_, 'a>, scope: &Scope<'a>) -> Result<&Self, Rejection> {
         if let Self::Call(Function::Coalesce, arguments) = self
-            && let Some((position, _)) = (Call { arguments, at, scope }).first_given()?
+            && let Some((position, _)) = (FunctionCall { arguments, at, scope }).first_given()?
         {
             return arguments[position].chosen(at, scope);
         }

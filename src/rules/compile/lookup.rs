@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{Notes, long_form, overwrite, query, write_mode};
-use crate::config::{self, Entry, Op};
+use crate::config::{self, Op, ShortOrLong};
 use crate::record::path::{Context, Footprint, RecordPath, Target, WriteMode};
 use crate::rules::json_path::{Dialect, JsonPath};
 use crate::rules::{Coordinate, CopyRule, Lookup, LookupId, NewField, SortField};
@@ -115,7 +115,7 @@ fn names_another_cluster(index: &str) -> bool {
 }
 
 fn coordinate(
-    entry: Entry<config::Coordinate>,
+    entry: ShortOrLong<config::Coordinate>,
     config_key: &str,
     context: Context<'_>,
 ) -> anyhow::Result<Coordinate> {
@@ -164,7 +164,7 @@ struct Copying<'c> {
 }
 
 impl Copying<'_> {
-    fn rule(&self, entry: Entry<config::CopyEntry>) -> anyhow::Result<CopyRule> {
+    fn rule(&self, entry: ShortOrLong<config::CopyEntry>) -> anyhow::Result<CopyRule> {
         let expand = |from, to| config::CopyEntry { from, to, ..Default::default() };
         let written = long_form(entry, "JSONPATH => PATH", expand)?;
         let from = JsonPath::parse(&written.from, self.dialect)?;

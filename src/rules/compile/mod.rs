@@ -7,7 +7,7 @@ mod query;
 use std::sync::{Arc, OnceLock};
 
 use super::{Lookup, LookupId, Output, Rules, dependencies};
-use crate::config::{self, DottedNames, Entry, Flag, OnMiss, Problems};
+use crate::config::{self, DottedNames, Flag, OnMiss, Problems, ShortOrLong};
 use crate::record::path::{Context, EarlierLookup, Overwrite, RecordPath, Target, WriteMode};
 
 pub fn compile(
@@ -132,10 +132,14 @@ fn overwrite(written: Option<Flag>) -> Overwrite {
 }
 
 /// The short form is split at the first `=>` that is not in quotes.
-fn long_form<T>(entry: Entry<T>, form: &str, expand: fn(String, String) -> T) -> anyhow::Result<T> {
+fn long_form<T>(
+    entry: ShortOrLong<T>,
+    form: &str,
+    expand: fn(String, String) -> T,
+) -> anyhow::Result<T> {
     let entry = match entry {
-        Entry::Long(written) => return Ok(written),
-        Entry::Arrow(text) => text,
+        ShortOrLong::Long(written) => return Ok(written),
+        ShortOrLong::Arrow(text) => text,
     };
     let is_outside_quotes = |at: &usize| {
         let mut open_quote = None;

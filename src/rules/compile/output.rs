@@ -3,7 +3,7 @@
 use anyhow::ensure;
 
 use super::{Notes, long_form, overwrite, predicates, write_mode};
-use crate::config::{self, Entry, ExpressionText};
+use crate::config::{self, ExpressionText, ShortOrLong};
 use crate::record::path::{Context, RecordPath, Target};
 use crate::rules::NewField;
 use crate::rules::output::{Output, RouteRule, SetRule};
@@ -42,7 +42,7 @@ pub fn compile(
     (output.paths().next().is_some() || !output.routes.is_empty()).then_some(output)
 }
 
-fn set_rule(entry: Entry<config::SetEntry>, context: Context<'_>) -> anyhow::Result<SetRule> {
+fn set_rule(entry: ShortOrLong<config::SetEntry>, context: Context<'_>) -> anyhow::Result<SetRule> {
     let expand =
         |from, to| config::SetEntry { from: ExpressionText(from), to, ..Default::default() };
     let written = long_form(entry, "EXPRESSION => PATH", expand)?;

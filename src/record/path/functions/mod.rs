@@ -74,13 +74,13 @@ impl Function {
 }
 
 /// A function's arguments, and where they are evaluated.
-pub(super) struct Call<'c, 'a> {
+pub(super) struct FunctionCall<'c, 'a> {
     pub arguments: &'c [Expression],
     pub at: &'c Cursor<'c, 'a>,
     pub scope: &'c Scope<'a>,
 }
 
-impl<'a> Call<'_, 'a> {
+impl<'a> FunctionCall<'_, 'a> {
     pub fn apply(&self, function: &Function) -> Result<Values<'a>, Rejection> {
         let Self { arguments, at, scope } = *self;
         debug_assert!(
@@ -190,7 +190,7 @@ impl<'a> Call<'_, 'a> {
         // An inner result stays a number: as text, the quotient `3` of 6.0 and 2 would pass for whole.
         let operand = |argument: &Expression| match argument {
             Expression::Call(Function::Arithmetic(inner), arguments) => {
-                Call { arguments, ..*self }.calculate(*inner).transpose()
+                FunctionCall { arguments, ..*self }.calculate(*inner).transpose()
             }
             other => other.single_value(self.at, self.scope).transpose().map(|one| one?.number()),
         };
