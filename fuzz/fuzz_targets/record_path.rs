@@ -2,7 +2,7 @@
 #![no_main]
 
 use inlay_fuzz::record::Envelope;
-use inlay_fuzz::record::path::{Context, Cursor, WriteMode, Overwrite, RecordPath, Scope, Target};
+use inlay_fuzz::record::path::{Context, Cursor, Overwrite, RecordPath, Scope, Target, WriteMode};
 use inlay_fuzz::{assert_is_json, path_and_record};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use crate::assert_is_json;
 use crate::codec::{
-    Bounds, Changes, Decoder, SchemaDocument, Encoder, Format, OpenObjects, Original, Parsed, Write,
+    Bounds, Changes, Decoder, Encoder, Format, OpenObjects, Original, Parsed, SchemaDocument, Write,
 };
 use crate::record::json::Json;
-use crate::record::path::{Context, WriteMode, Overwrite, RecordPath, Scope, Target};
+use crate::record::path::{Context, Overwrite, RecordPath, Scope, Target, WriteMode};
 use crate::record::{self, Copies, Envelope, Kind, ValueType};
 
 pub const BOUNDS: Bounds = Bounds { max_size: 1 << 16, room: 1 << 22 };
@@ -44,7 +44,7 @@ impl Job {
             is_from_dates: false,
             dates: Vec::new(),
             is_calculated: false,
-appends: false,
+            appends: false,
             number: None,
         };
         let changes = Changes {

@@ -49,7 +49,7 @@ impl RecordPath {
 impl Expression {
     /// Whether it or any part of it passes the test, predicates included.
     pub(super) fn any(&self, test: &mut dyn FnMut(&Self) -> bool) -> bool {
-        let steps = if let Self::Within(_, steps) = self { steps } else { self.steps() };
+        let steps = if let Self::Within(_, steps) = self { &steps[..] } else { self.steps() };
         test(self) || self.operands().iter().chain(predicates(steps)).any(|part| part.any(test))
     }
 

@@ -67,7 +67,6 @@ pub fn compile(
 
 fn warn_of_shared_outcome(lookup: &Lookup, earlier: &[Lookup], problems: &mut Problems) {
     let Some(target) = &lookup.outcome else { return };
-
     let shares_it = |other: &&Lookup| {
         other.has_each_of(lookup)
             && other.outcome.as_ref().is_some_and(|other| other.has_steps_of(target))
