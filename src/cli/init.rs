@@ -18,7 +18,7 @@ use crate::{enrich, record, rules};
 const SAMPLE_SIZE: usize = 1000;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct InitArgs {
     /// The topic to enrich
     #[arg(long, required_unless_present = "file")]
     topic: Option<String>,
@@ -39,8 +39,8 @@ pub struct Arguments {
     registry: Option<String>,
 }
 
-pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let Arguments { brokers, url, index, .. } = arguments;
+pub fn run(arguments: &InitArgs) -> anyhow::Result<ExitCode> {
+    let InitArgs { brokers, url, index, .. } = arguments;
     let servers = Servers { brokers, url, registry: arguments.registry.as_deref() };
     let mut topics = arguments.topic.as_deref().map(|input| TopicPlan {
         input,

@@ -43,7 +43,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Print a first configuration for a topic and an index
-    Init(init::Arguments),
+    Init(init::InitArgs),
     /// Enrich records from topic to topic
     Run(run::RunArgs),
     /// Enrich records from files or stdin, one line out per record

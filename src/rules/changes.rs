@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{anyhow, ensure};
 
 use super::dependencies::bases;
-use super::{CopyRule, Lookup, Rules, Shortcut};
+use super::{Lookup, Rules, Shortcut};
 use crate::codec::{Changes, Typing, Write};
 use crate::config::{Count, Problem, Problems};
 use crate::record::path::{Footprint, Move, RecordPath, Target, WriteMode};
