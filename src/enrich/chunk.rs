@@ -6,7 +6,6 @@ use super::decoding::{Encoding, bounds};
 use super::working_record::{RecordState, WorkingRecord};
 use crate::budget::{Charge, Ticket};
 use crate::codec::{Bounds, History, Original, OutputEncoding};
-
 use crate::record::json::Json;
 use crate::record::{Copies, Rejection, Tail, Written};
 use crate::rules::{Enriched, Labels, Output, SetValues, ShapingStep};

@@ -72,7 +72,6 @@ fn unwanted(paths: &PathSurvey) -> impl Iterator<Item = &str> {
 
 struct Examined<'a> {
     searcher: &'a Searcher,
-
     lookup: &'a Lookup,
     counts: &'a LookupSurvey,
 }

@@ -46,14 +46,9 @@ pub struct Searcher {
 
 struct LookupState {
     live: Arc<LiveLookup>,
-    memory: Memory,
-}
-
-/// What a lookup remembers between batches.
-enum Memory {
-    Nothing,
-    Cache(Box<AnswerCache>),
-    Preload(Arc<Preloader>),
+    /// A lookup has at most one of these two.
+    cache: Option<AnswerCache>,
+    preloader: Option<Arc<Preloader>>,
 }
 
 impl Answers for Searcher {
@@ -107,28 +102,20 @@ impl Searcher {
         metrics: &Metrics,
     ) -> Self {
         let client = Arc::new(SearchClient::new(transport.clone(), config, metrics.search.clone()));
-        let mut sharers = BTreeMap::<_, Vec<&Lookup>>::new();
-        for lookup in lookups {
-            sharers.entry((&lookup.index, lookup.allow_unmapped)).or_default().push(lookup);
-        }
-        let catalogs: BTreeMap<_, _> = sharers
-            .into_iter()
-            .map(|(index, lookups)| (index, Arc::new(Catalog::new(transport.clone(), &lookups))))
-            .collect();
+        let mut catalogs = BTreeMap::new();
         let mut states = Vec::new();
         for lookup in lookups {
-            let catalog = catalogs[&(&lookup.index, lookup.allow_unmapped)].clone();
+            let catalog = catalogs.entry((&lookup.index, lookup.allow_unmapped));
+            let catalog = catalog
+                .or_insert_with(|| Arc::new(Catalog::new(transport.clone(), lookup, lookups)))
+                .clone();
             let live = Arc::new(LiveLookup::new(lookup.clone(), client.clone(), catalog, config));
-            let memory = if let Some(config) = lookup.preload {
-                Memory::Preload(
-                    Preloader::new(live.clone(), config, metrics.preload(&lookup.name)).into(),
-                )
-            } else if let Some(config) = &lookup.cache {
-                Memory::Cache(AnswerCache::new(config, metrics.cache(&lookup.name)).into())
-            } else {
-                Memory::Nothing
-            };
-            states.push(LookupState { live, memory });
+            let preloader =
+                |config| Preloader::new(live.clone(), config, metrics.preload(&lookup.name));
+            let preloader = lookup.preload.map(preloader).map(Arc::new);
+            let cache = lookup.cache.as_ref().filter(|_| preloader.is_none());
+            let cache = cache.map(|config| AnswerCache::new(config, metrics.cache(&lookup.name)));
+            states.push(LookupState { live, cache, preloader });
         }
         Self { client, catalogs: catalogs.into_values().collect(), lookups: states }
     }
@@ -201,10 +188,11 @@ impl Searcher {
         allowance: &mut Allowance<'_>,
     ) -> Result<(), Halt> {
         for list in lists.iter_mut() {
-            match &self.lookups[list.lookup.id].memory {
-                Memory::Nothing => {}
-                Memory::Cache(cache) => cache.answer(list, allowance)?,
-                Memory::Preload(preload) => preload.answer(list, allowance)?,
+            let LookupState { cache, preloader, .. } = &self.lookups[list.lookup.id];
+            if let Some(cache) = cache {
+                cache.answer(list, allowance)?;
+            } else if let Some(preloader) = preloader {
+                preloader.answer(list, allowance)?;
             }
         }
         while lists.iter().any(|list| list.entries.iter().any(|entry| entry.answer.is_none())) {
@@ -213,13 +201,14 @@ impl Searcher {
             let mut taken = Vec::new();
             let mut fetches = Vec::new();
             for list in lists.iter_mut() {
-                let lookup = &self.lookups[list.lookup.id];
-                let mut fetch = Fetch::new(lookup.live.clone());
-                for position in list.unanswered() {
-                    let entry = &mut list.entries[position];
-                    let claim = |cache| claims.claim(cache, entry.key, now, list.oldest_miss);
-                    match lookup.cache().map_or(Claim::Granted, claim) {
-                        Claim::Granted => fetch.add(entry.key, position),
+                let LookupState { live, cache, .. } = &self.lookups[list.lookup.id];
+                let oldest_miss = list.oldest_miss;
+                let mut fetch = Fetch::new(live.clone(), cache.as_ref(), list);
+                for position in fetch.list.unanswered() {
+                    let entry = &mut fetch.list.entries[position];
+                    let claim = |cache| claims.claim(cache, entry.key, now, oldest_miss);
+                    match cache.as_ref().map_or(Claim::Granted, claim) {
+                        Claim::Granted => fetch.add(position),
                         Claim::Taken(release) => taken.push(release),
                         Claim::Answered(answer) => {
                             allowance.take(answer.size())?;
@@ -230,15 +219,6 @@ impl Searcher {
                 fetches.push(fetch);
             }
             live::fetch(&self.client, &mut fetches, allowance).await?;
-            for (list, fetch) in lists.iter_mut().zip(fetches) {
-                for fetched in fetch.fetched {
-                    let entry = &mut list.entries[fetched.number];
-                    if let Some(cache) = self.lookups[list.lookup.id].cache() {
-                        cache.put(entry.key, &fetched.answer, fetched.asked_at);
-                    }
-                    entry.answer = Some(fetched.answer);
-                }
-            }
             // Released before waiting for others, so that no two batches wait for each other.
             drop(claims);
             for mut release in taken {
@@ -275,22 +255,15 @@ impl LookupState {
         let plan = self.live.verify().await?;
         if purpose != Purpose::Explain {
             self.live.sample(&plan).await;
-            if let Memory::Preload(preload) = &self.memory {
+            if let Some(preloader) = &self.preloader {
                 let name = &self.live.lookup.name;
                 let wait =
                     self.live.client.metrics.waits.add(format!("the copy of the lookup {name}"));
                 wait.note("its index is being read");
-                preload.load().await?;
-                tokio::spawn(preload.clone().keep_fresh());
+                preloader.load().await?;
+                tokio::spawn(preloader.clone().keep_fresh());
             }
         }
         Ok(plan.warnings.clone())
-    }
-
-    fn cache(&self) -> Option<&AnswerCache> {
-        match &self.memory {
-            Memory::Cache(cache) => Some(cache),
-            _ => None,
-        }
     }
 }

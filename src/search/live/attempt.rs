@@ -12,7 +12,7 @@ use super::client::Search;
 use super::fold::{Fold, HIGH_FANOUT, Share};
 use super::isolate::{self, FailedTask};
 use super::lookup::LiveLookup;
-use super::pending::{Fetch, Fetched, Pending};
+use super::pending::{Fetch, Pending};
 use super::reply::{Item, Page};
 use super::sizer::Received;
 use crate::budget::{Allowance, NoRoom};
@@ -39,12 +39,11 @@ pub struct Task {
     pub keys: Vec<usize>,
     pub searches: Vec<Search>,
     pub max_keys_per_request: usize,
-
     fold: Option<Fold>,
 }
 
-pub struct Attempt<'f, 'k> {
-    fetch: &'f mut Fetch<'k>,
+pub struct Attempt<'f, 'l, 'k> {
+    fetch: &'f mut Fetch<'l, 'k>,
     plan: Arc<Plan>,
     started: Instant,
     /// What the answers that it holds back have taken of the allowance.
@@ -58,10 +57,10 @@ pub struct Attempt<'f, 'k> {
     bad_query: Option<SearchFailure>,
 }
 
-impl<'f, 'k> Attempt<'f, 'k> {
+impl<'f, 'l, 'k> Attempt<'f, 'l, 'k> {
     /// Adds its tasks to `tasks`. `None` if there is nothing to send this time.
     pub async fn begin(
-        fetch: &'f mut Fetch<'k>,
+        fetch: &'f mut Fetch<'l, 'k>,
         number: usize,
         tasks: &mut Vec<Task>,
     ) -> Option<Self> {
@@ -70,23 +69,16 @@ impl<'f, 'k> Attempt<'f, 'k> {
             let message =
                 "the search cluster has been failing for longer than elasticsearch.give_up_after";
             let answer = Answer::from(Kind::Unavailable.because(message));
-            for Pending { number, .. } in fetch.pending.drain(..) {
-                fetch.fetched.push(Fetched { number, answer: answer.clone(), asked_at: started });
-            }
+            fetch.pending.iter_mut().for_each(|key| key.answer = Some(answer.clone()));
+            fetch.deliver(started);
             return None;
         }
-        let plan = match fetch.live.plan().await {
-            Ok(plan) => plan,
-            Err(failure) => {
-                fetch.live.note_failure(started, &failure);
-                return None;
-            }
-        };
+        let plan = fetch.live.plan().await;
+        let plan = plan.inspect_err(|failure| fetch.live.note_failure(started, failure)).ok()?;
         let mut attempt = Self {
             fetch,
             plan,
             started,
-
             charged: 0,
             failed_tasks: Vec::new(),
             failure: None,
@@ -120,10 +112,8 @@ impl<'f, 'k> Attempt<'f, 'k> {
                 && key.folds_left > 0
                 && let Some(term) = Fold::term_of(plan, key.key)
             {
-                foldable
-                    .entry((key.max_keys_per_request, address))
-                    .or_default()
-                    .push((position, term));
+                let members = foldable.entry((key.max_keys_per_request, address)).or_default();
+                members.push((position, term));
             } else {
                 singles.push(position);
             }
@@ -287,13 +277,9 @@ impl<'f, 'k> Attempt<'f, 'k> {
     fn grow_back(&mut self, keys: usize) {
         let live = &self.fetch.live;
         live.sizer.lock().grow(keys, self.started.elapsed() < live.timeout / QUICK);
-        for key in self
-            .fetch
-            .pending
-            .iter_mut()
-            .filter(|key| keys > 0 && key.max_keys_per_request < MAX_KEYS)
-        {
-            if !live.isolated_keys.contains_key(key.key.bytes()) {
+        for key in &mut self.fetch.pending {
+            let is_limited = key.max_keys_per_request < MAX_KEYS;
+            if keys > 0 && is_limited && !live.isolated_keys.contains_key(key.key.bytes()) {
                 key.max_keys_per_request *= 2;
             }
         }
@@ -325,25 +311,18 @@ impl<'f, 'k> Attempt<'f, 'k> {
 
     /// Hands the answers over if they count. Returns whether to pause before the next attempt.
     pub fn finish(self, allowance: &mut Allowance<'_>) -> Result<bool, Halt> {
-        let Fetch { live, pending, fetched } = self.fetch;
         if !self.is_confirmed {
             allowance.give_back(self.charged);
-            pending.iter_mut().for_each(|key| key.answer = None);
+            self.fetch.pending.iter_mut().for_each(|key| key.answer = None);
         } else if let Some(failure) = self.bad_query {
             return Err(Halt::Failed(Failure::fatal(failure)));
         } else {
             if self.received.keys > 0 || self.failure.is_none() {
-                live.outage.note_success();
+                self.fetch.live.outage.note_success();
             }
-            for Pending { number, answer, .. } in pending.extract_if(.., |key| key.answer.is_some())
-            {
-                fetched.extend(answer.map(|answer| Fetched {
-                    number,
-                    answer,
-                    asked_at: self.started,
-                }));
-            }
+            self.fetch.deliver(self.started);
         }
+        let live = &self.fetch.live;
         if let Some(failure) = &self.failure {
             live.note_failure(self.started, failure);
         }

@@ -6,7 +6,6 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::candidates::{MOST_CANDIDATES, true_hits};
-
 use super::lookup::LiveLookup;
 use super::reply::{Hit, Page};
 use crate::http::escaped;

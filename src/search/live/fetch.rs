@@ -11,10 +11,10 @@ use crate::budget::Allowance;
 use crate::http::backoff;
 use crate::search::Halt;
 
-/// Fills each [`Fetch::fetched`], and charges the answers to `allowance`.
+/// Answers each pending key, and charges the answers to `allowance`.
 pub async fn fetch(
     client: &SearchClient,
-    fetches: &mut [Fetch<'_>],
+    fetches: &mut [Fetch<'_, '_>],
     allowance: &mut Allowance<'_>,
 ) -> Result<(), Halt> {
     let mut delays = backoff();
@@ -79,7 +79,7 @@ fn pack(mut tasks: Vec<Task>) -> Vec<PackedRequest> {
 async fn send(
     client: &SearchClient,
     requests: Vec<PackedRequest>,
-    attempts: &mut [Attempt<'_, '_>],
+    attempts: &mut [Attempt<'_, '_, '_>],
     allowance: &mut Allowance<'_>,
 ) -> Result<(), Halt> {
     let mut replies = FuturesUnordered::new();

@@ -1,8 +1,8 @@
-//! Makes failed work smaller until its cause stands alone, and only then blames a key.
+//! Makes failed work smaller until its cause stands alone, and only then fails a key.
 //!
 //! All of this runs just after a probe has passed: the same query, on the same indices, with no
 //! record's values in it. That finds no document, though. So unless the server refuses the value
-//! itself, a key is blamed only while other keys are answered with hits.
+//! itself, a key gets an error only while other keys are answered with hits.
 
 use std::time::Duration;
 
@@ -15,7 +15,6 @@ use super::pending::Pending;
 use super::refusal::{self, Cause, is_refusal_of_value};
 use super::reply::{Hit, Page};
 use crate::record::Kind;
-
 use crate::search::failure::{SearchFailure, SearchResult};
 use crate::search::plan::query::{self, Adjustments};
 use crate::search::plan::{MappedField, Plan};
@@ -41,7 +40,7 @@ pub struct Isolation {
     pub needs_pause: bool,
 }
 
-/// A key that is to blame gets its error as its answer.
+/// A key that causes its own failure gets its error as its answer.
 pub async fn isolate(
     live: &LiveLookup,
     plan: &Plan,

@@ -1,7 +1,6 @@
 //! Asks the cluster for keys until each has a whole answer, or is found to cause its own failure.
 
 mod attempt;
-
 mod candidates;
 mod client;
 mod control_keys;

@@ -6,27 +6,24 @@ use tokio::time::Instant;
 
 use super::lookup::LiveLookup;
 use crate::rules::{Answer, Key};
+use crate::search::KeyList;
+use crate::search::cache::AnswerCache;
 use crate::search::plan::query::Adjustments;
 
 /// A key that others push out of this many pages is asked alone.
 const FOLD_TRIES: u8 = 3;
 
-pub struct Fetch<'k> {
+pub struct Fetch<'l, 'k> {
     pub(super) live: Arc<LiveLookup>,
+    cache: Option<&'l AnswerCache>,
+    pub list: &'l mut KeyList<'k>,
     pub(super) pending: Vec<Pending<'k>>,
-    pub fetched: Vec<Fetched>,
-}
-
-pub struct Fetched {
-    /// As given to [`Fetch::add`].
-    pub number: usize,
-    pub answer: Answer,
-    pub asked_at: Instant,
 }
 
 /// A key that is being asked for, and what its failures have shown.
 pub(super) struct Pending<'k> {
     pub key: Key<'k>,
+    /// Its position in the list.
     pub number: usize,
     /// What the attempt under way has found. It does not count until the plan is confirmed.
     pub answer: Option<Answer>,
@@ -55,16 +52,30 @@ impl<'k> Pending<'k> {
     }
 }
 
-impl<'k> Fetch<'k> {
-    pub fn new(live: Arc<LiveLookup>) -> Self {
-        Self { live, pending: Vec::new(), fetched: Vec::new() }
+impl<'l, 'k> Fetch<'l, 'k> {
+    pub fn new(
+        live: Arc<LiveLookup>,
+        cache: Option<&'l AnswerCache>,
+        list: &'l mut KeyList<'k>,
+    ) -> Self {
+        Self { live, cache, list, pending: Vec::new() }
     }
 
-    pub fn add(&mut self, key: Key<'k>, number: usize) {
-        let mut pending = Pending::new(key, number);
-        if self.live.isolated_keys.contains_key(key.bytes()) {
+    pub fn add(&mut self, number: usize) {
+        let mut pending = Pending::new(self.list.entries[number].key, number);
+        if self.live.isolated_keys.contains_key(pending.key.bytes()) {
             pending.max_keys_per_request = 1;
         }
         self.pending.push(pending);
+    }
+
+    /// Moves the answers that were held back to the list, and to the cache.
+    pub(super) fn deliver(&mut self, asked_at: Instant) {
+        for pending in self.pending.extract_if(.., |key| key.answer.is_some()) {
+            if let (Some(cache), Some(answer)) = (self.cache, &pending.answer) {
+                cache.put(pending.key, answer, asked_at);
+            }
+            self.list.entries[pending.number].answer = pending.answer;
+        }
     }
 }

@@ -99,7 +99,8 @@ pub fn row_of(plan: &Plan, group: usize, index: &str, document: &Document<'_>) -
     matcher.read_cells(&values, &mut cells)?;
     matcher.terms(Cells(&cells), &matcher.with_terms)?;
     let rank = plan.ranking.rank(&sort_values(plan, mapping, source)?.to_string(), 0, None)?;
-    let mut row = Row::new(group as u32, &json::unquote(document.id)?, &rank, Cells(&cells))?;
+    let id = json::unquote(document.id)?;
+    let mut row = Row::new(group as u32, &id, &rank, Cells(&cells), None, &[])?;
     row.answer = Some(plan.lookup.copy_from(document).map_or_else(Answer::from, Answer::Hit));
     Some(row)
 }

@@ -99,12 +99,11 @@ impl Offline {
 
 impl GivenDocument {
     fn borrowed(&self) -> Document<'_> {
-        let (score, distance) = (self.score.as_deref(), self.distance.as_deref());
         Document {
             id: &self.id,
             index: &self.index,
-            score,
-            distance,
+            score: self.score.as_deref(),
+            distance: self.distance.as_deref(),
             source: Json::trusted(&self.source),
         }
     }
@@ -148,12 +147,10 @@ impl GivenIndices {
     }
 
     fn named_by(&self, lookup: &Lookup) -> impl Iterator<Item = (&String, &GivenIndex)> {
-        self.indices.iter().filter(|(name, index)| {
-            [*name]
-                .into_iter()
-                .chain(&index.aliases)
-                .any(|name| names_directly(&lookup.index, name))
-        })
+        let is_named = |name: &String| names_directly(&lookup.index, name);
+        self.indices
+            .iter()
+            .filter(move |(name, index)| is_named(name) || index.aliases.iter().any(is_named))
     }
 
     fn plan_for(&self, lookup: &Arc<Lookup>) -> Result<Plan, String> {
@@ -166,12 +163,8 @@ impl GivenIndices {
         }
         let mut names = BTreeSet::new();
         for document in open.keys().flat_map(|name| &self.indices[name].documents) {
-            names.extend(
-                Json::trusted(&document.source)
-                    .children()
-                    .iter()
-                    .map(|member| member.plain_name().into_owned()),
-            );
+            let source = Json::trusted(&document.source);
+            names.extend(source.children().iter().map(|member| member.plain_name().into_owned()));
         }
         let indices = Arc::new(Indices::given(lookup.index.clone(), open));
         Plan::new(lookup, &indices, &names).map_err(|problems| problems.errors[0].to_string())

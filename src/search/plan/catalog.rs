@@ -89,15 +89,18 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// All of `lookups` have the same `index` and `allow_unmapped`.
-    pub fn new(transport: Arc<dyn Transport>, lookups: &[&Lookup]) -> Self {
-        let coordinates = lookups.iter().flat_map(|lookup| &lookup.coordinates);
+    /// It serves those of `all` that have the same `index` and `allow_unmapped` as `first`.
+    pub fn new(transport: Arc<dyn Transport>, first: &Lookup, all: &[Arc<Lookup>]) -> Self {
+        let lookups = all.iter().filter(|other| {
+            other.index == first.index && other.allow_unmapped == first.allow_unmapped
+        });
+        let coordinates = lookups.clone().flat_map(|lookup| &lookup.coordinates);
         Self {
             metadata: Metadata::new(transport),
-            index: lookups[0].index.clone(),
-            allows_absent: lookups[0].allow_unmapped,
+            index: first.index.clone(),
+            allows_absent: first.allow_unmapped,
             key_fields: coordinates.map(|coordinate| coordinate.field.clone()).collect(),
-            fields_in_use: lookups.iter().flat_map(|lookup| fields_in_use(lookup)).collect(),
+            fields_in_use: lookups.flat_map(|lookup| fields_in_use(lookup)).collect(),
             seen: Mutex::default(),
             closings: Mutex::default(),
             readings_begun: AtomicU64::new(0),

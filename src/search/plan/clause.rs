@@ -323,11 +323,11 @@ pub fn epoch_millis(number: &str, unit: Unit, keep_fraction: bool) -> Option<Str
     let fraction = fraction.get(..12).unwrap_or(fraction);
     let digits: i128 = format!("{whole}{fraction}").parse().ok()?;
     let nanos = digits.checked_mul(nanos_per_unit)? / 10_i128.pow(fraction.len() as u32);
-    let (millis, rest) = (nanos.div_euclid(NANOS_PER_MILLI), nanos.rem_euclid(NANOS_PER_MILLI));
+    let millis = nanos.div_euclid(NANOS_PER_MILLI);
     // Years past 9999 are a wrong unit, not a date.
     (millis.abs() < 253_402_300_800_000).then(|| {
         if keep_fraction && millis >= 0 {
-            format!("{millis}.{rest:06}")
+            format!("{millis}.{:06}", nanos % NANOS_PER_MILLI)
         } else {
             millis.to_string()
         }

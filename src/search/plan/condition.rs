@@ -11,7 +11,6 @@ use super::stored::text_of;
 use super::stored_range::StoredRange;
 use super::{MappedField, clause, dates, values_of};
 use crate::config::{Op, Unit};
-
 use crate::rules::{Coordinate, Part};
 
 pub struct Condition {

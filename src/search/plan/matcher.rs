@@ -19,10 +19,8 @@ const MAX_PROBES_PER_KEY: usize = 1_000;
 /// For the indices of one group.
 pub struct Matcher {
     pub conditions: Vec<Condition>,
-
     /// The [`exists_name`] of each condition's field, as JSON.
     quoted_exists_names: Vec<String>,
-
     /// The positions of the conditions that have terms.
     pub with_terms: Vec<usize>,
     /// The first two ends of a document's extents that the terms leave open.
@@ -88,7 +86,6 @@ impl Matcher {
             conditions.push(condition);
         }
         ends.truncate(2);
-
         let quoted_exists_names =
             group.fields.iter().map(|field| json::quote(&exists_name(&field.target))).collect();
         Ok(Self { conditions, quoted_exists_names, with_terms, ends })

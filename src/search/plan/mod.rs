@@ -44,7 +44,6 @@ pub use value_type::value_type;
 
 use crate::config::{Problem, Problems};
 use crate::rules::{Coordinate, Lookup, Source};
-
 use crate::search::failure::SearchFailure;
 use rank::Ranking;
 use review::Review;

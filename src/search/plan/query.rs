@@ -111,7 +111,6 @@ pub fn for_coordinates(
 /// A search with values that no field refuses. If it fails, no record is to blame.
 pub fn probe(plan: &Plan) -> Result<Value, Rejection> {
     let lookup = &*plan.lookup;
-
     let mut by_group = Vec::new();
     for group in &plan.groups {
         let key = harmless_key(lookup, group);

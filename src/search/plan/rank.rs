@@ -121,8 +121,8 @@ impl Criterion {
     /// For a field that inlay sorts by, the hit's value as JSON. Of several, the best counts.
     fn value_of<'a>(&self, hit: &HitValues<'a>) -> Option<&'a str> {
         let index = json::unquote(hit.index)?;
-        let (name, _) =
-            self.names.iter().find(|(_, indices)| indices.iter().any(|name| *name == index))?;
+        let holds_hit = |indices: &[String]| indices.iter().any(|name| *name == index);
+        let (name, _) = self.names.iter().find(|(_, indices)| holds_hit(indices))?;
         let values = values_of(hit.fields, name).into_iter();
         if self.is_descending {
             values.max_by_key(|value| json::unquote(value))

@@ -342,29 +342,22 @@ impl DateRange {
 impl Moment<'_> {
     /// `None` if only the server can tell.
     pub fn admits(&self, row: &Row) -> Option<bool> {
-        self.all_hold(&self.filter.conditions, row.time_cells())
+        Some(!self.any_is(false, &self.filter.conditions, row.time_cells())?)
     }
 
-    fn all_hold(&self, conditions: &[TimeCondition], cells: Cells<'_>) -> Option<bool> {
+    fn any_is(&self, wanted: bool, conditions: &[TimeCondition], cells: Cells<'_>) -> Option<bool> {
         for condition in conditions {
-            if !self.holds(condition, cells)? {
-                return Some(false);
+            if self.holds(condition, cells)? == wanted {
+                return Some(true);
             }
         }
-        Some(true)
+        Some(false)
     }
 
     fn holds(&self, condition: &TimeCondition, cells: Cells<'_>) -> Option<bool> {
         match condition {
-            TimeCondition::All(all) => self.all_hold(all, cells),
-            TimeCondition::Any(any) => {
-                for inner in any {
-                    if self.holds(inner, cells)? {
-                        return Some(true);
-                    }
-                }
-                Some(false)
-            }
+            TimeCondition::All(all) => Some(!self.any_is(false, all, cells)?),
+            TimeCondition::Any(any) => self.any_is(true, any, cells),
             TimeCondition::Not(inner) => Some(!self.holds(inner, cells)?),
             TimeCondition::Query { input, .. } => Some(cells.values(*input).next().is_some()),
             TimeCondition::Range(position) => {

@@ -81,7 +81,7 @@ impl Follower {
         let mut freshness = Freshness::Partway;
         if !round.is_full() {
             self.audit = audit;
-            let met_older = polled.iter().any(|polled| polled.met_older);
+            let met_older = polled.iter().any(|polled| polled.cursor.behind_since.is_some());
             freshness = if met_older { Freshness::Unproven } else { Freshness::Equal };
         }
         let mut table = self.table.write();

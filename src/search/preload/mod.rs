@@ -8,7 +8,6 @@ mod date_math;
 mod dependencies;
 mod filter;
 mod follower;
-
 mod load;
 mod origin;
 mod part;
@@ -20,7 +19,6 @@ mod seq_no_index;
 mod table;
 mod tally;
 mod terms;
-
 mod tree;
 
 pub use part::IndexPart;

@@ -60,8 +60,8 @@ pub struct PollCursor {
     /// The latest primary term under which the whole shard was compared. A new primary may give the
     /// numbers of lost writes to others, which no count or sum shows.
     compared_term: u64,
-    /// Since when every poll has met an older version of some document.
-    behind_since: Option<Instant>,
+    /// Since when every poll has met an older version of some document, of which the copy keeps its own.
+    pub behind_since: Option<Instant>,
 }
 
 impl PollCursor {
@@ -92,8 +92,6 @@ pub struct Poll<'a> {
 pub struct Polled {
     pub cursor: PollCursor,
     pub changes: ShardChanges,
-    /// Whether the shard had an older version of some document than the copy, which keeps its own.
-    pub met_older: bool,
     /// How many documents differed although the count and the sum agreed.
     pub repairs: usize,
 }
@@ -122,9 +120,9 @@ impl<'a> Poll<'a> {
         if !self.is_still_empty().await? {
             self.catch_up(audited).await?;
         }
-        let Self { mut cursor, pending, met_older, repairs, .. } = self;
-        cursor.behind_since = met_older.then(|| cursor.behind_since.unwrap_or_else(Instant::now));
-        Ok(Polled { cursor, changes: pending.changes, met_older, repairs })
+        let since = self.cursor.behind_since;
+        self.cursor.behind_since = self.met_older.then(|| since.unwrap_or_else(Instant::now));
+        Ok(Polled { cursor: self.cursor, changes: self.pending.changes, repairs: self.repairs })
     }
 
     /// A shard that has never had a document is not pinned to a replica yet. This pins it once it has one.

@@ -195,10 +195,10 @@ impl PartReader<'_> {
         let skipped = self.filter.is_some().into();
         let rank = self.plan.ranking.rank(hit.sort_values(), skipped, Some(&hit.values()))?;
         let Some(followed) = self.filter else {
-            return Row::new(self.position, &hit.id()?, &rank, cells);
+            return Row::new(self.position, &hit.id()?, &rank, cells, None, &[]);
         };
         let time_cells = followed.read_cells(hit)?;
-        Row::followed(self.position, &hit.id()?, &rank, cells, version_of(hit)?, Cells(&time_cells))
+        Row::new(self.position, &hit.id()?, &rank, cells, Some(version_of(hit)?), &time_cells)
     }
 }
 

@@ -26,26 +26,18 @@ pub struct DocumentVersion {
 }
 
 impl Row {
-    /// `None` if the id or the rank is too long.
-    pub fn new(part: u32, id: &str, rank: &[u8], cells: Cells<'_>) -> Option<Self> {
-        Self::pack(part, id, rank, &[], cells)
-    }
-
-    /// The same for a copy that follows its index.
-    pub fn followed(
+    /// `None` if the id or the rank is too long. Only a followed row has a version and time cells.
+    pub fn new(
         part: u32,
         id: &str,
         rank: &[u8],
         cells: Cells<'_>,
-        version: DocumentVersion,
-        time_cells: Cells<'_>,
+        version: Option<DocumentVersion>,
+        time_cells: &[u8],
     ) -> Option<Self> {
-        let followed: [&[u8]; 3] =
-            [&version.primary_term.to_le_bytes(), &version.seq_no.to_le_bytes(), time_cells.0];
-        Self::pack(part, id, rank, &followed.concat(), cells)
-    }
-
-    fn pack(part: u32, id: &str, rank: &[u8], followed: &[u8], cells: Cells<'_>) -> Option<Self> {
+        let followed = version.map_or(Vec::new(), |DocumentVersion { primary_term, seq_no }| {
+            [&primary_term.to_le_bytes()[..], &seq_no.to_le_bytes(), time_cells].concat()
+        });
         let pieces: [&[u8]; 8] = [
             &part.to_le_bytes(),
             &u16::try_from(id.len()).ok()?.to_le_bytes(),
@@ -53,7 +45,7 @@ impl Row {
             &u32::try_from(followed.len()).ok()?.to_le_bytes(),
             id.as_bytes(),
             rank,
-            followed,
+            &followed,
             cells.0,
         ];
         Some(Self { answer: None, packed: pieces.concat().into() })
@@ -72,7 +64,7 @@ impl Row {
         &self.packed[self.rank_start()..self.version_start()]
     }
 
-    /// Only for a row made by [`Self::followed`].
+    /// Only for a followed row.
     pub fn version(&self) -> DocumentVersion {
         let start = self.version_start();
         debug_assert!(start + VERSION_SIZE <= self.cells_start(), "only a followed row is asked");
@@ -82,7 +74,7 @@ impl Row {
         }
     }
 
-    /// What a [`super::filter::FollowedFilter`] reads. Only for a row made by [`Self::followed`].
+    /// What a [`super::filter::FollowedFilter`] reads. Only for a followed row.
     pub fn time_cells(&self) -> Cells<'_> {
         Cells(&self.packed[self.version_start() + VERSION_SIZE..self.cells_start()])
     }

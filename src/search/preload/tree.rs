@@ -126,7 +126,8 @@ impl Tree {
         order: &impl Fn(u32) -> O,
     ) -> Link {
         let TreeNode { row, limits, .. } = self.nodes[at as usize];
-        let (mut least, mut best) = (limits, row);
+        let mut least = limits;
+        let mut best = row;
         for child in [left, right].into_iter().flatten() {
             let child = &self.nodes[child as usize];
             least = [least[0].min(child.least[0]), least[1].min(child.least[1])];
