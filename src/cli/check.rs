@@ -11,7 +11,8 @@ use super::sample::{self, Sample};
 use super::setup::{SoundParts, no_kafka, read_mapped_types};
 use crate::config::{self, Problem, Problems};
 use crate::enrich::{self, DryRun};
-use crate::kafka::{self, Reader, Unready};
+use crate::failure::Failure;
+use crate::kafka::{self, Reader};
 use crate::registry::Registry;
 use crate::search::Purpose;
 
@@ -91,7 +92,7 @@ fn check_servers(
                 findings.problems.warnings.extend(misused);
                 inputs.extend(inspection.topics.inputs.into_iter().map(|topic| topic.name));
             }
-            Err(Unready::Misconfigured(found)) => findings.problems.absorb(found),
+            Err(Failure::NeedsFix(found)) => findings.problems.absorb(found),
             Err(error) => findings.unreachable.push(Problem::new("kafka.brokers", error)),
         }
     }

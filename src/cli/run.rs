@@ -63,7 +63,6 @@ async fn work(mut setup: Setup, exit_at_end: bool) -> anyhow::Result<()> {
         batching: setup.batching,
         limits: setup.limits,
         parallel_batches: setup.parallel_batches,
-        runtime: setup.runtime.handle().clone(),
         exit_at_end,
     };
     let deadline = async {
@@ -73,7 +72,7 @@ async fn work(mut setup: Setup, exit_at_end: bool) -> anyhow::Result<()> {
         let _ = tokio::time::timeout(SHUTDOWN_DEADLINE, signals.next()).await;
     };
     tokio::select! {
-        worked = tokio::task::spawn_blocking(|| kafka::run(job)) => worked??,
+        worked = tokio::task::spawn_blocking(move || kafka::run(&job, setup.runtime.handle())) => worked??,
         () = deadline => return Err(anyhow!("the shutdown was cut short; what was not committed will be read again")),
     }
     if let Some(summary) = summary {

@@ -31,7 +31,7 @@ pub use scalars::{
     Count, ExpressionText, Flag, OneOrMany, Period, Properties, Secret, ShortOrLong, Size,
 };
 pub use schema_registry::{SchemaRegistry, SubjectNaming};
-pub use topics::{Destination, TopicNames, is_topic_name};
+pub use topics::{Destination, RouteId, TopicNames, is_topic_name};
 
 pub fn schema() -> serde_json::Value {
     // Draft 7 is the newest that editors' YAML support reads in full.

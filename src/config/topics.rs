@@ -31,6 +31,10 @@ pub struct Destination {
     template: Option<Regex>,
 }
 
+/// The position of an entry of `output.routes`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RouteId(pub usize);
+
 pub fn is_topic_name(name: &str) -> bool {
     (1..=MAX_NAME_LENGTH).contains(&name.len())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use super::librdkafka::Headers;
+use super::seam::RecordHeaders;
 use crate::record::{Headers as _, Rejection};
 
 const KIND: &str = "inlay.error.kind";
@@ -41,13 +41,13 @@ pub struct Letter {
     pub origin: Option<Origin<String>>,
 }
 
-pub type Added = Vec<(&'static str, String)>;
+pub type AddedHeaders = Vec<(&'static str, String)>;
 
 /// The headers to add, and then ever fewer of them, down to none, for a record that is too large.
 pub fn headers_longest_first(
     rejection: &Rejection,
     origin: Origin<&str>,
-) -> impl Iterator<Item = Added> {
+) -> impl Iterator<Item = AddedHeaders> {
     let all = [
         (KIND, Some(rejection.kind.name().to_owned())),
         (MESSAGE, Some(rejection.message.clone())),
@@ -70,12 +70,12 @@ pub fn headers_longest_first(
             .filter_map(|(name, value)| Some((*name, value.clone()?)))
             .collect()
     };
-    left_out.into_iter().map(without).chain([Added::new()])
+    left_out.into_iter().map(without).chain([AddedHeaders::new()])
 }
 
 /// Removes the headers that a dead letter gained. `None` if it is no dead letter.
-pub fn take(headers: &mut Headers) -> Option<Letter> {
-    fn read<T: FromStr>(headers: &Headers, name: &str) -> Option<T> {
+pub fn take(headers: &mut RecordHeaders) -> Option<Letter> {
+    fn read<T: FromStr>(headers: &RecordHeaders, name: &str) -> Option<T> {
         str::from_utf8(headers.last(name)?).ok()?.parse().ok()
     }
 

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use tokio::runtime::Handle;
-
-use super::client::Settings;
+use super::settings::Settings;
 use crate::budget::Budget;
 use crate::config;
 use crate::enrich::Enricher;
@@ -20,6 +18,5 @@ pub struct Job {
     pub limits: config::Limits,
     /// How many batches it is worth working on at once.
     pub parallel_batches: usize,
-    pub runtime: Handle,
     pub exit_at_end: bool,
 }

@@ -2,22 +2,48 @@
 //!
 //! `worker` turns the loop, and `pipeline` moves records from `input` to `output`. `window` decides
 //! which offsets may be committed, and is all that has to be read to check that none is early.
+//! They reach Kafka only through the traits in `seam`, behind which stands `adapter` or `simulator`.
 
-mod client;
+mod adapter;
 mod dead_letter;
+mod group;
 mod input;
 mod job;
-mod librdkafka;
 mod output;
 mod partitions;
 mod pipeline;
-mod reader;
+mod seam;
+mod settings;
+#[cfg(test)]
+mod simulator;
 mod startup;
+mod task;
+mod topics;
 mod window;
 mod worker;
 
-pub use client::{Settings, Unready, inspect};
+use std::sync::Arc;
+
+use tokio::runtime::Handle;
+
+pub use adapter::{Consumed, Reader};
 pub use dead_letter::Origin;
 pub use job::Job;
-pub use reader::{Consumed, Reader};
-pub use worker::run;
+pub use settings::Settings;
+
+use crate::failure::Failure;
+use adapter::RdKafka;
+use topics::Inspection;
+
+/// Works until a shutdown, or until something happens that no retry will get past.
+pub fn run(job: &Job, runtime: &Handle) -> anyhow::Result<()> {
+    let environment = Arc::new(RdKafka::new(&job.settings, runtime));
+    // Its clients stay until the process ends, since dropping one can block for ever.
+    std::mem::forget(environment.clone());
+    worker::run(job, environment)
+}
+
+/// Finds what is wrong with the job's topics. Blocks for a bounded time.
+pub fn inspect(settings: &Settings, runtime: &Handle) -> Result<Inspection, Failure> {
+    topics::inspect(settings, &RdKafka::new(settings, runtime))
+}

@@ -1,39 +1,38 @@
 //! What happens before the worker joins its group.
 
-use std::thread;
 use std::time::Duration;
 
-use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
-use rdkafka::{ClientConfig, Offset};
-
-use super::client::{self, Observer, Settings, Topic, Unready};
-use super::input;
+use super::group::{commit_first_offsets, commit_start};
 use super::job::Job;
 use super::partitions::{Offsets, Partition};
-use crate::config::{Problem, Problems, Start};
+use super::seam::{Bound, Code, Consumer, Environment, KafkaError, KafkaResult, unreachable};
+use super::topics::Topic;
+use crate::config::{Problem, Start};
+use crate::failure::Failure;
 
 /// Gives `None` if a shutdown comes first.
 pub fn wait_for_kafka<T>(
     job: &Job,
-    attempt: impl Fn() -> Result<T, Unready>,
+    environment: &dyn Environment,
+    attempt: impl Fn() -> Result<T, Failure>,
 ) -> anyhow::Result<Option<T>> {
     let wait = job.metrics.waits.add("Kafka");
     while !job.health.is_stopping() {
         match attempt() {
             Ok(found) => return Ok(Some(found)),
-            Err(Unready::Misconfigured(problems)) => return Err(problems.into()),
-            Err(unreachable) => {
-                let reason = unreachable.to_string();
+            Err(Failure::Transient(reason)) => {
                 wait.note(&reason);
                 tracing::warn!(reason, "waiting for Kafka");
             }
+            Err(failure) => return Err(failure.into()),
         }
-        thread::sleep(Duration::from_millis(500));
+        environment.sleep(Duration::from_millis(500));
     }
     Ok(None)
 }
 
 /// What is found out once, before the first consumer joins the group.
+#[derive(Clone)]
 pub struct InputAtStart {
     pub topics: Vec<String>,
     pub partitions: Vec<Partition>,
@@ -43,7 +42,11 @@ pub struct InputAtStart {
 
 impl InputAtStart {
     /// Also gives a new group its first offsets.
-    pub fn settle(job: &Job, topics: &[Topic]) -> Result<Self, Unready> {
+    pub fn settle(
+        job: &Job,
+        environment: &dyn Environment,
+        topics: &[Topic],
+    ) -> Result<Self, Failure> {
         let mut input = Self { topics: Vec::new(), partitions: Vec::new(), end: None };
         for Topic { name, partitions, .. } in topics {
             let topic = job.settings.inputs.add(name);
@@ -51,36 +54,26 @@ impl InputAtStart {
             input.topics.push(name.clone());
         }
         if job.exit_at_end || job.settings.config.start != Start::Earliest {
-            let observer = Observer::connect(&job.settings)?;
-            let settled = input.settle_offsets(job, &observer);
-            settled.map_err(|error| unready(&job.settings.consumer.config, error))?;
+            let settled = input.settle_offsets(job, &*environment.observer()?);
+            settled.map_err(|error| classify(&job.settings.config.brokers, error))?;
         }
         Ok(input)
     }
 
-    fn settle_offsets(&mut self, job: &Job, observer: &Observer) -> KafkaResult<()> {
-        let Settings { config, inputs, .. } = &*job.settings;
-        let partitions = &self.partitions;
-        input::commit_start(
-            config.start,
-            observer,
-            inputs,
-            partitions,
-            &job.metrics.offsets_skipped,
-        )?;
+    fn settle_offsets(&mut self, job: &Job, observer: &dyn Consumer) -> KafkaResult<()> {
+        let start = job.settings.config.start;
+        commit_start(start, observer, &self.partitions, &job.metrics.offsets_skipped)?;
         if job.exit_at_end {
-            input::commit_first_offsets(observer, inputs, partitions)?;
-            self.end = Some(input::bounds(observer, inputs, partitions.clone(), Offset::End)?);
+            commit_first_offsets(observer, &self.partitions)?;
+            self.end = Some(observer.bounds(&self.partitions, Bound::End)?);
         }
         Ok(())
     }
 }
 
-fn unready(config: &ClientConfig, error: KafkaError) -> Unready {
-    match error.rdkafka_error_code().and_then(forbidden) {
-        Some(problem) => Problems::from(problem).into(),
-        None => client::unreachable(config, error.to_string()),
-    }
+fn classify(brokers: &[String], error: KafkaError) -> Failure {
+    let problem = error.rdkafka_error_code().and_then(forbidden);
+    problem.map_or_else(|| unreachable(&brokers.join(","), error), Failure::from)
 }
 
 pub fn forbidden(code: Code) -> Option<Problem> {

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::NewField;
+use crate::config::RouteId;
 use crate::record::json::{self, Json, Location};
 use crate::record::path::{
     Cursor, Outcomes, Overwrite, RecordPath, Scope, Target, Value, WriteMode,
@@ -44,9 +45,9 @@ pub struct Labels {
     pub key: Option<String>,
     /// They replace the record's own of the same names.
     pub headers: Vec<(Arc<str>, String)>,
-    /// The positions of the routes that get a copy, and of the one that takes the record.
-    pub copies: Vec<usize>,
-    pub route: Option<usize>,
+    /// The routes that get a copy, and the one that takes the record.
+    pub copies: Vec<RouteId>,
+    pub route: Option<RouteId>,
 }
 
 /// What `explain` is told.
@@ -185,10 +186,10 @@ impl Output {
                 continue;
             }
             if !route.also {
-                labels.route = Some(position);
+                labels.route = Some(RouteId(position));
                 break;
             }
-            labels.copies.push(position);
+            labels.copies.push(RouteId(position));
         }
         Ok(labels)
     }

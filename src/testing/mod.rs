@@ -128,8 +128,8 @@ impl TestRunner {
             (None, false) => "output",
         };
         let routes = self.rules.output.as_ref().map_or(&[][..], |output| &output.routes);
-        let own = labels.route.map_or(usual, |route| &routes[route].topic);
-        let written = labels.copies.iter().map(|route| routes[*route].topic.as_str()).chain([own]);
+        let own = labels.route.map_or(usual, |route| &routes[route.0].topic);
+        let written = labels.copies.iter().map(|route| routes[route.0].topic.as_str()).chain([own]);
         let input = record.topic.as_deref().unwrap_or("{input}");
         let mut topics: Vec<_> = written.map(|topic| topic.replace("{input}", input)).collect();
         topics.sort_unstable();

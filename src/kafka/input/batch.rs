@@ -1,25 +1,24 @@
 //! Consumed records, copied out of the consumer's buffers.
 
 use std::ops::Range;
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use rdkafka::Message;
-use rdkafka::message::BorrowedMessage;
+use tokio::time::Instant;
 
 use crate::enrich::{self, Input};
 use crate::kafka::dead_letter::{self, Origin};
-use crate::kafka::librdkafka::Headers;
-use crate::kafka::partitions::{Inputs, Partition, Position};
+use crate::kafka::partitions::{Inputs, Position};
+use crate::kafka::seam::{PolledRecord, RecordHeaders};
 use crate::record::Envelope;
 
 /// What a record costs in memory beyond its bytes, so that tombstones too fill the window.
 pub const RECORD_OVERHEAD: usize = 128;
 
-pub struct Batch {
+pub struct ConsumedBatch {
     inputs: Inputs,
     /// Keys and values, end to end.
     bytes: Vec<u8>,
-    entries: Vec<Entry>,
+    entries: Vec<BatchEntry>,
     header_bytes: usize,
     pub opened: Instant,
     opened_by_clock: SystemTime,
@@ -27,26 +26,26 @@ pub struct Batch {
     consumed_after: Option<Vec<Duration>>,
 }
 
-struct Entry {
+struct BatchEntry {
     position: Position,
     timestamp: Option<i64>,
     key: Option<Range<usize>>,
     value: Option<Range<usize>>,
-    headers: Option<Headers>,
+    headers: Option<RecordHeaders>,
     /// Where a dead letter that is being replayed first came from.
     replayed: Option<Box<Origin<String>>>,
 }
 
-pub struct Record<'a> {
+pub struct ConsumedRecord<'a> {
     /// Where it stands in the input, even if it is a replayed dead letter.
     pub position: Position,
     pub origin: Origin<&'a str>,
     pub key: Option<&'a [u8]>,
     pub value: Option<&'a [u8]>,
-    pub headers: Option<&'a Headers>,
+    pub headers: Option<&'a RecordHeaders>,
 }
 
-impl Batch {
+impl ConsumedBatch {
     pub fn new(inputs: Inputs, may_wait: bool) -> Self {
         Self {
             inputs,
@@ -59,24 +58,25 @@ impl Batch {
         }
     }
 
-    pub fn push(&mut self, partition: Partition, message: &BorrowedMessage<'_>) {
+    pub fn push(&mut self, record: PolledRecord<'_>) {
+        let PolledRecord { position, timestamp, mut headers, .. } = record;
         let mut keep = |bytes: &[u8]| {
             self.bytes.extend_from_slice(bytes);
             self.bytes.len() - bytes.len()..self.bytes.len()
         };
-        let (key, value) = (message.key().map(&mut keep), message.payload().map(&mut keep));
-        let mut headers = message.headers().map(Headers::copy_of);
+        let key = record.key.map(&mut keep);
+        let value = record.value.map(&mut keep);
         self.header_bytes += headers
             .iter()
-            .flat_map(Headers::iter)
+            .flat_map(RecordHeaders::iter)
             .map(|(name, value)| name.len() + value.map_or(0, <[u8]>::len) + 32)
             .sum::<usize>();
         if let Some(times) = &mut self.consumed_after {
             times.push(self.opened.elapsed());
         }
-        self.entries.push(Entry {
-            position: Position { partition, offset: message.offset() },
-            timestamp: message.timestamp().to_millis(),
+        self.entries.push(BatchEntry {
+            position,
+            timestamp,
             key,
             value,
             replayed: headers
@@ -87,7 +87,7 @@ impl Batch {
         });
     }
 
-    pub fn record(&self, index: usize) -> Record<'_> {
+    pub fn record(&self, index: usize) -> ConsumedRecord<'_> {
         let entry = &self.entries[index];
         let Position { partition, offset } = entry.position;
         let here = Origin {
@@ -96,7 +96,7 @@ impl Batch {
             offset,
             timestamp: entry.timestamp,
         };
-        Record {
+        ConsumedRecord {
             position: entry.position,
             origin: entry.replayed.as_ref().map_or(here, |origin| origin.borrowed()),
             key: entry.key.clone().map(|range| &self.bytes[range]),
@@ -118,13 +118,13 @@ impl Batch {
     }
 }
 
-impl enrich::Batch for Batch {
+impl enrich::Batch for ConsumedBatch {
     fn records(&self) -> usize {
         self.len()
     }
 
     fn input(&self, record: usize) -> Input<'_> {
-        let Record { origin, key, value, headers, .. } = self.record(record);
+        let ConsumedRecord { origin, key, value, headers, .. } = self.record(record);
         let headers = headers.map(|headers| headers as _);
         Input {
             value: Ok(value),
@@ -139,7 +139,7 @@ impl enrich::Batch for Batch {
     }
 
     /// From its timestamp or from when it was consumed, whichever is earlier.
-    fn waits_from(&self, record: usize) -> Option<tokio::time::Instant> {
+    fn waits_from(&self, record: usize) -> Option<Instant> {
         let after = self.consumed_after.as_ref()?[record];
         let consumed = (self.opened_by_clock + after).duration_since(UNIX_EPOCH).ok()?;
         let stamped =
@@ -147,6 +147,6 @@ impl enrich::Batch for Batch {
         let age = stamped.map_or(Duration::ZERO, |millis| {
             consumed.saturating_sub(Duration::from_millis(millis))
         });
-        Some((self.opened + after).checked_sub(age)?.into())
+        (self.opened + after).checked_sub(age)
     }
 }

@@ -4,24 +4,38 @@
 //! waiting record holds up no other partition.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
 use prometheus::IntCounter;
-use rdkafka::message::BorrowedMessage;
 
-use super::Batch;
+use super::batch::ConsumedBatch;
 use crate::config;
 use crate::enrich::{Chunk, Enricher, Enrichment};
+use crate::kafka::job::Job;
 use crate::kafka::partitions::{Inputs, Partition};
-use crate::kafka::window::{Lane, Window};
+use crate::kafka::seam::PolledRecord;
+use crate::kafka::window::{Lane, LaneQueue, Window};
 
-/// A sealed batch.
-pub struct Work {
-    pub batch: Arc<Batch>,
+/// A batch that takes no more records, and whose lookups have started.
+pub struct SealedBatch {
+    pub records: Arc<ConsumedBatch>,
     pub enrichment: Enrichment,
-    /// One that is partly sent, and how many of its records are.
-    pub chunk: Option<(Chunk, usize)>,
+    /// The results that are being sent, and how many of them have been.
+    pub chunk: Chunk,
+    pub chunk_cursor: usize,
+}
+
+impl SealedBatch {
+    pub fn note_sent(&mut self, count: usize) {
+        self.chunk_cursor += count;
+        // The next chunk may be waiting for this one's memory.
+        if self.chunk_cursor == self.chunk.records() {
+            self.chunk = Chunk::default();
+            self.chunk_cursor = 0;
+        }
+    }
 }
 
 pub struct Intake {
@@ -31,33 +45,22 @@ pub struct Intake {
     parallel_batches: usize,
     consumed: IntCounter,
     has_lane_per_partition: bool,
-    open: BTreeMap<Lane, Batch>,
+    open: BTreeMap<Lane, ConsumedBatch>,
     /// Of all open batches.
     bytes: usize,
-    /// Partitions that were moved to an earlier offset, and given no record since.
-    unread: BTreeSet<Partition>,
 }
 
 impl Intake {
-    pub fn new(
-        inputs: Inputs,
-        enricher: Arc<Enricher>,
-        batching: config::Batch,
-        parallel_batches: usize,
-        consumed: IntCounter,
-    ) -> Self {
-        let (has_lane_per_partition, (open, bytes, unread)) =
-            (enricher.may_wait(), Default::default());
+    pub fn new(job: &Job) -> Self {
         Self {
-            inputs,
-            enricher,
-            batching,
-            parallel_batches,
-            consumed,
-            has_lane_per_partition,
-            open,
-            bytes,
-            unread,
+            inputs: job.settings.inputs.clone(),
+            enricher: job.enricher.clone(),
+            batching: job.batching,
+            parallel_batches: job.parallel_batches,
+            consumed: job.metrics.consumed.clone(),
+            has_lane_per_partition: job.enricher.may_wait(),
+            open: BTreeMap::new(),
+            bytes: 0,
         }
     }
 
@@ -65,33 +68,28 @@ impl Intake {
         self.has_lane_per_partition.then_some(partition)
     }
 
-    /// Returns whether that filled a batch, or the `room` that all have.
-    pub fn push(
-        &mut self,
-        partition: Partition,
-        message: &BorrowedMessage<'_>,
-        room: usize,
-    ) -> bool {
-        let lane = self.lane_of(partition);
+    /// Breaks if that filled a batch, or the `room` that all have.
+    pub fn push(&mut self, record: PolledRecord<'_>, room: usize) -> ControlFlow<()> {
+        let lane = self.lane_of(record.position.partition);
         let batch = self
             .open
             .entry(lane)
-            .or_insert_with(|| Batch::new(self.inputs.clone(), lane.is_some()));
+            .or_insert_with(|| ConsumedBatch::new(self.inputs.clone(), lane.is_some()));
         self.bytes -= batch.size();
-        batch.push(partition, message);
+        batch.push(record);
         self.bytes += batch.size();
-        self.unread.remove(&partition);
-        is_full(batch, self.batching) || self.bytes >= room
+        let is_filled = is_full(batch, self.batching) || self.bytes >= room;
+        if is_filled { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
-    pub fn is_full<R>(&self, window: &Window<Work, R>, room: usize) -> bool {
-        let blocks_all = |(lane, batch): (&Lane, &Batch)| {
+    pub fn is_full<A>(&self, window: &Window<SealedBatch, A>, room: usize) -> bool {
+        let blocks_all = |(lane, batch): (&Lane, &ConsumedBatch)| {
             is_full(batch, self.batching) && !is_waiting(window, *lane)
         };
         self.bytes >= room || self.open.iter().any(blocks_all)
     }
 
-    pub fn held_up<R>(&self, window: &Window<Work, R>) -> BTreeSet<Partition> {
+    pub fn held_up<A>(&self, window: &Window<SealedBatch, A>) -> BTreeSet<Partition> {
         let mut held_up = BTreeSet::new();
         for (lane, batch) in &self.open {
             if is_full(batch, self.batching) && is_waiting(window, *lane) {
@@ -101,14 +99,14 @@ impl Intake {
         held_up
     }
 
-    pub fn linger_left<R>(&self, window: &Window<Work, R>) -> Option<Duration> {
+    pub fn linger_left<A>(&self, window: &Window<SealedBatch, A>) -> Option<Duration> {
         let oldest = self.sealable(window).map(|(_, batch)| batch.opened).min()?;
         Some(self.batching.linger.0.saturating_sub(oldest.elapsed()))
     }
 
     /// The lane whose batch is to be sealed next, if any is due.
-    pub fn due<R>(&self, window: &Window<Work, R>, hurries: bool) -> Option<Lane> {
-        let is_due = |batch: &Batch| {
+    pub fn due<A>(&self, window: &Window<SealedBatch, A>, hurries: bool) -> Option<Lane> {
+        let is_due = |batch: &ConsumedBatch| {
             hurries
                 || is_full(batch, self.batching)
                 || batch.opened.elapsed() >= self.batching.linger.0
@@ -118,9 +116,13 @@ impl Intake {
     }
 
     /// While other batches occupy the cluster, an open one grows instead of queueing.
-    fn sealable<R>(&self, window: &Window<Work, R>) -> impl Iterator<Item = (Lane, &Batch)> {
-        let (mut busy, mut full_lanes) = (0, Vec::new());
-        for (lane, oldest, batches) in window.lanes() {
+    fn sealable<A>(
+        &self,
+        window: &Window<SealedBatch, A>,
+    ) -> impl Iterator<Item = (Lane, &ConsumedBatch)> {
+        let mut busy = 0;
+        let mut full_lanes = Vec::new();
+        for LaneQueue { lane, oldest, batches } in window.lanes() {
             if lane.is_none() || !oldest.enrichment.is_waiting() {
                 busy += batches;
             }
@@ -133,16 +135,19 @@ impl Intake {
     }
 
     /// Starts the lookups of the lane's open batch.
-    pub fn seal<R>(&mut self, lane: Lane, window: &mut Window<Work, R>) {
+    pub fn seal<A>(&mut self, lane: Lane, window: &mut Window<SealedBatch, A>) {
         let Some(batch) = self.open.remove(&lane).map(Arc::new) else { return };
-        let (positions, bytes) = (batch.positions(), batch.size());
+        let positions = batch.positions();
+        let bytes = batch.size();
         self.consumed.inc_by(positions.len() as u64);
         self.bytes -= bytes;
-        let work = Work { enrichment: self.enricher.start(batch.clone()), batch, chunk: None };
-        window.admit(lane, work, positions, bytes);
+        let enrichment = self.enricher.start(batch.clone());
+        let sealed =
+            SealedBatch { records: batch, enrichment, chunk: Chunk::default(), chunk_cursor: 0 };
+        window.admit(lane, sealed, positions, bytes);
     }
 
-    pub fn seal_all<R>(&mut self, window: &mut Window<Work, R>) {
+    pub fn seal_all<A>(&mut self, window: &mut Window<SealedBatch, A>) {
         while let Some(&lane) = self.open.keys().next() {
             self.seal(lane, window);
         }
@@ -151,14 +156,6 @@ impl Intake {
     /// Whether an open batch may have records of this partition.
     pub fn holds(&self, partition: Partition) -> bool {
         self.open.contains_key(&self.lane_of(partition))
-    }
-
-    pub fn note_moved(&mut self, partition: Partition) {
-        self.unread.insert(partition);
-    }
-
-    pub fn has_read_since_move(&self, partition: Partition) -> bool {
-        !self.unread.contains(&partition)
     }
 
     pub fn bytes(&self) -> usize {
@@ -175,11 +172,11 @@ impl Intake {
     }
 }
 
-fn is_full(batch: &Batch, limits: config::Batch) -> bool {
+fn is_full(batch: &ConsumedBatch, limits: config::Batch) -> bool {
     batch.len() >= limits.max_records.0 || batch.size() >= limits.max_size.0
 }
 
-fn is_waiting<R>(window: &Window<Work, R>, lane: Lane) -> bool {
+fn is_waiting<A>(window: &Window<SealedBatch, A>, lane: Lane) -> bool {
     lane.is_some()
-        && window.lanes().any(|(other, oldest, _)| other == lane && oldest.enrichment.is_waiting())
+        && window.lanes().any(|queue| queue.lane == lane && queue.oldest.enrichment.is_waiting())
 }

@@ -1,47 +1,27 @@
-//! Turns a record's disposition into what is produced, and foresees what a topic would refuse. No I/O.
+//! A record as it is about to be produced. No I/O.
 
 use std::sync::Arc;
-use std::time::{Duration, UNIX_EPOCH};
 
-use anyhow::anyhow;
-use smallvec::{SmallVec, smallvec};
+use crate::config::RouteId;
+use crate::kafka::dead_letter::AddedHeaders;
+use crate::kafka::input::ConsumedRecord;
+use crate::kafka::seam::{ProducedRecord, RecordHeaders};
+use crate::kafka::topics::Topic;
+use crate::record::Kind;
+use crate::rules::Route;
 
-use super::WriteError;
-use super::caution::{Culprit, Refusal};
-use crate::codec::{KEY_HEADER, VALUE_HEADER};
-use crate::config::{Destination, Partitioning, Timestamp, is_topic_name};
-use crate::enrich::Disposition;
-use crate::kafka::client::{Settings, Topic, WrittenTopics, too_few_partitions};
-use crate::kafka::dead_letter::{self, Added};
-use crate::kafka::input::Record;
-use crate::kafka::librdkafka::Headers;
-use crate::record::{Headers as _, Kind, Rejection};
-use crate::rules::{Labels, Route};
-
-/// Holds the timestamp that a record came with, in milliseconds, if it leaves with another.
-const TIMESTAMP_HEADER: &str = "inlay.timestamp";
-
-pub enum Addressed<'a> {
-    Dropped,
-    /// The record itself, and then its copies.
-    To(SmallVec<[Outgoing<'a>; 1]>),
-    /// Nothing of it can be sent until this topic is known to exist.
-    Awaits(String),
-}
-
-/// A record as it is about to be produced.
 pub struct Outgoing<'a> {
     pub topic: &'a Topic,
     /// What the record counts as. `None` for a copy.
     pub route: Option<Route>,
-    /// The position of the entry of `output.routes` that sends it here.
-    pub by_route: Option<usize>,
-    pub record: &'a Record<'a>,
+    /// The entry of `output.routes` that sends it here.
+    pub by_route: Option<RouteId>,
+    pub record: &'a ConsumedRecord<'a>,
     pub key: Option<&'a [u8]>,
     pub value: Option<&'a [u8]>,
     /// Headers that replace the record's own of their names, and those that inlay adds.
     pub replacing: &'a [(Arc<str>, String)],
-    pub added: Added,
+    pub added: AddedHeaders,
     /// Headers that name the schema of a value or a key which is no longer the record's.
     pub stale: [Option<&'static str>; 2],
     /// `None` means the present.
@@ -59,16 +39,17 @@ impl Outgoing<'_> {
     }
 
     /// Sets `size` to that of a batch of this one record, uncompressed.
-    fn measured(self) -> Self {
+    pub fn measured(self) -> Self {
         const BATCH_HEADER: usize = 61;
         const ATTRIBUTES_AND_DELTAS: usize = 3;
         let varint = |number: usize| (2 * number).max(1).ilog2() as usize / 7 + 1;
         let field =
             |bytes: Option<&[u8]>| bytes.map_or(1, |bytes| varint(bytes.len()) + bytes.len());
-        let own = self.record.headers.into_iter().flat_map(Headers::iter);
+        let own = self.record.headers.into_iter().flat_map(RecordHeaders::iter);
         let kept = own.filter(|(own, _)| !self.left_out().any(|name| name.as_bytes() == *own));
         let new = self.new_headers().map(|(name, value)| (name.as_bytes(), Some(value.as_bytes())));
-        let (mut headers, mut header_bytes) = (0, 0);
+        let mut headers = 0;
+        let mut header_bytes = 0;
         for (name, value) in kept.chain(new) {
             headers += 1;
             header_bytes += field(Some(name)) + field(value);
@@ -81,261 +62,28 @@ impl Outgoing<'_> {
         Self { size: BATCH_HEADER + varint(body) + body, ..self }
     }
 
+    pub fn produced(&self) -> ProducedRecord<'_> {
+        let mut headers = self.record.headers.cloned();
+        if let Some(headers) = &mut headers {
+            self.left_out().for_each(|name| headers.remove(name));
+        }
+        for (name, value) in self.new_headers() {
+            headers = Some(headers.unwrap_or_default().with(name, value));
+        }
+        // Keyless records of one input partition stay together, which keeps their order.
+        let partition = (self.keeps_partition || self.key.is_none())
+            .then(|| self.record.origin.partition % self.topic.partitions.max(1));
+        let Self { topic, timestamp, key, value, .. } = *self;
+        ProducedRecord { topic: &topic.name, partition, timestamp, key, value, headers }
+    }
+
     /// The names of the record's own headers that it loses.
-    pub fn left_out(&self) -> impl Iterator<Item = &str> {
+    fn left_out(&self) -> impl Iterator<Item = &str> {
         self.replacing.iter().map(|(name, _)| &**name).chain(self.stale.into_iter().flatten())
     }
 
-    pub fn new_headers(&self) -> impl Iterator<Item = (&str, &str)> {
+    fn new_headers(&self) -> impl Iterator<Item = (&str, &str)> {
         let replacing = self.replacing.iter().map(|(name, value)| (&**name, value.as_str()));
         replacing.chain(self.added.iter().map(|(name, value)| (*name, value.as_str())))
     }
-}
-
-pub struct Addresser<'a> {
-    settings: &'a Settings,
-    topics: &'a WrittenTopics,
-    /// In milliseconds since the epoch.
-    pub now: i64,
-}
-
-impl<'a> Addresser<'a> {
-    pub fn new(settings: &'a Settings, topics: &'a WrittenTopics) -> Self {
-        Self { settings, topics, now: UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64 }
-    }
-
-    pub fn address(
-        &self,
-        record: &'a Record<'a>,
-        disposition: Disposition<&'a [u8]>,
-        labels: Option<&'a Labels>,
-        culprit: Option<&Culprit>,
-    ) -> Result<Addressed<'a>, WriteError> {
-        let names = &self.settings.names;
-        let (route, usual, rewritten) = match disposition {
-            Disposition::Output(value) => (Route::Output, &names.output, value),
-            Disposition::Unmatched(value) => {
-                (Route::Unmatched, names.unmatched.as_ref().expect("checked at start"), value)
-            }
-            Disposition::Rejected(rejection) => {
-                return self.dead_letter(record, &rejection, culprit);
-            }
-            Disposition::Dropped => return Ok(Addressed::Dropped),
-        };
-        let taken_by = labels.and_then(|labels| labels.route);
-        let copies =
-            labels.iter().flat_map(|labels| &labels.copies).map(|position| (None, Some(*position)));
-        let mut all = SmallVec::new();
-        for (route, by_route) in [(Some(route), taken_by)].into_iter().chain(copies) {
-            let topic = match self
-                .topic(by_route.map_or(usual, |position| &names.routes[position]), record)?
-            {
-                Ok(topic) => topic,
-                Err(name) => return Ok(Addressed::Awaits(name)),
-            };
-            let (timestamp, added) = self.timestamp(record, topic);
-            let outgoing = Outgoing {
-                topic,
-                route,
-                by_route,
-                record,
-                key: labels
-                    .and_then(|labels| labels.key.as_deref())
-                    .map(str::as_bytes)
-                    .or(record.key),
-                value: rewritten.or(record.value),
-                replacing: labels.map_or(&[], |labels| &labels.headers),
-                added,
-                stale: [
-                    (self.settings.has_registry && rewritten.is_some()).then_some(VALUE_HEADER),
-                    labels.is_some_and(|labels| labels.key.is_some()).then_some(KEY_HEADER),
-                ],
-                timestamp,
-                keeps_partition: self.settings.config.partitioning == Partitioning::Same,
-                rejected_as: None,
-                size: 0,
-            }
-            .measured();
-            if let Some(rejection) = self.objection(&outgoing) {
-                return self.dead_letter(record, &rejection, culprit);
-            }
-            let is_for_output = route == Some(Route::Output) && by_route.is_none();
-            if outgoing.keeps_partition
-                && is_for_output
-                && record.origin.partition >= topic.partitions
-            {
-                let message = too_few_partitions(topic, record.origin.partition.saturating_add(1));
-                return Err(WriteError::StaleTopics(anyhow!("kafka.partitioning: {message}")));
-            }
-            all.push(outgoing);
-        }
-        if let Some(Culprit { refusal, .. }) = culprit {
-            let is_refused =
-                |outgoing: &&Outgoing<'_>| refusal.topic.as_ref() == Some(&outgoing.topic.name);
-            let rejection = rejection_for(refusal, all.iter().find(is_refused).unwrap_or(&all[0]));
-            return self.dead_letter(record, &rejection, culprit);
-        }
-        Ok(Addressed::To(all))
-    }
-
-    /// The timestamp to write, or `None` for the present, and the header that then keeps the record's own.
-    fn timestamp(&self, record: &Record<'_>, topic: &Topic) -> (Option<i64>, Added) {
-        let own = match (self.settings.timestamp, record.origin.timestamp) {
-            (Timestamp::Auto, Some(own)) => own,
-            (Timestamp::Now, _) => return (None, Added::new()),
-            (_, own) => return (own, Added::new()),
-        };
-        let age = self.now.saturating_sub(own);
-        let is_expiring = topic.retention.is_some_and(|retention| age > retention - retention / 10);
-        // librdkafka reads 0 as "none".
-        if !is_expiring && own != 0 {
-            return (Some(own), Added::new());
-        }
-        // An earlier job has stamped it anew, and knew a time nearer to the truth.
-        if record.headers.is_some_and(|headers| headers.last(TIMESTAMP_HEADER).is_some()) {
-            return (None, Added::new());
-        }
-        (None, vec![(TIMESTAMP_HEADER, own.to_string())])
-    }
-
-    /// The topic, or its name while it is not known to exist.
-    fn topic(
-        &self,
-        destination: &Destination,
-        record: &Record<'_>,
-    ) -> Result<Result<&'a Topic, String>, WriteError> {
-        let mut input = record.origin.topic;
-        // That of a replayed dead letter comes from a header, and can be any text.
-        if destination.depends_on_input() && !is_topic_name(input) {
-            input = self.settings.inputs.name(record.position.partition);
-        }
-        let name = destination.for_input(input);
-        if destination.depends_on_input() && self.settings.names.is_named_input(&name) {
-            return Err(WriteError::Stop(anyhow!(
-                "{}: for a dead letter from `{input}` this is `{name}`, which is also in kafka.input, so records would loop; use another topic",
-                destination.key
-            )));
-        }
-        Ok(self.topics.get(&*name).ok_or_else(|| name.into_owned()))
-    }
-
-    /// Why the topic would refuse the record.
-    fn objection(&self, outgoing: &Outgoing<'_>) -> Option<Rejection> {
-        let topic = outgoing.topic;
-        if !self.may_fit(outgoing) {
-            return Some(too_large(outgoing));
-        }
-        let age = outgoing.timestamp.map_or(0, |timestamp| self.now.saturating_sub(timestamp));
-        let span = |millis: i64| humantime::format_duration(Duration::from_millis(millis as u64));
-        let reason = if topic.is_compacted && outgoing.key.is_none() {
-            "is compacted, and the record has no key".to_owned()
-        } else if let Some(limit) = topic.max_age.filter(|limit| age > *limit) {
-            format!(
-                "takes no timestamp that is over {} old; raise its message.timestamp.before.max.ms, or set output.timestamp to `now`",
-                span(limit)
-            )
-        } else if let Some(limit) = topic.max_lead.filter(|limit| -age > *limit) {
-            format!(
-                "takes no timestamp that is over {} ahead; raise its message.timestamp.after.max.ms",
-                span(limit)
-            )
-        } else {
-            return None;
-        };
-        Some(Kind::Refused.because(format!("`{}` {reason}", topic.name)))
-    }
-
-    /// The broker counts after compression. Where that cannot be estimated, it is left to decide.
-    fn may_fit(&self, outgoing: &Outgoing<'_>) -> bool {
-        if !outgoing.is_doubtful() {
-            return true;
-        }
-        let producer = &self.settings.producer;
-        if producer.number("message.max.bytes").is_some_and(|limit| outgoing.size > limit) {
-            return false;
-        }
-        match producer.config.get("compression.type") {
-            Some("none") => false,
-            Some("lz4" | "snappy") => {
-                let parts = [outgoing.key, outgoing.value].into_iter().flatten();
-                let compressed: usize = parts.map(|bytes| lz4_flex::compress(bytes).len()).sum();
-                // Another implementation may do a little better.
-                compressed - compressed / 10 <= outgoing.topic.max_message_bytes
-            }
-            _ => true,
-        }
-    }
-
-    fn dead_letter(
-        &self,
-        record: &'a Record<'a>,
-        rejection: &Rejection,
-        culprit: Option<&Culprit>,
-    ) -> Result<Addressed<'a>, WriteError> {
-        let stopped = |fix: &str| {
-            let (partition, offset) = (record.position.partition, record.position.offset);
-            let (topic, number) = (self.settings.inputs.name(partition), partition.number);
-            anyhow!(
-                "stopped at offset {offset} of `{topic}` partition {number}, rejected as {rejection}; {fix}"
-            )
-        };
-        let Some(destination) = &self.settings.names.dead_letter else {
-            return Err(WriteError::Stop(stopped(
-                "set kafka.dead_letter to put such records aside",
-            )));
-        };
-        let topic = match self.topic(destination, record)? {
-            Ok(topic) => topic,
-            Err(name) => return Ok(Addressed::Awaits(name)),
-        };
-        let with_headers = |added: Added| {
-            let outgoing = Outgoing {
-                topic,
-                route: Some(Route::DeadLetter),
-                by_route: None,
-                record,
-                key: record.key,
-                value: record.value,
-                replacing: &[],
-                added,
-                stale: [None; 2],
-                // So that retention does not take an old record at once.
-                timestamp: None,
-                keeps_partition: false,
-                rejected_as: Some(rejection.kind),
-                size: 0,
-            };
-            outgoing.measured()
-        };
-        let mut choices: Vec<_> = dead_letter::headers_longest_first(rejection, record.origin)
-            .map(with_headers)
-            .collect();
-        let outgoing = choices
-            .swap_remove(choices.iter().position(|choice| !choice.is_doubtful()).unwrap_or(0));
-        let refused = culprit
-            .filter(|culprit| culprit.as_dead_letter)
-            .map(|culprit| rejection_for(&culprit.refusal, &outgoing));
-        match self.objection(&outgoing).or(refused) {
-            None => Ok(Addressed::To(smallvec![outgoing])),
-            Some(objection) => Err(WriteError::StaleTopics(stopped(&format!(
-                "kafka.dead_letter does not take it either: {}",
-                objection.message
-            )))),
-        }
-    }
-}
-
-fn rejection_for(refusal: &Refusal, outgoing: &Outgoing<'_>) -> Rejection {
-    if refusal.is_about_size {
-        return too_large(outgoing);
-    }
-    Kind::Refused
-        .because(format!("`{}` refuses the record: {}", outgoing.topic.name, refusal.reason))
-}
-
-fn too_large(Outgoing { topic, size, .. }: &Outgoing<'_>) -> Rejection {
-    Kind::TooLarge.because(format!(
-        "the record takes {size} bytes, and `{}` takes {} bytes at most, once compressed; raise its max.message.bytes, and kafka.producer.message.max.bytes if that is set",
-        topic.name, topic.max_message_bytes
-    ))
 }

@@ -1,15 +1,15 @@
-//! Keeps an eye on the topics that the worker writes: whether they exist, and how they are set up.
+//! Watches the topics that the worker writes: whether they exist, and how they are set up.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use parking_lot::Mutex;
-use tokio::runtime::Handle;
+use tokio::time::Instant;
 
-use crate::kafka::client::{Admin, Settings, Topic, Unready, WrittenTopics};
+use crate::failure::Failure;
+use crate::kafka::seam::{Environment, Side};
+use crate::kafka::settings::Settings;
+use crate::kafka::task::Task;
+use crate::kafka::topics::{Topic, WrittenTopics};
 
 const INTERVAL: Duration = Duration::from_secs(3);
 
@@ -17,25 +17,18 @@ const INTERVAL: Duration = Duration::from_secs(3);
 #[derive(Clone)]
 pub struct TopicInspector {
     settings: Arc<Settings>,
-    runtime: Handle,
-    admin: Arc<Mutex<Option<Admin>>>,
+    environment: Arc<dyn Environment>,
     /// As they were last found.
     known: WrittenTopics,
     /// Also those that do not exist. For a replayed dead letter, no input tells of them.
-    wanted: BTreeSet<String>,
+    wanted: Vec<String>,
 }
 
 impl TopicInspector {
     /// Blocks for a bounded time. Of what the brokers do not tell, the known state is kept.
-    pub fn inspect(&self) -> Result<WrittenTopics, Unready> {
-        // It is put back only if it works, so that a client that has lost its brokers is replaced.
-        let idle = self.admin.lock().take();
-        let mut admin = idle.map_or_else(|| Admin::new(&self.settings.producer), Ok)?;
-        let names = BTreeSet::from_iter(self.wanted.iter().map(String::as_str));
-        let descriptions = admin.describe_topics(&names)?;
-        let mut all_settings = admin.topic_settings(&names, &self.runtime)?;
-        *self.admin.lock() = Some(admin);
-
+    pub fn inspect(&self) -> Result<WrittenTopics, Failure> {
+        let descriptions = self.environment.describe_written_topics(&self.wanted)?;
+        let mut all_settings = self.environment.topic_settings(Side::Producer, &self.wanted)?;
         let mut found = self.known.clone();
         for (name, description) in descriptions {
             let known = found.remove(&name);
@@ -56,15 +49,19 @@ impl TopicInspector {
 
 pub struct TopicWatcher {
     inspector: TopicInspector,
-    looking: Option<Receiver<Result<WrittenTopics, Unready>>>,
+    looking: Option<Task<Result<WrittenTopics, Failure>>>,
     last_look: Option<Instant>,
 }
 
 impl TopicWatcher {
-    pub fn new(settings: Arc<Settings>, known: WrittenTopics, runtime: Handle) -> Self {
+    pub fn new(
+        settings: Arc<Settings>,
+        environment: Arc<dyn Environment>,
+        known: WrittenTopics,
+    ) -> Self {
         let wanted = known.keys().cloned().collect();
         Self {
-            inspector: TopicInspector { settings, runtime, admin: Arc::default(), known, wanted },
+            inspector: TopicInspector { settings, environment, known, wanted },
             looking: None,
             last_look: Some(Instant::now()),
         }
@@ -86,23 +83,24 @@ impl TopicWatcher {
     }
 
     /// A topic that records need is looked for at once, the first time.
-    pub fn want(&mut self, topic: String) {
-        if self.inspector.wanted.insert(topic) {
+    pub fn want(&mut self, topic: &str) {
+        if !self.inspector.wanted.iter().any(|wanted| wanted == topic) {
+            self.inspector.wanted.push(topic.to_owned());
             self.last_look = None;
         }
     }
 
     /// Never blocks. Every few seconds it tells that [`Self::known`] is fresh, or why it is not.
-    pub fn poll(&mut self) -> Option<Result<(), Unready>> {
+    pub fn poll(&mut self) -> Option<Result<(), Failure>> {
         if let Some(looking) = &self.looking {
-            let found = looking.try_recv().ok()?;
+            let found = looking.try_result()?;
             self.looking = None;
             return Some(found.map(|topics| self.inspector.known = topics));
         }
         if self.last_look.is_none_or(|last| last.elapsed() >= INTERVAL) {
-            let (inspector, (sender, receiver)) = (self.inspector(), mpsc::channel());
-            thread::spawn(move || drop(sender.send(inspector.inspect())));
-            self.looking = Some(receiver);
+            let inspector = self.inspector();
+            let environment = &*self.inspector.environment;
+            self.looking = Some(Task::start(environment, move || inspector.inspect()));
             self.last_look = Some(Instant::now());
         }
         None

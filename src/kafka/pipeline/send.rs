@@ -3,118 +3,109 @@
 use std::task::{Context, Poll};
 
 use super::Pipeline;
-use crate::enrich::Chunk;
-use crate::kafka::input::{Awaited, Record};
-use crate::kafka::output::{Addressed, Addresser, Caution, Output, Receipt, Sink, WriteError};
+use super::owned::Awaited;
+use crate::kafka::input::ConsumedRecord;
+use crate::kafka::output::{Output, OutputRouter, PendingAcks, RefusalBisector};
+use crate::kafka::output::{Routed, Sink, WriteError};
+use crate::kafka::partitions::Position;
 use crate::kafka::window::Lane;
 use crate::rules::Route;
 
 /// Records that wait for the brokers take one part in so many of the window. More would only queue.
 const SENT_SHARE: usize = 4;
 
+/// Why a record was not sent.
+enum Obstacle {
+    /// Those before it have to be committed first.
+    Uncommitted,
+    MissingTopic(Position, String),
+    Failed(WriteError),
+}
+
 impl Pipeline {
-    /// Sends what is ready of the lane's oldest batch. Returns whether there was any.
+    /// Sends what is ready of the lane's oldest batch. Returns whether more may be.
     pub(super) fn send(&mut self, lane: Lane) -> Result<bool, WriteError> {
         let Output::Working(sink) = &mut self.output else { return Ok(false) };
         if self.window.sent_bytes() >= self.max_bytes.div_ceil(SENT_SHARE)
             || sink.is_commit_due()
-            || self.caution.awaits_commit()
+            || self.bisector.awaits_commit()
         {
             return Ok(false);
         }
         let Some(unsent) = self.window.oldest_unsent(lane) else { return Ok(false) };
-        let (chunk, done) = match unsent.batch.chunk.take() {
-            Some(begun) => begun,
-            None => match unsent.batch.enrichment.poll_chunk(&mut Context::from_waker(&self.waker))
-            {
-                Poll::Ready(chunk) => (chunk.map_err(WriteError::Stop)?, 0),
-                Poll::Pending => return Ok(false),
-            },
-        };
+        let batch = &mut unsent.batch;
+        if batch.chunk_cursor == batch.chunk.records() {
+            let Poll::Ready(chunk) =
+                batch.enrichment.poll_chunk(&mut Context::from_waker(&self.waker))
+            else {
+                return Ok(false);
+            };
+            batch.chunk = chunk.map_err(WriteError::Stop)?;
+            batch.chunk_cursor = 0;
+        }
         sink.ensure_transaction()?;
-        let (batch, addresser) = (
-            unsent.batch.batch.clone(),
-            Addresser::new(&self.connector.settings, self.topics.known()),
-        );
-        let mut receipt = Receipt::new(batch.opened);
-        let (mut count, mut result, mut awaited) = (0, Ok(true), None);
-        for (position, index) in (done..chunk.records()).zip(unsent.remaining()) {
-            if let Some(index) = index {
-                let record = batch.record(index);
-                match send_one(
-                    sink,
-                    &addresser,
-                    &mut self.caution,
-                    &record,
-                    (&chunk, position),
-                    &mut receipt,
-                ) {
-                    Ok(Sending::Done) => {}
-                    Ok(Sending::AwaitsCommit) => result = Ok(false),
-                    Ok(Sending::AwaitsTopic(topic)) => awaited = Some((record.position, topic)),
-                    Err(error) => result = Err(error),
+
+        let batch = &unsent.batch;
+        let router = OutputRouter::new(&self.settings, self.topics.known());
+        let mut acks = PendingAcks::new(batch.records.opened);
+        let mut count = 0;
+        let mut obstacle = None;
+        for (result, index) in (batch.chunk_cursor..batch.chunk.records()).zip(unsent.remaining()) {
+            if let Some(record) = index.map(|index| batch.records.record(index)) {
+                let culprit = self.bisector.culprit(record.position);
+                let disposition = batch.chunk.disposition(result);
+                let routed =
+                    router.route(&record, disposition, batch.chunk.labels(result), culprit);
+                let sent = routed.map_err(Obstacle::Failed).and_then(|routed| {
+                    send_record(sink, &mut self.bisector, &record, routed, router.now, &mut acks)
+                });
+                obstacle = sent.err();
+                if obstacle.is_some() {
+                    break;
                 }
-            }
-            if awaited.is_some() || !matches!(result, Ok(true)) {
-                break;
             }
             count += 1;
         }
-        if done + count < chunk.records() {
-            unsent.batch.chunk = Some((chunk, done + count));
-        }
-        let bytes = receipt.bytes;
-        self.window.mark_sent(lane, count, receipt, bytes);
-        if let Some((position, topic)) = awaited {
-            self.topics.want(topic.clone());
-            self.positions.hold(
-                position,
-                Awaited::Topic(topic),
-                &mut self.intake,
-                &mut self.window,
-            );
-        }
+        unsent.batch.note_sent(count);
+        let bytes = acks.bytes;
+        self.window.mark_sent(lane, count, acks, bytes);
         self.waker.wake_by_ref();
-        result
+        match obstacle {
+            None => Ok(true),
+            Some(Obstacle::Uncommitted) => Ok(false),
+            Some(Obstacle::Failed(error)) => Err(error),
+            Some(Obstacle::MissingTopic(position, topic)) => {
+                self.topics.want(&topic);
+                self.hold(position, Awaited::Topic(topic));
+                Ok(true)
+            }
+        }
     }
 }
 
-enum Sending {
-    Done,
-    /// Those before it have to be committed first.
-    AwaitsCommit,
-    AwaitsTopic(String),
-}
-
-/// All that a record becomes is sent under one receipt, or none of it.
-fn send_one(
+/// All that a record becomes is sent under the same `acks`, or none of it.
+fn send_record(
     sink: &mut Sink,
-    addresser: &Addresser<'_>,
-    caution: &mut Caution,
-    record: &Record<'_>,
-    (chunk, position): (&Chunk, usize),
-    receipt: &mut Receipt,
-) -> Result<Sending, WriteError> {
-    let culprit = caution.culprit(record.position);
-    let all = match addresser.address(
-        record,
-        chunk.disposition(position),
-        chunk.labels(position),
-        culprit,
-    )? {
-        Addressed::To(all) => all,
-        Addressed::Awaits(topic) => return Ok(Sending::AwaitsTopic(topic)),
-        Addressed::Dropped => {
-            receipt.routed[Route::Dropped as usize] += 1;
-            return Ok(Sending::Done);
+    bisector: &mut RefusalBisector,
+    record: &ConsumedRecord<'_>,
+    routed: Routed<'_>,
+    now: i64,
+    acks: &mut PendingAcks,
+) -> Result<(), Obstacle> {
+    let all = match routed {
+        Routed::To(all) => all,
+        Routed::Awaits(topic) => return Err(Obstacle::MissingTopic(record.position, topic)),
+        Routed::Dropped => {
+            acks.routed[Route::Dropped as usize] += 1;
+            return Ok(());
         }
     };
     let is_doubtful = all.iter().any(|outgoing| outgoing.is_doubtful());
-    if !caution.admits(record.position, all[0].route == Some(Route::DeadLetter), is_doubtful) {
-        return Ok(Sending::AwaitsCommit);
+    if !bisector.admits(record.position, all[0].route == Some(Route::DeadLetter), is_doubtful) {
+        return Err(Obstacle::Uncommitted);
     }
     for outgoing in &all {
-        sink.produce(outgoing, addresser.now, receipt)?;
+        sink.produce(outgoing, now, acks).map_err(Obstacle::Failed)?;
     }
-    Ok(Sending::Done)
+    Ok(())
 }

@@ -1,9 +1,9 @@
 //! Every record between consuming and committing.
 //!
 //! The delivery promise lives here, with no I/O. A record is *admitted* with its batch, then *sent*
-//! under a receipt, then *retired* when that is acknowledged. Each step keeps the order of a
+//! in a chunk, then *retired* when that is acknowledged. Each step keeps the order of a
 //! partition, and only retiring makes an offset committable. So every record before a committable
-//! offset has been acknowledged. `B` is a batch being enriched, `R` a receipt.
+//! offset has been acknowledged. `B` is a batch being enriched, and `A` a chunk's pending acks.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -13,9 +13,9 @@ use super::partitions::{Offsets, Partition, Position};
 /// All records of a partition go in one lane: its own, or `None`, which all share.
 pub type Lane = Option<Partition>;
 
-pub struct Window<B, R> {
+pub struct Window<B, A> {
     unsent: BTreeMap<Lane, VecDeque<Unsent<B>>>,
-    sent: VecDeque<Sent<R>>,
+    sent: VecDeque<Sent<A>>,
     /// The next offset to read, for partitions with progress that is not yet committed.
     committable: Offsets,
     /// Where to read from if all that is uncommitted has to be done again.
@@ -31,8 +31,14 @@ pub struct Unsent<B> {
     bytes: usize,
 }
 
-struct Sent<R> {
-    receipt: R,
+pub struct LaneQueue<'w, B> {
+    pub lane: Lane,
+    pub oldest: &'w B,
+    pub batches: usize,
+}
+
+struct Sent<A> {
+    acks: A,
     next_offsets: Offsets,
     bytes: usize,
 }
@@ -45,7 +51,7 @@ impl<B> Unsent<B> {
     }
 }
 
-impl<B, R> Window<B, R> {
+impl<B, A> Window<B, A> {
     pub fn new() -> Self {
         Self {
             unsent: BTreeMap::new(),
@@ -63,9 +69,13 @@ impl<B, R> Window<B, R> {
         self.unsent.entry(lane).or_default().push_back(unsent);
     }
 
-    /// Each lane that has unsent batches, with the oldest and their number.
-    pub fn lanes(&self) -> impl Iterator<Item = (Lane, &B, usize)> {
-        self.unsent.iter().map(|(lane, batches)| (*lane, &batches[0].batch, batches.len()))
+    /// Each lane that has unsent batches.
+    pub fn lanes(&self) -> impl Iterator<Item = LaneQueue<'_, B>> {
+        self.unsent.iter().map(|(lane, batches)| LaneQueue {
+            lane: *lane,
+            oldest: &batches[0].batch,
+            batches: batches.len(),
+        })
     }
 
     pub fn oldest_unsent(&mut self, lane: Lane) -> Option<&mut Unsent<B>> {
@@ -78,8 +88,8 @@ impl<B, R> Window<B, R> {
         oldest.positions.get(oldest.cursor).copied()
     }
 
-    /// Notes that the next `count` records of the lane's oldest batch now depend on `receipt`.
-    pub fn mark_sent(&mut self, lane: Lane, count: usize, receipt: R, bytes: usize) {
+    /// Notes that the next `count` records of the lane's oldest batch now depend on `acks`.
+    pub fn mark_sent(&mut self, lane: Lane, count: usize, acks: A, bytes: usize) {
         let batches = self.unsent.get_mut(&lane).expect("records were sent from a batch");
         let oldest = &mut batches[0];
         let mut next_offsets = Offsets::new();
@@ -90,7 +100,7 @@ impl<B, R> Window<B, R> {
                 next_offsets.insert(last.partition, last.offset + 1);
             }
         }
-        self.sent.push_back(Sent { receipt, next_offsets, bytes });
+        self.sent.push_back(Sent { acks, next_offsets, bytes });
         oldest.cursor += count;
         if oldest.cursor == oldest.positions.len() {
             batches.pop_front();
@@ -98,11 +108,15 @@ impl<B, R> Window<B, R> {
         }
     }
 
-    /// Takes out the oldest receipt if it is acknowledged. Later ones wait for it.
-    pub fn retire(&mut self, is_acknowledged: impl Fn(&R) -> bool) -> Option<R> {
-        let retired = self.sent.pop_front_if(|sent| is_acknowledged(&sent.receipt))?;
+    /// Takes out the oldest chunk if it is acknowledged. Later ones wait for it.
+    pub fn retire(&mut self, is_acknowledged: impl Fn(&A) -> bool) -> Option<A> {
+        let retired = self.sent.pop_front_if(|sent| is_acknowledged(&sent.acks))?;
+        debug_assert!(
+            retired.next_offsets.keys().all(|partition| self.knows(*partition)),
+            "a revoked partition's offset must not be committed"
+        );
         self.committable.extend(retired.next_offsets);
-        Some(retired.receipt)
+        Some(retired.acks)
     }
 
     /// Whether records of the partition may be in the window.
@@ -112,17 +126,16 @@ impl<B, R> Window<B, R> {
     }
 
     /// Moves past offsets that hold no record, such as transaction markers, and never back.
-    /// Returns false, and does nothing, while it [holds](Self::holds) the partition.
-    pub fn skip_to(&mut self, lane: Lane, partition: Partition, offset: i64) -> bool {
+    /// Does nothing while it [holds](Self::holds) the partition.
+    pub fn skip_to(&mut self, lane: Lane, partition: Partition, offset: i64) {
         if self.holds(lane, partition) {
-            return false;
+            return;
         }
         let known = self.committable.get(&partition).or(self.restart_at.get(&partition));
         if known.is_none_or(|known| offset > *known) {
             self.restart_at.entry(partition).or_insert(offset);
             self.committable.insert(partition, offset);
         }
-        true
     }
 
     /// Whether the window has seen any offset of the partition since it was assigned.
@@ -187,8 +200,8 @@ impl<B, R> Window<B, R> {
         }
     }
 
-    pub fn oldest_receipt(&self) -> Option<&R> {
-        self.sent.front().map(|sent| &sent.receipt)
+    pub fn oldest_acks(&self) -> Option<&A> {
+        self.sent.front().map(|sent| &sent.acks)
     }
 
     pub fn awaits_acknowledgement(&self) -> bool {

@@ -30,7 +30,7 @@ fn events() -> impl Strategy<Value = Vec<Event>> {
 }
 
 fn partition(number: i32) -> Partition {
-    Partition { topic: 0, number }
+    Partition { topic: Default::default(), number }
 }
 
 /// Every third offset is a gap.
@@ -66,7 +66,7 @@ impl World {
                 }
             }
             Event::Send(which, most) => {
-                let lanes: Vec<_> = self.window.lanes().map(|(lane, ..)| lane).collect();
+                let lanes: Vec<_> = self.window.lanes().map(|queue| queue.lane).collect();
                 if !lanes.is_empty() {
                     self.send(*which.get(&lanes), most);
                 }
@@ -150,7 +150,7 @@ proptest! {
         };
         events.into_iter().for_each(|event| world.happen(event));
 
-        for lane in Vec::from_iter(world.window.lanes().map(|(lane, ..)| lane)) {
+        for lane in Vec::from_iter(world.window.lanes().map(|queue| queue.lane)) {
             while world.window.oldest_unsent(lane).is_some() {
                 world.send(lane, 3);
             }

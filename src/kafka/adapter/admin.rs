@@ -1,0 +1,124 @@
+//! Asks the brokers which topics there are and how they are set up, with clients made for that.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use rdkafka::admin::{
+    AdminClient, AdminOptions, ConfigResource, OwnedResourceSpecifier, ResourceSpecifier,
+};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use tokio::runtime::Handle;
+
+use super::log::ErrorCollector;
+use super::oidc::TokenFeed;
+use super::properties::{ClientProperties, refused_properties};
+use super::refusal;
+use super::workarounds::{DroppedBeside, describe_topics};
+use crate::failure::Failure;
+use crate::kafka::seam::{PartitionCounts, TopicDescriptions, TopicSettings, unreachable};
+
+/// A first request takes several round trips, and more with TLS and SASL.
+const TIMEOUT: Duration = Duration::from_secs(20);
+/// Once connections have failed, there is less reason to hope.
+const TIMEOUT_AFTER_ERRORS: Duration = Duration::from_secs(3);
+
+/// Of every topic that the client may see.
+pub fn partition_counts(
+    client: &ClientProperties,
+    runtime: &Handle,
+) -> Result<PartitionCounts, Failure> {
+    match client.oidc.as_ref().map(|oidc| oidc.start(runtime)) {
+        Some(Err(Failure::Transient(reason))) => return Err(unreachable(client.brokers(), reason)),
+        Some(Err(failure)) => return Err(failure),
+        _ => {}
+    }
+    let observer: BaseConsumer<_> = client
+        .anonymous()
+        .create_with_context(ErrorCollector::default())
+        .map_err(refused_properties)?;
+    client.token_feed().supply(observer.client());
+    let started = Instant::now();
+    // Short tries at first, so that a wrong password is told at once.
+    let mut timeout = Duration::from_millis(250);
+    loop {
+        let error = match observer.fetch_metadata(None, timeout) {
+            Ok(metadata) => {
+                let topics = metadata.topics().iter();
+                return Ok(topics
+                    .map(|topic| (topic.name().to_owned(), topic.partitions().len() as i32))
+                    .collect());
+            }
+            Err(error) => error,
+        };
+        while observer.poll(Duration::from_millis(20)).is_some() && started.elapsed() < TIMEOUT {}
+        let errors = observer.context().0.lock();
+        for (code, reason) in errors.iter() {
+            if let Some(fix) = refusal::fix_for(*code, reason) {
+                return Err(Failure::needs_fix(client.security_key, format!("{fix} ({reason})")));
+            }
+        }
+        // With a broker among several down, errors come while another is still answering.
+        let has_one_broker = !client.brokers().contains(',');
+        let limit =
+            if has_one_broker && !errors.is_empty() { TIMEOUT_AFTER_ERRORS } else { TIMEOUT };
+        if started.elapsed() >= limit {
+            let reason = errors.last().map_or(error.to_string(), |(_, reason)| reason.clone());
+            return Err(unreachable(client.brokers(), reason));
+        }
+        timeout = (timeout * 2).min(TIMEOUT / 4);
+    }
+}
+
+pub struct Admin {
+    client: DroppedBeside<AdminClient<ErrorCollector>>,
+    brokers: String,
+    tokens: TokenFeed,
+}
+
+impl Admin {
+    pub fn new(properties: &ClientProperties) -> Result<Self, Failure> {
+        let mut config = properties.anonymous();
+        // Nothing reads this client's log, which would pile up.
+        config.remove("debug");
+        let client =
+            config.create_with_context(ErrorCollector::default()).map_err(refused_properties)?;
+        let tokens = properties.token_feed();
+        Ok(Self {
+            client: DroppedBeside::new(client),
+            brokers: properties.brokers().into(),
+            tokens,
+        })
+    }
+
+    pub fn describe_topics(&mut self, topics: &[String]) -> Result<TopicDescriptions, Failure> {
+        self.tokens.supply(self.client.inner());
+        describe_topics(self.client.inner(), topics, TIMEOUT)
+            .map_err(|error| unreachable(&self.brokers, error))
+    }
+
+    /// Leaves out a topic that does not exist, or whose settings this user may not read.
+    pub fn topic_settings(
+        &mut self,
+        topics: &[String],
+        runtime: &Handle,
+    ) -> Result<BTreeMap<String, TopicSettings>, Failure> {
+        self.tokens.supply(self.client.inner());
+        let names: Vec<_> = topics.iter().map(|name| ResourceSpecifier::Topic(name)).collect();
+        let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
+        let described = runtime
+            .block_on(self.client.describe_configs(&names, &options))
+            .map_err(|error| unreachable(&self.brokers, error))?;
+
+        let mut settings = BTreeMap::new();
+        for ConfigResource { specifier, entries } in described.into_iter().flatten() {
+            if let OwnedResourceSpecifier::Topic(name) = specifier
+                && !entries.is_empty()
+            {
+                let entries =
+                    entries.into_iter().filter_map(|entry| Some((entry.name, entry.value?)));
+                settings.insert(name, entries.collect());
+            }
+        }
+        Ok(settings)
+    }
+}

@@ -1,0 +1,129 @@
+//! Real clients, threads and time.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::task::{Wake, Waker};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+
+use super::admin::{Admin, partition_counts};
+use super::consumer::RdConsumer;
+use super::producer::RdProducer;
+use super::properties::ClientProperties;
+use crate::config::{Delivery, Problems};
+use crate::failure::Failure;
+use crate::kafka::partitions::Inputs;
+use crate::kafka::seam::{Consumer, Environment, PartitionCounts, Producer, Side};
+use crate::kafka::seam::{TopicDescriptions, TopicSettings};
+use crate::kafka::settings::Settings;
+
+pub struct RdKafka {
+    consumer: ClientProperties,
+    producer: ClientProperties,
+    inputs: Inputs,
+    transactional_id: String,
+    runtime: Handle,
+    waker: Waker,
+    /// Kept, so that the last one need not be dropped while the process ends.
+    member: Mutex<Option<Arc<RdConsumer>>>,
+    /// With the producer's properties, for the topics that are looked at every few seconds.
+    idle_admin: Mutex<Option<Admin>>,
+}
+
+struct Unpark(Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
+impl RdKafka {
+    /// To be called on the loop's thread.
+    pub fn new(settings: &Settings, runtime: &Handle) -> Self {
+        Self {
+            consumer: settings.consumer.clone(),
+            producer: settings.producer.clone(),
+            inputs: settings.inputs.clone(),
+            transactional_id: settings.transactional_id.clone(),
+            runtime: runtime.clone(),
+            waker: Arc::new(Unpark(thread::current())).into(),
+            member: Mutex::default(),
+            idle_admin: Mutex::default(),
+        }
+    }
+
+    /// The client is kept only if it works, so that one that has lost its brokers is replaced.
+    fn with_admin<T>(
+        &self,
+        ask: impl FnOnce(&mut Admin) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let idle = self.idle_admin.lock().take();
+        let mut admin = idle.map_or_else(|| Admin::new(&self.producer), Ok)?;
+        let answer = ask(&mut admin)?;
+        *self.idle_admin.lock() = Some(admin);
+        Ok(answer)
+    }
+}
+
+impl Environment for RdKafka {
+    fn member(&self, delivery: Delivery) -> Result<Arc<dyn Consumer>, Problems> {
+        let member = RdConsumer::member(&self.consumer, delivery, &self.inputs, self.waker())?;
+        Ok(self.member.lock().insert(Arc::new(member)).clone())
+    }
+
+    fn observer(&self) -> Result<Arc<dyn Consumer>, Problems> {
+        Ok(Arc::new(RdConsumer::observer(&self.consumer, &self.inputs)?))
+    }
+
+    fn producer(
+        &self,
+        delivery: Delivery,
+        batch_size: usize,
+    ) -> Result<Box<dyn Producer>, Problems> {
+        let id = (delivery == Delivery::ExactlyOnce).then_some(self.transactional_id.as_str());
+        Ok(Box::new(RdProducer::new(&self.producer, id, batch_size, &self.inputs, self.waker())?))
+    }
+
+    fn partition_counts(&self, side: Side) -> Result<PartitionCounts, Failure> {
+        match side {
+            Side::Consumer => partition_counts(&self.consumer, &self.runtime),
+            Side::Producer => partition_counts(&self.producer, &self.runtime),
+        }
+    }
+
+    fn topic_settings(
+        &self,
+        side: Side,
+        topics: &[String],
+    ) -> Result<BTreeMap<String, TopicSettings>, Failure> {
+        match side {
+            _ if topics.is_empty() => Ok(BTreeMap::new()),
+            Side::Consumer => Admin::new(&self.consumer)?.topic_settings(topics, &self.runtime),
+            Side::Producer => self.with_admin(|admin| admin.topic_settings(topics, &self.runtime)),
+        }
+    }
+
+    fn describe_written_topics(&self, topics: &[String]) -> Result<TopicDescriptions, Failure> {
+        self.with_admin(|admin| admin.describe_topics(topics))
+    }
+
+    fn spawn(&self, work: Box<dyn FnOnce() + Send>) {
+        thread::spawn(work);
+    }
+
+    fn sleep(&self, duration: Duration) {
+        thread::sleep(duration);
+    }
+
+    fn park(&self, longest: Duration) {
+        thread::park_timeout(longest);
+    }
+
+    fn waker(&self) -> Waker {
+        self.waker.clone()
+    }
+}

@@ -1,0 +1,23 @@
+//! The [seam](super::seam) on librdkafka: all use of the rdkafka crate, and every workaround for it.
+
+mod admin;
+mod assertion;
+mod callbacks;
+mod consumer;
+mod environment;
+mod fetch_size;
+mod lists;
+mod log;
+mod oidc;
+mod producer;
+mod properties;
+mod reader;
+mod refusal;
+#[cfg(test)]
+mod tests;
+mod workarounds;
+
+pub use environment::RdKafka;
+pub use properties::ClientProperties;
+pub use reader::{Consumed, Reader};
+pub use workarounds::RecordHeaders;

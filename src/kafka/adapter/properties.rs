@@ -1,0 +1,310 @@
+//! librdkafka's properties: ours, the user's, and those that the promises depend on.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rdkafka::ClientConfig;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::error::KafkaError;
+use secrecy::ExposeSecret;
+use url::Url;
+
+use super::oidc::{self, Oidc, TokenFeed};
+use crate::config::{Kafka, Problem, Problems, Properties};
+
+/// Other names of a property, and the name used here.
+const ALIASES: [(&str, &str); 11] = [
+    ("request.required.acks", "acks"),
+    ("auto.commit.enable", "enable.auto.commit"),
+    ("metadata.broker.list", "bootstrap.servers"),
+    ("queue.buffering.max.ms", "linger.ms"),
+    ("compression.codec", "compression.type"),
+    ("delivery.timeout.ms", "message.timeout.ms"),
+    ("fetch.message.max.bytes", "max.partition.fetch.bytes"),
+    ("message.send.max.retries", "retries"),
+    ("sasl.mechanisms", "sasl.mechanism"),
+    ("sasl.oauthbearer.client.credentials.client.id", "sasl.oauthbearer.client.id"),
+    ("sasl.oauthbearer.client.credentials.client.secret", "sasl.oauthbearer.client.secret"),
+];
+
+/// Properties that users may not change: the values that agree with ours, and the reason.
+const FIXED: [(&str, &[&str], &str); 17] = [
+    ("bootstrap.servers", &[], "set kafka.brokers instead"),
+    ("group.id", &[], "set kafka.group instead"),
+    ("transactional.id", &[], "set kafka.delivery and kafka.instance instead"),
+    ("acks", &["all", "-1"], "a record could be lost after its offset was committed"),
+    ("enable.idempotence", &["true"], "retries could repeat and reorder records"),
+    ("retries", &["2147483647"], "a record that ran out of them would be overtaken"),
+    ("queuing.strategy", &["fifo"], "records would be reordered"),
+    (
+        "partitioner",
+        &["murmur2_random"],
+        "keys would not land where a Java producer puts them; see kafka.partitioning",
+    ),
+    ("delivery.report.only.error", &["false"], "inlay needs every acknowledgement"),
+    ("queue.buffering.max.messages", &[], "set limits.in_flight instead"),
+    ("queue.buffering.max.kbytes", &[], "set limits.in_flight instead"),
+    ("enable.auto.commit", &[], "inlay commits offsets itself, after acknowledgement"),
+    (
+        "enable.auto.offset.store",
+        &["false"],
+        "offsets would be committed before their records are safe",
+    ),
+    (
+        "auto.offset.reset",
+        &["earliest", "smallest", "beginning"],
+        "records could be skipped; to start elsewhere, set the group's offsets first",
+    ),
+    ("isolation.level", &["read_committed"], "aborted records would be passed on"),
+    ("enable.partition.eof", &[], "inlay finds the end of a partition by itself"),
+    ("allow.auto.create.topics", &["false"], "a misspelt topic would be created"),
+];
+
+const CONSUMER_DEFAULTS: [(&str, &str); 6] = [
+    ("enable.auto.offset.store", "false"),
+    ("auto.offset.reset", "earliest"),
+    ("isolation.level", "read_committed"),
+    // The prefetch is memory outside the window, and fetches grow when they are decompressed.
+    ("queued.max.messages.kbytes", "8192"),
+    ("queued.min.messages", "10000"),
+    // The library's one second starves a fast consumer.
+    ("fetch.queue.backoff.ms", "5"),
+];
+
+const PRODUCER_DEFAULTS: [(&str, &str); 6] = [
+    ("enable.idempotence", "true"),
+    ("partitioner", "murmur2_random"),
+    ("compression.type", "lz4"),
+    // Records arrive a batch at a time, so there is little to wait for.
+    ("linger.ms", "2"),
+    // The window bounds the queue.
+    ("queue.buffering.max.messages", "0"),
+    ("queue.buffering.max.kbytes", "2147483647"),
+];
+
+/// The most that one broker sends at a time, unless a single batch is larger.
+const FETCH_SIZE: usize = 256 << 10;
+
+/// Has no `Debug`: it holds secrets.
+#[derive(Clone)]
+pub struct ClientProperties {
+    pub(super) config: ClientConfig,
+    pub(super) oidc: Option<Arc<Oidc>>,
+    /// Where to look when the client is refused: among its own properties, if any are about security.
+    pub(super) security_key: &'static str,
+}
+
+impl ClientProperties {
+    pub fn of_consumer_and_producer(kafka: &Kafka, problems: &mut Problems) -> Option<[Self; 2]> {
+        let both = accepted("kafka.properties", &kafka.properties, problems);
+        let consumer = Self::new(
+            kafka,
+            &CONSUMER_DEFAULTS,
+            &both,
+            "kafka.consumer",
+            &kafka.consumer,
+            problems,
+        );
+        let producer = Self::new(
+            kafka,
+            &PRODUCER_DEFAULTS,
+            &both,
+            "kafka.producer",
+            &kafka.producer,
+            problems,
+        );
+        Some([consumer?.completed_as_consumer(&kafka.group), producer?])
+    }
+
+    fn new(
+        kafka: &Kafka,
+        defaults: &[(&str, &str)],
+        both: &BTreeMap<&str, &str>,
+        own_key: &'static str,
+        own: &Properties,
+        problems: &mut Problems,
+    ) -> Option<Self> {
+        let own = accepted(own_key, own, problems);
+        let is_security = |name: &&str| {
+            ["sasl.", "ssl.", "security."].iter().any(|prefix| name.starts_with(prefix))
+        };
+        let security_key = if own.keys().any(is_security) { own_key } else { "kafka.properties" };
+        let mut properties = BTreeMap::from_iter(defaults.iter().copied());
+        properties.extend(both.iter().chain(&own));
+
+        let mut config = ClientConfig::new();
+        config.set("bootstrap.servers", kafka.brokers.join(","));
+        config.set("client.id", format!("inlay-{}", kafka.instance()));
+        config.set("allow.auto.create.topics", "false");
+        for (name, value) in properties.iter().filter(|(name, _)| !oidc::is_own_property(name)) {
+            config.set(*name, *value);
+        }
+        let is_debugging = properties.contains_key("debug");
+        config.set_log_level(if is_debugging {
+            RDKafkaLogLevel::Debug
+        } else {
+            RDKafkaLogLevel::Info
+        });
+        // A property that was refused is left out, and its lack is no news.
+        if !problems.is_sound("kafka") {
+            return None;
+        }
+        let oidc = problems.note(security_key, Oidc::new(security_key, &properties))?.map(Arc::new);
+        Some(Self { config, oidc, security_key })
+    }
+
+    fn completed_as_consumer(mut self, group: &str) -> Self {
+        self.config.set("group.id", group);
+        if self.is_classic() {
+            set_default(&mut self.config, "partition.assignment.strategy", "cooperative-sticky");
+            // Members hear of a rebalance through heartbeats, and a moving partition waits for them.
+            set_default(&mut self.config, "heartbeat.interval.ms", "500");
+        }
+        set_default(&mut self.config, "fetch.max.bytes", &FETCH_SIZE.to_string());
+        // librdkafka wants a fetch to be no smaller than this, which limits nothing that a consumer reads.
+        self.config.set("message.max.bytes", self.largest_fetch().min(FETCH_SIZE).to_string());
+        self
+    }
+
+    pub fn get(&self, property: &str) -> Option<&str> {
+        self.config.get(property)
+    }
+
+    pub fn number(&self, property: &str) -> Option<usize> {
+        self.get(property)?.parse().ok()
+    }
+
+    /// Zero means never.
+    pub fn duration(&self, property: &str) -> Option<Duration> {
+        let millis = self.number(property).filter(|millis| *millis > 0)?;
+        Some(Duration::from_millis(millis as u64))
+    }
+
+    pub fn is_classic(&self) -> bool {
+        !self.get("group.protocol").is_some_and(|name| name.eq_ignore_ascii_case("consumer"))
+    }
+
+    pub fn transaction_timeout(&self) -> Duration {
+        self.duration("transaction.timeout.ms").unwrap_or(Duration::from_secs(20))
+    }
+
+    pub(super) fn brokers(&self) -> &str {
+        self.get("bootstrap.servers").unwrap_or_default()
+    }
+
+    pub(super) fn largest_fetch(&self) -> usize {
+        self.number("fetch.max.bytes").unwrap_or(FETCH_SIZE)
+    }
+
+    pub(super) fn token_feed(&self) -> TokenFeed {
+        TokenFeed::new(self.oidc.clone())
+    }
+
+    /// For a consumer that reads the input or the group's offsets, and never joins the group.
+    pub(super) fn observing(&self) -> ClientConfig {
+        let mut config = self.config.clone();
+        config.remove("group.instance.id").set("enable.auto.commit", "false");
+        config
+    }
+
+    /// For a client that only asks: it must not join the group, nor take a producer's id.
+    pub(super) fn anonymous(&self) -> ClientConfig {
+        let mut config = self.config.clone();
+        for name in
+            ["group.id", "group.instance.id", "enable.idempotence", "enable.gapless.guarantee"]
+        {
+            config.remove(name);
+        }
+        config
+    }
+}
+
+/// Each property was accepted alone, so this is about how they go together, or a file that one names.
+pub fn refused_properties(error: KafkaError) -> Problems {
+    let reason = match error {
+        KafkaError::ClientCreation(reason) => reason,
+        // Its own message would show the value.
+        KafkaError::ClientConfig(_, _, name, _) => {
+            format!("`{name}` has a value that is not allowed")
+        }
+        other => other.to_string(),
+    };
+    Problem::new("kafka.properties", format!("librdkafka refuses these settings: {reason}")).into()
+}
+
+pub fn set_default(client: &mut ClientConfig, name: &str, value: &str) {
+    if client.get(name).is_none() {
+        client.set(name, value);
+    }
+}
+
+/// The user's properties under their canonical names, less those noted in `problems`.
+fn accepted<'a>(
+    section: &str,
+    properties: &'a Properties,
+    problems: &mut Problems,
+) -> BTreeMap<&'a str, &'a str> {
+    let accept = |(written, value): (&'a String, &'a secrecy::SecretString)| {
+        let (name, value) = (canonical(written), value.expose_secret());
+        problems.note(format!("{section}.{written}"), check(name, value)).map(|()| (name, value))
+    };
+    properties.0.iter().filter_map(accept).collect()
+}
+
+fn canonical(name: &str) -> &str {
+    // librdkafka also takes each topic-level property with `topic.` before it.
+    let is_global = name.starts_with("topic.metadata.") || name == "topic.blacklist";
+    let name = name.strip_prefix("topic.").filter(|_| !is_global).unwrap_or(name);
+    ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, canonical)| canonical)
+}
+
+fn check(name: &str, value: &str) -> Result<(), String> {
+    if let Some((_, agreeing, reason)) = FIXED.iter().find(|(fixed, ..)| *fixed == name)
+        && !agreeing.contains(&value.to_lowercase().as_str())
+    {
+        return Err(format!("`{value}` is refused: {reason}; remove the property"));
+    }
+    // librdkafka prints paths and URLs freely, so a secret must not get into one.
+    if (name.ends_with(".location") || name.ends_with(".file")) && value.contains("-----BEGIN") {
+        return Err("holds PEM text; give a path, or use the property that ends in `.pem`".into());
+    }
+    if name.ends_with(".url") && Url::parse(value).is_ok_and(|url| url.password().is_some()) {
+        return Err("holds a password; give it as sasl.oauthbearer.client.secret".into());
+    }
+    if oidc::is_own_property(name) {
+        return Ok(());
+    }
+    match ClientConfig::new().set(name, value).create_native_config() {
+        Ok(_) => Ok(()),
+        Err(KafkaError::ClientConfig(_, reason, ..)) => {
+            let reason = if Properties::is_secret(name) { without(value, &reason) } else { reason };
+            Err(format!("{}; see librdkafka's CONFIGURATION.md", reason.trim_end_matches('.')))
+        }
+        Err(_) => Err("holds a NUL character; remove it".to_owned()),
+    }
+}
+
+/// librdkafka puts a value in quotes or at the end. Elsewhere, a match is part of another word.
+fn without(secret: &str, reason: &str) -> String {
+    match reason.strip_suffix(&format!(": {secret}")) {
+        Some(start) => start.to_owned(),
+        None => reason.replace(&format!("\"{secret}\""), "\"…\""),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hiding_a_secret_leaves_the_words_around_it_whole() {
+        assert_eq!(
+            without("a", r#"Invalid value "a" for "sasl""#),
+            r#"Invalid value "…" for "sasl""#
+        );
+        assert_eq!(without("a", r#"Invalid value for "sasl": a"#), r#"Invalid value for "sasl""#);
+        let misspelt = check("sasl.password2", "o").unwrap_err();
+        assert!(misspelt.starts_with(r#"No such configuration property: "sasl.password2""#));
+    }
+}

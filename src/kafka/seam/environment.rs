@@ -1,0 +1,67 @@
+//! Where clients come from, what the brokers say of topics, and how the loop waits.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use super::{Consumer, Producer, TopicDescriptions};
+use crate::config::{Delivery, Problems};
+use crate::failure::Failure;
+
+/// The loop reads the time from tokio's clock, which a simulator can move.
+pub trait Environment: Send + Sync {
+    /// A consumer that joins the group once it subscribes.
+    fn member(&self, delivery: Delivery) -> Result<Arc<dyn Consumer>, Problems>;
+
+    /// A consumer that only reads and sets the group's offsets.
+    fn observer(&self) -> Result<Arc<dyn Consumer>, Problems>;
+
+    /// `batch_size` is the most bytes that it may put into one batch.
+    fn producer(
+        &self,
+        delivery: Delivery,
+        batch_size: usize,
+    ) -> Result<Box<dyn Producer>, Problems>;
+
+    fn partition_counts(&self, side: Side) -> Result<PartitionCounts, Failure>;
+
+    /// Leaves out a topic that does not exist, or whose settings this user may not read.
+    fn topic_settings(
+        &self,
+        side: Side,
+        topics: &[String],
+    ) -> Result<BTreeMap<String, TopicSettings>, Failure>;
+
+    fn describe_written_topics(&self, topics: &[String]) -> Result<TopicDescriptions, Failure>;
+
+    /// Runs `work` beside the loop.
+    fn spawn(&self, work: Box<dyn FnOnce() + Send>);
+
+    fn sleep(&self, duration: Duration);
+
+    /// For the loop alone: sleeps until [`Self::waker`] or a client wakes it, or for `longest`.
+    fn park(&self, longest: Duration);
+
+    fn waker(&self) -> Waker;
+}
+
+/// Whose settings to ask with, since the consumer and the producer may have different credentials.
+#[derive(Clone, Copy)]
+pub enum Side {
+    Consumer,
+    Producer,
+}
+
+/// Of every topic that this user may see.
+pub type PartitionCounts = BTreeMap<String, i32>;
+
+/// A topic's settings, by their names.
+pub type TopicSettings = BTreeMap<String, String>;
+
+pub fn unreachable(brokers: &str, reason: impl Display) -> Failure {
+    Failure::Transient(format!(
+        "cannot reach the brokers at {brokers}: {reason}; are kafka.brokers and security.protocol right, and the cluster up?"
+    ))
+}

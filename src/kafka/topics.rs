@@ -1,0 +1,192 @@
+//! What the worker has to know of its topics, and what is wrong with them.
+
+use std::collections::BTreeMap;
+
+use super::seam::{Environment, PartitionCounts, Side, TopicSettings};
+use super::settings::Settings;
+use crate::config::{Destination, Partitioning, Problem, Problems};
+use crate::failure::Failure;
+use crate::suggest::nearest_topic;
+
+/// The brokers' default, assumed where the topic's own may not be read.
+const DEFAULT_MAX_MESSAGE_BYTES: usize = 1_048_588;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Topic {
+    pub name: String,
+    pub partitions: i32,
+    pub max_message_bytes: usize,
+    pub is_compacted: bool,
+    /// How far a record's timestamp may lie before the present, and after it, in milliseconds.
+    pub max_age: Option<i64>,
+    pub max_lead: Option<i64>,
+    /// After how many milliseconds from its own timestamp a record is deleted.
+    pub retention: Option<i64>,
+}
+
+/// By name. Lacks a topic while that does not exist.
+pub type WrittenTopics = BTreeMap<String, Topic>;
+
+pub fn is_any_compacted(topics: &WrittenTopics) -> bool {
+    topics.values().any(|topic| topic.is_compacted)
+}
+
+pub struct Topics {
+    pub inputs: Vec<Topic>,
+    pub written: WrittenTopics,
+}
+
+pub struct Inspection {
+    pub topics: Topics,
+    pub warnings: Vec<Problem>,
+    /// About topics that only some inputs need. A worker can start without them.
+    pub awaited: Vec<Problem>,
+}
+
+/// Blocks for a bounded time.
+pub fn inspect(settings: &Settings, environment: &dyn Environment) -> Result<Inspection, Failure> {
+    let names = &settings.names;
+    let readable = environment.partition_counts(Side::Consumer)?;
+    let writable = environment.partition_counts(Side::Producer)?;
+    let inputs = names.inputs_among(readable.keys().map(String::as_str));
+    let mut destinations = BTreeMap::<String, Vec<&Destination>>::new();
+    for destination in names.destinations() {
+        if destination.depends_on_input() {
+            for input in &inputs {
+                destinations
+                    .entry(destination.for_input(input).into())
+                    .or_default()
+                    .push(destination);
+            }
+        } else {
+            destinations.entry(destination.written.clone()).or_default().push(destination);
+        }
+    }
+    let missing = |name: &str, existing: &PartitionCounts| {
+        // A topic that has another part in this job is not the one that was meant.
+        let others = existing
+            .keys()
+            .filter(|other| !inputs.contains(other) && !destinations.contains_key(*other));
+        let hint = nearest_topic(name, others.map(String::as_str));
+        format!(
+            "the topic `{name}` does not exist, or this user may not see it; create it or grant access{hint}"
+        )
+    };
+
+    let mut problems = Problems::default();
+    let mut awaited = Vec::new();
+    let mut topics = Topics { inputs: Vec::new(), written: BTreeMap::new() };
+    let mut described = environment.topic_settings(Side::Consumer, &inputs)?;
+    for name in &inputs {
+        match readable.get(name) {
+            Some(partitions) => topics.inputs.push(Topic::new(
+                name,
+                *partitions,
+                &described.remove(name).unwrap_or_default(),
+            )),
+            None => problems.add("kafka.input", missing(name, &readable)),
+        }
+    }
+    if inputs.is_empty() {
+        problems.warn("kafka.input", "no topic fits the pattern yet, or this user may not see it");
+    }
+    let wanted = Vec::from_iter(destinations.keys().cloned());
+    let mut described = environment.topic_settings(Side::Producer, &wanted)?;
+    for (name, destinations) in &destinations {
+        let Some(&partitions) = writable.get(name) else {
+            for destination in destinations {
+                let problem = Problem::new(&destination.key, missing(name, &writable));
+                if destination.depends_on_input() {
+                    awaited.push(problem)
+                } else {
+                    problems.push(problem)
+                }
+            }
+            continue;
+        };
+        let described = described.remove(name).unwrap_or_default();
+        if described.is_empty() {
+            problems.warn(&destinations[0].key, format!("the settings of `{name}` may not be read, so its size limit is taken to be {DEFAULT_MAX_MESSAGE_BYTES} bytes, and neither compaction nor retention is allowed for; grant DescribeConfigs on it"));
+        }
+        topics.written.insert(name.clone(), Topic::written(name, partitions, &described, settings));
+    }
+    check_fit(settings, &topics, &mut problems);
+    Ok(Inspection { topics, warnings: problems.into_result()?, awaited })
+}
+
+/// Whether the topics that exist go together.
+fn check_fit(settings: &Settings, topics: &Topics, problems: &mut Problems) {
+    for input in &topics.inputs {
+        let find =
+            |destination: &Destination| topics.written.get(&*destination.for_input(&input.name));
+        if let Some(output) = find(&settings.names.output)
+            && settings.config.partitioning == Partitioning::Same
+            && input.partitions > output.partitions
+        {
+            problems.add("kafka.partitioning", too_few_partitions(output, input.partitions));
+        }
+        if let Some(dead) = settings.names.dead_letter.as_ref().and_then(find)
+            && dead.max_message_bytes < input.max_message_bytes
+        {
+            problems.warn("kafka.dead_letter", format!(
+                "`{}` takes {} bytes but `{}` takes {}, so a large rejected record would stop the worker; raise max.message.bytes on `{0}`",
+                dead.name, dead.max_message_bytes, input.name, input.max_message_bytes
+            ));
+        }
+    }
+    let is_dead_letter = |topic: &Topic| {
+        settings.names.dead_letter.as_ref().is_some_and(|dead| dead.may_be(&topic.name))
+    };
+    let written = topics.written.values().filter(|topic| !is_dead_letter(topic));
+    if settings.sets_key
+        && let Some(topic) = topics.inputs.iter().chain(written).find(|topic| topic.is_compacted)
+    {
+        problems.warn("output.key", format!(
+            "`{}` is compacted: a tombstone keeps its old key and so deletes nothing, unless the new one comes from a kafka…() function, and records that come to share a key replace each other; keep the key, or use topics that are not compacted",
+            topic.name
+        ));
+    }
+}
+
+pub fn too_few_partitions(output: &Topic, needed: i32) -> String {
+    format!(
+        "`same` needs {needed} partitions in kafka.output, and `{}` has {}; add partitions to it, or use `key`",
+        output.name, output.partitions
+    )
+}
+
+impl Topic {
+    /// The producer's own size limit applies to it too.
+    pub fn written(name: &str, partitions: i32, own: &TopicSettings, settings: &Settings) -> Self {
+        let topic = Self::new(name, partitions, own);
+        let limit = settings.producer.number("message.max.bytes").unwrap_or(usize::MAX);
+        Self { max_message_bytes: topic.max_message_bytes.min(limit), ..topic }
+    }
+
+    fn new(name: &str, partitions: i32, settings: &TopicSettings) -> Self {
+        let has =
+            |name: &str, word: &str| settings.get(name).is_some_and(|value| value.contains(word));
+        let number = |name: &str| {
+            settings.get(name)?.parse().ok().filter(|number| (0..i64::MAX).contains(number))
+        };
+        // Otherwise the broker stamps each record itself.
+        let keeps_timestamps = has("message.timestamp.type", "CreateTime");
+        // Brokers before 3.6 have one setting for both directions.
+        let timestamp_limit = |name: &str| {
+            number(name)
+                .or(number("message.timestamp.difference.max.ms"))
+                .filter(|_| keeps_timestamps)
+        };
+        Self {
+            name: name.to_owned(),
+            partitions,
+            max_message_bytes: number("max.message.bytes")
+                .map_or(DEFAULT_MAX_MESSAGE_BYTES, |bytes| bytes as usize),
+            is_compacted: has("cleanup.policy", "compact"),
+            max_age: timestamp_limit("message.timestamp.before.max.ms"),
+            max_lead: timestamp_limit("message.timestamp.after.max.ms"),
+            retention: number("retention.ms")
+                .filter(|_| keeps_timestamps && has("cleanup.policy", "delete")),
+        }
+    }
+}
