@@ -9,7 +9,7 @@ export RUST_TEST_THREADS ?= 4
 test test-deploy test-versions: export KAFKA_OPTS ?= -XX:TieredStopAtLevel=1
 test test-deploy test-versions: export SEARCH_OPTS ?= -XX:TieredStopAtLevel=1
 
-.PHONY: help demo test test-deploy test-memory test-versions chaos fuzz bench lint up down
+.PHONY: help demo test test-deploy test-memory test-versions simulate chaos fuzz bench lint up down
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /  make \1	/p' Makefile
@@ -41,6 +41,11 @@ test-versions: ## Run the search tests on older and newer servers; ARGS names so
 	@dev/need rust openssl java
 	cargo test --locked $(FEATURES) --test cases --test it --no-run
 	FEATURES='$(FEATURES)' dev/versions $(ARGS)
+
+simulate: ## Play seeded faults against a model of Kafka, from SEED until there were so many FAULTS
+	@dev/need rust openssl
+	FAULTS=$(or $(FAULTS),100000) cargo test --locked $(FEATURES) --release --lib \
+		--config profile.release.package.inlay.debug-assertions=true simulator::no_history -- --nocapture
 
 fuzz: ## Fuzz each parser for ten minutes; needs nightly Rust and cargo-fuzz
 	for seeds in fuzz/seeds/*.txt; do dev/fuzz "$$(basename "$$seeds" .txt)" 600 || exit; done

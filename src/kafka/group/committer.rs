@@ -36,6 +36,9 @@ pub struct Committer {
     is_blocking: bool,
     /// Since when every commit has been refused as being of another generation.
     outdated_since: Option<Instant>,
+    /// A commit that has timed out can still arrive, and undo a later one. So from then on
+    /// offsets are committed even if they have not changed.
+    has_timed_out: bool,
 }
 
 struct PendingCommit {
@@ -58,6 +61,7 @@ impl Committer {
             lease_began: None,
             is_blocking: false,
             outdated_since: None,
+            has_timed_out: false,
         }
     }
 
@@ -93,7 +97,8 @@ impl Committer {
         self.is_blocking = has_records && !self.has_lease();
         let pause = if self.is_blocking { RETRY_DELAY } else { self.interval };
         if self.pending.is_none() && self.last_sent.is_none_or(|sent| sent.elapsed() >= pause) {
-            let offsets = if self.is_blocking { done.clone() } else { self.uncommitted(done) };
+            let sends_all = self.is_blocking || self.has_timed_out;
+            let offsets = if sends_all { done.clone() } else { self.uncommitted(done) };
             self.send(offsets, membership);
         }
     }
@@ -151,7 +156,17 @@ impl Committer {
                 membership.note_unknown_member(sent);
                 self.note_failure(error);
             }
-            _ => self.note_failure(error),
+            code => {
+                self.has_timed_out |= matches!(
+                    code,
+                    Some(
+                        Code::RequestTimedOut
+                            | Code::OperationTimedOut
+                            | Code::BrokerTransportFailure
+                    )
+                );
+                self.note_failure(error);
+            }
         }
     }
 }

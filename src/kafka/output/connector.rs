@@ -15,7 +15,7 @@ use crate::kafka::topics::WrittenTopics;
 
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 
-pub enum Output {
+pub enum SinkState {
     Working(Sink),
     Connecting(Task<Result<Connected, WriteError>>),
     Closed,
@@ -35,24 +35,24 @@ pub struct Connector {
 }
 
 impl Connector {
-    pub fn connect(&self, topics: WrittenTopics) -> Output {
+    pub fn connect(&self, topics: WrittenTopics) -> SinkState {
         let connector = self.clone();
-        Output::Connecting(Task::start(&*self.environment, move || connector.make_sink(topics)))
+        SinkState::Connecting(Task::start(&*self.environment, move || connector.make_sink(topics)))
     }
 
     /// Looks at the topics first, since a change in them may be why the last producer failed.
-    pub fn reconnect(&self, inspector: TopicInspector) -> Output {
+    pub fn reconnect(&self, inspector: TopicInspector) -> SinkState {
         self.reconnect_after(Duration::ZERO, inspector)
     }
 
-    pub fn try_again(&self, reason: &str, inspector: TopicInspector) -> Output {
+    pub fn try_again(&self, reason: &str, inspector: TopicInspector) -> SinkState {
         tracing::warn!(reason, "waiting for Kafka");
         self.reconnect_after(RETRY_DELAY, inspector)
     }
 
-    fn reconnect_after(&self, delay: Duration, inspector: TopicInspector) -> Output {
+    fn reconnect_after(&self, delay: Duration, inspector: TopicInspector) -> SinkState {
         let connector = self.clone();
-        Output::Connecting(Task::start(&*self.environment, move || {
+        SinkState::Connecting(Task::start(&*self.environment, move || {
             connector.environment.sleep(delay);
             let topics = inspector.inspect();
             connector.make_sink(topics.map_err(|error| WriteError::Restart(error.to_string()))?)

@@ -15,7 +15,7 @@ mod watcher;
 
 pub use acks::PendingAcks;
 pub use bisector::RefusalBisector;
-pub use connector::{Connected, Connector, Output};
+pub use connector::{Connected, Connector, SinkState};
 pub use error::WriteError;
 pub use router::{OutputRouter, Routed};
 pub use sink::Sink;

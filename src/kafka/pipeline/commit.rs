@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::Pipeline;
-use crate::kafka::output::{Output, PendingAcks, WriteError};
+use crate::kafka::output::{PendingAcks, SinkState, WriteError};
 use crate::kafka::seam::KafkaResult;
 
 /// How long a revoke or a shutdown waits for the broker to acknowledge what was sent.
@@ -16,7 +16,7 @@ impl Pipeline {
         while let Some(acks) = self.window.retire(PendingAcks::is_complete) {
             acks.count_into(&self.metrics, &self.route_counters);
         }
-        let Output::Working(sink) = &mut self.output else { return Ok(()) };
+        let SinkState::Working(sink) = &mut self.output else { return Ok(()) };
         sink.check_deliveries(self.window.oldest_acks())
     }
 
@@ -24,7 +24,7 @@ impl Pipeline {
     /// Under `at_least_once` this only leaves the offsets to the committer.
     pub(super) fn commit(&mut self, at_once: bool) -> Result<(), WriteError> {
         let is_transactional = self.is_transactional();
-        let Output::Working(sink) = &mut self.output else { return Ok(()) };
+        let SinkState::Working(sink) = &mut self.output else { return Ok(()) };
         let is_settled = !self.window.awaits_acknowledgement();
         debug_assert!(
             is_settled || sink.has_transaction() == is_transactional,
@@ -90,7 +90,7 @@ impl Pipeline {
 
     /// Whether the producer has an open transaction, or records that are not yet acknowledged.
     pub(super) fn is_writing(&self) -> bool {
-        let Output::Working(sink) = &self.output else { return false };
+        let SinkState::Working(sink) = &self.output else { return false };
         sink.has_transaction() || self.window.awaits_acknowledgement()
     }
 
@@ -104,7 +104,7 @@ impl Pipeline {
         self.intake.clear();
         self.window.rewind();
         self.charge.set(0);
-        self.output = Output::Closed;
+        self.output = SinkState::Closed;
         match settled {
             Ok(()) => Ok(()),
             Err(WriteError::StaleTopics(error) | WriteError::Stop(error)) => Err(error),

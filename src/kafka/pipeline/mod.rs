@@ -21,7 +21,7 @@ use tokio::time::Instant;
 use super::group::{Committer, Membership};
 use super::input::{Intake, SealedBatch};
 use super::job::Job;
-use super::output::{Connector, Output, PendingAcks, RefusalBisector, TopicWatcher, WriteError};
+use super::output::{Connector, PendingAcks, RefusalBisector, SinkState, TopicWatcher, WriteError};
 use super::partitions::{InputTopicId, Partition};
 use super::seam::{Consumer, Environment, PolledRecord, TopicUuid};
 use super::settings::Settings;
@@ -57,7 +57,7 @@ pub struct Pipeline {
     budget: Arc<Budget>,
     charge: Charge,
 
-    output: Output,
+    output: SinkState,
     connector: Connector,
     bisector: RefusalBisector,
     pub topics: TopicWatcher,
@@ -172,7 +172,8 @@ impl Pipeline {
     }
 
     fn watch_topics(&mut self) -> Result<(), WriteError> {
-        let (Output::Working(sink), Some(looked)) = (&mut self.output, self.topics.poll()) else {
+        let (SinkState::Working(sink), Some(looked)) = (&mut self.output, self.topics.poll())
+        else {
             return Ok(());
         };
         if !sink.adopt(self.topics.known()) {
@@ -221,7 +222,7 @@ impl Pipeline {
     }
 
     pub fn is_working(&self) -> bool {
-        matches!(self.output, Output::Working(_))
+        matches!(self.output, SinkState::Working(_))
     }
 
     fn is_transactional(&self) -> bool {

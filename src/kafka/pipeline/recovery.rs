@@ -6,16 +6,16 @@ use tokio::time::Instant;
 
 use super::Pipeline;
 use crate::failure::Failure;
-use crate::kafka::output::{Connected, Output, RefusalBisector, WriteError};
+use crate::kafka::output::{Connected, RefusalBisector, SinkState, WriteError};
 
 impl Pipeline {
     /// Waits for a producer that is being made, which would otherwise fence its own successor.
     pub fn abandon_connecting(&mut self) {
-        if let Output::Connecting(connecting) = &self.output {
+        if let SinkState::Connecting(connecting) = &self.output {
             while connecting.try_result().is_none() {
                 self.environment.park(Duration::from_secs(1));
             }
-            self.output = Output::Closed;
+            self.output = SinkState::Closed;
         }
     }
 
@@ -59,19 +59,19 @@ impl Pipeline {
         self.metrics.producer_restarts.inc();
         self.bisector.note_restart();
         // In two steps, so that the old producer is gone before the new one starts.
-        self.output = Output::Closed;
+        self.output = SinkState::Closed;
         self.output = self.connector.reconnect(self.topics.inspector());
         Ok(())
     }
 
     pub(super) fn recover(&mut self) -> Result<(), WriteError> {
-        let Output::Connecting(connecting) = &self.output else { return Ok(()) };
+        let SinkState::Connecting(connecting) = &self.output else { return Ok(()) };
         let Some(connected) = connecting.try_result() else { return Ok(()) };
         let failing_since = self.rewind_failing_since.take();
         let retry_reason = match connected {
             Ok(Connected { sink, topics }) => {
                 self.topics.note_found(topics);
-                self.output = Output::Working(sink);
+                self.output = SinkState::Working(sink);
                 let rewound = self.rewind();
                 if rewound.is_err() {
                     self.rewind_failing_since = failing_since.or(Some(Instant::now()));

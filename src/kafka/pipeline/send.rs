@@ -5,7 +5,7 @@ use std::task::{Context, Poll};
 use super::Pipeline;
 use super::owned::Awaited;
 use crate::kafka::input::ConsumedRecord;
-use crate::kafka::output::{Output, OutputRouter, PendingAcks, RefusalBisector};
+use crate::kafka::output::{OutputRouter, PendingAcks, RefusalBisector, SinkState};
 use crate::kafka::output::{Routed, Sink, WriteError};
 use crate::kafka::partitions::Position;
 use crate::kafka::window::Lane;
@@ -25,7 +25,7 @@ enum Obstacle {
 impl Pipeline {
     /// Sends what is ready of the lane's oldest batch. Returns whether more may be.
     pub(super) fn send(&mut self, lane: Lane) -> Result<bool, WriteError> {
-        let Output::Working(sink) = &mut self.output else { return Ok(false) };
+        let SinkState::Working(sink) = &mut self.output else { return Ok(false) };
         if self.window.sent_bytes() >= self.max_bytes.div_ceil(SENT_SHARE)
             || sink.is_commit_due()
             || self.bisector.awaits_commit()

@@ -108,6 +108,8 @@ impl Nemesis {
             return;
         }
         self.heal();
+        self.wait_until("the group to settle", World::is_group_settled);
+        self.pass(NOTICE_TIME);
         let mut world = self.world.lock();
         let uuid = [2, world.faults as i64];
         let partitions = world.topics.get(INPUTS[0]).logs.len();
@@ -115,7 +117,7 @@ impl Nemesis {
         world.topics.create(INPUTS[0], partitions, Some(uuid));
         // Some partitions at once pass the old offsets, so that the consumer sees nothing amiss.
         for _ in 0..world.rng.u8(..100) {
-            world.feed_any().may_repeat = true;
+            world.feed_any().is_in_unnoticed_topic = true;
         }
         drop(world);
         self.pass(NOTICE_TIME);
@@ -165,7 +167,11 @@ impl World {
                 let identity = state.identity;
                 self.group.members.retain(|id, _| identity.is_none_or(|own| own.id != *id));
             }
-            Fault::DeleteInput => self.delete_input(INPUTS[1]),
+            Fault::DeleteInput => {
+                self.delete_input(INPUTS[1]);
+                // One that is just starting rightly says that the topic is missing.
+                self.processes.iter_mut().for_each(|it| it.may_fail |= it.consumer.is_none());
+            }
             Fault::Scale | Fault::Overlap | Fault::RecreateInput => unreachable!("they take time"),
         }
     }

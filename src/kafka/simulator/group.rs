@@ -78,6 +78,15 @@ impl World {
         Some(Instruction::Assign(free, member.epoch))
     }
 
+    /// Whether each running worker is a member, and no other, and all partitions have owners.
+    pub fn is_group_settled(&mut self) -> bool {
+        let members = &self.group.members;
+        let running = (1..self.processes.len()).filter(|id| !self.processes[*id].has_ended);
+        let owned: usize = members.values().map(|member| member.owned.len()).sum();
+        BTreeSet::from_iter(running) == members.values().map(|member| member.process).collect()
+            && owned == self.topics.partitions(&INPUTS).len()
+    }
+
     pub fn drop_silent_members(&mut self) {
         let is_silent = |_: &_, member: &mut Member| member.heard_at.elapsed() > SESSION_TIMEOUT;
         for (_, member) in Vec::from_iter(self.group.members.extract_if(.., is_silent)) {

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 
 use super::group::SESSION_TIMEOUT;
 use super::ledger::Shape;
-use super::log::{DEAD, INPUTS, OUTPUT};
+use super::log::{DEAD, OUTPUT};
 use super::transactions::TRANSACTION_TIMEOUT;
 use super::world::{Process, SharedWorld};
 use crate::budget::{Allowance, Budget};
@@ -63,7 +63,13 @@ impl Scenario {
         self.is_harsh && self.delivery.unwrap_or(default) == "at_least_once"
     }
 
-    pub fn job(&self, process: &Process, world: &SharedWorld, exit_at_end: bool) -> Job {
+    pub fn job(
+        &self,
+        process: &Process,
+        inputs: &[&str],
+        world: &SharedWorld,
+        exit_at_end: bool,
+    ) -> Job {
         let mut producer = json!({
             "compression.type": "none",
             "transaction.timeout.ms": TRANSACTION_TIMEOUT.as_millis() as u64,
@@ -75,7 +81,7 @@ impl Scenario {
             "brokers": "simulated",
             "group": "group",
             "instance": process.name,
-            "input": INPUTS,
+            "input": inputs,
             "output": OUTPUT,
             "dead_letter": DEAD,
             "start": if self.starts_at_latest { "latest" } else { "earliest" },

@@ -38,6 +38,8 @@ pub struct FedRecord {
     /// Whether it was removed from the input, or lies before `kafka.start`.
     pub is_optional: bool,
     pub may_repeat: bool,
+    /// Whether it came before the workers could notice that its topic is a new one.
+    pub is_in_unnoticed_topic: bool,
     /// Whether the workers have had time to notice every change of the output before it came.
     pub is_after_changes: bool,
     pub written: Written,
@@ -122,7 +124,8 @@ impl Ledger {
         }
         written.in_transactions += u32::from(is_in_transaction);
         let is_repeated = written.output + written.dead > 1 || written.alerts > 1;
-        assert!(fed.may_repeat || !is_repeated, "record {number} is repeated: {fed:?}");
+        let may_repeat = fed.may_repeat || fed.is_in_unnoticed_topic;
+        assert!(may_repeat || !is_repeated, "record {number} is repeated: {fed:?}");
     }
 
     /// Demands that all records before a committed offset are written.
@@ -132,7 +135,7 @@ impl Ledger {
             if let LogEntry::Record(number) = log.entries[*checked as usize] {
                 let fed = &self.records[number];
                 assert!(
-                    fed.is_optional || fed.is_written(),
+                    fed.is_optional || fed.is_in_unnoticed_topic || fed.is_written(),
                     "{partition:?} is committed at {offset}, past record {number} at {checked}: {fed:?}"
                 );
             }
@@ -169,7 +172,7 @@ impl Ledger {
             let mut latest_of_key = BTreeMap::new();
             for entry in &topics.log(partition).unwrap().entries {
                 if let LogEntry::Record(number) = *entry
-                    && !self.records[number].is_optional
+                    && self.records[number].keeps_order()
                     && seen.insert(number)
                 {
                     let latest = latest_of_key.insert(self.key(number), number);
@@ -184,6 +187,13 @@ impl Ledger {
 }
 
 impl FedRecord {
+    fn keeps_order(&self) -> bool {
+        // Its second try can go to another topic than its first, which later records have reached.
+        let may_change_topic =
+            self.may_repeat && matches!(self.shape, Shape::Refused | Shape::Large);
+        !(self.is_optional || self.is_in_unnoticed_topic || may_change_topic)
+    }
+
     fn is_written(&self) -> bool {
         let Written { output, dead, alerts, .. } = self.written;
         output + dead > 0 && (alerts > 0 || self.shape != Shape::Alert)

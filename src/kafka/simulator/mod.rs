@@ -93,7 +93,7 @@ fn setting(name: &str) -> Option<u64> {
 #[test]
 fn no_history_loses_repeats_or_reorders_a_record() {
     let first_seed = setting("SEED").unwrap_or(0);
-    let wanted_faults = setting("FAULTS").unwrap_or(500);
+    let wanted_faults = setting("FAULTS").unwrap_or(300);
     let started = Instant::now();
     let mut seed = first_seed;
     let mut faults = 0;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::environment::ModelEnvironment;
+use super::environment::{ModelEnvironment, REQUEST_TIMEOUT};
 use super::faults::Fault;
 use super::job::WAIT_FOR;
 use super::ledger::{FedRecord, Shape, Written};
@@ -76,14 +76,13 @@ impl Nemesis {
             world.feed(partition, shape).is_after_changes = true;
         }
         drop(world);
-        let has_inputs = self.world.lock().topics.0.contains_key(INPUTS[1]);
         if is_backfill {
             let backfill = start_worker(&self.world, "backfill", true);
             let delay = self.world.lock().millis(0..800);
             self.pass(delay);
             self.strike(Fault::Retention);
             self.wait_until("the backfill to end", |world| world.processes[backfill].has_ended);
-            assert!(!has_inputs || self.world.lock().is_drained(), "the backfill has ended early");
+            assert!(self.world.lock().is_drained(), "the backfill has ended early");
         }
         self.wait_until("the group to drain", World::is_drained);
         self.stop_workers();
@@ -113,7 +112,7 @@ impl Nemesis {
             running.all(Process::is_online) && world.search_down_until <= Instant::now()
         });
         // Until each request that a fault has held up has arrived or timed out.
-        self.pass(SHUTDOWN_DEADLINE);
+        self.pass(2 * REQUEST_TIMEOUT);
         self.wait_until("the group to drain", World::is_drained);
     }
 
@@ -176,7 +175,9 @@ pub fn start_worker(shared: &SharedWorld, name: &str, exit_at_end: bool) -> Proc
         other.may_fail = true;
         process.may_fail = true;
     }
-    let job = world.scenario.job(&process, shared, exit_at_end);
+    let inputs =
+        Vec::from_iter(INPUTS.into_iter().filter(|name| world.topics.0.contains_key(name)));
+    let job = world.scenario.job(&process, &inputs, shared, exit_at_end);
     world.processes.push(process);
     drop(world);
 
@@ -247,6 +248,7 @@ impl World {
             document_from,
             is_optional: false,
             may_repeat: self.scenario.may_repeat(),
+            is_in_unnoticed_topic: false,
             is_after_changes: false,
             written: Written::default(),
         })
