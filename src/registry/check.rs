@@ -2,7 +2,7 @@
 
 use super::outputs::value_subject;
 use super::register::{OfferMode, reference_subject};
-use super::{Registry, Side};
+use super::{KeyOrValue, Registry};
 use crate::codec::{Decoder, Frame, VALUE_HEADER};
 use crate::config::{OutputFormat, Problem};
 use crate::failure::Failure;
@@ -80,7 +80,7 @@ impl Registry {
                 Some(Ok(parsed)) => parsed
                     .split(&frame)
                     .and_then(|(indexes, bytes)| {
-                        self.try_decoder(Side::Value, &parsed, &indexes, bytes)
+                        self.try_decoder(KeyOrValue::Value, &parsed, &indexes, bytes)
                     })
                     .map_err(|rejection| rejection.message),
                 Some(Err(reason)) => {

@@ -48,7 +48,7 @@ const LONG_SIZE: usize = 8;
 
 /// A topic's keys, or its values.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Side {
+enum KeyOrValue {
     Key,
     Value,
 }
@@ -111,7 +111,7 @@ pub struct Registry {
 #[derive(PartialEq, Eq, Hash)]
 struct TranscoderKey {
     topic: String,
-    side: Side,
+    side: KeyOrValue,
     id: SchemaId,
     indexes: Indexes,
 }
@@ -126,7 +126,7 @@ struct GroupKey<'a> {
 /// A batch's frames, each with the position of its record.
 type Groups<'a> = HashMap<GroupKey<'a>, Vec<(usize, Frame<'a>)>>;
 
-impl Side {
+impl KeyOrValue {
     fn subject(self, topic: &str) -> String {
         let topic = topic_or_unknown(topic);
         match self {
@@ -207,9 +207,9 @@ impl Registry {
     async fn try_framings<'a>(&self, records: &[RawRecord<'a>]) -> Result<Framings<'a>, Failure> {
         let plain_encoder = self.outputs.fixed_encoder().await?;
         let changes = self.changes();
-        let values = self.framings_of(Side::Value, records).await?;
+        let values = self.framings_of(KeyOrValue::Value, records).await?;
         let keys = if self.job.reads_keys {
-            self.framings_of(Side::Key, records).await?
+            self.framings_of(KeyOrValue::Key, records).await?
         } else {
             Vec::new()
         };
@@ -227,7 +227,7 @@ impl Registry {
 
     async fn framings_of<'a>(
         &self,
-        side: Side,
+        side: KeyOrValue,
         records: &[RawRecord<'a>],
     ) -> Result<Vec<Framing<'a>>, Failure> {
         let mut framings = vec![Framing::Plain; records.len()];
@@ -256,7 +256,7 @@ impl Registry {
                 if !matches!(framings[*position], Framing::Unreadable(_)) {
                     continue;
                 }
-                if side == Side::Key && may_be_long(&records[*position].envelope) {
+                if side == KeyOrValue::Key && may_be_long(&records[*position].envelope) {
                     framings[*position] = Framing::Plain;
                 } else {
                     unreadable.entry(*topic).or_default().push(frame.id);
@@ -272,21 +272,21 @@ impl Registry {
     /// Marks the records whose frames are broken, and leaves out those and the plain ones.
     fn group<'a>(
         &self,
-        side: Side,
+        side: KeyOrValue,
         records: &[RawRecord<'a>],
         framings: &mut [Framing<'a>],
     ) -> Groups<'a> {
         let mut groups = Groups::default();
         let mut trusted_topic = None;
-        let header_name = if side == Side::Key { KEY_HEADER } else { VALUE_HEADER };
+        let header_name = if side == KeyOrValue::Key { KEY_HEADER } else { VALUE_HEADER };
         for (position, RawRecord { value, envelope }) in records.iter().enumerate() {
-            let Some(bytes) = (if side == Side::Key { envelope.key } else { *value }) else {
+            let Some(bytes) = (if side == KeyOrValue::Key { envelope.key } else { *value }) else {
                 continue;
             };
             let header = envelope.headers.and_then(|headers| headers.last(header_name));
             let topic = envelope.topic.unwrap_or_default();
             // Java's serializers write a small number as zeros and then its bytes. No schema has the id 0.
-            let may_be_number = side == Side::Key && header.is_none();
+            let may_be_number = side == KeyOrValue::Key && header.is_none();
             match Frame::read(bytes, header) {
                 Ok(Some(frame)) if may_be_number && frame.id == SchemaId::Number(0) => {}
                 Ok(Some(frame)) => groups
@@ -295,7 +295,7 @@ impl Registry {
                     .push((position, frame)),
                 Err(_) if may_be_number && bytes.first() == Some(&0) => {}
                 Err(rejection) => framings[position] = Framing::Unreadable(rejection.into()),
-                Ok(None) if side == Side::Key || trusted_topic == Some(topic) => {}
+                Ok(None) if side == KeyOrValue::Key || trusted_topic == Some(topic) => {}
                 Ok(None) if self.trust.covers(topic) => trusted_topic = Some(topic),
                 Ok(None) if self.is_plain_json(bytes) => self.trust.grant(topic),
                 Ok(None) => {}
@@ -312,7 +312,7 @@ impl Registry {
     /// Leaves out the ids that the registry lacks.
     async fn schemas_for<'a>(
         &self,
-        side: Side,
+        side: KeyOrValue,
         groups: &Groups<'a>,
     ) -> Result<HashMap<GroupKey<'a>, FetchedSchema>, Failure> {
         let key_of =
@@ -352,7 +352,7 @@ impl Registry {
     /// `known` spares the other records of its group the shared cache.
     async fn framing<'a>(
         &self,
-        side: Side,
+        side: KeyOrValue,
         topic: &str,
         parsed: &Arc<Parsed>,
         frame: &Frame<'a>,
@@ -382,14 +382,14 @@ impl Registry {
 
     fn try_decoder(
         &self,
-        side: Side,
+        side: KeyOrValue,
         parsed: &Arc<Parsed>,
         indexes: &[usize],
         bytes: &[u8],
     ) -> Result<Decoder, Rejection> {
         let decoder = Decoder::new(parsed, indexes)?;
         let view = decoder.decode(bytes, None, self.job.bounds)?;
-        if side == Side::Value {
+        if side == KeyOrValue::Value {
             record::parse(view.as_bytes(), self.job.bounds.room)?;
         }
         Ok(decoder)
@@ -411,8 +411,10 @@ impl Registry {
             return Ok(current.clone());
         }
         let encoder = match side {
-            Side::Key => None,
-            Side::Value => self.encoder(topic, *id, &decoder, &changes, earlier.as_deref()).await?,
+            KeyOrValue::Key => None,
+            KeyOrValue::Value => {
+                self.encoder(topic, *id, &decoder, &changes, earlier.as_deref()).await?
+            }
         };
         if !self.job.is_dry_run && earlier.is_none() {
             tracing::info!(subject = side.subject(topic), id = %id, "reading a new schema");

@@ -32,7 +32,7 @@ const MAX_REQUESTS: f64 = 16.0;
 const QUICK: u32 = 4;
 
 /// The searches for one key, or for one fold.
-pub struct Task {
+pub struct SearchTask {
     /// The position of its attempt among those that share requests.
     pub attempt: usize,
     /// Positions in [`Fetch::pending`].
@@ -62,7 +62,7 @@ impl<'f, 'l, 'k> Attempt<'f, 'l, 'k> {
     pub async fn begin(
         fetch: &'f mut Fetch<'l, 'k>,
         number: usize,
-        tasks: &mut Vec<Task>,
+        tasks: &mut Vec<SearchTask>,
     ) -> Option<Self> {
         let started = Instant::now();
         if fetch.live.has_given_up() {
@@ -91,7 +91,7 @@ impl<'f, 'l, 'k> Attempt<'f, 'l, 'k> {
         Some(attempt)
     }
 
-    fn add_tasks(&mut self, attempt: usize, tasks: &mut Vec<Task>) {
+    fn add_tasks(&mut self, attempt: usize, tasks: &mut Vec<SearchTask>) {
         let Fetch { live, pending, .. } = &mut *self.fetch;
         let plan = &*self.plan;
         let sizer = *live.sizer.lock();
@@ -123,7 +123,7 @@ impl<'f, 'l, 'k> Attempt<'f, 'l, 'k> {
         let mut add = |keys, searches: Vec<Search>, limit: usize, fold| {
             bytes += searches.iter().map(Search::size).sum::<usize>();
             let max_keys_per_request = limit.min(per_request);
-            tasks.push(Task { attempt, keys, searches, max_keys_per_request, fold });
+            tasks.push(SearchTask { attempt, keys, searches, max_keys_per_request, fold });
             bytes < MAX_SEARCH_BYTES
         };
         for ((limit, address), members) in foldable {
@@ -161,7 +161,7 @@ impl<'f, 'l, 'k> Attempt<'f, 'l, 'k> {
     /// Takes the results of a task's searches, which travelled with so many keys in all.
     pub fn take_items(
         &mut self,
-        task: Task,
+        task: SearchTask,
         items: Vec<Item<'_>>,
         keys_in_request: usize,
         allowance: &mut Allowance<'_>,
@@ -190,7 +190,12 @@ impl<'f, 'l, 'k> Attempt<'f, 'l, 'k> {
         }
     }
 
-    pub fn take_failure(&mut self, task: Task, failure: SearchFailure, keys_in_request: usize) {
+    pub fn take_failure(
+        &mut self,
+        task: SearchTask,
+        failure: SearchFailure,
+        keys_in_request: usize,
+    ) {
         if failure.may_lie_with_keys() {
             self.failed_tasks.push(FailedTask { keys: task.keys, failure, keys_in_request });
         } else {

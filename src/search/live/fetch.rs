@@ -4,7 +4,7 @@ use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 
-use super::attempt::{Attempt, Task};
+use super::attempt::{Attempt, SearchTask};
 use super::client::{MAX_SEARCHES_PER_REQUEST, SearchClient};
 use super::pending::Fetch;
 use crate::budget::Allowance;
@@ -46,13 +46,13 @@ pub async fn fetch(
 /// Tasks that travel together.
 #[derive(Default)]
 struct PackedRequest {
-    tasks: Vec<Task>,
+    tasks: Vec<SearchTask>,
     keys: usize,
     searches: usize,
 }
 
 /// The task with the lowest limit comes first in its request, and sets the limit for it.
-fn pack(mut tasks: Vec<Task>) -> Vec<PackedRequest> {
+fn pack(mut tasks: Vec<SearchTask>) -> Vec<PackedRequest> {
     tasks.sort_by_key(|task| task.max_keys_per_request);
     let mut requests: Vec<PackedRequest> = Vec::new();
     for task in tasks {

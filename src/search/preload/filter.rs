@@ -63,13 +63,13 @@ enum TimeCondition {
 struct DateRange {
     field: String,
     input: usize,
-    lower: Option<Bound>,
-    upper: Option<Bound>,
+    lower: Option<DateBound>,
+    upper: Option<DateBound>,
     /// Whether the clause also has a bound without `now`, which is a condition of its own.
     has_fixed_bound: bool,
 }
 
-struct Bound {
+struct DateBound {
     date: DateMath,
     is_included: bool,
 }
@@ -192,7 +192,7 @@ impl FollowedFilter {
             };
             let date = DateMath::parse(text, zone.clone(), rounding)
                 .ok_or_else(|| unsupported(&format!("the date `{text}`")))?;
-            if place.replace(Bound { date, is_included: name.ends_with('e') }).is_some() {
+            if place.replace(DateBound { date, is_included: name.ends_with('e') }).is_some() {
                 return Err(unsupported("a `range` with two bounds on one side"));
             }
         }
@@ -312,7 +312,7 @@ impl Holds {
 
 impl DateRange {
     fn span_at(&self, now: Timestamp) -> Option<RangeInclusive<u128>> {
-        let point = |bound: &Bound| DATE.point(&bound.date.millis_at(now)?.to_string());
+        let point = |bound: &DateBound| DATE.point(&bound.date.millis_at(now)?.to_string());
         let first = match &self.lower {
             Some(bound) => point(bound)? + u128::from(!bound.is_included),
             None => 0,
@@ -325,7 +325,7 @@ impl DateRange {
     }
 
     fn without_now(&self, holds: Holds, from: Timestamp) -> Value {
-        let compared = |name: &str, bound: &Option<Bound>| {
+        let compared = |name: &str, bound: &Option<DateBound>| {
             let least = bound.as_ref()?.date.least_millis_from(from)?;
             let clause = json!({"range": {&self.field: {name: least, "format": "epoch_millis"}}});
             USUAL_MILLIS.contains(&least).then_some(clause)
