@@ -8,7 +8,7 @@ use clap::builder::RangedU64ValueParser;
 use tokio::runtime::Handle;
 
 use super::sample::{self, Sample};
-use super::setup::{SoundParts, no_kafka, read_mapped_types};
+use super::setup::{Setup, no_kafka};
 use crate::config::{self, Problem, Problems};
 use crate::enrich::{self, DryRun};
 use crate::failure::Failure;
@@ -57,7 +57,7 @@ impl CheckReport {
 
 pub fn run(config: &Path, arguments: &CheckArgs) -> anyhow::Result<ExitCode> {
     let (config, problems) = config::load(config)?;
-    let (mut parts, problems) = SoundParts::new(config, problems)?;
+    let (mut parts, problems) = Setup::sound_parts(config, problems)?;
     let mut findings =
         CheckReport { problems, checked: vec!["the configuration"], ..CheckReport::default() };
     if arguments.file.is_some() {
@@ -76,7 +76,7 @@ pub fn run(config: &Path, arguments: &CheckArgs) -> anyhow::Result<ExitCode> {
 
 /// Whatever part is sound is checked further, so that one run finds all that it can.
 fn check_servers(
-    parts: &mut SoundParts,
+    parts: &mut Setup,
     arguments: &CheckArgs,
     findings: &mut CheckReport,
 ) -> io::Result<()> {
@@ -102,14 +102,14 @@ fn check_servers(
             .note("elasticsearch", parts.runtime.block_on(searcher.start(Purpose::Command)));
         findings.problems.absorb(found.unwrap_or_default());
         if findings.is_sound() {
-            let read = parts.runtime.block_on(read_mapped_types(&parts.rules, searcher));
+            let read = parts.runtime.block_on(parts.read_mapped_types());
             findings.note("elasticsearch", read);
         }
     }
     let mut registry = None;
     if findings.is_sound() && parts.registry.is_some() && parts.kafka.is_some() {
         findings.checked.push("schemas");
-        let checked = check_schemas(parts, &inputs, &mut findings.problems.warnings);
+        let checked = check_schemas(parts, &inputs, &mut findings.problems);
         registry = findings.note("schema_registry", checked).flatten();
     }
     if arguments.sample.is_some() && !findings.is_sound() {
@@ -146,23 +146,15 @@ fn misused_dead_letter_topic(
 }
 
 fn check_schemas(
-    parts: &mut SoundParts,
+    parts: &mut Setup,
     inputs: &[String],
-    warnings: &mut Vec<Problem>,
+    problems: &mut Problems,
 ) -> anyhow::Result<Option<Registry>> {
-    let (Some(registry), Some(searcher), Some(kafka)) =
-        (parts.registry.take(), &parts.searcher, &parts.kafka)
-    else {
+    let (Some(registry), Some(kafka)) = (parts.registry.take(), &parts.kafka) else {
         return Ok(None);
     };
     let runtime = parts.runtime;
-    let registry = runtime.block_on(registry.build(
-        &parts.rules,
-        searcher,
-        kafka,
-        parts.limits,
-        Purpose::Command,
-    ))?;
+    let registry = runtime.block_on(registry.build(parts, kafka, Purpose::Command))?;
     let mut found = runtime.block_on(registry.check_versions())?;
     let mut reader = Reader::connect(kafka, runtime.handle())?;
     for topic in inputs {
@@ -171,15 +163,13 @@ fn check_schemas(
         found.extend(runtime.block_on(registry.check_records(topic, &sample.records))?);
     }
     for warning in found {
-        if !warnings.contains(&warning) {
-            warnings.push(warning);
-        }
+        problems.warn(warning.key, warning.message);
     }
     Ok(Some(registry))
 }
 
 fn take_sample(
-    parts: &SoundParts,
+    parts: &Setup,
     file: Option<&Path>,
     inputs: &[String],
     count: usize,
@@ -193,7 +183,7 @@ fn take_sample(
 
 /// Gives the report, and the warnings.
 fn try_sample(
-    parts: &SoundParts,
+    parts: &Setup,
     registry: Option<&Registry>,
     sample: &Sample,
 ) -> anyhow::Result<(String, Vec<Problem>)> {
@@ -204,7 +194,7 @@ fn try_sample(
         );
         return Ok((String::new(), vec![Problem::new("--sample", message)]));
     }
-    let searcher = parts.searcher.as_ref().expect("only an error leaves it out");
+    let searcher = parts.searcher();
     let job = DryRun { rules: &parts.rules, searcher, registry, limits: parts.limits };
     let survey = parts.runtime.block_on(enrich::survey(job, &sample.records))?;
     let warnings = parts.runtime.block_on(enrich::diagnose(job, &survey, &sample.places))?;

@@ -65,16 +65,11 @@ pub fn run(config: &Path, arguments: &ExplainArgs) -> anyhow::Result<ExitCode> {
     let (record, place) = arguments.record(&setup)?;
     let mut registry = None;
     if let (Some(settings), Some(kafka), Some(_)) = (setup.registry.take(), &setup.kafka, &place) {
-        let build =
-            settings.build(&setup.rules, &setup.searcher, kafka, setup.limits, Purpose::Explain);
-        registry = Some(setup.runtime.block_on(build)?);
+        registry = Some(setup.runtime.block_on(settings.build(&setup, kafka, Purpose::Explain))?);
     }
-    let job = DryRun {
-        rules: &setup.rules,
-        searcher: &setup.searcher,
-        registry: registry.as_ref(),
-        limits: setup.limits,
-    };
+    let registry = registry.as_ref();
+    let job =
+        DryRun { rules: &setup.rules, searcher: setup.searcher(), registry, limits: setup.limits };
     let topics = setup.kafka.as_ref().map(|kafka| &kafka.names);
     let story = setup.runtime.block_on(explain(job, topics, &record, place.as_deref()))?;
     io::stdout().write_all(story.as_bytes())?;

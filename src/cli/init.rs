@@ -74,7 +74,7 @@ pub fn run(arguments: &InitArgs) -> anyhow::Result<ExitCode> {
         setup.limits,
     ))?;
     let records = objects(&texts, &sample, setup.limits)?;
-    let profile = setup.runtime.block_on(Profile::read(setup.searcher.transport(), index))?;
+    let profile = setup.runtime.block_on(Profile::read(setup.searcher().transport(), index))?;
     let profile = profile.ok_or_else(|| {
         Problems::from(Problem::new("--index", format!("the index `{index}` does not exist")))
     })?;
@@ -160,7 +160,7 @@ async fn pairs_that_hit(
     let mut problems = Problems::default();
     let rules = rules::compile(trials, None, DottedNames::Exact, &mut problems);
     problems.into_result()?;
-    let (transport, defaults) = (setup.searcher.transport(), config::Elasticsearch::default());
+    let (transport, defaults) = (setup.searcher().transport(), config::Elasticsearch::default());
     let searcher = Searcher::new(transport, &defaults, &rules.lookups, &setup.metrics);
     searcher.start(Purpose::Explain).await?.into_result()?;
     init::try_pairs(pairs, &paths, &searcher).await

@@ -42,10 +42,8 @@ async fn work(mut setup: Setup, exit_at_end: bool) -> anyhow::Result<()> {
     let start = async {
         setup.start_searcher(Purpose::Worker).await?;
         let Some(registry) = registry else { return anyhow::Ok(None) };
-        let mut registry = registry
-            .build(&setup.rules, &setup.searcher, &settings, setup.limits, Purpose::Worker)
-            .await?;
-        registry.start(&setup.rules, &setup.searcher).await?;
+        let mut registry = registry.build(&setup, &settings, Purpose::Worker).await?;
+        registry.start(&setup.rules, setup.searcher()).await?;
         Ok(Some(registry))
     };
     let registry = tokio::select! {

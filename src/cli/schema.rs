@@ -28,9 +28,7 @@ pub fn run(config: &Path, arguments: &SchemaArgs) -> anyhow::Result<ExitCode> {
     let kafka = setup.kafka.as_ref().ok_or_else(|| missing("kafka"))?;
     let derived = setup.runtime.block_on(async {
         setup.start_searcher(Purpose::Explain).await?;
-        let registry = registry
-            .build(&setup.rules, &setup.searcher, kafka, setup.limits, Purpose::Explain)
-            .await?;
+        let registry = registry.build(&setup, kafka, Purpose::Explain).await?;
         anyhow::Ok(registry.derived_schemas().await?)
     })?;
     for DerivedSchema { subjects, text } in derived {

@@ -15,14 +15,10 @@ use crate::search::{Cluster, Purpose, Searcher};
 use crate::telemetry::{self, Metrics};
 use crate::{kafka, rules};
 
-/// A configuration without errors, compiled.
-pub type Setup = Compiled<Arc<Searcher>>;
-
-/// The parts of a configuration that have no errors.
-pub type SoundParts = Compiled<Option<Searcher>>;
-
-pub struct Compiled<S> {
-    pub searcher: S,
+/// A configuration, compiled.
+pub struct Setup {
+    /// Only an error in the configuration leaves it out.
+    pub searcher: Option<Arc<Searcher>>,
     pub rules: Rules,
     pub kafka: Option<kafka::Settings>,
     pub registry: Option<RegistrySettings>,
@@ -49,13 +45,12 @@ impl RegistrySettings {
     /// The searcher must have started.
     pub async fn build(
         self,
-        rules: &Rules,
-        searcher: &Searcher,
+        setup: &Setup,
         kafka: &kafka::Settings,
-        limits: config::Limits,
         purpose: Purpose,
     ) -> anyhow::Result<Registry> {
-        let types = searcher.copied_types().await?;
+        let rules = &setup.rules;
+        let types = setup.searcher().copied_types().await?;
         let changes = rules.changes(&types).into();
         rules.set_mapped_types(types)?;
         let job = RegistryJob {
@@ -63,19 +58,11 @@ impl RegistrySettings {
             topics: kafka.names.clone(),
             changes,
             reads_keys: rules.reads_kafka_key(),
-            bounds: enrich::bounds(limits),
+            bounds: enrich::bounds(setup.limits),
             is_dry_run: purpose != Purpose::Worker,
         };
         Ok(Registry::new(self.client, &self.config, job))
     }
-}
-
-/// Only for a job that needs them in plain JSON. The searcher must have started.
-pub async fn read_mapped_types(rules: &Rules, searcher: &Searcher) -> anyhow::Result<()> {
-    if rules.typing().needs_mapped_types() {
-        rules.set_mapped_types(searcher.copied_types().await?)?;
-    }
-    Ok(())
 }
 
 pub fn no_kafka(command: &str) -> Problems {
@@ -83,42 +70,32 @@ pub fn no_kafka(command: &str) -> Problems {
     Problem::new("kafka", format!("is required by `{command}`; {fix}")).into()
 }
 
-impl SoundParts {
-    pub fn new(config: Config, mut problems: Problems) -> anyhow::Result<(Self, Problems)> {
+impl Setup {
+    /// Compiles the parts that have no errors.
+    pub fn sound_parts(config: Config, mut problems: Problems) -> anyhow::Result<(Self, Problems)> {
         telemetry::init_logs(&config.log);
         let (limits, search) = (config.limits, &config.elasticsearch);
         let budget = Budget::new(limits.memory());
         let metrics = Arc::new(Metrics::new()?);
-        let kafka = config.kafka.and_then(|kafka| {
-            kafka::Settings::new(
-                kafka,
-                config.output.as_ref().unwrap_or(&config::Output::default()),
-                config.schema_registry.is_some(),
-                &mut problems,
-            )
-        });
+        let no_output = config::Output::default();
+        let output = config.output.as_ref().unwrap_or(&no_output);
+        let has_registry = config.schema_registry.is_some();
+        let kafka = config
+            .kafka
+            .and_then(|kafka| kafka::Settings::new(kafka, output, has_registry, &mut problems));
         let registry = config.schema_registry.and_then(|settings| {
-            Some(RegistrySettings {
-                client: RegistryClient::new(
-                    &settings,
-                    metrics.registry_requests.clone(),
-                    &mut problems,
-                )?,
-                config: settings,
-                format: config
-                    .output
-                    .as_ref()
-                    .map(|output| output.format.clone())
-                    .unwrap_or_default(),
-            })
+            let requests = metrics.registry_requests.clone();
+            let client = RegistryClient::new(&settings, requests, &mut problems)?;
+            Some(RegistrySettings { client, config: settings, format: output.format.clone() })
         });
         let is_needed = config.output.is_none() || !config.lookups.is_empty();
         let cluster = Cluster::new(search, is_needed, limits, &budget, &mut problems);
         let rules =
             rules::compile(config.lookups, config.output, config.dotted_names, &mut problems);
+        let searcher = cluster
+            .map(|cluster| Searcher::new(Arc::new(cluster), search, &rules.lookups, &metrics));
         let parts = Self {
-            searcher: cluster
-                .map(|cluster| Searcher::new(Arc::new(cluster), search, &rules.lookups, &metrics)),
+            searcher: searcher.map(Arc::new),
             rules,
             kafka,
             registry,
@@ -134,9 +111,7 @@ impl SoundParts {
         };
         Ok((parts, problems))
     }
-}
 
-impl Setup {
     pub fn load(path: &Path) -> anyhow::Result<Self> {
         let (config, problems) = config::load(path)?;
         Self::new(config, problems)
@@ -144,28 +119,28 @@ impl Setup {
 
     /// Fails on any error, and logs the warnings.
     pub fn new(config: Config, problems: Problems) -> anyhow::Result<Self> {
-        let (parts, problems) = SoundParts::new(config, problems)?;
+        let (setup, problems) = Self::sound_parts(config, problems)?;
         problems.into_result()?.iter().for_each(Problem::log_as_warning);
-        Ok(Self {
-            searcher: Arc::new(parts.searcher.expect("only an error leaves it out")),
-            rules: parts.rules,
-            kafka: parts.kafka,
-            registry: parts.registry,
-            metrics: parts.metrics,
-            budget: parts.budget,
-            batching: parts.batching,
-            limits: parts.limits,
-            http: parts.http,
-            config_hash: parts.config_hash,
-            parallel_batches: parts.parallel_batches,
-            runtime: parts.runtime,
-        })
+        Ok(setup)
+    }
+
+    pub fn searcher(&self) -> &Arc<Searcher> {
+        self.searcher.as_ref().expect("only an error leaves it out")
     }
 
     /// Makes sure that every lookup can be answered.
     pub async fn start_searcher(&self, purpose: Purpose) -> anyhow::Result<()> {
-        self.searcher.start(purpose).await?.into_result()?.iter().for_each(Problem::log_as_warning);
-        read_mapped_types(&self.rules, &self.searcher).await
+        let warnings = self.searcher().start(purpose).await?.into_result()?;
+        warnings.iter().for_each(Problem::log_as_warning);
+        self.read_mapped_types().await
+    }
+
+    /// Only for a job that needs them in plain JSON. The searcher must have started.
+    pub async fn read_mapped_types(&self) -> anyhow::Result<()> {
+        if self.rules.typing().needs_mapped_types() {
+            self.rules.set_mapped_types(self.searcher().copied_types().await?)?;
+        }
+        Ok(())
     }
 
     pub fn kafka_for(&self, command: &str) -> Result<&kafka::Settings, Problems> {
@@ -193,7 +168,7 @@ impl Setup {
 
     pub fn enricher(&self, registry: Option<Registry>) -> Arc<Enricher> {
         let (searcher, budget, runtime) =
-            (self.searcher.clone(), self.budget.clone(), self.runtime.handle().clone());
+            (self.searcher().clone(), self.budget.clone(), self.runtime.handle().clone());
         Arc::new(
             Enricher::new(&self.rules, searcher, budget, self.limits, &self.metrics, runtime)
                 .with_registry(registry),
