@@ -28,7 +28,8 @@ impl RunSummary {
         setup.runtime.spawn(async move {
             while !bar.is_hidden() && !bar.is_finished() {
                 tokio::time::sleep(Duration::from_millis(200)).await;
-                bar.set_position(finished_records(&metrics));
+                let finished = Route::ALL.into_iter().map(|route| metrics.routed(route).get());
+                bar.set_position(finished.sum());
             }
         });
         Self { lookups: setup.rules.lookups.clone(), metrics: setup.metrics.clone(), progress }
@@ -77,8 +78,4 @@ pub fn routes_line(counts: [u64; Route::ALL.len()]) -> String {
     format!(
         "records: {total} ({output} output, {unmatched} unmatched, {rejected} rejected, {dropped} dropped)\n"
     )
-}
-
-fn finished_records(metrics: &Metrics) -> u64 {
-    Route::ALL.into_iter().map(|route| metrics.routed(route).get()).sum()
 }

@@ -40,10 +40,6 @@ impl WorkLimit {
         Ok(())
     }
 
-    pub fn vacate(&mut self, bytes: usize) {
-        self.bounds.room += bytes;
-    }
-
     pub fn open(&mut self, node: &Json<'_>) -> Result<()> {
         self.occupy(node.open_within(self.bounds.room / CHILD_SIZE).unwrap_or(usize::MAX))
     }

@@ -109,10 +109,6 @@ impl PreloadMetrics {
         *self.as_of.lock() = as_of;
         self.bytes.set(bytes as i64);
     }
-
-    pub fn note_no_copy(&self) {
-        self.bytes.set(0);
-    }
 }
 
 impl Metrics {

@@ -94,7 +94,7 @@ pub fn split_briefly<'a>(message: &'a [u8], limit: &mut WorkLimit) -> Result<Ent
 
 /// Gives back the memory that [`split`] took.
 pub fn release(count: usize, limit: &mut WorkLimit) {
-    limit.vacate(count * 2 * size_of::<WireEntry<'_>>());
+    limit.bounds.room += count * 2 * size_of::<WireEntry<'_>>();
 }
 
 /// Takes out the entries of a oneof that a later one of another field has cleared.

@@ -71,16 +71,13 @@ impl Standardised {
                 "parser error" => NOT_A_STEP.to_owned(),
                 reason => format!("this is not JsonPath: {reason}"),
             };
-            SyntaxError::new(source, self.origin_of(error.position()), message)
+            let origin = self.origins.get(error.position()).or(self.origins.last());
+            SyntaxError::new(source, origin.copied().unwrap_or(0), message)
         })
     }
 
     fn push(&mut self, text: &str, origin: usize) {
         self.text.push_str(text);
         self.origins.resize(self.text.len(), origin);
-    }
-
-    fn origin_of(&self, position: usize) -> usize {
-        self.origins.get(position).or(self.origins.last()).copied().unwrap_or(0)
     }
 }

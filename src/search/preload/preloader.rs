@@ -174,7 +174,7 @@ impl Preloader {
 
     fn drop_copy(&self) {
         let _old = self.copy.lock().take();
-        self.metrics.note_no_copy();
+        self.metrics.bytes.set(0);
     }
 
     pub async fn keep_fresh(self: Arc<Self>) {
