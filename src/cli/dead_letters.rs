@@ -56,10 +56,8 @@ pub fn run(config: &Path, arguments: &DeadLetterArgs) -> anyhow::Result<ExitCode
     let mut setup = Setup::new(config, problems)?;
     let registry = setup.take_registry_to_read();
     let unset = || {
-        Problems::from(Problem::new(
-            "kafka.dead_letter",
-            "is not set, so there are no dead letters to read",
-        ))
+        let message = "is not set, so there are no dead letters to read";
+        Problems::from(Problem::new("kafka.dead_letter", message))
     };
     let names = &setup.kafka_for(COMMAND)?.names;
     let destination = names.dead_letter.as_ref().ok_or_else(unset)?;

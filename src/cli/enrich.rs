@@ -72,22 +72,15 @@ impl EnrichArgs {
     }
 
     fn writer(&self, config: &Path, metrics: Arc<Metrics>) -> Result<Writer, Problems> {
-        let mut in_use: Vec<_> = self
-            .files
-            .iter()
-            .map(PathBuf::as_path)
-            .chain([config, Path::new("/dev/stdin")])
-            .filter_map(|path| path.canonicalize().ok())
-            .collect();
+        let read = self.files.iter().map(PathBuf::as_path).chain([config, Path::new("/dev/stdin")]);
+        let mut in_use = Vec::from_iter(read.filter_map(|path| path.canonicalize().ok()));
         let mut create = |flag: &str, path: &PathBuf| {
             let shown = path.display();
             if path.is_file() && path.canonicalize().is_ok_and(|path| in_use.contains(&path)) {
-                return Err(Problem::new(
-                    flag,
-                    format!(
-                        "{shown} is already read or written by this command, and would be emptied; name another file"
-                    ),
-                ));
+                let message = format!(
+                    "{shown} is already read or written by this command, and would be emptied; name another file"
+                );
+                return Err(Problem::new(flag, message));
             }
             let file = File::create(path)
                 .map_err(|error| Problem::new(flag, format!("cannot write {shown}: {error}")));

@@ -68,11 +68,8 @@ pub fn run(arguments: &InitArgs) -> anyhow::Result<ExitCode> {
         }
     };
     let registry = setup.take_registry_to_read();
-    let texts = setup.runtime.block_on(enrich::as_json(
-        &sample.records,
-        registry.as_ref(),
-        setup.limits,
-    ))?;
+    let decoding = enrich::as_json(&sample.records, registry.as_ref(), setup.limits);
+    let texts = setup.runtime.block_on(decoding)?;
     let records = objects(&texts, &sample, setup.limits)?;
     let profile = setup.runtime.block_on(Profile::read(setup.searcher().transport(), index))?;
     let profile = profile.ok_or_else(|| {
@@ -152,10 +149,8 @@ async fn pairs_that_hit(
     let pairs = init::likely_pairs(&paths, &profile.fields);
     let mut trials = Vec::new();
     for (position, pair) in pairs.iter().enumerate() {
-        trials.push((
-            format!("the field `{}`", pair.field),
-            serde_json::from_value(pair.as_trial(position, index))?,
-        ));
+        let lookup = serde_json::from_value(pair.as_trial(position, index))?;
+        trials.push((format!("the field `{}`", pair.field), lookup));
     }
     let mut problems = Problems::default();
     let rules = rules::compile(trials, None, DottedNames::Exact, &mut problems);

@@ -35,21 +35,15 @@ impl Sample {
             _ => "the input topics".to_owned(),
         };
         let places = consumed.iter().map(|consumed| consumed.place()).collect();
-        Ok(Self {
-            source,
-            places,
-            records: consumed.into_iter().map(|consumed| consumed.record).collect(),
-        })
+        let records = consumed.into_iter().map(|consumed| consumed.record).collect();
+        Ok(Self { source, places, records })
     }
 
     /// Its last records, as with a topic.
     pub fn of_file(path: &Path, count: usize, limits: Limits) -> anyhow::Result<Self> {
         let source = path.display().to_string();
-        let file = InputFile {
-            name: None,
-            format: FileFormat::of(path),
-            path: (source != "-").then(|| path.into()),
-        };
+        let format = FileFormat::of(path);
+        let file = InputFile { name: None, format, path: (source != "-").then(|| path.into()) };
         let unreadable =
             |error: anyhow::Error| Problems::from(Problem::new("--file", format!("{error:#}")));
         let (mut kept, mut size) = (VecDeque::new(), 0);

@@ -48,11 +48,8 @@ impl OutputSchema {
             }
             let may_be_removed =
                 changes.removals.iter().any(|removal| may_overlap(removal, &write.to));
-            targets.push(TargetTypes {
-                types: types.collect(),
-                appends: write.appends,
-                may_be_removed,
-            });
+            let types = types.collect();
+            targets.push(TargetTypes { types, appends: write.appends, may_be_removed });
         }
         let added = match (&self.derived, &changes.tail) {
             _ if self.rewrite().is_some() => None,
@@ -62,14 +59,8 @@ impl OutputSchema {
             _ => None,
         };
         let prefix = frame::prefix(id, &self.indexes);
-        Encoder {
-            prefix,
-            output: self,
-            targets,
-            date_targets,
-            added,
-            mismatches: AtomicU64::new(0),
-        }
+        let mismatches = AtomicU64::new(0);
+        Encoder { prefix, output: self, targets, date_targets, added, mismatches }
     }
 }
 

@@ -37,14 +37,9 @@ impl Decoder {
     ) -> Result<OutputSchema, DeriveError> {
         let registered = registered.filter(|parsed| parsed.document.format == self.format());
         let earlier = registered.map(|parsed| &*parsed.schema);
-        let editor = SchemaEditor::new(
-            self.format(),
-            self.schema().clone(),
-            self.root,
-            earlier,
-            open_objects,
-            changes,
-        );
+        let schema = self.schema().clone();
+        let editor =
+            SchemaEditor::new(self.format(), schema, self.root, earlier, open_objects, changes);
         let (schema, derived) = derive(editor, &self.parsed.schema, changes)?;
         let mut output = self.as_output();
         if derived.is_changed(self.root) {

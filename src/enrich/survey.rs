@@ -98,13 +98,8 @@ pub async fn survey(job: DryRun<'_>, records: &[OwnedRecord]) -> anyhow::Result<
             if let (Some(output), RecordState::Open { json, .. }) = (&rules.output, &working.state)
             {
                 let absent = &mut BTreeSet::new();
-                survey.output.note(
-                    output.paths(),
-                    &Cursor::root(json),
-                    "",
-                    &working.scope(),
-                    absent,
-                );
+                let root = Cursor::root(json);
+                survey.output.note(output.paths(), &root, "", &working.scope(), absent);
             }
             let mut chunk = Chunk::default();
             chunk.push(working, rules.output.as_deref(), &mut |_| {});

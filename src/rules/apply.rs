@@ -197,13 +197,8 @@ impl Lookup {
             if let Some(fits) = constraints.fits {
                 fits(self.first_write + self.copies.len(), target, outcome.json())?;
             }
-            target.write(
-                record,
-                location,
-                outcome.json(),
-                WriteMode::Replace,
-                Overwrite::Always,
-            )?;
+            let value = outcome.json();
+            target.write(record, location, value, WriteMode::Replace, Overwrite::Always)?;
         }
         Ok(outcome)
     }

@@ -16,10 +16,8 @@ use crate::config::{Problem, Problems};
 /// Binds the address, and serves in the background until the process ends.
 pub async fn serve(address: SocketAddr, worker: StatusSource) -> anyhow::Result<()> {
     let listener = TcpListener::bind(address).await.map_err(|error| {
-        Problems::from(Problem::new(
-            "http.listen",
-            format!("cannot listen on {address}: {error}; choose another address"),
-        ))
+        let message = format!("cannot listen on {address}: {error}; choose another address");
+        Problems::from(Problem::new("http.listen", message))
     })?;
     tracing::info!(address = %listener.local_addr()?, "listening");
     let probe = |check: fn(&Health) -> bool, failure: &'static str| {

@@ -151,6 +151,10 @@ impl Metrics {
             "Requests to the Schema Registry, by how they ended.",
             &["result"],
         )?;
+        let age = Opts::new(
+            "inlay_preload_age_seconds",
+            "Time since the copy was last known to hold all of its index.",
+        );
         let waits = Waits::default();
         Ok(Self {
             registry_requests: RegistryMetrics {
@@ -214,16 +218,7 @@ impl Metrics {
                 "Distinct keys of a batch looked for in a cache.",
                 &["lookup", "result"],
             )?,
-            preload_age: register(
-                &registry,
-                GaugeVec::new(
-                    Opts::new(
-                        "inlay_preload_age_seconds",
-                        "Time since the copy was last known to hold all of its index.",
-                    ),
-                    &["lookup"],
-                )?,
-            )?,
+            preload_age: register(&registry, GaugeVec::new(age, &["lookup"])?)?,
             preload_bytes: gauges(
                 "inlay_preload_bytes",
                 "Size of the copy in use, as counted against max_size.",

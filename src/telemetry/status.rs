@@ -100,11 +100,8 @@ impl StatusSource {
             self.metrics.consumer_lag.collect().iter().flat_map(|family| family.get_metric())
         {
             let label = |name: &str| {
-                series
-                    .get_label()
-                    .iter()
-                    .find(|label| label.name() == name)
-                    .map_or("", |label| label.value())
+                let found = series.get_label().iter().find(|label| label.name() == name);
+                found.map_or("", |label| label.value())
             };
             partitions.push(PartitionStatus {
                 topic: label("topic").to_owned(),

@@ -43,14 +43,9 @@ impl TestRunner {
         if rules.typing().needs_mapped_types() {
             rules.set_mapped_types(indices.copied_types())?;
         }
-        let enricher = Enricher::new(
-            &rules,
-            answers,
-            budget,
-            self.limits,
-            &Metrics::new()?,
-            Handle::current(),
-        );
+        let metrics = Metrics::new()?;
+        let enricher =
+            Enricher::new(&rules, answers, budget, self.limits, &metrics, Handle::current());
         let mut enrichment = Arc::new(enricher).start(record.clone());
         Ok(match poll_fn(|context| enrichment.poll_chunk(context)).await {
             Ok(chunk) => self.compare(&test.expected, &record, &chunk),
@@ -101,12 +96,8 @@ impl TestRunner {
         for (name, value) in &expected.headers {
             let set = labels.headers.iter().rfind(|(own, _)| **own == **name);
             let found = as_json(set.map(|(_, value)| value.as_bytes()).or(record.last(name)));
-            diff::compare(
-                &format!("header {name}"),
-                &as_json(value.as_deref()),
-                &found,
-                &mut lines,
-            );
+            let wanted = as_json(value.as_deref());
+            diff::compare(&format!("header {name}"), &wanted, &found, &mut lines);
         }
         if let Some(topics) = &expected.topics {
             let is_unmatched = matches!(chunk.disposition(0), Disposition::Unmatched(_));

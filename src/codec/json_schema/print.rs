@@ -41,12 +41,9 @@ impl JsonSchemaSource {
             }
         }
         edits.sort_by_key(|edit| Reverse(edit.address));
-        let mut printer = JsonSchemaPrinter {
-            source: self,
-            schema: output,
-            edits: &edits,
-            under_way: Vec::new(),
-        };
+        let under_way = Vec::new();
+        let mut printer =
+            JsonSchemaPrinter { source: self, schema: output, edits: &edits, under_way };
         let mut texts = Texts::new();
         for name in BTreeSet::from_iter(edits.iter().map(|edit| &edit.address.document)) {
             let whole = SchemaAddress { document: name.clone(), pointer: String::new() };

@@ -245,12 +245,8 @@ fn integer(descriptor: &DynamicMessage, key: &str) -> i32 {
 }
 
 fn list(descriptor: &DynamicMessage, key: &str) -> Vec<Value> {
-    descriptor
-        .get_field_by_name(key)
-        .as_deref()
-        .and_then(Value::as_list)
-        .unwrap_or_default()
-        .to_vec()
+    let field = descriptor.get_field_by_name(key);
+    field.as_deref().and_then(Value::as_list).unwrap_or_default().to_vec()
 }
 
 fn push(descriptor: &mut DynamicMessage, key: &str, value: Value) {

@@ -52,11 +52,8 @@ impl Standardised {
                 _ => {}
             }
             if depth > MAX_NESTING {
-                return Err(SyntaxError::new(
-                    path,
-                    whole.start(),
-                    format!("brackets nest {MAX_NESTING} deep at most"),
-                ));
+                let message = format!("brackets nest {MAX_NESTING} deep at most");
+                return Err(SyntaxError::new(path, whole.start(), message));
             }
             standard.push(&spelling, whole.start());
         }

@@ -195,13 +195,8 @@ fn loosest_bounds(plan: &Plan, group: usize, keys: &[Key<'_>]) -> Vec<Value> {
             Some(reach.last - reach.first)
         };
         if let Some(key) = keys.iter().max_by_key(width) {
-            let own = query::clauses(
-                &plan.lookup,
-                &plan.groups[group],
-                *key,
-                position..position + 1,
-                false,
-            );
+            let only_this = position..position + 1;
+            let own = query::clauses(&plan.lookup, &plan.groups[group], *key, only_this, false);
             clauses.extend(own.unwrap_or_default());
         }
     }

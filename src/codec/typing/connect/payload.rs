@@ -27,12 +27,8 @@ pub struct Conforming<'s> {
 
 impl<'s> Conforming<'s> {
     pub fn new(connect: &'s ConnectSchema, route: ChildPath) -> Self {
-        Self {
-            connect,
-            root: Cow::Borrowed(&connect.schema),
-            route,
-            additions: StructAdditions::default(),
-        }
+        let root = Cow::Borrowed(&connect.schema);
+        Self { connect, root, route, additions: StructAdditions::default() }
     }
 
     /// `None` if the derived schema will do.
