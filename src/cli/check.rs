@@ -113,7 +113,7 @@ fn check_servers(
         registry = findings.note("schema_registry", checked).flatten();
     }
     if arguments.sample.is_some() && !findings.is_sound() {
-        let message = "no record was tried; mend the errors first";
+        let message = "no record was tried; fix the errors first";
         findings.problems.warnings.push(Problem::new("--sample", message));
     } else if let Some(count) = arguments.sample {
         let tried = take_sample(parts, arguments.file.as_deref(), &inputs, count)

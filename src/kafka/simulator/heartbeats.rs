@@ -211,8 +211,15 @@ impl World {
             let timed_out = Err(Code::RequestTimedOut);
             self.after(REQUEST_TIMEOUT, move |world| report(&mut world.consumers[id], timed_out));
             let delay = self.millis(0..9_000);
-            return self
-                .after(delay, move |world| _ = is_late.then(|| world.commit(identity, offsets)));
+            return self.after(delay, move |world| {
+                // Handing a partition over ends the generation in which it was sent.
+                let member = identity.and_then(|own| world.group.members.get(&own.id));
+                if is_late
+                    && member.is_some_and(|it| offsets.keys().all(|key| it.owned.contains(key)))
+                {
+                    let _ = world.commit(identity, offsets);
+                }
+            });
         }
         let arrival = self.next_arrival(id);
         self.at(arrival, move |world| {

@@ -79,6 +79,6 @@ fn explain_refusal(
         }
         _ => return failure,
     };
-    let fix = "mend that, or use `cache` instead";
+    let fix = "fix that, or use `cache` instead";
     plan.cannot_preload(format!("the server refuses to page through the index: {reason}; {fix}"))
 }
