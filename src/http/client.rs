@@ -70,6 +70,7 @@ pub struct HttpClient {
     credentials: Option<Credentials>,
     headers: HeaderMap,
     timeout: Duration,
+    obeys_retry_after: bool,
     budget: Option<Arc<Budget>>,
     /// For a request that cannot be made smaller.
     max_large_reply: usize,
@@ -90,11 +91,15 @@ impl HttpClient {
         let headers = configured_headers(access, problems);
         let nodes = Nodes::new(urls, balancing);
         let client = Self::new(connections.ok()?, access.section, nodes, headers, access.timeout);
-        problems.is_sound(access.section).then_some(Self { credentials, ..client })
+        problems.is_sound(access.section).then_some(Self {
+            credentials,
+            obeys_retry_after: true,
+            ..client
+        })
     }
 
     /// For one address, with any credentials among `headers`. Its URL may hold a secret, so print
-    /// only the kind of its errors.
+    /// only the kind of its errors. It ignores `Retry-After`, which could outlast a token.
     pub fn for_url(
         url: Url,
         authorities: Vec<Certificate>,
@@ -119,6 +124,7 @@ impl HttpClient {
             credentials: None,
             headers,
             timeout,
+            obeys_retry_after: false,
             budget: None,
             max_large_reply: MAX_REPLY_SIZE,
             large_reply: tokio::sync::Mutex::default(),
@@ -133,6 +139,13 @@ impl HttpClient {
     /// Under [`Balancing::Sticky`], the node that answered last.
     pub fn current_node(&self) -> &ServerNode {
         self.nodes.current()
+    }
+
+    /// Returns once some node's `Retry-After` has passed.
+    pub async fn wait_out_pause(&self) {
+        if let Some(end) = self.nodes.all_paused_until() {
+            tokio::time::sleep_until(end.into()).await;
+        }
     }
 
     /// Asks each node at most once, until `fault_of_node` finds nothing wrong with the result.
@@ -197,7 +210,7 @@ impl HttpClient {
         if response.status().is_redirection() {
             return Err(redirection(node, &response));
         }
-        if let Some(pause) = retry_after(&response) {
+        if let Some(pause) = retry_after(&response).filter(|_| self.obeys_retry_after) {
             *node.paused_until.lock() = Some(Instant::now() + pause);
         }
         let limit = if request.is_divisible { MAX_REPLY_SIZE } else { self.max_large_reply };

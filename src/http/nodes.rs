@@ -48,6 +48,10 @@ impl Nodes {
         &self.all[self.next.load(Ordering::Relaxed)]
     }
 
+    pub fn all_paused_until(&self) -> Option<Instant> {
+        self.all.iter().map(|node| *node.paused_until.lock()).min()?
+    }
+
     /// Each node once, with the sidelined ones last. `timeout` is that of the request.
     pub fn in_turn(&self, timeout: Duration) -> Vec<&ServerNode> {
         let step = usize::from(self.balancing == Balancing::RoundRobin);

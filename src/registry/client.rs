@@ -70,6 +70,7 @@ impl RegistryClient {
     }
 
     async fn ask(&self, request: Request) -> Result<RegistryReply, Failure> {
+        self.http.wait_out_pause().await;
         let fault_of_node =
             |answer: &Result<_, Failure>| answer.as_ref().err().map(Failure::to_string);
         let answer = self.http.fail_over(|node| self.ask_node(node, &request), fault_of_node).await;

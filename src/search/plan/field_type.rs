@@ -12,7 +12,7 @@ pub struct FieldType {
     pub copied_as: ValueType,
 }
 
-/// MappedField types, as far as they need different treatment.
+/// Field types, as far as they need different treatment.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Class {
     Id,

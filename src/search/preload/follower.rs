@@ -49,7 +49,7 @@ impl Follower {
         Self { origin, table, shards, audit: Audit::default(), last_poll: Instant::now() }
     }
 
-    /// ShardChanges the table only if it succeeds.
+    /// Changes the table only if it succeeds.
     pub async fn catch_up(
         &mut self,
         live: &LiveLookup,
