@@ -73,6 +73,7 @@ struct Worker<'j> {
     /// `None` while it takes a turn, in `monitor_turn`.
     monitor: Option<LagMonitor>,
     monitor_turn: Option<Task<LagMonitor>>,
+    /// `None` if the next turn is due at once.
     last_monitored: Option<Instant>,
     notices: mpsc::Receiver<Notice>,
     /// Those that have yet to be acted on.
@@ -148,6 +149,7 @@ impl<'j> Worker<'j> {
     fn run_monitor(&mut self) {
         if let Some(monitor) = self.monitor_turn.as_ref().and_then(Task::try_result) {
             self.monitor = Some(monitor);
+            self.last_monitored = self.last_monitored.map(|_| Instant::now());
         }
         let last = self.last_monitored;
         let is_due =

@@ -24,6 +24,8 @@ use crate::kafka::seam::{PolledRecord, TopicDescriptions};
 use crate::telemetry::Throttle;
 
 const TIMEOUT: Duration = Duration::from_secs(6);
+/// For a request about every partition in the cluster.
+const LONG_TIMEOUT: Duration = Duration::from_secs(10);
 /// A poll serves at most so many log lines, of which a consumer with `debug` set has no end.
 const LOG_LINES_PER_POLL: usize = 1000;
 
@@ -113,6 +115,7 @@ impl RdConsumer {
             && let Err(error) = workarounds::rejoin_after_rebalance(consumer)
         {
             tracing::warn!(reason = error.to_string(), "a rebalance could not be started");
+            self.owes_rebalance.store(true, Relaxed);
         }
         match callback {
             Callback::Assign(list) => {
@@ -259,7 +262,7 @@ impl Consumer for RdConsumer {
 
     fn has_any_offset(&self) -> KafkaResult<bool> {
         let mut all = TopicPartitionList::new();
-        for topic in self.consumer.fetch_metadata(None, TIMEOUT)?.topics() {
+        for topic in self.consumer.fetch_metadata(None, LONG_TIMEOUT)?.topics() {
             for partition in topic.partitions() {
                 all.add_partition(topic.name(), partition.id());
             }
@@ -267,7 +270,7 @@ impl Consumer for RdConsumer {
         if all.count() == 0 {
             return Ok(false);
         }
-        let found = self.consumer.committed_offsets(all, TIMEOUT)?;
+        let found = self.consumer.committed_offsets(all, LONG_TIMEOUT)?;
         Ok(found.elements().iter().any(|entry| matches!(entry.offset(), Offset::Offset(_))))
     }
 

@@ -2,6 +2,7 @@
 //!
 //! A cluster that wakes from an outage can reply that it has no brokers. librdkafka 2.16 then forgets
 //! them all, `bootstrap.servers` too, and often never connects again.
+//! See <https://github.com/confluentinc/librdkafka/issues/5301>.
 
 use std::ffi::CString;
 

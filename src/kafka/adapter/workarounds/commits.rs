@@ -1,5 +1,6 @@
 //! A commit whose result can be waited for, or not. In rdkafka 0.40 a synchronous commit has no
 //! timeout, and an asynchronous one never tells how it ended.
+//! See <https://github.com/fede1024/rust-rdkafka/issues/856>.
 
 use std::ptr;
 use std::sync::Arc;

@@ -1,4 +1,5 @@
 //! Dropping a consumer can block for ever in librdkafka 2.16, and an admin client for a tenth of a second.
+//! See <https://github.com/fede1024/rust-rdkafka/issues/509>.
 
 use std::ops::Deref;
 use std::thread;

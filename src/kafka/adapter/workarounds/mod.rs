@@ -1,5 +1,6 @@
 //! Everything that works around librdkafka 2.16 or the rdkafka crate 0.40.
-//! Each file says what goes wrong without it, so that it can be tried again after an upgrade.
+//! Each file says what goes wrong without it, so that it can be tried again after an upgrade,
+//! and links to the upstream issue if one is known.
 #![allow(unsafe_code)]
 
 mod brokers;

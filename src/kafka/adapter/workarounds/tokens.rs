@@ -1,5 +1,6 @@
 //! rdkafka 0.40 sets an OAuth token only from inside `poll`, without extensions, and never for an
 //! admin client. librdkafka 2.16 fetches one by itself only if libcurl was there when it was built.
+//! See <https://github.com/fede1024/rust-rdkafka/issues/757>.
 
 use std::ffi::{CStr, CString, c_char};
 

@@ -1,5 +1,6 @@
 //! librdkafka 2.16 reads on at its old offset when a topic is deleted and made again, and rdkafka
 //! 0.40 does not offer the topic ids that show this.
+//! See <https://github.com/confluentinc/librdkafka/issues/3255>.
 
 use std::ffi::{CStr, CString};
 use std::ptr;

@@ -1,5 +1,6 @@
 //! In librdkafka 2.16, sending offsets to a transaction overlooks its timeout while it waits for a
 //! group coordinator that has died. So the call runs on a thread that can be left behind.
+//! See <https://github.com/confluentinc/librdkafka/issues/5456>.
 
 use std::sync::mpsc;
 use std::thread;
