@@ -18,8 +18,8 @@ const WRITES_PER_SECOND: u64 = 4;
 const TRANSACTION_RECORDS: u64 = 500;
 /// While a group is further behind than this, the stream slows, so that a busy machine can catch up.
 /// It never stops: the other groups need records for a fault to strike.
-const MOST_LAG: u64 = 40_000;
-const SLOWDOWN: u64 = 5;
+const MOST_LAG: u64 = 60_000;
+const SLOWDOWN: u64 = 3;
 const COMPACTED_RECORDS: u64 = 5_000;
 
 pub struct Feed<'a> {

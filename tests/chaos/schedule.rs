@@ -72,7 +72,7 @@ impl Schedule {
         Self {
             gentle: shuffled(rng, GENTLE.repeat(2)),
             harsh: shuffled(rng, HARSH.repeat(2)),
-            per_second: 2_500,
+            per_second: 1_600,
             least_records: 1_000_000,
         }
     }
