@@ -93,20 +93,34 @@ pub fn check(history: &History<'_>) -> Result<usize, (Flaw, u64)> {
         }
     }
 
+    let mut furthest_commits = HashMap::new();
     for input in history.inputs {
         let n = number(input);
+        let furthest = furthest_commits
+            .entry(input.partition)
+            .or_insert_with(|| furthest_commit_by_sample(&history.samples, input.partition));
+        let first_past = history.samples.get(furthest.partition_point(|end| *end <= input.offset));
         for is_copy in [false].into_iter().chain(data::is_copied(n).then_some(true)) {
             let output = first_outputs.get(&(n, is_copy)).ok_or((Flaw::Lost, n))?;
-            let has_passed =
-                |sample: &&Sample| sample.committed.get(&input.partition) > Some(&input.offset);
             let is_written =
                 |sample: &Sample| sample.ends.get(&output.partition) > Some(&output.offset);
-            if !history.samples.iter().find(has_passed).is_none_or(is_written) {
+            if !first_past.is_none_or(is_written) {
                 return Err((Flaw::CommittedEarly, n));
             }
         }
     }
     Ok(history.outputs.len() - first_outputs.len())
+}
+
+/// The highest offset that was seen committed, up to each sample.
+fn furthest_commit_by_sample(samples: &[Sample], partition: Partition) -> Vec<i64> {
+    let mut furthest = 0;
+    let advance = |sample: &Sample| {
+        furthest =
+            sample.committed.get(&partition).map_or(furthest, |offset| furthest.max(*offset));
+        furthest
+    };
+    samples.iter().map(advance).collect()
 }
 
 pub fn number(entry: &Entry) -> u64 {
