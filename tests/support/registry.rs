@@ -41,13 +41,23 @@ impl Registry {
     }
 
     pub fn try_register_as(&self, subject: &str, body: Value) -> Option<u32> {
-        let reply = self.send(Method::POST, &format!("subjects/{subject}/versions"), body);
+        let reply = self.post_version(subject, &body);
         reply["id"].as_u64().map(|id| id as u32)
     }
 
     pub fn register_as(&self, subject: &str, body: Value) -> u32 {
-        let reply = self.send(Method::POST, &format!("subjects/{subject}/versions"), body);
+        let reply = self.post_version(subject, &body);
         reply["id"].as_u64().unwrap_or_else(|| panic!("not registered: {reply}")) as u32
+    }
+
+    /// Beside other registrations, Apicurio can say that a version exists which it has not stored.
+    fn post_version(&self, subject: &str, body: &Value) -> Value {
+        super::wait_for("the registry to take its turn", || {
+            let path = format!("subjects/{subject}/versions");
+            let reply = self.send(Method::POST, &path, body.clone());
+            let message = reply["message"].as_str().unwrap_or_default();
+            (!message.ends_with("already exists.")).then_some(reply)
+        })
     }
 
     pub fn register_avro(&self, subject: &str, schema: &Value) -> Registered {
