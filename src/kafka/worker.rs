@@ -33,17 +33,19 @@ const REVOKE_TIMEOUT: Duration = Duration::from_secs(2);
 const REJOIN_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub fn run(job: &Job, environment: Arc<dyn Environment>) -> anyhow::Result<()> {
-    let inspect = || topics::inspect(&job.settings, &*environment);
-    let Some(Inspection { topics, warnings, awaited }) =
-        wait_for_kafka(job, &*environment, inspect)?
-    else {
+    // Both are tried again together, since an input can be deleted between them.
+    let prepare = || {
+        let inspection = topics::inspect(&job.settings, &*environment)?;
+        let input = InputAtStart::settle(job, &*environment, &inspection.topics.inputs)?;
+        Ok((inspection, input))
+    };
+    let Some((inspection, input)) = wait_for_kafka(job, &*environment, prepare)? else {
         return Ok(());
     };
+    let Inspection { topics, warnings, awaited } = inspection;
     for warning in warnings.iter().chain(&awaited) {
         warning.log_as_warning();
     }
-    let settle = || InputAtStart::settle(job, &*environment, &topics.inputs);
-    let Some(input) = wait_for_kafka(job, &*environment, settle)? else { return Ok(()) };
     let mut worker = Worker::start(job, environment, &input, topics.written)?;
     let group = &job.settings.config.group;
     tracing::info!(group, version = env!("CARGO_PKG_VERSION"), "started");

@@ -34,10 +34,10 @@ pub struct ConsumerState {
     pub is_closed: bool,
 }
 
-/// States that the real consumer never leaves.
+/// States that the real consumer can get stuck in.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Defect {
-    /// It sends no more heartbeats, and goes on fetching.
+    /// It sends no heartbeats for a minute or so, and goes on fetching.
     Silent,
     /// Once it is dropped it forgets its id, but keeps its partitions.
     KeepsPartitions,
@@ -113,8 +113,13 @@ impl World {
     pub fn heartbeat(&mut self, id: usize) {
         let state = &mut self.consumers[id];
         let process = &self.processes[state.process];
-        if state.is_closed || process.has_ended || state.defect == Some(Defect::Silent) {
+        if state.is_closed || process.has_ended {
             return;
+        }
+        if state.defect == Some(Defect::Silent) {
+            state.defect = None;
+            let silence = self.millis(10_000..100_000);
+            return self.after(silence, move |world| world.heartbeat(id));
         }
         if process.is_online() {
             self.talk_to_coordinator(id);

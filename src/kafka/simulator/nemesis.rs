@@ -203,8 +203,9 @@ impl World {
     pub fn terminate(&mut self, id: ProcessId) {
         self.note(|| format!("#{id} gets SIGTERM"));
         let is_harsh = self.scenario.is_harsh;
-        // It says so if a fault keeps it from committing its last records.
-        self.processes[id].may_fail |= is_harsh;
+        // It says so if it cannot commit its last records, as when a rebalance overtakes a transaction.
+        let has_transactions = self.transactional_ids.contains_key(&self.processes[id].name);
+        self.processes[id].may_fail |= is_harsh || has_transactions;
         self.processes[id].health.begin_shutdown();
         self.after(SHUTDOWN_DEADLINE, move |world| {
             let was_running = !std::mem::replace(&mut world.processes[id].has_ended, true);
