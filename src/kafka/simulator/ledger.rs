@@ -167,12 +167,22 @@ impl Ledger {
 
     /// Demands that the first appearances of each key's records are in order in each partition.
     pub fn check_order(&self, topics: &mut Topics) {
+        // After the output has gained a partition, a repeat can go to another than the record did.
+        let mut output_partitions = BTreeMap::<usize, BTreeSet<_>>::new();
+        for partition in topics.partitions(&[OUTPUT]) {
+            for entry in &topics.log(partition).unwrap().entries {
+                if let LogEntry::Record(number) = *entry {
+                    output_partitions.entry(number).or_default().insert(partition);
+                }
+            }
+        }
         for partition in topics.partitions(&[OUTPUT, DEAD, ALERTS[0], ALERTS[1]]) {
             let mut seen = BTreeSet::new();
             let mut latest_of_key = BTreeMap::new();
             for entry in &topics.log(partition).unwrap().entries {
                 if let LogEntry::Record(number) = *entry
                     && self.records[number].keeps_order()
+                    && output_partitions.get(&number).is_none_or(|all| all.len() == 1)
                     && seen.insert(number)
                 {
                     let latest = latest_of_key.insert(self.key(number), number);
