@@ -8,7 +8,7 @@
 use std::collections::BTreeMap;
 
 use super::error::BrokerRefusal;
-use crate::kafka::partitions::Position;
+use crate::kafka::partitions::{Partition, Position};
 
 /// Past this, steps are no longer limited.
 const LONGEST_STEP: usize = 1 << 14;
@@ -79,6 +79,12 @@ impl RefusalBisector {
         }
     }
 
+    /// For a partition whose offsets may stand for other records when it is next read.
+    pub fn forget(&mut self, partition: Partition) {
+        self.culprits.retain(|position, _| position.partition != partition);
+        self.first.take_if(|first| first.partition == partition);
+    }
+
     pub fn note_restart(&mut self) {
         self.uncommitted = 0;
         self.first = None;
@@ -89,7 +95,6 @@ impl RefusalBisector {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kafka::partitions::Partition;
 
     const RECORDS: i64 = 5_000;
 
@@ -134,6 +139,22 @@ mod tests {
             assert_eq!(dead_letters, culprits);
             assert!(restarts <= 14 * culprits.len(), "{restarts} restarts");
         }
+    }
+
+    #[test]
+    fn a_record_of_a_new_topic_is_not_taken_for_the_refused_one_at_its_offset() {
+        let partition = Partition { topic: Default::default(), number: 0 };
+        let position = Position { partition, offset: 7 };
+        let mut bisector = RefusalBisector::default();
+        assert!(bisector.admits(position, false, false));
+        bisector.note_refusal(BrokerRefusal {
+            reason: String::new(),
+            is_about_size: false,
+            topic: None,
+        });
+        assert!(bisector.culprit(position).is_some());
+        bisector.forget(partition);
+        assert_eq!(bisector.culprit(position), None);
     }
 
     #[test]

@@ -171,6 +171,7 @@ impl Pipeline {
         for (&partition, &first) in firsts {
             self.intake.seal_all(&mut self.window);
             self.window.start_over(partition, first);
+            self.bisector.forget(partition);
             self.owned.entry(partition).and_modify(|owned| {
                 owned.topic = TopicBeingRead::Since(Instant::now());
                 owned.is_start_confirmed = true;

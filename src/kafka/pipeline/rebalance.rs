@@ -55,6 +55,7 @@ impl Pipeline {
             }
         }
         self.window.revoke(partitions);
+        partitions.iter().for_each(|partition| self.bisector.forget(*partition));
         self.owned.retain(|partition, _| !partitions.contains(partition));
         if self.owned.is_empty() {
             self.membership.note_all_revoked();
