@@ -186,9 +186,6 @@ impl Pipeline {
     pub(super) fn rewind(&mut self) -> KafkaResult<()> {
         self.intake.seal_all(&mut self.window);
         self.window.rewind();
-        for owned in self.owned.values_mut() {
-            owned.passed = None;
-        }
         // A commit whose result was unknown is decided now that the new producer has started.
         if self.is_transactional() {
             let mut partitions = Vec::from_iter(self.window.restart_at().keys().copied());
