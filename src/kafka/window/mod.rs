@@ -133,7 +133,7 @@ impl<B, A> Window<B, A> {
         }
         let known = self.committable.get(&partition).or(self.restart_at.get(&partition));
         if known.is_none_or(|known| offset > *known) {
-            self.restart_at.entry(partition).or_insert(offset);
+            // `restart_at` must wait for the commit, or after a rewind this offset would pass for committed.
             self.committable.insert(partition, offset);
         }
     }

@@ -135,6 +135,15 @@ impl World {
     }
 }
 
+#[test]
+fn an_offset_that_was_skipped_to_is_committable_again_after_a_rewind() {
+    let mut window = Window::<(), ()>::new();
+    window.skip_to(None, partition(0), 35);
+    window.rewind();
+    window.skip_to(None, partition(0), 35);
+    assert_eq!(*window.committable(), Offsets::from([(partition(0), 35)]));
+}
+
 proptest! {
     #![proptest_config(seeded())]
 
