@@ -6,10 +6,10 @@ COMPILE_JAVA := mvn --batch-mode --quiet --file bench/java compile
 # Most tests wait for a server or a timeout, so more run at once than a small machine has cores.
 export RUST_TEST_THREADS ?= 4
 # A server that lives for one run of the tests would spend more on optimising its code than it gains.
-test test-deploy test-versions: export KAFKA_OPTS ?= -XX:TieredStopAtLevel=1
-test test-deploy test-versions: export SEARCH_OPTS ?= -XX:TieredStopAtLevel=1
+test test-deploy test-stacks test-versions: export KAFKA_OPTS ?= -XX:TieredStopAtLevel=1
+test test-deploy test-stacks test-versions: export SEARCH_OPTS ?= -XX:TieredStopAtLevel=1
 
-.PHONY: help demo test test-deploy test-memory test-versions simulate chaos fuzz bench lint up down
+.PHONY: help demo test test-deploy test-memory test-stacks test-versions simulate chaos fuzz bench lint up down
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /  make \1	/p' Makefile
@@ -36,6 +36,11 @@ test-memory: ## Run the memory tests at ten times their size, on servers of thei
 	env -u INLAY_TEST_BROKERS -u INLAY_TEST_SEARCH_URL INLAY_TEST_SCALE=$(or $(SCALE),10) SEARCH_HEAP=4g \
 		SERVERS_DIR=.servers/memory KAFKA_PORT=19094 SEARCH_PORT=19202 dev/servers with-main \
 		cargo test --locked $(FEATURES) --release --test memory -- --test-threads 1 --nocapture $(ARGS)
+
+test-stacks: ## Run the worker beside Debezium, older brokers, AWS's signatures and Kerberos; ARGS goes to cargo test
+	@dev/need rust openssl java python
+	cargo test --locked $(FEATURES) --features kerberos --test stacks --no-run
+	dev/servers with cargo test --locked $(FEATURES) --features kerberos --test stacks $(ARGS)
 
 test-versions: ## Run the search tests on older and newer servers; ARGS names some
 	@dev/need rust openssl java
@@ -69,7 +74,7 @@ lint: ## Run rustfmt, clippy, shellcheck, ruff, mypy and javac's lints
 	@dev/need rust openssl java python lint
 	cargo fmt --check
 	cargo clippy --locked $(FEATURES) --all-targets -- --deny warnings
-	cargo clippy --locked $(FEATURES) --test chaos --test deploy -- --deny warnings
+	cargo clippy --locked $(FEATURES) --test chaos --test deploy --test stacks -- --deny warnings
 	cargo fmt --check --manifest-path fuzz/Cargo.toml
 	cargo clippy --locked --manifest-path fuzz/Cargo.toml --target-dir $(or $(CARGO_TARGET_DIR),target) -- --deny warnings
 	shellcheck $(SCRIPTS)

@@ -1,0 +1,10 @@
+//! Runs the real binary beside the other programs that its users run.
+//!
+//! Each test starts what is particular to it, and also uses the servers of `make up`.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+#[allow(dead_code)]
+#[path = "../it/fixture.rs"]
+mod fixture;
