@@ -38,7 +38,7 @@ test-memory: ## Run the memory tests at ten times their size, on servers of thei
 		cargo test --locked $(FEATURES) --release --test memory -- --test-threads 1 --nocapture $(ARGS)
 
 test-stacks: ## Run the worker beside Debezium, older brokers, AWS's signatures and Kerberos; ARGS goes to cargo test
-	@dev/need rust openssl java python
+	@dev/need rust openssl java python stacks
 	cargo test --locked $(FEATURES) --features kerberos --test stacks --no-run
 	dev/servers with cargo test --locked $(FEATURES) --features kerberos --test stacks $(ARGS)
 

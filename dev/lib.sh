@@ -33,6 +33,14 @@ need_jdk() {
     ((${major:-0} >= 17)) || die "$java is not a JDK of version 17 or later. Install one with: $install"
 }
 
+# Puts PostgreSQL's server programs on the path. Debian keeps them in a directory for each version.
+need_postgres() {
+    local newest
+    newest=$(printf '%s\n' /usr/lib/postgresql/*/bin/initdb | sort --version-sort | tail -n 1)
+    command -v initdb >/dev/null || PATH=${newest%/*}:$PATH
+    need initdb 'sudo apt-get install postgresql'
+}
+
 # download NAME GOAL [MAVEN_ARGUMENT]...
 # Runs a goal of Maven's dependency plugin into $cache/NAME, unless that exists.
 download() {
