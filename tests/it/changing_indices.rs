@@ -119,6 +119,30 @@ fn an_index_that_is_made_again_under_its_name_is_asked_by_its_new_mapping() {
 }
 
 #[test]
+fn a_keyword_sub_field_is_not_asked_until_it_is_filled() {
+    let pipeline = Pipeline::new(1);
+    let search = &pipeline.things.search;
+    let bob = || [("bob".to_owned(), json!({"k": BOB, "v": 1}).to_string())];
+    search.create("people", k_mapped_as(json!({"type": "text"})));
+    search.bulk_by_id("people", bob());
+    // The sub-field will never hold this one.
+    search.bulk("people", [json!({"k": "long ".repeat(20)})]);
+    let worker = start(&pipeline, "people");
+
+    let keyword = json!({"keyword": {"type": "keyword", "ignore_above": 50}});
+    search.map("people", json!({"properties": {"k": {"type": "text", "fields": keyword}}}));
+    let inlay = pipeline.inlay().set("lookups/0/index", search.name("people"));
+    inlay.execute(&["check"], "").exits(2).says("_update_by_query");
+    worker.wait_until("the worker to notice", || {
+        assert_eq!(values(&pipeline, &worker), [Value::Null, json!(1)]);
+        worker.log().contains("_update_by_query")
+    });
+
+    search.bulk_by_id("people", bob());
+    inlay.execute(&["check"], "").exits(0);
+}
+
+#[test]
 fn an_index_that_joins_a_pattern_is_asked_by_its_own_mapping_from_its_first_document() {
     let pipeline = Pipeline::new(1);
     let search = &pipeline.things.search;

@@ -65,6 +65,11 @@ impl Search {
         send(self.request(Method::PUT, index, "").json(&definition));
     }
 
+    /// Adds to the index's mapping.
+    pub fn map(&self, index: &str, mappings: Value) {
+        send(self.request(Method::PUT, index, "/_mapping").json(&mappings));
+    }
+
     /// Stores each document by id exactly as written, line breaks included.
     pub fn put(
         &self,

@@ -17,9 +17,10 @@ use tokio::time::Instant;
 use super::closings::Closings;
 use super::mapping::Mapping;
 use super::metadata::{Listing, Metadata};
+use super::unfilled::refuse_unfilled_sub_fields;
 use super::{MappedField, fields_in_use, value_type};
 use crate::record::ValueType;
-use crate::rules::{CopyRule, Lookup, Source};
+use crate::rules::{Coordinate, CopyRule, Lookup, Source};
 use crate::search::connect::Transport;
 use crate::search::failure::{SearchFailure, SearchResult};
 
@@ -73,9 +74,10 @@ pub struct Mark(u64);
 
 pub struct Catalog {
     pub metadata: Metadata,
+    transport: Arc<dyn Transport>,
     index: String,
     allows_absent: bool,
-    key_fields: BTreeSet<String>,
+    lookups: Vec<Arc<Lookup>>,
     fields_in_use: BTreeSet<String>,
     /// Entries of `index` that have existed. Should one vanish, that is an outage and not a miss.
     seen: Mutex<BTreeSet<String>>,
@@ -94,12 +96,12 @@ impl Catalog {
         let lookups = all.iter().filter(|other| {
             other.index == first.index && other.allow_unmapped == first.allow_unmapped
         });
-        let coordinates = lookups.clone().flat_map(|lookup| &lookup.coordinates);
         Self {
-            metadata: Metadata::new(transport),
+            metadata: Metadata::new(transport.clone()),
+            transport,
             index: first.index.clone(),
             allows_absent: first.allow_unmapped,
-            key_fields: coordinates.map(|coordinate| coordinate.field.clone()).collect(),
+            lookups: lookups.clone().cloned().collect(),
             fields_in_use: lookups.flat_map(|lookup| fields_in_use(lookup)).collect(),
             seen: Mutex::default(),
             closings: Mutex::default(),
@@ -162,8 +164,10 @@ impl Catalog {
             let Ok(fresh) = self.with_mappings(listed).await else { continue };
             if self.current.lock().as_deref() != Some(&fresh) {
                 self.mappings_have_changed.store(true, SeqCst);
-                // Whoever asks next meets a failure again, and reports it.
-                let _ = self.read_after(self.mark()).await;
+                if let Err(failure) = self.read_after(self.mark()).await {
+                    let reason = failure.to_string();
+                    tracing::warn!(reason, "a changed mapping is not in use yet");
+                }
             }
         }
     }
@@ -181,24 +185,34 @@ impl Catalog {
             return Ok(current.clone());
         }
         let fresh = self.with_mappings(listed).await?;
+        let mut changed = fresh.open.clone();
         if let Some(current) = current {
             if *current == fresh {
                 return Ok(current);
             }
+            changed.retain(|name, mapping| current.open.get(name) != Some(mapping));
             for closed in fresh.closed().filter(|name| current.open.contains_key(*name)) {
                 let message = "an index stays closed, so under a pattern it counts as deleted";
                 tracing::warn!(index = closed, lookups_of = self.index, "{message}");
             }
         }
+        // If this fails, the mappings from before the sub-field stay in use, and find every document.
+        let coordinates = Vec::from_iter(self.coordinates());
+        refuse_unfilled_sub_fields(&*self.transport, &fresh.expression, &changed, &coordinates)
+            .await?;
         let fresh = Arc::new(fresh);
         *self.current.lock() = Some(fresh.clone());
         Ok(fresh)
     }
 
+    fn coordinates(&self) -> impl Iterator<Item = &Coordinate> {
+        self.lookups.iter().flat_map(|lookup| &lookup.coordinates)
+    }
+
     /// If not, the next document may add the field, with no change to the index's UUID.
     fn maps_every_key_field(&self, indices: &Indices) -> bool {
         let has_all = |mapping: &Arc<Mapping>| {
-            self.key_fields.iter().all(|name| MappedField::find(mapping, name, false).is_some())
+            self.coordinates().all(|it| MappedField::find(mapping, &it.field, false).is_some())
         };
         indices.open.values().all(has_all)
     }

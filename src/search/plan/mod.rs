@@ -1,4 +1,4 @@
-//! Fits a lookup to the mappings of its indices, and builds its searches. Only `metadata` does I/O.
+//! Fits a lookup to the mappings of its indices, and builds its searches. Only `metadata` and `unfilled` do I/O.
 
 mod address;
 mod catalog;
@@ -21,6 +21,7 @@ mod review;
 mod sort;
 mod stored;
 mod stored_range;
+mod unfilled;
 mod value_type;
 pub mod whole_values;
 

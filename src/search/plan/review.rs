@@ -185,7 +185,7 @@ fn about_field(coordinate: &Coordinate, field: &MappedField) -> Option<String> {
     let name = &coordinate.field;
     if field.class == Class::Text && coordinate.op == Op::Wildcard {
         return Some(format!(
-            "`{name}` is a text field with no keyword sub-field, so a pattern has to fit one of its words; to match whole values, add a keyword sub-field and fill it at once with `_update_by_query`, since until then every key misses"
+            "`{name}` is a text field with no keyword sub-field, so a pattern has to fit one of its words; to match whole values, add a keyword sub-field and fill it with `_update_by_query`"
         ));
     }
     if field.class == Class::Unknown {
