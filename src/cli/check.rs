@@ -9,10 +9,10 @@ use tokio::runtime::Handle;
 
 use super::sample::{self, Sample};
 use super::setup::{Setup, no_kafka};
-use crate::config::{self, Problem, Problems};
+use crate::config::{self, KafkaCluster, Problem, Problems};
 use crate::enrich::{self, DryRun};
 use crate::failure::Failure;
-use crate::kafka::{self, Reader};
+use crate::kafka::{self, Reader, Side};
 use crate::registry::Registry;
 use crate::search::Purpose;
 
@@ -50,6 +50,14 @@ impl CheckReport {
         None
     }
 
+    fn note_kafka<T>(
+        &mut self,
+        cluster: KafkaCluster<'_>,
+        result: Result<T, Failure>,
+    ) -> Option<T> {
+        self.note(&cluster.key("brokers"), result.map_err(anyhow::Error::from))
+    }
+
     fn is_sound(&self) -> bool {
         self.problems.errors.is_empty() && self.unreachable.is_empty()
     }
@@ -83,18 +91,7 @@ fn check_servers(
     let mut inputs = Vec::new();
     if let Some(settings) = &parts.kafka {
         findings.checked.push("brokers and topics");
-        match kafka::inspect(settings, parts.runtime.handle()) {
-            Ok(inspection) => {
-                findings.problems.warnings.extend(inspection.warnings);
-                findings.problems.errors.extend(inspection.awaited);
-                let written = Vec::from_iter(inspection.topics.written.into_keys());
-                let misused = misused_dead_letter_topic(settings, &written, parts.runtime.handle());
-                findings.problems.warnings.extend(misused);
-                inputs.extend(inspection.topics.inputs.into_iter().map(|topic| topic.name));
-            }
-            Err(Failure::NeedsFix(found)) => findings.problems.absorb(found),
-            Err(error) => findings.unreachable.push(Problem::new("kafka.brokers", error)),
-        }
+        inputs = check_kafka(settings, parts.runtime.handle(), findings).unwrap_or_default();
     }
     if let Some(searcher) = parts.searcher.as_ref().filter(|_| !parts.rules.lookups.is_empty()) {
         findings.checked.push("indices and fields");
@@ -127,6 +124,27 @@ fn check_servers(
     Ok(())
 }
 
+/// Gives the inputs that exist.
+fn check_kafka(
+    settings: &kafka::Settings,
+    runtime: &Handle,
+    findings: &mut CheckReport,
+) -> Option<Vec<String>> {
+    let (input, output) = (settings.config.cluster_to_read(), settings.config.cluster_to_write());
+    // One at a time, so that trouble with either is told under its own key.
+    if settings.config.output_cluster.is_some() {
+        let read = findings.note_kafka(input, kafka::reach(settings, Side::Consumer, runtime));
+        let written = findings.note_kafka(output, kafka::reach(settings, Side::Producer, runtime));
+        read.and(written)?;
+    }
+    let inspection = findings.note_kafka(input, kafka::inspect(settings, runtime))?;
+    findings.problems.warnings.extend(inspection.warnings);
+    findings.problems.errors.extend(inspection.awaited);
+    let written = Vec::from_iter(inspection.topics.written.into_keys());
+    findings.problems.warnings.extend(misused_dead_letter_topic(settings, &written, runtime));
+    Some(inspection.topics.inputs.into_iter().map(|topic| topic.name).collect())
+}
+
 /// Says nothing of a topic that may not be read, since a worker only has to write it.
 fn misused_dead_letter_topic(
     settings: &kafka::Settings,
@@ -137,7 +155,10 @@ fn misused_dead_letter_topic(
     let is_for_dead_letters =
         |topic: &&String| dead_letter.may_be(topic) && !settings.names.output.may_be(topic);
     let topics = Vec::from_iter(written.iter().filter(is_for_dead_letters).cloned());
-    let newest = Reader::connect(settings, runtime).ok()?.newest(&topics, 1, usize::MAX).ok()?;
+    let newest = Reader::connect(settings, Side::Producer, runtime)
+        .ok()?
+        .newest(&topics, 1, usize::MAX)
+        .ok()?;
     let topic = &newest.iter().find(|record| record.letter.is_none())?.topic;
     let message = format!(
         "the newest record in `{topic}` is no dead letter, so its readers would get rejected records among their own; use a topic of its own"
@@ -156,7 +177,7 @@ fn check_schemas(
     let runtime = parts.runtime;
     let registry = runtime.block_on(registry.build(parts, kafka, Purpose::Command))?;
     let mut found = runtime.block_on(registry.check_versions())?;
-    let mut reader = Reader::connect(kafka, runtime.handle())?;
+    let mut reader = Reader::connect(kafka, Side::Consumer, runtime.handle())?;
     for topic in inputs {
         let sample =
             Sample::of_topics(&mut reader, std::slice::from_ref(topic), RECORDS_TO_DECODE)?;
@@ -178,7 +199,11 @@ fn take_sample(
         return Sample::of_file(file, count, parts.limits);
     }
     let kafka = parts.kafka.as_ref().ok_or_else(|| no_kafka("--sample` without `--file"))?;
-    Sample::of_topics(&mut Reader::connect(kafka, parts.runtime.handle())?, inputs, count)
+    Sample::of_topics(
+        &mut Reader::connect(kafka, Side::Consumer, parts.runtime.handle())?,
+        inputs,
+        count,
+    )
 }
 
 /// Gives the report, and the warnings.

@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::setup::Setup;
 use crate::config::{self, Problem, Problems, Start};
 use crate::enrich;
-use crate::kafka::{Consumed, Origin};
+use crate::kafka::{Consumed, Origin, Side};
 use crate::record::{Kind, OwnedRecord};
 use crate::registry::Registry;
 
@@ -59,12 +59,17 @@ pub fn run(config: &Path, arguments: &DeadLetterArgs) -> anyhow::Result<ExitCode
         let message = "is not set, so there are no dead letters to read";
         Problems::from(Problem::new("kafka.dead_letter", message))
     };
-    let names = &setup.kafka_for(COMMAND)?.names;
+    let settings = setup.kafka_for(COMMAND)?;
+    let names = &settings.names;
     let destination = names.dead_letter.as_ref().ok_or_else(unset)?;
-    let mut reader = setup.reader(COMMAND)?;
+    let mut reader = setup.reader(COMMAND, Side::Producer)?;
     let mut topics = vec![destination.written.clone()];
     if destination.depends_on_input() {
-        let inputs = names.inputs_among(reader.topics());
+        let inputs = if names.has_patterns() && settings.config.output_cluster.is_some() {
+            names.inputs_among(setup.reader(COMMAND, Side::Consumer)?.topics())
+        } else {
+            names.inputs_among(reader.topics())
+        };
         let is_own =
             |topic: &&str| inputs.iter().any(|input| destination.for_input(input) == *topic);
         topics = reader.topics().filter(is_own).map(String::from).collect();

@@ -10,6 +10,7 @@ use super::sample::{self, Sample};
 use super::setup::Setup;
 use crate::config::{Limits, Problem, Problems};
 use crate::enrich::{DryRun, explain};
+use crate::kafka::Side;
 use crate::record::{OwnedHeader, OwnedRecord};
 use crate::search::Purpose;
 
@@ -80,12 +81,15 @@ impl ExplainArgs {
     /// With its place, if it comes from Kafka.
     fn record(&self, setup: &Setup) -> anyhow::Result<(OwnedRecord, Option<String>)> {
         if let Some(RecordPlace { topic, partition, offset }) = &self.at {
-            let consumed = setup.reader("--at")?.record_at(topic, *partition, *offset)?;
+            let consumed = setup.reader_of("--at", topic)?.record_at(topic, *partition, *offset)?;
             let place = consumed.place();
             return Ok((consumed.record, Some(place)));
         }
         if self.last {
-            let mut reader = setup.reader("--last")?;
+            let mut reader = match &self.topic {
+                Some(topic) => setup.reader_of("--last", topic)?,
+                None => setup.reader("--last", Side::Consumer)?,
+            };
             let inputs = setup.kafka_for("--last")?.names.inputs_among(reader.topics());
             let topics = self.topic.clone().map_or(inputs, |topic| vec![topic]);
             let Sample { source, mut records, mut places } =

@@ -11,10 +11,12 @@ use super::sample::{self, Sample};
 use super::setup::Setup;
 use crate::config::{self, DottedNames, Problem, Problems};
 use crate::init::{self, KeysByPath, Pair, Servers, TopicPlan};
+use crate::kafka::Side;
 use crate::record::json::Json;
 use crate::search::{Profile, Purpose, Searcher};
 use crate::{enrich, record, rules};
 
+const COMMAND: &str = "inlay init";
 const SAMPLE_SIZE: usize = 1000;
 
 #[derive(clap::Args)]
@@ -58,9 +60,14 @@ pub fn run(arguments: &InitArgs) -> anyhow::Result<ExitCode> {
         (Some(file), _) => Sample::of_file(file, SAMPLE_SIZE, setup.limits)?,
         (None, topics) => {
             let plan = topics.as_mut().expect("there is a file or a topic");
-            let mut reader = setup.reader("inlay init")?;
+            let mut reader = setup.reader(COMMAND, Side::Consumer)?;
+            // The environment can name one.
+            let output_cluster = setup.kafka_for(COMMAND)?.config.output_cluster.as_ref();
+            let output_reader =
+                output_cluster.map(|_| setup.reader(COMMAND, Side::Producer)).transpose()?;
+            let written = output_reader.as_ref().unwrap_or(&reader);
             let exists = |suffix| {
-                reader.topics().any(|topic| topic.strip_prefix(plan.input) == Some(suffix))
+                written.topics().any(|topic| topic.strip_prefix(plan.input) == Some(suffix))
             };
             (plan.has_output, plan.has_dead_letter) =
                 (exists(TopicPlan::OUTPUT_SUFFIX), exists(TopicPlan::DEAD_LETTER_SUFFIX));

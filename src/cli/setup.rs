@@ -9,6 +9,7 @@ use super::threads;
 use crate::budget::Budget;
 use crate::config::{self, Config, Problem, Problems};
 use crate::enrich::{self, Enricher};
+use crate::kafka::Side;
 use crate::registry::{Registry, RegistryClient, RegistryJob};
 use crate::rules::Rules;
 use crate::search::{Cluster, Purpose, Searcher};
@@ -147,8 +148,23 @@ impl Setup {
         self.kafka.as_ref().ok_or_else(|| no_kafka(command))
     }
 
-    pub fn reader(&self, command: &str) -> anyhow::Result<kafka::Reader> {
-        kafka::Reader::connect(self.kafka_for(command)?, self.runtime.handle())
+    pub fn reader(&self, command: &str, side: Side) -> anyhow::Result<kafka::Reader> {
+        kafka::Reader::connect(self.kafka_for(command)?, side, self.runtime.handle())
+    }
+
+    /// For the cluster that has this topic. A name that both have stands for the input.
+    pub fn reader_of(&self, command: &str, topic: &str) -> anyhow::Result<kafka::Reader> {
+        let settings = self.kafka_for(command)?;
+        if settings.config.output_cluster.is_none() || !settings.names.may_write(topic) {
+            return self.reader(command, Side::Consumer);
+        }
+        if settings.names.is_input(topic) {
+            let reader = self.reader(command, Side::Consumer)?;
+            if reader.topics().any(|existing| existing == topic) {
+                return Ok(reader);
+            }
+        }
+        self.reader(command, Side::Producer)
     }
 
     /// For a tool that only shows records, and so needs no mappings.

@@ -35,7 +35,7 @@ pub struct Kafka {
     /// `key` places records as a Java producer would; `same` keeps the input's partition number.
     #[serde(default)]
     pub partitioning: Partitioning,
-    /// librdkafka properties for both clients. One that would break a promise is refused.
+    /// librdkafka properties for every client of `brokers`. One that would break a promise is refused.
     #[serde(default)]
     pub properties: Properties,
     /// librdkafka properties for the consumer only.
@@ -44,6 +44,26 @@ pub struct Kafka {
     /// librdkafka properties for the producer only.
     #[serde(default)]
     pub producer: Properties,
+    /// Another cluster, which gets all that the worker writes, dead letters too.
+    pub output_cluster: Option<OutputCluster>,
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OutputCluster {
+    /// Bootstrap brokers, as `host:port`.
+    pub brokers: OneOrMany<String>,
+    /// librdkafka properties for every client of this cluster. None is taken from `kafka.properties`.
+    #[serde(default)]
+    pub properties: Properties,
+}
+
+/// The settings by which a cluster is reached, whichever section they stand in.
+#[derive(Clone, Copy)]
+pub struct KafkaCluster<'c> {
+    pub section: &'static str,
+    pub brokers: &'c OneOrMany<String>,
+    pub properties: &'c Properties,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -121,21 +141,58 @@ impl Kafka {
             .unwrap_or_else(|| gethostname::gethostname().to_string_lossy().into_owned())
     }
 
+    pub fn cluster_to_read(&self) -> KafkaCluster<'_> {
+        KafkaCluster { section: "kafka", brokers: &self.brokers, properties: &self.properties }
+    }
+
+    pub fn cluster_to_write(&self) -> KafkaCluster<'_> {
+        match &self.output_cluster {
+            Some(OutputCluster { brokers, properties }) => {
+                KafkaCluster { section: "kafka.output_cluster", brokers, properties }
+            }
+            None => self.cluster_to_read(),
+        }
+    }
+
     pub(super) fn validate(&self, problems: &mut Problems) {
+        self.cluster_to_read().validate(problems);
         let required = [
-            ("kafka.brokers", self.brokers.split_at_commas().count()),
             ("kafka.group", self.group.trim().len()),
             ("kafka.input", self.input.split_at_commas().count()),
         ];
         for (key, _) in required.into_iter().filter(|(_, length)| *length == 0) {
             problems.add(key, "is empty; give it a value");
         }
-        if self.brokers.iter().any(|broker| broker.contains('@')) {
-            problems.add("kafka.brokers", "holds credentials; give them as sasl.username and sasl.password in kafka.properties");
+        if self.output_cluster.is_some() {
+            self.cluster_to_write().validate(problems);
+            if self.delivery == Some(Delivery::ExactlyOnce) {
+                let message = "`exactly_once` needs a transaction, which cannot span two clusters; use `at_least_once`, or remove kafka.output_cluster";
+                problems.add("kafka.delivery", message);
+            }
         }
         if self.dead_letter.as_ref() == Some(&self.output) {
             let message = "is also kafka.output, whose readers will get rejected records among the enriched; use a topic of its own";
             problems.warn("kafka.dead_letter", message);
+        }
+    }
+}
+
+impl KafkaCluster<'_> {
+    /// The key of one of its settings.
+    pub fn key(&self, name: &str) -> String {
+        format!("{}.{name}", self.section)
+    }
+
+    fn validate(&self, problems: &mut Problems) {
+        if self.brokers.split_at_commas().next().is_none() {
+            problems.add(self.key("brokers"), "is empty; give it a value");
+        }
+        if self.brokers.iter().any(|broker| broker.contains('@')) {
+            let message = format!(
+                "holds credentials; give them as sasl.username and sasl.password in {}",
+                self.key("properties")
+            );
+            problems.add(self.key("brokers"), message);
         }
     }
 }

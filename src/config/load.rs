@@ -118,8 +118,8 @@ fn hash(tree: &Map<String, Value>) -> String {
         "headers",
     ];
     let mut tree = Value::from(tree.clone());
-    for section in ["kafka", "elasticsearch", "schema_registry"] {
-        if let Some(Value::Object(settings)) = tree.get_mut(section) {
+    for section in ["/kafka", "/kafka/output_cluster", "/elasticsearch", "/schema_registry"] {
+        if let Some(Value::Object(settings)) = tree.pointer_mut(section) {
             settings.retain(|key, _| !LEFT_OUT.contains(&key.as_str()));
         }
     }
@@ -181,8 +181,8 @@ fn take_out_run_on_keys(map: &mut Map<String, Value>, parent: &str, problems: &m
 
 /// A variable's name has no dots, so in the property maps `_` stands for one.
 fn with_dotted_properties(mut kafka: Value) -> Value {
-    for map in ["properties", "consumer", "producer"] {
-        if let Some(Value::Object(properties)) = kafka.get_mut(map) {
+    for map in ["/properties", "/consumer", "/producer", "/output_cluster/properties"] {
+        if let Some(Value::Object(properties)) = kafka.pointer_mut(map) {
             let from_environment: Vec<_> = properties
                 .keys()
                 .filter(|name| name.contains('_') && !name.contains('.'))

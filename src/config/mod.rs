@@ -22,7 +22,7 @@ use serde::Deserialize;
 
 pub use self::elasticsearch::Elasticsearch;
 pub use access::Access;
-pub use kafka::{Delivery, Kafka, Partitioning, Start, timestamp};
+pub use kafka::{Delivery, Kafka, KafkaCluster, Partitioning, Start, timestamp};
 pub use load::{load, load_text, read_text, shown_path};
 pub use lookup::*;
 pub use output::{Output, OutputFormat, RouteEntry, SetEntry, Timestamp};

@@ -9,8 +9,9 @@ const MARKER: &str =
     "<!-- The rest is generated from src/config: UPDATE_DOCS=1 cargo test --lib reference -->\n";
 
 /// Each table's heading, and the definition that it lists.
-const TABLES: [(&str, &str); 15] = [
+const TABLES: [(&str, &str); 16] = [
     ("`kafka`", "Kafka"),
+    ("`kafka.output_cluster`", "OutputCluster"),
     ("`schema_registry`", "SchemaRegistry"),
     ("`elasticsearch`", "Elasticsearch"),
     ("An entry of `lookups`", "Lookup"),

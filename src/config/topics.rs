@@ -19,6 +19,8 @@ pub struct TopicNames {
     pub unmatched: Option<Destination>,
     pub dead_letter: Option<Destination>,
     pub routes: Vec<Destination>,
+    /// On another cluster, a topic with an input's name is another topic.
+    has_output_cluster: bool,
 }
 
 /// A topic to write to, in whose name `{input}` stands for a record's input topic.
@@ -68,6 +70,7 @@ impl TopicNames {
             unmatched: optional("kafka.unmatched", &kafka.unmatched),
             dead_letter: optional("kafka.dead_letter", &kafka.dead_letter),
             routes: routes.iter().enumerate().map(route).collect(),
+            has_output_cluster: kafka.output_cluster.is_some(),
         };
         names.validate(problems);
         names
@@ -86,10 +89,13 @@ impl TopicNames {
                     if written.contains('{') { ", and `{input}` for the input topic" } else { "" };
                 problems.add(key, format!("{written:?} {SPELLING}{hint}"));
             }
+            if self.has_output_cluster {
+                continue;
+            }
             let mut topics = self.inputs.iter().map(|input| destination.for_input(input));
-            if written == INPUT {
+            if destination.is_named_as_input() {
                 problems.add(key, "is the input itself, so records would loop; add to it, as in `{input}.enriched`");
-            } else if let Some(topic) = topics.find(|topic| self.is_named_input(topic)) {
+            } else if let Some(topic) = topics.find(|topic| self.would_loop(topic)) {
                 let message = format!(
                     "`{topic}` is also in kafka.input, so records would loop; use another topic"
                 );
@@ -110,8 +116,18 @@ impl TopicNames {
         !self.patterns.is_empty()
     }
 
-    pub fn is_named_input(&self, topic: &str) -> bool {
-        self.inputs.iter().any(|input| input == topic)
+    /// Whether the worker reads a topic of this name, if the input's cluster has one.
+    pub fn is_input(&self, topic: &str) -> bool {
+        self.inputs.iter().any(|input| input == topic) || self.pattern_takes(topic)
+    }
+
+    /// Whether the worker names as an input this topic, which it writes.
+    pub fn would_loop(&self, topic: &str) -> bool {
+        !self.has_output_cluster && self.inputs.iter().any(|input| input == topic)
+    }
+
+    pub fn may_write(&self, topic: &str) -> bool {
+        self.destinations().any(|destination| destination.may_be(topic))
     }
 
     /// The inputs that are named, and those of the `existing` topics that a pattern takes, sorted.
@@ -127,7 +143,7 @@ impl TopicNames {
     fn pattern_takes(&self, topic: &str) -> bool {
         self.patterns.iter().any(|pattern| pattern.is_match(topic))
             && !topic.starts_with("__")
-            && !self.destinations().any(|destination| destination.may_be(topic))
+            && (self.has_output_cluster || !self.may_write(topic))
     }
 }
 
@@ -140,6 +156,11 @@ impl Destination {
 
     pub fn depends_on_input(&self) -> bool {
         self.template.is_some()
+    }
+
+    /// Whether it is `{input}` and nothing else.
+    pub fn is_named_as_input(&self) -> bool {
+        self.written == INPUT
     }
 
     pub fn for_input(&self, input: &str) -> Cow<'_, str> {
@@ -187,6 +208,16 @@ mod tests {
             "__consumer_offsets",
         ];
         assert_eq!(names.inputs_among(existing.into_iter()), ["named", "orders.eu"]);
+    }
+
+    #[test]
+    fn on_another_cluster_a_written_topic_may_have_any_name() {
+        let kafka = json!({"brokers": "b", "group": "g", "input": "a, ^orders", "output": "{input}", "dead_letter": "orders.dead", "output_cluster": {"brokers": "c"}});
+        let mut problems = Problems::default();
+        let names = TopicNames::new(&serde_json::from_value(kafka).unwrap(), &[], &mut problems);
+        assert_eq!(problems.errors, []);
+        let existing = ["orders.eu", "orders.dead", "other"];
+        assert_eq!(names.inputs_among(existing.into_iter()), ["a", "orders.dead", "orders.eu"]);
     }
 
     #[test]

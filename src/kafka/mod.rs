@@ -10,6 +10,7 @@ mod group;
 mod input;
 mod job;
 mod output;
+mod output_cluster;
 mod partitions;
 mod pipeline;
 mod seam;
@@ -29,10 +30,12 @@ use tokio::runtime::Handle;
 pub use adapter::{Consumed, Reader};
 pub use dead_letter::Origin;
 pub use job::Job;
+pub use seam::Side;
 pub use settings::Settings;
 
 use crate::failure::Failure;
 use adapter::RdKafka;
+use seam::Environment;
 use topics::Inspection;
 
 /// Works until a shutdown, or until something happens that no retry will get past.
@@ -41,6 +44,11 @@ pub fn run(job: &Job, runtime: &Handle) -> anyhow::Result<()> {
     // Its clients stay until the process ends, since dropping one can block for ever.
     std::mem::forget(environment.clone());
     worker::run(job, environment)
+}
+
+/// Tries whether one side's cluster lets the worker in. Blocks for a bounded time.
+pub fn reach(settings: &Settings, side: Side, runtime: &Handle) -> Result<(), Failure> {
+    RdKafka::new(settings, runtime).partition_counts(side).map(drop)
 }
 
 /// Finds what is wrong with the job's topics. Blocks for a bounded time.

@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use super::adapter::ClientProperties;
+use super::adapter::{ClientProperties, Clients};
 use super::partitions::Inputs;
 use crate::config::{Delivery, Kafka, Output, Problems, Timestamp, TopicNames};
 
@@ -22,6 +22,7 @@ pub struct Settings {
     pub(super) inputs: Inputs,
     pub(super) consumer: ClientProperties,
     pub(super) producer: ClientProperties,
+    pub(super) output_reader: ClientProperties,
 }
 
 impl Settings {
@@ -32,7 +33,7 @@ impl Settings {
         problems: &mut Problems,
     ) -> Option<Self> {
         let names = TopicNames::new(&config, &output.routes, problems);
-        let [consumer, producer] = ClientProperties::of_consumer_and_producer(&config, problems)?;
+        let Clients { consumer, producer, output_reader } = Clients::new(&config, problems)?;
         (problems.is_sound("kafka") && problems.is_sound("output.routes")).then(|| Self {
             transactional_id: transactional_id(&config),
             config,
@@ -43,6 +44,7 @@ impl Settings {
             inputs: Inputs::default(),
             consumer,
             producer,
+            output_reader,
         })
     }
 

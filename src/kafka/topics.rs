@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::seam::{Environment, PartitionCounts, Side, TopicSettings};
+use super::output_cluster;
+use super::seam::{Environment, Side, TopicSettings};
 use super::settings::Settings;
 use crate::config::{Destination, Partitioning, Problem, Problems};
 use crate::failure::Failure;
@@ -62,14 +63,19 @@ pub fn inspect(settings: &Settings, environment: &dyn Environment) -> Result<Ins
             destinations.entry(destination.written.clone()).or_default().push(destination);
         }
     }
-    let missing = |name: &str, existing: &PartitionCounts| {
+    let missing = |name: &str, side: Side| {
+        let (existing, place) = match (side, &settings.config.output_cluster) {
+            (Side::Consumer, _) => (&readable, ""),
+            (Side::Producer, None) => (&writable, ""),
+            (Side::Producer, Some(_)) => (&writable, " in kafka.output_cluster"),
+        };
         // A topic that has another part in this job is not the one that was meant.
         let others = existing
             .keys()
             .filter(|other| !inputs.contains(other) && !destinations.contains_key(*other));
         let hint = nearest_topic(name, others.map(String::as_str));
         format!(
-            "the topic `{name}` does not exist, or this user may not see it; create it or grant access{hint}"
+            "the topic `{name}` does not exist{place}, or this user may not see it; create it or grant access{hint}"
         )
     };
 
@@ -84,7 +90,7 @@ pub fn inspect(settings: &Settings, environment: &dyn Environment) -> Result<Ins
                 *partitions,
                 &described.remove(name).unwrap_or_default(),
             )),
-            None => problems.add("kafka.input", missing(name, &readable)),
+            None => problems.add("kafka.input", missing(name, Side::Consumer)),
         }
     }
     if inputs.is_empty() {
@@ -95,7 +101,7 @@ pub fn inspect(settings: &Settings, environment: &dyn Environment) -> Result<Ins
     for (name, destinations) in &destinations {
         let Some(&partitions) = writable.get(name) else {
             for destination in destinations {
-                let problem = Problem::new(&destination.key, missing(name, &writable));
+                let problem = Problem::new(&destination.key, missing(name, Side::Producer));
                 if destination.depends_on_input() {
                     awaited.push(problem)
                 } else {
@@ -111,7 +117,26 @@ pub fn inspect(settings: &Settings, environment: &dyn Environment) -> Result<Ins
         topics.written.insert(name.clone(), Topic::written(name, partitions, &described, settings));
     }
     check_fit(settings, &topics, &mut problems);
+    problems.absorb(output_cluster::loops(settings, environment, &inputs)?);
+    if let Err(problem) = check_delivery(settings, &topics.written) {
+        problems.push(problem);
+    }
     Ok(Inspection { topics, warnings: problems.into_result()?, awaited })
+}
+
+/// A compacted topic would get transactions, and there are none across two clusters.
+pub fn check_delivery(settings: &Settings, written: &WrittenTopics) -> Result<(), Problem> {
+    if settings.config.output_cluster.is_some()
+        && settings.config.delivery.is_none()
+        && let Some(topic) = written.values().find(|topic| topic.is_compacted)
+    {
+        let message = format!(
+            "`{}` in kafka.output_cluster is compacted, and no transaction can span two clusters; set this to `at_least_once`, and accept that a worker which wakes from a freeze can overwrite newer values",
+            topic.name
+        );
+        return Err(Problem::new("kafka.delivery", message));
+    }
+    Ok(())
 }
 
 /// Whether the topics that exist go together.

@@ -128,6 +128,8 @@ impl<'j> Worker<'j> {
         self.run_monitor();
         self.take_notices();
         self.pipeline.advance(false)?;
+        topics::check_delivery(&self.job.settings, self.pipeline.topics.known())
+            .map_err(Problems::from)?;
         // Joining first would fail the commit of an older worker with the same transactional id,
         // whose next producer could then fence this one's.
         if let Some(topics) = self.first_inputs.take_if(|_| self.pipeline.is_working()) {

@@ -1,6 +1,6 @@
 //! Asks the brokers which topics there are and how they are set up, with clients made for that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use rdkafka::admin::{
@@ -11,11 +11,11 @@ use tokio::runtime::Handle;
 
 use super::log::ErrorCollector;
 use super::oidc::TokenFeed;
-use super::properties::{ClientProperties, refused_properties};
+use super::properties::ClientProperties;
 use super::refusal;
 use super::workarounds::{DroppedBeside, describe_topics};
 use crate::failure::Failure;
-use crate::kafka::seam::{PartitionCounts, TopicDescriptions, TopicSettings, unreachable};
+use crate::kafka::seam::{PartitionCounts, TopicDescriptions, TopicSettings};
 
 /// A first request takes several round trips, and more with TLS and SASL.
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -28,14 +28,17 @@ pub fn partition_counts(
     runtime: &Handle,
 ) -> Result<PartitionCounts, Failure> {
     match client.oidc.as_ref().map(|oidc| oidc.start(runtime)) {
-        Some(Err(Failure::Transient(reason))) => return Err(unreachable(client.brokers(), reason)),
+        Some(Err(Failure::Transient(reason))) => return Err(client.unreachable(reason)),
         Some(Err(failure)) => return Err(failure),
         _ => {}
+    }
+    if let Some(kerberos) = &client.kerberos {
+        kerberos.start()?;
     }
     let observer: BaseConsumer<_> = client
         .anonymous()
         .create_with_context(ErrorCollector::default())
-        .map_err(refused_properties)?;
+        .map_err(|error| client.refused(error))?;
     client.token_feed().supply(observer.client());
     let started = Instant::now();
     // Short tries at first, so that a wrong password is told at once.
@@ -54,7 +57,7 @@ pub fn partition_counts(
         let errors = observer.context().0.lock();
         for (code, reason) in errors.iter() {
             if let Some(fix) = refusal::fix_for(*code, reason) {
-                return Err(Failure::needs_fix(client.security_key, format!("{fix} ({reason})")));
+                return Err(Failure::needs_fix(&client.security_key, format!("{fix} ({reason})")));
             }
         }
         // With a broker among several down, errors come while another is still answering.
@@ -63,7 +66,7 @@ pub fn partition_counts(
             if has_one_broker && !errors.is_empty() { TIMEOUT_AFTER_ERRORS } else { TIMEOUT };
         if started.elapsed() >= limit {
             let reason = errors.last().map_or(error.to_string(), |(_, reason)| reason.clone());
-            return Err(unreachable(client.brokers(), reason));
+            return Err(client.unreachable(reason));
         }
         timeout = (timeout * 2).min(TIMEOUT / 4);
     }
@@ -71,7 +74,7 @@ pub fn partition_counts(
 
 pub struct Admin {
     client: DroppedBeside<AdminClient<ErrorCollector>>,
-    brokers: String,
+    properties: ClientProperties,
     tokens: TokenFeed,
 }
 
@@ -80,20 +83,31 @@ impl Admin {
         let mut config = properties.anonymous();
         // Nothing reads this client's log, which would pile up.
         config.remove("debug");
-        let client =
-            config.create_with_context(ErrorCollector::default()).map_err(refused_properties)?;
+        let client = config
+            .create_with_context(ErrorCollector::default())
+            .map_err(|error| properties.refused(error))?;
         let tokens = properties.token_feed();
-        Ok(Self {
-            client: DroppedBeside::new(client),
-            brokers: properties.brokers().into(),
-            tokens,
-        })
+        Ok(Self { client: DroppedBeside::new(client), properties: properties.clone(), tokens })
+    }
+
+    /// Brokers that give no id are known by their addresses.
+    pub fn cluster_id(&mut self) -> Result<String, Failure> {
+        let client = self.client.inner();
+        self.tokens.supply(client);
+        let metadata = client.fetch_metadata(None, TIMEOUT);
+        let metadata = metadata.map_err(|error| self.properties.unreachable(error))?;
+        let id = client.fetch_cluster_id(Duration::ZERO).filter(|id| !id.is_empty());
+        Ok(id.unwrap_or_else(|| {
+            let brokers = metadata.brokers().iter();
+            let addresses = brokers.map(|broker| format!("{}:{}", broker.host(), broker.port()));
+            Vec::from_iter(BTreeSet::from_iter(addresses)).join(",")
+        }))
     }
 
     pub fn describe_topics(&mut self, topics: &[String]) -> Result<TopicDescriptions, Failure> {
         self.tokens.supply(self.client.inner());
         describe_topics(self.client.inner(), topics, TIMEOUT)
-            .map_err(|error| unreachable(&self.brokers, error))
+            .map_err(|error| self.properties.unreachable(error))
     }
 
     /// Leaves out a topic that does not exist, or whose settings this user may not read.
@@ -107,7 +121,7 @@ impl Admin {
         let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
         let described = runtime
             .block_on(self.client.describe_configs(&names, &options))
-            .map_err(|error| unreachable(&self.brokers, error))?;
+            .map_err(|error| self.properties.unreachable(error))?;
 
         let mut settings = BTreeMap::new();
         for ConfigResource { specifier, entries } in described.into_iter().flatten() {

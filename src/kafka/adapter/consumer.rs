@@ -15,7 +15,7 @@ use super::callbacks::{Callback, ConsumerCallbacks, change_assignment};
 use super::fetch_size::FetchSizer;
 use super::lists::{list_of, offset_list, offsets_in, partitions_in};
 use super::oidc::TokenFeed;
-use super::properties::{ClientProperties, refused_properties};
+use super::properties::ClientProperties;
 use super::workarounds::{self, Commit, DroppedBeside, OffsetReset, RecordHeaders};
 use crate::config::{Delivery, Problems};
 use crate::kafka::partitions::{Inputs, Offsets, Partition, Position};
@@ -70,8 +70,9 @@ impl RdConsumer {
         inputs: &Inputs,
         waker: Waker,
     ) -> Result<Self, Problems> {
-        let mut consumer: BaseConsumer<_> =
-            config.create_with_context(ConsumerCallbacks::default()).map_err(refused_properties)?;
+        let mut consumer: BaseConsumer<_> = config
+            .create_with_context(ConsumerCallbacks::default())
+            .map_err(|error| properties.refused(error))?;
         let nonempty = waker.clone();
         consumer.set_nonempty_callback(move || nonempty.wake_by_ref());
         let mut tokens = properties.token_feed();

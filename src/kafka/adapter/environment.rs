@@ -56,11 +56,15 @@ impl RdKafka {
         }
     }
 
-    /// The client is kept only if it works, so that one that has lost its brokers is replaced.
+    /// The producer's client is kept only if it works, so that one that has lost its brokers is replaced.
     fn with_admin<T>(
         &self,
+        side: Side,
         ask: impl FnOnce(&mut Admin) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
+        if side == Side::Consumer {
+            return ask(&mut Admin::new(&self.consumer)?);
+        }
         let idle = self.idle_admin.lock().take();
         let mut admin = idle.map_or_else(|| Admin::new(&self.producer), Ok)?;
         let answer = ask(&mut admin)?;
@@ -100,15 +104,18 @@ impl Environment for RdKafka {
         side: Side,
         topics: &[String],
     ) -> Result<BTreeMap<String, TopicSettings>, Failure> {
-        match side {
-            _ if topics.is_empty() => Ok(BTreeMap::new()),
-            Side::Consumer => Admin::new(&self.consumer)?.topic_settings(topics, &self.runtime),
-            Side::Producer => self.with_admin(|admin| admin.topic_settings(topics, &self.runtime)),
+        if topics.is_empty() {
+            return Ok(BTreeMap::new());
         }
+        self.with_admin(side, |admin| admin.topic_settings(topics, &self.runtime))
     }
 
-    fn describe_written_topics(&self, topics: &[String]) -> Result<TopicDescriptions, Failure> {
-        self.with_admin(|admin| admin.describe_topics(topics))
+    fn describe_topics(&self, side: Side, topics: &[String]) -> Result<TopicDescriptions, Failure> {
+        self.with_admin(side, |admin| admin.describe_topics(topics))
+    }
+
+    fn cluster_id(&self, side: Side) -> Result<String, Failure> {
+        self.with_admin(side, Admin::cluster_id)
     }
 
     fn spawn(&self, work: Box<dyn FnOnce() + Send>) {

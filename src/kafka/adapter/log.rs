@@ -6,6 +6,7 @@ use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
+use super::kerberos::without_command;
 use crate::telemetry::Throttle;
 
 #[derive(Default)]
@@ -13,6 +14,7 @@ pub struct ClientLog(Throttle);
 
 impl ClientContext for ClientLog {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        let message = without_command(facility, message);
         // FAIL comes again as an error, and CONFWARN is about properties meant for the other client.
         if level as i32 > RDKafkaLogLevel::Warning as i32 || matches!(facility, "FAIL" | "CONFWARN")
         {
@@ -36,6 +38,7 @@ pub struct ErrorCollector(pub Mutex<Vec<(RDKafkaErrorCode, String)>>);
 
 impl ClientContext for ErrorCollector {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+        let message = without_command(facility, message);
         tracing::debug!(facility, detail = message, "Kafka client");
     }
 

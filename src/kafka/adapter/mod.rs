@@ -6,6 +6,7 @@ mod callbacks;
 mod consumer;
 mod environment;
 mod fetch_size;
+mod kerberos;
 mod lists;
 mod log;
 mod oidc;
@@ -18,6 +19,6 @@ mod tests;
 mod workarounds;
 
 pub use environment::RdKafka;
-pub use properties::ClientProperties;
+pub use properties::{ClientProperties, Clients};
 pub use reader::{Consumed, Reader};
 pub use workarounds::RecordHeaders;

@@ -65,7 +65,7 @@ pub struct Oidc {
     grant: Grant,
     client: HttpClient,
     /// The setting under which the properties stand.
-    config_key: &'static str,
+    config_key: String,
     /// Names and values in turn.
     extensions: Vec<String>,
     token: Mutex<Option<Arc<Token>>>,
@@ -87,10 +87,7 @@ enum Grant {
 
 impl Oidc {
     /// `None` if the properties do not ask for OIDC.
-    pub fn new(
-        config_key: &'static str,
-        all: &BTreeMap<&str, &str>,
-    ) -> Result<Option<Self>, String> {
+    pub fn new(config_key: &str, all: &BTreeMap<&str, &str>) -> Result<Option<Self>, String> {
         let own = all
             .iter()
             .filter_map(|(name, value)| Some((name.strip_prefix(PREFIX)?.into(), (*value).into())));
@@ -155,7 +152,7 @@ impl Oidc {
             properties,
             grant,
             client,
-            config_key,
+            config_key: config_key.to_owned(),
             extensions,
             token: Mutex::default(),
             is_renewing: false.into(),
@@ -189,7 +186,7 @@ impl Oidc {
     }
 
     async fn fetch(&self) -> Result<Token, Failure> {
-        let needs_fix = |message: String| Failure::needs_fix(self.config_key, message);
+        let needs_fix = |message: String| Failure::needs_fix(&self.config_key, message);
         let request = self.request().map_err(needs_fix)?;
         let reply = self.client.send(self.client.current_node(), &request).await;
         let reply = reply.map_err(|error| match error.kind {

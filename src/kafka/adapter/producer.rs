@@ -14,7 +14,7 @@ use rdkafka::{ClientContext, Message};
 use super::lists::offset_list;
 use super::log::ClientLog;
 use super::oidc::TokenFeed;
-use super::properties::{ClientProperties, refused_properties, set_default};
+use super::properties::{ClientProperties, set_default};
 use super::workarounds::{self, RecordHeaders};
 use crate::config::Problems;
 use crate::kafka::partitions::{Inputs, Offsets};
@@ -61,7 +61,7 @@ impl RdProducer {
             purged: OnceLock::new(),
         };
         let producer: ThreadedProducer<_> =
-            config.create_with_context(reports).map_err(refused_properties)?;
+            config.create_with_context(reports).map_err(|error| properties.refused(error))?;
         let mut tokens = properties.token_feed();
         tokens.supply(producer.client());
         Ok(Self { producer, inputs: inputs.clone(), tokens, has_transaction: false })

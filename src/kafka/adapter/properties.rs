@@ -1,6 +1,7 @@
 //! librdkafka's properties: ours, the user's, and those that the promises depend on.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,8 +11,11 @@ use rdkafka::error::KafkaError;
 use secrecy::ExposeSecret;
 use url::Url;
 
+use super::kerberos::Kerberos;
 use super::oidc::{self, Oidc, TokenFeed};
-use crate::config::{Kafka, Problem, Problems, Properties};
+use crate::config::{Kafka, KafkaCluster, Problem, Problems, Properties};
+use crate::failure::Failure;
+use crate::kafka::seam::unreachable;
 
 /// Other names of a property, and the name used here.
 const ALIASES: [(&str, &str); 11] = [
@@ -30,7 +34,7 @@ const ALIASES: [(&str, &str); 11] = [
 
 /// Properties that users may not change: the values that agree with ours, and the reason.
 const FIXED: [(&str, &[&str], &str); 17] = [
-    ("bootstrap.servers", &[], "set kafka.brokers instead"),
+    ("bootstrap.servers", &[], "set kafka.brokers or kafka.output_cluster.brokers instead"),
     ("group.id", &[], "set kafka.group instead"),
     ("transactional.id", &[], "set kafka.delivery and kafka.instance instead"),
     ("acks", &["all", "-1"], "a record could be lost after its offset was committed"),
@@ -86,55 +90,98 @@ const PRODUCER_DEFAULTS: [(&str, &str); 6] = [
 /// The most that one broker sends at a time, unless a single batch is larger.
 const FETCH_SIZE: usize = 256 << 10;
 
+/// How the properties begin that say who a client is, or whom it trusts.
+const SECURITY_PREFIXES: [&str; 6] =
+    ["sasl.", "ssl.", "security.", "https.", "enable.sasl.", "enable.ssl."];
+
+/// The properties of each kind of client.
+pub struct Clients {
+    pub consumer: ClientProperties,
+    pub producer: ClientProperties,
+    /// For the tools, which read what the worker has written.
+    pub output_reader: ClientProperties,
+}
+
+/// What a client is for, which decides its properties beside those of its cluster.
+#[derive(Clone, Copy)]
+struct Role<'c> {
+    defaults: &'static [(&'static str, &'static str)],
+    /// The setting that holds `properties`.
+    key: &'static str,
+    properties: &'c Properties,
+}
+
 /// Has no `Debug`: it holds secrets.
 #[derive(Clone)]
 pub struct ClientProperties {
     pub(super) config: ClientConfig,
     pub(super) oidc: Option<Arc<Oidc>>,
+    pub(super) kerberos: Option<Kerberos>,
+    /// Where its cluster stands in the configuration.
+    section: &'static str,
     /// Where to look when the client is refused: among its own properties, if any are about security.
-    pub(super) security_key: &'static str,
+    pub(super) security_key: String,
+}
+
+impl Clients {
+    pub fn new(kafka: &Kafka, problems: &mut Problems) -> Option<Self> {
+        let consuming = Role {
+            defaults: &CONSUMER_DEFAULTS,
+            key: "kafka.consumer",
+            properties: &kafka.consumer,
+        };
+        let producing = Role {
+            defaults: &PRODUCER_DEFAULTS,
+            key: "kafka.producer",
+            properties: &kafka.producer,
+        };
+        let (input, output) = (kafka.cluster_to_read(), kafka.cluster_to_write());
+        let consumer = ClientProperties::new(kafka, input, consuming, problems);
+        let mut output_reader = consumer.clone();
+        if kafka.output_cluster.is_some() {
+            refuse_security_of_producer(kafka, problems);
+            let reading = Role { properties: &Properties::default(), ..consuming };
+            output_reader = ClientProperties::new(kafka, output, reading, problems);
+        }
+        let producer = ClientProperties::new(kafka, output, producing, problems)?;
+        let consumer = consumer?.completed_as_consumer(&kafka.group);
+        let output_reader = output_reader?.completed_as_consumer(&kafka.group);
+        if let (Some(one), Some(other)) = (&consumer.kerberos, &producer.kerberos) {
+            problems.note(&producer.security_key, one.check_shares_cache_with(other))?;
+        }
+        Some(Self { consumer, producer, output_reader })
+    }
+}
+
+/// They may have been written for the input's cluster, before there was another.
+fn refuse_security_of_producer(kafka: &Kafka, problems: &mut Problems) {
+    for name in kafka.producer.0.keys().filter(|name| is_about_security(canonical(name))) {
+        let message = "is not sent to another cluster; if it is meant for that one, move it to kafka.output_cluster.properties, and otherwise remove it";
+        problems.add(format!("kafka.producer.{name}"), message);
+    }
+}
+
+fn is_about_security(name: &str) -> bool {
+    SECURITY_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
 impl ClientProperties {
-    pub fn of_consumer_and_producer(kafka: &Kafka, problems: &mut Problems) -> Option<[Self; 2]> {
-        let both = accepted("kafka.properties", &kafka.properties, problems);
-        let consumer = Self::new(
-            kafka,
-            &CONSUMER_DEFAULTS,
-            &both,
-            "kafka.consumer",
-            &kafka.consumer,
-            problems,
-        );
-        let producer = Self::new(
-            kafka,
-            &PRODUCER_DEFAULTS,
-            &both,
-            "kafka.producer",
-            &kafka.producer,
-            problems,
-        );
-        Some([consumer?.completed_as_consumer(&kafka.group), producer?])
-    }
-
     fn new(
         kafka: &Kafka,
-        defaults: &[(&str, &str)],
-        both: &BTreeMap<&str, &str>,
-        own_key: &'static str,
-        own: &Properties,
+        cluster: KafkaCluster<'_>,
+        role: Role<'_>,
         problems: &mut Problems,
     ) -> Option<Self> {
-        let own = accepted(own_key, own, problems);
-        let is_security = |name: &&str| {
-            ["sasl.", "ssl.", "security."].iter().any(|prefix| name.starts_with(prefix))
-        };
-        let security_key = if own.keys().any(is_security) { own_key } else { "kafka.properties" };
-        let mut properties = BTreeMap::from_iter(defaults.iter().copied());
-        properties.extend(both.iter().chain(&own));
+        let common_key = cluster.key("properties");
+        let common = accepted(&common_key, cluster.properties, problems);
+        let own = accepted(role.key, role.properties, problems);
+        let has_own_security = own.keys().any(|name| is_about_security(name));
+        let security_key = if has_own_security { role.key.to_owned() } else { common_key };
+        let mut properties = BTreeMap::from_iter(role.defaults.iter().copied());
+        properties.extend(common.iter().chain(&own));
 
         let mut config = ClientConfig::new();
-        config.set("bootstrap.servers", kafka.brokers.join(","));
+        config.set("bootstrap.servers", cluster.brokers.join(","));
         config.set("client.id", format!("inlay-{}", kafka.instance()));
         config.set("allow.auto.create.topics", "false");
         for (name, value) in properties.iter().filter(|(name, _)| !oidc::is_own_property(name)) {
@@ -150,8 +197,10 @@ impl ClientProperties {
         if !problems.is_sound("kafka") {
             return None;
         }
-        let oidc = problems.note(security_key, Oidc::new(security_key, &properties))?.map(Arc::new);
-        Some(Self { config, oidc, security_key })
+        let oidc = Oidc::new(&security_key, &properties);
+        let oidc = problems.note(&security_key, oidc)?.map(Arc::new);
+        let kerberos = Kerberos::take_over(&security_key, &mut config);
+        Some(Self { config, oidc, kerberos, section: cluster.section, security_key })
     }
 
     fn completed_as_consumer(mut self, group: &str) -> Self {
@@ -218,19 +267,24 @@ impl ClientProperties {
         }
         config
     }
-}
 
-/// Each property was accepted alone, so this is about how they go together, or a file that one names.
-pub fn refused_properties(error: KafkaError) -> Problems {
-    let reason = match error {
-        KafkaError::ClientCreation(reason) => reason,
-        // Its own message would show the value.
-        KafkaError::ClientConfig(_, _, name, _) => {
-            format!("`{name}` has a value that is not allowed")
-        }
-        other => other.to_string(),
-    };
-    Problem::new("kafka.properties", format!("librdkafka refuses these settings: {reason}")).into()
+    pub(super) fn unreachable(&self, reason: impl Display) -> Failure {
+        unreachable(self.section, self.brokers(), reason)
+    }
+
+    /// Each property was accepted alone, so this is about how they go together, or a file that one names.
+    pub(super) fn refused(&self, error: KafkaError) -> Problems {
+        let reason = match error {
+            KafkaError::ClientCreation(reason) => reason,
+            // Its own message would show the value.
+            KafkaError::ClientConfig(_, _, name, _) => {
+                format!("`{name}` has a value that is not allowed")
+            }
+            other => other.to_string(),
+        };
+        let key = format!("{}.properties", self.section);
+        Problem::new(key, format!("librdkafka refuses these settings: {reason}")).into()
+    }
 }
 
 pub fn set_default(client: &mut ClientConfig, name: &str, value: &str) {

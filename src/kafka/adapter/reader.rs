@@ -15,11 +15,10 @@ use super::admin::partition_counts;
 use super::fetch_size::FetchSizer;
 use super::log::ErrorCollector;
 use super::oidc::TokenFeed;
-use super::properties::refused_properties;
 use super::workarounds::RecordHeaders;
 use crate::config::{Problem, Problems};
 use crate::kafka::dead_letter::{self, Letter};
-use crate::kafka::seam::PartitionCounts;
+use crate::kafka::seam::{PartitionCounts, Side};
 use crate::kafka::settings::Settings;
 use crate::record::OwnedRecord;
 use crate::suggest::nearest_topic;
@@ -74,18 +73,24 @@ impl Consumed {
 }
 
 impl Reader {
-    pub fn connect(settings: &Settings, runtime: &Handle) -> anyhow::Result<Self> {
-        let partition_counts = partition_counts(&settings.consumer, runtime)?;
-        let mut config = settings.consumer.observing();
+    /// To the cluster of the topics that this side reads or writes.
+    pub fn connect(settings: &Settings, side: Side, runtime: &Handle) -> anyhow::Result<Self> {
+        let properties = match side {
+            Side::Consumer => &settings.consumer,
+            Side::Producer => &settings.output_reader,
+        };
+        let partition_counts = partition_counts(properties, runtime)?;
+        let mut config = properties.observing();
         config.set("enable.partition.eof", "true");
         // The end of a partition is noticed only by a fetch that finds nothing.
         config.set("fetch.wait.max.ms", "20");
-        let consumer =
-            config.create_with_context(ErrorCollector::default()).map_err(refused_properties)?;
+        let consumer = config
+            .create_with_context(ErrorCollector::default())
+            .map_err(|error| properties.refused(error))?;
         let consumer: &BaseConsumer<_> = Box::leak(Box::new(consumer));
-        let mut tokens = settings.consumer.token_feed();
+        let mut tokens = properties.token_feed();
         tokens.supply(consumer.client());
-        let fetch_sizer = FetchSizer::new(consumer.client(), settings.consumer.largest_fetch());
+        let fetch_sizer = FetchSizer::new(consumer.client(), properties.largest_fetch());
         Ok(Self { consumer, tokens, fetch_sizer, partition_counts })
     }
 

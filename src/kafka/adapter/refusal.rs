@@ -2,6 +2,8 @@
 
 use rdkafka::error::RDKafkaErrorCode as Code;
 
+use super::kerberos::KDC_IS_AWAY;
+
 /// A connection that breaks in mid-handshake gets the codes of a refusal.
 const BROKEN_CONNECTION: [&str; 5] =
     ["Disconnected", "reset by peer", "transport failure", "Timed out", "unexpected eof"];
@@ -17,6 +19,13 @@ pub fn fix_for(code: Code, reason: &str) -> Option<&'static str> {
             "the broker's certificate is not trusted; name the authority that signed it in ssl.ca.location, and check that it names the broker's host"
         }
         _ if has_any(&BROKEN_CONNECTION) => return None,
+        Code::Authentication if has_any(&KDC_IS_AWAY) => return None,
+        Code::Authentication if reason.contains("No worthy mechs") => {
+            "Kerberos needs the GSSAPI plug-in of Cyrus SASL; install libsasl2-modules-gssapi-mit, or cyrus-sasl-gssapi"
+        }
+        Code::Authentication if reason.contains("GSSAPI Error") => {
+            "Kerberos gives no ticket for the broker; check sasl.kerberos.keytab and sasl.kerberos.principal, and that the broker's principal is sasl.kerberos.service.name with the host that it advertises"
+        }
         Code::Authentication => {
             "the broker refuses these credentials; check sasl.mechanism, and sasl.username and sasl.password or the token's claims"
         }

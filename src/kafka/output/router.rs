@@ -146,7 +146,7 @@ impl<'a> OutputRouter<'a> {
             input = self.settings.inputs.name(record.position.partition);
         }
         let name = destination.for_input(input);
-        if destination.depends_on_input() && self.settings.names.is_named_input(&name) {
+        if destination.depends_on_input() && self.settings.names.would_loop(&name) {
             return Err(WriteError::Stop(anyhow!(
                 "{}: for a dead letter from `{input}` this is `{name}`, which is also in kafka.input, so records would loop; use another topic",
                 destination.key

@@ -27,7 +27,7 @@ pub struct TopicInspector {
 impl TopicInspector {
     /// Blocks for a bounded time. Of what the brokers do not tell, the known state is kept.
     pub fn inspect(&self) -> Result<WrittenTopics, Failure> {
-        let descriptions = self.environment.describe_written_topics(&self.wanted)?;
+        let descriptions = self.environment.describe_topics(Side::Producer, &self.wanted)?;
         let mut all_settings = self.environment.topic_settings(Side::Producer, &self.wanted)?;
         let mut found = self.known.clone();
         for (name, description) in descriptions {

@@ -34,7 +34,10 @@ pub trait Environment: Send + Sync {
         topics: &[String],
     ) -> Result<BTreeMap<String, TopicSettings>, Failure>;
 
-    fn describe_written_topics(&self, topics: &[String]) -> Result<TopicDescriptions, Failure>;
+    fn describe_topics(&self, side: Side, topics: &[String]) -> Result<TopicDescriptions, Failure>;
+
+    /// The same for any two clients of one cluster.
+    fn cluster_id(&self, side: Side) -> Result<String, Failure>;
 
     /// Runs `work` beside the loop.
     fn spawn(&self, work: Box<dyn FnOnce() + Send>);
@@ -47,8 +50,9 @@ pub trait Environment: Send + Sync {
     fn waker(&self) -> Waker;
 }
 
-/// Whose settings to ask with, since the consumer and the producer may have different credentials.
-#[derive(Clone, Copy)]
+/// Whose settings to ask with, since the consumer and the producer may have different credentials,
+/// and different clusters.
+#[derive(Clone, Copy, PartialEq)]
 pub enum Side {
     Consumer,
     Producer,
@@ -60,8 +64,9 @@ pub type PartitionCounts = BTreeMap<String, i32>;
 /// A topic's settings, by their names.
 pub type TopicSettings = BTreeMap<String, String>;
 
-pub fn unreachable(brokers: &str, reason: impl Display) -> Failure {
+/// `section` is where the cluster stands in the configuration.
+pub fn unreachable(section: &str, brokers: &str, reason: impl Display) -> Failure {
     Failure::Transient(format!(
-        "cannot reach the brokers at {brokers}: {reason}; are kafka.brokers and security.protocol right, and the cluster up?"
+        "cannot reach the brokers at {brokers}: {reason}; are {section}.brokers and security.protocol right, and the cluster up?"
     ))
 }

@@ -326,7 +326,7 @@ impl Consumer for ModelConsumer {
     }
 
     fn describe_topics(&self, topics: &[String]) -> KafkaResult<TopicDescriptions> {
-        self.environment.describe_topics(topics).map_err(KafkaError::MetadataFetch)
+        self.environment.request_descriptions(topics).map_err(KafkaError::MetadataFetch)
     }
 
     fn topic_names(&self) -> KafkaResult<Vec<String>> {

@@ -95,7 +95,7 @@ impl ModelEnvironment {
         Err(Code::OperationTimedOut)
     }
 
-    pub fn describe_topics(&self, names: &[String]) -> Result<TopicDescriptions, Code> {
+    pub fn request_descriptions(&self, names: &[String]) -> Result<TopicDescriptions, Code> {
         self.request("DescribeTopics", |world| {
             let describe = |name: &String| {
                 let topic = world.topics.0.get(name.as_str())?;
@@ -112,7 +112,7 @@ impl ModelEnvironment {
 }
 
 fn failure(code: Code) -> Failure {
-    unreachable("simulated", code)
+    unreachable("kafka", "simulated", code)
 }
 
 impl Environment for ModelEnvironment {
@@ -150,8 +150,12 @@ impl Environment for ModelEnvironment {
         settings.map_err(failure)
     }
 
-    fn describe_written_topics(&self, names: &[String]) -> Result<TopicDescriptions, Failure> {
-        self.describe_topics(names).map_err(failure)
+    fn describe_topics(&self, _: Side, names: &[String]) -> Result<TopicDescriptions, Failure> {
+        self.request_descriptions(names).map_err(failure)
+    }
+
+    fn cluster_id(&self, _: Side) -> Result<String, Failure> {
+        Ok("simulated".into())
     }
 
     fn spawn(&self, work: Box<dyn FnOnce() + Send>) {
