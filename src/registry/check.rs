@@ -20,8 +20,17 @@ impl Registry {
         let topics = &self.job.topics;
         let subjects =
             if topics.has_patterns() { self.client.subjects().await? } else { Vec::new() };
-        Ok(topics
-            .inputs_among(subjects.iter().filter_map(|subject| subject.strip_suffix("-value"))))
+        let names = subjects.iter().filter_map(|subject| subject.strip_suffix("-value"));
+        let inputs = topics.inputs_among(names);
+        // With another cluster for the output, a pattern also takes the subjects that the job made.
+        let is_made_for = |topic: &str, input: &str| {
+            let mut templates = topics.destinations().filter(|to| to.depends_on_input());
+            topic != input && templates.any(|to| to.for_input(input) == topic)
+        };
+        let is_input = |topic: &&String| {
+            topics.inputs.contains(topic) || !inputs.iter().any(|input| is_made_for(topic, input))
+        };
+        Ok(inputs.iter().filter(is_input).cloned().collect())
     }
 
     /// Fails as a worker would on any version of each input's schema. Gives the warnings.

@@ -21,8 +21,8 @@ pub struct Negotiation<'a> {
     pub subjects: Vec<String>,
     pub mode: OfferMode,
     pub may_widen: bool,
-    /// Whether the subjects are the producers' own, which must gain no version.
-    pub is_input_subject: bool,
+    /// The position of a subject that is the producers' own, and so must gain no version.
+    pub input_subject: Option<usize>,
 }
 
 pub struct AcceptedSchema {
@@ -65,10 +65,17 @@ impl Negotiation<'_> {
     /// A refusal is that of the plain derived schema.
     async fn offer_each(&self, latest: &[Arc<Parsed>]) -> Result<AcceptedSchema, OfferError> {
         let plain = self.derive(latest, OpenObjects::Leave)?;
-        if self.is_input_subject && plain.document != *self.decoder.document() {
+        if let Some(position) = self.input_subject
+            && plain.document != *self.decoder.document()
+        {
+            let subject = &self.subjects[position];
+            let fix = if self.decoder.record_name() == Some(subject) {
+                "use `topic_record` or `topic`"
+            } else {
+                "write to a topic that has no input's name, or name the subjects in another way"
+            };
             let message = format!(
-                "is `record`, and the producers' schema is in `{}` too, where a derived one would get their next version refused; use `topic_record` or `topic`",
-                self.subjects[0]
+                "the producers' schema is in `{subject}` too, where a derived one would get their next version refused; {fix}"
             );
             return Err(Failure::fatal_setting("schema_registry.subject", message).into());
         }
@@ -76,7 +83,7 @@ impl Negotiation<'_> {
         let mut denial = None;
         if let Ok(declaring) = self.derive(latest, OpenObjects::Declare)
             && declaring.document != plain.document
-            && !self.is_input_subject
+            && self.input_subject.is_none()
         {
             match self.offer(&declaring.document, self.mode).await {
                 Ok(Some(id)) => return Ok(AcceptedSchema { output: declaring, id }),

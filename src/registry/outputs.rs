@@ -131,21 +131,16 @@ impl Outputs {
     ) -> Result<Negotiation<'a>, Failure> {
         let subjects = self.subjects(topic, decoder)?;
         let client = &*self.client;
-        let mut is_input_subject = false;
-        if self.naming == SubjectNaming::Record && self.may_register {
-            let found = client.offer(&subjects[..1], decoder.document(), OfferMode::Find).await;
-            is_input_subject = unless_refused(found)?.is_some();
+        let mut input_subject = None;
+        for (position, subject) in subjects.iter().enumerate().filter(|_| self.may_register) {
+            if self.may_be_input_subject(subject, topic, decoder)? {
+                let subject = std::slice::from_ref(subject);
+                let found = client.offer(subject, decoder.document(), OfferMode::Find).await;
+                input_subject = input_subject.or(unless_refused(found)?.map(|_| position));
+            }
         }
         let mode = if self.may_register { OfferMode::Check } else { OfferMode::Find };
-        Ok(Negotiation {
-            client,
-            decoder,
-            changes,
-            subjects,
-            mode,
-            may_widen: true,
-            is_input_subject,
-        })
+        Ok(Negotiation { client, decoder, changes, subjects, mode, may_widen: true, input_subject })
     }
 
     pub fn log(&self, warnings: &[Problem]) {
@@ -192,27 +187,45 @@ impl Outputs {
 
     /// That of `kafka.output` comes first.
     fn subjects(&self, input: &str, decoder: &Decoder) -> Result<Vec<String>, Failure> {
+        let topics = &self.job.topics;
+        let mut subjects = Vec::new();
+        for destination in
+            [&topics.output].into_iter().chain(&topics.unmatched).chain(&topics.routes)
+        {
+            let subject = self.subject(&destination.for_input(topic_or_unknown(input)), decoder)?;
+            if !subjects.contains(&subject) {
+                subjects.push(subject);
+            }
+        }
+        Ok(subjects)
+    }
+
+    fn subject(&self, topic: &str, decoder: &Decoder) -> Result<String, Failure> {
         let name = || {
             let message = "names subjects after records, and this schema is no record and has no title; use `topic`";
             decoder
                 .record_name()
                 .ok_or_else(|| Failure::fatal_setting("schema_registry.subject", message))
         };
-        let topics = &self.job.topics;
-        let mut subjects = Vec::new();
-        for destination in
-            [&topics.output].into_iter().chain(&topics.unmatched).chain(&topics.routes)
-        {
-            let topic = destination.for_input(topic_or_unknown(input));
-            let subject = match self.naming {
-                SubjectNaming::Topic => value_subject(&topic),
-                SubjectNaming::Record => name()?.to_owned(),
-                SubjectNaming::TopicRecord => format!("{topic}-{}", name()?),
-            };
-            if !subjects.contains(&subject) {
-                subjects.push(subject);
+        Ok(match self.naming {
+            SubjectNaming::Topic => value_subject(topic),
+            SubjectNaming::Record => name()?.to_owned(),
+            SubjectNaming::TopicRecord => format!("{topic}-{}", name()?),
+        })
+    }
+
+    /// So it is if it is named after the record, or after a topic on another cluster with an input's name.
+    fn may_be_input_subject(
+        &self,
+        subject: &str,
+        input: &str,
+        decoder: &Decoder,
+    ) -> Result<bool, Failure> {
+        for input in self.job.topics.inputs.iter().map(String::as_str).chain([input]) {
+            if self.subject(input, decoder)? == subject {
+                return Ok(true);
             }
         }
-        Ok(subjects)
+        Ok(false)
     }
 }
