@@ -13,8 +13,12 @@ const DOCKERFILE: &str = include_str!("../../deploy/Dockerfile");
 #[test]
 fn the_runtime_stage_has_every_library_that_the_binary_links() {
     let in_base = ["ld-linux", "libc.so", "libm.so", "libgcc_s.so", "libz.so"];
-    let packages = [("libssl.so.3", "libssl3"), ("libcrypto.so.3", "libssl3")];
-    let install = DOCKERFILE.lines().find(|line| line.contains("apt-get install")).unwrap();
+    let packages = [
+        ("libssl.so.3", "libssl3"),
+        ("libcrypto.so.3", "libssl3"),
+        ("libsasl2.so.2", "libsasl2-2"),
+    ];
+    let (_, runtime_stage) = DOCKERFILE.rsplit_once("FROM ").unwrap();
 
     let readelf = tool::run("readelf", &["--dynamic", env!("CARGO_BIN_EXE_inlay")], "").exits(0);
     let needed = readelf.stdout.lines().filter(|line| line.contains("(NEEDED)"));
@@ -22,7 +26,7 @@ fn the_runtime_stage_has_every_library_that_the_binary_links() {
     assert!(libraries.contains(&"libc.so.6"));
     for library in libraries {
         let is_installed =
-            |(name, package): &(&str, &str)| *name == library && install.contains(package);
+            |(name, package): &(&str, &str)| *name == library && runtime_stage.contains(package);
         let is_there = in_base.iter().any(|name| library.starts_with(name))
             || packages.iter().any(is_installed);
         assert!(is_there, "the image lacks {library}");

@@ -127,7 +127,7 @@ impl Kerberos {
         }
         let fix = if reason.contains("Clock skew") {
             "set this host's clock"
-        } else if reason.contains("cache") || reason.contains("storing credentials") {
+        } else if reason.contains("store credentials") || reason.contains("storing credentials") {
             "name a file that this user may write in the variable KRB5CCNAME"
         } else {
             "check sasl.kerberos.keytab, sasl.kerberos.principal, and the realm in krb5.conf"
