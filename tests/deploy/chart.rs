@@ -199,6 +199,11 @@ fn a_plain_secret_is_refused_by_its_key_and_not_shown() {
         ("elasticsearch", json!({"url": ["https://me:hunter2@search"]}), "elasticsearch.url"),
         ("schema_registry", json!({"headers": {"Authorization": "hunter2"}}), "Authorization"),
         ("kafka", json!({"consumer": {"sasl.password": "hunter2"}}), "consumer.sasl.password"),
+        (
+            "kafka",
+            json!({"output_cluster": {"properties": {"sasl.password": "hunter2"}}}),
+            "kafka.output_cluster.properties.sasl.password",
+        ),
     ] {
         let mut values = json!({"config": config("at_least_once")});
         values["config"][section] = entry;

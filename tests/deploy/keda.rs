@@ -80,6 +80,24 @@ fn keda_authenticates_with_the_workers_own_secrets() {
 }
 
 #[test]
+fn keda_is_told_nothing_of_the_output_s_cluster() {
+    let mut values = with_scram();
+    values["config"]["kafka"]["output_cluster"] =
+        json!({"brokers": "far:9092", "properties": {"sasl.username": "other"}});
+    values["env"].as_array_mut().unwrap().extend([
+        json!({"name": "INLAY__KAFKA__OUTPUT_CLUSTER__BROKERS", "value": "farther:9092"}),
+        json!({
+            "name": "INLAY__KAFKA__OUTPUT_CLUSTER__PROPERTIES__SASL_PASSWORD",
+            "valueFrom": {"secretKeyRef": {"name": "other", "key": "password"}},
+        }),
+    ]);
+    let (with, without) = (Release::new(&values), Release::new(&with_scram()));
+    for kind in ["ScaledObject", "TriggerAuthentication", "Secret"] {
+        assert_eq!(with.object(kind), without.object(kind));
+    }
+}
+
+#[test]
 fn credentials_that_cannot_be_passed_on_are_refused_with_the_fix() {
     let (mut unseen, mut by_token) = (with_scram(), with_scram());
     unseen["env"] = json!([]);

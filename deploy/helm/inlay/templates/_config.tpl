@@ -46,8 +46,10 @@
   {{- end -}}
 {{- end -}}
 {{- $kafka := include "inlay.kafka" . | fromYaml -}}
-{{- range $name := list "properties" "consumer" "producer" -}}
-  {{- range $property, $value := get $kafka $name | default dict -}}
+{{- $maps := pick $kafka "properties" "consumer" "producer" -}}
+{{- $_ := set $maps "output_cluster.properties" (get ($kafka.output_cluster | default dict) "properties") -}}
+{{- range $name, $properties := $maps -}}
+  {{- range $property, $value := $properties | default dict -}}
     {{- if and $value (regexMatch "[._](password|secret|passphrase|key[._]pem)$" $property) -}}kafka.{{ $name }}.{{ $property }} {{ end -}}
   {{- end -}}
 {{- end -}}
