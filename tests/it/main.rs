@@ -37,6 +37,7 @@ mod messages;
 mod network;
 mod offsets;
 mod output;
+mod output_cluster;
 mod passthrough;
 mod preloading;
 mod query;

@@ -72,4 +72,11 @@ fn the_hash_changes_with_the_job_and_not_with_a_secret_or_the_workers_name() {
     };
     assert_eq!(hash("kafka/instance", "a"), hash("elasticsearch/bearer_token", "hunter2"));
     assert_ne!(hash("kafka/instance", "a"), hash("lookups/0/on_miss", "drop"));
+    let writing_with = |password: &str| {
+        let cluster =
+            json!({"brokers": pipeline.kafka.brokers, "properties": {"sasl.password": password}});
+        status(&pipeline.inlay().set("kafka/output_cluster", cluster).start())["config_hash"]
+            .clone()
+    };
+    assert_eq!(writing_with("one"), writing_with("another"));
 }

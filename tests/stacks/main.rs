@@ -8,3 +8,6 @@ mod support;
 #[allow(dead_code)]
 #[path = "../it/fixture.rs"]
 mod fixture;
+
+mod kerberos;
+mod two_clusters;

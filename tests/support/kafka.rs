@@ -52,6 +52,13 @@ impl Kafka {
         Self::new(brokers.as_deref().unwrap_or("127.0.0.1:9092"))
     }
 
+    /// Another cluster, on which a short name stands for the same name.
+    pub fn with_same_names_on(&self, brokers: &str) -> Self {
+        let mut other = Self::new(brokers);
+        other.prefix.clone_from(&self.prefix);
+        other
+    }
+
     /// What the broker calls a topic or group.
     pub fn name(&self, short: &str) -> String {
         self.prefix.clone() + short

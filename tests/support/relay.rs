@@ -1,5 +1,6 @@
 //! Stands before a broker, and delays, drops or falsifies what passes.
 
+use std::collections::HashMap;
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
@@ -29,6 +30,8 @@ struct Faults {
     passed: AtomicUsize,
     struck: AtomicUsize,
     empties_broker_list: AtomicBool,
+    /// How many requests and replies have held each text.
+    sightings: Mutex<HashMap<String, Arc<AtomicUsize>>>,
 }
 
 impl Relay {
@@ -74,6 +77,11 @@ impl Relay {
         self.faults.struck.load(SeqCst)
     }
 
+    /// Counts the requests and replies that hold this text, from now on.
+    pub fn count(&self, text: &str) -> Arc<AtomicUsize> {
+        self.faults.sightings.lock().entry(text.to_owned()).or_default().clone()
+    }
+
     /// For a single broker.
     pub fn empty_the_next_broker_list(&self) {
         self.faults.empties_broker_list.store(true, SeqCst);
@@ -115,6 +123,10 @@ fn read_frames(
         from.read_exact(&mut length)?;
         let mut frame = vec![0; u32::from_be_bytes(length) as usize];
         from.read_exact(&mut frame)?;
+        for (text, count) in faults.sightings.lock().iter() {
+            let is_there = frame.windows(text.len()).any(|bytes| bytes == text.as_bytes());
+            count.fetch_add(usize::from(is_there), SeqCst);
+        }
         let (one_in, delay) = (faults.drop_one_in.load(SeqCst), *faults.delay.lock());
         if one_in > 0 && faults.passed.fetch_add(1, SeqCst).is_multiple_of(one_in) {
             faults.struck.fetch_add(1, SeqCst);
