@@ -3,6 +3,7 @@
 use std::fmt;
 
 use elasticsearch::http::response::{Cause, Exception};
+use reqwest::StatusCode;
 use serde_json::Value;
 
 use crate::failure::Failure;
@@ -26,6 +27,10 @@ pub enum SearchFailure {
     ReplyTooLarge(usize),
     /// The server echoed a document that is not JSON.
     UnreadableDocument,
+    /// The result counts no shard, and nothing shows that any was searched.
+    NoShards,
+    /// The server lacks the API that a scroll needs for its later pages.
+    NoScroll,
 }
 
 impl SearchFailure {
@@ -46,7 +51,7 @@ impl SearchFailure {
     }
 
     pub fn may_lie_with_keys(&self) -> bool {
-        !matches!(self, Self::Cluster(_))
+        !matches!(self, Self::Cluster(_) | Self::NoShards | Self::NoScroll)
     }
 
     pub fn may_lie_with_documents(&self) -> bool {
@@ -76,6 +81,8 @@ impl fmt::Display for SearchFailure {
             }
             Self::ReplyTooLarge(limit) => write!(f, "a reply is over {limit} bytes"),
             Self::UnreadableDocument => f.write_str("a reply holds a document that is not JSON"),
+            Self::NoShards => f.write_str("the server searched no shard"),
+            Self::NoScroll => f.write_str("the server has no scroll API"),
         }
     }
 }
@@ -154,6 +161,12 @@ pub fn exception_in(reply: &Reply) -> Option<Exception> {
     serde_json::from_slice(&reply.body).ok()
 }
 
+/// Whether a gateway knows no such path. A search server would name the thing that it did not find.
+pub fn lacks_api(reply: &Reply) -> bool {
+    matches!(reply.status, StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED)
+        && ServerError::of(reply).kind == ServerError::FOREIGN
+}
+
 pub fn unexpected_reply(reply: &Reply) -> String {
     match ServerError::of(reply).kind.as_str() {
         ServerError::FOREIGN => format!("the server answered {}", reply.status),
@@ -163,8 +176,6 @@ pub fn unexpected_reply(reply: &Reply) -> String {
 
 #[cfg(test)]
 mod tests {
-    use reqwest::StatusCode;
-
     use super::*;
 
     fn error_in(body: &str) -> ServerError {

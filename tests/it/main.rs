@@ -49,6 +49,7 @@ mod round_trips;
 mod routing;
 mod sampling;
 mod schema_changes;
+mod serverless;
 mod start;
 mod status;
 mod telemetry;

@@ -155,10 +155,11 @@ fn explain_loads_no_copy() {
 }
 
 #[test]
-fn a_server_without_a_scroll_api_is_refused_at_start() {
+fn a_server_without_a_scroll_api_or_points_in_time_is_refused_at_start() {
     let things = Things::new();
     things.proxy.intercept(|request, reply| {
-        if request.path.contains("scroll") { Reply::json(404, "") } else { reply }
+        let is_paging = request.path.contains("scroll") || request.path.contains("point_in_time");
+        if is_paging { Reply::json(404, "") } else { reply }
     });
     things
         .inlay()

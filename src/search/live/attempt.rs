@@ -254,6 +254,10 @@ impl<'f, 'l, 'k> Attempt<'f, 'l, 'k> {
         let hits =
             self.fetch.pending.iter().filter(|key| matches!(key.answer, Some(Answer::Hit(_))));
         live.control_keys.remember(hits.map(|hit| (hit.key, &hit.adjustments)));
+        if matches!(self.failure, Some(SearchFailure::NoShards)) {
+            // There was no probe at start if the index came later, and the next attempt needs one.
+            let _ = live.probe(&self.plan).await;
+        }
         if self.failed_tasks.is_empty() {
             return self.grow_back(self.received.keys);
         }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
-use super::reply::{self, Item, Page};
+use super::reply::{self, Item, Page, ShardCounts};
 use crate::config;
 use crate::http::{Reply, Request};
 use crate::search::connect::Transport;
@@ -54,6 +54,7 @@ pub struct SearchClient {
     pub transport: Arc<dyn Transport>,
     permits: Semaphore,
     ceiling: Option<Ceiling>,
+    shard_counts: ShardCounts,
     pub metrics: SearchMetrics,
 }
 
@@ -80,7 +81,8 @@ impl SearchClient {
         metrics: SearchMetrics,
     ) -> Self {
         let ceiling = config.max_lookups_per_second.and_then(|count| Ceiling::new(count.0));
-        Self { transport, permits: Semaphore::new(config.concurrency.0), ceiling, metrics }
+        let permits = Semaphore::new(config.concurrency.0);
+        Self { transport, permits, ceiling, shard_counts: ShardCounts::default(), metrics }
     }
 
     pub fn max_keys_per_request(&self) -> usize {
@@ -140,14 +142,15 @@ impl SearchClient {
         searches: usize,
     ) -> SearchResult<Vec<Item<'r>>> {
         let reply = reply.as_ref().map_err(SearchFailure::clone);
-        let items = reply.and_then(|reply| reply::read_items(reply, searches));
+        let items = reply.and_then(|reply| reply::read_items(reply, searches, &self.shard_counts));
         self.count(items.as_deref().ok());
         items
     }
 
     /// The same for a single search.
     pub fn read_item<'r>(&self, reply: &'r SearchResult<Reply>) -> SearchResult<Item<'r>> {
-        let item = reply.as_ref().map_err(SearchFailure::clone).and_then(reply::read_item);
+        let reply = reply.as_ref().map_err(SearchFailure::clone);
+        let item = reply.and_then(|reply| reply::read_item(reply, &self.shard_counts));
         self.count(item.as_ref().ok().map(std::slice::from_ref));
         item
     }

@@ -131,7 +131,11 @@ fn failures_needed(failure: &SearchFailure, key: &Pending<'_>, is_probe_quick: b
             Some(FAILURES_IF_REFUSED)
         }
         SearchFailure::TimedOut(_) if is_probe_quick => Some(FAILURES_OTHERWISE),
-        SearchFailure::TimedOut(_) | SearchFailure::TooMuch(_) | SearchFailure::Cluster(_) => None,
+        SearchFailure::TimedOut(_)
+        | SearchFailure::TooMuch(_)
+        | SearchFailure::Cluster(_)
+        | SearchFailure::NoShards
+        | SearchFailure::NoScroll => None,
     }
 }
 

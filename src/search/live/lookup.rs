@@ -119,7 +119,13 @@ impl LiveLookup {
             return Ok(());
         }
         let body = query::probe(plan).map_err(|error| self.bad_query(&error.message))?;
-        self.client.finds_any(plan, Address::default(), &body).await.map(drop)
+        match self.client.search(plan, Address::default(), &body, |_| ()).await {
+            // The answer shows whether this server merely hides its shards.
+            Err(SearchFailure::NoShards) => {
+                self.client.search(plan, Address::default(), &query::sign_of_life(), |_| ()).await
+            }
+            result => result,
+        }
     }
 
     pub fn bad_query(&self, reason: &str) -> SearchFailure {

@@ -5,7 +5,10 @@
 //!
 //! - the request got status 200, and a body with one result for each of its searches;
 //! - the result has no error and did not time out, and every shard answered;
+//! - it counts at least one shard, unless the server has [shown](ShardCounts) that it never does;
 //! - each hit comes from an index whose mapping the plan has read, with the `_source` that it needs.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use elasticsearch::http::response::Exception;
 use reqwest::StatusCode;
@@ -41,6 +44,7 @@ const ABOUT_THE_CLUSTER: [&str; 11] = [
 /// The whole result of one search. Its private field keeps other modules from making one.
 pub struct Page<'a> {
     pub hits: Vec<Hit<'a>>,
+    /// Zero if the server does not count them.
     pub shards: usize,
     /// How many documents match in all, if the search asked.
     pub total: Option<usize>,
@@ -83,6 +87,30 @@ pub struct Item<'a> {
     aggregations: Option<&'a RawValue>,
     #[serde(rename = "_scroll_id")]
     pub scroll_id: Option<String>,
+    pub pit_id: Option<String>,
+    #[serde(skip)]
+    are_shards_hidden: bool,
+}
+
+/// Whether the server counts the shards that it searches.
+///
+/// Amazon OpenSearch Serverless always says 0. Any other server says so when it has searched
+/// nothing, and then it has neither a hit nor an aggregation to show.
+#[derive(Default)]
+pub struct ShardCounts {
+    are_hidden: AtomicBool,
+}
+
+impl ShardCounts {
+    fn note(&self, item: &mut Item<'_>) {
+        if item.shards.as_ref().is_some_and(|shards| shards.total == 0) {
+            let has_hits = item.hits.as_ref().is_some_and(|list| !list.hits.is_empty());
+            if has_hits || item.aggregations.is_some_and(|all| all.get() != "{}") {
+                self.are_hidden.store(true, Relaxed);
+            }
+            item.are_shards_hidden = self.are_hidden.load(Relaxed);
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -90,6 +118,17 @@ struct Shards {
     total: usize,
     successful: usize,
     failed: usize,
+}
+
+impl Shards {
+    fn check(&self) -> SearchResult<()> {
+        let Self { total, successful, failed } = *self;
+        if successful != total || failed > 0 {
+            let reason = format!("only {successful} of {total} shards answered");
+            return Err(SearchFailure::transient(reason));
+        }
+        Ok(())
+    }
 }
 
 #[derive(Deserialize)]
@@ -105,7 +144,11 @@ struct Total {
 }
 
 /// Reads the reply to a multi-search with this many searches.
-pub fn read_items(reply: &Reply, searches: usize) -> SearchResult<Vec<Item<'_>>> {
+pub fn read_items<'r>(
+    reply: &'r Reply,
+    searches: usize,
+    counts: &ShardCounts,
+) -> SearchResult<Vec<Item<'r>>> {
     #[derive(Deserialize)]
     struct Body<'a> {
         #[serde(borrow)]
@@ -113,18 +156,36 @@ pub fn read_items(reply: &Reply, searches: usize) -> SearchResult<Vec<Item<'_>>>
     }
 
     check_status(reply)?;
-    let items = parse_reply::<Body<'_>>(reply)?.responses;
+    let mut items = parse_reply::<Body<'_>>(reply)?.responses;
     if items.len() != searches {
         let reason = format!("{} answers to {searches} searches", items.len());
         return Err(SearchFailure::malformed(reason));
     }
+    items.iter_mut().for_each(|item| counts.note(item));
     Ok(items)
 }
 
 /// Reads the reply to a single search.
-pub fn read_item(reply: &Reply) -> SearchResult<Item<'_>> {
+pub fn read_item<'r>(reply: &'r Reply, counts: &ShardCounts) -> SearchResult<Item<'r>> {
     check_status(reply)?;
-    parse_reply(reply)
+    let mut item = parse_reply(reply)?;
+    counts.note(&mut item);
+    Ok(item)
+}
+
+/// Reads the reply that opens a point in time, and gives its id if it holds every shard.
+pub fn read_point_in_time(reply: &Reply) -> SearchResult<String> {
+    #[derive(Deserialize)]
+    struct Body {
+        pit_id: String,
+        #[serde(rename = "_shards")]
+        shards: Option<Shards>,
+    }
+
+    check_status(reply)?;
+    let Body { pit_id, shards } = parse_reply(reply)?;
+    shards.as_ref().map_or(Ok(()), Shards::check)?;
+    Ok(pit_id)
 }
 
 fn check_status(reply: &Reply) -> SearchResult<()> {
@@ -148,7 +209,7 @@ fn failure_for(status: u16, exception: Option<Exception>) -> SearchFailure {
     match (status, cause.kind.as_str()) {
         (401 | 403, "security_exception") => SearchFailure::needs_fix(
             "elasticsearch",
-            "the search was forbidden; grant this user the `read` privilege on the index, and on OpenSearch also `cluster_composite_ops_ro`",
+            "the search was forbidden; grant this user the `read` privilege on the index, and on OpenSearch also `cluster_composite_ops_ro`; on OpenSearch Serverless, `aoss:ReadDocument`",
         ),
         (_, "index_closed_exception") => {
             SearchFailure::closed(cause.index.as_deref().unwrap_or(""))
@@ -207,15 +268,14 @@ impl<'a> Item<'a> {
                 "a search has neither a whole result nor an error",
             ));
         };
-        let Shards { total, successful, failed } = *shards;
         if timed_out {
             return Err(SearchFailure::TooMuch("the search timed out on the server".into()));
         }
-        if successful != total || failed > 0 || total == 0 {
-            let reason = format!("only {successful} of {total} shards answered");
-            return Err(SearchFailure::transient(reason));
+        shards.check()?;
+        if shards.total == 0 && !self.are_shards_hidden {
+            return Err(SearchFailure::NoShards);
         }
-        Ok(total)
+        Ok(shards.total)
     }
 }
 

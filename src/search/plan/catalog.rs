@@ -2,7 +2,7 @@
 //!
 //! A reply does not say which index gave a miss. So each is followed by a look at the catalog, and
 //! counts only if nothing has changed. That look is usually a small read of the indices' UUIDs,
-//! and one serves all the replies that came before it began.
+//! or else of their mappings, and one serves all the replies that came before it began.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -57,6 +57,10 @@ impl Indices {
     /// The field as each index has it, and not its keyword sub-field.
     pub fn fields_named(&self, name: &str) -> impl Iterator<Item = MappedField> {
         self.open.values().filter_map(move |mapping| MappedField::find(mapping, name, false))
+    }
+
+    pub fn are_settings_readable(&self) -> bool {
+        self.listing.is_some()
     }
 
     pub fn shards(&self, index: &str) -> Option<u32> {
@@ -176,7 +180,7 @@ impl Catalog {
         let listed = self.list().await?;
         let current = self.current.lock().clone();
         if let Some(current) = &current
-            && listed.listing.is_some()
+            && listed.listing.as_ref().is_some_and(Listing::has_uuids)
             && listed.listing == current.listing
             && listed.has_same_history(current)
             && self.maps_every_key_field(current)

@@ -1,9 +1,8 @@
 //! The requests for indices' settings and mappings.
-//!
-//! All have `local=true`, so that they fall on the node that is asked and not on the master.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use elasticsearch::SearchShardsParts;
 use elasticsearch::indices::{IndicesGetMappingParts, IndicesGetSettingsParts};
@@ -15,7 +14,9 @@ use serde_json::value::RawValue;
 use super::mapping::{Definition, Mapping, members, one_or_many};
 use crate::http::{Reply, Request, escaped};
 use crate::search::connect::{Transport, parse_reply};
-use crate::search::failure::{SearchFailure, SearchResult, ServerError, unexpected_reply};
+use crate::search::failure::{
+    SearchFailure, SearchResult, ServerError, lacks_api, unexpected_reply,
+};
 
 const UUID: &str = "index.uuid";
 /// A restore from a snapshot keeps the UUID, and gives the index a new one of these.
@@ -28,12 +29,20 @@ const IGNORE_ABOVE: &str = "index.mapping.ignore_above";
 const OMITS_VECTORS: &str = "index.mapping.exclude_source_vectors";
 /// The server works out a default only from the settings that are asked for with it.
 const BEHIND_DEFAULTS: &str = "index.mode,index.version.created";
+const WITH_DEFAULTS: &str = "&include_defaults=true";
 
 /// The indices that an expression stands for.
 #[derive(Debug, Default, PartialEq)]
 pub struct Listing {
     pub open: BTreeMap<String, OpenIndex>,
     pub closed: BTreeSet<String>,
+}
+
+impl Listing {
+    /// Without them, an index that is made again under its name looks the same.
+    pub fn has_uuids(&self) -> bool {
+        self.open.values().all(|index| index.uuid.is_some())
+    }
 }
 
 /// Each as far as the server tells.
@@ -96,6 +105,7 @@ struct RawMapping<'a> {
 
 pub struct Metadata {
     transport: Arc<dyn Transport>,
+    refuses_local: AtomicBool,
 }
 
 impl Metadata {
@@ -103,7 +113,7 @@ impl Metadata {
     pub const INDEX_KEY: &str = ".index";
 
     pub fn new(transport: Arc<dyn Transport>) -> Self {
-        Self { transport }
+        Self { transport, refuses_local: AtomicBool::new(false) }
     }
 
     pub async fn exists(&self, entry: &str) -> SearchResult<bool> {
@@ -113,7 +123,14 @@ impl Metadata {
     /// `None` if this user may not read settings, which OpenSearch guards apart from mappings.
     pub async fn list(&self, expression: &str) -> SearchResult<Option<Listing>> {
         let names = [UUID, HISTORY_UUID, SHARDS, CLOSED];
-        let Some(indices) = self.settings(expression, &names, "").await? else { return Ok(None) };
+        let mut indices = self.settings(expression, &names, "").await?;
+        // Elastic Serverless hides these settings, and names an index that has none only beside defaults.
+        let is_hidden = |index: &IndexSettings| index.get(UUID).is_none();
+        if indices.as_ref().is_some_and(|indices| indices.values().all(is_hidden)) {
+            let names = [&names[..], &[BEHIND_DEFAULTS]].concat();
+            indices = self.settings(expression, &names, WITH_DEFAULTS).await?;
+        }
+        let Some(indices) = indices else { return Ok(None) };
         let mut listing = Listing::default();
         for (name, settings) in indices {
             if settings.get(CLOSED) == Some("true") {
@@ -135,10 +152,9 @@ impl Metadata {
         &self,
         expression: &str,
     ) -> SearchResult<Option<BTreeMap<String, Value>>> {
-        let path =
-            SearchShardsParts::Index(&[expression]).url() + "?local=true&filter_path=indices";
-        let reply = self.transport.send(&Request::get(path)).await?;
-        if matches!(reply.status, StatusCode::FORBIDDEN | StatusCode::GONE) {
+        let path = SearchShardsParts::Index(&[expression]).url() + "?filter_path=indices";
+        let reply = self.send(Request::get(path)).await?;
+        if matches!(reply.status, StatusCode::FORBIDDEN | StatusCode::GONE) || lacks_api(&reply) {
             return Ok(None);
         }
         let mut filters = BTreeMap::new();
@@ -179,7 +195,7 @@ impl Metadata {
         let analysis = format!("{NORMALIZERS}*,{FILTERS}*.type");
         let names = [IGNORE_ABOVE, OMITS_VECTORS, &analysis, BEHIND_DEFAULTS];
         let mut settings =
-            self.settings(expression, &names, "&include_defaults=true").await?.unwrap_or_default();
+            self.settings(expression, &names, WITH_DEFAULTS).await?.unwrap_or_default();
         for name in listing.open.keys() {
             let mapping =
                 mappings.entry(name.clone()).or_insert_with(|| Mapping::read(&Value::Null));
@@ -197,9 +213,9 @@ impl Metadata {
         if expression.is_empty() {
             return names;
         }
-        let path = IndicesGetMappingParts::Index(&[expression]).url() + "?local=true";
+        let path = IndicesGetMappingParts::Index(&[expression]).url();
         let request = Request { is_divisible: true, ..Request::get(path) };
-        let Ok(reply) = self.transport.send(&request).await else { return names };
+        let Ok(reply) = self.send(request).await else { return names };
         let indices: BTreeMap<String, RawMapping<'_>> = parse_reply(&reply).unwrap_or_default();
         for text in BTreeSet::from_iter(indices.values().map(|index| index.mappings.get())) {
             let mapping = Mapping::read(&serde_json::from_str(text).unwrap_or_default());
@@ -244,13 +260,13 @@ impl Metadata {
     /// `None` if there is no such index.
     async fn mapping_reply(&self, expression: &str, filter: &str) -> SearchResult<Option<Reply>> {
         let path = IndicesGetMappingParts::Index(&[expression]).url();
-        let path = format!("{path}?local=true&allow_no_indices=false{filter}");
-        let reply = self.transport.send(&Request::get(path)).await?;
+        let path = format!("{path}?allow_no_indices=false{filter}");
+        let reply = self.send(Request::get(path)).await?;
         if reply.status == StatusCode::FORBIDDEN {
             return Err(SearchFailure::needs_fix(
                 Self::INDEX_KEY,
                 format!(
-                    "the mapping of `{expression}` may not be read; grant the `view_index_metadata` privilege on it, or on OpenSearch `indices:admin/mappings/get`"
+                    "the mapping of `{expression}` may not be read; grant the `view_index_metadata` privilege on it, or on OpenSearch `indices:admin/mappings/get`; on OpenSearch Serverless, `aoss:DescribeIndex`"
                 ),
             ));
         }
@@ -265,10 +281,10 @@ impl Metadata {
         more_options: &str,
     ) -> SearchResult<Option<BTreeMap<String, IndexSettings>>> {
         const OPTIONS: &str =
-            "local=true&flat_settings=true&allow_no_indices=false&expand_wildcards=open,closed";
+            "flat_settings=true&allow_no_indices=false&expand_wildcards=open,closed";
         let path = IndicesGetSettingsParts::IndexName(&[expression], names).url();
         let path = format!("{path}?{OPTIONS}{more_options}");
-        let reply = self.transport.send(&Request::get(path)).await?;
+        let reply = self.send(Request::get(path)).await?;
         if reply.status == StatusCode::FORBIDDEN {
             return Ok(None);
         }
@@ -276,6 +292,22 @@ impl Metadata {
             Some(reply) => parse_reply(&reply).map(Some),
             None => Ok(Some(BTreeMap::new())),
         }
+    }
+
+    /// Adds `local=true`, which spares the master, unless the server refuses it as Elastic Serverless does.
+    async fn send(&self, request: Request) -> SearchResult<Reply> {
+        if !self.refuses_local.load(Relaxed) {
+            let separator = if request.path.contains('?') { '&' } else { '?' };
+            let path = format!("{}{separator}local=true", request.path);
+            let local = Request { is_divisible: request.is_divisible, ..Request::get(path) };
+            let reply = self.transport.send(&local).await?;
+            if reply.status != StatusCode::BAD_REQUEST {
+                return Ok(reply);
+            }
+        }
+        let reply = self.transport.send(&request).await?;
+        self.refuses_local.fetch_or(reply.status.is_success(), Relaxed);
+        Ok(reply)
     }
 }
 

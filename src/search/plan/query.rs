@@ -125,6 +125,12 @@ pub fn probe(plan: &Plan) -> Result<Value, Rejection> {
     Ok(body)
 }
 
+/// Any shard that is searched answers this with an aggregation, even an empty one.
+pub fn sign_of_life() -> Value {
+    let nothing = json!({"match_none": {}});
+    json!({"size": 0, "query": nothing, "aggs": {"nothing": {"filter": nothing}}})
+}
+
 /// Fetches a few documents as a lookup would, to learn their size.
 pub fn sample(plan: &Plan, size: usize) -> Value {
     let everything = plan.groups.iter().map(|group| (group, vec![json!({"match_all": {}})]));

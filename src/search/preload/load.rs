@@ -13,7 +13,7 @@ use super::terms::Terms;
 use crate::config::Size;
 use crate::rules::KeySet;
 use crate::search::failure::{SearchFailure, SearchResult};
-use crate::search::live::LiveLookup;
+use crate::search::live::{LiveLookup, Paging};
 use crate::search::plan::{Matcher, Plan};
 
 /// Leaves some of the default `concurrency` to the lookups.
@@ -45,19 +45,32 @@ pub async fn load(
             format!("needs keys that inlay can match itself, but {reason}; use `cache` instead");
         return Err(plan.cannot_preload(message).into());
     }
-    let parts = match origin.filter {
+    let mut parts = match origin.filter {
         Some(_) => followed_parts(live, origin).await?,
         None => part::for_one_load(live, plan).await?,
     };
-    match Loader::new(live, origin, &parts, max_size).run(Sources::With).await {
-        // A page of a scroll cannot be asked for again in smaller pieces, but documents can.
-        Err(Interruption::Failed(failure)) if failure.may_lie_with_documents() => {
-            let message =
-                "a page of the index failed, so its documents are listed and then fetched by id";
-            tracing::warn!(lookup = plan.lookup.name, reason = failure.to_string(), "{message}");
-            Loader::new(live, origin, &parts, max_size).run(Sources::Without).await
+    let mut paging = Paging::Scroll;
+    let mut sources = Sources::With;
+    loop {
+        match Loader::new(live, origin, &parts, paging, max_size).run(sources).await {
+            Err(Interruption::Failed(SearchFailure::NoScroll)) => {
+                paging = Paging::PointInTime;
+                parts.iter_mut().for_each(|part| part.is_in_order = false);
+            }
+            // A page of a scroll cannot be asked for again in smaller pieces, but documents can.
+            Err(Interruption::Failed(failure))
+                if sources == Sources::With && failure.may_lie_with_documents() =>
+            {
+                let message = "a page of the index failed, so its documents are listed and then fetched by id";
+                tracing::warn!(
+                    lookup = plan.lookup.name,
+                    reason = failure.to_string(),
+                    "{message}"
+                );
+                sources = Sources::Without;
+            }
+            result => return result,
         }
-        result => result,
     }
 }
 
@@ -106,10 +119,12 @@ impl<'a> Loader<'a> {
         live: &'a LiveLookup,
         origin: &'a CopyOrigin,
         parts: &'a [IndexPart],
+        paging: Paging,
         max_size: Size,
     ) -> Self {
-        let readers =
-            parts.iter().zip(0..).map(|(part, position)| origin.reader(live, part, position));
+        let reader =
+            |(part, position)| PartReader { paging, ..origin.reader(live, part, position) };
+        let readers = parts.iter().zip(0..).map(reader);
         let table = Table::new(origin.plan.clone(), parts.to_vec());
         let state =
             LoadState { table, waiting: 0, documents_seen: 0, totals: vec![None; parts.len()] };
@@ -149,7 +164,7 @@ impl<'a> Loader<'a> {
             }
             Ok(())
         };
-        reader.scroll(sources, take).await?;
+        reader.read_all(sources, take).await?;
         for rows in unread.chunks_mut(reader.page_size()) {
             self.state.lock().waiting -= rows.iter().map(Row::size).sum::<usize>();
             reader.read_sources(rows).await?;

@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::dependencies::check_alias_filter;
 use super::filter::FollowedFilter;
-use super::part::IndexPart;
+use super::part::{self, IndexPart};
 use super::read::PartReader;
 use crate::search::failure::{SearchFailure, SearchResult};
-use crate::search::live::LiveLookup;
+use crate::search::live::{LiveLookup, Paging};
 use crate::search::plan::{MappedField, Mapping, Plan, names_directly};
 
 pub struct CopyOrigin {
@@ -42,7 +42,8 @@ impl CopyOrigin {
         part: &'a IndexPart,
         position: u32,
     ) -> PartReader<'a> {
-        PartReader { live, plan: &self.plan, part, position, filter: self.filter.as_ref() }
+        let filter = self.filter.as_ref();
+        PartReader { live, plan: &self.plan, part, position, filter, paging: Paging::Scroll }
     }
 
     /// Whether all that was read until now came from this origin.
@@ -87,10 +88,13 @@ async fn alias_filters(live: &LiveLookup, plan: &Plan) -> SearchResult<BTreeMap<
         None if indices.open.keys().all(|index| names_directly(&indices.expression, index)) => {
             Ok(BTreeMap::new())
         }
-        None => Err(cannot_follow(
-            plan,
-            "the filter of its alias may not be read; grant `indices:admin/shards/search_shards` on the index",
-        )),
+        None => {
+            // No privilege helps where the shards are hidden.
+            let reason = part::shards(live, plan).await?.err().unwrap_or(
+                "the filter of its alias may not be read; grant `indices:admin/shards/search_shards` on the index",
+            );
+            Err(cannot_follow(plan, reason))
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use crate::search::plan::{Address, Plan, query};
 
 /// Only some servers take a session's name after `_shards`, but all take a node.
 const PREFER_NODES: &str = "_prefer_nodes";
+const SHARDS_ARE_HIDDEN: &str = "the server hides its shards, as serverless services do; move the index to a cluster that shows them";
 
 #[derive(Clone)]
 pub struct IndexPart {
@@ -58,14 +59,19 @@ pub async fn shards(
 ) -> SearchResult<Result<Vec<IndexPart>, &'static str>> {
     let total: Option<u32> = plan.indices.open.keys().map(|index| plan.indices.shards(index)).sum();
     let Some(total) = total else {
-        return Ok(Err(
-            "the number of shards is not known; grant `indices:monitor/settings/get` on the index",
-        ));
+        return Ok(Err(if plan.indices.are_settings_readable() {
+            SHARDS_ARE_HIDDEN
+        } else {
+            "the number of shards is not known; grant `indices:monitor/settings/get` on the index"
+        }));
     };
-    if total > 1 {
+    if total > 0 {
         let body = query::sample(plan, 0);
         let searched =
             live.client.search(plan, Address::default(), &body, |page| page.shards).await?;
+        if searched == 0 {
+            return Ok(Err(SHARDS_ARE_HIDDEN));
+        }
         if searched != total as usize {
             return Ok(Err("an alias routes searches to only some shards; name the index itself"));
         }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use serde_json::{Value, json};
+use smallvec::SmallVec;
 
 use super::filter::FollowedFilter;
 use super::part::IndexPart;
@@ -10,7 +11,7 @@ use super::row::{DocumentVersion, Row};
 use super::terms::Terms;
 use crate::rules::Answer;
 use crate::search::failure::{SearchFailure, SearchResult};
-use crate::search::live::{Hit, LiveLookup, Page, Search, scroll};
+use crate::search::live::{Hit, LiveLookup, Page, Paging, Search, UNIQUE_ORDER, read_pages};
 use crate::search::plan::{Cells, Plan, query};
 
 pub const SEQ_NO: &str = "_seq_no";
@@ -28,6 +29,7 @@ pub struct PartReader<'a> {
     pub position: u32,
     /// `None` unless the copy follows its index.
     pub filter: Option<&'a FollowedFilter>,
+    pub paging: Paging,
 }
 
 /// A document without its contents.
@@ -50,7 +52,7 @@ impl PartReader<'_> {
     }
 
     /// Calls `take` with each page's rows, and with how many there are in all.
-    pub async fn scroll(
+    pub async fn read_all(
         &self,
         sources: Sources,
         mut take: impl FnMut(Vec<Row>, usize) -> SearchResult<()>,
@@ -58,7 +60,7 @@ impl PartReader<'_> {
         let size = if sources == Sources::With { self.page_size() } else { MAX_PAGE_SIZE };
         let body = self.body(json!({"match_all": {}}), size, "_doc", sources);
         let take = |page: &Page<'_>, total| take(self.rows_of(page, sources)?, total);
-        scroll(&self.live.client, self.plan, self.part.address(), body, take).await
+        read_pages(&self.live.client, self.plan, self.part.address(), self.paging, body, take).await
     }
 
     /// Gives up to `size` rows, in the order of their sequence numbers.
@@ -153,16 +155,27 @@ impl PartReader<'_> {
         json!({"size": size, "track_total_hits": false, "query": self.documents(filter, size)["query"].take()})
     }
 
-    /// A followed part is sorted by `order`. The lookup's own sort comes after it, for its values.
+    /// What comes before the lookup's own sort, which is then there only for its values.
+    fn leading_sort<'o>(&self, order_if_followed: &'o str) -> SmallVec<[&'o str; 3]> {
+        match self.paging {
+            Paging::PointInTime => UNIQUE_ORDER.into(),
+            Paging::Scroll => self.filter.iter().map(|_| order_if_followed).collect(),
+        }
+    }
+
+    /// A followed part is sorted by `order`.
     fn body(&self, filter: Value, size: usize, order: &str, sources: Sources) -> Value {
         let mut body = self.documents(filter, size);
         if sources == Sources::Without {
             body["_source"] = json!(false);
             self.plan.matcher(self.part.group).ask_for_cells(&mut body);
         }
+        let leading = self.leading_sort(order);
+        if !leading.is_empty() {
+            let own = self.plan.sort.iter().cloned();
+            body["sort"] = leading.into_iter().map(Value::from).chain(own).collect();
+        }
         if let Some(followed) = self.filter {
-            body["sort"] =
-                [json!(order)].into_iter().chain(self.plan.sort.iter().cloned()).collect();
             body["seq_no_primary_term"] = json!(true);
             followed.ask_for_cells(&mut body);
         }
@@ -192,7 +205,7 @@ impl PartReader<'_> {
         matcher.read_cells(&hit.values(), cells)?;
         let cells = Cells(cells);
         Terms::of(matcher, cells)?;
-        let skipped = self.filter.is_some().into();
+        let skipped = self.leading_sort(SEQ_NO).len();
         let rank = self.plan.ranking.rank(hit.sort_values(), skipped, Some(&hit.values()))?;
         let Some(followed) = self.filter else {
             return Row::new(self.position, &hit.id()?, &rank, cells, None, &[]);
