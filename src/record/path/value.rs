@@ -102,7 +102,9 @@ impl<'a> Value<'a> {
     pub fn order(&self, other: &Self) -> Option<Ordering> {
         let (left, right) = (self.scalar_text().ok()?, other.scalar_text().ok()?);
         if self.shape() != Shape::Number && other.shape() != Shape::Number {
-            return Some(left.cmp(&right));
+            // As it is, `10:00:01Z` would come after `10:00:01.5Z`.
+            let times = without_utc_mark(&left).zip(without_utc_mark(&right));
+            return Some(times.map_or_else(|| left.cmp(&right), |(left, right)| left.cmp(right)));
         }
         // Whole numbers first, because an f64 confuses neighbouring 64-bit ids.
         if let (Ok(left), Ok(right)) = (left.parse::<i128>(), right.parse::<i128>()) {
@@ -118,6 +120,12 @@ impl<'a> Value<'a> {
             _ => Some(rough),
         }
     }
+}
+
+/// `None` unless the text has the form of an ISO 8601 timestamp in UTC.
+fn without_utc_mark(text: &str) -> Option<&str> {
+    let time = text.strip_suffix('Z')?;
+    matches!(time.as_bytes().get(10..17)?, [b'T', _, _, b':', _, _, b':']).then_some(time)
 }
 
 impl From<Number> for Value<'_> {
