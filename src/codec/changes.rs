@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::record::path::Move;
+use crate::record::path::{Footprint, Move};
 use crate::record::{CopiedDate, Tail, ValueType};
 
 #[derive(Default)]
@@ -10,6 +10,9 @@ pub struct Changes {
     /// In the order in which they happen.
     pub writes: Vec<Write>,
     pub removals: Vec<Vec<Move>>,
+    /// The places that paths may read.
+    pub reads: Vec<Footprint>,
+    pub reads_kafka_key: bool,
     /// The top-level members that paths may touch. `None` if that is all.
     pub touched: Option<BTreeSet<String>>,
     /// `None` unless the job only adds members.

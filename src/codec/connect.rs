@@ -5,8 +5,12 @@ use crate::record::MAX_DIGITS;
 
 pub const DECIMAL: &str = "org.apache.kafka.connect.data.Decimal";
 pub const TIMESTAMP: &str = "org.apache.kafka.connect.data.Timestamp";
+pub const VARIABLE_SCALE_DECIMAL: &str = "io.debezium.data.VariableScaleDecimal";
 /// The parameter that holds a decimal's precision.
 pub const PRECISION: &str = "connect.decimal.precision";
+/// The parameter that names the column which a field was read from. Debezium's JDBC sink writes to
+/// the column of that name, so a new field must not inherit it.
+pub const SOURCE_COLUMN: &str = "__debezium.source.column.name";
 
 /// What an integer under this name counts.
 pub fn time_meaning(name: &str) -> Option<Meaning> {

@@ -153,7 +153,13 @@ impl Chunk {
             let decoded = encoding.decoder.zip(encoding.original);
             let original =
                 decoded.map(|(decoder, bytes)| Original { decoder, bytes, view, copies });
-            let history = History { input: view, by_lookups: written, by_set: texts, copies };
+            let history = History {
+                input: view,
+                respelt: envelope.respelt_value,
+                by_lookups: written,
+                by_set: texts,
+                copies,
+            };
             typing.finish(record, history, destination, |record| {
                 self.write(record, original, encoding, bounds)
             })

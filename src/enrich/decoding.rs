@@ -3,11 +3,21 @@
 use super::Input;
 use crate::codec::{Bounds, Decoder, Encoder};
 use crate::config::Limits;
-use crate::record::{OwnedRecord, Rejection};
+use crate::record::{OwnedRecord, Rejection, Respelt};
 use crate::registry::{Framing, Framings, RawRecord, Registry};
 
 /// Holds a slice's views, which its working records borrow.
-pub type Views = boxcar::Vec<Result<String, Rejection>>;
+#[derive(Default)]
+pub struct Views {
+    decoded: boxcar::Vec<Result<String, Rejection>>,
+    respelt: boxcar::Vec<Respelt>,
+}
+
+impl Views {
+    pub fn keep_respelt(&self, view: Respelt) -> &Respelt {
+        &self.respelt[self.respelt.push(view)]
+    }
+}
 
 /// How a record leaves, if not as the plain JSON that it came as.
 #[derive(Clone, Copy, Default)]
@@ -32,6 +42,7 @@ pub fn bounds(limits: Limits) -> Bounds {
 pub struct DecodedInput<'a> {
     pub input: Input<'a>,
     pub encoding: Encoding<'a>,
+    pub views: &'a Views,
 }
 
 /// `None` without a registry.
@@ -55,7 +66,7 @@ pub fn decode<'a>(
     limits: Limits,
 ) -> DecodedInput<'a> {
     let Some(framings) = framings else {
-        return DecodedInput { input, encoding: Encoding::default() };
+        return DecodedInput { input, encoding: Encoding::default(), views };
     };
     let mut encoding =
         Encoding { encoder: framings.plain_encoder.as_deref(), ..Encoding::default() };
@@ -72,7 +83,7 @@ pub fn decode<'a>(
             }
         };
         encoding.memory += view.as_ref().map_or(0, String::capacity);
-        Some(&views[views.push(view)])
+        Some(&views.decoded[views.decoded.push(view)])
     };
     input.envelope.decoded_key = framings.keys.get(position).and_then(&mut view_of);
     if let Some(Framing::Framed(transcoder, _)) = framings.keys.get(position) {
@@ -87,7 +98,7 @@ pub fn decode<'a>(
         encoding.decoder = Some(&transcoder.decoder);
         input.envelope.value_schema = Some(&transcoder.decoder);
     }
-    DecodedInput { input, encoding }
+    DecodedInput { input, encoding, views }
 }
 
 /// A tool's records, and all that their decoded forms borrow from.
@@ -103,7 +114,7 @@ impl<'r> DecodedSample<'r> {
         registry: Option<&Registry>,
     ) -> anyhow::Result<Self> {
         let framings = framings(registry, records.iter().map(Input::from)).await?;
-        Ok(Self { records, framings, views: Views::new() })
+        Ok(Self { records, framings, views: Views::default() })
     }
 
     pub fn get(&self, position: usize, limits: Limits) -> DecodedInput<'_> {

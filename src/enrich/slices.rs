@@ -109,7 +109,7 @@ impl<'a, B: Batch> Slice<'a, B> {
             self.state.ticket.allowance(enricher.limits.memory_per_record() + self.target_size);
         // Apart from the rounds, so that working records can borrow from the answers while those go on.
         let answers: Vec<_> = enricher.lookups.iter().map(|_| OnceLock::new()).collect();
-        let views = Views::new();
+        let views = Views::default();
         let mut rounds = Rounds::new(enricher, &answers);
         let mut working_records = self.open(most_records, &views, &mut rounds, &mut allowance)?;
 
@@ -183,7 +183,7 @@ impl<'a, B: Batch> Slice<'a, B> {
     /// Only a small record takes the shortcut, since a large one may be too large to open.
     fn text_to_scan<'r>(
         &self,
-        DecodedInput { input, encoding }: DecodedInput<'r>,
+        DecodedInput { input, encoding, .. }: DecodedInput<'r>,
     ) -> Option<&'r str> {
         let may_scan = self.enricher.shortcut.is_some()
             && input.size() <= LARGE_RECORD.min(self.enricher.limits.record_size.0)

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use super::decoding::{DecodedInput, Encoding, bounds};
+use super::decoding::{DecodedInput, Encoding, Views, bounds};
 use crate::codec::{ConnectSchema, OutputEncoding, Typing, WrittenTexts};
 use crate::config::Limits;
 use crate::record::json::{Json, Location};
@@ -22,6 +22,7 @@ pub struct WorkingRecord<'a> {
     pub limits: Limits,
     pub outcomes: Outcomes,
     pub written: WrittenTexts,
+    views: &'a Views,
     /// What its opened values and its keys take.
     memory: usize,
 }
@@ -41,7 +42,7 @@ pub enum RecordState<'a> {
 impl<'a> WorkingRecord<'a> {
     /// `scanned` is its text, if the shortcut has read it. Any other record is opened at once.
     pub fn new(
-        DecodedInput { input, encoding }: DecodedInput<'a>,
+        DecodedInput { input, encoding, views }: DecodedInput<'a>,
         scanned: Option<&'a str>,
         typing: &'a Typing,
         limits: Limits,
@@ -56,6 +57,7 @@ impl<'a> WorkingRecord<'a> {
             limits,
             outcomes: Outcomes::default(),
             written: WrittenTexts::default(),
+            views,
             memory: size_of::<Self>() + encoding.memory,
         };
         let max_size = limits.record_size.0;
@@ -66,6 +68,14 @@ impl<'a> WorkingRecord<'a> {
             }
             Ok(Some(bytes)) if scanned.is_none() => working.parse(bytes),
             Ok(_) => {}
+        }
+        if let RecordState::Open { .. } | RecordState::Tombstone = working.state {
+            match typing.view_of_key(input.envelope.key, bounds(limits), &mut working.memory) {
+                Ok(view) => {
+                    working.envelope.respelt_key = view.map(|view| views.keep_respelt(view))
+                }
+                Err(rejection) => working.reject(rejection),
+            }
         }
         working
     }
@@ -82,17 +92,28 @@ impl<'a> WorkingRecord<'a> {
     }
 
     fn parse(&mut self, bytes: &'a [u8]) {
-        let parsed = record::parse(bytes, self.limits.memory_per_record() / 2).and_then(|json| {
-            if self.encoding.encoder.is_none() {
-                self.connect = self.typing.connect_schema(&json, &mut self.memory)?;
-            }
-            self.memory += json.opened_size();
-            Ok(json)
-        });
-        match parsed {
+        match self.read(bytes) {
             Ok(json) => self.state = RecordState::Open { json, unmatched: false },
             Err(rejection) => self.reject(rejection),
         }
+    }
+
+    /// The record as paths see it.
+    fn read(&mut self, bytes: &'a [u8]) -> Result<Json<'a>, Rejection> {
+        let bounds = bounds(self.limits);
+        let mut json = record::parse(bytes, bounds.room)?;
+        if self.encoding.encoder.is_none() {
+            self.connect = self.typing.connect_schema(&json, &mut self.memory)?;
+        }
+        if self.encoding.decoder.is_none()
+            && let Some(view) = self.typing.view_of_value(&json, bounds, &mut self.memory)?
+        {
+            let view = self.views.keep_respelt(view);
+            self.envelope.respelt_value = Some(view);
+            json = record::parse(view.text().as_bytes(), bounds.room)?;
+        }
+        self.memory += json.opened_size();
+        Ok(json)
     }
 
     pub fn memory(&self) -> usize {

@@ -9,6 +9,7 @@ mod named;
 mod owned;
 pub mod path;
 mod rejection;
+mod respelt;
 mod scan;
 mod tail;
 mod value_type;
@@ -18,6 +19,7 @@ pub use date_format::{DateFormat, EpochUnit, ShortNumbers};
 pub(crate) use named::named_enum;
 pub use owned::{OwnedHeader, OwnedRecord};
 pub use rejection::{Kind, Rejection};
+pub use respelt::{Respelt, RespeltKind, RespeltValue};
 pub use scan::scan;
 pub use tail::{Addition, Tail, Written};
 pub use value_type::{CopiedDate, Formula, MAX_DIGITS, PRECISION, QUOTIENT_PLACES, ValueType};
@@ -33,6 +35,9 @@ pub struct Envelope<'a> {
     /// The schemas that the key and the value were decoded by, if they were.
     pub key_schema: Option<&'a dyn InputSchema>,
     pub value_schema: Option<&'a dyn InputSchema>,
+    /// The key and the value as paths see them, if Kafka Connect wrote a decimal or a time there.
+    pub respelt_key: Option<&'a Respelt>,
+    pub respelt_value: Option<&'a Respelt>,
     pub topic: Option<&'a str>,
     /// Milliseconds since the epoch.
     pub timestamp: Option<i64>,

@@ -65,7 +65,13 @@ impl Rules {
     /// `mapped` has, for each lookup, the type that the mappings give each copy's source.
     pub fn changes(&self, mapped: &[Vec<ValueType>]) -> Changes {
         let tail = Shortcut::of(self).map(|shortcut| shortcut.tail);
-        let mut changes = Changes { touched: self.touched_members(), tail, ..Changes::default() };
+        let mut changes = Changes {
+            reads: self.places_read(),
+            reads_kafka_key: self.reads_kafka_key(),
+            touched: self.touched_members(),
+            tail,
+            ..Changes::default()
+        };
         for (lookup, mapped) in self.lookups.iter().zip(mapped) {
             debug_assert_eq!(
                 lookup.first_write,
@@ -126,19 +132,30 @@ impl Rules {
             .any(RecordPath::reads_kafka_key)
     }
 
-    /// `None` if any may be touched.
-    fn touched_members(&self) -> Option<BTreeSet<String>> {
+    fn places_read(&self) -> Vec<Footprint> {
         let (record, mut footprints) = (Footprint::default(), Vec::new());
         for lookup in &self.lookups {
             footprints.extend(lookup.each.iter().flat_map(|each| each.reads(&record)));
             for base in bases(lookup) {
                 footprints.extend(lookup.paths().flat_map(|path| path.reads(&base)));
-                footprints.extend(lookup.targets().map(|target| target.writes(&base)));
             }
         }
         if let Some(output) = &self.output {
             footprints.extend(output.paths().flat_map(|path| path.reads(&record)));
-            footprints.extend(output.set.iter().map(|rule| rule.to.writes(&record)));
+        }
+        footprints
+    }
+
+    /// `None` if any may be touched.
+    fn touched_members(&self) -> Option<BTreeSet<String>> {
+        let mut footprints = self.places_read();
+        for lookup in &self.lookups {
+            for base in bases(lookup) {
+                footprints.extend(lookup.targets().map(|target| target.writes(&base)));
+            }
+        }
+        if let Some(output) = &self.output {
+            footprints.extend(output.set.iter().map(|rule| rule.to.writes(&Footprint::default())));
         }
         footprints.iter().map(|footprint| footprint.top_member().map(String::from)).collect()
     }

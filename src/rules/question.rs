@@ -4,7 +4,7 @@ use super::{Coordinate, Key, KeyBuf, Lookup, Part};
 use crate::config::Op;
 use crate::record::json::{Json, Location, Shape};
 use crate::record::path::{Cursor, RecordPath, Scope, Value};
-use crate::record::{Kind, Rejection};
+use crate::record::{Kind, Rejection, RespeltKind};
 
 /// `K` is the key, or what stands for it: its number, and later its answer.
 pub enum Question<K> {
@@ -142,6 +142,14 @@ impl Coordinate {
         }
         if values.is_empty() {
             return Ok(false);
+        }
+        // A count suits a date field of any format, but only where its unit is known.
+        for value in &mut values {
+            if let Some(time) = scope.stored_time(value)
+                && (self.unit.is_some() || time.kind == RespeltKind::EpochMillis)
+            {
+                *value = scope.counted(value.clone());
+            }
         }
         self.push_values(&values, key).map_err(|error| self.path.annotate(error))?;
         Ok(true)

@@ -21,6 +21,7 @@ const FILES: &[(&str, &str)] = &[
     ("job", include_str!("job.yaml")),
     ("defaults", include_str!("defaults.yaml")),
     ("values", include_str!("values.yaml")),
+    ("connect", include_str!("connect.yaml")),
 ];
 const EVERY_MODE: &[Mode] = &[Mode::Folded, Mode::OneByOne, Mode::Cached, Mode::Preloaded];
 /// The other modes ask nothing of a server that these do not.

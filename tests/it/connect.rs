@@ -77,6 +77,28 @@ fn json_converter_sees_each_added_field_with_its_type() {
 }
 
 #[test]
+fn a_job_that_writes_nothing_routes_by_the_decimals_in_the_value_and_in_the_key() {
+    let id = json!({"type": "bytes", "name": "org.apache.kafka.connect.data.Decimal",
+        "parameters": {"scale": "0"}, "field": "id"});
+    let record = envelope(&[id], json!({"id": "ASw="}));
+    let tests = json!({"tests": [
+        {"name": "an insert", "key": record, "in": record, "out": record,
+            "out_headers": {"id": "300", "key": record}, "topics": ["by-value", "by-key"]},
+        {"name": "a tombstone", "key": record, "in": null, "out_headers": {"id": "300"}, "topics": ["by-key"]},
+    ]});
+    let output = json!({
+        "headers": {"id": "kafkaKey('/payload/id')", "key": "kafkaKey()"},
+        "routes": [
+            {"when": "/payload/id > 299", "topic": "by-value", "also": true},
+            {"when": "kafkaKey('/payload/id') = 300", "topic": "by-key"},
+        ],
+    });
+    let inlay = Inlay::new(json!({"output": output})).file("tests.yaml", tests.to_string());
+    let finished = inlay.execute(&["test", "tests.yaml"], "");
+    assert!(finished.stdout.ends_with("2 passed, 0 failed.\n"), "{}", finished.stdout);
+}
+
+#[test]
 fn init_proposes_writes_below_the_payload_and_one_beside_it_says_why_it_is_refused() {
     let things = Things::new();
     let input = lines([envelope(&[field("k", "string")], json!({"k": "key-1"}))]);

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::schema::{AvroSource, split_name};
+use crate::codec::connect::SOURCE_COLUMN;
 use crate::codec::document::{Format, SchemaDocument};
 use crate::codec::scalar::{Meaning, Scalar, Wire};
 use crate::codec::schema::{RecordType, Schema, Type, TypeId, check_depth};
@@ -74,9 +75,28 @@ impl<'a> AvroPrinter<'a> {
                 None => json!({"name": field.name.plain(), "type": null, "default": null}),
             };
             json["type"] = self.print(field.ty, split_name(&record.name).0, depth + 1)?;
+            if field.origin.is_none() {
+                forget_source_field(&mut json["type"]);
+            }
             fields.push(json);
         }
         Ok(fields.into())
+    }
+}
+
+/// Kafka Connect keeps in a type what belongs to its field. A new field of the same type would read
+/// as that field's default where it is null, and be written to that field's column.
+fn forget_source_field(ty: &mut Value) {
+    match ty {
+        Value::Array(branches) => branches.iter_mut().for_each(forget_source_field),
+        // A named type is defined once, for all the fields that have it.
+        Value::Object(attributes) if !attributes.contains_key("name") => {
+            attributes.shift_remove("connect.default");
+            if let Some(Value::Object(parameters)) = attributes.get_mut("connect.parameters") {
+                parameters.shift_remove(SOURCE_COLUMN);
+            }
+        }
+        _ => {}
     }
 }
 

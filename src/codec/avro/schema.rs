@@ -171,7 +171,7 @@ impl<'a> AvroParser<'a> {
 
     fn is_variable_decimal(&self, record: &RecordType) -> bool {
         let wire = |field: &Field| self.schema.wire(field.ty);
-        record.name == "io.debezium.data.VariableScaleDecimal"
+        record.name == connect::VARIABLE_SCALE_DECIMAL
             && record.fields().iter().map(wire).eq([Some(Wire::Sint32), Some(Wire::Bytes)])
     }
 }

@@ -186,3 +186,18 @@ fn a_new_record_is_not_given_the_name_of_an_enum() {
     let refusal = job.err().expect("the record would be declared as the enum");
     assert!(refusal.contains("a new record would be named `R_user`"), "{refusal}");
 }
+
+#[test]
+fn a_new_field_has_neither_the_default_nor_the_column_of_the_connect_field_that_it_copies() {
+    let column = json!({"type": "int", "connect.default": 5, "connect.parameters": {
+        "__debezium.source.column.type": "INT4", "__debezium.source.column.name": "a",
+    }});
+    let written =
+        json!({"type": "record", "name": "Row", "fields": [{"name": "a", "type": column}]});
+    let job = Job::new(&document(Format::Avro, written), json!({"set": "/a => /b"}));
+    let derived: Value = serde_json::from_str(&job.derived.text).unwrap();
+    let copy =
+        json!({"type": "int", "connect.parameters": {"__debezium.source.column.type": "INT4"}});
+    assert_eq!(derived["fields"][0]["type"], column);
+    assert_eq!(derived["fields"][1]["type"], json!(["null", copy]));
+}

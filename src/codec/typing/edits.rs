@@ -6,7 +6,7 @@ use crate::codec::error::{CodecError, Result};
 use crate::codec::work_limit::{Bounds, WorkLimit};
 use crate::record::json::{Json, Location, MAX_DEPTH, Shape};
 use crate::record::path::Move;
-use crate::record::{Copies, is_part_of};
+use crate::record::{Copies, Respelt, is_part_of};
 
 /// Holds the replacements, which the record then borrows.
 pub type Replacements = boxcar::Vec<String>;
@@ -18,6 +18,8 @@ pub type EditVisitor<'v> = &'v dyn Fn(&Json<'_>, &mut Edits<'_>) -> Result<()>;
 pub struct Origins<'o> {
     /// The record as it came. A value whose text lies in it is left alone.
     pub input: &'o Json<'o>,
+    /// Given if `input` is a view of Kafka Connect's envelope.
+    pub respelt: Option<&'o Respelt>,
     pub written: &'o WrittenTexts,
     pub copies: &'o Copies,
     pub writes: &'o [Write],
@@ -29,6 +31,13 @@ impl Origins<'_> {
         let address = self.copies.first_address(value);
         let write = (0..self.writes.len()).find(|write| self.written.has_address(*write, address));
         write.map(|write| &self.writes[write])
+    }
+
+    /// What a moved decimal or time came as, before paths saw it.
+    pub fn as_stored(&self, value: &Json<'_>) -> Option<String> {
+        let view = self.respelt?;
+        let start = self.copies.offset_in(view.text(), value)?;
+        view.as_stored(view.text().get(start..start + value.original_text().len())?)
     }
 }
 

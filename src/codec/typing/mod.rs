@@ -22,9 +22,9 @@ use super::encoder::Encoder;
 use super::error::{CodecError, Result};
 use super::work_limit::Bounds;
 use crate::record::json::Json;
-use crate::record::path::Move;
-use crate::record::{Copies, Rejection};
-use connect::ConnectSchemas;
+use crate::record::path::{Footprint, Move};
+use crate::record::{Copies, Rejection, Respelt};
+use connect::{SchemaCache, Viewer};
 use declared::DeclaredType;
 use edits::{EditVisitor, Edits, Origins, Replacements};
 
@@ -35,7 +35,10 @@ pub struct Typing {
     has_calculations: bool,
     has_dates: bool,
     /// `None` if the job has no bearing on an envelope, or sees to its schema itself.
-    connect: Option<ConnectSchemas>,
+    connect: Option<SchemaCache<ConnectSchema>>,
+    /// `None` if the job reads nothing in an envelope's payload, or has to see it as it is spelt.
+    value_viewer: Option<Viewer>,
+    key_viewer: Option<Viewer>,
 }
 
 /// How one record is written.
@@ -50,8 +53,10 @@ pub struct OutputEncoding<'a> {
 
 /// How one record came to be what it is.
 pub struct History<'a> {
-    /// The text that it came as.
+    /// The text that paths first saw.
     pub input: &'a str,
+    /// Given if that is a view of Kafka Connect's envelope.
+    pub respelt: Option<&'a Respelt>,
     pub by_lookups: WrittenTexts,
     /// For each `set` rule, the value that it gave.
     pub by_set: &'a [OnceCell<String>],
@@ -71,7 +76,9 @@ impl OutputEncoding<'_> {
 
 impl Typing {
     pub fn new(changes: Changes) -> Self {
-        let connect = connect::is_maintained(&changes).then(ConnectSchemas::default);
+        let connect = connect::is_maintained(&changes).then(SchemaCache::default);
+        let has_views = !connect::edits_schema(&changes);
+        let key_reads = Vec::from_iter(changes.reads_kafka_key.then(Footprint::default));
         let writes = changes.writes;
         Self {
             has_declared_types: writes.iter().any(|write| write.is_declared),
@@ -80,6 +87,8 @@ impl Typing {
             writes,
             removals: changes.removals,
             connect,
+            value_viewer: Viewer::new(changes.reads).filter(|_| has_views),
+            key_viewer: Viewer::new(key_reads).filter(|_| has_views),
         }
     }
 
@@ -109,9 +118,38 @@ impl Typing {
         memory: &mut usize,
     ) -> Result<Option<Arc<ConnectSchema>>, Rejection> {
         match (&self.connect, connect::schema_of(record)) {
-            (Some(schemas), Some(text)) => schemas.derived(text, self, memory).map(Some),
+            (Some(schemas), Some(text)) => schemas
+                .get_or_make(text, memory, |input| ConnectSchema::derive(input, self))
+                .map(Some),
             _ => Ok(None),
         }
+    }
+
+    /// The record as paths see it, if it is an envelope in which they may read a decimal or a time.
+    pub fn view_of_value(
+        &self,
+        record: &Json<'_>,
+        bounds: Bounds,
+        memory: &mut usize,
+    ) -> Result<Option<Respelt>, Rejection> {
+        self.value_viewer.as_ref().map_or(Ok(None), |viewer| viewer.view(record, bounds, memory))
+    }
+
+    /// The same for a Kafka key. One that is not JSON is left for the path that reads it to refuse.
+    pub fn view_of_key(
+        &self,
+        key: Option<&[u8]>,
+        bounds: Bounds,
+        memory: &mut usize,
+    ) -> Result<Option<Respelt>, Rejection> {
+        if let Some(viewer) = &self.key_viewer
+            && let Some(Ok(key)) = key.map(str::from_utf8)
+            && key.contains(r#""payload""#)
+            && let Ok(key) = Json::parse_within(key, 2)
+        {
+            return viewer.view(&key, bounds, memory);
+        }
+        Ok(None)
     }
 
     /// Whether a value fits the target of the job's write at this position.
@@ -161,10 +199,12 @@ impl Typing {
         let encoder = destination.binary_encoder();
         let converts = (self.has_dates && destination.encoder.is_some())
             || if encoder.is_some() { self.has_calculations } else { self.has_declared_types };
-        if !converts && destination.connect.is_none() {
+        let History { input, respelt, by_lookups: mut written, by_set, copies } = history;
+        // An encoder takes values as paths see them.
+        let to_restore = respelt.filter(|_| destination.encoder.is_none());
+        if !converts && destination.connect.is_none() && to_restore.is_none() {
             return emit(record);
         }
-        let History { input, by_lookups: mut written, by_set, copies } = history;
         debug_assert!(by_set.len() <= self.writes.len(), "the `set` rules are the last writes");
         let first_set = self.writes.len() - by_set.len();
         for (rule, text) in by_set.iter().enumerate() {
@@ -174,6 +214,7 @@ impl Typing {
         }
         let origins = Origins {
             input: &Json::trusted(input),
+            respelt,
             written: &written,
             copies,
             writes: &self.writes,
@@ -206,6 +247,9 @@ impl Typing {
         if let Some(schema) = destination.connect {
             schema.finish(&record, &mut edits)?;
             edits.apply(&mut record, &texts);
+        }
+        if let Some(view) = to_restore {
+            connect::restore(view, &mut record, &texts);
         }
         emit(&record)
     }

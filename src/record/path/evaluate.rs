@@ -108,8 +108,9 @@ impl Expression {
                 let left = scope.flatten(sides[0].evaluate(at, scope)?)?;
                 let right = scope.flatten(sides[1].evaluate(at, scope)?)?;
                 scope.spend(left.len() * right.len())?;
-                let holds =
-                    left.iter().any(|l| right.iter().any(|r| comparison.accepts(l.order(r))));
+                let holds = left
+                    .iter()
+                    .any(|l| right.iter().any(|r| comparison.accepts(order(l, r, scope))));
                 smallvec![holds.into()]
             }
             Self::Within(call, steps) => {
@@ -162,6 +163,14 @@ impl Expression {
     ) -> Result<bool, Rejection> {
         Ok(self.evaluate(at, scope)?.contains(&true.into()))
     }
+}
+
+/// Beside a number, a time that came as a count is that count.
+fn order<'a>(left: &Value<'a>, right: &Value<'a>, scope: &Scope<'a>) -> Option<Ordering> {
+    left.order(right).or_else(|| {
+        scope.stored_time(left).or(scope.stored_time(right))?;
+        scope.counted(left.clone()).order(&scope.counted(right.clone()))
+    })
 }
 
 type VisitWithin<'v> = &'v mut dyn FnMut(&Json<'_>, &Scope<'_>) -> Result<(), Rejection>;

@@ -29,6 +29,14 @@ impl Footprint {
         self.clone().step(None)
     }
 
+    pub fn member(&self, name: &str) -> Self {
+        self.clone().step(Some(&Name::new(name)))
+    }
+
+    pub fn anywhere_below(&self) -> Self {
+        Self { is_vague: true, ..self.clone() }
+    }
+
     fn step(mut self, name: Option<&Name>) -> Self {
         if !self.is_vague {
             self.steps.push(name.cloned());

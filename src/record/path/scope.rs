@@ -1,5 +1,6 @@
 //! What evaluating paths over one record may read, and how much it may spend.
 
+use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::ptr;
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use indexmap::IndexMap;
 use super::value::Values;
 use super::{Expression, Path, Value};
 use crate::record::json::{CHILD_SIZE, Json, Location, Shape};
-use crate::record::{Envelope, Kind, Rejection};
+use crate::record::{Envelope, Kind, Rejection, RespeltValue};
 
 /// The outcomes that a record has had, as JSON, by lookup and place. Only those that some path
 /// reads are noted, and most records have none.
@@ -147,6 +148,20 @@ impl<'a> Scope<'a> {
 
     pub(super) fn open(&self, node: &Json<'_>) -> Result<(), Rejection> {
         self.occupy(node.open_within(self.room.get() / CHILD_SIZE).unwrap_or(usize::MAX))
+    }
+
+    /// What the value came as, if it is a time that paths see as text in place of its count.
+    pub fn stored_time(&self, value: &Value<'_>) -> Option<&'a RespeltValue> {
+        let views = [self.envelope.respelt_value, self.envelope.respelt_key];
+        views.into_iter().flatten().find_map(|view| match value {
+            Value::Json(text) if value.shape() == Shape::String => view.values_in(text).first(),
+            _ => None,
+        })
+    }
+
+    /// The count that such a time came as. Any other value stays as it is.
+    pub fn counted(&self, value: Value<'a>) -> Value<'a> {
+        self.stored_time(&value).map_or(value, |time| Value::Json(Cow::Borrowed(&time.stored)))
     }
 
     /// Replaces each array by its elements.

@@ -30,6 +30,8 @@ const ENVELOPE: Envelope<'static> = Envelope {
     decoded_key: None,
     key_schema: None,
     value_schema: None,
+    respelt_key: None,
+    respelt_value: None,
     key: Some(br#"{"payload":{"id":7}}"#),
     topic: Some("orders"),
     timestamp: Some(1700),
@@ -121,6 +123,7 @@ fn predicates_compare_numbers_as_numbers_and_never_hold_of_nothing() {
         /zip = '42' -> false
         /yes = true -> true
         /name < 'a' -> true
+        '2025-03-01T10:00:01Z' < '2025-03-01T10:00:01.5Z' -> true
         /name != 1 -> true
         /none != 1 -> false
     "#,

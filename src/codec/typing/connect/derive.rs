@@ -71,7 +71,7 @@ fn schema_for(value_type: &ValueType, payload: &ConnectType) -> Option<ConnectTy
             Some(object).filter(|object| !object.children.is_empty())
         }
         ValueType::Like(moves) => match &payload.select(below_payload(moves)?)[..] {
-            [only] => Some(payload.at(&only.route).clone()),
+            [only] => Some(payload.at(&only.route).for_new_field()),
             _ => None,
         },
         ValueType::FirstOf(choices) => choices.iter().find_map(|one| schema_for(one, payload)),

@@ -3,17 +3,16 @@
 //! `JsonConverter` reads only the members of `payload` that `schema` declares, and refuses a record
 //! that has any third member.
 
+mod cache;
 mod derive;
 mod moved;
 mod payload;
 mod schema;
+mod view;
 
+pub use cache::SchemaCache;
 pub use moved::respell;
-
-use std::sync::Arc;
-
-use foldhash::HashMap;
-use parking_lot::Mutex;
+pub use view::{Viewer, restore};
 
 use super::Typing;
 use super::edits::Edits;
@@ -23,19 +22,12 @@ use crate::codec::work_limit::Bounds;
 use crate::record::json::{self, Json, Shape};
 use crate::record::path::Move;
 use crate::record::{Kind, Rejection};
+use cache::CachedForSchema;
 use payload::Conforming;
 use schema::ConnectType;
 
-/// The text of one schema, and of all that are remembered together.
-const MAX_SCHEMA_SIZE: usize = 1 << 20;
-/// Roughly the memory that a parsed schema takes for each byte of its text.
-const MEMORY_PER_BYTE: usize = 16;
 /// More members than the top of any schema has.
 const MAX_ATTRIBUTES: usize = 64;
-
-/// The derived schemas, by the text of the input's. Most topics have only one.
-#[derive(Default)]
-pub struct ConnectSchemas(Mutex<HashMap<String, Arc<ConnectSchema>>>);
 
 /// An envelope's schema, with a field for each target and without what is removed.
 pub struct ConnectSchema {
@@ -45,9 +37,14 @@ pub struct ConnectSchema {
     text: String,
 }
 
-/// False for a job that changes nothing, that unwraps the payload, or that edits `schema` itself.
+impl CachedForSchema for ConnectSchema {
+    fn text_size(&self) -> usize {
+        self.text.len()
+    }
+}
+
+/// False for a job that changes nothing, that unwraps the payload, or that touches `schema` itself.
 pub fn is_maintained(changes: &Changes) -> bool {
-    let starts_at = |moves: &[Move], wanted: &str| matches!(moves.first(), Some(Move::Members(names)) if names.iter().any(|name| name == wanted));
     let unwraps = |moves: &Vec<Move>| {
         matches!(moves[..], [Move::Children]) || (moves.len() == 1 && starts_at(moves, "payload"))
     };
@@ -55,6 +52,16 @@ pub fn is_maintained(changes: &Changes) -> bool {
     paths().next().is_some()
         && !paths().any(|moves| starts_at(moves, "schema"))
         && !changes.removals.iter().any(unwraps)
+}
+
+/// Whether the job keeps `schema` up to date itself, and so has to see values as that spells them.
+pub fn edits_schema(changes: &Changes) -> bool {
+    changes.writes.iter().any(|write| starts_at(&write.to, "schema"))
+        || changes.removals.iter().any(|moves| moves.len() > 1 && starts_at(moves, "schema"))
+}
+
+fn starts_at(moves: &[Move], wanted: &str) -> bool {
+    matches!(moves.first(), Some(Move::Members(names)) if names.iter().any(|name| name == wanted))
 }
 
 /// The same path from the payload on. `None` if it does not lead there.
@@ -86,37 +93,12 @@ fn member<'n, 'a>(object: &'n Json<'a>, name: &str) -> Option<(usize, &'n Json<'
     Some((position, &object.children()[position].value))
 }
 
-impl ConnectSchemas {
-    pub(super) fn derived(
-        &self,
-        input: &str,
-        typing: &Typing,
-        memory: &mut usize,
-    ) -> Result<Arc<ConnectSchema>, Rejection> {
-        if let Some(known) = self.0.lock().get(input) {
-            return Ok(known.clone());
-        }
-        if input.len() > MAX_SCHEMA_SIZE {
-            return Err(Kind::TooLarge.because(
-                "the `schema` of Kafka Connect's envelope is over 1 MiB; use a converter with a Schema Registry",
-            ));
-        }
-        let parsed = ConnectType::parse(&Json::trusted(input), 0)?;
-        let schema = derive::derive(parsed.clone(), typing)?;
-        let derived = Arc::new(ConnectSchema { input: parsed, text: schema.to_json(), schema });
-        *memory += MEMORY_PER_BYTE * (input.len() + derived.text.len());
-
-        let mut known = self.0.lock();
-        let size: usize = known.iter().map(|(input, to)| input.len().max(to.text.len())).sum();
-        if size + input.len() > MAX_SCHEMA_SIZE || known.len() >= 256 {
-            known.clear();
-        }
-        known.insert(input.to_owned(), derived.clone());
-        Ok(derived)
-    }
-}
-
 impl ConnectSchema {
+    pub(super) fn derive(input: ConnectType, typing: &Typing) -> Result<Self, Rejection> {
+        let schema = derive::derive(input.clone(), typing)?;
+        Ok(Self { input, text: schema.to_json(), schema })
+    }
+
     /// Whether the moves may lead from the record to a date or a timestamp.
     pub(super) fn leads_to_time(&self, moves: &[Move]) -> bool {
         let places =

@@ -1,17 +1,12 @@
 //! A value that `set` moves within the payload keeps the meaning that its own field gave it.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-
 use super::schema::ConnectType;
+use super::view::is_decimal;
 use super::{ConnectSchema, member};
 use crate::codec::error::{CodecError, Result};
-use crate::codec::scalar::{Meaning, Raw, Scalar, Wire};
+use crate::codec::scalar::{Meaning, Scalar, Wire};
 use crate::codec::typing::edits::Edits;
-use crate::record::MAX_DIGITS;
-use crate::record::json::{self, Json, Shape};
-
-/// A byte holds over two digits, so no decimal that inlay accepts has more.
-const MAX_DECIMAL_BYTES: usize = MAX_DIGITS as usize;
+use crate::record::json::{Json, Shape};
 
 impl ConnectSchema {
     /// The input's field that the value was moved from, if it was.
@@ -59,29 +54,24 @@ pub fn is_time(scalar: Scalar) -> bool {
 }
 
 /// JSON that `target` reads as what the value meant in `source`. `None` if its own will do.
+///
+/// The value is spelt as paths see it: a decimal as a number, and a time as text.
 pub fn respell(value: &Json<'_>, source: Scalar, target: Scalar) -> Result<Option<String>> {
-    let is_decimal = |scalar: Scalar| matches!(scalar.meaning, Meaning::Decimal { .. });
     let bytes = Scalar::plain(Wire::Bytes);
-    let mut text = String::new();
-    if is_time(source) && is_time(target) {
-        source.show(&Scalar::plain(source.wire).convert(value)?, &mut text);
-        if Shape::of(&text) != Shape::String {
-            return Err(CodecError::mismatch(
-                "the time lies outside the calendar, and cannot be converted to another unit",
-            ));
+    let problem = match value.shape() {
+        Shape::String if is_time(source) && target.is_meant_for(Shape::Number) => {
+            let mut count = String::new();
+            Scalar::plain(source.wire).show(&source.convert(value)?, &mut count);
+            return Ok(Some(count));
         }
-    } else if is_decimal(source) && target != bytes && value.shape() == Shape::String {
-        let digits = json::unquote(value.original_text())
-            .and_then(|text| BASE64_STANDARD.decode(&*text).ok())
-            .filter(|digits| digits.len() <= MAX_DECIMAL_BYTES)
-            .ok_or_else(|| {
-                CodecError::mismatch("the moved Decimal is not Base64, or is too long")
-            })?;
-        source.show(&Raw::Bytes(digits.into()), &mut text);
-    } else if source == bytes && is_decimal(target) {
-        return Err(CodecError::mismatch("plain bytes have no scale, and do not fit a Decimal"));
-    } else {
-        return Ok(None);
-    }
-    Ok(Some(text))
+        Shape::Number if is_time(source) && is_time(target) => {
+            "the time lies outside the calendar, and cannot be converted to another unit"
+        }
+        Shape::String if is_decimal(source) => "the moved Decimal is not Base64, or is too long",
+        _ if source == bytes && is_decimal(target) => {
+            "plain bytes have no scale, and do not fit a Decimal"
+        }
+        _ => return Ok(None),
+    };
+    Err(CodecError::mismatch(problem))
 }

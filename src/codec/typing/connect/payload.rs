@@ -5,6 +5,8 @@
 
 use std::borrow::Cow;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::ConnectSchema;
 use super::derive::StructAdditions;
 use super::moved::{is_time, respell};
@@ -96,9 +98,11 @@ impl<'s> Conforming<'s> {
                     .conform_child(position, value, edits)
                     .map_err(|error| error.below(name));
             }
-            let Some(field) = schema_of_value(value, edits, self.route.len())? else {
-                return Ok(());
+            let field = match self.connect.source_of(value, edits)? {
+                Some(source) => Some(source.for_new_field()),
+                None => schema_of_value(value, edits, self.route.len())?,
             };
+            let Some(field) = field else { return Ok(()) };
             self.additions.add_field(self.root.to_mut(), &self.route, name, field)?;
             self.conform_child(self.schema().children.len() - 1, value, edits)
         })?;
@@ -130,8 +134,9 @@ impl<'s> Conforming<'s> {
         edits: &mut Edits<'_>,
     ) -> Result<()> {
         let source = self.connect.source_of(value, edits)?.and_then(ConnectType::scalar);
-        if source == Some(scalar) && scalar.meaning != Meaning::Plain {
-            return Ok(());
+        if source == Some(scalar) && (scalar.meaning != Meaning::Plain || scalar.wire.has_parts()) {
+            let stored = edits.origins.and_then(|origins| origins.as_stored(value));
+            return stored.map_or(Ok(()), |text| edits.replace(value, text));
         }
         if let (Wire::Float | Wire::Double, Shape::Number) = (scalar.wire, value.shape()) {
             let is_calculated = self.is_within(|schema| schema.takes_calculated);
@@ -139,7 +144,7 @@ impl<'s> Conforming<'s> {
         }
         let is_date = matches!(scalar.meaning, Meaning::Instant(_) | Meaning::Date)
             && self.is_within(|schema| schema.takes_dates);
-        // Paths read a time as its count, so a number that they give counts the field's own unit.
+        // Arithmetic reads a time as its count, so a number that paths give counts the field's unit.
         let is_count = is_time(scalar)
             && value.shape() == Shape::Number
             && source.map_or_else(|| self.is_calculated(value, edits), |source| !is_time(source));
@@ -167,11 +172,18 @@ impl<'s> Conforming<'s> {
                 "the number is out of the range of {type_name}"
             )));
         }
-        // Connect spells a time as its count, and a decimal as the Base64 of its digits.
-        let mut text = String::new();
-        Scalar::plain(scalar.wire).show(&raw, &mut text);
-        edits.replace(value, text)
+        edits.replace(value, spell_stored(&raw))
     }
+}
+
+/// Connect spells a time as its count, and a decimal as the Base64 of its digits.
+fn spell_stored(raw: &Raw<'_>) -> String {
+    if let Raw::Scaled(scale, digits) = raw {
+        return format!(r#"{{"scale":{scale},"value":"{}"}}"#, BASE64_STANDARD.encode(digits));
+    }
+    let mut text = String::new();
+    Scalar::plain(Wire::Bytes).show(raw, &mut text);
+    text
 }
 
 /// For a value that nothing gave a type. `None` if it holds nothing. A struct gains its fields later.

@@ -2,7 +2,10 @@
 
 use indexmap::IndexMap;
 
-use crate::codec::connect::{DECIMAL, PRECISION, TIMESTAMP, decimal_meaning, time_meaning};
+use crate::codec::connect::{
+    DECIMAL, PRECISION, SOURCE_COLUMN, TIMESTAMP, VARIABLE_SCALE_DECIMAL, decimal_meaning,
+    time_meaning,
+};
 use crate::codec::error::{CodecError, Result};
 use crate::codec::scalar::{Meaning, Scalar, Wire};
 use crate::record::ValueType;
@@ -180,6 +183,19 @@ impl ConnectType {
         self.attributes.shift_remove("default");
     }
 
+    /// The same type, for a field of another name.
+    pub fn for_new_field(&self) -> Self {
+        let mut copy = self.clone();
+        if let Some(text) = self.attributes.get("parameters") {
+            let mut parameters = Json::trusted(text);
+            if let Some((position, _)) = super::member(&parameters, SOURCE_COLUMN) {
+                parameters.remove(&[&[position]]);
+                copy.set("parameters", parameters.text());
+            }
+        }
+        copy
+    }
+
     pub fn add_field(&mut self, name: &str, mut field: Self) {
         field.make_optional();
         field.set("field", json::quote(name));
@@ -202,7 +218,7 @@ impl ConnectType {
         1 + self.children.values().map(Self::count).sum::<usize>()
     }
 
-    /// `None` for a struct, an array or a map.
+    /// `None` for an array, a map, and a struct that does not stand for one value.
     pub fn scalar(&self) -> Option<Scalar> {
         let wire = match self.type_name() {
             "boolean" => Wire::Boolean,
@@ -212,6 +228,7 @@ impl ConnectType {
             "double" => Wire::Double,
             "string" => Wire::Text,
             "bytes" => Wire::Bytes,
+            "struct" if self.name() == Some(VARIABLE_SCALE_DECIMAL) => Wire::ScaleAndDigits,
             _ => return None,
         };
         let meaning = match (wire, self.name().unwrap_or_default()) {

@@ -44,6 +44,10 @@ impl ValueConversion {
         }
     }
 
+    pub fn takes_number(&self) -> bool {
+        matches!(self, Self::ToNumber | Self::Round(_))
+    }
+
     /// `parameters` are the arguments after the first. `is_bytes` tells Base64 from other text.
     pub fn apply<'a>(
         &self,

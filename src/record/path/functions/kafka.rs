@@ -13,6 +13,7 @@ pub fn text<'a>(bytes: Option<&'a [u8]>, what: &str) -> Result<Values<'a>, Rejec
 pub(super) fn select_in_key<'a>(path: &Path, scope: &Scope<'a>) -> Result<Values<'a>, Rejection> {
     let key = match (scope.envelope.decoded_key, scope.envelope.key) {
         (Some(decoded), _) => decoded.as_ref().map_err(Clone::clone)?,
+        (None, _) if let Some(view) = scope.envelope.respelt_key => view.text(),
         (None, Some(key)) => as_text(key, "key")?,
         (None, None) => return Ok(Values::new()),
     };

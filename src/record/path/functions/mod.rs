@@ -95,6 +95,7 @@ impl<'a> FunctionCall<'_, 'a> {
                 Ok(Value::Text(transform.apply(&value.scalar_text()?, parameters)?.into()))
             }),
             Function::Convert(conversion) => self.map_first(|value, parameters| {
+                let value = if conversion.takes_number() { scope.counted(value) } else { value };
                 conversion.apply(value, parameters, |value| bytes::is_bytes(value, at, scope))
             }),
             Function::Arithmetic(operation) => {
@@ -192,7 +193,10 @@ impl<'a> FunctionCall<'_, 'a> {
             Expression::Call(Function::Arithmetic(inner), arguments) => {
                 FunctionCall { arguments, ..*self }.calculate(*inner).transpose()
             }
-            other => other.single_value(self.at, self.scope).transpose().map(|one| one?.number()),
+            other => {
+                let value = other.single_value(self.at, self.scope).transpose()?;
+                Some(value.and_then(|value| self.scope.counted(value).number()))
+            }
         };
         match (operand(&self.arguments[0]), operand(&self.arguments[1])) {
             (Some(left), Some(right)) => operation.apply(left?, right?).map(Some),
