@@ -138,7 +138,10 @@ impl<'j> Worker<'j> {
         self.job.health.note_turn();
         let paused =
             self.is_paused.then(|| "limits.in_flight is full, so the partitions are paused".into());
-        match self.pipeline.what_holds_records_up().or(paused) {
+        // Nothing else would tell that only the output's cluster is down.
+        let outage = self.pipeline.topics.last_failure().filter(|_| !self.pipeline.is_drained());
+        let outage = outage.map(ToString::to_string);
+        match outage.or(self.pipeline.what_holds_records_up()).or(paused) {
             Some(reason) => self.wait.note(&reason),
             None => self.wait.end(),
         }

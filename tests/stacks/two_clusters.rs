@@ -8,6 +8,7 @@ use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
 use serde_json::{Value, json};
 
 use crate::fixture::{Pipeline, Things, enriched, numbered, plain};
+use crate::support::http;
 use crate::support::inlay::Inlay;
 use crate::support::kafka::{Kafka, Topic};
 use crate::support::process::Process;
@@ -162,7 +163,10 @@ fn kills_lose_nothing_and_neither_cluster_sees_the_other_s_password() {
     job.target.broker.stop(SIGKILL);
     let sent_before = job.sent();
     job.send_round();
-    worker.wait_until("the outage", || worker.log().contains(&job.target.relay.address()));
+    worker.wait_until("the status to name the outage", || {
+        let status = http::client().get(format!("http://{}/status", worker.address())).send();
+        status.unwrap().text().unwrap().contains("kafka.output_cluster.brokers")
+    });
     assert!(job.pipeline.committed() <= sent_before);
     job.target.restart();
     job.assert_nothing_is_lost(&worker);

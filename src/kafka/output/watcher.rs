@@ -51,6 +51,7 @@ pub struct TopicWatcher {
     inspector: TopicInspector,
     looking: Option<Task<Result<WrittenTopics, Failure>>>,
     last_look: Option<Instant>,
+    last_failure: Option<Failure>,
 }
 
 impl TopicWatcher {
@@ -64,6 +65,7 @@ impl TopicWatcher {
             inspector: TopicInspector { settings, environment, known, wanted },
             looking: None,
             last_look: Some(Instant::now()),
+            last_failure: None,
         }
     }
 
@@ -75,9 +77,15 @@ impl TopicWatcher {
         &self.inspector.known
     }
 
+    /// Why the latest look has failed, if it has.
+    pub fn last_failure(&self) -> Option<&Failure> {
+        self.last_failure.as_ref()
+    }
+
     /// Takes in a newer finding than that of any look under way.
     pub fn note_found(&mut self, topics: WrittenTopics) {
         self.inspector.known = topics;
+        self.last_failure = None;
         self.looking = None;
         self.last_look = Some(Instant::now());
     }
@@ -95,6 +103,7 @@ impl TopicWatcher {
         if let Some(looking) = &self.looking {
             let found = looking.try_result()?;
             self.looking = None;
+            self.last_failure = found.as_ref().err().cloned();
             return Some(found.map(|topics| self.inspector.known = topics));
         }
         if self.last_look.is_none_or(|last| last.elapsed() >= INTERVAL) {
