@@ -9,6 +9,7 @@ use tempfile::TempDir;
 
 use crate::helm::{Release, items, text};
 use crate::support::http;
+use crate::support::inlay::WITHOUT_AWS;
 use crate::support::process::Process;
 
 pub struct Pod {
@@ -53,7 +54,10 @@ impl Pod {
         }
 
         let mut command = Command::new(env!("CARGO_BIN_EXE_inlay"));
-        command.env_clear().args(items(&container["args"]).map(text).map(relocate));
+        command
+            .env_clear()
+            .envs(WITHOUT_AWS)
+            .args(items(&container["args"]).map(text).map(relocate));
         for variable in items(&container["env"]) {
             let from = &variable["valueFrom"];
             let value = match &from["secretKeyRef"] {

@@ -9,6 +9,7 @@ use regex::Regex;
 use tempfile::TempDir;
 
 use crate::flights::Flights;
+use crate::support::inlay::WITHOUT_AWS;
 use crate::support::process::Process;
 
 const TUTORIAL: &str = include_str!("../../docs/tutorial.md");
@@ -55,7 +56,7 @@ fn with_own_names(Flights { search, kafka, .. }: &Flights) -> String {
 fn run(command: &str, flights: &Flights, directory: &Arc<TempDir>) -> String {
     let binaries = Path::new(env!("CARGO_BIN_EXE_inlay")).parent().unwrap();
     let mut shell = Command::new("sh");
-    shell.args(["-c", &format!("exec 2>&1; {command}")]).env_clear().envs([
+    shell.args(["-c", &format!("exec 2>&1; {command}")]).env_clear().envs(WITHOUT_AWS).envs([
         ("PATH", &*format!("{}:{}", binaries.display(), env::var("PATH").unwrap())),
         ("INLAY__KAFKA__BROKERS", &flights.kafka.brokers),
         ("INLAY__ELASTICSEARCH__URL", &flights.search.url),

@@ -9,6 +9,13 @@ use tempfile::TempDir;
 
 use super::process::{Finished, Process};
 
+/// Keeps a worker from the developer's profiles, and from a cloud's metadata address.
+pub const WITHOUT_AWS: [(&str, &str); 3] = [
+    ("AWS_EC2_METADATA_DISABLED", "true"),
+    ("AWS_CONFIG_FILE", "/dev/null"),
+    ("AWS_SHARED_CREDENTIALS_FILE", "/dev/null"),
+];
+
 pub struct Inlay {
     config: Value,
     variables: Vec<(String, String)>,
@@ -79,11 +86,12 @@ impl Inlay {
                 .env("TOKIO_WORKER_THREADS", "64");
         }
         // The developer's own settings must not redirect a test.
-        for (name, _) in
-            env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("INLAY__"))
-        {
-            command.env_remove(name);
+        for (name, _) in env::vars_os() {
+            if ["INLAY__", "AWS_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+                command.env_remove(name);
+            }
         }
+        command.envs(WITHOUT_AWS);
         // Reading the system's certificates takes longer than most runs, and no test needs them.
         command.env("SSL_CERT_FILE", "/dev/null");
         command.env("NO_PROXY", "*").envs(self.variables.iter().cloned());
