@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::access::SecretSetting;
-use super::{Access, Count, Flag, OneOrMany, Period, Properties, Secret};
+use super::{Access, Count, Flag, OneOrMany, Period, Properties, SearchAws, Secret};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -29,6 +29,8 @@ pub struct Elasticsearch {
     pub bearer_token: Option<Secret>,
     /// A file that holds the bearer token, read again when the server refuses it.
     pub bearer_token_file: Option<PathBuf>,
+    /// Signs each request for Amazon OpenSearch Service or Serverless, in place of the credentials above.
+    pub aws: Option<SearchAws>,
     /// PEM certificates to trust, besides the system's.
     pub ca_file: Option<PathBuf>,
     /// The PEM client certificate, followed by any intermediates.
@@ -79,6 +81,7 @@ impl Default for Elasticsearch {
             api_key_file: None,
             bearer_token: None,
             bearer_token_file: None,
+            aws: None,
             ca_file: None,
             cert_file: None,
             key_file: None,

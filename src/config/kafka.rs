@@ -7,13 +7,15 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::scalars::define_schema;
-use super::{OneOrMany, Problems, Properties};
+use super::{Aws, OneOrMany, Problems, Properties};
 
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Kafka {
     /// Bootstrap brokers, as `host:port`.
     pub brokers: OneOrMany<String>,
+    /// Authenticates to Amazon MSK by IAM. It implies `sasl_ssl`.
+    pub aws: Option<Aws>,
     /// The consumer group. Workers in one group share the input's partitions.
     pub group: String,
     /// Topics to read. An entry that starts with `^` is a pattern.
@@ -53,6 +55,8 @@ pub struct Kafka {
 pub struct OutputCluster {
     /// Bootstrap brokers, as `host:port`.
     pub brokers: OneOrMany<String>,
+    /// Authenticates to Amazon MSK by IAM. It is not taken from `kafka.aws`.
+    pub aws: Option<Aws>,
     /// librdkafka properties for every client of this cluster. None is taken from `kafka.properties`.
     #[serde(default)]
     pub properties: Properties,
@@ -63,6 +67,7 @@ pub struct OutputCluster {
 pub struct KafkaCluster<'c> {
     pub section: &'static str,
     pub brokers: &'c OneOrMany<String>,
+    pub aws: Option<&'c Aws>,
     pub properties: &'c Properties,
 }
 
@@ -142,14 +147,18 @@ impl Kafka {
     }
 
     pub fn cluster_to_read(&self) -> KafkaCluster<'_> {
-        KafkaCluster { section: "kafka", brokers: &self.brokers, properties: &self.properties }
+        let Self { brokers, aws, properties, .. } = self;
+        KafkaCluster { section: "kafka", brokers, aws: aws.as_ref(), properties }
     }
 
     pub fn cluster_to_write(&self) -> KafkaCluster<'_> {
         match &self.output_cluster {
-            Some(OutputCluster { brokers, properties }) => {
-                KafkaCluster { section: "kafka.output_cluster", brokers, properties }
-            }
+            Some(OutputCluster { brokers, aws, properties }) => KafkaCluster {
+                section: "kafka.output_cluster",
+                brokers,
+                aws: aws.as_ref(),
+                properties,
+            },
             None => self.cluster_to_read(),
         }
     }
@@ -193,6 +202,13 @@ impl KafkaCluster<'_> {
                 self.key("properties")
             );
             problems.add(self.key("brokers"), message);
+        }
+        if let Some(aws) = self.aws {
+            let hosts = self
+                .brokers
+                .split_at_commas()
+                .map(|broker| broker.rsplit_once(':').map_or(broker, |(host, _)| host));
+            aws.validate(&self.key("aws"), &Vec::from_iter(hosts), problems);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The configuration file's schema. The doc comments here become the JSON Schema and the reference.
 
 mod access;
+mod aws;
 mod elasticsearch;
 mod kafka;
 mod load;
@@ -22,6 +23,7 @@ use serde::Deserialize;
 
 pub use self::elasticsearch::Elasticsearch;
 pub use access::Access;
+pub use aws::{Aws, AwsService, SearchAws};
 pub use kafka::{Delivery, Kafka, KafkaCluster, Partitioning, Start, timestamp};
 pub use load::{load, load_text, read_text, shown_path};
 pub use lookup::*;

@@ -9,11 +9,13 @@ const MARKER: &str =
     "<!-- The rest is generated from src/config: UPDATE_DOCS=1 cargo test --lib reference -->\n";
 
 /// Each table's heading, and the definition that it lists.
-const TABLES: [(&str, &str); 16] = [
+const TABLES: [(&str, &str); 18] = [
     ("`kafka`", "Kafka"),
     ("`kafka.output_cluster`", "OutputCluster"),
+    ("`kafka.aws` and `kafka.output_cluster.aws`", "Aws"),
     ("`schema_registry`", "SchemaRegistry"),
     ("`elasticsearch`", "Elasticsearch"),
+    ("`elasticsearch.aws`", "SearchAws"),
     ("An entry of `lookups`", "Lookup"),
     ("An entry of `coordinates`, long form", "Coordinate"),
     ("An entry of `copy`, long form", "CopyEntry"),

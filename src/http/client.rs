@@ -5,24 +5,25 @@ use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
 use reqwest::header::{
-    ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue,
-    LOCATION, RETRY_AFTER,
+    ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, DATE, HeaderMap, HeaderName, HeaderValue,
+    RETRY_AFTER,
 };
-use reqwest::redirect::{Action, Attempt, Policy};
+use reqwest::redirect::Policy;
 use reqwest::{Certificate, Identity, Method, Response, StatusCode};
 use secrecy::ExposeSecret;
 use url::Url;
 
+use super::aws::{RequestSigner, is_refused_as_unsigned};
 use super::credentials::{Credentials, sensitive_header};
 use super::error::{SendError, SendErrorKind, root_cause};
 use super::nodes::{Balancing, Nodes, ServerNode};
-use super::tls;
+use super::{redirect, tls};
 use crate::budget::{Budget, Charge};
 use crate::config::{Access, Problem, Problems};
+use crate::failure::Failure;
 
 /// A reply is abandoned at this size, unless [`HttpClient::with_budget`] allows a larger one.
 pub const MAX_REPLY_SIZE: usize = 8 << 20;
-const MOST_REDIRECTS: usize = 5;
 /// A longer `Retry-After` is more likely a mistake than a plan.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
 
@@ -53,13 +54,22 @@ impl Request {
 pub struct Reply {
     pub status: StatusCode,
     pub body: Vec<u8>,
+    /// The time by the server's clock.
+    pub(super) date: Option<SystemTime>,
     charge: Option<Charge>,
 }
 
 impl Reply {
     pub fn new(status: StatusCode, body: Vec<u8>) -> Self {
-        Self { status, body, charge: None }
+        Self { status, body, date: None, charge: None }
     }
+}
+
+enum Authentication {
+    /// Any credentials are among the fixed headers, and the caller deals with a refusal.
+    Fixed,
+    Header(Credentials),
+    Aws(RequestSigner),
 }
 
 pub struct HttpClient {
@@ -67,7 +77,7 @@ pub struct HttpClient {
     /// The section of the configuration that messages point to.
     section: &'static str,
     nodes: Nodes,
-    credentials: Option<Credentials>,
+    authentication: Authentication,
     headers: HeaderMap,
     timeout: Duration,
     obeys_retry_after: bool,
@@ -86,13 +96,13 @@ impl HttpClient {
         balancing: Balancing,
         problems: &mut Problems,
     ) -> Option<Self> {
-        let credentials = Some(Credentials::new(access, &mut urls, problems));
+        let authentication = Authentication::Header(Credentials::new(access, &mut urls, problems));
         let connections = configured_connections(access).map_err(|problem| problems.push(problem));
         let headers = configured_headers(access, problems);
         let nodes = Nodes::new(urls, balancing);
         let client = Self::new(connections.ok()?, access.section, nodes, headers, access.timeout);
         problems.is_sound(access.section).then_some(Self {
-            credentials,
+            authentication,
             obeys_retry_after: true,
             ..client
         })
@@ -121,7 +131,7 @@ impl HttpClient {
             connections,
             section,
             nodes,
-            credentials: None,
+            authentication: Authentication::Fixed,
             headers,
             timeout,
             obeys_retry_after: false,
@@ -134,6 +144,16 @@ impl HttpClient {
     /// Charges replies to `budget`, and sets the limit for those to indivisible requests.
     pub fn with_budget(self, budget: Arc<Budget>, max_large_reply: usize) -> Self {
         Self { budget: Some(budget), max_large_reply, ..self }
+    }
+
+    /// Signs each request for AWS. Fails if other credentials were given.
+    pub fn with_signer(self, signer: RequestSigner) -> Result<Self, String> {
+        if let Authentication::Header(credentials) = &self.authentication
+            && let Some(key) = credentials.key()
+        {
+            return Err(format!("gives credentials, and so does {key}; keep one of them"));
+        }
+        Ok(Self { authentication: Authentication::Aws(signer), ..self })
     }
 
     /// Under [`Balancing::Sticky`], the node that answered last.
@@ -167,49 +187,95 @@ impl HttpClient {
         last.unwrap_or_else(|| Err(self.error("", SendErrorKind::NoNode).into()))
     }
 
-    /// Sends it a second time if the credentials are refused and their file has changed.
+    /// Sends it a second time if the credentials are refused and their source has newer ones.
     pub async fn send(&self, node: &ServerNode, request: &Request) -> Result<Reply, SendError> {
-        let error = |kind| self.error(node.url.as_str(), kind);
-        if node.paused_until.lock().is_some_and(|end| Instant::now() < end) {
-            return Err(error(SendErrorKind::Paused));
-        }
-        let sent = self.credentials.as_ref().and_then(Credentials::header);
-        let mut reply = self.attempt(node, request, sent.clone()).await.map_err(error)?;
-        let Some(credentials) = &self.credentials else { return Ok(reply) };
+        let is_paused = node.paused_until.lock().is_some_and(|end| Instant::now() < end);
+        let reply = match &self.authentication {
+            _ if is_paused => Err(SendErrorKind::Paused),
+            Authentication::Fixed => self.attempt(node, request, |_| Ok(())).await,
+            Authentication::Header(credentials) => {
+                self.send_with_header(node, request, credentials).await
+            }
+            Authentication::Aws(signer) => self.send_signed(node, request, signer).await,
+        };
+        reply.map_err(|kind| self.error(node.url.as_str(), kind))
+    }
+
+    async fn send_with_header(
+        &self,
+        node: &ServerNode,
+        request: &Request,
+        credentials: &Credentials,
+    ) -> Result<Reply, SendErrorKind> {
+        let attempt = |header: Option<HeaderValue>| {
+            self.attempt(node, request, move |outgoing| {
+                outgoing.headers_mut().extend(header.clone().map(|value| (AUTHORIZATION, value)));
+                Ok(())
+            })
+        };
+        let sent = credentials.header();
+        let mut reply = attempt(sent.clone()).await?;
         if matches!(reply.status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)
             && let Some(fresh) = credentials.reread().filter(|fresh| Some(fresh) != sent.as_ref())
         {
-            reply = self.attempt(node, request, Some(fresh)).await.map_err(error)?;
+            reply = attempt(Some(fresh)).await?;
         }
         if reply.status == StatusCode::UNAUTHORIZED {
-            return Err(error(SendErrorKind::Unauthorized(credentials.refused())));
+            return Err(SendErrorKind::Unauthorized(credentials.refused().into()));
+        }
+        if is_refused_as_unsigned(&reply) {
+            return Err(SendErrorKind::Unauthorized(credentials.unsigned().into()));
         }
         Ok(reply)
     }
 
-    /// Every request leaves from here, and only here are its host, path, headers and body all known.
+    async fn send_signed(
+        &self,
+        node: &ServerNode,
+        request: &Request,
+        signer: &RequestSigner,
+    ) -> Result<Reply, SendErrorKind> {
+        let sent = signer.keyring.current().await.map_err(SendErrorKind::Unauthorized)?;
+        let mut reply =
+            self.attempt(node, request, |outgoing| signer.sign(outgoing, &sent)).await?;
+        if signer.refusal_in(&reply).is_some() {
+            let fresh = signer.keyring.reload().await.map_err(SendErrorKind::Unauthorized)?;
+            if fresh != sent {
+                reply =
+                    self.attempt(node, request, |outgoing| signer.sign(outgoing, &fresh)).await?;
+            }
+        }
+        match signer.refusal_in(&reply) {
+            Some(problem) => Err(SendErrorKind::Unauthorized(problem.into())),
+            None => Ok(reply),
+        }
+    }
+
+    /// Every request leaves from here. `authorize` sees it with its final host, path and body.
     async fn attempt(
         &self,
         node: &ServerNode,
         request: &Request,
-        authorization: Option<HeaderValue>,
+        authorize: impl Fn(&mut reqwest::Request) -> Result<(), Failure>,
     ) -> Result<Reply, SendErrorKind> {
-        let url =
+        let broken = |error| SendErrorKind::of(&error, self.timeout);
+        let mut url =
             format!("{}{}", node.url, request.path.strip_prefix('/').unwrap_or(&request.path));
-        let mut headers = self.headers.clone();
-        if let Some(authorization) = authorization {
-            headers.insert(AUTHORIZATION, authorization);
-        }
-        // These replace the `Authorization` that reqwest makes of a user in the URL.
-        let mut builder = self.connections.request(request.method.clone(), url).headers(headers);
-        if let Some(body) = &request.body {
-            builder = builder.body(body.clone());
-        }
-        let response = builder.timeout(self.timeout).send().await;
-        let response = response.map_err(|error| SendErrorKind::of(&error, self.timeout))?;
-        if response.status().is_redirection() {
-            return Err(redirection(node, &response));
-        }
+        let mut redirects = 0;
+        let response = loop {
+            let builder = self.connections.request(request.method.clone(), url);
+            // These replace the `Authorization` that reqwest makes of a user in the URL.
+            let builder = builder.headers(self.headers.clone()).timeout(self.timeout);
+            let mut outgoing = builder.build().map_err(broken)?;
+            *outgoing.body_mut() = request.body.clone().map(Into::into);
+            authorize(&mut outgoing).map_err(SendErrorKind::Unauthorized)?;
+            let response = self.connections.execute(outgoing).await.map_err(broken)?;
+            if !response.status().is_redirection() {
+                break response;
+            }
+            url = redirect::target(&response, redirects)?.into();
+            redirects += 1;
+        };
         if let Some(pause) = retry_after(&response).filter(|_| self.obeys_retry_after) {
             *node.paused_until.lock() = Some(Instant::now() + pause);
         }
@@ -227,6 +293,8 @@ impl HttpClient {
             return Err(SendErrorKind::ReplyTooLarge(limit));
         }
         let mut reply = Reply::new(response.status(), Vec::with_capacity(announced));
+        let date = response.headers().get(DATE).and_then(|date| date.to_str().ok());
+        reply.date = date.and_then(|date| httpdate::parse_http_date(date).ok());
         reply.charge = self.budget.as_ref().map(|budget| budget.charge(0));
         let mut large_reply = None;
         let broken = |error| SendErrorKind::of(&error, self.timeout);
@@ -286,7 +354,8 @@ fn connections(
 ) -> Result<reqwest::Client, String> {
     let mut builder = reqwest::Client::builder()
         .user_agent(concat!("inlay/", env!("CARGO_PKG_VERSION")))
-        .redirect(Policy::custom(follow_within_origin));
+        // Redirects are followed by hand, since a signature holds for one path only.
+        .redirect(Policy::none());
     for authority in authorities {
         builder = builder.add_root_certificate(authority);
     }
@@ -294,28 +363,6 @@ fn connections(
         builder = builder.identity(identity);
     }
     builder.build().map_err(|error| format!("cannot set up the client: {}", root_cause(&error)))
-}
-
-/// Headers and keys must not reach another server, and other statuses would drop the body.
-fn follow_within_origin(attempt: Attempt<'_>) -> Action {
-    let keeps_request =
-        matches!(attempt.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
-    let stays = attempt.previous().iter().all(|url| url.origin() == attempt.url().origin());
-    if keeps_request && stays && attempt.previous().len() <= MOST_REDIRECTS {
-        attempt.follow()
-    } else {
-        attempt.stop()
-    }
-}
-
-fn redirection(node: &ServerNode, response: &Response) -> SendErrorKind {
-    let location = response.headers().get(LOCATION).and_then(|value| value.to_str().ok());
-    // Only the origin, since the rest may hold a token.
-    let origin = match location.and_then(|location| node.url.join(location).ok()) {
-        Some(url) => url.origin().ascii_serialization(),
-        None => "another address".to_owned(),
-    };
-    SendErrorKind::Redirected { origin, status: response.status() }
 }
 
 /// How long a server that failed a request asks to be left alone.

@@ -78,6 +78,11 @@ impl Credentials {
         Self { section: access.section, given, header: Mutex::new(header) }
     }
 
+    /// The setting that gives them, if any does.
+    pub fn key(&self) -> Option<&str> {
+        self.given.as_ref().map(|given| given.key.as_str())
+    }
+
     pub fn header(&self) -> Option<HeaderValue> {
         self.header.lock().clone()
     }
@@ -103,6 +108,14 @@ impl Credentials {
                 ),
             ),
         }
+    }
+
+    /// For a server on AWS that has asked for a signature.
+    pub fn unsigned(&self) -> Problem {
+        Problem::new(
+            format!("{}.aws", self.section),
+            "is missing, and the domain's access policy allows only signed requests (403); add it, as in `aws: {region: eu-west-1}`, in place of any other credentials",
+        )
     }
 }
 

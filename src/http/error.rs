@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use reqwest::StatusCode;
 
-use crate::config::Problem;
 use crate::failure::Failure;
 
 /// OpenSSL's words for the alerts by which a server refuses a client's certificate.
@@ -39,8 +38,9 @@ pub enum SendErrorKind {
     ReplyTooLarge(usize),
     #[error("redirects to {origin} ({status}), which inlay does not follow")]
     Redirected { origin: String, status: StatusCode },
-    #[error("answered 401")]
-    Unauthorized(Problem),
+    /// The credentials are refused, or cannot be had.
+    #[error("wants other credentials")]
+    Unauthorized(Failure),
     #[error("has a certificate that is not trusted")]
     UntrustedCertificate,
     #[error("wants a client certificate that it trusts")]
@@ -83,7 +83,7 @@ impl From<&SendError> for Failure {
             NoNode => fix("url", kind.to_string()),
             Redirected { .. } => fix("url", format!("{node} {kind}; put the final address here")),
             NoTls => fix("url", format!("{node} {kind}; use http:// or another port")),
-            Unauthorized(problem) => problem.clone().into(),
+            Unauthorized(failure) => failure.clone(),
             UntrustedCertificate => fix(
                 "ca_file",
                 format!(

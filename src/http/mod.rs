@@ -1,9 +1,11 @@
 //! The one HTTP client, for the search cluster, the Schema Registry and OIDC's token endpoint.
 
+mod aws;
 mod client;
 mod credentials;
 mod error;
 mod nodes;
+mod redirect;
 mod tls;
 
 use std::time::Duration;
@@ -11,6 +13,7 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
+pub use aws::{AwsKeyring, RequestSigner, presigned_url};
 pub use client::{HttpClient, MAX_REPLY_SIZE, Reply, Request};
 pub use credentials::basic_authorization;
 pub use error::{SendError, SendErrorKind};

@@ -12,7 +12,11 @@ use super::failure::{SearchFailure, SearchResult, unexpected_reply};
 use crate::budget::Budget;
 use crate::config::{Elasticsearch, Limits, Problems};
 use crate::failure::Failure;
-use crate::http::{self, Balancing, HttpClient, Reply, Request, SendError, SendErrorKind};
+use crate::http::{
+    self, Balancing, HttpClient, Reply, Request, RequestSigner, SendError, SendErrorKind,
+};
+
+const AWS_KEY: &str = "elasticsearch.aws";
 
 /// The seam under all that asks the cluster: tests put a failing one here.
 pub trait Transport: Send + Sync {
@@ -31,8 +35,15 @@ impl Cluster {
         problems: &mut Problems,
     ) -> Option<Self> {
         let urls = node_urls(config, needs_url, problems);
-        let client =
+        if let Some(aws) = &config.aws {
+            aws.validate(AWS_KEY, &Vec::from_iter(urls.iter().filter_map(Url::host_str)), problems);
+        }
+        let mut client =
             HttpClient::configured(&config.access(), urls, Balancing::RoundRobin, problems)?;
+        if let Some(aws) = &config.aws {
+            let signer = RequestSigner::new(AWS_KEY.to_owned(), aws);
+            client = problems.note(AWS_KEY, client.with_signer(signer))?;
+        }
         Some(Self(client.with_budget(budget.clone(), limits.memory_per_record() / 3)))
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tracing::Level;
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use tracing_subscriber::fmt::format::JsonFields;
@@ -21,7 +21,11 @@ pub fn init_logs(config: &Log) {
         LogLevel::Trace => Level::TRACE,
     };
     // Libraries stay quiet: at finer levels they print requests, and with them secrets.
-    let filter = Targets::new().with_target("inlay", level).with_default(level.min(Level::WARN));
+    // AWS's crates quote whole replies even in their warnings.
+    let filter = Targets::new()
+        .with_target("inlay", level)
+        .with_target("aws_", LevelFilter::OFF)
+        .with_default(level.min(Level::WARN));
     let layer = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
     let layer = match config.format {
         LogFormat::Text => layer.with_ansi(io::stderr().is_terminal()).boxed(),

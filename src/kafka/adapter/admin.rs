@@ -10,9 +10,9 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use tokio::runtime::Handle;
 
 use super::log::ErrorCollector;
-use super::oidc::TokenFeed;
 use super::properties::ClientProperties;
 use super::refusal;
+use super::tokens::TokenFeed;
 use super::workarounds::{DroppedBeside, describe_topics};
 use crate::failure::Failure;
 use crate::kafka::seam::{PartitionCounts, TopicDescriptions, TopicSettings};
@@ -27,10 +27,8 @@ pub fn partition_counts(
     client: &ClientProperties,
     runtime: &Handle,
 ) -> Result<PartitionCounts, Failure> {
-    match client.oidc.as_ref().map(|oidc| oidc.start(runtime)) {
-        Some(Err(Failure::Transient(reason))) => return Err(client.unreachable(reason)),
-        Some(Err(failure)) => return Err(failure),
-        _ => {}
+    if let Some(tokens) = &client.tokens {
+        tokens.start(runtime)?;
     }
     if let Some(kerberos) = &client.kerberos {
         kerberos.start()?;
@@ -57,7 +55,10 @@ pub fn partition_counts(
         let errors = observer.context().0.lock();
         for (code, reason) in errors.iter() {
             if let Some(fix) = refusal::fix_for(*code, reason) {
-                return Err(Failure::needs_fix(&client.security_key, format!("{fix} ({reason})")));
+                return Err(Failure::needs_fix(
+                    client.key_to_fix(*code),
+                    format!("{fix} ({reason})"),
+                ));
             }
         }
         // With a broker among several down, errors come while another is still answering.

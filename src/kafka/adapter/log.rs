@@ -7,6 +7,7 @@ use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
 use super::kerberos::without_command;
+use super::refusal;
 use crate::telemetry::Throttle;
 
 #[derive(Default)]
@@ -25,9 +26,10 @@ impl ClientContext for ClientLog {
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
-        let is_news = error.rdkafka_error_code() != Some(RDKafkaErrorCode::PartitionEOF);
-        if is_news && self.0.allows(&error.to_string()) {
-            tracing::warn!(reason, "Kafka client error");
+        let code = error.rdkafka_error_code();
+        if code != Some(RDKafkaErrorCode::PartitionEOF) && self.0.allows(&error.to_string()) {
+            let fix = code.and_then(|code| refusal::fix_for(code, reason));
+            tracing::warn!(reason, fix, "Kafka client error");
         }
     }
 }

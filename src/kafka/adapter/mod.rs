@@ -9,6 +9,7 @@ mod fetch_size;
 mod kerberos;
 mod lists;
 mod log;
+mod msk;
 mod oidc;
 mod producer;
 mod properties;
@@ -16,6 +17,7 @@ mod reader;
 mod refusal;
 #[cfg(test)]
 mod tests;
+mod tokens;
 mod workarounds;
 
 pub use environment::RdKafka;

@@ -1,21 +1,19 @@
-//! Fetches OIDC tokens for the brokers, as the `sasl.oauthbearer.*` properties say, and renews them.
+//! Fetches OIDC tokens for the brokers, as the `sasl.oauthbearer.*` properties say.
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use parking_lot::Mutex;
-use rdkafka::client::{Client, ClientContext};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use reqwest::Certificate;
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use serde_json::Value;
-use tokio::runtime::Handle;
 use url::{Url, form_urlencoded};
 
-use super::{assertion, workarounds};
+use super::assertion;
+use super::tokens::{Token, TokenSource};
 use crate::failure::Failure;
 use crate::http::{self, HttpClient, Request, SendErrorKind};
 
@@ -23,9 +21,6 @@ const PREFIX: &str = "sasl.oauthbearer.";
 const JWT_BEARER: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
 const AZURE_ENDPOINT: &str = "http://169.254.169.254/metadata/identity/oauth2/token";
 const TIMEOUT: Duration = Duration::from_secs(20);
-const RETRY_DELAY: Duration = Duration::from_secs(2);
-/// A token is renewed after this share of its life.
-const RENEW_AFTER: f64 = 0.8;
 
 /// The errors of RFC 6749 by which a provider turns a client down.
 const REFUSALS: [&str; 7] = [
@@ -68,14 +63,6 @@ pub struct Oidc {
     config_key: String,
     /// Names and values in turn.
     extensions: Vec<String>,
-    token: Mutex<Option<Arc<Token>>>,
-    is_renewing: AtomicBool,
-}
-
-struct Token {
-    value: String,
-    principal: String,
-    expires: SystemTime,
 }
 
 /// How the client proves who it is.
@@ -148,44 +135,10 @@ impl Oidc {
             extensions.extend([name.trim().to_owned(), value.to_owned()]);
         }
         let client = HttpClient::for_url(url, authorities(all)?, headers, TIMEOUT)?;
-        Ok(Some(Self {
-            properties,
-            grant,
-            client,
-            config_key: config_key.to_owned(),
-            extensions,
-            token: Mutex::default(),
-            is_renewing: false.into(),
-        }))
+        Ok(Some(Self { properties, grant, client, config_key: config_key.to_owned(), extensions }))
     }
 
-    /// Blocks until there is a token, and from then on keeps it fresh in the background.
-    pub fn start(self: &Arc<Self>, runtime: &Handle) -> Result<(), Failure> {
-        if self.token.lock().as_ref().is_none_or(|token| token.expires <= SystemTime::now()) {
-            let token = runtime.block_on(self.fetch())?;
-            *self.token.lock() = Some(token.into());
-        }
-        if !self.is_renewing.swap(true, Ordering::Relaxed) {
-            runtime.spawn(self.clone().keep_fresh());
-        }
-        Ok(())
-    }
-
-    async fn keep_fresh(self: Arc<Self>) {
-        loop {
-            let expires = self.token.lock().as_ref().map_or(UNIX_EPOCH, |token| token.expires);
-            let life_left = expires.duration_since(SystemTime::now()).unwrap_or_default();
-            tokio::time::sleep(life_left.mul_f64(RENEW_AFTER).max(RETRY_DELAY)).await;
-            match self.fetch().await {
-                Ok(token) => *self.token.lock() = Some(token.into()),
-                Err(failure) => {
-                    tracing::warn!(reason = %failure, "the Kafka token could not be renewed")
-                }
-            }
-        }
-    }
-
-    async fn fetch(&self) -> Result<Token, Failure> {
+    async fn token(&self) -> Result<Token, Failure> {
         let needs_fix = |message: String| Failure::needs_fix(&self.config_key, message);
         let request = self.request().map_err(needs_fix)?;
         let reply = self.client.send(self.client.current_node(), &request).await;
@@ -240,7 +193,14 @@ impl Oidc {
         let expires = after(UNIX_EPOCH, &claims["exp"])
             .or_else(|| after(SystemTime::now(), &reply["expires_in"]));
         let expires = expires.ok_or("the token has no claim `exp`; have the provider add it")?;
-        Ok(Token { value: value.to_owned(), principal: principal.to_owned(), expires })
+        let extensions = self.extensions.clone();
+        Ok(Token { value: value.to_owned(), principal: principal.to_owned(), expires, extensions })
+    }
+}
+
+impl TokenSource for Oidc {
+    fn fetch(&self) -> BoxFuture<'_, Result<Token, Failure>> {
+        self.token().boxed()
     }
 }
 
@@ -262,33 +222,5 @@ fn authorities(properties: &BTreeMap<&str, &str>) -> Result<Vec<Certificate>, St
             http::read_authorities("https.ca.location", path).map_err(|problem| problem.to_string())
         }
         _ => Ok(Vec::new()),
-    }
-}
-
-/// Keeps one client supplied with the latest token, if it needs any.
-pub struct TokenFeed {
-    oidc: Option<Arc<Oidc>>,
-    given: Option<Arc<Token>>,
-}
-
-impl TokenFeed {
-    pub fn new(oidc: Option<Arc<Oidc>>) -> Self {
-        Self { oidc, given: None }
-    }
-
-    /// Never blocks.
-    pub fn supply<C: ClientContext>(&mut self, client: &Client<C>) {
-        let Some(oidc) = &self.oidc else { return };
-        let Some(token) = oidc.token.lock().clone() else { return };
-        if self.given.replace(token.clone()).is_some_and(|given| Arc::ptr_eq(&given, &token)) {
-            return;
-        }
-        let millis = token.expires.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
-        let millis = millis.min(i64::MAX as u128 / 1000) as i64;
-        if let Err(reason) =
-            workarounds::set_token(client, &token.value, &token.principal, millis, &oidc.extensions)
-        {
-            tracing::warn!(reason, "the Kafka client refuses its token");
-        }
     }
 }

@@ -13,8 +13,8 @@ use rdkafka::{ClientContext, Message};
 
 use super::lists::offset_list;
 use super::log::ClientLog;
-use super::oidc::TokenFeed;
 use super::properties::{ClientProperties, set_default};
+use super::tokens::TokenFeed;
 use super::workarounds::{self, RecordHeaders};
 use crate::config::Problems;
 use crate::kafka::partitions::{Inputs, Offsets};

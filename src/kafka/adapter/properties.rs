@@ -7,12 +7,14 @@ use std::time::Duration;
 
 use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::error::KafkaError;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use secrecy::ExposeSecret;
 use url::Url;
 
 use super::kerberos::Kerberos;
-use super::oidc::{self, Oidc, TokenFeed};
+use super::msk::{self, Msk};
+use super::oidc::{self, Oidc};
+use super::tokens::{TokenFeed, TokenKeeper};
 use crate::config::{Kafka, KafkaCluster, Problem, Problems, Properties};
 use crate::failure::Failure;
 use crate::kafka::seam::unreachable;
@@ -115,12 +117,14 @@ struct Role<'c> {
 #[derive(Clone)]
 pub struct ClientProperties {
     pub(super) config: ClientConfig,
-    pub(super) oidc: Option<Arc<Oidc>>,
+    pub(super) tokens: Option<Arc<TokenKeeper>>,
     pub(super) kerberos: Option<Kerberos>,
     /// Where its cluster stands in the configuration.
     section: &'static str,
     /// Where to look when the client is refused: among its own properties, if any are about security.
-    pub(super) security_key: String,
+    security_key: String,
+    /// The key of its cluster's `aws`, if that is set.
+    aws_key: Option<String>,
 }
 
 impl Clients {
@@ -175,10 +179,16 @@ impl ClientProperties {
         let common_key = cluster.key("properties");
         let common = accepted(&common_key, cluster.properties, problems);
         let own = accepted(role.key, role.properties, problems);
+        let aws_key = cluster.aws.map(|_| cluster.key("aws"));
+        let mut properties = BTreeMap::from_iter(role.defaults.iter().copied());
+        if let Some(aws_key) = &aws_key {
+            msk::refuse_conflicts(aws_key, &common_key, &common, problems);
+            msk::refuse_conflicts(aws_key, role.key, &own, problems);
+            properties.extend(msk::IMPLIED);
+        }
+        properties.extend(common.iter().chain(&own));
         let has_own_security = own.keys().any(|name| is_about_security(name));
         let security_key = if has_own_security { role.key.to_owned() } else { common_key };
-        let mut properties = BTreeMap::from_iter(role.defaults.iter().copied());
-        properties.extend(common.iter().chain(&own));
 
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", cluster.brokers.join(","));
@@ -197,10 +207,11 @@ impl ClientProperties {
         if !problems.is_sound("kafka") {
             return None;
         }
-        let oidc = Oidc::new(&security_key, &properties);
-        let oidc = problems.note(&security_key, oidc)?.map(Arc::new);
+        let oidc = problems.note(&security_key, Oidc::new(&security_key, &properties))?;
+        let msk = cluster.aws.map(|aws| Msk::new(cluster.key("aws"), aws));
+        let tokens = oidc.map(TokenKeeper::new).or(msk.map(TokenKeeper::new));
         let kerberos = Kerberos::take_over(&security_key, &mut config);
-        Some(Self { config, oidc, kerberos, section: cluster.section, security_key })
+        Some(Self { config, tokens, kerberos, section: cluster.section, security_key, aws_key })
     }
 
     fn completed_as_consumer(mut self, group: &str) -> Self {
@@ -247,7 +258,15 @@ impl ClientProperties {
     }
 
     pub(super) fn token_feed(&self) -> TokenFeed {
-        TokenFeed::new(self.oidc.clone())
+        TokenFeed::new(self.tokens.clone())
+    }
+
+    /// The setting to look at when a broker refuses the client with this code.
+    pub(super) fn key_to_fix(&self, code: RDKafkaErrorCode) -> &str {
+        match &self.aws_key {
+            Some(aws_key) if code == RDKafkaErrorCode::Authentication => aws_key,
+            _ => &self.security_key,
+        }
     }
 
     /// For a consumer that reads the input or the group's offsets, and never joins the group.

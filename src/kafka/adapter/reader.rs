@@ -14,7 +14,7 @@ use tokio::runtime::Handle;
 use super::admin::partition_counts;
 use super::fetch_size::FetchSizer;
 use super::log::ErrorCollector;
-use super::oidc::TokenFeed;
+use super::tokens::TokenFeed;
 use super::workarounds::RecordHeaders;
 use crate::config::{Problem, Problems};
 use crate::kafka::dead_letter::{self, Letter};
