@@ -9,6 +9,7 @@ mod fixture;
 mod flights;
 mod framed;
 
+mod aws;
 mod backpressure;
 mod caching;
 mod changing_indices;

@@ -9,5 +9,10 @@ mod support;
 #[path = "../it/fixture.rs"]
 mod fixture;
 
+#[allow(dead_code)]
+#[path = "../security/pki.rs"]
+mod pki;
+
+mod aws;
 mod kerberos;
 mod two_clusters;

@@ -46,6 +46,27 @@ impl Server {
         properties: &str,
         options: &str,
     ) -> Self {
+        Self::kafka_before_launch(port, controller_port, properties, options).launched()
+    }
+
+    /// `classes` is a directory with plug-ins that `properties` name.
+    pub fn kafka_with_classes(
+        port: u16,
+        controller_port: u16,
+        properties: &str,
+        classes: &str,
+    ) -> Self {
+        let mut server = Self::kafka_before_launch(port, controller_port, properties, "");
+        server.command.env("KAFKA_CLASSES", classes);
+        server.launched()
+    }
+
+    fn kafka_before_launch(
+        port: u16,
+        controller_port: u16,
+        properties: &str,
+        options: &str,
+    ) -> Self {
         let directory = TempDir::new().unwrap();
         let mut config = Command::new(format!("{DEV}/kafka"));
         config.arg("config").arg(directory.path());
@@ -58,7 +79,7 @@ impl Server {
         // Without the optimising compiler, a restart costs its neighbours far less.
         command.env("KAFKA_OPTS", format!("{QUICK_START} {options}"));
         command.env("KAFKA_HEAP", "512m").arg("run").arg(file);
-        Self { port, ready_line: Some(BROKER_STARTED), command, child: None, directory }.launched()
+        Self { port, ready_line: Some(BROKER_STARTED), command, child: None, directory }
     }
 
     /// A search node, starting.
