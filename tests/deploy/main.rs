@@ -20,6 +20,7 @@ mod helm;
 mod kubelet;
 mod tool;
 
+mod aws;
 mod chart;
 mod image;
 mod keda;

@@ -10,6 +10,7 @@
     {{- $_ := set $section (replace "_" "." $property) $value -}}
   {{- end -}}
 {{- end -}}
+{{- $_ := set $sections "aws" ($kafka.aws | default dict) -}}
 {{- range .Values.env -}}
   {{- $path := lower .name | splitList "__" -}}
   {{- $value := hasKey . "valueFrom" | ternary . .value -}}
@@ -21,6 +22,7 @@
     {{- end -}}
   {{- end -}}
 {{- end -}}
+{{- $_ := set $kafka "aws" $sections.aws -}}
 {{- set $kafka "properties" (mergeOverwrite $sections.properties $sections.consumer) | toYaml -}}
 {{- end -}}
 
@@ -33,15 +35,25 @@
 {{- join "," $brokers -}}
 {{- end -}}
 
-{{/* The scaler's `tls` and `sasl`, and as `refs` and `username` what its TriggerAuthentication holds, as YAML. */}}
+{{/* The scaler's `tls` and `sasl`, and as `refs`, `username` and `podIdentity` what its TriggerAuthentication holds, as YAML. */}}
 {{- define "inlay.kedaAuthentication" -}}
-{{- $properties := (include "inlay.effectiveKafka" . | fromYaml).properties -}}
+{{- $kafka := include "inlay.effectiveKafka" . | fromYaml -}}
+{{- $properties := $kafka.properties -}}
 {{- $protocol := get $properties "security.protocol" | toString | lower -}}
 {{- $found := dict "metadata" dict "refs" list -}}
 {{- $own := "; give KEDA a TriggerAuthentication of yours in keda.authenticationRef" -}}
 {{- $wanted := dict -}}
 {{- if hasPrefix "map[" $protocol -}}
   {{- fail (print "keda: the chart cannot see the value of security.protocol" $own) -}}
+{{- end -}}
+{{- with $kafka.aws -}}
+  {{- if not (kindIs "string" .region) -}}
+    {{- fail (print "keda: the chart cannot see the value of kafka.aws.region" $own) -}}
+  {{- end -}}
+  {{- $_ := set $found "metadata" (dict "sasl" "oauthbearer" "saslTokenProvider" "aws_msk_iam" "awsRegion" .region) -}}
+  {{- $_ := set $found "podIdentity" (dict "provider" "aws") -}}
+  {{- /* IAM goes over TLS, and needs none of the secrets of SASL. */ -}}
+  {{- $protocol = "ssl" -}}
 {{- end -}}
 {{- if hasSuffix "ssl" $protocol -}}
   {{- $_ := set $found.metadata "tls" "enable" -}}
@@ -50,7 +62,7 @@
 {{- if hasPrefix "sasl" $protocol -}}
   {{- $mechanism := get $properties "sasl.mechanism" | default (get $properties "sasl.mechanisms") | toString | upper -}}
   {{- $known := dict "PLAIN" "plaintext" "SCRAM-SHA-256" "scram_sha256" "SCRAM-SHA-512" "scram_sha512" -}}
-  {{- $_ := get $known $mechanism | required (print "keda: the chart passes on only PLAIN and SCRAM" $own) | set $found.metadata "sasl" -}}
+  {{- $_ := get $known $mechanism | required (print "keda: the chart passes on only PLAIN, SCRAM and MSK's IAM" $own) | set $found.metadata "sasl" -}}
   {{- $wanted = merge $wanted (dict "username" "sasl.username" "password" "sasl.password") -}}
 {{- end -}}
 {{- range $parameter, $property := $wanted -}}

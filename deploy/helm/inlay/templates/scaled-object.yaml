@@ -34,14 +34,19 @@ stringData:
   username: {{ quote . }}
 ---
 {{ end -}}
-{{- with $authentication.refs -}}
+{{- if or $authentication.refs $authentication.podIdentity -}}
 {{- $reference = dict "name" $name -}}
 apiVersion: keda.sh/v1alpha1
 kind: TriggerAuthentication
 {{ include "inlay.metadata" (dict "root" $) }}
 spec:
+  {{- with $authentication.podIdentity }}
+  podIdentity: {{ toJson . }}
+  {{- end }}
+  {{- with $authentication.refs }}
   secretTargetRef:
     {{- toYaml . | nindent 4 }}
+  {{- end }}
 ---
 {{ end -}}
 {{- end -}}
