@@ -14,8 +14,8 @@ use crate::support::inlay::WITHOUT_AWS;
 /// Ends by itself with this program, when its stdin closes.
 static JUDGE: LazyLock<Mutex<Child>> = LazyLock::new(|| {
     let mut python = Command::new("dev/python");
-    python.env("PYTHON_REQUIREMENTS", "tests/stacks/aws/requirements.txt").envs(WITHOUT_AWS);
-    python.arg("tests/stacks/aws/judge.py").stdin(Stdio::piped()).stdout(Stdio::piped());
+    python.env("PYTHON_REQUIREMENTS", "tests/clients/aws_requirements.txt").envs(WITHOUT_AWS);
+    python.arg("tests/clients/aws_judge.py").stdin(Stdio::piped()).stdout(Stdio::piped());
     python.spawn().unwrap().into()
 });
 
