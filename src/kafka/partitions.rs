@@ -22,6 +22,20 @@ pub struct Position {
 
 pub type Offsets = BTreeMap<Partition, i64>;
 
+/// A topic that is deleted and created again gets another.
+pub type TopicUuid = [i64; 2];
+
+/// What a group keeps for a partition.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct GroupOffset {
+    pub offset: i64,
+    /// The topic that was read, if known. The brokers go by the name alone, so a commit can reach
+    /// a topic that has been created again since.
+    pub uuid: Option<TopicUuid>,
+}
+
+pub type GroupOffsets = BTreeMap<Partition, GroupOffset>;
+
 /// The names of the input topics. It grows as a pattern takes more topics, and each keeps its id.
 #[derive(Clone, Default)]
 pub struct Inputs(Arc<InputNames>);

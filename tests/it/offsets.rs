@@ -1,5 +1,7 @@
 //! No committed offset is ahead of the output, or moves back over finished records.
 
+use std::collections::BTreeSet;
+
 use nix::sys::signal::Signal::{SIGCONT, SIGKILL, SIGSTOP, SIGTERM};
 use serde_json::json;
 
@@ -76,6 +78,42 @@ fn an_input_that_was_made_again_while_no_worker_ran_is_read_from_its_start() {
     pipeline.kafka.producer(&[]).send(&input, (10..40).map(numbered));
     pipeline.inlay().run_to_end().exits(0);
     pipeline.assert_each_delivered_once(40);
+}
+
+/// A worker's last commit can arrive after the topic was created again, and the worker then crash.
+#[test]
+fn an_offset_that_was_committed_for_an_earlier_topic_skips_nothing() {
+    for (delivery, count) in [("at_least_once", 40), ("exactly_once", 40), ("at_least_once", 10)] {
+        let pipeline = Pipeline::new(1);
+        let kafka = &pipeline.kafka;
+        let inlay = pipeline.inlay().set("kafka/delivery", delivery);
+        let worker = inlay.start();
+        pipeline.send_numbered(0..10);
+        worker.wait_until("a commit that names the topic", || {
+            pipeline.committed() == 10
+                && !kafka.offset_metadata("group", &pipeline.input).is_empty()
+        });
+        worker.stop(SIGTERM).exits(0);
+        let metadata = kafka.offset_metadata("group", &pipeline.input);
+
+        kafka.delete(&pipeline.input);
+        let input = kafka.create("input", 1);
+        kafka.producer(&[]).send(&input, (10..10 + count).map(numbered));
+        kafka.commit_with_metadata("group", &input, 10, &metadata);
+        let worker = inlay.start();
+        let distinct = || BTreeSet::from_iter(pipeline.delivered());
+        worker.wait_until("every record", || distinct() == (0..10 + count).collect());
+    }
+}
+
+/// MirrorMaker copies offsets with their metadata, to topics that have other ids.
+#[test]
+fn an_offset_that_was_copied_from_another_cluster_is_trusted() {
+    let pipeline = Pipeline::new(1);
+    pipeline.send_numbered(0..20);
+    pipeline.kafka.commit_with_metadata("group", &pipeline.input, 10, "inlay:another:1:2");
+    pipeline.inlay().run_to_end().exits(0);
+    assert_eq!(pipeline.delivered(), Vec::from_iter(10..20));
 }
 
 #[test]

@@ -99,7 +99,13 @@ impl Kafka {
 
     /// Sets the group's offset in every partition. The group has to be empty.
     pub fn commit(&self, group: &str, topic: &Topic, offset: i64) {
-        let (consumer, offsets) = (self.consumer(group), topic.all_at(Offset::Offset(offset)));
+        self.commit_with_metadata(group, topic, offset, "");
+    }
+
+    pub fn commit_with_metadata(&self, group: &str, topic: &Topic, offset: i64, metadata: &str) {
+        let consumer = self.consumer(group);
+        let offsets = topic.all_at(Offset::Offset(offset));
+        offsets.elements().iter_mut().for_each(|element| element.set_metadata(metadata));
         wait_until("a commit", || consumer.commit(&offsets, CommitMode::Sync).is_ok());
     }
 
@@ -172,14 +178,23 @@ impl Kafka {
 
     /// The group's offset for each partition, 0 where it has none.
     pub fn committed_offsets(&self, group: &str, topic: &Topic) -> Vec<i64> {
-        let consumer = self.consumer(group);
-        let offsets = wait_for("the group's coordinator", || {
-            consumer.committed_offsets(topic.all_at(Offset::Invalid), PATIENCE).ok()
-        });
+        let offsets = self.group_offsets(group, topic);
         let number = |offset| {
             if let Offset::Offset(number) = offset { number } else { 0 }
         };
         offsets.elements().iter().map(|element| number(element.offset())).collect()
+    }
+
+    /// What the group keeps beside the offset of the first partition.
+    pub fn offset_metadata(&self, group: &str, topic: &Topic) -> String {
+        self.group_offsets(group, topic).elements()[0].metadata().to_owned()
+    }
+
+    fn group_offsets(&self, group: &str, topic: &Topic) -> TopicPartitionList {
+        let consumer = self.consumer(group);
+        wait_for("the group's coordinator", || {
+            consumer.committed_offsets(topic.all_at(Offset::Invalid), PATIENCE).ok()
+        })
     }
 
     /// Does to every partition what retention would.

@@ -1,24 +1,25 @@
 //! rdkafka's consumer, with its callbacks and log lines turned into events.
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rdkafka::consumer::{BaseConsumer, Consumer as _};
+use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerGroupMetadata};
 use rdkafka::message::{BorrowedMessage, Message};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
 use super::callbacks::{Callback, ConsumerCallbacks, change_assignment};
 use super::fetch_size::FetchSizer;
+use super::group_offsets::{commit_list, group_offsets_in};
 use super::lists::{list_of, offset_list, offsets_in, partitions_in};
 use super::properties::ClientProperties;
 use super::tokens::TokenFeed;
 use super::workarounds::{self, Commit, DroppedBeside, OffsetReset, RecordHeaders};
 use crate::config::{Delivery, Problems};
-use crate::kafka::partitions::{Inputs, Offsets, Partition, Position};
+use crate::kafka::partitions::{GroupOffsets, Inputs, Offsets, Partition, Position};
 use crate::kafka::seam::{Bound, Consumer, Event, GroupMetadata, KafkaResult};
 use crate::kafka::seam::{PolledRecord, TopicDescriptions};
 use crate::telemetry::Throttle;
@@ -35,6 +36,7 @@ pub struct RdConsumer {
     consumer: DroppedBeside<Arc<BaseConsumer<ConsumerCallbacks>>>,
     inputs: Inputs,
     brokers: String,
+    cluster_id: OnceLock<String>,
     waker: Waker,
     tokens: Mutex<TokenFeed>,
     fetch_sizer: Mutex<FetchSizer>,
@@ -43,6 +45,12 @@ pub struct RdConsumer {
     owes_rebalance: AtomicBool,
     has_asked_brokers: AtomicBool,
     bootstrap_logs: Throttle,
+}
+
+/// What the producer needs to commit offsets in a transaction.
+pub struct RdGroupMetadata {
+    pub member: ConsumerGroupMetadata,
+    pub cluster_id: Option<String>,
 }
 
 impl RdConsumer {
@@ -84,12 +92,21 @@ impl RdConsumer {
             consumer: DroppedBeside::new(Arc::new(consumer)),
             inputs: inputs.clone(),
             brokers: properties.brokers().to_owned(),
+            cluster_id: OnceLock::new(),
             waker,
             tokens: tokens.into(),
             owes_rebalance: is_static.into(),
             has_asked_brokers: AtomicBool::new(false),
             bootstrap_logs: Throttle::default(),
         })
+    }
+
+    /// Known from the brokers' first reply on. It is kept because rdkafka leaks each copy.
+    fn cluster_id(&self) -> Option<&str> {
+        if self.cluster_id.get().is_none() {
+            let _ = self.cluster_id.set(self.consumer.client().fetch_cluster_id(Duration::ZERO)?);
+        }
+        self.cluster_id.get().map(String::as_str)
     }
 
     fn record<'m>(&self, message: &'m BorrowedMessage<'_>) -> PolledRecord<'m> {
@@ -141,19 +158,19 @@ impl RdConsumer {
         }
     }
 
-    /// Sends `request` with this offset for each partition, and gives those of the reply.
+    /// Sends `request` with this offset for each partition, and fails if the reply does for any.
     fn ask(
         &self,
         partitions: &[Partition],
         offset: Offset,
         request: impl FnOnce(TopicPartitionList) -> KafkaResult<TopicPartitionList>,
-    ) -> KafkaResult<Offsets> {
+    ) -> KafkaResult<TopicPartitionList> {
         if partitions.is_empty() {
-            return Ok(Offsets::new());
+            return Ok(TopicPartitionList::new());
         }
         let found = request(list_of(&self.inputs, partitions, offset))?;
         found.elements().iter().try_for_each(|entry| entry.error())?;
-        Ok(offsets_in(&self.inputs, &found))
+        Ok(found)
     }
 }
 
@@ -229,12 +246,13 @@ impl Consumer for RdConsumer {
     }
 
     fn group_metadata(&self) -> Option<GroupMetadata> {
-        Some(Box::new(self.consumer.group_metadata()?))
+        let member = self.consumer.group_metadata()?;
+        Some(Box::new(RdGroupMetadata { member, cluster_id: self.cluster_id().map(String::from) }))
     }
 
-    fn start_commit(&self, offsets: &Offsets) -> KafkaResult<()> {
-        let commit = Commit::send(&self.consumer, &offset_list(&self.inputs, offsets))?;
-        *self.commit.lock() = Some(commit);
+    fn start_commit(&self, offsets: &GroupOffsets) -> KafkaResult<()> {
+        let list = commit_list(&self.inputs, offsets, self.cluster_id());
+        *self.commit.lock() = Some(Commit::send(&self.consumer, &list)?);
         Ok(())
     }
 
@@ -242,11 +260,11 @@ impl Consumer for RdConsumer {
         self.commit.lock().as_ref()?.wait(timeout)
     }
 
-    fn commit_on_release(&self, offsets: &Offsets) -> KafkaResult<()> {
+    fn commit_on_release(&self, offsets: &GroupOffsets) -> KafkaResult<()> {
         if offsets.is_empty() {
             return Ok(());
         }
-        self.consumer.store_offsets(&offset_list(&self.inputs, offsets))
+        self.consumer.store_offsets(&commit_list(&self.inputs, offsets, self.cluster_id()))
     }
 
     fn close(&self) -> KafkaResult<()> {
@@ -257,8 +275,10 @@ impl Consumer for RdConsumer {
         self.consumer.closed()
     }
 
-    fn committed(&self, partitions: &[Partition]) -> KafkaResult<Offsets> {
-        self.ask(partitions, Offset::Invalid, |list| self.consumer.committed_offsets(list, TIMEOUT))
+    fn committed(&self, partitions: &[Partition]) -> KafkaResult<GroupOffsets> {
+        let request = |list| self.consumer.committed_offsets(list, TIMEOUT);
+        let found = self.ask(partitions, Offset::Invalid, request)?;
+        Ok(group_offsets_in(&self.inputs, &found, self.cluster_id()))
     }
 
     fn has_any_offset(&self) -> KafkaResult<bool> {
@@ -281,7 +301,8 @@ impl Consumer for RdConsumer {
             Bound::End => Offset::End,
             Bound::Since(millis) => Offset::Offset(millis),
         };
-        self.ask(partitions, time, |list| self.consumer.offsets_for_times(list, TIMEOUT))
+        let request = |list| self.consumer.offsets_for_times(list, TIMEOUT);
+        Ok(offsets_in(&self.inputs, &self.ask(partitions, time, request)?))
     }
 
     fn describe_topics(&self, topics: &[String]) -> KafkaResult<TopicDescriptions> {

@@ -6,6 +6,7 @@ mod callbacks;
 mod consumer;
 mod environment;
 mod fetch_size;
+mod group_offsets;
 mod kerberos;
 mod lists;
 mod log;

@@ -11,13 +11,14 @@ use rdkafka::producer::{BaseRecord, DeliveryResult, ProducerContext};
 use rdkafka::producer::{Producer as _, ThreadedProducer};
 use rdkafka::{ClientContext, Message};
 
-use super::lists::offset_list;
+use super::consumer::RdGroupMetadata;
+use super::group_offsets::commit_list;
 use super::log::ClientLog;
 use super::properties::{ClientProperties, set_default};
 use super::tokens::TokenFeed;
 use super::workarounds::{self, RecordHeaders};
 use crate::config::Problems;
-use crate::kafka::partitions::{Inputs, Offsets};
+use crate::kafka::partitions::{GroupOffsets, Inputs};
 use crate::kafka::seam::{
     Code, GroupMetadata, KafkaError, ProducedRecord, Producer, ProducerError,
 };
@@ -124,17 +125,18 @@ impl Producer for RdProducer {
 
     fn commit_transaction(
         &mut self,
-        offsets: &Offsets,
+        offsets: &GroupOffsets,
         group: GroupMetadata,
     ) -> Result<(), ProducerError> {
         // The last report is released a moment after its callback, and the commit's own flush
         // would wait 100 ms for that.
         wait_until(Duration::from_millis(20), || self.producer.in_flight_count() == 0);
         if !offsets.is_empty() {
-            let group = *group.downcast().expect("it comes from rdkafka's consumer");
-            let offsets = offset_list(&self.inputs, offsets);
+            let RdGroupMetadata { member, cluster_id } =
+                *group.downcast().expect("it comes from rdkafka's consumer");
+            let offsets = commit_list(&self.inputs, offsets, cluster_id.as_deref());
             let timeout = TRANSACTION_CALL_TIMEOUT;
-            workarounds::send_offsets_to_transaction(&self.producer, offsets, group, timeout)
+            workarounds::send_offsets_to_transaction(&self.producer, offsets, member, timeout)
                 .map_err(|error| self.first_cause(&error, None))?;
         }
         let committed = self.producer.commit_transaction(TRANSACTION_CALL_TIMEOUT);

@@ -13,7 +13,7 @@ use prometheus::IntCounter;
 use tokio::time::Instant;
 
 use super::Membership;
-use crate::kafka::partitions::Offsets;
+use crate::kafka::partitions::GroupOffsets;
 use crate::kafka::seam::{Code, Consumer, KafkaError, KafkaResult};
 use crate::kafka::settings::Settings;
 use crate::telemetry::{Metrics, Throttle};
@@ -27,7 +27,7 @@ pub struct Committer {
     failures: IntCounter,
     failure_logs: Throttle,
     pending: Option<PendingCommit>,
-    committed: Offsets,
+    committed: GroupOffsets,
     last_sent: Option<Instant>,
     last_error: Option<KafkaError>,
     /// When the last commit that succeeded was sent.
@@ -42,7 +42,7 @@ pub struct Committer {
 }
 
 struct PendingCommit {
-    offsets: Offsets,
+    offsets: GroupOffsets,
     sent: Instant,
 }
 
@@ -55,7 +55,7 @@ impl Committer {
             failures: metrics.commit_failures.clone(),
             failure_logs: Throttle::default(),
             pending: None,
-            committed: Offsets::new(),
+            committed: GroupOffsets::new(),
             last_sent: None,
             last_error: None,
             lease_began: None,
@@ -91,15 +91,26 @@ impl Committer {
         self.outdated_since.filter(|_| self.is_blocking)
     }
 
-    /// Never blocks. All records before the offsets in `done` are acknowledged.
-    pub fn advance(&mut self, done: &Offsets, has_records: bool, membership: &mut Membership) {
+    /// Never blocks. Returns whether it is time to [commit](Self::commit).
+    pub fn advance(&mut self, has_records: bool, membership: &mut Membership) -> bool {
         self.take_result(membership);
         self.is_blocking = has_records && !self.has_lease();
         let pause = if self.is_blocking { RETRY_DELAY } else { self.interval };
-        if self.pending.is_none() && self.last_sent.is_none_or(|sent| sent.elapsed() >= pause) {
-            let sends_all = self.is_blocking || self.has_timed_out;
-            let offsets = if sends_all { done.clone() } else { self.uncommitted(done) };
-            self.send(offsets, membership);
+        self.pending.is_none() && self.last_sent.is_none_or(|sent| sent.elapsed() >= pause)
+    }
+
+    /// Never blocks. All records before the offsets in `done` are acknowledged.
+    pub fn commit(&mut self, done: GroupOffsets, membership: &mut Membership) {
+        let sends_all = self.is_blocking || self.has_timed_out;
+        let offsets = if sends_all { done } else { self.uncommitted(done) };
+        if offsets.is_empty() || !membership.check() {
+            return;
+        }
+        let sent = Instant::now();
+        self.last_sent = Some(sent);
+        match self.consumer.start_commit(&offsets) {
+            Ok(()) => self.pending = Some(PendingCommit { offsets, sent }),
+            Err(error) => self.note_failure(&error),
         }
     }
 
@@ -110,29 +121,16 @@ impl Committer {
     }
 
     /// Fails with the reason if some of these offsets are not committed yet.
-    pub fn confirm(&self, done: &Offsets) -> KafkaResult<()> {
+    pub fn confirm(&self, done: GroupOffsets) -> KafkaResult<()> {
         if self.uncommitted(done).is_empty() {
             return Ok(());
         }
         Err(self.last_error.clone().unwrap_or(KafkaError::ConsumerCommit(Code::OperationTimedOut)))
     }
 
-    fn uncommitted(&self, done: &Offsets) -> Offsets {
-        let mut offsets = done.clone();
-        offsets.retain(|partition, offset| self.committed.get(partition) != Some(offset));
-        offsets
-    }
-
-    fn send(&mut self, offsets: Offsets, membership: &mut Membership) {
-        if offsets.is_empty() || !membership.check() {
-            return;
-        }
-        let sent = Instant::now();
-        self.last_sent = Some(sent);
-        match self.consumer.start_commit(&offsets) {
-            Ok(()) => self.pending = Some(PendingCommit { offsets, sent }),
-            Err(error) => self.note_failure(&error),
-        }
+    fn uncommitted(&self, mut done: GroupOffsets) -> GroupOffsets {
+        done.retain(|partition, offset| self.committed.get(partition) != Some(offset));
+        done
     }
 
     fn take_result(&mut self, membership: &mut Membership) {
@@ -149,7 +147,7 @@ impl Committer {
         };
         match error.rdkafka_error_code() {
             // The ordinary course of a rebalance. The next try has the new generation.
-            Some(Code::RebalanceInProgress | Code::IllegalGeneration | Code::StaleMemberEpoch) => {
+            Some(code) if is_of_another_generation(code) => {
                 self.outdated_since = outdated_since.or(Some(sent));
             }
             Some(Code::UnknownMemberId) => {
@@ -169,4 +167,9 @@ impl Committer {
             }
         }
     }
+}
+
+/// Whether a commit was refused because the group has moved on.
+pub(super) fn is_of_another_generation(code: Code) -> bool {
+    matches!(code, Code::RebalanceInProgress | Code::IllegalGeneration | Code::StaleMemberEpoch)
 }

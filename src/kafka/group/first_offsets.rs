@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use prometheus::IntCounter;
 
+use super::committer::is_of_another_generation;
 use crate::config::Start;
-use crate::kafka::partitions::{Offsets, Partition};
+use crate::kafka::partitions::{GroupOffset, Offsets, Partition};
 use crate::kafka::seam::{Bound, Code, Consumer, KafkaError, KafkaResult};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -64,15 +65,15 @@ fn commit_unless_joined(observer: &dyn Consumer, offsets: &Offsets) -> KafkaResu
     if offsets.is_empty() {
         return Ok(true);
     }
-    observer.start_commit(offsets)?;
+    let without_uuid = |(&partition, &offset)| (partition, GroupOffset { offset, uuid: None });
+    observer.start_commit(&offsets.iter().map(without_uuid).collect())?;
     match observer.commit_result(TIMEOUT) {
         Some(Ok(())) => Ok(true),
-        Some(Err(KafkaError::ConsumerCommit(
-            Code::UnknownMemberId
-            | Code::IllegalGeneration
-            | Code::RebalanceInProgress
-            | Code::StaleMemberEpoch,
-        ))) => Ok(false),
+        Some(Err(KafkaError::ConsumerCommit(code)))
+            if code == Code::UnknownMemberId || is_of_another_generation(code) =>
+        {
+            Ok(false)
+        }
         Some(Err(error)) => Err(error),
         None => Err(KafkaError::ConsumerCommit(Code::OperationTimedOut)),
     }

@@ -2,6 +2,7 @@
 //!
 //! The brokers are asked, because a paused consumer's own figures stand still just when lag matters.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
@@ -9,8 +10,9 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::kafka::job::Job;
-use crate::kafka::partitions::{InputTopicId, Offsets, Partition, Position};
-use crate::kafka::seam::{Bound, Consumer, KafkaResult, TopicUuid};
+use crate::kafka::partitions::{GroupOffset, InputTopicId, Offsets};
+use crate::kafka::partitions::{Partition, Position, TopicUuid};
+use crate::kafka::seam::{Bound, Consumer, KafkaResult};
 use crate::kafka::settings::Settings;
 use crate::kafka::startup::InputAtStart;
 use crate::telemetry::{Health, Metrics, Throttle, Wait};
@@ -29,6 +31,8 @@ pub enum Notice {
     Passed(Position),
     /// `uuid` is `None` if the topic does not exist, or has none.
     TopicUuid { topic: InputTopicId, uuid: Option<TopicUuid>, asked_at: Instant },
+    /// The group's offset is of the topic with this id, which no longer has the name.
+    OffsetOfEarlierTopic { partition: Partition, uuid: TopicUuid },
 }
 
 pub struct LagMonitor {
@@ -41,6 +45,8 @@ pub struct LagMonitor {
     input: InputAtStart,
     /// The partitions that the metrics show a lag for.
     reported: Vec<Partition>,
+    /// Of the topics that had one when they were last seen.
+    uuids: BTreeMap<InputTopicId, TopicUuid>,
     last_matched: Instant,
     absence_logs: Throttle,
 }
@@ -69,6 +75,7 @@ impl LagMonitor {
             notices,
             input,
             reported: Vec::new(),
+            uuids: BTreeMap::new(),
             last_matched: Instant::now(),
             absence_logs: Throttle::default(),
         }
@@ -97,7 +104,7 @@ impl LagMonitor {
         }
     }
 
-    fn describe_topics(&self) {
+    fn describe_topics(&mut self) {
         let asked_at = Instant::now();
         let Ok(described) = self.consumer.describe_topics(&self.input.topics) else { return };
         let partitions = described.values().flatten().map(|topic| i64::from(topic.partitions));
@@ -111,6 +118,7 @@ impl LagMonitor {
             }
             if let Some(topic) = self.settings.inputs.id(&name) {
                 let uuid = description.and_then(|description| description.id);
+                self.uuids.extend(uuid.map(|uuid| (topic, uuid)));
                 let _ = self.notices.send(Notice::TopicUuid { topic, uuid, asked_at });
             }
         }
@@ -181,7 +189,15 @@ impl LagMonitor {
     }
 
     fn progress(&self, partitions: &[Partition]) -> KafkaResult<GroupProgress> {
-        let mut done = self.consumer.committed(partitions)?;
+        let mut done = Offsets::new();
+        for (partition, GroupOffset { offset, uuid }) in self.consumer.committed(partitions)? {
+            match (uuid, self.uuids.get(&partition.topic)) {
+                (Some(uuid), Some(present)) if uuid != *present => {
+                    let _ = self.notices.send(Notice::OffsetOfEarlierTopic { partition, uuid });
+                }
+                _ => _ = done.insert(partition, offset),
+            }
+        }
         let mut without_offset = partitions.to_vec();
         without_offset.retain(|partition| !done.contains_key(partition));
         done.extend(self.consumer.bounds(&without_offset, Bound::First)?);

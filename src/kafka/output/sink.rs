@@ -11,7 +11,7 @@ use super::outgoing::Outgoing;
 use super::{PendingAcks, WriteError};
 use crate::config::Delivery;
 use crate::kafka::input::RECORD_OVERHEAD;
-use crate::kafka::partitions::Offsets;
+use crate::kafka::partitions::GroupOffsets;
 use crate::kafka::seam::{Environment, GroupMetadata, Producer, ProducerError};
 use crate::kafka::settings::Settings;
 use crate::kafka::topics::{Topic, WrittenTopics};
@@ -145,7 +145,7 @@ impl Sink {
     /// To be called once all that was sent is acknowledged. After an error the result is unknown.
     pub fn commit_transaction(
         &mut self,
-        offsets: &Offsets,
+        offsets: &GroupOffsets,
         group: GroupMetadata,
     ) -> Result<(), WriteError> {
         if self.has_failed {

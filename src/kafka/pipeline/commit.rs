@@ -6,6 +6,7 @@ use tokio::time::Instant;
 
 use super::Pipeline;
 use crate::kafka::output::{PendingAcks, SinkState, WriteError};
+use crate::kafka::partitions::{GroupOffset, GroupOffsets, Offsets};
 use crate::kafka::seam::KafkaResult;
 
 /// How long a revoke or a shutdown waits for the broker to acknowledge what was sent.
@@ -24,7 +25,7 @@ impl Pipeline {
     /// Under `at_least_once` this only leaves the offsets to the committer.
     pub(super) fn commit(&mut self, at_once: bool) -> Result<(), WriteError> {
         let is_transactional = self.is_transactional();
-        let SinkState::Working(sink) = &mut self.output else { return Ok(()) };
+        let SinkState::Working(sink) = &self.output else { return Ok(()) };
         let is_settled = !self.window.awaits_acknowledgement();
         debug_assert!(
             is_settled || sink.has_transaction() == is_transactional,
@@ -35,24 +36,41 @@ impl Pipeline {
         } else {
             !self.window.committable().is_empty()
         };
+        let is_all_committed = is_settled && (is_due || !sink.has_transaction());
         if is_due && is_transactional {
-            // In this order: a consumer that was thrown out gives metadata that the broker does not check.
-            let group = self.consumer.group_metadata().filter(|_| self.membership.check());
-            let group =
-                group.ok_or_else(|| WriteError::Restart("the group has moved on".into()))?;
-            let committed = sink.commit_transaction(self.window.committable(), group);
-            committed.inspect_err(|_| self.metrics.commit_failures.inc())?;
-            for partition in self.window.committable().keys() {
-                self.owned.entry(*partition).and_modify(|owned| owned.has_started_over = false);
-            }
+            self.commit_transaction()?;
         }
         if is_due {
             self.window.mark_committed();
         }
-        if is_settled && !sink.has_transaction() {
+        if is_all_committed {
             self.bisector.note_all_committed();
         }
         Ok(())
+    }
+
+    fn commit_transaction(&mut self) -> Result<(), WriteError> {
+        let offsets = self.group_offsets(self.window.committable());
+        // In this order: a consumer that was thrown out gives metadata that the broker does not check.
+        let group = self.consumer.group_metadata().filter(|_| self.membership.check());
+        let group = group.ok_or_else(|| WriteError::Restart("the group has moved on".into()))?;
+        let SinkState::Working(sink) = &mut self.output else { unreachable!("it was due") };
+        let committed = sink.commit_transaction(&offsets, group);
+        committed.inspect_err(|_| self.metrics.commit_failures.inc())?;
+        for partition in offsets.keys() {
+            self.owned.entry(*partition).and_modify(|owned| owned.has_started_over = false);
+        }
+        Ok(())
+    }
+
+    /// Adds to each offset which topic it is of.
+    pub(super) fn group_offsets(&self, offsets: &Offsets) -> GroupOffsets {
+        let mut group_offsets = GroupOffsets::new();
+        for (&partition, &offset) in offsets {
+            let uuid = self.owned[&partition].topic.uuid();
+            group_offsets.insert(partition, GroupOffset { offset, uuid });
+        }
+        group_offsets
     }
 
     /// Waits for what the producer already has, and commits it. Never waits for a lookup.
@@ -69,9 +87,10 @@ impl Pipeline {
     }
 
     pub fn advance_committer(&mut self) {
-        if !self.is_transactional() {
-            let has_records = self.window.lanes().next().is_some();
-            self.committer.advance(self.window.restart_at(), has_records, &mut self.membership);
+        let has_records = self.window.lanes().next().is_some();
+        if !self.is_transactional() && self.committer.advance(has_records, &mut self.membership) {
+            let done = self.group_offsets(self.window.restart_at());
+            self.committer.commit(done, &mut self.membership);
         }
     }
 
@@ -80,7 +99,7 @@ impl Pipeline {
         if self.is_transactional() {
             return Ok(());
         }
-        self.committer.confirm(self.window.restart_at())
+        self.committer.confirm(self.group_offsets(self.window.restart_at()))
     }
 
     /// Under `exactly_once` the brokers abort what a worker writes without being a member.

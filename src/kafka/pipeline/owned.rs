@@ -2,13 +2,13 @@
 
 use tokio::time::Instant;
 
-use crate::kafka::seam::TopicUuid;
+use crate::kafka::partitions::TopicUuid;
 
 pub struct OwnedPartition {
     pub topic: TopicBeingRead,
     /// `None` until a record has come since the partition was assigned or moved.
     pub last_read: Option<LogPlace>,
-    /// Whether its first record needs no comparing with the group's offset, or has had it.
+    /// Whether the group's offset has been looked at, which has to come before its first record.
     pub is_start_confirmed: bool,
     /// The brokers hold nothing more to read before this offset. It stays noted, since records
     /// from before it can still come out of the prefetch.
@@ -50,7 +50,7 @@ impl OwnedPartition {
         Self {
             topic,
             last_read: None,
-            is_start_confirmed: true,
+            is_start_confirmed: false,
             passed: None,
             has_started_over: false,
             held: None,
@@ -74,6 +74,13 @@ impl OwnedPartition {
 }
 
 impl TopicBeingRead {
+    pub fn uuid(&self) -> Option<TopicUuid> {
+        match self {
+            Self::With(uuid) => Some(*uuid),
+            Self::Since(_) => None,
+        }
+    }
+
     /// Takes in the id that the brokers gave for the name, to a question from `asked_at`.
     pub fn is_replaced_by(&mut self, uuid: TopicUuid, asked_at: Instant) -> bool {
         if matches!(*self, Self::Since(since) if since <= asked_at) {

@@ -8,22 +8,31 @@ use tokio::time::Instant;
 use super::Pipeline;
 use super::owned::{Awaited, Held, TopicBeingRead};
 use crate::kafka::input::Notice;
-use crate::kafka::partitions::{InputTopicId, Offsets, Partition, Position};
-use crate::kafka::seam::{Bound, KafkaResult, TopicUuid};
+use crate::kafka::partitions::{InputTopicId, Offsets, Partition, Position, TopicUuid};
+use crate::kafka::seam::{Bound, KafkaResult};
 
 /// How often the worker looks whether it has passed offsets that hold no record.
 const SKIP_INTERVAL: Duration = Duration::from_millis(100);
 
 impl Pipeline {
-    /// Holds a newly assigned partition back unless its first record lies at the group's offset or later.
+    /// Holds a newly assigned partition back until the group's offset is known, and then unless its
+    /// first record lies at that offset or later.
     ///
     /// If the assignment changes while an open transaction withholds a partition's offset,
     /// librdkafka 2.16 takes that offset for missing, and reads the whole partition again.
     pub(super) fn confirm_start(&mut self, first: Position) {
         let partition = first.partition;
-        let offset = match self.consumer.committed(&[partition]) {
+        let mut asked = vec![partition];
+        // With no transactions no offset is withheld, so one request can serve all partitions.
+        if !self.is_transactional() {
+            asked = self.assigned();
+            asked.retain(|partition| !self.owned[partition].is_start_confirmed);
+        }
+        let offset = match self.committed(&asked) {
             Ok(offsets) => {
-                self.owned.entry(partition).and_modify(|owned| owned.is_start_confirmed = true);
+                for asked in asked {
+                    self.owned.entry(asked).and_modify(|owned| owned.is_start_confirmed = true);
+                }
                 match offsets.get(&partition) {
                     Some(&committed) if committed > first.offset => committed,
                     _ => return,
@@ -34,6 +43,28 @@ impl Pipeline {
         let topic = self.settings.inputs.name(partition);
         tracing::info!(topic, partition = partition.number, "waiting for the group's offset");
         self.hold(Position { partition, offset }, Awaited::Turn(Instant::now()));
+    }
+
+    /// Asks for the group's offsets, and notes which topics they are of.
+    fn committed(&mut self, partitions: &[Partition]) -> KafkaResult<Offsets> {
+        let mut offsets = Offsets::new();
+        for (partition, committed) in self.consumer.committed(partitions)? {
+            offsets.insert(partition, committed.offset);
+            if let Some(uuid) = committed.uuid {
+                self.note_topic_of_offset(partition, uuid);
+            }
+        }
+        Ok(offsets)
+    }
+
+    /// A partition that goes on from the group's offset is read as part of that offset's topic. If
+    /// another has the name by now, the monitor's next turn shows it, and until then each commit does.
+    fn note_topic_of_offset(&mut self, partition: Partition, uuid: TopicUuid) {
+        if !self.window.knows(partition) {
+            self.owned
+                .entry(partition)
+                .and_modify(|owned| owned.topic = TopicBeingRead::With(uuid));
+        }
     }
 
     /// Stops the partition before this record. What was read of it from there on
@@ -87,8 +118,9 @@ impl Pipeline {
             }
         }
         // Another worker may have committed more, and an offset must not move back.
-        let unknown = goals.keys().copied().filter(|partition| !self.window.knows(*partition));
-        let Ok(committed) = self.consumer.committed(&Vec::from_iter(unknown)) else { return };
+        let mut unknown = Vec::from_iter(goals.keys().copied());
+        unknown.retain(|partition| !self.window.knows(*partition));
+        let Ok(committed) = self.committed(&unknown) else { return };
         for (partition, goal) in goals {
             let goal = committed.get(&partition).map_or(goal, |committed| goal.max(*committed));
             self.window.skip_to(self.intake.lane_of(partition), partition, goal);
@@ -101,6 +133,9 @@ impl Pipeline {
             Notice::Passed(position) => self.note_passed(position),
             Notice::OutOfRange(wanted) => self.note_out_of_range(wanted)?,
             Notice::TopicUuid { topic, uuid, asked_at } => self.note_uuid(topic, uuid, asked_at)?,
+            Notice::OffsetOfEarlierTopic { partition, uuid } => {
+                self.note_topic_of_offset(partition, uuid);
+            }
             Notice::Inputs(ref topics) => self.consumer.subscribe(topics)?,
         }
         Ok(())
@@ -188,9 +223,17 @@ impl Pipeline {
         self.window.rewind();
         // A commit whose result was unknown is decided now that the new producer has started.
         if self.is_transactional() {
-            let mut partitions = Vec::from_iter(self.window.restart_at().keys().copied());
-            partitions.retain(|partition| !self.owned[partition].has_started_over);
-            self.window.note_committed(self.consumer.committed(&partitions)?);
+            let mut partitions = Vec::new();
+            for (partition, offset) in self.window.restart_at().clone() {
+                if self.owned[&partition].has_started_over {
+                    // Its first offset has yet to be committed.
+                    self.window.start_over(partition, offset);
+                } else {
+                    partitions.push(partition);
+                }
+            }
+            let committed = self.committed(&partitions)?;
+            self.window.note_committed(committed);
         }
         // One that was held at its first record has no offset in the window, and stays held.
         self.seek(&self.window.restart_at().clone())

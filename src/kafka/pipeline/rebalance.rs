@@ -24,9 +24,7 @@ impl Pipeline {
             // An id that is out of date here costs repeats, where taking the next one could lose records.
             let uuid = self.latest_uuids.get(&partition.topic).copied().flatten();
             let topic = uuid.map_or(TopicBeingRead::Since(Instant::now()), TopicBeingRead::With);
-            let mut owned = OwnedPartition::new(topic);
-            owned.is_start_confirmed = !self.is_transactional();
-            self.owned.insert(partition, owned);
+            self.owned.insert(partition, OwnedPartition::new(topic));
         }
     }
 
@@ -48,7 +46,7 @@ impl Pipeline {
         };
         // A consumer that was thrown out might have joined under a new id by the time that it commits.
         if !self.is_transactional() && self.membership.check() {
-            let mut offsets = self.window.restart_at().clone();
+            let mut offsets = self.group_offsets(self.window.restart_at());
             offsets.retain(|partition, _| partitions.contains(partition));
             if let Err(error) = self.consumer.commit_on_release(&offsets) {
                 self.committer.note_failure(&error);

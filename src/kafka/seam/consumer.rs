@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use super::{KafkaError, KafkaResult, RecordHeaders};
-use crate::kafka::partitions::{Offsets, Partition, Position};
+use crate::kafka::partitions::{GroupOffsets, Offsets, Partition, Position, TopicUuid};
 
 /// Only the loop's thread may call the methods that read or change the consumer's state.
 /// Any thread may call those that ask the brokers.
@@ -36,13 +36,13 @@ pub trait Consumer: Send + Sync {
     fn group_metadata(&self) -> Option<GroupMetadata>;
 
     /// One commit is under way at a time.
-    fn start_commit(&self, offsets: &Offsets) -> KafkaResult<()>;
+    fn start_commit(&self, offsets: &GroupOffsets) -> KafkaResult<()>;
 
     /// Gives the result of that commit once, or `None` if it has not come within `timeout`.
     fn commit_result(&self, timeout: Duration) -> Option<KafkaResult<()>>;
 
     /// During [`Event::Revoked`]: has these offsets committed before the partitions are handed over.
-    fn commit_on_release(&self, offsets: &Offsets) -> KafkaResult<()>;
+    fn commit_on_release(&self, offsets: &GroupOffsets) -> KafkaResult<()>;
 
     /// Begins to leave the group. The consumer has to be polled until it [is closed](Self::is_closed).
     fn close(&self) -> KafkaResult<()>;
@@ -50,7 +50,7 @@ pub trait Consumer: Send + Sync {
     fn is_closed(&self) -> bool;
 
     /// Asks the brokers for the group's offsets, and leaves out the partitions that have none.
-    fn committed(&self, partitions: &[Partition]) -> KafkaResult<Offsets>;
+    fn committed(&self, partitions: &[Partition]) -> KafkaResult<GroupOffsets>;
 
     /// Asks the brokers whether the group has an offset in any topic.
     fn has_any_offset(&self) -> KafkaResult<bool>;
@@ -102,9 +102,6 @@ pub enum Bound {
 /// The member and its generation, by which the brokers fence a transaction's offsets.
 /// Only a producer of the same [`Environment`](super::Environment) can read it.
 pub type GroupMetadata = Box<dyn Any + Send>;
-
-/// A topic that is deleted and created again gets another.
-pub type TopicUuid = [i64; 2];
 
 pub struct TopicDescription {
     /// `None` if the broker is too old to have one.

@@ -8,7 +8,7 @@ mod producer;
 pub use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 
 pub use consumer::{Bound, Consumer, Event, GroupMetadata, PolledRecord};
-pub use consumer::{TopicDescription, TopicDescriptions, TopicUuid};
+pub use consumer::{TopicDescription, TopicDescriptions};
 pub use environment::{Environment, PartitionCounts, Side, TopicSettings, unreachable};
 pub use producer::{ProducedRecord, Producer, ProducerError};
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use super::{Code, GroupMetadata, RecordHeaders};
-use crate::kafka::partitions::Offsets;
+use crate::kafka::partitions::GroupOffsets;
 
 /// Dropping it gives up what it has not yet delivered. What is already on its way may still arrive.
 pub trait Producer: Send {
@@ -27,7 +27,7 @@ pub trait Producer: Send {
     /// To be called once all that was sent is acknowledged. After an error the result is unknown.
     fn commit_transaction(
         &mut self,
-        offsets: &Offsets,
+        offsets: &GroupOffsets,
         group: GroupMetadata,
     ) -> Result<(), ProducerError>;
 }

@@ -1,16 +1,16 @@
 //! The worker's side of a model of librdkafka's consumer. `heartbeats` is its background thread.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::environment::{ModelEnvironment, REQUEST_TIMEOUT};
-use super::group::GroupOffsets;
 use super::heartbeats::{ConsumerState, Fetcher, QueuedEvent};
 use super::log::{LogEntry, TopicPartition, topic_named};
 use super::world::World;
-use crate::kafka::partitions::{Offsets, Partition, Position};
+use crate::kafka::partitions::{GroupOffsets, Offsets, Partition, Position};
 use crate::kafka::seam::{Bound, Code, Consumer, Environment, Event, GroupMetadata};
 use crate::kafka::seam::{KafkaError, KafkaResult, PolledRecord, TopicDescriptions};
 
@@ -29,7 +29,10 @@ impl ModelEnvironment {
         TopicPartition { topic: topic_named(self.inputs.name(partition)), number: partition.number }
     }
 
-    pub fn model_offsets(&self, offsets: &Offsets) -> GroupOffsets {
+    pub fn model_offsets<T: Copy>(
+        &self,
+        offsets: &BTreeMap<Partition, T>,
+    ) -> BTreeMap<TopicPartition, T> {
         offsets
             .iter()
             .map(|(partition, offset)| (self.model_partition(*partition), *offset))
@@ -90,7 +93,7 @@ impl ModelConsumer {
         let mut next = match fetcher.next {
             Some(next) => next,
             None if !world.is_offset_withheld(partition) => {
-                world.group.offsets.get(&partition).copied().unwrap_or(start)
+                world.group.offsets.get(&partition).map_or(start, |committed| committed.offset)
             }
             None if world.spoils(process, 20, "a withheld offset is taken for missing") => start,
             None => return None,
@@ -149,17 +152,17 @@ impl ModelConsumer {
     }
 
     /// Asks the brokers for one offset of each partition.
-    fn ask(
+    fn ask<T>(
         &self,
         name: &str,
         partitions: &[Partition],
-        offset_of: impl Fn(&mut World, TopicPartition) -> Result<Option<i64>, Code>,
-    ) -> KafkaResult<Offsets> {
+        offset_of: impl Fn(&mut World, TopicPartition) -> Result<Option<T>, Code>,
+    ) -> KafkaResult<BTreeMap<Partition, T>> {
         if partitions.is_empty() {
-            return Ok(Offsets::new());
+            return Ok(BTreeMap::new());
         }
         let offsets = self.environment.request(name, |world| {
-            let mut offsets = Offsets::new();
+            let mut offsets = BTreeMap::new();
             for &partition in partitions {
                 let offset = offset_of(world, self.environment.model_partition(partition))?;
                 offsets.extend(offset.map(|offset| (partition, offset)));
@@ -257,7 +260,7 @@ impl Consumer for ModelConsumer {
         Some(Box::new(self.with_state(|state| state.identity)))
     }
 
-    fn start_commit(&self, offsets: &Offsets) -> KafkaResult<()> {
+    fn start_commit(&self, offsets: &GroupOffsets) -> KafkaResult<()> {
         let offsets = self.environment.model_offsets(offsets);
         self.environment.enter().send_commit(self.id, offsets, |state, result| {
             state.commit_result = Some(result);
@@ -277,7 +280,7 @@ impl Consumer for ModelConsumer {
         Some(result.map_err(KafkaError::ConsumerCommit))
     }
 
-    fn commit_on_release(&self, offsets: &Offsets) -> KafkaResult<()> {
+    fn commit_on_release(&self, offsets: &GroupOffsets) -> KafkaResult<()> {
         self.with_state(|state| state.stored = self.environment.model_offsets(offsets));
         Ok(())
     }
@@ -291,7 +294,7 @@ impl Consumer for ModelConsumer {
         self.with_state(|state| state.is_closed)
     }
 
-    fn committed(&self, partitions: &[Partition]) -> KafkaResult<Offsets> {
+    fn committed(&self, partitions: &[Partition]) -> KafkaResult<GroupOffsets> {
         let deadline = Instant::now() + REQUEST_TIMEOUT;
         loop {
             let offsets = self.ask("OffsetFetch", partitions, |world, partition| {

@@ -102,7 +102,7 @@ impl Nemesis {
         }
     }
 
-    /// Alone, since only a worker that has seen both ids can tell the topics apart.
+    /// Once all is committed with the old id. The workers may be killed before they notice.
     fn recreate_input(&mut self) {
         if self.world.lock().topics.get(INPUTS[0]).uuid.is_none() {
             return;
@@ -119,7 +119,14 @@ impl Nemesis {
         for _ in 0..world.rng.u8(..100) {
             world.feed_any().is_in_unnoticed_topic = true;
         }
+        if world.rng.bool() {
+            for &victim in &self.slots {
+                world.strike(Fault::Kill, victim);
+            }
+        }
         drop(world);
+        self.pass(NOTICE_TIME);
+        self.heal();
         self.pass(NOTICE_TIME);
         self.is_feeding = true;
         self.world.lock().spoils_requests = true;

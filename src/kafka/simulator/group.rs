@@ -8,17 +8,18 @@ use tokio::time::Instant;
 
 use super::log::{INPUTS, TopicPartition};
 use super::world::{ProcessId, World};
+use crate::kafka::partitions::GroupOffset;
 use crate::kafka::seam::Code;
 
 pub const SESSION_TIMEOUT: Duration = Duration::from_secs(6);
 
-pub type GroupOffsets = BTreeMap<TopicPartition, i64>;
+pub type ModelOffsets = BTreeMap<TopicPartition, GroupOffset>;
 
 #[derive(Default)]
 pub struct Group {
     pub members: BTreeMap<u64, Member>,
     last_id: u64,
-    pub offsets: GroupOffsets,
+    pub offsets: ModelOffsets,
 }
 
 pub struct Member {
@@ -105,7 +106,7 @@ impl World {
     }
 
     /// A commit outside a transaction. One from no member is taken only while the group has none.
-    pub fn commit(&mut self, from: Option<Identity>, offsets: GroupOffsets) -> Result<(), Code> {
+    pub fn commit(&mut self, from: Option<Identity>, offsets: ModelOffsets) -> Result<(), Code> {
         match from {
             Some(identity) => self.check_identity(identity)?,
             None if self.group.members.is_empty() => {}
@@ -115,14 +116,17 @@ impl World {
     }
 
     /// Stores those whose partitions exist, and fails if any does not.
-    pub fn store_offsets(&mut self, offsets: GroupOffsets) -> Result<(), Code> {
+    pub fn store_offsets(&mut self, offsets: ModelOffsets) -> Result<(), Code> {
         self.note(|| format!("committed {offsets:?}"));
         let mut result = Ok(());
-        for (partition, offset) in offsets {
+        for (partition, committed) in offsets {
+            let is_of_earlier_topic = self.topics.is_of_earlier_topic(partition, committed);
             match self.topics.log(partition) {
                 Ok(log) => {
-                    self.ledger.check_commit(partition, log, offset);
-                    self.group.offsets.insert(partition, offset);
+                    if !is_of_earlier_topic {
+                        self.ledger.check_commit(partition, log, committed.offset);
+                    }
+                    self.group.offsets.insert(partition, committed);
                 }
                 Err(code) => result = Err(code),
             }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::environment::REQUEST_TIMEOUT;
-use super::group::{GroupOffsets, Identity, Instruction, SESSION_TIMEOUT};
+use super::group::{Identity, Instruction, ModelOffsets, SESSION_TIMEOUT};
 use super::log::TopicPartition;
 use super::world::{ProcessId, World};
 use crate::kafka::seam::Code;
@@ -24,7 +24,7 @@ pub struct ConsumerState {
     is_rebalancing: bool,
     pub is_assignment_lost: bool,
     /// To commit with the next release.
-    pub stored: GroupOffsets,
+    pub stored: ModelOffsets,
     pub commit_result: Option<Result<(), Code>>,
     /// Its requests arrive in order.
     last_arrival: Instant,
@@ -73,7 +73,7 @@ impl ConsumerState {
             events: VecDeque::new(),
             is_rebalancing: false,
             is_assignment_lost: false,
-            stored: GroupOffsets::new(),
+            stored: ModelOffsets::new(),
             commit_result: None,
             last_arrival: Instant::now(),
             defect: None,
@@ -206,7 +206,7 @@ impl World {
     pub fn send_commit(
         &mut self,
         id: usize,
-        offsets: GroupOffsets,
+        offsets: ModelOffsets,
         report: fn(&mut ConsumerState, Result<(), Code>),
     ) {
         let ConsumerState { process, identity, .. } = self.consumers[id];

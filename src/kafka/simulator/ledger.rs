@@ -135,7 +135,7 @@ impl Ledger {
             if let LogEntry::Record(number) = log.entries[*checked as usize] {
                 let fed = &self.records[number];
                 assert!(
-                    fed.is_optional || fed.is_in_unnoticed_topic || fed.is_written(),
+                    fed.is_optional || fed.is_written(),
                     "{partition:?} is committed at {offset}, past record {number} at {checked}: {fed:?}"
                 );
             }

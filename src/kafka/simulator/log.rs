@@ -6,7 +6,8 @@ use std::fmt;
 use fastrand::Rng;
 
 use super::job::Scenario;
-use crate::kafka::seam::{Code, TopicSettings, TopicUuid};
+use crate::kafka::partitions::{GroupOffset, TopicUuid};
+use crate::kafka::seam::{Code, TopicSettings};
 
 pub const INPUTS: [&str; 2] = ["a", "b"];
 pub const OUTPUT: &str = "out";
@@ -86,6 +87,11 @@ impl Topics {
         let topic = self.0.get_mut(partition.topic);
         let log = topic.and_then(|topic| topic.logs.get_mut(partition.number as usize));
         log.ok_or(Code::UnknownTopicOrPartition)
+    }
+
+    pub fn is_of_earlier_topic(&self, partition: TopicPartition, committed: GroupOffset) -> bool {
+        let present = self.0.get(partition.topic).and_then(|topic| topic.uuid);
+        committed.uuid.is_some() && committed.uuid != present
     }
 
     pub fn partitions(&self, names: &[&'static str]) -> Vec<TopicPartition> {

@@ -257,8 +257,10 @@ impl World {
 
     fn is_drained(&mut self) -> bool {
         self.topics.partitions(&INPUTS).into_iter().all(|partition| {
-            let committed = self.group.offsets.get(&partition).copied().unwrap_or(0);
-            committed == self.topics.log(partition).unwrap().end()
+            let committed = self.group.offsets.get(&partition);
+            let committed =
+                committed.filter(|it| !self.topics.is_of_earlier_topic(partition, **it));
+            committed.map_or(0, |it| it.offset) == self.topics.log(partition).unwrap().end()
         })
     }
 }

@@ -14,7 +14,7 @@ use super::log::{DEAD, LogEntry, TopicPartition, topic_named};
 use super::transactions::Writer;
 use super::world::{ProcessId, World};
 use crate::config::Delivery;
-use crate::kafka::partitions::Offsets;
+use crate::kafka::partitions::GroupOffsets;
 use crate::kafka::seam::{Code, Environment, GroupMetadata, ProducedRecord};
 use crate::kafka::seam::{Producer, ProducerError};
 
@@ -141,7 +141,7 @@ impl Producer for ModelProducer {
 
     fn commit_transaction(
         &mut self,
-        offsets: &Offsets,
+        offsets: &GroupOffsets,
         group: GroupMetadata,
     ) -> Result<(), ProducerError> {
         self.check_deliveries()?;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::group::GroupOffsets;
+use super::group::ModelOffsets;
 use super::log::{LogEntry, TopicPartition};
 use super::world::World;
 use crate::kafka::seam::Code;
@@ -21,7 +21,7 @@ pub struct Transaction {
     began: Instant,
     /// Each record's partition and offset.
     pub records: Vec<(TopicPartition, usize)>,
-    pub offsets: GroupOffsets,
+    pub offsets: ModelOffsets,
 }
 
 /// Who a transactional request says that it is from.

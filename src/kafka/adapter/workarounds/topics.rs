@@ -10,7 +10,8 @@ use rdkafka::bindings::*;
 use rdkafka::client::{Client, ClientContext};
 use rdkafka::error::{IsError, KafkaError, KafkaResult, RDKafkaErrorCode};
 
-use crate::kafka::seam::{TopicDescription, TopicDescriptions, TopicUuid};
+use crate::kafka::partitions::TopicUuid;
+use crate::kafka::seam::{TopicDescription, TopicDescriptions};
 
 pub fn describe_topics<C: ClientContext>(
     client: &Client<C>,
