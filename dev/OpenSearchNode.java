@@ -24,7 +24,11 @@ public class OpenSearchNode extends Node {
             "org.opensearch.transport.Netty4ModulePlugin",
             "org.opensearch.analysis.common.CommonAnalysisPlugin",
             "org.opensearch.analysis.common.CommonAnalysisModulePlugin",
-            "org.opensearch.geo.GeoModulePlugin");
+            "org.opensearch.geo.GeoModulePlugin",
+            "org.opensearch.painless.PainlessPlugin",
+            "org.opensearch.painless.PainlessModulePlugin",
+            "org.opensearch.percolator.PercolatorPlugin",
+            "org.opensearch.percolator.PercolatorModulePlugin");
 
     @SuppressWarnings("unchecked")
     OpenSearchNode(Environment environment) throws ClassNotFoundException {

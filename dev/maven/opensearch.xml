@@ -16,6 +16,11 @@
       <artifactId>transport-netty4-client</artifactId>
       <version>${server.version}</version>
     </dependency>
+    <dependency>
+      <groupId>org.opensearch.plugin</groupId>
+      <artifactId>percolator-client</artifactId>
+      <version>${server.version}</version>
+    </dependency>
     <!-- Optional for the library, but a node needs them for logs and shapes. -->
     <dependency>
       <groupId>org.apache.logging.log4j</groupId>
@@ -41,7 +46,7 @@
   </dependencies>
 
   <profiles>
-    <!-- These two were not published for the oldest version that is tested. -->
+    <!-- The oldest version that is tested runs without these, since not all were published for it. -->
     <profile>
       <id>modules</id>
       <activation>
@@ -59,6 +64,11 @@
         <dependency>
           <groupId>org.opensearch.plugin</groupId>
           <artifactId>geo</artifactId>
+          <version>${server.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.opensearch.plugin</groupId>
+          <artifactId>lang-painless</artifactId>
           <version>${server.version}</version>
         </dependency>
       </dependencies>
