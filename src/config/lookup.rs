@@ -41,6 +41,11 @@ pub struct Lookup {
     /// `first`; `only` (a second hit is an error); `all` (up to 1,000); or how many to take.
     #[serde(default)]
     pub hits: Hits,
+    /// Named aggregations, in Elasticsearch's language, over the documents that match. A copy reads them as `_aggregations.NAME.value`.
+    pub aggregations: Option<Map<String, Value>>,
+    /// Take estimates from `aggregations`, such as those of `cardinality`, and results that may be partial or rounded.
+    #[serde(default)]
+    pub allow_approximate: Flag,
     /// What happens to a record on `miss` or `no_key`.
     #[serde(default)]
     pub on_miss: OnMiss,
@@ -88,7 +93,7 @@ pub struct Coordinate {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CopyEntry {
-    /// A JsonPath into the hit's `_source`, or `_id`, `_index`, `_score` or `_distance`.
+    /// A JsonPath into the hit's `_source`, or `_id`, `_index`, `_score`, `_distance`, `_count` or a path below `_aggregations`.
     pub from: String,
     /// The record path to write to.
     pub to: String,

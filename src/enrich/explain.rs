@@ -11,7 +11,9 @@ use crate::config::{Destination, TopicNames};
 use crate::record::OwnedRecord;
 use crate::record::json::{self, Json, Location};
 use crate::record::path::{Cursor, RecordPath, Scope, Target};
-use crate::rules::{Answer, Coordinate, KeyBuf, Labels, Lookup, Output, Question, ShapingStep};
+use crate::rules::{
+    Aggregates, Answer, Coordinate, KeyBuf, Labels, Lookup, Output, Question, ShapingStep,
+};
 use crate::search::Explanation;
 
 /// These keep the story on one screen.
@@ -59,7 +61,7 @@ pub async fn explain(
         }
         for (element, (location, question)) in questions.into_iter().enumerate() {
             let mut lines = readings.get(element).cloned().unwrap_or_default();
-            let mut answer = &Answer::Miss;
+            let mut answer = &Answer::Miss(None);
             if let Question::Key(key) = &question {
                 let (found, explanation) = searcher.explain(lookup, key.as_key()).await?;
                 lines.extend(describe_search(&explanation));
@@ -155,7 +157,7 @@ fn readings<'a>(lookup: &Lookup, record: &Json<'a>, scope: &Scope<'a>) -> Vec<Ve
     readings
 }
 
-fn describe_search(Explanation { query, hits, reasons }: &Explanation) -> Vec<String> {
+fn describe_search(Explanation { query, hits, aggregates, reasons }: &Explanation) -> Vec<String> {
     let mut lines = Vec::new();
     if let Some(query) = query {
         lines.extend([
@@ -166,6 +168,13 @@ fn describe_search(Explanation { query, hits, reasons }: &Explanation) -> Vec<St
     lines.extend(hits.iter().take(HITS_SHOWN).map(|hit| line("hit", shortened(&hit.to_string()))));
     if hits.len() > HITS_SHOWN {
         lines.push(line("hit", format!("and {} more", hits.len() - HITS_SHOWN)));
+    }
+    if let Some(Aggregates { count, results }) = aggregates {
+        lines.push(line("count", count.to_string()));
+        for result in Json::trusted(results).children() {
+            let (name, value) = (result.plain_name(), json::compact(result.value.original_text()));
+            lines.push(line("result", shortened(&format!("{name}: {value}"))));
+        }
     }
     lines.extend(reasons.iter().map(|reason| line("why", reason)));
     lines

@@ -233,7 +233,7 @@ impl LookupRun<'_> {
         let mut misses = vec![0; answers.len()];
         for placed in &self.questions {
             if let Question::Key(key) = placed.question {
-                misses[key] += u64::from(answers[key] == Answer::Miss);
+                misses[key] += u64::from(answers[key].is_miss());
             }
         }
         for (key, misses) in self.keys.iter().zip(misses).filter(|(_, misses)| *misses > 0) {

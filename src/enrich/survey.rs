@@ -147,7 +147,7 @@ impl LookupSurvey {
         for (key, answer) in keys.iter().zip(answers) {
             match answer {
                 Answer::Hit(_) => _ = self.hit_key.get_or_insert_with(|| key.into()),
-                Answer::Miss if self.missed_keys.len() < MISSED_KEYS_KEPT => {
+                Answer::Miss(_) if self.missed_keys.len() < MISSED_KEYS_KEPT => {
                     self.missed_keys.push(key.into())
                 }
                 _ => {}

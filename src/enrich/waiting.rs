@@ -32,7 +32,8 @@ pub async fn fill(
         let mut last_deadline = None;
         for (list, deadlines) in lists.iter_mut().zip(deadlines) {
             for (entry, deadline) in list.entries.iter_mut().zip(deadlines) {
-                if *deadline > Some(asked_at) && entry.answer == Some(Answer::Miss) {
+                if *deadline > Some(asked_at) && entry.answer.as_ref().is_some_and(Answer::is_miss)
+                {
                     entry.answer = None;
                     last_deadline = last_deadline.max(*deadline);
                 }

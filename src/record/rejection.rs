@@ -20,6 +20,7 @@ named_enum!(Kind {
     InvalidRecord => "invalid_record",
     UnknownSchema => "unknown_schema",
     WrongType => "wrong_type",
+    Inexact => "inexact",
 });
 
 impl Kind {

@@ -1,9 +1,11 @@
-//! Reduces a key's hits to the values that its lookup copies.
+//! Reduces a key's hits and aggregates to the values that its lookup copies.
 
+use std::iter;
 use std::sync::Arc;
 
-use super::{Document, Lookup};
+use super::{Aggregates, Document, Lookup};
 use crate::config::Hits;
+use crate::record::json::Json;
 use crate::record::{Kind, Rejection};
 
 /// The counts of an `Arc`, and the allocator's share.
@@ -29,15 +31,27 @@ impl Copied {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Answer {
     Hit(Copied),
-    Miss,
+    /// It has values only for copies of `_count` and `_aggregations`.
+    Miss(Option<Copied>),
     Error(Arc<Rejection>),
 }
 
 impl Answer {
+    pub fn is_miss(&self) -> bool {
+        matches!(self, Self::Miss(_))
+    }
+
+    pub fn copied(&self) -> Option<&Copied> {
+        match self {
+            Self::Hit(copied) | Self::Miss(Some(copied)) => Some(copied),
+            Self::Miss(None) | Self::Error(_) => None,
+        }
+    }
+
     pub fn size(&self) -> usize {
         match self {
-            Self::Hit(copied) => copied.size(),
-            Self::Miss => 0,
+            Self::Hit(copied) | Self::Miss(Some(copied)) => copied.size(),
+            Self::Miss(None) => 0,
             Self::Error(rejection) => ALLOCATION_OVERHEAD + rejection.size(),
         }
     }
@@ -58,7 +72,7 @@ impl Lookup {
             }
             match copy.from.select(document)? {
                 Some(value) => lines.push_str(&value),
-                None if copy.required => {
+                None if copy.required && !copy.from.source().is_aggregate() => {
                     let message = format!("the document has no `{}`, which is required", copy.from);
                     return Err(Kind::MissingValue.because(message));
                 }
@@ -74,7 +88,7 @@ impl Lookup {
         mut hits: impl ExactSizeIterator<Item = Result<Copied, Rejection>>,
     ) -> Answer {
         let copied = match (self.hits, hits.len()) {
-            (_, 0) => return Answer::Miss,
+            (_, 0) => return Answer::Miss(None),
             (Hits::Only, 2..) => {
                 Err(Kind::TooManyHits.because("several documents match, and `hits` is `only`"))
             }
@@ -102,5 +116,64 @@ impl Lookup {
             array.push(']');
         }
         Ok(Copied(arrays.join("\n").into()))
+    }
+}
+
+impl Lookup {
+    /// For a lookup that fetches no document.
+    pub fn answer_from(&self, aggregates: &Aggregates) -> Answer {
+        // Two are enough to break `hits: only`, and `hits: all` limits only what is fetched.
+        let hits = iter::repeat_n(Ok(Copied::default()), aggregates.count.min(2));
+        self.with_aggregates(self.answer(hits), aggregates)
+    }
+
+    /// The miss of a key that no index is asked for, since none has its fields.
+    pub fn answer_without_index(&self) -> Answer {
+        if !self.aggregates() {
+            return Answer::Miss(None);
+        }
+        let results = self.aggregations.iter().filter_map(|aggregation| {
+            Some((aggregation.name.as_str(), aggregation.result_over(&[])?))
+        });
+        self.answer_from(&Aggregates::new(0, results))
+    }
+
+    /// Completes the answer that a key's hits gave.
+    pub fn with_aggregates(&self, found: Answer, aggregates: &Aggregates) -> Answer {
+        let answer = match &found {
+            Answer::Hit(copied) => self.copy_aggregates(Some(copied), aggregates).map(Answer::Hit),
+            Answer::Miss(_) => self.copy_aggregates(None, aggregates).map(Some).map(Answer::Miss),
+            Answer::Error(_) => return found,
+        };
+        answer.unwrap_or_else(Answer::from)
+    }
+
+    fn copy_aggregates(
+        &self,
+        of_hits: Option<&Copied>,
+        Aggregates { count, results }: &Aggregates,
+    ) -> Result<Copied, Rejection> {
+        let text = format!(r#"{{"_count":{count},"_aggregations":{results}}}"#);
+        let (aggregates, mut lines) = (Json::trusted(&text), String::new());
+        let mut values_of_hits = of_hits.into_iter().flat_map(Copied::values);
+        for (position, copy) in self.copies.iter().enumerate() {
+            if position > 0 {
+                lines.push('\n');
+            }
+            let value_of_hits = values_of_hits.next().flatten();
+            if !copy.from.source().is_aggregate() {
+                lines.extend(value_of_hits);
+                continue;
+            }
+            let value = copy.from.select_in(&aggregates)?;
+            // Null is how the server says that there is no such figure, as for the least of no values.
+            let is_lacking = value.as_deref().is_none_or(|value| value == "null");
+            if is_lacking && copy.required && of_hits.is_some() {
+                let message = format!("the documents give no `{}`, which is required", copy.from);
+                return Err(Kind::MissingValue.because(message));
+            }
+            lines.extend(value.filter(|_| !is_lacking || copy.default.is_none()));
+        }
+        Ok(Copied(lines.into()))
     }
 }

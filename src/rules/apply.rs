@@ -111,7 +111,8 @@ impl Lookup {
     pub fn cost_of_applying(&self, question: &Question<&Answer>) -> usize {
         let mut cost = self.cost_of_writing;
         let opens = |copy: &CopyRule| copy.to.is_whole_object() || copy.mode != WriteMode::Replace;
-        if let Question::Key(Answer::Hit(copied)) = question
+        if let Question::Key(answer) = question
+            && let Some(copied) = answer.copied()
             && self.copies.iter().any(opens)
         {
             for (copy, value) in self.copies.iter().zip(copied.values()) {
@@ -130,7 +131,7 @@ impl Lookup {
     ) -> Result<Outcome, Rejection> {
         let (outcome, copied) = match question {
             Question::Key(Answer::Hit(copied)) => (Outcome::Hit, Some(copied)),
-            Question::Key(Answer::Miss) => (Outcome::Miss, None),
+            Question::Key(Answer::Miss(copied)) => (Outcome::Miss, copied.as_ref()),
             Question::NoKey => (Outcome::NoKey, None),
             Question::Skipped => {
                 return self.write_outcome(record, location, Outcome::Skipped, constraints);

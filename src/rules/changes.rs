@@ -185,8 +185,8 @@ impl Lookup {
         for (position, (copy, mapped)) in self.copies.iter().zip(mapped).enumerate() {
             let key = format!("{}.copy[{position}]", self.config_key);
             let of_one_hit = copy.from.value_type(mapped);
-            let inferred =
-                if self.hits.gives_array() { ValueType::array_of(of_one_hit) } else { of_one_hit };
+            let gives_array = self.hits.gives_array() && !copy.from.source().is_aggregate();
+            let inferred = if gives_array { ValueType::array_of(of_one_hit) } else { of_one_hit };
             writes.push(copy.field.write(key, self.moves_to(&copy.to), copy.mode, inferred));
         }
         if let Some(target) = &self.outcome {

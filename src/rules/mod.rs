@@ -1,5 +1,6 @@
 //! The compiled job: which key a record asks for, what an answer does to it, and how it leaves. No I/O.
 
+mod aggregation;
 mod answer;
 mod apply;
 mod changes;
@@ -17,6 +18,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+pub use aggregation::{Aggregates, Aggregation, EXACT_INTEGERS};
 pub use answer::{Answer, Copied};
 pub use apply::{Constraints, Fits, Outcome, Route};
 pub use changes::NewField;
@@ -78,6 +80,9 @@ pub struct Lookup {
     pub filter: Vec<Value>,
     pub sort: Vec<SortField>,
     pub hits: config::Hits,
+    /// Empty unless some copy reads them.
+    pub aggregations: Vec<Aggregation>,
+    pub allow_approximate: bool,
     pub copies: Vec<CopyRule>,
     pub outcome: Option<Target>,
     pub on_miss: OnMiss,

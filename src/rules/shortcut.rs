@@ -5,7 +5,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Answer, KeyBuf, Lookup, Outcome, Part, Question, Rules};
+use super::{Answer, Copied, KeyBuf, Lookup, Outcome, Part, Question, Rules};
 use crate::config::{OnMiss, Op};
 use crate::record::json::{self, Json, Name, Shape};
 use crate::record::path::WriteMode;
@@ -127,7 +127,9 @@ impl Lookup {
         let (outcome, mut values) = match question {
             Question::Key(Answer::Hit(copied)) => (Outcome::Hit, Some(copied.values())),
             _ if self.on_miss != OnMiss::Keep => return None,
-            Question::Key(Answer::Miss) => (Outcome::Miss, None),
+            Question::Key(Answer::Miss(copied)) => {
+                (Outcome::Miss, copied.as_ref().map(Copied::values))
+            }
             Question::NoKey => (Outcome::NoKey, None),
             _ => return None,
         };

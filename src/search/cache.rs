@@ -78,7 +78,7 @@ impl AnswerCache {
     /// A miss that was asked for before `oldest_miss` is not given.
     fn get(&self, key: Key<'_>, now: Instant, oldest_miss: Option<Instant>) -> Option<Answer> {
         let entry = self.entries.get(key.bytes()).filter(|entry| now < entry.expires)?;
-        let is_too_old = entry.answer == Answer::Miss && Some(entry.asked_at) < oldest_miss;
+        let is_too_old = entry.answer.is_miss() && Some(entry.asked_at) < oldest_miss;
         (!is_too_old).then_some(entry.answer)
     }
 
@@ -86,7 +86,7 @@ impl AnswerCache {
     pub fn put(&self, key: Key<'_>, answer: &Answer, asked_at: Instant) {
         let lifetime = match answer {
             Answer::Hit(_) => self.hit_lifetime,
-            Answer::Miss => self.miss_lifetime,
+            Answer::Miss(_) => self.miss_lifetime,
             Answer::Error(_) => Duration::ZERO,
         };
         // A slow miss must not undo the hit that a later request has brought.
@@ -171,8 +171,11 @@ mod tests {
     fn hits_and_misses_age_from_their_request_and_errors_are_not_kept() {
         let (cache, asked_at) = (cache(), Instant::now());
         let keys = ["hit", "miss", "error"].map(key);
-        let answers =
-            [Answer::Hit(Copied::default()), Answer::Miss, Kind::Unavailable.because("").into()];
+        let answers = [
+            Answer::Hit(Copied::default()),
+            Answer::Miss(None),
+            Kind::Unavailable.because("").into(),
+        ];
         for (key, answer) in keys.iter().zip(&answers) {
             cache.put(key.as_key(), answer, asked_at);
         }
@@ -197,15 +200,15 @@ mod tests {
             &Answer::Hit(Copied::default()),
             earlier + Duration::from_millis(1),
         );
-        cache.put(key.as_key(), &Answer::Miss, earlier);
-        assert_ne!(cache.get(key.as_key(), earlier, None).unwrap(), Answer::Miss);
+        cache.put(key.as_key(), &Answer::Miss(None), earlier);
+        assert!(!cache.get(key.as_key(), earlier, None).unwrap().is_miss());
     }
 
     #[test]
     fn long_keys_that_miss_count_against_the_size() {
         let cache = cache();
         for n in 0..10_000 {
-            cache.put(key(&format!("{n:01000}")).as_key(), &Answer::Miss, Instant::now());
+            cache.put(key(&format!("{n:01000}")).as_key(), &Answer::Miss(None), Instant::now());
         }
         assert!((100..1048).contains(&cache.entries.len()), "{}", cache.entries.len());
     }

@@ -126,6 +126,7 @@ pub struct ServerError {
 impl ServerError {
     /// The kind of an error that does not have the form of a search server's.
     pub const FOREIGN: &str = "no search error";
+    pub const TOO_MANY_BUCKETS: &str = "too_many_buckets_exception";
 
     /// `exception` is `None` for what a proxy sends in its place.
     pub fn new(status: u16, exception: Option<&Exception>) -> Self {

@@ -20,7 +20,7 @@ use tokio::time::Instant;
 
 pub use connect::Cluster;
 pub use live::Explanation;
-pub use offline::{GivenDocument, GivenIndex, GivenIndices, Offline};
+pub use offline::{GivenAnswers, GivenDocument, GivenIndex, GivenIndices, Offline};
 pub use profile::Profile;
 pub use searcher::{Purpose, Searcher};
 pub use spelling::fill_by_either_spelling;

@@ -17,7 +17,7 @@ pub async fn fill_by_either_spelling(
         for position in positions {
             let entry = &list.entries[position];
             debug_assert!(entry.answer.is_some(), "`fill` answers every key");
-            if matches!(entry.answer, Some(Answer::Miss))
+            if entry.answer.as_ref().is_some_and(Answer::is_miss)
                 && let Some(plain) = list.lookup.with_plain_numbers(entry.key)
             {
                 respelt.push((position, plain));

@@ -8,11 +8,12 @@ use crate::config::yaml::{self, Mistake, YamlNode};
 use crate::config::{self, Problems};
 use crate::record::json::{self, Json, Shape};
 use crate::record::{Kind, OwnedHeader, OwnedRecord};
-use crate::rules::Rules;
-use crate::search::{GivenDocument, GivenIndex, GivenIndices};
+use crate::rules::{Lookup, Rules};
+use crate::search::{GivenAnswers, GivenDocument, GivenIndex, GivenIndices};
 use crate::suggest::did_you_mean;
 
 const EXAMPLE: &str = "{name: it gains a model, in: {id: 1}, out: {id: 1, model: A}}";
+const RESULTS_EXAMPLE: &str = "aggregations: {history: {spent: {value: 12.5}}}";
 
 pub struct TestFile {
     pub name: String,
@@ -24,8 +25,7 @@ pub struct TestCase {
     pub name: String,
     pub line: usize,
     pub record: OwnedRecord,
-    /// By lookup.
-    pub hits: BTreeMap<String, Vec<GivenDocument>>,
+    pub given: GivenAnswers,
     pub expected: Expected,
 }
 
@@ -218,6 +218,8 @@ fn read_test(test: &YamlNode, rules: &Rules) -> Result<TestCase, Mistake> {
         "topic",
         "timestamp",
         "hits",
+        "counts",
+        "aggregations",
         "out",
         "out_key",
         "out_headers",
@@ -225,7 +227,7 @@ fn read_test(test: &YamlNode, rules: &Rules) -> Result<TestCase, Mistake> {
         "rejected",
         "dropped",
     ];
-    let [name, input, key, headers, topic, timestamp, hits, results @ ..] =
+    let [name, input, key, headers, topic, timestamp, hits, counts, aggregations, results @ ..] =
         test.fields(names, EXAMPLE)?;
     let missing =
         |key: &str| test.mistake(format!("the test has no `{key}`; add it, as in `{EXAMPLE}`"));
@@ -240,31 +242,55 @@ fn read_test(test: &YamlNode, rules: &Rules) -> Result<TestCase, Mistake> {
         timestamp: timestamp.map(read_timestamp).transpose()?,
     };
     let name = name.ok_or_else(|| missing("name"))?.text()?.to_owned();
-    Ok(TestCase {
-        name,
-        line: test.line,
-        record,
-        hits: read_hits(hits, rules)?,
-        expected: read_expected(test, results)?,
-    })
+    let given = GivenAnswers {
+        hits: by_lookup(hits, "hits: {plane: [{model: A}]}", rules, read_hits)?,
+        counts: by_lookup(counts, "counts: {history: 3}", rules, read_count)?,
+        aggregations: by_lookup(aggregations, RESULTS_EXAMPLE, rules, read_results)?,
+    };
+    Ok(TestCase { name, line: test.line, record, given, expected: read_expected(test, results)? })
 }
 
-fn read_hits(
+/// Reads a map whose keys are names of lookups.
+fn by_lookup<T>(
     map: Option<&YamlNode>,
+    example: &str,
     rules: &Rules,
-) -> Result<BTreeMap<String, Vec<GivenDocument>>, Mistake> {
-    let mut hits = BTreeMap::new();
-    for (key, documents) in entries(map, "hits: {plane: [{model: A}]}")? {
+    read: fn(&YamlNode, &Lookup) -> Result<T, Mistake>,
+) -> Result<BTreeMap<String, T>, Mistake> {
+    let mut values = BTreeMap::new();
+    for (key, value) in entries(map, example)? {
         let name = key.text()?;
         let Some(lookup) = rules.lookups.iter().find(|lookup| lookup.name == name) else {
             let hint = did_you_mean(name, rules.lookups.iter().map(|lookup| lookup.name.as_str()));
             let message = format!("the configuration under -c has no lookup named `{name}`{hint}");
             return Err(key.mistake(message));
         };
-        let documents = read_documents(documents, &lookup.index)?;
-        hits.insert(name.to_owned(), documents.into_iter().map(|(_, document)| document).collect());
+        values.insert(name.to_owned(), read(value, lookup)?);
     }
-    Ok(hits)
+    Ok(values)
+}
+
+fn read_hits(list: &YamlNode, lookup: &Lookup) -> Result<Vec<GivenDocument>, Mistake> {
+    Ok(read_documents(list, &lookup.index)?.into_iter().map(|(_, document)| document).collect())
+}
+
+fn read_count(node: &YamlNode, lookup: &Lookup) -> Result<usize, Mistake> {
+    if !lookup.aggregates() {
+        return Err(node.mistake("this lookup copies no `_count`; give its `hits` instead"));
+    }
+    node.json.parse().map_err(|_| node.mistake("a count is a whole number, such as 3"))
+}
+
+fn read_results(map: &YamlNode, lookup: &Lookup) -> Result<String, Mistake> {
+    let names = || lookup.aggregations.iter().map(|aggregation| aggregation.name.as_str());
+    for (key, _) in map.entries(RESULTS_EXAMPLE)? {
+        let name = key.text()?;
+        if !names().any(|known| known == name) {
+            let hint = did_you_mean(name, names());
+            return Err(key.mistake(format!("the lookup has no aggregation named `{name}`{hint}")));
+        }
+    }
+    Ok(map.json.clone())
 }
 
 fn read_expected(test: &YamlNode, results: [Option<&YamlNode>; 6]) -> Result<Expected, Mistake> {

@@ -37,7 +37,7 @@ impl TestRunner {
         let mut record = test.record.clone();
         record.topic = record.topic.or_else(|| self.topics.as_ref()?.inputs.first().cloned());
         let record = Arc::new(record);
-        let answers = Arc::new(Offline { indices: indices.clone(), hits: test.hits.clone() });
+        let answers = Arc::new(Offline { indices: indices.clone(), given: test.given.clone() });
         let budget = Budget::new(self.limits.memory());
         let rules = self.rules.clone();
         if rules.typing().needs_mapped_types() {

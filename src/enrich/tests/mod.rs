@@ -39,8 +39,9 @@ impl Table {
             for entry in list.entries.iter_mut().filter(|entry| entry.answer.is_none()) {
                 let key = entry.key.parts().next().unwrap().text();
                 self.calls.lock().last_mut().unwrap().push(key.to_owned());
-                let answer =
-                    (self.values)(key, self.started.elapsed()).map_or(Answer::Miss, |value| {
+                let answer = (self.values)(key, self.started.elapsed()).map_or(
+                    Answer::Miss(None),
+                    |value| {
                         let source = format!(r#"{{"v":{value}}}"#);
                         let document = Document {
                             score: None,
@@ -50,7 +51,8 @@ impl Table {
                             source: Json::trusted(&source),
                         };
                         Answer::Hit(list.lookup.copy_from(&document).unwrap())
-                    });
+                    },
+                );
                 allowance.take(answer.size())?;
                 entry.answer = Some(answer);
             }

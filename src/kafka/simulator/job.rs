@@ -147,7 +147,7 @@ impl ModelSearch {
                     Document { score: None, distance: None, id: "1", index: "1", source };
                 let exists = fed.shape != Shape::Miss && fed.document_from <= Instant::now();
                 let hit = exists.then(|| list.lookup.copy_from(&document).unwrap());
-                entry.answer = Some(hit.map_or(Answer::Miss, Answer::Hit));
+                entry.answer = Some(hit.map_or(Answer::Miss(None), Answer::Hit));
             }
         }
         Ok(())

@@ -6,7 +6,7 @@ use anyhow::ensure;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Notes, long_form, overwrite, query, write_mode};
+use super::{Notes, aggregations, long_form, overwrite, query, write_mode};
 use crate::config::{self, Op, ShortOrLong};
 use crate::record::path::{Context, Footprint, RecordPath, Target, WriteMode};
 use crate::rules::json_path::{Dialect, JsonPath};
@@ -52,6 +52,8 @@ pub fn compile(written: config::Lookup, mut notes: Notes<'_>, context: Context<'
         filter: written.filter.0.into_iter().map(Value::Object).collect(),
         sort: notes.list("sort", written.sort.0, |entry, _| sort_field(&entry)),
         hits: written.hits,
+        aggregations: Vec::new(),
+        allow_approximate: written.allow_approximate.0,
         copies: notes.list("copy", written.copy.0, |entry, _| copying.rule(entry)),
         outcome: written
             .outcome
@@ -70,6 +72,8 @@ pub fn compile(written: config::Lookup, mut notes: Notes<'_>, context: Context<'
         cost_of_writing: 0,
         config_key: notes.section.clone(),
     };
+    lookup.aggregations =
+        aggregations::compile(&written.aggregations.unwrap_or_default(), &lookup, &mut notes);
     lookup.cost_of_writing = Target::cost_of_writing(lookup.targets());
     notes.note("copy", check_appends(&lookup));
     notes.note("filter", query::refuse_values("filter", &lookup.filter));
@@ -174,7 +178,7 @@ impl Copying<'_> {
             self.context.each.is_none() || !to.is_absolute() || mode == WriteMode::Append,
             "under `each`, what is written goes into the element; write `.{to}`, or collect it in the record with `mode: append`"
         );
-        let is_object = !self.gives_array
+        let is_object = (!self.gives_array || from.source().is_aggregate())
             && from.is_singular()
             && written.default.as_ref().is_none_or(Value::is_object);
         ensure!(

@@ -1,5 +1,6 @@
 //! Turns lookups and `output` as written into rules that can run, noting every mistake.
 
+mod aggregations;
 mod lookup;
 mod output;
 mod query;

@@ -1,6 +1,7 @@
 //! JsonPath over a hit: RFC 9535, and the spellings that NiFi users type.
 
 mod standardise;
+mod typing;
 
 use std::fmt;
 use std::sync::LazyLock;
@@ -26,7 +27,7 @@ pub struct Document<'a> {
     pub source: Json<'a>,
 }
 
-/// The part of a hit that a path reads.
+/// The part of a hit that a path reads, or what the server works out over all of a key's documents.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Source {
     Document,
@@ -34,6 +35,15 @@ pub enum Source {
     Index,
     Score,
     Distance,
+    Count,
+    Aggregations,
+}
+
+impl Source {
+    /// Whether it has one value for a key, however many hits there are, and also for a miss.
+    pub fn is_aggregate(self) -> bool {
+        matches!(self, Self::Count | Self::Aggregations)
+    }
 }
 
 /// What the meaning of a path depends on, beyond its text.
@@ -68,8 +78,10 @@ impl JsonPath {
         let source = match (path, path.strip_prefix("$.").unwrap_or(path)) {
             (_, "_id") => Source::Id,
             (_, "_index") => Source::Index,
-            // Unlike those, this is a name that a document can have.
+            // Unlike those, these are names that a document can have.
             ("_score", _) => Source::Score,
+            ("_count", _) => Source::Count,
+            _ if path.split(['.', '[']).next() == Some("_aggregations") => Source::Aggregations,
             (_, "_distance") if dialect.has_distance => Source::Distance,
             _ => Source::Document,
         };
@@ -83,7 +95,7 @@ impl JsonPath {
             trailing_members: Some(Vec::new()),
             measures: path.len() < written.len(),
         };
-        if source != Source::Document {
+        if source != Source::Document && !source.is_aggregate() {
             return Ok(parsed);
         }
         if path.starts_with('/') || path.is_empty() {
@@ -111,10 +123,24 @@ impl JsonPath {
 
     /// The field of the mapping in which all that it selects lies. `None` if that is the whole hit.
     pub fn field(&self) -> Option<String> {
-        (!self.leading_members.is_empty()).then(|| self.leading_members.join("."))
+        let is_field = self.source == Source::Document && !self.leading_members.is_empty();
+        is_field.then(|| self.leading_members.join("."))
     }
 
-    /// The type of what it selects, if [`Self::field`] has this one in the mapping.
+    /// The name that follows `_aggregations`.
+    pub fn aggregation(&self) -> Option<&str> {
+        let name = self.leading_members.get(1).filter(|_| self.source == Source::Aggregations);
+        name.map(String::as_str)
+    }
+
+    /// The type of each value that it finds in one of this type. `None` if it surely finds none.
+    pub fn type_within(&self, whole: &ValueType) -> Option<ValueType> {
+        let path = self.written.strip_suffix(".length()").unwrap_or(&self.written);
+        typing::type_at(whole, &Standardised::from(path).ok()?.text)
+    }
+
+    /// The type of what it selects, if [`Self::field`] has this one in the mapping. For
+    /// `_aggregations` it is given the type of an object that holds them.
     pub fn value_type(&self, field: &ValueType) -> ValueType {
         let member = |object: ValueType, name: &String| match object {
             ValueType::Object(members) => {
@@ -126,6 +152,8 @@ impl JsonPath {
             _ if self.measures => Some(ValueType::Long),
             Source::Id | Source::Index => Some(ValueType::String),
             Source::Score | Source::Distance => Some(ValueType::Double),
+            Source::Count => Some(ValueType::Long),
+            Source::Aggregations => self.type_within(field),
             Source::Document => self
                 .trailing_members
                 .as_ref()
@@ -137,6 +165,11 @@ impl JsonPath {
 
     pub fn is_singular(&self) -> bool {
         self.general.is_none()
+    }
+
+    /// Whether it gives the length of what it finds.
+    pub fn measures(&self) -> bool {
+        self.measures
     }
 
     pub fn source(&self) -> Source {
@@ -151,11 +184,13 @@ impl JsonPath {
             Source::Index => Some(document.index),
             Source::Score => document.score,
             Source::Distance => document.distance,
+            Source::Count | Source::Aggregations => None,
         };
         Ok(scalar.and_then(|text| self.render(&Json::trusted(text))))
     }
 
-    fn select_in(&self, source: &Json<'_>) -> Result<Option<String>, Rejection> {
+    /// `source` is a document's, or an object that holds `_count` and `_aggregations`.
+    pub fn select_in(&self, source: &Json<'_>) -> Result<Option<String>, Rejection> {
         let open = |node: &Json<'_>| self.open(node);
         let node = self.leading.find(source, &open)?;
         let Some(path) = &self.general else {

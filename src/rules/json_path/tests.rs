@@ -52,6 +52,37 @@ fn the_path_decides_the_shape_and_values_keep_their_spelling() {
 }
 
 #[test]
+fn a_path_below_aggregations_has_the_type_of_what_it_finds_there() {
+    use ValueType::{Double, Long, Unknown};
+    let object = |members: &[(&str, &ValueType)]| {
+        ValueType::Object(
+            members.iter().map(|(name, it)| ((*name).into(), (*it).clone())).collect(),
+        )
+    };
+    let buckets = |bucket| object(&[("buckets", &ValueType::array_of(bucket))]);
+    let inner = buckets(object(&[("key", &Double)]));
+    let outer = buckets(object(&[("key", &Long), ("in", &inner), ("other", &ValueType::Json)]));
+    let whole = object(&[("_aggregations", &object(&[("by", &outer)]))]);
+    for (below, expected) in [
+        ("buckets[0].key", Some(Long)),
+        ("buckets[*].in.buckets[*].key", Some(Double)),
+        ("buckets[?@.in.buckets[0].key == ']'].key", Some(Long)),
+        ("buckets[-1].in", Some(inner.clone())),
+        ("buckets[0].other.value", Some(Unknown)),
+        ("buckets..key", Some(Unknown)),
+        ("buckets.key", None),
+        ("value", None),
+    ] {
+        let path = parsed(&format!("_aggregations.by.{below}")).unwrap();
+        assert_eq!(
+            (path.aggregation(), path.type_within(&whole)),
+            (Some("by"), expected),
+            "{below}"
+        );
+    }
+}
+
+#[test]
 fn a_deep_document_is_refused_only_if_the_path_has_to_read_it_all() {
     let source = format!(r#"{{"v":1,"deep":{}{}}}"#, "[".repeat(200), "]".repeat(200));
     assert_eq!(select(&parsed("$.v").unwrap(), &source).unwrap().unwrap(), "1");

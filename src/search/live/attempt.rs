@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::candidates;
 use super::client::Search;
 use super::fold::{Fold, HIGH_FANOUT, Share};
 use super::isolate::{self, FailedTask};
@@ -15,6 +14,7 @@ use super::lookup::LiveLookup;
 use super::pending::{Fetch, Pending};
 use super::reply::{Item, Page};
 use super::sizer::Received;
+use super::{aggregates, buckets};
 use crate::budget::{Allowance, NoRoom};
 use crate::failure::Failure;
 use crate::record::Kind;
@@ -98,6 +98,7 @@ impl<'f, 'l, 'k> Attempt<'f, 'l, 'k> {
         let may_fold = live.may_fold
             && sizer.folding_pays()
             && !plan.listed.is_empty()
+            && plan.can_fold_aggregates()
             && !plan.ranking.is_left_to_inlay();
         let per_request = sizer.keys_per_request().min(live.client.max_keys_per_request());
         let keys_to_ask = keys_to_ask(pending, sizer.keys_per_request());
@@ -107,7 +108,7 @@ impl<'f, 'l, 'k> Attempt<'f, 'l, 'k> {
         for (position, key) in pending.iter_mut().enumerate().take(keys_to_ask) {
             let address = plan.address(key.key);
             if plan.groups_at(address).is_empty() {
-                key.answer = Some(Answer::Miss);
+                key.answer = Some(plan.lookup.answer_without_index());
             } else if may_fold
                 && key.folds_left > 0
                 && let Some(term) = Fold::term_of(plan, key.key)
@@ -128,7 +129,9 @@ impl<'f, 'l, 'k> Attempt<'f, 'l, 'k> {
         };
         for ((limit, address), members) in foldable {
             let members = without_high_fanout(live, plan, members, &mut singles);
-            let most = Fold::most_keys(plan).min(limit).min(per_request);
+            let has_buckets = !plan.lookup.fetches_documents();
+            let most = if has_buckets { buckets::most_keys(plan) } else { Fold::most_keys(plan) };
+            let most = most.min(limit).min(per_request);
             let even_size = members.len().div_ceil(members.len().div_ceil(most).max(1)).max(1);
             for members in members.chunks(even_size) {
                 if let [(position, _)] = members {
@@ -139,7 +142,15 @@ impl<'f, 'l, 'k> Attempt<'f, 'l, 'k> {
                 let fold = Fold::new(terms, plan.groups_at(address), sizer.hits_per_request());
                 let positions = Vec::from_iter(members.iter().map(|(position, _)| *position));
                 let keys = Vec::from_iter(positions.iter().map(|position| pending[*position].key));
-                if !add(positions, fold.searches(plan, &keys), limit, Some(fold)) {
+                let searches = if !has_buckets {
+                    fold.searches(plan, &keys)
+                } else if let Some(search) = buckets::search(plan, &fold, &keys) {
+                    vec![search]
+                } else {
+                    singles.extend(positions);
+                    continue;
+                };
+                if !add(positions, searches, limit, Some(fold)) {
                     return;
                 }
             }
@@ -180,14 +191,22 @@ impl<'f, 'l, 'k> Attempt<'f, 'l, 'k> {
             self.received.bytes += page.size();
         }
         if let Some(fold) = &task.fold {
+            if !self.plan.lookup.fetches_documents() {
+                return self.share_out_buckets(fold, &task.keys, &pages[0], allowance);
+            }
             return self.share_out(fold, &task.keys, &pages, allowance);
         }
         self.fetch.live.sizer.lock().note_single_search();
         let Pending { key, adjustments, .. } = &mut self.fetch.pending[task.keys[0]];
-        match candidates::answer(&self.plan, *key, &pages[0], adjustments) {
-            Some(answer) => self.hold(task.keys[0], answer, allowance),
-            None => Ok(()),
+        match aggregates::answer(&self.plan, *key, &pages[0], adjustments) {
+            Ok(Some(answer)) => self.hold(task.keys[0], answer, allowance)?,
+            Ok(None) => {}
+            Err(failure) => {
+                self.received.keys -= 1;
+                self.failure = Some(failure);
+            }
         }
+        Ok(())
     }
 
     pub fn take_failure(
@@ -232,6 +251,25 @@ impl<'f, 'l, 'k> Attempt<'f, 'l, 'k> {
             }
         }
         live.sizer.lock().note_fold(answered, hits_in_vain);
+        Ok(())
+    }
+
+    fn share_out_buckets(
+        &mut self,
+        fold: &Fold,
+        keys: &[usize],
+        page: &Page<'_>,
+        allowance: &mut Allowance<'_>,
+    ) -> Result<(), NoRoom> {
+        let answers = buckets::answers(&self.plan, fold, keys.len(), page).unwrap_or_default();
+        let hits_in_vain = buckets::hits_in_vain(&self.plan, keys.len(), page);
+        self.fetch.live.sizer.lock().note_fold(answers.len(), hits_in_vain);
+        for &position in &keys[answers.len()..] {
+            self.fetch.pending[position].folds_left = 0;
+        }
+        for (&position, answer) in keys.iter().zip(answers) {
+            self.hold(position, answer, allowance)?;
+        }
         Ok(())
     }
 

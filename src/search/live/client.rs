@@ -119,7 +119,7 @@ impl SearchClient {
         address: Address<'_>,
         body: &Value,
     ) -> SearchResult<bool> {
-        self.search(plan, address, body, |page| !page.hits.is_empty()).await
+        self.search(plan, address, body, |page| !page.hits.is_empty() || page.total > Some(0)).await
     }
 
     pub async fn send(&self, request: &Request, keys: usize) -> SearchResult<Reply> {

@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use serde_json::Value;
 
+use super::aggregates;
 use super::candidates::{MOST_CANDIDATES, true_hits};
 use super::lookup::LiveLookup;
 use super::reply::{Hit, Page};
 use crate::http::escaped;
 use crate::record::json;
-use crate::rules::Key;
+use crate::rules::{Aggregates, Key};
 use crate::search::failure::{SearchFailure, SearchResult};
 use crate::search::plan::Plan;
 use crate::search::plan::query::{self, Adjustments};
@@ -20,6 +21,8 @@ pub struct Explanation {
     /// `None` if nothing was sent.
     pub query: Option<ShownQuery>,
     pub hits: Vec<ShownHit>,
+    /// As the server gave them, if the lookup copies any.
+    pub aggregates: Option<Aggregates>,
     /// Why there was no hit.
     pub reasons: Vec<String>,
 }
@@ -66,12 +69,14 @@ pub async fn explain(live: &LiveLookup, key: Key<'_>) -> SearchResult<Explanatio
             (query, found) = (lenient, Ok(hits));
         }
     }
+    let aggregates = found.as_mut().ok().and_then(|found| found.aggregates.take());
+    let counts_any = aggregates.as_ref().is_some_and(|aggregates| aggregates.count > 0);
     let (hits, reasons) = match found {
-        Ok(CheckedHits { hits, .. }) if !hits.is_empty() => (hits, Vec::new()),
-        Ok(CheckedHits { hits, candidates: 0 }) => {
+        Ok(CheckedHits { hits, .. }) if !hits.is_empty() || counts_any => (hits, Vec::new()),
+        Ok(CheckedHits { hits, candidates: 0, .. }) => {
             (hits, reasons_for_miss(live, &plan, key).await?)
         }
-        Ok(CheckedHits { hits, candidates }) => {
+        Ok(CheckedHits { hits, candidates, .. }) => {
             let reason = format!(
                 "documents that resemble the key were checked ({candidates}), and none has it as a whole value; `op: words` would take them"
             );
@@ -87,13 +92,14 @@ pub async fn explain(live: &LiveLookup, key: Key<'_>) -> SearchResult<Explanatio
     };
     let routing = address.routing.map(|routing| format!("?routing={}", escaped(routing)));
     let path = format!("{}/_search{}", plan.expression_for(address), routing.unwrap_or_default());
-    Ok(Explanation { query: Some(ShownQuery { path, body: query }), hits, reasons })
+    Ok(Explanation { query: Some(ShownQuery { path, body: query }), hits, aggregates, reasons })
 }
 
 struct CheckedHits {
     hits: Vec<ShownHit>,
     /// How many documents the server gave.
     candidates: usize,
+    aggregates: Option<Aggregates>,
 }
 
 async fn find(
@@ -106,7 +112,8 @@ async fn find(
         let hits = true_hits(plan, key, &page).into_iter().take(plan.lookup.hits.page_size());
         let show =
             |hit: &Hit<'_>| ShownHit { name: hit.name(), source: hit.source().map(json::compact) };
-        CheckedHits { hits: hits.map(show).collect(), candidates: page.hits.len() }
+        let aggregates = aggregates::of_page(plan, &page).ok().filter(|_| plan.lookup.aggregates());
+        CheckedHits { hits: hits.map(show).collect(), candidates: page.hits.len(), aggregates }
     };
     live.client.search(plan, plan.address(key), query, read).await
 }

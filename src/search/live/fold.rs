@@ -15,7 +15,7 @@ use super::client::Search;
 use super::reply::{Hit, Page};
 use crate::config::{Hits, Op};
 use crate::record::Rejection;
-use crate::rules::{Answer, Copied, Key, KeySet, Part, Term};
+use crate::rules::{Aggregates, Answer, Copied, Key, KeySet, Part, Term};
 use crate::search::plan::query::{self, object};
 use crate::search::plan::{Cells, Form, MatchResult, Plan};
 
@@ -109,15 +109,20 @@ impl Fold {
 
     pub fn searches(&self, plan: &Plan, keys: &[Key<'_>]) -> Vec<Search> {
         let search = |group| {
-            let mut clauses = loosest_bounds(plan, group, keys);
-            clauses.push(self.any_term(plan, group));
-            let filter = object("bool", object("filter", clauses.into()));
+            let filter = self.filter(plan, group, keys);
             let mut body = query::documents(plan, group, self.page_size, filter);
             // All keys of a fold have the same address.
             query::confine_to_routing(plan, keys[0], &mut body);
             Search::new(plan, plan.address(keys[0]), &body)
         };
         self.groups.clone().map(search).collect()
+    }
+
+    /// Passes at least the documents of one group that match any of the keys.
+    pub fn filter(&self, plan: &Plan, group: usize, keys: &[Key<'_>]) -> Value {
+        let mut clauses = loosest_bounds(plan, group, keys);
+        clauses.push(self.any_term(plan, group));
+        object("bool", object("filter", clauses.into()))
     }
 
     /// The field with the most values becomes a `terms` list, once for each combination of the others.
@@ -245,7 +250,11 @@ impl<'p, 'a> Split<'p, 'a> {
             copied.get_or_init(|| hit.copy(lookup)).clone()
         };
         let hits_needed = hits.len().min(lookup.hits.page_size());
-        Share::Answer { answer: lookup.answer(hits.iter().map(copy)), hits_needed }
+        let mut answer = lookup.answer(hits.iter().map(copy));
+        if lookup.aggregates() {
+            answer = lookup.with_aggregates(answer, &Aggregates::count(hits.len()));
+        }
+        Share::Answer { answer, hits_needed }
     }
 
     fn hits_of(&self, member: usize, key: Key<'_>) -> Option<SmallVec<[usize; 1]>> {

@@ -15,7 +15,7 @@ use super::pending::Pending;
 use super::refusal::{self, Cause, is_refusal_of_value};
 use super::reply::{Hit, Page};
 use crate::record::Kind;
-use crate::search::failure::{SearchFailure, SearchResult};
+use crate::search::failure::{SearchFailure, SearchResult, ServerError};
 use crate::search::plan::query::{self, Adjustments};
 use crate::search::plan::{MappedField, Plan};
 
@@ -155,6 +155,16 @@ async fn examine(
             ))
         }
         SearchFailure::ReplyTooLarge(_) if is_widened => candidates::too_many(plan),
+        SearchFailure::ReplyTooLarge(limit) if !plan.lookup.aggregations.is_empty() => {
+            Kind::TooLarge.because(format!(
+                "the key's aggregations and documents in `{index}` take over {limit} bytes; ask for fewer buckets, or raise limits.record_size"
+            ))
+        }
+        SearchFailure::SearchRefused(error) if error.kind == ServerError::TOO_MANY_BUCKETS => {
+            Kind::TooLarge.because(format!(
+                "the key's aggregations in `{index}` have more buckets than the server's `search.max_buckets`; ask for fewer"
+            ))
+        }
         SearchFailure::ReplyTooLarge(limit) => Kind::TooLarge.because(format!(
             "the key's documents in `{index}` take over {limit} bytes; fetch less with `source_fields` or `hits`, or raise limits.record_size"
         )),
@@ -178,7 +188,12 @@ async fn unreadable_document(
     let mut without_source = body.clone();
     without_source["_source"] = json!(false);
     let names_in = |page: Page<'_>| Vec::from_iter(page.hits.iter().map(Hit::name));
-    let mut names = live.client.search(plan, address, &without_source, names_in).await?;
+    let mut names = match live.client.search(plan, address, &without_source, names_in).await {
+        Err(SearchFailure::UnreadableDocument) if !plan.lookup.aggregations.is_empty() => {
+            return Ok("among the `top_hits`".into());
+        }
+        names => names?,
+    };
     let mut readable = 0;
     let mut unreadable = names.len();
     while unreadable > readable + 1 {

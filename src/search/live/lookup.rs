@@ -137,8 +137,10 @@ impl LiveLookup {
         } else {
             "`filter` and `sort`"
         };
-        let message =
-            format!("the server refuses the query of lookup `{name}`: {reason}; check {suspects}");
+        let first = if self.lookup.aggregations.is_empty() { "" } else { "`aggregations`, and " };
+        let message = format!(
+            "the server refuses the query of lookup `{name}`: {reason}; check {first}{suspects}"
+        );
         SearchFailure::needs_fix(config_key, message)
     }
 

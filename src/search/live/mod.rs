@@ -1,6 +1,8 @@
 //! Asks the cluster for keys until each has a whole answer, or is found to cause its own failure.
 
+mod aggregates;
 mod attempt;
+mod buckets;
 mod candidates;
 mod client;
 mod control_keys;

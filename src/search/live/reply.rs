@@ -141,6 +141,15 @@ struct HitList<'a> {
 #[derive(Deserialize)]
 struct Total {
     value: usize,
+    relation: Option<Relation>,
+}
+
+#[derive(Deserialize, PartialEq)]
+enum Relation {
+    #[serde(rename = "eq")]
+    Exactly,
+    #[serde(rename = "gte")]
+    AtLeast,
 }
 
 /// Reads the reply to a multi-search with this many searches.
@@ -218,6 +227,11 @@ fn failure_for(status: u16, exception: Option<Exception>) -> SearchFailure {
             SearchFailure::transient(format!("the index does not exist ({})", cause.reason))
         }
         _ if mentions("circuit_breaking_exception") => SearchFailure::TooMuch(reason),
+        // Some servers give this status 503, though asking again cannot help.
+        _ if mentions(ServerError::TOO_MANY_BUCKETS) => {
+            let kind = ServerError::TOO_MANY_BUCKETS.into();
+            SearchFailure::SearchRefused(ServerError { status: 400, kind, ..cause })
+        }
         _ if ABOUT_THE_CLUSTER.into_iter().any(mentions) => SearchFailure::transient(reason),
         (400 | 500, _) => SearchFailure::SearchRefused(cause),
         _ => SearchFailure::transient(reason),
@@ -250,6 +264,7 @@ impl<'a> Item<'a> {
         if has_source && plan.lookup.needs_source() && hits.iter().any(|hit| hit.source.is_none()) {
             return Err(SearchFailure::malformed("a hit lacks the `_source` that `copy` reads"));
         }
+        let total = total.filter(|total| total.relation != Some(Relation::AtLeast));
         let total = total.map(|total| total.value);
         Ok(Page { hits, shards, total, aggregations: self.aggregations })
     }
@@ -285,9 +300,15 @@ impl<'a> Page<'a> {
             .map_err(SearchFailure::malformed)
     }
 
+    /// As a JSON object, with each number as the server spelt it.
+    pub fn aggregations_text(&self) -> &'a str {
+        self.aggregations.map_or("{}", RawValue::get)
+    }
+
     /// Roughly its share of the reply, in bytes.
     pub fn size(&self) -> usize {
-        self.hits.iter().map(Hit::size).sum()
+        let aggregations = self.aggregations.map_or(0, |results| results.get().len());
+        self.hits.iter().map(Hit::size).sum::<usize>() + aggregations
     }
 }
 

@@ -218,7 +218,7 @@ impl World {
                 Answer::Hit(copied) => {
                     assert_eq!(Vec::from_iter(copied.values()), [Some(&*expected)])
                 }
-                Answer::Miss => panic!("key {n} was taken for a miss"),
+                Answer::Miss(_) => panic!("key {n} was taken for a miss"),
                 Answer::Error(error) => errors.push((n, error.kind, error.message.clone())),
             }
         }

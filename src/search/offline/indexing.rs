@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::GivenIndex;
 use crate::record::json::{self, Shape};
-use crate::rules::{Answer, Document, Lookup, Source};
+use crate::rules::{Aggregation, Answer, Document, Lookup, Source};
 use crate::search::plan::{
     Cells, Form, HitValues, MappedField, Mapping, Plan, Scale, doc_value, members, values_of,
 };
@@ -22,8 +22,10 @@ static DATE: LazyLock<Regex> = LazyLock::new(|| {
 pub fn mapping_of(index: &GivenIndex, lookup: &Lookup) -> Result<Mapping, String> {
     let given = Mapping::read(&index.mappings);
     let mut mappings = index.mappings.clone();
-    let used = lookup.coordinates.iter().map(|coordinate| &coordinate.field);
-    for name in used.chain(lookup.sort.iter().map(|entry| &entry.field)) {
+    let mut used = Vec::from_iter(lookup.coordinates.iter().map(|coordinate| &*coordinate.field));
+    used.extend(lookup.sort.iter().map(|entry| &*entry.field));
+    used.extend(lookup.all_aggregations().into_iter().flat_map(Aggregation::fields));
+    for name in used {
         let name = name.strip_suffix(".keyword").unwrap_or(name);
         let mut values =
             index.documents.iter().flat_map(|document| values_of(&document.source, name));
@@ -111,7 +113,7 @@ fn has_dotted_bounds(source: &str, range: &str) -> bool {
     !has(range) && ["gt", "gte", "lt", "lte"].iter().any(|bound| has(&format!("{range}.{bound}")))
 }
 
-fn doc_values(mapping: &Mapping, field: &MappedField, source: &str) -> Option<Vec<String>> {
+pub fn doc_values(mapping: &Mapping, field: &MappedField, source: &str) -> Option<Vec<String>> {
     let mut values = values_of(source, mapping.name_in_source(&field.target));
     let parameters = &mapping.get(&field.target)?.parameters;
     let is_string = |value: &&str| Shape::of(value) == Shape::String;

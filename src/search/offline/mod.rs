@@ -2,6 +2,7 @@
 //!
 //! Whatever only a server can decide is refused, and never guessed.
 
+mod aggregates;
 mod indexing;
 mod types;
 
@@ -19,7 +20,7 @@ use super::{Answers, Halt, KeyList};
 use crate::budget::Allowance;
 use crate::failure::Failure;
 use crate::record::json::Json;
-use crate::rules::{Answer, Document, Key, Lookup, LookupId};
+use crate::rules::{Aggregates, Answer, Document, Key, Lookup, LookupId};
 
 #[derive(Default)]
 pub struct GivenIndex {
@@ -46,11 +47,20 @@ pub struct GivenIndices {
     tables: Vec<OnceLock<Result<Table, String>>>,
 }
 
+/// What one test says that a server would give for each key, by lookup.
+#[derive(Clone)]
+pub struct GivenAnswers {
+    /// Best first.
+    pub hits: BTreeMap<String, Vec<GivenDocument>>,
+    pub counts: BTreeMap<String, usize>,
+    /// Each as a JSON object.
+    pub aggregations: BTreeMap<String, String>,
+}
+
 /// The answers for one test.
 pub struct Offline {
     pub indices: Arc<GivenIndices>,
-    /// By lookup: what a server would find for each of its keys, best first.
-    pub hits: BTreeMap<String, Vec<GivenDocument>>,
+    pub given: GivenAnswers,
 }
 
 impl Answers for Offline {
@@ -75,26 +85,84 @@ impl Answers for Offline {
 
 impl Offline {
     fn answer(&self, lookup: &Lookup, key: Key<'_>) -> anyhow::Result<Answer> {
-        if let Some(hits) = self.hits.get(&lookup.name) {
+        if !lookup.aggregates() {
+            return self.find(lookup, key);
+        }
+        if let Some(refusal) = self.refusal(lookup, key) {
+            return Ok(refusal);
+        }
+        let aggregates = self.aggregates(lookup, key)?;
+        if lookup.fetches_documents() {
+            return Ok(lookup.with_aggregates(self.find(lookup, key)?, &aggregates));
+        }
+        Ok(lookup.answer_from(&aggregates))
+    }
+
+    fn find(&self, lookup: &Lookup, key: Key<'_>) -> anyhow::Result<Answer> {
+        if let Some(hits) = self.given.hits.get(&lookup.name) {
             return Ok(lookup.answer(hits.iter().map(|hit| lookup.copy_from(&hit.borrowed()))));
         }
-        let name = &lookup.name;
-        let undecided = |reason: &str| {
-            anyhow!(
-                "the lookup `{name}` cannot be decided here: {reason}. To say what a server would find, add `hits: {{{name}: […]}}` to the test"
-            )
-        };
-        let table =
-            self.indices.tables[lookup.id].get_or_init(|| self.indices.table_for(lookup.id));
-        let table = table.as_ref().map_err(|reason| undecided(reason))?;
-        let refusal = || query::for_key(&table.plan, key, &query::Adjustments::default()).err();
-        table.get(key).or_else(|| refusal().map(Answer::from)).ok_or_else(|| {
+        let undecided = |reason: &str| undecided(lookup, reason, "hits", "[…]");
+        let table = self.indices.table(lookup).map_err(undecided)?;
+        table.get(key).or_else(|| self.refusal(lookup, key)).ok_or_else(|| {
             let key = key.spelling();
             undecided(&format!(
                 "documents tie for the key {key}, or a server might read it or them otherwise"
             ))
         })
     }
+
+    /// The error of a key that the given indices could not be asked for.
+    fn refusal(&self, lookup: &Lookup, key: Key<'_>) -> Option<Answer> {
+        let GivenAnswers { hits, counts, .. } = &self.given;
+        if hits.contains_key(&lookup.name) || counts.contains_key(&lookup.name) {
+            return None;
+        }
+        let plan = &self.indices.table(lookup).ok()?.plan;
+        let is_asked = !plan.groups_at(plan.address(key)).is_empty();
+        let refusal = query::for_key(plan, key, &query::Adjustments::default()).err();
+        refusal.filter(|_| is_asked).map(Answer::from)
+    }
+
+    fn aggregates(&self, lookup: &Lookup, key: Key<'_>) -> anyhow::Result<Aggregates> {
+        let GivenAnswers { hits, counts, aggregations } = &self.given;
+        let given_count =
+            counts.get(&lookup.name).copied().or(hits.get(&lookup.name).map(Vec::len));
+        let matching = || {
+            let undecided = |reason: &str| undecided(lookup, reason, "counts", "…");
+            let table = self.indices.table(lookup).map_err(undecided)?;
+            let doubt = format!("a server might read the key {} otherwise", key.spelling());
+            let matching = self.indices.matching(table, key).ok_or_else(|| undecided(&doubt))?;
+            anyhow::Ok((&*table.plan, matching))
+        };
+        let found = given_count.is_none().then(matching).transpose()?;
+        let count = found.as_ref().map(|(_, matching)| matching.len()).or(given_count).unwrap_or(0);
+        if let Some(results) = aggregations.get(&lookup.name) {
+            return Ok(Aggregates { count, results: results.clone() });
+        }
+        let mut results = Vec::new();
+        for aggregation in &lookup.aggregations {
+            let result = match &found {
+                Some((plan, matching)) => aggregates::result(plan, aggregation, matching),
+                None => aggregation.result_over(&[]).filter(|_| count == 0),
+            };
+            let name = aggregation.name.as_str();
+            let Some(result) = result else {
+                let reason = format!("only a server can work out the aggregation `{name}`");
+                return Err(undecided(lookup, &reason, "aggregations", &format!("{{{name}: …}}")));
+            };
+            results.push((name, result));
+        }
+        Ok(Aggregates::new(count, results))
+    }
+}
+
+/// `key` and `value` are what the test can give in a server's place.
+fn undecided(lookup: &Lookup, reason: &str, key: &str, value: &str) -> anyhow::Error {
+    let name = &lookup.name;
+    anyhow!(
+        "the lookup `{name}` cannot be decided here: {reason}. To say what a server would find, add `{key}: {{{name}: {value}}}` to the test"
+    )
 }
 
 impl GivenDocument {
@@ -113,6 +181,12 @@ impl GivenIndices {
     pub fn new(indices: BTreeMap<String, GivenIndex>, lookups: &[Arc<Lookup>]) -> Self {
         let tables = lookups.iter().map(|_| OnceLock::new()).collect();
         Self { indices, lookups: lookups.to_vec(), tables }
+    }
+
+    /// The error says why the lookup can have none.
+    fn table(&self, lookup: &Lookup) -> Result<&Table, &str> {
+        let table = self.tables[lookup.id].get_or_init(|| self.table_for(lookup.id));
+        table.as_ref().map_err(String::as_str)
     }
 
     fn table_for(&self, lookup: LookupId) -> Result<Table, String> {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::indexing::dynamic_definition;
 use super::{GivenIndex, GivenIndices};
 use crate::record::ValueType;
-use crate::search::plan::{Mapping, value_type};
+use crate::search::plan::{Mapping, copied_types};
 
 impl GivenIndices {
     /// For each lookup, the type of the field that each copy reads.
@@ -15,8 +15,7 @@ impl GivenIndices {
             let mappings =
                 Vec::from_iter(self.named_by(lookup).map(|(_, index)| full_mapping(index)));
             let mappings = Vec::from_iter(&mappings);
-            let fields = lookup.copies.iter().map(|copy| copy.from.field().unwrap_or_default());
-            types.push(fields.map(|field| value_type(&mappings, &field)).collect());
+            types.push(copied_types(lookup, &mappings));
         }
         types
     }

@@ -18,7 +18,7 @@ use super::closings::Closings;
 use super::mapping::Mapping;
 use super::metadata::{Listing, Metadata};
 use super::unfilled::refuse_unfilled_sub_fields;
-use super::{MappedField, fields_in_use, value_type};
+use super::{MappedField, copied_types, fields_in_use};
 use crate::record::ValueType;
 use crate::rules::{Coordinate, CopyRule, Lookup, Source};
 use crate::search::connect::Transport;
@@ -155,9 +155,7 @@ impl Catalog {
         }
         let mappings: Vec<_> =
             indices.open.iter().map(|(name, known)| fresh.get(name).unwrap_or(known)).collect();
-        let type_of =
-            |copy: &CopyRule| value_type(&mappings, &copy.from.field().unwrap_or_default());
-        Ok(lookup.copies.iter().map(type_of).collect())
+        Ok(copied_types(lookup, &mappings))
     }
 
     /// Reads the mappings now and then, beside the searches.

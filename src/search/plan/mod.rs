@@ -1,6 +1,7 @@
 //! Fits a lookup to the mappings of its indices, and builds its searches. Only `metadata` and `unfilled` do I/O.
 
 mod address;
+mod aggregations;
 mod catalog;
 mod cells;
 mod clause;
@@ -31,6 +32,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 pub use address::{Address, names_directly};
+pub use aggregations::UNKNOWN_INDICES;
 pub use catalog::{Catalog, Indices, Mark};
 pub use cells::Cells;
 pub use condition::MatchResult;
@@ -40,12 +42,13 @@ pub use form::{Form, Scale};
 pub use mapping::{Mapping, members, one_or_many};
 pub use matcher::{HitValues, Matcher, PointLimits, Probe};
 pub use metadata::Metadata;
-pub use stored::{doc_value, values_of};
-pub use value_type::value_type;
+pub use stored::{doc_value, text_of, values_of};
+pub use value_type::copied_types;
 
 use crate::config::{Problem, Problems};
 use crate::rules::{Coordinate, Lookup, Source};
 use crate::search::failure::SearchFailure;
+use aggregations::AggregationPlan;
 use rank::Ranking;
 use review::Review;
 
@@ -62,6 +65,7 @@ pub struct Plan {
     pub listed: Vec<usize>,
     pub sort: Vec<Value>,
     pub ranking: Ranking,
+    pub aggregations: AggregationPlan,
     /// The search's `_source`, unless that is the default.
     pub source: Option<Value>,
     pub warnings: Vec<Problem>,
@@ -119,6 +123,7 @@ impl Plan {
                 Some(format!("`{name}` does not keep the `_source` that this reads; {fix}")),
             );
         }
+        problems.extend(review.objections_to_aggregates(&groups));
         if !problems.is_empty() {
             return Err(Problems::from_iter(problems));
         }
@@ -127,6 +132,7 @@ impl Plan {
             listed: matchers.as_ref().map_or(Vec::new(), |matchers| listed(lookup, matchers)),
             matchers,
             ranking,
+            aggregations: AggregationPlan::new(lookup, indices),
             warnings: review.warnings(&groups),
             source: source(lookup, indices, &groups),
             lookup: lookup.clone(),
@@ -188,6 +194,7 @@ fn fields_in_use(lookup: &Lookup) -> Vec<String> {
     fields.extend(lookup.coordinates.iter().map(|coordinate| coordinate.field.clone()));
     fields.extend(lookup.sort.iter().map(|entry| entry.field.clone()));
     fields.extend(review::fields_in_filter(lookup, true).into_iter().map(String::from));
+    fields.extend(aggregations::fields_in_use(lookup).into_iter().map(String::from));
     fields
 }
 

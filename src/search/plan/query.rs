@@ -55,6 +55,7 @@ pub fn for_key(plan: &Plan, key: Key<'_>, adjustments: &Adjustments) -> Result<V
         body["sort"] = plan.sort.iter().cloned().chain([json!({"_doc": order})]).collect();
     }
     sort_by_distance(plan, key, &mut body)?;
+    plan.ask_for_aggregates(&mut body);
     Ok(body)
 }
 
@@ -120,6 +121,7 @@ pub fn probe(plan: &Plan) -> Result<Value, Rejection> {
     if let Some(group) = plan.groups.first() {
         sort_by_distance(plan, harmless_key(lookup, group).as_key(), &mut body)?;
     }
+    plan.ask_for_aggregates(&mut body);
     // Should the values happen to match a document, it must not spoil the reply.
     body["_source"] = json!(false);
     Ok(body)
@@ -147,6 +149,11 @@ pub fn documents(plan: &Plan, group: usize, size: usize, filter: Value) -> Value
         body["sort"] = json!(["_doc"]);
     }
     body
+}
+
+/// The same search for a lookup that fetches no document.
+pub fn without_documents(plan: &Plan, group: usize, filter: Value) -> Value {
+    frame(plan, 0, across_groups(plan, vec![(&plan.groups[group], vec![filter])]))
 }
 
 /// Completes the clauses that documents must match with the lookup's filter, order and source.

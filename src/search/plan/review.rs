@@ -80,6 +80,7 @@ impl Review<'_> {
         {
             warn(".filter", self.about_filter_field(name));
         }
+        warnings.extend(self.warnings_of_aggregates());
         warnings
     }
 
@@ -125,6 +126,9 @@ impl Review<'_> {
         let mut fix = match name {
             "_distance" => "; a distance needs a coordinate with `op: near`".to_owned(),
             "_score" => "; for the hit's score write `_score`, without `$.`".to_owned(),
+            _ if name == "_count" || name.starts_with("_aggregations") => {
+                format!("; for what the server works out write `{name}`, without `$.`")
+            }
             _ => self.did_you_mean(name),
         };
         if fix.is_empty() {
@@ -161,7 +165,7 @@ impl Review<'_> {
         None
     }
 
-    fn about_filter_field(&self, name: &str) -> Option<String> {
+    pub fn about_filter_field(&self, name: &str) -> Option<String> {
         if let Some(message) = self.about_disabled(name) {
             return Some(message);
         }
@@ -227,7 +231,7 @@ pub fn fields_in_filter(lookup: &Lookup, enters_nested: bool) -> Vec<&str> {
     fields
 }
 
-fn collect_fields<'a>(query: &'a Value, enters_nested: bool, fields: &mut Vec<&'a str>) {
+pub fn collect_fields<'a>(query: &'a Value, enters_nested: bool, fields: &mut Vec<&'a str>) {
     for inner in query.as_array().into_iter().flatten() {
         collect_fields(inner, enters_nested, fields);
     }

@@ -2,9 +2,20 @@
 
 use std::collections::BTreeSet;
 
+use super::aggregations::types::of_results;
 use super::field_type::FieldType;
 use super::mapping::{Definition, Mapping};
 use crate::record::{DateFormat, ValueType};
+use crate::rules::{CopyRule, Lookup};
+
+/// For each of the lookup's copies, the type of the field or of the aggregations that it reads.
+pub fn copied_types(lookup: &Lookup, mappings: &[&Mapping]) -> Vec<ValueType> {
+    let type_of = |copy: &CopyRule| match copy.from.source().is_aggregate() {
+        true => of_results(lookup, mappings),
+        false => value_type(mappings, &copy.from.field().unwrap_or_default()),
+    };
+    lookup.copies.iter().map(type_of).collect()
+}
 
 /// `name` is dotted, and empty for the whole document. Indices that disagree give no type.
 pub fn value_type(mappings: &[&Mapping], name: &str) -> ValueType {

@@ -40,7 +40,8 @@ pub async fn load(
 ) -> Result<Table, Interruption> {
     let plan = &origin.plan;
     let by_shard = plan.lookup.routing.as_ref().map(|_| "`routing` confines each to a shard");
-    if let Some(reason) = by_shard.or(plan.why_only_the_server_matches()) {
+    let counted = plan.lookup.aggregates().then_some("only the server counts and aggregates");
+    if let Some(reason) = by_shard.or(counted).or(plan.why_only_the_server_matches()) {
         let message =
             format!("needs keys that inlay can match itself, but {reason}; use `cache` instead");
         return Err(plan.cannot_preload(message).into());

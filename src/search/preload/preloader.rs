@@ -16,7 +16,6 @@ use crate::budget::{Allowance, NoRoom};
 use crate::config::{self, OnOverflow};
 use crate::failure::Failure;
 use crate::http::backoff;
-use crate::rules::Answer;
 use crate::search::KeyList;
 use crate::search::failure::{SearchFailure, SearchResult};
 use crate::search::live::LiveLookup;
@@ -82,7 +81,7 @@ impl Preloader {
                 Some(None) => None,
             };
             doubtful += u64::from(answer.is_none());
-            entry.answer = answer.filter(|answer| takes_misses || !matches!(answer, Answer::Miss));
+            entry.answer = answer.filter(|answer| takes_misses || !answer.is_miss());
             match &entry.answer {
                 // Only an array is made for its key. The table holds the other answers anyway.
                 Some(answer) if self.live.lookup.hits.gives_array() => {

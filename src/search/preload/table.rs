@@ -160,7 +160,7 @@ impl Table {
     fn choose(&self, mut found: Slots) -> Option<Answer> {
         let lookup = &*self.plan.lookup;
         match found[..] {
-            [] => return Some(Answer::Miss),
+            [] => return Some(Answer::Miss(None)),
             [only] if !lookup.hits.gives_array() => return self.row(only).answer.clone(),
             _ => {}
         }
@@ -179,7 +179,7 @@ impl Table {
             hits.push(match self.row(*row).answer.as_ref()? {
                 Answer::Hit(copied) => Ok(copied.clone()),
                 Answer::Error(rejection) => Err((**rejection).clone()),
-                Answer::Miss => return None,
+                Answer::Miss(_) => return None,
             });
         }
         Some(lookup.answer(hits.into_iter()))
