@@ -18,6 +18,7 @@ const FILES: &[(&str, &str)] = &[
     ("language", include_str!("language.yaml")),
     ("edges", include_str!("edges.yaml")),
     ("faults", include_str!("faults.yaml")),
+    ("aggregates", include_str!("aggregates.yaml")),
     ("job", include_str!("job.yaml")),
     ("defaults", include_str!("defaults.yaml")),
     ("values", include_str!("values.yaml")),

@@ -2,6 +2,7 @@
 //!
 //! `INLAY_TEST_SEEDS=500` tries more seeds.
 
+mod aggregates;
 mod parameters;
 mod values;
 mod world;
@@ -40,8 +41,12 @@ fn every_mode_compares_alike_on_opensearch() {
     compare_modes(Search::opensearch, &INEXACT, 3_000_000);
 }
 
+fn seeds() -> u64 {
+    std::env::var("INLAY_TEST_SEEDS").map_or(SEEDS, |count| count.parse().unwrap())
+}
+
 fn compare_modes(server: fn() -> Search, mix: &'static Mix, first_seed: u64) {
-    let seeds = std::env::var("INLAY_TEST_SEEDS").map_or(SEEDS, |count| count.parse().unwrap());
+    let seeds = seeds();
     let (mut folded, mut preloaded, mut with_hits) = (0, 0, 0);
     for seed in first_seed..first_seed + seeds {
         eprintln!("seed: {seed}");

@@ -9,6 +9,7 @@ mod fixture;
 mod flights;
 mod framed;
 
+mod aggregates;
 mod aws;
 mod backpressure;
 mod caching;

@@ -148,6 +148,16 @@ fn documents_of_1_mb_that_are_copied_whole() {
 }
 
 #[test]
+fn ten_thousand_buckets_for_each_key() {
+    let keys = sized(100, 1_000);
+    let job = Job::holding((0..keys).map(|k| json!({"k": k, "v": [1, 10_000]})));
+    job.send_keys(keys);
+    let steps = json!({"steps": {"histogram": {"field": "v", "interval": 1}}});
+    let inlay = job.inlay().set("lookups/0/aggregations", steps);
+    job.assert_counts(&inlay.set("lookups/0/copy", "_aggregations.steps.buckets => /v"), keys, 0);
+}
+
+#[test]
 fn all_of_500_hits_for_each_key() {
     let keys = sized(200, 400);
     let job = Job::holding(padded(keys, 500, 200));
