@@ -165,7 +165,9 @@ pub fn inlay_lookups(lookups: &[Lookup], each_lookup: &Value, format: Option<For
             }
             entry
         };
-        lookup["copy"] = copy.iter().map(entry).collect();
+        if lookup["copy"].is_null() {
+            lookup["copy"] = copy.iter().map(entry).collect();
+        }
         lookup
     };
     lookups.iter().map(lookup).collect()

@@ -3,6 +3,7 @@
 mod customers;
 mod flights;
 pub mod format;
+mod histories;
 mod ranges;
 
 use std::collections::HashMap;
@@ -12,6 +13,7 @@ use serde_json::{Value, json};
 
 pub use customers::Customers;
 pub use flights::Flights;
+pub use histories::Histories;
 pub use ranges::{Networks, Prices};
 
 use crate::support::search::Search;

@@ -1,5 +1,6 @@
 //! A workload is a file here, an entry in [`ALL`], and for the manual a pair of markers in docs/performance.md.
 
+mod aggregates;
 mod backlog;
 mod cold;
 mod enrich;
@@ -27,6 +28,7 @@ pub const ALL: &[(&str, Workload)] = &[
     ("freshness", freshness::run),
     ("million", million::run),
     ("ranges", ranges::run),
+    ("aggregates", aggregates::run),
     ("warm", warm::run),
     ("formats", formats::run),
     ("steady", steady::run),
