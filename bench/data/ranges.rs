@@ -110,6 +110,11 @@ impl Networks {
         json!({"coordinates": "/ip => network", "sort": "prefix:desc"})
     }
 
+    /// The same without the field that holds each network's size.
+    pub fn narrowest() -> Value {
+        json!({"coordinates": "/ip => network", "sort": "network:narrowest"})
+    }
+
     pub fn events(&self) -> impl Iterator<Item = Case> {
         let mut rng = Rng::with_seed(2);
         iter::repeat_with(move || {

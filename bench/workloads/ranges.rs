@@ -40,11 +40,13 @@ pub fn run(bench: &Bench) -> Section {
             networks.events(),
         )
     };
-    let [per_key, preloaded] = race([
+    let [per_key, preloaded, narrowest] = race([
         &mut start("Network, a search per key", Networks::lookup(), 10_000),
         &mut start("Network, preloaded", preloading(Networks::lookup()), 200_000),
+        &mut start("Network, preloaded, `narrowest`", preloading(Networks::narrowest()), 200_000),
     ]);
     section.target_speed(&preloaded, &per_key, 15.0);
-    section.figures(&Vec::from_iter(rows.into_iter().chain([per_key, preloaded])));
+    section.target_speed(&narrowest, &preloaded, 1.0);
+    section.figures(&Vec::from_iter(rows.into_iter().chain([per_key, preloaded, narrowest])));
     section
 }

@@ -15,7 +15,7 @@ lookups:
   - name: network
     index: networks
     coordinates: /source/ip => range  # an ip_range field matches the addresses that it holds
-    sort: prefix_length:desc        # the narrowest first
+    sort: range:narrowest
     copy: $.zone => /source/zone
     on_error: keep                  # an event with a garbled value must still be seen
 

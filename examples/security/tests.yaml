@@ -2,8 +2,8 @@ indices:
   networks:
     mappings: {properties: {range: {type: ip_range}}}
     documents:
-      - {range: 10.0.0.0/8, prefix_length: 8, zone: corporate}
-      - {range: 10.20.30.0/24, prefix_length: 24, zone: payments}
+      - {range: 10.0.0.0/8, zone: corporate}
+      - {range: 10.20.30.0/24, zone: payments}
   hosts:
     documents: [{name: Web-02.corp.example, owner: shop}]
 

@@ -78,7 +78,8 @@ pub fn report(rules: &Rules, survey: &Survey) -> String {
         for (copy, count) in lookup.copies.iter().zip(&counts.copied) {
             // Rounded so that only none is 0%, and only all is 100%.
             let percent = (100 * count / counts.count_of(Outcome::Hit)).max((*count).min(1));
-            let _ = writeln!(text, "{percent:>5}%  {} => {}", copy.from, copy.to);
+            let to = copy.per_hit.as_ref().map_or(&copy.to, |per_hit| &per_hit.member);
+            let _ = writeln!(text, "{percent:>5}%  {} => {to}", copy.from);
         }
     }
     text + "\n"

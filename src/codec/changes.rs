@@ -33,18 +33,35 @@ pub struct Write {
     pub dates: Vec<CopiedDate>,
     /// Whether its value comes from arithmetic.
     pub is_calculated: bool,
+    /// Whether it creates the array that the last [`Move::Children`] of `to` goes into.
+    pub makes_array: bool,
     pub appends: bool,
     pub number: Option<u32>,
 }
 
-/// Splits off the names of the single members with which a path ends. Only those can be created.
-pub fn split_creatable(mut moves: &[Move]) -> (&[Move], Vec<&str>) {
-    let mut names = Vec::new();
-    while let [before @ .., Move::Members(members)] = moves
-        && let [name] = &members[..]
-    {
-        names.insert(0, name.as_str());
-        moves = before;
+/// What a write creates if it is missing.
+pub enum Creatable<'m> {
+    Member(&'m str),
+    Array,
+}
+
+impl Write {
+    /// Splits off the last steps of `moves`, which ends as `to` does, as far as they can be created.
+    pub fn split_creatable<'m>(&self, mut moves: &'m [Move]) -> (&'m [Move], Vec<Creatable<'m>>) {
+        let mut steps = Vec::new();
+        let mut makes_array = self.makes_array;
+        while let [before @ .., last] = moves {
+            match last {
+                Move::Members(members) if let [name] = &members[..] => {
+                    steps.insert(0, Creatable::Member(name));
+                }
+                Move::Children if std::mem::take(&mut makes_array) => {
+                    steps.insert(0, Creatable::Array);
+                }
+                _ => break,
+            }
+            moves = before;
+        }
+        (moves, steps)
     }
-    (moves, names)
 }

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::changes::{Changes, Write, split_creatable};
+use super::changes::{Changes, Creatable, Write};
 use super::document::Format;
 use super::error::DeriveError;
 use super::new_types::{SchemaEditor, Undeclared};
@@ -84,15 +84,18 @@ fn add_target<'a>(editor: &mut SchemaEditor<'a>, write: &'a Write) {
         element if write.appends => ValueType::array_of(element.clone()),
         value => value.clone(),
     };
-    let (leading, members) = split_creatable(&write.to);
-    let nest = |inner, name: &&str| ValueType::Object(vec![(name.to_string(), inner)]);
-    let nested = members.iter().rev().fold(value, nest);
+    let (leading, steps) = write.split_creatable(&write.to);
+    let nest = |inner, step: &Creatable<'_>| match step {
+        Creatable::Member(name) => ValueType::Object(vec![(name.to_string(), inner)]),
+        Creatable::Array => ValueType::array_of(inner),
+    };
+    let nested = steps.iter().rev().fold(value, nest);
     for place in select(&editor.schema, editor.root, leading) {
-        make_room(editor, place.ty, &nested, write, members.len());
+        make_room(editor, place.ty, &nested, write, steps.len());
     }
 }
 
-/// Adds the fields that `ty` lacks for such a value. The target lies `depth` members further down.
+/// Adds the fields that `ty` lacks for such a value. The target lies `depth` steps further down.
 fn make_room<'a>(
     editor: &mut SchemaEditor<'a>,
     ty: TypeId,
@@ -107,7 +110,7 @@ fn make_room<'a>(
                 editor.note_unknown_members(write)
             }
             (Type::Array(element), ValueType::Array(inner)) => {
-                make_room(editor, *element, inner, write, 0)
+                make_room(editor, *element, inner, write, depth.saturating_sub(1))
             }
             (Type::Map { value: entry, .. }, ValueType::Object(members)) => {
                 let entry = *entry;

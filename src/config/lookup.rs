@@ -35,7 +35,7 @@ pub struct Lookup {
     /// Fixed query clauses, in Elasticsearch's language, that documents must also pass.
     #[serde(default)]
     pub filter: OneOrMany<Map<String, Value>>,
-    /// Entries `FIELD:asc` or `FIELD:desc`. Without them the best score is first.
+    /// Entries `FIELD:asc`, `FIELD:desc`, or for a range field `FIELD:narrowest`. Without them the best score is first.
     #[serde(default)]
     pub sort: OneOrMany<String>,
     /// `first`; `only` (a second hit is an error); `all` (up to 1,000); or how many to take.
@@ -95,7 +95,7 @@ pub struct Coordinate {
 pub struct CopyEntry {
     /// A JsonPath into the hit's `_source`, or `_id`, `_index`, `_score`, `_distance`, `_count` or a path below `_aggregations`.
     pub from: String,
-    /// The record path to write to.
+    /// The record path to write to. With several `hits`, `/offers[*]/price` makes an object for each.
     pub to: String,
     /// Written when there is no value to copy. It never replaces a value that is not null.
     #[serde(default, deserialize_with = "even_if_null", skip_serializing_if = "Option::is_none")]

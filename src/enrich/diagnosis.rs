@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use super::DryRun;
 use super::survey::{LookupSurvey, PathSurvey, Rejections, Survey};
-use crate::config::Problem;
+use crate::config::{Hits, Op, Problem};
 use crate::record::json::{Json, Shape};
 use crate::record::path::visit_values;
-use crate::rules::{Answer, KeyBuf, Lookup, Outcome, Part};
+use crate::rules::{Answer, Coordinate, KeyBuf, Lookup, Outcome, Part};
 use crate::search::Searcher;
 use crate::suggest::{did_you_mean, nearest_path};
 
@@ -102,6 +102,9 @@ impl Examined<'_> {
         if hits == 0 && counts.records > 0 && (!lacks_a_path || !counts.missed_keys.is_empty()) {
             warn("", format!("`{}` never hits: {}", lookup.name, self.why_no_hit().await?));
         }
+        if let Some(message) = self.ambiguity().await? {
+            warn("", message);
+        }
         for (number, copy) in lookup.copies.iter().enumerate() {
             if hits > 0 && counts.copied[number] == 0 {
                 let hint = self.nearest_source(&copy.from.to_string()).await?;
@@ -113,6 +116,29 @@ impl Examined<'_> {
             warn("", format!("`on_error: keep` lets errors pass, such as {error}"));
         }
         Ok(warnings)
+    }
+
+    async fn ambiguity(&self) -> anyhow::Result<Option<String>> {
+        let Self { searcher, lookup, counts } = self;
+        // These put the hits in order by their scores or their distances.
+        let orders =
+            |coordinate: &Coordinate| matches!(coordinate.op, Op::Words | Op::Text | Op::Near);
+        let is_ordered = !lookup.sort.is_empty()
+            || lookup.query.is_some()
+            || lookup.coordinates.iter().any(orders);
+        if is_ordered
+            || lookup.hits != Hits::First
+            || !lookup.needs_order()
+            || !lookup.fetches_documents()
+        {
+            return Ok(None);
+        }
+        let keys = Vec::from_iter(counts.hit_keys.iter());
+        let several = searcher.count_keys_with_several_documents(lookup, &keys).await?;
+        Ok((several > 0).then(|| format!(
+            "{several} of {} keys that hit have several documents, and no `sort` says which is taken; add one, or set `hits` to `all` or `only`",
+            keys.len()
+        )))
     }
 
     async fn why_no_hit(&self) -> anyhow::Result<String> {
@@ -160,9 +186,9 @@ impl Examined<'_> {
 
     /// Among the members of one hit.
     async fn nearest_source(&self, written: &str) -> anyhow::Result<String> {
-        let Some(key) = &self.counts.hit_key else { return Ok(String::new()) };
+        let Some(key) = self.counts.hit_keys.iter().next() else { return Ok(String::new()) };
         let mut paths = BTreeSet::new();
-        let (_, explanation) = self.searcher.explain(self.lookup, key.as_key()).await?;
+        let (_, explanation) = self.searcher.explain(self.lookup, key).await?;
         for source in explanation.hits.iter().flat_map(|hit| &hit.source) {
             visit_values(&Json::trusted(source), "$", &mut |path, value| {
                 if value.shape() != Shape::Null && !path.contains('\'') {

@@ -187,7 +187,10 @@ fn targets(lookup: &Lookup, working: &WorkingRecord<'_>, location: &[usize]) -> 
         let start = if target.is_absolute() { record } else { record.at(location) };
         target.find(start).ok().flatten().map_or(String::new(), |value| assignment(target, value))
     };
-    lookup.targets().map(describe).collect()
+    let mut lines = Vec::from_iter(lookup.targets().map(describe));
+    // Several copies may fill one array of objects.
+    lines.dedup();
+    lines
 }
 
 fn assignment(target: &Target, value: &Json<'_>) -> String {

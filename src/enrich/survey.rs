@@ -15,6 +15,7 @@ use crate::rules::{Answer, KeyBuf, KeySet, Lookup, Outcome, Question, Route};
 /// So many records are open at a time.
 const RECORDS_AT_ONCE: usize = 500;
 const MOST_PATHS: usize = 5000;
+const HIT_KEYS_KEPT: usize = 1000;
 const MISSED_KEYS_KEPT: usize = 10;
 
 #[derive(Default)]
@@ -41,7 +42,7 @@ pub struct LookupSurvey {
     /// How many records came this far.
     pub(super) records: u64,
     pub(super) paths: PathSurvey,
-    pub(super) hit_key: Option<KeyBuf>,
+    pub(super) hit_keys: KeySet,
     pub(super) missed_keys: Vec<KeyBuf>,
     /// The first error that a record survived.
     pub(super) error: Option<Box<Rejection>>,
@@ -146,7 +147,9 @@ impl LookupSurvey {
     fn keep_examples(&mut self, keys: &KeySet, answers: &[Answer]) {
         for (key, answer) in keys.iter().zip(answers) {
             match answer {
-                Answer::Hit(_) => _ = self.hit_key.get_or_insert_with(|| key.into()),
+                Answer::Hit(_) if self.hit_keys.len() < HIT_KEYS_KEPT => {
+                    _ = self.hit_keys.insert(key)
+                }
                 Answer::Miss(_) if self.missed_keys.len() < MISSED_KEYS_KEPT => {
                     self.missed_keys.push(key.into())
                 }

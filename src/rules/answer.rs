@@ -107,9 +107,12 @@ impl Lookup {
     ) -> Result<Copied, Rejection> {
         let mut arrays = vec![String::new(); self.copies.len()];
         for hit in hits {
-            for (array, value) in arrays.iter_mut().zip(hit?.values()) {
+            let hit = hit?;
+            for ((array, copy), value) in arrays.iter_mut().zip(&self.copies).zip(hit.values()) {
+                // In a hit's own object, a default stands for that hit's value.
+                let default = copy.per_hit.as_ref().and(copy.default.as_deref());
                 array.push(if array.is_empty() { '[' } else { ',' });
-                array.push_str(value.unwrap_or("null"));
+                array.push_str(value.or(default).unwrap_or("null"));
             }
         }
         for array in &mut arrays {

@@ -1,6 +1,6 @@
 //! Writes what a lookup found into a record, and says where the record goes.
 
-use super::{Answer, Copied, CopyRule, Lookup, Question};
+use super::{Answer, Copied, CopyRule, Lookup, PerHit, Question};
 use crate::config::{OnError, OnMiss};
 use crate::record::json::{Json, Shape};
 use crate::record::path::{Overwrite, Target, WriteMode};
@@ -110,13 +110,19 @@ impl Lookup {
     /// The most memory that applying this question can add to an opened record.
     pub fn cost_of_applying(&self, question: &Question<&Answer>) -> usize {
         let mut cost = self.cost_of_writing;
-        let opens = |copy: &CopyRule| copy.to.is_whole_object() || copy.mode != WriteMode::Replace;
+        let opens = |copy: &CopyRule| {
+            copy.to.is_whole_object() || copy.mode != WriteMode::Replace || copy.per_hit.is_some()
+        };
         if let Question::Key(answer) = question
             && let Some(copied) = answer.copied()
             && self.copies.iter().any(opens)
         {
             for (copy, value) in self.copies.iter().zip(copied.values()) {
-                cost += copy.to.cost_of_opening(value.unwrap_or_default(), copy.mode);
+                let value = value.unwrap_or_default();
+                cost += match &copy.per_hit {
+                    Some(PerHit { member, .. }) => member.cost_in_each_element(value),
+                    None => copy.to.cost_of_opening(value, copy.mode),
+                };
             }
         }
         cost
@@ -149,11 +155,27 @@ impl Lookup {
             let (value, overwrite) =
                 match (values.as_mut().and_then(Iterator::next).flatten(), &copy.default) {
                     (Some(value), _) => (value, copy.overwrite),
-                    (None, Some(default)) => (default.as_str(), Overwrite::OnlyNull),
-                    (None, None) => continue,
+                    (None, Some(default)) if copy.per_hit.is_none() => {
+                        (default.as_str(), Overwrite::OnlyNull)
+                    }
+                    (None, _) => continue,
                 };
             let base = record.at(if self.appends_to_record(copy) { &[] } else { location });
             if copy.to.meets_kept_null(base, constraints.omits_nulls) {
+                continue;
+            }
+            if let Some(per_hit) = &copy.per_hit {
+                let values = Json::trusted(value);
+                let values =
+                    Vec::from_iter(values.children().iter().map(|it| it.value.original_text()));
+                if let Some(fits) = constraints.fits {
+                    values.iter().try_for_each(|value| fits(write, &per_hit.member, value))?;
+                }
+                let object = record.at_mut(location);
+                if per_hit.starts_array {
+                    copy.to.write_nulls(object, values.len())?;
+                }
+                copy.to.write_to_elements(object, &per_hit.member, &values)?;
                 continue;
             }
             if let Some(fits) = constraints.fits {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{anyhow, ensure};
 
 use super::dependencies::bases;
-use super::{Lookup, Rules, Shortcut};
+use super::{Lookup, PerHit, Rules, Shortcut};
 use crate::codec::{Changes, Typing, Write};
 use crate::config::{Count, Problem, Problems};
 use crate::record::path::{Footprint, Move, RecordPath, Target, WriteMode};
@@ -55,6 +55,7 @@ impl NewField {
             value_type: self.value_type.clone().unwrap_or(inferred),
             is_declared: self.value_type.is_some(),
             is_calculated: false,
+            makes_array: false,
             appends: mode == WriteMode::Append,
             number: self.number,
         }
@@ -185,9 +186,17 @@ impl Lookup {
         for (position, (copy, mapped)) in self.copies.iter().zip(mapped).enumerate() {
             let key = format!("{}.copy[{position}]", self.config_key);
             let of_one_hit = copy.from.value_type(mapped);
-            let gives_array = self.hits.gives_array() && !copy.from.source().is_aggregate();
-            let inferred = if gives_array { ValueType::array_of(of_one_hit) } else { of_one_hit };
-            writes.push(copy.field.write(key, self.moves_to(&copy.to), copy.mode, inferred));
+            let to = self.moves_to(&copy.to);
+            writes.push(match &copy.per_hit {
+                Some(PerHit { member, .. }) => {
+                    let to = [to, vec![Move::Children], member.moves()].concat();
+                    Write { makes_array: true, ..copy.field.write(key, to, copy.mode, of_one_hit) }
+                }
+                None if self.hits.gives_array() && !copy.from.source().is_aggregate() => {
+                    copy.field.write(key, to, copy.mode, ValueType::array_of(of_one_hit))
+                }
+                None => copy.field.write(key, to, copy.mode, of_one_hit),
+            });
         }
         if let Some(target) = &self.outcome {
             let key = format!("{}.outcome", self.config_key);

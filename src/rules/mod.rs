@@ -122,19 +122,44 @@ pub struct Coordinate {
 #[derive(Debug)]
 pub struct SortField {
     pub field: String,
-    pub descending: bool,
+    pub order: SortOrder,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SortOrder {
+    Ascending,
+    Descending,
+    /// The document with the smallest range that holds the key comes first.
+    Narrowest,
+}
+
+impl SortField {
+    pub fn is_descending(&self) -> bool {
+        self.order == SortOrder::Descending
+    }
 }
 
 #[derive(Debug)]
 pub struct CopyRule {
     pub from: JsonPath,
     pub to: Target,
+    /// Given if `to` is an array that gets an object for each hit.
+    pub per_hit: Option<PerHit>,
     /// JSON text.
     pub default: Option<String>,
     pub required: bool,
     pub mode: WriteMode,
     pub overwrite: Overwrite,
     pub field: NewField,
+}
+
+/// Where a copy to `/offers[*]/price` puts each hit's value.
+#[derive(Debug)]
+pub struct PerHit {
+    /// From the hit's object on.
+    pub member: Target,
+    /// Whether no earlier copy of its lookup writes to that array, so that this one replaces it.
+    starts_array: bool,
 }
 
 impl Lookup {
@@ -161,6 +186,17 @@ impl Lookup {
 
     pub fn needs_source(&self) -> bool {
         self.copies_from(Source::Document)
+    }
+
+    /// The position of the first coordinate that compares this field with the key.
+    pub fn coordinate_on(&self, field: &str) -> Option<usize> {
+        let is_on_field = |own: &Coordinate| own.field == field && own.place_in_query.is_none();
+        self.coordinates.iter().position(is_on_field)
+    }
+
+    /// Whether the order of a key's hits bears on its answer.
+    pub fn needs_order(&self) -> bool {
+        self.hits != config::Hits::Only && !self.copies.is_empty()
     }
 
     /// The position of the coordinate that picks the index.

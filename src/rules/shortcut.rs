@@ -115,7 +115,10 @@ impl Lookup {
             && self.query.is_none()
             && self.routing.is_none()
             && self.coordinates.iter().all(|coordinate| takes_one_scalar(coordinate.op))
-            && self.copies.iter().all(|copy| copy.mode == WriteMode::Replace)
+            && self
+                .copies
+                .iter()
+                .all(|copy| copy.mode == WriteMode::Replace && copy.per_hit.is_none())
     }
 
     /// Adds a value to `written` for each of [`Self::targets`], unless the record is to be routed.

@@ -173,6 +173,14 @@ impl Searcher {
         self.lookups.iter().map(|state| &*state.live.lookup)
     }
 
+    pub async fn count_keys_with_several_documents(
+        &self,
+        lookup: &Lookup,
+        keys: &[Key<'_>],
+    ) -> anyhow::Result<usize> {
+        Ok(live::count_keys_with_several_documents(&self.lookups[lookup.id].live, keys).await?)
+    }
+
     /// Whether any document passes the lookup's filter.
     pub async fn has_documents(&self, lookup: &Lookup) -> anyhow::Result<bool> {
         let plan = self.lookups[lookup.id].live.plan().await?;

@@ -19,6 +19,7 @@ const FILES: &[(&str, &str)] = &[
     ("edges", include_str!("edges.yaml")),
     ("faults", include_str!("faults.yaml")),
     ("aggregates", include_str!("aggregates.yaml")),
+    ("hits", include_str!("hits.yaml")),
     ("job", include_str!("job.yaml")),
     ("defaults", include_str!("defaults.yaml")),
     ("values", include_str!("values.yaml")),

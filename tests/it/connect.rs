@@ -10,19 +10,19 @@ use crate::support::record::Record;
 use crate::values::run_client;
 
 /// The Java values that a sink connector gets for each record.
-fn read_by_connect(records: &str) -> Vec<String> {
+pub fn read_by_connect(records: &str) -> Vec<String> {
     run_client(
         Command::new("dev/kafka").args(["java", "tests/clients/ConnectReader.java"]),
         records,
     )
 }
 
-fn envelope(fields: &[Value], payload: Value) -> String {
+pub fn envelope(fields: &[Value], payload: Value) -> String {
     let schema = json!({"type": "struct", "fields": fields, "optional": false});
     json!({"schema": schema, "payload": payload}).to_string()
 }
 
-fn field(name: &str, type_name: &str) -> Value {
+pub fn field(name: &str, type_name: &str) -> Value {
     json!({"type": type_name, "optional": false, "field": name})
 }
 

@@ -37,6 +37,19 @@ fn a_sample_is_the_newest_records_and_leaves_no_trace() {
 }
 
 #[test]
+fn keys_with_several_documents_are_counted_unless_something_chooses_among_them() {
+    let documents = [("a", 1), ("a", 2), ("b", 3)].map(|(k, v)| json!({"k": k, "v": v}));
+    let things = Things::holding(json!({}), documents);
+    let records = lines(["a", "a", "b", "z"].map(|k| json!({"k": k}).to_string()));
+    sample_file(things.inlay(), &records)
+        .exits(0)
+        .says("1 of 2 keys that hit have several documents");
+    for (setting, value) in [("lookups/0/sort", "v:desc"), ("lookups/0/hits", "all")] {
+        assert_shows(sample_file(things.inlay().set(setting, value), &records), &["0 warnings"]);
+    }
+}
+
+#[test]
 fn a_useless_job_is_warned_of_with_its_likely_cause() {
     let mut definition = k_mapped_as(json!({"type": "keyword"}));
     definition["mappings"]["properties"]["v"] = json!({"type": "long"});

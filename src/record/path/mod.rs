@@ -1,5 +1,6 @@
 //! Record paths: Apache NiFi's RecordPath, read over JSON.
 
+mod elements;
 mod evaluate;
 mod footprint;
 mod functions;
@@ -20,6 +21,7 @@ mod walk;
 
 use std::fmt;
 
+pub use elements::ElementTarget;
 pub use footprint::Footprint;
 pub use merge::Overwrite;
 pub use moves::Move;

@@ -31,7 +31,7 @@ impl Target {
             |step: &Step| matches!(step, Step::Member(_) | Step::Dotted(_) | Step::Element(_));
         match parse::whole(source, context)? {
             Expression::Path(path) if path.steps.iter().all(is_one_place) => {
-                Ok(Self { source: source.to_owned(), path, keeps_nulls_along: Vec::new() })
+                Ok(Self::new(source, path))
             }
             _ => Err(SyntaxError::new(
                 source,
@@ -39,6 +39,10 @@ impl Target {
                 "a path to write to has only members and single indices, as in `/a/b[0]`",
             )),
         }
+    }
+
+    pub(super) fn new(source: &str, path: Path) -> Self {
+        Self { source: source.to_owned(), path, keeps_nulls_along: Vec::new() }
     }
 
     pub fn is_absolute(&self) -> bool {
@@ -167,7 +171,10 @@ impl Target {
     }
 
     /// The value at this place, which is null if it had to be created.
-    fn place<'n, 'a>(&'a self, object: &'n mut Json<'a>) -> Result<&'n mut Json<'a>, Rejection> {
+    pub(super) fn place<'n, 'a>(
+        &'a self,
+        object: &'n mut Json<'a>,
+    ) -> Result<&'n mut Json<'a>, Rejection> {
         let mut node = object;
         for step in &self.path.steps {
             self.open(node)?;
@@ -203,7 +210,7 @@ impl Target {
         Ok(node.child_mut(position))
     }
 
-    fn open(&self, node: &Json<'_>) -> Result<(), Rejection> {
+    pub(super) fn open(&self, node: &Json<'_>) -> Result<(), Rejection> {
         merge::open(node).map_err(|error| self.annotate(error))
     }
 
@@ -224,7 +231,7 @@ impl Target {
         })
     }
 
-    fn conflict(&self, reason: String) -> Rejection {
+    pub(super) fn conflict(&self, reason: String) -> Rejection {
         self.annotate(Kind::Conflict.because(reason))
     }
 

@@ -8,9 +8,12 @@ use serde_json::Value;
 
 use super::{Notes, aggregations, long_form, overwrite, query, write_mode};
 use crate::config::{self, Op, ShortOrLong};
-use crate::record::path::{Context, Footprint, RecordPath, Target, WriteMode};
+use crate::record::path::{Context, ElementTarget, Footprint, Overwrite};
+use crate::record::path::{RecordPath, Target, WriteMode};
 use crate::rules::json_path::{Dialect, JsonPath};
-use crate::rules::{Coordinate, CopyRule, Lookup, LookupId, NewField, SortField};
+use crate::rules::{
+    Coordinate, CopyRule, Lookup, LookupId, NewField, PerHit, SortField, SortOrder,
+};
 
 pub fn compile(written: config::Lookup, mut notes: Notes<'_>, context: Context<'_>) -> Lookup {
     check_combinations(&written, &mut notes);
@@ -75,6 +78,11 @@ pub fn compile(written: config::Lookup, mut notes: Notes<'_>, context: Context<'
     lookup.aggregations =
         aggregations::compile(&written.aggregations.unwrap_or_default(), &lookup, &mut notes);
     lookup.cost_of_writing = Target::cost_of_writing(lookup.targets());
+    note_array_starts(&mut lookup.copies);
+    // A coordinate with a mistake is left out, and has been reported.
+    if notes.problems.is_sound(&lookup.config_key) {
+        notes.note("sort", check_narrowest(&lookup));
+    }
     notes.note("copy", check_appends(&lookup));
     notes.note("filter", query::refuse_values("filter", &lookup.filter));
     lookup
@@ -172,8 +180,26 @@ impl Copying<'_> {
         let expand = |from, to| config::CopyEntry { from, to, ..Default::default() };
         let written = long_form(entry, "JSONPATH => PATH", expand)?;
         let from = JsonPath::parse(&written.from, self.dialect)?;
-        let to = Target::parse(&written.to, self.context)?;
+        let (to, per_hit) = match ElementTarget::parse(&written.to, self.context)? {
+            None => (Target::parse(&written.to, self.context)?, None),
+            Some(ElementTarget { array, member }) => {
+                ensure!(
+                    self.gives_array,
+                    "`[*]` makes an element for each hit; set `hits` to `all` or to a number"
+                );
+                ensure!(
+                    !from.source().is_aggregate(),
+                    "`{from}` is one value for all hits; copy it to a path without `[*]`"
+                );
+                (array, member.map(|member| PerHit { member, starts_array: true }))
+            }
+        };
         let mode = write_mode(written.mode, &to)?;
+        let overwrite = overwrite(written.overwrite);
+        ensure!(
+            per_hit.is_none() || (mode == WriteMode::Replace && overwrite == Overwrite::Always),
+            "`[*]` replaces the whole array; remove `mode` and `overwrite`"
+        );
         ensure!(
             self.context.each.is_none() || !to.is_absolute() || mode == WriteMode::Append,
             "under `each`, what is written goes into the element; write `.{to}`, or collect it in the record with `mode: append`"
@@ -188,10 +214,11 @@ impl Copying<'_> {
         Ok(CopyRule {
             from,
             to,
+            per_hit,
             default: written.default.map(|value| value.to_string()),
             required: written.required.0,
             mode,
-            overwrite: overwrite(written.overwrite),
+            overwrite,
             field: NewField::new(written.r#type.as_deref(), written.number)?,
         })
     }
@@ -225,10 +252,34 @@ fn outcome_target(path: &str, context: Context<'_>) -> anyhow::Result<Target> {
 }
 
 fn sort_field(entry: &str) -> anyhow::Result<SortField> {
-    match entry.rsplit_once(':').map(|(field, order)| (field.trim(), order.trim())) {
-        Some((field, order @ ("asc" | "desc"))) => {
-            Ok(SortField { field: field.to_owned(), descending: order == "desc" })
+    let (field, order) = entry.rsplit_once(':').unwrap_or_default();
+    let order = match order.trim() {
+        "asc" => SortOrder::Ascending,
+        "desc" => SortOrder::Descending,
+        "narrowest" => SortOrder::Narrowest,
+        _ => anyhow::bail!("`{entry}` is not `FIELD:asc`, `FIELD:desc` or `FIELD:narrowest`"),
+    };
+    Ok(SortField { field: field.trim().to_owned(), order })
+}
+
+fn check_narrowest(lookup: &Lookup) -> anyhow::Result<()> {
+    let mut entries = lookup.sort.iter().filter(|entry| entry.order == SortOrder::Narrowest);
+    let Some(SortField { field, .. }) = entries.next() else { return Ok(()) };
+    ensure!(entries.next().is_none(), "has `narrowest` twice; keep one");
+    ensure!(
+        lookup.coordinate_on(field).is_some(),
+        "`narrowest` measures the range that holds the key, and no coordinate has `{field}`; add one, as in `/ip => {field}`"
+    );
+    Ok(())
+}
+
+/// Finds the first copy to each array of objects.
+fn note_array_starts(copies: &mut [CopyRule]) {
+    for position in 0..copies.len() {
+        let is_first =
+            !copies[..position].iter().any(|it| it.to.has_steps_of(&copies[position].to));
+        if let Some(per_hit) = &mut copies[position].per_hit {
+            per_hit.starts_array = is_first;
         }
-        _ => anyhow::bail!("`{entry}` is not `FIELD:asc` or `FIELD:desc`"),
     }
 }

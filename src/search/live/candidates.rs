@@ -5,7 +5,7 @@ use crate::config::Hits;
 use crate::record::{Kind, Rejection};
 use crate::rules::{Answer, Key};
 use crate::search::plan::query::{self, Adjustments};
-use crate::search::plan::{Plan, whole_values};
+use crate::search::plan::{Cells, Plan, whole_values};
 
 /// One more than are promised, which shows whether there are others.
 pub const MOST_CANDIDATES: usize = Hits::MOST_FOR_ALL + 1;
@@ -20,7 +20,10 @@ pub fn answer(
     adjustments: &mut Adjustments,
 ) -> Option<Answer> {
     let lookup = &*plan.lookup;
-    let hits = true_hits(plan, key, page);
+    let hits = match true_hits(plan, key, page) {
+        Ok(hits) => hits,
+        Err(rejection) => return Some(rejection.into()),
+    };
     let page_size = query::page_size(plan, adjustments);
     let last_needed = hits.get(lookup.hits.page_size() - 1);
     if page.hits.len() < page_size || last_needed.is_some_and(|hit| is_final(plan, hit, page)) {
@@ -53,22 +56,39 @@ fn is_final(plan: &Plan, hit: &Hit<'_>, page: &Page<'_>) -> bool {
     page.hits.last().is_some_and(|last| rank(hit) < rank(last))
 }
 
-/// Best first, and without the documents that only resemble the key.
-pub fn true_hits<'p, 'a>(plan: &Plan, key: Key<'_>, page: &'p Page<'a>) -> Vec<&'p Hit<'a>> {
+/// Best first, and without the documents that only resemble the key. Fails if their order is not known.
+pub fn true_hits<'p, 'a>(
+    plan: &Plan,
+    key: Key<'_>,
+    page: &'p Page<'a>,
+) -> Result<Vec<&'p Hit<'a>>, Rejection> {
     let mut hits = Vec::from_iter(&page.hits);
     if plan.checks_hits() {
         hits.retain(|hit| {
-            let index = hit.index();
             let source = hit.source().unwrap_or("{}");
-            let group =
-                plan.groups.iter().find(|group| group.indices.iter().any(|name| *name == index));
+            let group = plan.group_of(&hit.index()).map(|group| &plan.groups[group]);
             group.is_some_and(|group| whole_values::has_key(&plan.lookup, group, key, source))
         });
     }
-    if plan.ranking.is_left_to_inlay() {
-        hits.sort_by_cached_key(|hit| plan.ranking.rank(hit.sort_values(), 0, Some(&hit.values())));
+    if !plan.ranking.is_left_to_inlay() || !plan.lookup.needs_order() || hits.len() < 2 {
+        return Ok(hits);
     }
-    hits
+    let mut ranked = Vec::new();
+    for hit in hits {
+        ranked.push((rank(plan, key, hit)?, hit));
+    }
+    ranked.sort_by(|(one, _), (other, _)| one.cmp(other));
+    Ok(ranked.into_iter().map(|(_, hit)| hit).collect())
+}
+
+fn rank(plan: &Plan, key: Key<'_>, hit: &Hit<'_>) -> Result<Vec<u8>, Rejection> {
+    let values = hit.values();
+    let mut rank = plan.ranking.rank(hit.sort_values(), 0, Some(&values)).unwrap_or_default();
+    if let (Some(narrowest), Some(group)) = (&plan.ranking.narrowest, plan.group_of(&hit.index())) {
+        let cells = narrowest.read_cells(group, values.source);
+        plan.ranking.insert_width(&mut rank, narrowest.width_for(group, Cells(&cells), key)?);
+    }
+    Ok(rank)
 }
 
 pub fn too_many(plan: &Plan) -> Rejection {
@@ -76,6 +96,10 @@ pub fn too_many(plan: &Plan) -> Rejection {
     Kind::TooManyHits.because(if plan.checks_hits() {
         format!(
             "more documents in `{index}` may have the key than can be read and checked, since its field is not indexed whole; give the field a keyword sub-field"
+        )
+    } else if plan.ranking.narrowest.is_some() {
+        format!(
+            "more ranges in `{index}` hold the key than can be read and measured; sort by a field that holds their size, or use `preload`"
         )
     } else {
         format!(

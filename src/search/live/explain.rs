@@ -109,7 +109,8 @@ async fn find(
     query: &Value,
 ) -> SearchResult<CheckedHits> {
     let read = |page: Page<'_>| {
-        let hits = true_hits(plan, key, &page).into_iter().take(plan.lookup.hits.page_size());
+        let hits = true_hits(plan, key, &page).unwrap_or_else(|_| Vec::from_iter(&page.hits));
+        let hits = hits.into_iter().take(plan.lookup.hits.page_size());
         let show =
             |hit: &Hit<'_>| ShownHit { name: hit.name(), source: hit.source().map(json::compact) };
         let aggregates = aggregates::of_page(plan, &page).ok().filter(|_| plan.lookup.aggregates());

@@ -1,6 +1,7 @@
 //! Asks the cluster for keys until each has a whole answer, or is found to cause its own failure.
 
 mod aggregates;
+mod ambiguity;
 mod attempt;
 mod buckets;
 mod candidates;
@@ -20,6 +21,7 @@ mod sizer;
 #[cfg(test)]
 mod tests;
 
+pub use ambiguity::count_keys_with_several_documents;
 pub use client::{Search, SearchClient};
 pub use explain::{Explanation, explain};
 pub use fetch::fetch;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::GivenIndex;
 use crate::record::json::{self, Shape};
-use crate::rules::{Aggregation, Answer, Document, Lookup, Source};
+use crate::rules::{Aggregation, Answer, Document, Lookup, SortOrder, Source};
 use crate::search::plan::{
     Cells, Form, HitValues, MappedField, Mapping, Plan, Scale, doc_value, members, values_of,
 };
@@ -100,7 +100,8 @@ pub fn row_of(plan: &Plan, group: usize, index: &str, document: &Document<'_>) -
     };
     matcher.read_cells(&values, &mut cells)?;
     matcher.terms(Cells(&cells), &matcher.with_terms)?;
-    let rank = plan.ranking.rank(&sort_values(plan, mapping, source)?.to_string(), 0, None)?;
+    let mut rank = plan.ranking.rank(&sort_values(plan, mapping, source)?.to_string(), 0, None)?;
+    plan.ranking.insert_least_width(&mut rank, group, Cells(&cells));
     let id = json::unquote(document.id)?;
     let mut row = Row::new(group as u32, &id, &rank, Cells(&cells), None, &[])?;
     row.answer = Some(plan.lookup.copy_from(document).map_or_else(Answer::from, Answer::Hit));
@@ -130,7 +131,7 @@ pub fn doc_values(mapping: &Mapping, field: &MappedField, source: &str) -> Optio
 
 fn sort_values(plan: &Plan, mapping: &Mapping, source: &str) -> Option<Value> {
     let mut all = Vec::new();
-    for entry in &plan.lookup.sort {
+    for entry in plan.lookup.sort.iter().filter(|entry| entry.order != SortOrder::Narrowest) {
         let find = |mapping: &Mapping| MappedField::find(mapping, &entry.field, true);
         let Some(field) = find(mapping) else {
             let is_mapped_elsewhere = plan.indices.open.values().any(|other| find(other).is_some());

@@ -88,6 +88,21 @@ impl Scale {
         }
     }
 
+    /// The floating-point number at this point, if the scale has those.
+    pub fn number(self, point: Point) -> Option<f64> {
+        match self {
+            Self::Float => {
+                let bits = point as u32;
+                Some(f32::from_bits(if bits >> 31 == 1 { bits ^ 1 << 31 } else { !bits }).into())
+            }
+            Self::Double => {
+                let bits = point as u64;
+                Some(f64::from_bits(if bits >> 63 == 1 { bits ^ 1 << 63 } else { !bits }))
+            }
+            _ => None,
+        }
+    }
+
     /// How far apart the points of neighbouring values are.
     pub fn step(self) -> u128 {
         if self == (Self::Date { nanos: false }) { NANOS_PER_MILLI } else { 1 }

@@ -16,6 +16,7 @@ mod key_values;
 mod mapping;
 mod matcher;
 mod metadata;
+mod narrowest;
 pub mod query;
 mod rank;
 mod review;
@@ -46,9 +47,10 @@ pub use stored::{doc_value, text_of, values_of};
 pub use value_type::copied_types;
 
 use crate::config::{Problem, Problems};
-use crate::rules::{Coordinate, Lookup, Source};
+use crate::rules::{Coordinate, Lookup, SortOrder, Source};
 use crate::search::failure::SearchFailure;
 use aggregations::AggregationPlan;
+use narrowest::Narrowest;
 use rank::Ranking;
 use review::Review;
 
@@ -97,6 +99,9 @@ impl Plan {
         }
         let mut sort = Vec::new();
         for (position, entry) in lookup.sort.iter().enumerate() {
+            if entry.order == SortOrder::Narrowest {
+                continue;
+            }
             let key = format!("sort[{position}]");
             match sort::clause(indices, entry) {
                 Ok(Some(clause)) => sort.push(clause),
@@ -104,11 +109,15 @@ impl Plan {
                 Err(message) => note(&key, Some(message)),
             }
         }
-        let ranking = Ranking::new(&lookup.sort, indices);
+        let groups = group(lookup, indices);
+        let narrowest = Narrowest::new(lookup, &groups).unwrap_or_else(|message| {
+            note("sort", Some(message));
+            None
+        });
+        let ranking = Ranking::new(&lookup.sort, indices, narrowest);
         if ranking.fields() < sort.len() {
             note("sort", sort::objection_to_sorting_here(indices, &lookup.sort));
         }
-        let groups = group(lookup, indices);
         for (position, coordinate) in lookup.coordinates.iter().enumerate() {
             let objection = |group| whole_values::objection(lookup, indices, group, position);
             note(&coordinate.config_key, groups.iter().find_map(objection));
@@ -131,10 +140,10 @@ impl Plan {
         Ok(Self {
             listed: matchers.as_ref().map_or(Vec::new(), |matchers| listed(lookup, matchers)),
             matchers,
-            ranking,
             aggregations: AggregationPlan::new(lookup, indices),
             warnings: review.warnings(&groups),
-            source: source(lookup, indices, &groups),
+            source: source(lookup, indices, &groups, &ranking),
+            ranking,
             lookup: lookup.clone(),
             indices: indices.clone(),
             groups,
@@ -154,6 +163,10 @@ impl Plan {
 
     pub fn matcher(&self, group: usize) -> &Matcher {
         &self.matchers()[group]
+    }
+
+    pub fn group_of(&self, index: &str) -> Option<usize> {
+        self.groups.iter().position(|group| group.indices.iter().any(|name| name == index))
     }
 
     pub fn fields(&self) -> impl Iterator<Item = &MappedField> {
@@ -221,11 +234,18 @@ fn group(lookup: &Lookup, indices: &Indices) -> Vec<Group> {
     groups
 }
 
-fn source(lookup: &Lookup, indices: &Indices, groups: &[Group]) -> Option<Value> {
+fn source(
+    lookup: &Lookup,
+    indices: &Indices,
+    groups: &[Group],
+    ranking: &Ranking,
+) -> Option<Value> {
     let checked = groups.iter().flat_map(|group| whole_values::checked_fields(lookup, group));
     let checked_names = BTreeSet::from_iter(checked.flat_map(|field| &field.source_names));
     if !lookup.needs_source() && checked_names.is_empty() {
-        return Some(json!(false));
+        let ranges =
+            BTreeSet::from_iter(ranking.narrowest.iter().flat_map(Narrowest::source_names));
+        return Some(if ranges.is_empty() { json!(false) } else { json!(ranges) });
     }
     let mut includes = lookup.source_fields.clone();
     if !includes.is_empty() {

@@ -51,7 +51,7 @@ pub fn for_key(plan: &Plan, key: Key<'_>, adjustments: &Adjustments) -> Result<V
     }
     if plan.ranking.is_left_to_inlay() {
         // Values often grow with time, so this tends to bring the best documents first.
-        let order = if plan.lookup.sort[0].descending { "desc" } else { "asc" };
+        let order = if plan.lookup.sort[0].is_descending() { "desc" } else { "asc" };
         body["sort"] = plan.sort.iter().cloned().chain([json!({"_doc": order})]).collect();
     }
     sort_by_distance(plan, key, &mut body)?;

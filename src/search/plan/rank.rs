@@ -6,16 +6,26 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::form::{Form, Scale};
+use super::narrowest::Narrowest;
 use super::stored::text_of;
-use super::{HitValues, Indices, MappedField, Mapping, sort, values_of};
+use super::stored_range::Width;
+use super::{Cells, HitValues, Indices, MappedField, Mapping, sort, values_of};
 use crate::record::json::{self, Json, Shape};
-use crate::rules::SortField;
+use crate::rules::{SortField, SortOrder};
 
 /// Ranks that agree so far count as tied.
 const MAX_SIZE: usize = 1_000;
 
-/// It ends before the first field whose order inlay does not know, so that such hits tie.
-pub struct Ranking(Vec<Criterion>);
+/// A mark for a missing value, and a point or a width.
+const FIXED_SIZE: usize = 1 + size_of::<Width>();
+
+pub struct Ranking {
+    /// They end before the first field whose order inlay does not know, so that such hits tie.
+    criteria: Vec<Criterion>,
+    pub narrowest: Option<Narrowest>,
+    /// How many of the criteria count before the range's width.
+    before_width: usize,
+}
 
 struct Criterion {
     /// `None` for text.
@@ -26,9 +36,14 @@ struct Criterion {
 }
 
 impl Ranking {
-    pub fn new(sort: &[SortField], indices: &Indices) -> Self {
+    pub fn new(sort: &[SortField], indices: &Indices, narrowest: Option<Narrowest>) -> Self {
         let mut criteria = Vec::new();
+        let mut before_width = None;
         for entry in sort {
+            if entry.order == SortOrder::Narrowest {
+                before_width = Some(criteria.len());
+                continue;
+            }
             let find =
                 |mapping: &Arc<Mapping>| Some(MappedField::find(mapping, &entry.field, true)?.form);
             let mut forms = indices.open.values().filter_map(find);
@@ -43,25 +58,29 @@ impl Ranking {
                 _ => break,
             };
             let names = sort::differing_names(indices, entry);
-            criteria.push(Criterion { scale, is_descending: entry.descending, names });
+            criteria.push(Criterion { scale, is_descending: entry.is_descending(), names });
         }
-        Self(criteria)
+        Self { before_width: before_width.unwrap_or(criteria.len()), criteria, narrowest }
     }
 
     /// How many of the sort's fields it covers.
     pub fn fields(&self) -> usize {
-        self.0.len()
+        self.criteria.len()
     }
 
     /// Whether the server cannot put the hits in order, so that inlay has to.
     pub fn is_left_to_inlay(&self) -> bool {
-        self.0.iter().any(|criterion| !criterion.names.is_empty())
+        self.narrowest.is_some() || self.has_differing_names()
+    }
+
+    fn has_differing_names(&self) -> bool {
+        self.criteria.iter().any(|criterion| !criterion.names.is_empty())
     }
 
     /// Makes a search give the values that the server cannot sort by.
     pub fn ask_for_values(&self, body: &mut Value) {
-        if self.is_left_to_inlay() {
-            let names = self.0.iter().flat_map(|criterion| criterion.names.keys());
+        if self.has_differing_names() {
+            let names = self.criteria.iter().flat_map(|criterion| criterion.names.keys());
             body["fields"] = names.map(String::as_str).collect();
         }
     }
@@ -74,18 +93,46 @@ impl Ranking {
         skipped: usize,
         hit: Option<&HitValues<'_>>,
     ) -> Option<Vec<u8>> {
-        rank_by(&self.0, values, skipped, hit)
+        rank_by(&self.criteria, values, skipped, hit)
+    }
+
+    /// Under `narrowest`, completes a [rank](Self::rank) with the width of the document's range.
+    pub fn insert_width(&self, rank: &mut Vec<u8>, width: Option<Width>) {
+        let start = self.start_of_width(rank);
+        rank.splice(start..start, bytes_of(width));
+    }
+
+    /// Changes the width in a rank that has one.
+    pub fn replace_width(&self, rank: &mut Vec<u8>, width: Option<Width>) {
+        let start = self.start_of_width(&rank[..rank.len() - FIXED_SIZE]);
+        rank.splice(start..start + FIXED_SIZE, bytes_of(width));
+    }
+
+    /// For a row of a table: the best rank that any key gives it.
+    pub fn insert_least_width(&self, rank: &mut Vec<u8>, group: usize, cells: Cells<'_>) {
+        if let Some(narrowest) = &self.narrowest {
+            self.insert_width(rank, narrowest.least_width(group, cells));
+        }
+    }
+
+    fn start_of_width(&self, rank: &[u8]) -> usize {
+        let mut rest = rank;
+        for criterion in &self.criteria[..self.before_width] {
+            rest = rest.get(criterion.length_in(rest)..).unwrap_or_default();
+        }
+        rank.len() - rest.len()
     }
 
     /// The start of a hit's rank, over the fields by which the server has sorted rightly.
     pub fn rank_on_server(&self, values: &str) -> Option<Vec<u8>> {
-        let fields = self.0.iter().take_while(|criterion| criterion.names.is_empty()).count();
-        rank_by(&self.0[..fields], values, 0, None)
+        let leading = &self.criteria[..self.before_width];
+        let fields = leading.iter().take_while(|criterion| criterion.names.is_empty()).count();
+        rank_by(&leading[..fields], values, 0, None)
     }
 
     /// Queries for documents that rank below this hit by the first field, if inlay sorts by that.
     pub fn worse_than(&self, hit: &HitValues<'_>) -> Vec<Value> {
-        let Some(first) = self.0.first() else { return Vec::new() };
+        let Some(first) = self.criteria[..self.before_width].first() else { return Vec::new() };
         let Some(value) = first.value_of(hit).and_then(json::unquote) else { return Vec::new() };
         let bound = if first.is_descending { "gte" } else { "lte" };
         let mut queries = Vec::new();
@@ -96,6 +143,11 @@ impl Ranking {
         }
         queries
     }
+}
+
+/// A document that has no range comes last.
+fn bytes_of(width: Option<Width>) -> impl Iterator<Item = u8> {
+    [u8::from(width.is_none())].into_iter().chain(width.unwrap_or_default().to_be_bytes())
 }
 
 fn rank_by(
@@ -128,6 +180,18 @@ impl Criterion {
             values.max_by_key(|value| json::unquote(value))
         } else {
             values.min_by_key(|value| json::unquote(value))
+        }
+    }
+
+    /// How many bytes at the start of `rank` [`Self::push`] has written.
+    fn length_in(&self, rank: &[u8]) -> usize {
+        let end_of_text = if self.is_descending { u8::MAX } else { 0 };
+        match (rank, self.scale) {
+            ([] | [1, ..], _) => 1,
+            (_, Some(_)) => FIXED_SIZE,
+            ([_, text @ ..], None) => {
+                2 + text.iter().position(|byte| *byte == end_of_text).unwrap_or(text.len())
+            }
         }
     }
 

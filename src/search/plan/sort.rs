@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{Class, Indices, MappedField};
-use crate::rules::SortField;
+use crate::rules::{SortField, SortOrder};
 
 /// A sort field as one index has it.
 struct FieldInIndex<'i> {
@@ -42,6 +42,9 @@ pub fn differing_names(indices: &Indices, entry: &SortField) -> BTreeMap<String,
 
 /// For a sort with an order that only the server knows: why that will not do, if inlay has to sort.
 pub fn objection_to_sorting_here(indices: &Indices, sort: &[SortField]) -> Option<String> {
+    if sort.iter().any(|entry| entry.order == SortOrder::Narrowest) {
+        return Some("with `narrowest` inlay has to sort, and it cannot by all of these fields; beside it, sort only by keywords, numbers and dates".into());
+    }
     let entry = sort.iter().find(|entry| !differing_names(indices, entry).is_empty())?;
     Some(format!(
         "`{0}` is text in only some indices, so inlay has to sort, and it cannot by all of these fields; map `{0}` alike in all indices, or sort only by keywords, numbers and dates",
@@ -51,7 +54,7 @@ pub fn objection_to_sorting_here(indices: &Indices, sort: &[SortField]) -> Optio
 
 /// `None` if no index has the field.
 pub fn clause(indices: &Indices, entry: &SortField) -> Result<Option<Value>, String> {
-    let mut options = json!({"order": if entry.descending { "desc" } else { "asc" }});
+    let mut options = json!({"order": if entry.is_descending() { "desc" } else { "asc" }});
     if entry.field == "_score" {
         return Ok(Some(json!({"_score": options})));
     }

@@ -5,8 +5,11 @@ use super::form::{NANOS_PER_MILLI, Point, Scale, Span, ZERO, point_of_float};
 use super::stored::text_of;
 use crate::record::json::{self, Json, Shape};
 
+/// It orders the ranges of one scale by their size.
+pub type Width = u128;
+
 /// All that the index may hold for a range, and all that it surely holds.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct StoredRange {
     pub possible: Span,
     pub sure: Span,
@@ -25,6 +28,28 @@ impl StoredRange {
             }
             Shape::Object => read_bounds(&Json::trusted(stored), scale, formats),
             _ => None,
+        }
+    }
+
+    /// An open end reaches to its type's first or last value. A range that is not known may be the narrowest.
+    pub fn width(self, scale: Scale) -> Width {
+        if self == Self::UNKNOWN {
+            return 0;
+        }
+        let ends = match scale {
+            Scale::Date { .. } => {
+                let reach = NANOS_PER_MILLI << 63;
+                Span { first: ZERO - reach, last: ZERO + reach }
+            }
+            _ => ends_of(scale),
+        };
+        let first = self.possible.first.max(ends.first);
+        let last = self.possible.last.min(ends.last);
+        let values = last.saturating_sub(first);
+        match (scale.number(first), scale.number(last)) {
+            // Floats lie closer together near zero, so their count only decides between equal lengths.
+            (Some(from), Some(to)) if from < to => u128::from((to - from).to_bits()) << 64 | values,
+            _ => values,
         }
     }
 

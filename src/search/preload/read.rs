@@ -206,7 +206,8 @@ impl PartReader<'_> {
         let cells = Cells(cells);
         Terms::of(matcher, cells)?;
         let skipped = self.leading_sort(SEQ_NO).len();
-        let rank = self.plan.ranking.rank(hit.sort_values(), skipped, Some(&hit.values()))?;
+        let mut rank = self.plan.ranking.rank(hit.sort_values(), skipped, Some(&hit.values()))?;
+        self.plan.ranking.insert_least_width(&mut rank, self.part.group, cells);
         let Some(followed) = self.filter else {
             return Row::new(self.position, &hit.id()?, &rank, cells, None, &[]);
         };

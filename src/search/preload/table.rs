@@ -1,5 +1,6 @@
 //! The documents of a copy, and the answer that they give to a key. No I/O.
 
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
@@ -11,7 +12,6 @@ use super::part::IndexPart;
 use super::row::Row;
 use super::terms::{self, Terms};
 use super::tree::Tree;
-use crate::config::Hits;
 use crate::rules::{Answer, Key, Term};
 use crate::search::plan::{MatchResult, Plan, PointLimits, Probe};
 
@@ -33,6 +33,8 @@ pub struct Table {
     postings: HashMap<u32, Postings>,
     /// Each [`Terms::sole_coordinate`] that a row has had.
     sole_coordinates: Vec<usize>,
+    /// Whether a row has had ranges of several widths. Its rank is then only the best that it can have.
+    do_ranks_depend_on_key: bool,
     hasher: RandomState,
     size: usize,
 }
@@ -52,6 +54,13 @@ enum Postings {
 
 type Slots = SmallVec<[u32; 4]>;
 
+/// A row that has passed a key. These sort best first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct RankedRow<'t> {
+    rank: Cow<'t, [u8]>,
+    slot: u32,
+}
+
 impl Table {
     pub fn new(plan: Arc<Plan>, parts: Vec<IndexPart>) -> Self {
         Self {
@@ -62,6 +71,7 @@ impl Table {
             buckets: HashMap::default(),
             postings: HashMap::default(),
             sole_coordinates: Vec::new(),
+            do_ranks_depend_on_key: false,
             hasher: RandomState::default(),
             size: 0,
         }
@@ -91,7 +101,7 @@ impl Table {
                 }
             }
         }
-        self.choose(found)
+        self.choose(key, &found)
     }
 
     /// Adds the rows that pass the probe, or of many at least the best and all that tie with those.
@@ -141,42 +151,49 @@ impl Table {
         found: &mut Slots,
     ) -> Option<()> {
         let needed = found.len() + self.plan.lookup.hits.page_size();
-        let may_tie = self.needs_order() && !matches!(&self.parts[..], [only] if only.is_in_order);
+        let needs_order = self.plan.lookup.needs_order();
+        let needs_all = needs_order && self.do_ranks_depend_on_key;
+        let may_tie = needs_order && !matches!(&self.parts[..], [only] if only.is_in_order);
         for row in best_first {
             if found.len() >= needed
+                && !needs_all
                 && !(may_tie && self.row(row).rank() == self.row(found[needed - 1]).rank())
             {
                 break;
             }
             found.extend(passes(row)?.then_some(row));
             (found.len() <= needed + MOST_TIES).then_some(())?;
-            if found.len() == needed && !may_tie {
+            if found.len() == needed && !may_tie && !needs_all {
                 break;
             }
         }
         Some(())
     }
 
-    fn choose(&self, mut found: Slots) -> Option<Answer> {
+    fn choose(&self, key: Key<'_>, found: &[u32]) -> Option<Answer> {
         let lookup = &*self.plan.lookup;
-        match found[..] {
+        match *found {
             [] => return Some(Answer::Miss(None)),
             [only] if !lookup.hits.gives_array() => return self.row(only).answer.clone(),
             _ => {}
         }
-        found.sort_unstable_by_key(|row| order(&self.rows, *row));
-        found.dedup();
+        let mut ranked = SmallVec::<[RankedRow<'_>; 4]>::new();
+        for &slot in found {
+            ranked.push(RankedRow { rank: self.rank_for(key, self.row(slot))?, slot });
+        }
+        ranked.sort_unstable();
+        ranked.dedup();
         let needed = lookup.hits.page_size();
         let mut start = 0;
-        for tied in found.chunk_by(|a, b| self.row(*a).rank() == self.row(*b).rank()) {
-            if start < needed && self.needs_order() && !self.is_settled(tied) {
+        for tied in ranked.chunk_by(|a, b| a.rank == b.rank) {
+            if start < needed && lookup.needs_order() && !self.is_settled(tied) {
                 return None;
             }
             start += tied.len();
         }
         let mut hits = Vec::new();
-        for row in found.iter().take(needed) {
-            hits.push(match self.row(*row).answer.as_ref()? {
+        for row in ranked.iter().take(needed) {
+            hits.push(match self.row(row.slot).answer.as_ref()? {
                 Answer::Hit(copied) => Ok(copied.clone()),
                 Answer::Error(rejection) => Err((**rejection).clone()),
                 Answer::Miss(_) => return None,
@@ -185,14 +202,21 @@ impl Table {
         Some(lookup.answer(hits.into_iter()))
     }
 
-    fn needs_order(&self) -> bool {
-        self.plan.lookup.hits != Hits::Only && !self.plan.lookup.copies.is_empty()
+    fn rank_for<'r>(&self, key: Key<'_>, row: &'r Row) -> Option<Cow<'r, [u8]>> {
+        let ranking = &self.plan.ranking;
+        let mut rank = Cow::Borrowed(row.rank());
+        if let Some(narrowest) = ranking.narrowest.as_ref().filter(|_| self.do_ranks_depend_on_key)
+        {
+            let width = narrowest.width_for(self.group_of(row), row.cells(), key).ok()?;
+            ranking.replace_width(rank.to_mut(), width);
+        }
+        Some(rank)
     }
 
     /// Whether the order of rows that tie is the server's, or makes no difference.
-    fn is_settled(&self, tied: &[u32]) -> bool {
-        let first = self.row(tied[0]);
-        let rows = || tied.iter().map(|row| self.row(*row));
+    fn is_settled(&self, tied: &[RankedRow<'_>]) -> bool {
+        let first = self.row(tied[0].slot);
+        let rows = || tied.iter().map(|row| self.row(row.slot));
         (self.parts[first.part() as usize].is_in_order
             && rows().all(|row| row.part() == first.part()))
             || rows().all(|row| row.answer == first.answer)
@@ -201,6 +225,10 @@ impl Table {
     /// Gives the row's slot. It has to be one that a [`super::read::PartReader`] made.
     pub fn insert(&mut self, row: Row) -> u32 {
         self.size += row.size();
+        if let Some(narrowest) = &self.plan.ranking.narrowest {
+            self.do_ranks_depend_on_key |=
+                narrowest.has_several_widths(self.group_of(&row), row.cells());
+        }
         let slot = self.vacant.pop().unwrap_or(self.rows.len() as u32);
         match self.rows.get_mut(slot as usize) {
             Some(place) => *place = row,

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::below_payload;
 use super::schema::{ChildPath, ConnectType};
 use crate::codec::calculated;
-use crate::codec::changes::{Write, split_creatable};
+use crate::codec::changes::{Creatable, Write};
 use crate::codec::error::{CodecError, Result};
 use crate::codec::typing::Typing;
 use crate::record::ValueType;
@@ -45,11 +45,16 @@ fn declare(schema: &mut ConnectType, moves: &[Move], write: &Write) -> Result<()
     if write.appends && !wanted.is_array() {
         wanted = ConnectType::array_of(wanted);
     }
-    let (leading, members) = split_creatable(moves);
-    for name in members.into_iter().rev() {
-        let mut parent = ConnectType::empty_struct();
-        parent.add_field(name, wanted);
-        wanted = parent;
+    let (leading, steps) = write.split_creatable(moves);
+    for step in steps.into_iter().rev() {
+        wanted = match step {
+            Creatable::Member(name) => {
+                let mut parent = ConnectType::empty_struct();
+                parent.add_field(name, wanted);
+                parent
+            }
+            Creatable::Array => ConnectType::array_of(wanted),
+        };
     }
     let mut additions = StructAdditions::default();
     for place in schema.select(leading) {
