@@ -18,7 +18,6 @@ pub struct Job {
     encoder: Encoder,
     /// Reads what `encoder` writes.
     reader: Decoder,
-    frame_size: usize,
     target: Target,
     removal: RecordPath,
 }
@@ -41,6 +40,7 @@ impl Job {
             to: target.moves(),
             value_type: ValueType::Long,
             is_declared: true,
+            is_copy: false,
             is_from_dates: false,
             dates: Vec::new(),
             is_calculated: false,
@@ -51,17 +51,15 @@ impl Job {
             writes: vec![write],
             removals: vec![removal.moves()],
             touched: Some(["next".into()].into()),
-            tail: None,
+            ..Changes::default()
         };
         let output = decoder.derive(&changes, None, OpenObjects::Declare).ok().unwrap();
-        let (reader, frame_size) =
-            (parse(output.document.clone()).1, 5 + input.first_indexes().len());
+        let reader = parse(output.document.clone()).1;
         Self {
             input,
             decoder,
-            encoder: output.into_encoder(1, &changes),
+            encoder: output.into_encoder(None, &changes),
             reader,
-            frame_size,
             target,
             removal,
         }
@@ -93,7 +91,7 @@ impl Job {
         if self.encoder.encode(&record, Some(original), BOUNDS, &mut out).is_ok()
             && let Ok(written) = self
                 .reader
-                .decode(&out[self.frame_size..], None, BOUNDS)
+                .decode(&out, None, BOUNDS)
                 .inspect_err(|error| assert_eq!(error.kind, Kind::TooLarge))
         {
             let (before, after) = (Json::trusted(&whole), Json::trusted(&written));

@@ -8,15 +8,15 @@ use clap::builder::RangedU64ValueParser;
 use tokio::runtime::Handle;
 
 use super::sample::{self, Sample};
-use super::setup::{Setup, no_kafka};
+use super::setup::{SchemaSettings, Setup, no_kafka};
 use crate::config::{self, KafkaCluster, Problem, Problems};
 use crate::enrich::{self, DryRun};
 use crate::failure::Failure;
 use crate::kafka::{self, Reader, Side};
-use crate::registry::Registry;
+use crate::registry::SchemaSource;
 use crate::search::Purpose;
 
-/// So many of each input's newest records are tried against the registry.
+/// So many of each input's newest records are tried against their schema.
 const RECORDS_TO_DECODE: usize = 20;
 
 #[derive(clap::Args)]
@@ -103,18 +103,23 @@ fn check_servers(
             findings.note("elasticsearch", read);
         }
     }
-    let mut registry = None;
-    if findings.is_sound() && parts.registry.is_some() && parts.kafka.is_some() {
+    let mut schemas = None;
+    let has_topics = parts.kafka.is_some();
+    let is_of_use = |settings: &mut SchemaSettings| settings.is_local() || has_topics;
+    if findings.is_sound()
+        && let Some(settings) = parts.schemas.take_if(is_of_use)
+    {
         findings.checked.push("schemas");
-        let checked = check_schemas(parts, &inputs, &mut findings.problems);
-        registry = findings.note("schema_registry", checked).flatten();
+        let key = if settings.is_local() { "schema" } else { "schema_registry" };
+        let checked = check_schemas(parts, settings, &inputs, &mut findings.problems);
+        schemas = findings.note(key, checked);
     }
     if arguments.sample.is_some() && !findings.is_sound() {
         let message = "no record was tried; fix the errors first";
         findings.problems.warnings.push(Problem::new("--sample", message));
     } else if let Some(count) = arguments.sample {
-        let tried = take_sample(parts, arguments.file.as_deref(), &inputs, count)
-            .and_then(|sample| try_sample(parts, registry.as_ref(), &sample));
+        let tried = take_sample(parts, schemas.as_ref(), arguments.file.as_deref(), &inputs, count)
+            .and_then(|sample| try_sample(parts, schemas.as_ref(), &sample));
         if let Some((report, warnings)) = findings.note("--sample", tried) {
             findings.checked.push("a sample");
             findings.problems.warnings.extend(warnings);
@@ -167,36 +172,44 @@ fn misused_dead_letter_topic(
 }
 
 fn check_schemas(
-    parts: &mut Setup,
+    parts: &Setup,
+    settings: SchemaSettings,
     inputs: &[String],
     problems: &mut Problems,
-) -> anyhow::Result<Option<Registry>> {
-    let (Some(registry), Some(kafka)) = (parts.registry.take(), &parts.kafka) else {
-        return Ok(None);
-    };
+) -> anyhow::Result<SchemaSource> {
     let runtime = parts.runtime;
-    let registry = runtime.block_on(registry.build(parts, kafka, Purpose::Command))?;
-    let mut found = runtime.block_on(registry.check_versions())?;
-    let mut reader = Reader::connect(kafka, Side::Consumer, runtime.handle())?;
-    for topic in inputs {
-        let sample =
-            Sample::of_topics(&mut reader, std::slice::from_ref(topic), RECORDS_TO_DECODE)?;
-        found.extend(runtime.block_on(registry.check_records(topic, &sample.records))?);
+    let schemas =
+        runtime.block_on(settings.build(parts, parts.kafka.as_ref(), Purpose::Command))?;
+    let mut found = runtime.block_on(schemas.check())?;
+    if let Some(kafka) = &parts.kafka {
+        let mut reader = Reader::connect(kafka, Side::Consumer, runtime.handle())?;
+        for topic in inputs {
+            let sample =
+                Sample::of_topics(&mut reader, std::slice::from_ref(topic), RECORDS_TO_DECODE)?;
+            found.extend(runtime.block_on(schemas.check_records(topic, &sample.records))?);
+        }
     }
     for warning in found {
         problems.warn(warning.key, warning.message);
     }
-    Ok(Some(registry))
+    Ok(schemas)
 }
 
 fn take_sample(
     parts: &Setup,
+    schemas: Option<&SchemaSource>,
     file: Option<&Path>,
     inputs: &[String],
     count: usize,
 ) -> anyhow::Result<Sample> {
     if let Some(file) = file {
-        return Sample::of_file(file, count, parts.limits);
+        let mut sample = Sample::of_file(file, count, parts.limits)?;
+        if let Some(local) = schemas.and_then(SchemaSource::local) {
+            for record in sample.records.iter_mut().filter(|record| record.refusal.is_none()) {
+                record.refusal = local.encode_input(record).err().map(Box::new);
+            }
+        }
+        return Ok(sample);
     }
     let kafka = parts.kafka.as_ref().ok_or_else(|| no_kafka("--sample` without `--file"))?;
     Sample::of_topics(
@@ -209,7 +222,7 @@ fn take_sample(
 /// Gives the report, and the warnings.
 fn try_sample(
     parts: &Setup,
-    registry: Option<&Registry>,
+    schemas: Option<&SchemaSource>,
     sample: &Sample,
 ) -> anyhow::Result<(String, Vec<Problem>)> {
     if sample.records.is_empty() {
@@ -220,7 +233,7 @@ fn try_sample(
         return Ok((String::new(), vec![Problem::new("--sample", message)]));
     }
     let searcher = parts.searcher();
-    let job = DryRun { rules: &parts.rules, searcher, registry, limits: parts.limits };
+    let job = DryRun { rules: &parts.rules, searcher, schemas, limits: parts.limits };
     let survey = parts.runtime.block_on(enrich::survey(job, &sample.records))?;
     let warnings = parts.runtime.block_on(enrich::diagnose(job, &survey, &sample.places))?;
     Ok((sample::report(&parts.rules, &survey), warnings))

@@ -15,7 +15,7 @@ use crate::config::{self, Problem, Problems, Start};
 use crate::enrich;
 use crate::kafka::{Consumed, Origin, Side};
 use crate::record::{Kind, OwnedRecord};
-use crate::registry::Registry;
+use crate::registry::SchemaSource;
 
 const COMMAND: &str = "inlay dead-letters";
 /// For a record that has no header of inlay's, such as one that was too large for any.
@@ -54,7 +54,7 @@ pub fn run(config: &Path, arguments: &DeadLetterArgs) -> anyhow::Result<ExitCode
     (config.elasticsearch, config.lookups, config.output) =
         (Default::default(), Vec::new(), Some(Default::default()));
     let mut setup = Setup::new(config, problems)?;
-    let registry = setup.take_registry_to_read();
+    let schemas = setup.take_schemas_to_read()?;
     let unset = || {
         let message = "is not set, so there are no dead letters to read";
         Problems::from(Problem::new("kafka.dead_letter", message))
@@ -88,12 +88,12 @@ pub fn run(config: &Path, arguments: &DeadLetterArgs) -> anyhow::Result<ExitCode
             }
             if size > LIST_SIZE {
                 size = 0;
-                list(std::mem::take(&mut unlisted), registry.as_ref(), &setup)?;
+                list(std::mem::take(&mut unlisted), schemas.as_ref(), &setup)?;
             }
             Ok(())
         })?;
     }
-    list(unlisted, registry.as_ref(), &setup)?;
+    list(unlisted, schemas.as_ref(), &setup)?;
 
     let such = if arguments.kind.is_some() || arguments.since.is_some() { "such " } else { "" };
     let none = format!("There are no {such}dead letters in `{}`.", destination.written);
@@ -176,12 +176,16 @@ struct Line<'a> {
     contents: BTreeMap<String, String>,
 }
 
-fn list(mut all: Vec<Consumed>, registry: Option<&Registry>, setup: &Setup) -> anyhow::Result<()> {
+fn list(
+    mut all: Vec<Consumed>,
+    schemas: Option<&SchemaSource>,
+    setup: &Setup,
+) -> anyhow::Result<()> {
     let records: Vec<OwnedRecord> =
         all.iter_mut().map(|consumed| std::mem::take(&mut consumed.record)).collect();
     let texts = setup
         .runtime
-        .block_on(enrich::as_json(&records, registry, setup.limits))
+        .block_on(enrich::as_json(&records, schemas, setup.limits))
         .unwrap_or_else(|error| {
             tracing::warn!(
                 reason = format!("{error:#}"),

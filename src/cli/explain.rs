@@ -12,6 +12,7 @@ use crate::config::{Limits, Problem, Problems};
 use crate::enrich::{DryRun, explain};
 use crate::kafka::Side;
 use crate::record::{OwnedHeader, OwnedRecord};
+use crate::registry::SchemaSource;
 use crate::search::Purpose;
 
 #[derive(clap::Args)]
@@ -63,14 +64,24 @@ fn place(text: &str) -> Result<RecordPlace, &'static str> {
 pub fn run(config: &Path, arguments: &ExplainArgs) -> anyhow::Result<ExitCode> {
     let mut setup = Setup::load(config)?;
     setup.runtime.block_on(setup.start_searcher(Purpose::Explain))?;
-    let (record, place) = arguments.record(&setup)?;
-    let mut registry = None;
-    if let (Some(settings), Some(kafka), Some(_)) = (setup.registry.take(), &setup.kafka, &place) {
-        registry = Some(setup.runtime.block_on(settings.build(&setup, kafka, Purpose::Explain))?);
+    let (mut record, place) = arguments.record(&setup)?;
+    let mut schemas = None;
+    if let Some(settings) = setup.schemas.take_if(|settings| settings.is_local() || place.is_some())
+    {
+        let built = settings.build(&setup, setup.kafka.as_ref(), Purpose::Explain);
+        schemas = Some(setup.runtime.block_on(built)?);
     }
-    let registry = registry.as_ref();
+    // A part of a record is enough to see what a lookup does.
+    if place.is_none()
+        && let Some(local) = schemas.as_ref().and_then(SchemaSource::local)
+        && let Err(misfit) = local.encode_input(&mut record)
+    {
+        writeln!(io::stderr(), "warning: {}; it is explained as plain JSON", misfit.message)?;
+        schemas = None;
+    }
+    let schemas = schemas.as_ref();
     let job =
-        DryRun { rules: &setup.rules, searcher: setup.searcher(), registry, limits: setup.limits };
+        DryRun { rules: &setup.rules, searcher: setup.searcher(), schemas, limits: setup.limits };
     let topics = setup.kafka.as_ref().map(|kafka| &kafka.names);
     let story = setup.runtime.block_on(explain(job, topics, &record, place.as_deref()))?;
     io::stdout().write_all(story.as_bytes())?;

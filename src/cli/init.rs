@@ -9,8 +9,9 @@ use url::Url;
 
 use super::sample::{self, Sample};
 use super::setup::Setup;
+use crate::codec::{Frame, IdKind, VALUE_HEADERS};
 use crate::config::{self, DottedNames, Problem, Problems};
-use crate::init::{self, KeysByPath, Pair, Servers, TopicPlan};
+use crate::init::{self, KeysByPath, Pair, SchemaPlan, Servers, TopicPlan};
 use crate::kafka::Side;
 use crate::record::json::Json;
 use crate::search::{Profile, Purpose, Searcher};
@@ -25,7 +26,7 @@ pub struct InitArgs {
     #[arg(long, required_unless_present = "file")]
     topic: Option<String>,
     /// A file of records, in place of a topic
-    #[arg(long, conflicts_with_all = ["topic", "brokers", "registry"])]
+    #[arg(long, conflicts_with_all = ["topic", "brokers", "registry", "schema"])]
     file: Option<PathBuf>,
     /// The index to look values up in
     #[arg(long)]
@@ -39,11 +40,29 @@ pub struct InitArgs {
     /// The Schema Registry, for Avro, Protobuf or JSON Schema records
     #[arg(long, value_name = "URL")]
     registry: Option<String>,
+    /// Whose serializers frame the records for that registry
+    #[arg(long, requires = "registry", value_parser = ["confluent", "apicurio", "apicurio_content_id"])]
+    framing: Option<String>,
+    /// The .proto file, descriptor set or .avsc file of records that have no registry
+    #[arg(long, value_name = "FILE", conflicts_with = "registry")]
+    schema: Option<String>,
+    /// The Protobuf message in that file
+    #[arg(long, value_name = "NAME", requires = "schema")]
+    message: Option<String>,
+    /// A directory in which to look for that file's imports
+    #[arg(long, value_name = "DIRECTORY", requires = "schema")]
+    include: Vec<String>,
 }
 
 pub fn run(arguments: &InitArgs) -> anyhow::Result<ExitCode> {
     let InitArgs { brokers, url, index, .. } = arguments;
-    let servers = Servers { brokers, url, registry: arguments.registry.as_deref() };
+    let schema = arguments.schema.as_deref().map(|file| SchemaPlan {
+        file,
+        message: arguments.message.as_deref(),
+        include: &arguments.include,
+    });
+    let (registry, framing) = (arguments.registry.as_deref(), arguments.framing.as_deref());
+    let servers = Servers { brokers, url, registry, framing, schema };
     let mut topics = arguments.topic.as_deref().map(|input| TopicPlan {
         input,
         has_output: true,
@@ -51,6 +70,7 @@ pub fn run(arguments: &InitArgs) -> anyhow::Result<ExitCode> {
     });
     let mut unused = Vec::from_iter(topics.is_none().then_some("kafka"));
     unused.extend(servers.registry.is_none().then_some("schema_registry"));
+    unused.extend(servers.schema.is_none().then_some("schema"));
     // With an `output`, a configuration needs no lookup.
     let (config, problems) =
         config::load_text(&(servers.print(topics) + "output: {}"), "the arguments", &unused)?;
@@ -74,9 +94,14 @@ pub fn run(arguments: &InitArgs) -> anyhow::Result<ExitCode> {
             Sample::of_topics(&mut reader, &[plan.input.to_owned()], SAMPLE_SIZE)?
         }
     };
-    let registry = setup.take_registry_to_read();
-    let decoding = enrich::as_json(&sample.records, registry.as_ref(), setup.limits);
+    let schemas = setup.take_schemas_to_read()?;
+    let decoding = enrich::as_json(&sample.records, schemas.as_ref(), setup.limits);
     let texts = setup.runtime.block_on(decoding)?;
+    if let Some((schemas, topic)) = schemas.zip(arguments.topic.as_ref())
+        && texts.iter().all(Option::is_none)
+    {
+        setup.runtime.block_on(schemas.check_records(topic, &sample.records))?;
+    }
     let records = objects(&texts, &sample, setup.limits)?;
     let profile = setup.runtime.block_on(Profile::read(setup.searcher().transport(), index))?;
     let profile = profile.ok_or_else(|| {
@@ -132,17 +157,27 @@ fn objects<'t>(
 ) -> anyhow::Result<Vec<Json<'t>>> {
     let parse = |text: &'t String| record::parse(text.as_bytes(), limits.memory_per_record()).ok();
     let objects: Vec<_> = texts.iter().flatten().filter_map(parse).collect();
-    let is_framed = |value: &Vec<u8>| value.first() == Some(&0);
-    match sample.records.first().and_then(|record| record.value.as_ref()) {
-        _ if !objects.is_empty() => Ok(objects),
-        None => bail!("{}; send some first", sample::nothing_in(&sample.source)),
-        Some(value) if is_framed(value) => {
-            bail!(
-                "the records of {} are framed by a Schema Registry; name the producers' registry with --registry",
-                sample.source
-            )
-        }
-        Some(_) => bail!("no record of {} is a JSON object", sample.source),
+    if !objects.is_empty() {
+        return Ok(objects);
+    }
+    let source = &sample.source;
+    let first = sample.records.first().and_then(|record| Some((record, record.value.as_deref()?)));
+    let Some((record, value)) = first else {
+        bail!("{}; send some first", sample::nothing_in(source));
+    };
+    let headers = record.envelope().headers;
+    // Only a frame of Apicurio's is found with its setting, and refused without.
+    let find = |long_ids| Frame::find(value, headers, &VALUE_HEADERS, long_ids);
+    match (find(None), find(Some(IdKind::Global))) {
+        (Ok(Some(_)), _) => bail!(
+            "the records of {source} are framed by a Schema Registry; name the producers' registry with --registry"
+        ),
+        (_, Ok(Some(_))) => bail!(
+            "the records of {source} are framed by Apicurio's serializers; name the producers' registry with --registry, and add --framing apicurio"
+        ),
+        _ => bail!(
+            "no record of {source} is a JSON object; for Protobuf or Avro without a registry, name its file with --schema"
+        ),
     }
 }
 

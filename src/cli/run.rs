@@ -38,15 +38,15 @@ async fn work(mut setup: Setup, exit_at_end: bool) -> anyhow::Result<()> {
     };
     let health = Arc::new(Health::default());
     serve_status(&setup, &settings, &health).await?;
-    let registry = setup.registry.take();
+    let schemas = setup.schemas.take();
     let start = async {
         setup.start_searcher(Purpose::Worker).await?;
-        let Some(registry) = registry else { return anyhow::Ok(None) };
-        let mut registry = registry.build(&setup, &settings, Purpose::Worker).await?;
-        registry.start(&setup.rules, setup.searcher()).await?;
-        Ok(Some(registry))
+        let Some(schemas) = schemas else { return anyhow::Ok(None) };
+        let mut schemas = schemas.build(&setup, Some(&*settings), Purpose::Worker).await?;
+        schemas.start(&setup.rules, setup.searcher()).await?;
+        Ok(Some(schemas))
     };
-    let registry = tokio::select! {
+    let schemas = tokio::select! {
         started = start => started?,
         () = signals.next() => return Ok(()),
     };
@@ -54,7 +54,7 @@ async fn work(mut setup: Setup, exit_at_end: bool) -> anyhow::Result<()> {
     let summary = exit_at_end.then(|| RunSummary::start(&setup));
     let job = kafka::Job {
         settings,
-        enricher: setup.enricher(registry),
+        enricher: setup.enricher(schemas),
         budget: setup.budget,
         metrics: setup.metrics,
         health: health.clone(),

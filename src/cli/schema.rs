@@ -1,39 +1,89 @@
 //! `inlay schema`.
 
+use std::fs;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::setup::Setup;
 use crate::config::{self, Problem, Problems};
-use crate::registry::DerivedSchema;
+use crate::registry::{DerivedFile, DerivedSchema, LocalSchema, SchemaSource};
 use crate::search::Purpose;
 
 #[derive(clap::Args)]
 pub struct SchemaArgs {
-    /// Print the schema that is derived from each input's latest one, and name its subjects on stderr
+    /// Print the schema that is derived from schema.file, or from each input's latest in the registry
     #[arg(long)]
     output: bool,
+    /// Write the schema that is derived from schema.file into this directory, with all that it imports
+    #[arg(long, requires = "output")]
+    directory: Option<PathBuf>,
 }
 
 pub fn run(config: &Path, arguments: &SchemaArgs) -> anyhow::Result<ExitCode> {
     if !arguments.output {
         return super::print(format!("{:#}\n", config::schema()).as_bytes());
     }
-    let mut setup = Setup::load(config)?;
-    let missing = |section| {
-        Problems::from(Problem::new(section, "is required by `inlay schema --output`; add it"))
-    };
-    let registry = setup.registry.take().ok_or_else(|| missing("schema_registry"))?;
-    let kafka = setup.kafka.as_ref().ok_or_else(|| missing("kafka"))?;
-    let derived = setup.runtime.block_on(async {
-        setup.start_searcher(Purpose::Explain).await?;
-        let registry = registry.build(&setup, kafka, Purpose::Explain).await?;
-        anyhow::Ok(registry.derived_schemas().await?)
+    let (mut config, problems) = config::load(config)?;
+    match &mut config.schema {
+        // This command makes that file, and the shell may have emptied it already.
+        Some(files) => files.output_file = None,
+        None if arguments.directory.is_some() => {
+            let message = "is for a job with `schema`; leave it out to print a registry's schemas";
+            return Err(Problems::from(Problem::new("--directory", message)).into());
+        }
+        None => {}
+    }
+    let mut setup = Setup::new(config, problems)?;
+    let settings = setup.schemas.take().ok_or_else(|| {
+        let message = "is required by `inlay schema --output`; add it, or `schema`";
+        Problems::from(Problem::new("schema_registry", message))
     })?;
-    for DerivedSchema { subjects, text } in derived {
-        writeln!(io::stderr(), "subject: {}", subjects.join(", "))?;
-        writeln!(io::stdout(), "{}", text.trim_end())?;
+    let schemas = setup.runtime.block_on(async {
+        setup.start_searcher(Purpose::Explain).await?;
+        settings.build(&setup, setup.kafka.as_ref(), Purpose::Explain).await
+    })?;
+    match (schemas, &arguments.directory) {
+        (SchemaSource::Local(local), Some(directory)) => write_files(&local, directory)?,
+        (SchemaSource::Local(local), None) => print_files(local.derived_files()?)?,
+        (SchemaSource::Registry(registry), _) => {
+            let derived = setup.runtime.block_on(registry.derived_schemas())?;
+            for DerivedSchema { subjects, text } in derived {
+                writeln!(io::stderr(), "subject: {}", subjects.join(", "))?;
+                writeln!(io::stdout(), "{}", text.trim_end())?;
+            }
+        }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn print_files(mut files: Vec<DerivedFile>) -> io::Result<()> {
+    files.retain(|file| !file.is_unchanged_import);
+    if let [only] = &files[..] {
+        return write!(io::stdout(), "{}", only.text);
+    }
+    for DerivedFile { name, text, .. } in &files {
+        write!(io::stdout(), "// file: {name}\n{text}")?;
+    }
+    let count = files.len();
+    writeln!(io::stderr(), "warning: these are {count} files; --directory writes each by itself")
+}
+
+fn write_files(local: &LocalSchema, directory: &Path) -> anyhow::Result<()> {
+    let files = local.derived_files()?;
+    let mistake = |message| Problems::from(Problem::new("--directory", message));
+    let inputs = Vec::from_iter(local.paths().iter().filter_map(|path| path.canonicalize().ok()));
+    let is_input = |path: &PathBuf| path.canonicalize().is_ok_and(|path| inputs.contains(&path));
+    if let Some(path) = files.iter().map(|file| directory.join(&file.name)).find(is_input) {
+        let shown = path.display();
+        return Err(mistake(format!("{shown} is the input's own; name another directory")).into());
+    }
+    for DerivedFile { name, text, .. } in files {
+        let path = directory.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(directory))
+            .and_then(|()| fs::write(&path, text))
+            .map_err(|error| mistake(format!("cannot write {}: {error}", path.display())))?;
+        writeln!(io::stdout(), "{}", path.display())?;
+    }
+    Ok(())
 }

@@ -10,7 +10,9 @@ use crate::budget::Budget;
 use crate::config::{self, Config, Problem, Problems};
 use crate::enrich::{self, Enricher};
 use crate::kafka::Side;
-use crate::registry::{Registry, RegistryClient, RegistryJob};
+use crate::registry::{
+    LoadedSchema, LocalSchema, Registry, RegistryClient, RegistryJob, SchemaSource,
+};
 use crate::rules::Rules;
 use crate::search::{Cluster, Purpose, Searcher};
 use crate::telemetry::{self, Metrics};
@@ -22,7 +24,7 @@ pub struct Setup {
     pub searcher: Option<Arc<Searcher>>,
     pub rules: Rules,
     pub kafka: Option<kafka::Settings>,
-    pub registry: Option<RegistrySettings>,
+    pub schemas: Option<SchemaSettings>,
     pub metrics: Arc<Metrics>,
     pub budget: Arc<Budget>,
     pub batching: config::Batch,
@@ -35,34 +37,51 @@ pub struct Setup {
     pub runtime: &'static Runtime,
 }
 
-/// All of a registry that can be had before the mappings are read.
-pub struct RegistrySettings {
-    client: RegistryClient,
-    config: config::SchemaRegistry,
+/// All of a source of schemas that can be had before the mappings are read.
+pub struct SchemaSettings {
+    origin: SchemaOrigin,
     format: config::OutputFormat,
 }
 
-impl RegistrySettings {
-    /// The searcher must have started.
+enum SchemaOrigin {
+    Registry { client: Box<RegistryClient>, config: Box<config::SchemaRegistry> },
+    Files(Box<LoadedSchema>),
+}
+
+impl SchemaSettings {
+    /// Whether the schema is at hand, so that it can also be applied to records that are given as JSON.
+    pub fn is_local(&self) -> bool {
+        matches!(self.origin, SchemaOrigin::Files(_))
+    }
+
+    /// The searcher must have started. Only a registry needs `kafka`.
     pub async fn build(
         self,
         setup: &Setup,
-        kafka: &kafka::Settings,
+        kafka: Option<&kafka::Settings>,
         purpose: Purpose,
-    ) -> anyhow::Result<Registry> {
+    ) -> anyhow::Result<SchemaSource> {
         let rules = &setup.rules;
         let types = setup.searcher().copied_types().await?;
         let changes = rules.changes(&types).into();
         rules.set_mapped_types(types)?;
-        let job = RegistryJob {
-            format: self.format,
-            topics: kafka.names.clone(),
-            changes,
-            reads_keys: rules.reads_kafka_key(),
-            bounds: enrich::bounds(setup.limits),
-            is_dry_run: purpose != Purpose::Worker,
-        };
-        Ok(Registry::new(self.client, &self.config, job))
+        let bounds = enrich::bounds(setup.limits);
+        Ok(match self.origin {
+            SchemaOrigin::Files(input) => SchemaSource::Local(
+                LocalSchema::new(input.into(), &self.format, changes, bounds)?.into(),
+            ),
+            SchemaOrigin::Registry { client, config } => {
+                let job = RegistryJob {
+                    format: self.format,
+                    topics: kafka.ok_or_else(|| no_kafka("schema_registry"))?.names.clone(),
+                    changes,
+                    reads_keys: rules.reads_kafka_key(),
+                    bounds,
+                    is_dry_run: purpose != Purpose::Worker,
+                };
+                SchemaSource::Registry(Registry::new(*client, &config, job).into())
+            }
+        })
     }
 }
 
@@ -84,11 +103,23 @@ impl Setup {
         let kafka = config
             .kafka
             .and_then(|kafka| kafka::Settings::new(kafka, output, has_registry, &mut problems));
-        let registry = config.schema_registry.and_then(|settings| {
-            let requests = metrics.registry_requests.clone();
-            let client = RegistryClient::new(&settings, requests, &mut problems)?;
-            Some(RegistrySettings { client, config: settings, format: output.format.clone() })
-        });
+        let mut config_hash = config.hash;
+        let origin = match (config.schema_registry, config.schema) {
+            (Some(settings), _) => {
+                let requests = metrics.registry_requests.clone();
+                let client = RegistryClient::new(&settings, requests, &mut problems);
+                let config = settings.into();
+                client.map(|client| SchemaOrigin::Registry { client: client.into(), config })
+            }
+            (None, Some(files)) => {
+                let loaded = LoadedSchema::load(&files).map_err(|problem| problems.push(problem));
+                // Workers with different files do different jobs.
+                config_hash.extend(loaded.iter().map(|input| format!("-{}", input.fingerprint())));
+                loaded.ok().map(|input| SchemaOrigin::Files(input.into()))
+            }
+            (None, None) => None,
+        };
+        let schemas = origin.map(|origin| SchemaSettings { origin, format: output.format.clone() });
         let is_needed = config.output.is_none() || !config.lookups.is_empty();
         let cluster = Cluster::new(search, is_needed, limits, &budget, &mut problems);
         let rules =
@@ -99,13 +130,13 @@ impl Setup {
             searcher: searcher.map(Arc::new),
             rules,
             kafka,
-            registry,
+            schemas,
             metrics,
             budget,
             batching: config.batch,
             limits,
             http: config.http,
-            config_hash: config.hash,
+            config_hash,
             // Enough to keep every request slot busy while other batches are parsed and written.
             parallel_batches: search.concurrency.0 + 2,
             runtime: Box::leak(Box::new(threads::runtime()?)),
@@ -168,26 +199,37 @@ impl Setup {
     }
 
     /// For a tool that only shows records, and so needs no mappings.
-    pub fn take_registry_to_read(&mut self) -> Option<Registry> {
-        let (RegistrySettings { client, config, .. }, kafka) =
-            (self.registry.take()?, self.kafka.as_ref()?);
-        let job = RegistryJob {
-            format: config::OutputFormat::Json,
-            topics: kafka.names.clone(),
-            changes: Arc::default(),
-            reads_keys: false,
-            bounds: enrich::bounds(self.limits),
-            is_dry_run: true,
+    pub fn take_schemas_to_read(&mut self) -> anyhow::Result<Option<SchemaSource>> {
+        let Some((settings, kafka)) = self.schemas.take().zip(self.kafka.as_ref()) else {
+            return Ok(None);
         };
-        Some(Registry::new(client, &config, job))
+        let (format, changes) = (config::OutputFormat::Json, Arc::default());
+        let bounds = enrich::bounds(self.limits);
+        Ok(Some(match settings.origin {
+            SchemaOrigin::Files(input) => SchemaSource::Local(
+                LocalSchema::new(input.into(), &format, changes, bounds)?.into(),
+            ),
+            SchemaOrigin::Registry { client, config } => {
+                let topics = kafka.names.clone();
+                let job = RegistryJob {
+                    format,
+                    topics,
+                    changes,
+                    reads_keys: false,
+                    bounds,
+                    is_dry_run: true,
+                };
+                SchemaSource::Registry(Registry::new(*client, &config, job).into())
+            }
+        }))
     }
 
-    pub fn enricher(&self, registry: Option<Registry>) -> Arc<Enricher> {
+    pub fn enricher(&self, schemas: Option<SchemaSource>) -> Arc<Enricher> {
         let (searcher, budget, runtime) =
             (self.searcher().clone(), self.budget.clone(), self.runtime.handle().clone());
         Arc::new(
             Enricher::new(&self.rules, searcher, budget, self.limits, &self.metrics, runtime)
-                .with_registry(registry),
+                .with_schemas(schemas.map(Arc::new)),
         )
     }
 }

@@ -27,6 +27,8 @@ pub struct Write {
     pub value_type: ValueType,
     /// Whether the user gave the type, so that it counts before a registered one.
     pub is_declared: bool,
+    /// Whether it copies from a document, so that the members of an object are those of a mapping.
+    pub is_copy: bool,
     /// Whether its source holds dates, as a `date` field does.
     pub is_from_dates: bool,
     /// The dates that are read by their field's format wherever the target holds a time.

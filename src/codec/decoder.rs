@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::derive::Derived;
 use super::document::{Format, SchemaDocument};
 use super::error::{CodecError, Result};
-use super::frame::{Frame, Indexes};
+use super::frame::{Frame, FrameKind, Indexes};
 use super::parsed::Parsed;
 use super::reading::Reading;
 use super::scalar::{Meaning, Scalar, Wire};
@@ -38,12 +38,15 @@ pub struct Original<'a> {
 impl Parsed {
     /// Gives a frame's message indexes, if its format has them, and the bytes of its record.
     pub fn split<'a>(&self, frame: &Frame<'a>) -> Result<(Indexes, &'a [u8]), Rejection> {
-        match self.document.format {
-            Format::Protobuf => {
-                frame.split_indexes(|indexes| self.root(indexes).is_some()).map_err(Rejection::from)
-            }
-            _ => Ok((Indexes::new(), frame.payload)),
+        let Some(source) = self.protobuf() else { return Ok((Indexes::new(), frame.payload)) };
+        if frame.kind == FrameKind::Confluent {
+            return frame.split_indexes(|indexes| self.root(indexes).is_some());
         }
+        // Without a name, Apicurio's deserializer takes the first message too.
+        let (name, bytes) = frame.split_name();
+        let position = name.map_or(Some(0), |name| source.position_of(name));
+        let missing = || CodecError::invalid("the schema has no message of the name that it gives");
+        Ok((Indexes::from_slice(&[position.ok_or_else(missing)?]), bytes))
     }
 }
 
@@ -55,6 +58,26 @@ impl Decoder {
             indexes: indexes.into(),
             root: parsed.root(indexes).ok_or_else(missing)?,
         })
+    }
+
+    /// For records that have no frame to name their Protobuf message. Without `message`, it is the
+    /// one that holds all others.
+    pub fn for_message(parsed: &Arc<Parsed>, message: Option<&str>) -> Result<Self, String> {
+        let at = |indexes: &[usize]| Self::new(parsed, indexes).map_err(|error| error.message);
+        let Some(source) = parsed.protobuf() else {
+            let unwanted = "picks a Protobuf message, and schema.file is not Protobuf; remove it";
+            return if message.is_some() { Err(unwanted.into()) } else { at(&[]) };
+        };
+        let messages = source.messages();
+        let all = messages.values().filter_map(|indexes| at(indexes).ok());
+        let mut outermost = all.filter(Self::is_only_choice);
+        if message.is_none()
+            && let (Some(only), None) = (outermost.next(), outermost.next())
+        {
+            return Ok(only);
+        }
+        let names = Vec::from_iter(messages.keys().map(String::as_str));
+        at(&messages[protobuf::choose_message(message, &names)?])
     }
 
     pub fn format(&self) -> Format {

@@ -20,6 +20,8 @@ pub struct Derived {
     pub undeclared: Vec<Undeclared>,
     /// Whether the job asks for another type than the output's subject has for one of its fields.
     pub retypes_field: bool,
+    /// The key of a copy that adds a field for each member that a mapping has at present.
+    pub copy_of_mapped_members: Option<String>,
     /// By type: whether its values' bytes differ between the two.
     is_changed: Vec<bool>,
     /// For each type that a record can have, which of its fields nothing touches.
@@ -49,7 +51,14 @@ pub fn derive<'a>(
         remove(editor.format, &mut editor.schema, editor.root, moves);
     }
     editor.finish()?;
-    let SchemaEditor { schema: output, root, undeclared, retypes_field, .. } = editor;
+    let SchemaEditor {
+        schema: output,
+        root,
+        undeclared,
+        retypes_field,
+        copy_of_mapped_members,
+        ..
+    } = editor;
     debug_assert!(output.types.len() >= input.types.len(), "each type keeps its id");
     for write in &changes.writes {
         for date in &write.dates {
@@ -73,7 +82,11 @@ pub fn derive<'a>(
         };
         hidden.insert(ty, before.fields().iter().map(is_hidden).collect());
     }
-    Ok((output, Derived { input: input.clone(), undeclared, retypes_field, is_changed, hidden }))
+    let input = input.clone();
+    Ok((
+        output,
+        Derived { input, undeclared, retypes_field, copy_of_mapped_members, is_changed, hidden },
+    ))
 }
 
 fn add_target<'a>(editor: &mut SchemaEditor<'a>, write: &'a Write) {
@@ -126,7 +139,8 @@ fn make_room<'a>(
                         };
                     let ty = match existing {
                         Some(ty) if !editor.lacks_type(branch, name) => ty,
-                        _ => editor.add_field(branch, name, inner, write, depth == 1),
+                        None if editor.leaves_out(branch, name, write, depth) => continue,
+                        _ => editor.add_field(branch, name, inner, write, depth),
                     };
                     make_room(editor, ty, inner, write, depth.saturating_sub(1));
                 }

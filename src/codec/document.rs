@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+/// How many others a schema may refer to, at any depth.
+pub const MAX_REFERENCES: usize = 100;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
     Avro,

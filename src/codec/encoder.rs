@@ -1,6 +1,7 @@
-//! Writes what the job made of a view as a framed record.
+//! Writes what the job made of a view as a record of its schema.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::changes::Changes;
@@ -8,19 +9,21 @@ use super::decoder::Original;
 use super::derive::Derived;
 use super::document::Format;
 use super::error::{CodecError, Result};
+use super::frame::{FrameHeader, OutputFrame};
 use super::output_schema::OutputSchema;
 use super::schema::{Schema, TypeId};
 use super::select::{may_overlap, select};
 use super::tail::{AddedField, added_fields};
 use super::work_limit::{Bounds, WorkLimit};
 use super::writing::Writing;
-use super::{avro, frame, json_schema, protobuf};
+use super::{avro, json_schema, protobuf};
 use crate::record::json::{Json, Shape};
 use crate::record::{Kind, Rejection, Written};
 
 pub struct Encoder {
     output: OutputSchema,
     prefix: Vec<u8>,
+    frame_headers: Option<Arc<[FrameHeader]>>,
     /// One for each of the job's writes.
     targets: Vec<TargetTypes>,
     /// The types of the targets that dates are copied to, and all within those.
@@ -38,7 +41,8 @@ struct TargetTypes {
 }
 
 impl OutputSchema {
-    pub fn into_encoder(self, id: u32, changes: &Changes) -> Encoder {
+    /// Without a `frame`, records leave bare.
+    pub fn into_encoder(self, frame: Option<OutputFrame>, changes: &Changes) -> Encoder {
         let (mut targets, mut date_targets) = (Vec::new(), BTreeSet::new());
         for write in &changes.writes {
             let places = select(&self.schema, self.root, &write.to);
@@ -58,14 +62,18 @@ impl OutputSchema {
             }
             _ => None,
         };
-        let prefix = frame::prefix(id, &self.indexes);
+        let format = self.document.format;
+        let name = self.schema.record(self.root).map_or("", |record| &record.name);
+        let message = name.rsplit('.').next().filter(|_| format == Format::Protobuf);
+        let prefix = frame.map(|frame| frame.prefix(&self.indexes, message)).unwrap_or_default();
+        let frame_headers = frame.and_then(|frame| frame.headers(format, message)).map(Arc::from);
         let mismatches = AtomicU64::new(0);
-        Encoder { prefix, output: self, targets, date_targets, added, mismatches }
+        Encoder { prefix, frame_headers, output: self, targets, date_targets, added, mismatches }
     }
 }
 
 impl Encoder {
-    /// Appends the framed record to `out`. `original` is `None` if it came as plain JSON.
+    /// Appends the record, with any frame, to `out`. `original` is `None` if it came as plain JSON.
     pub fn encode(
         &self,
         record: &Json<'_>,
@@ -88,6 +96,11 @@ impl Encoder {
             written = rewrite.write(&mut writing, &narrow);
         }
         written.and_then(|()| writing.step()).map_err(|error| self.rejection(error, ""))
+    }
+
+    /// What each record has to carry, if its frame is not in its bytes.
+    pub fn frame_headers(&self) -> Option<&Arc<[FrameHeader]>> {
+        self.frame_headers.as_ref()
     }
 
     /// How many values have not fitted their fields.

@@ -16,6 +16,7 @@ mod encoder;
 mod error;
 mod frame;
 mod json_schema;
+mod mark;
 mod new_types;
 mod output_schema;
 mod parsed;
@@ -37,12 +38,16 @@ mod writing;
 
 pub use changes::{Changes, Write};
 pub use decoder::{Decoder, Original};
-pub use document::{Format, Reference, SchemaDocument};
+pub use document::{Format, MAX_REFERENCES, Reference, SchemaDocument};
 pub use encoder::Encoder;
-pub use frame::{Frame, Indexes, KEY_HEADER, SchemaId, VALUE_HEADER};
+pub use frame::{
+    Frame, FrameHeader, FrameKind, IdKind, Indexes, KEY_HEADERS, OutputFrame, SchemaId,
+    VALUE_HEADERS,
+};
 pub use new_types::OpenObjects;
 pub use output_schema::OutputSchema;
 pub use parsed::Parsed;
+pub use protobuf::{ProtoFile, print_files};
 pub use typing::{
     ConnectSchema, History, OutputEncoding, Typing, WrittenTexts, is_connect_envelope,
 };

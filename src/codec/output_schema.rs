@@ -9,9 +9,10 @@ use super::derive::{Derived, derive};
 use super::document::{Format, SchemaDocument};
 use super::error::DeriveError;
 use super::frame::Indexes;
-use super::new_types::{OpenObjects, SchemaEditor, Undeclared};
+use super::new_types::{OpenObjects, Readers, SchemaEditor, Undeclared};
 use super::parsed::Parsed;
 use super::schema::{Schema, TypeId};
+use super::select::select;
 use super::widen::widen;
 use super::widened::Widened;
 use super::{avro, protobuf};
@@ -35,11 +36,30 @@ impl Decoder {
         registered: Option<&Parsed>,
         open_objects: OpenObjects,
     ) -> Result<OutputSchema, DeriveError> {
+        self.derive_for(Readers::Registry(open_objects), changes, registered)
+    }
+
+    /// For records that leave with no frame. `earlier` is the schema that their readers have, if that is known.
+    pub fn derive_bare(
+        &self,
+        changes: &Changes,
+        earlier: Option<&Parsed>,
+    ) -> Result<OutputSchema, DeriveError> {
+        let output = self.derive_for(Readers::File, changes, earlier)?;
+        output.check_numbers(changes)?;
+        Ok(output)
+    }
+
+    fn derive_for(
+        &self,
+        readers: Readers,
+        changes: &Changes,
+        registered: Option<&Parsed>,
+    ) -> Result<OutputSchema, DeriveError> {
         let registered = registered.filter(|parsed| parsed.document.format == self.format());
         let earlier = registered.map(|parsed| &*parsed.schema);
         let schema = self.schema().clone();
-        let editor =
-            SchemaEditor::new(self.format(), schema, self.root, earlier, open_objects, changes);
+        let editor = SchemaEditor::new(self.format(), schema, self.root, earlier, readers, changes);
         let (schema, derived) = derive(editor, &self.parsed.schema, changes)?;
         let mut output = self.as_output();
         if derived.is_changed(self.root) {
@@ -70,6 +90,32 @@ impl Decoder {
 }
 
 impl OutputSchema {
+    /// A target that the input's file gains must not take a `number` that the job gave it elsewhere.
+    fn check_numbers(&self, changes: &Changes) -> Result<(), DeriveError> {
+        for write in changes.writes.iter().filter(|_| self.document.format == Format::Protobuf) {
+            for place in select(&self.schema, self.root, &write.to) {
+                if let Some((wanted, (record, position))) = write.number.zip(place.field)
+                    && let Some(field) =
+                        self.schema.record(record).map(|own| &own.fields()[position])
+                    && field.number != wanted
+                {
+                    let message = format!(
+                        "`{}` has the number {} already, and not {wanted}; write under another name, or remove `number` once the readers know",
+                        field.name.plain(),
+                        field.number
+                    );
+                    return Err(DeriveError { key: write.config_key.clone(), message });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The key of a copy that gives it a field for each member that a mapping has at present.
+    pub fn copy_of_mapped_members(&self) -> Option<&str> {
+        self.derived.as_ref()?.copy_of_mapped_members.as_deref()
+    }
+
     /// What Kafka Connect and ksqlDB will not see.
     pub fn undeclared(&self) -> &[Undeclared] {
         self.derived.as_ref().map_or(&[], |derived| &derived.undeclared)

@@ -1,4 +1,4 @@
-//! A registry's document, read into a graph of types.
+//! A schema's document, read into a graph of types.
 
 use std::sync::Arc;
 
@@ -49,6 +49,11 @@ impl Parsed {
         }
     }
 
+    /// `None` for the other formats.
+    pub(super) fn protobuf(&self) -> Option<&ProtoSource> {
+        if let FormatSource::Protobuf(source) = &self.source { Some(source) } else { None }
+    }
+
     /// What a subject is named after, under `record` and `topic_record`.
     pub(super) fn record_name(&self, root: TypeId) -> Option<&str> {
         match &self.source {
@@ -70,10 +75,7 @@ impl Parsed {
             FormatSource::Avro(source) => return Ok((source.print(edited, source.root)?, indexes)),
             FormatSource::JsonSchema(source) => source.print(&self.schema, edited),
             FormatSource::Protobuf(source) => {
-                let registered = registered.and_then(|parsed| match &parsed.source {
-                    FormatSource::Protobuf(source) => Some(source),
-                    _ => None,
-                });
+                let registered = registered.and_then(Self::protobuf);
                 let texts = source.print(&self.schema, edited, registered);
                 own_name = protobuf::ROOT_FILE;
                 if texts.contains_key(own_name) {

@@ -14,9 +14,10 @@ use super::source::{FileSource, not_a_map};
 use super::{Config, DottedNames, Kafka, Lookup, OnMiss, Output, OutputFormat, Problem, Problems};
 use crate::suggest::unknown_key;
 
-const SECTIONS: [&str; 10] = [
+const SECTIONS: [&str; 11] = [
     "kafka",
     "schema_registry",
+    "schema",
     "elasticsearch",
     "lookups",
     "output",
@@ -35,7 +36,11 @@ pub fn load(path: &Path) -> Result<(Config, Problems), Problems> {
             "cannot read the configuration: {error}; name a UTF-8 file with --config"
         ))
     })?;
-    load_text(&text, &path.display().to_string(), &[])
+    let (mut config, problems) = load_text(&text, &path.display().to_string(), &[])?;
+    if let Some((schema, directory)) = config.schema.as_mut().zip(path.parent()) {
+        schema.directory = directory.to_owned();
+    }
+    Ok((config, problems))
 }
 
 /// `name` is where the text came from. `unused` are sections that the environment must not bring in.
@@ -81,6 +86,7 @@ fn read_config(mut tree: Map<String, Value>) -> (Config, Problems) {
         hash,
         kafka: read_section(with_dotted_properties(take("kafka")), "kafka", &mut problems),
         schema_registry: read_section(take("schema_registry"), "schema_registry", &mut problems),
+        schema: read_section(take("schema"), "schema", &mut problems),
         elasticsearch: read_section(take("elasticsearch"), "elasticsearch", &mut problems)
             .unwrap_or_default(),
         lookups: read_lookups(take("lookups"), has_output, &mut problems),
@@ -95,13 +101,28 @@ fn read_config(mut tree: Map<String, Value>) -> (Config, Problems) {
         kafka.validate(&mut problems);
         check_routes(kafka, &config.lookups, &mut problems);
     }
-    if let Some(Output { format: OutputFormat::Registered { .. }, .. }) = &config.output
-        && config.schema_registry.is_none()
-    {
-        let message = "is required when output.format names a subject; add it, with its `url`";
-        problems.add("schema_registry", message);
-    }
+    check_schema_sections(&config, &mut problems);
     (config, problems)
+}
+
+fn check_schema_sections(config: &Config, problems: &mut Problems) {
+    let names_subject =
+        matches!(config.output, Some(Output { format: OutputFormat::Registered { .. }, .. }));
+    match (&config.schema_registry, &config.schema) {
+        (Some(_), Some(_)) => problems.add(
+            "schema",
+            "excludes `schema_registry`; keep that for records that a registry frames, or this for records with no frame",
+        ),
+        (None, Some(_)) if names_subject => problems.add(
+            "output.format",
+            "names a subject, and a job with `schema` has no registry; use `same` or `json`",
+        ),
+        (None, None) if names_subject => problems.add(
+            "schema_registry",
+            "is required when output.format names a subject; add it, with its `url`",
+        ),
+        _ => {}
+    }
 }
 
 /// Leaves out what differs between workers, and what may hold a secret, which a hash would help to guess.

@@ -11,6 +11,7 @@ mod problems;
 #[cfg(test)]
 mod reference;
 mod scalars;
+mod schema_files;
 mod schema_registry;
 mod source;
 mod topics;
@@ -32,7 +33,8 @@ pub use problems::{Problem, Problems};
 pub use scalars::{
     Count, ExpressionText, Flag, OneOrMany, Period, Properties, Secret, ShortOrLong, Size,
 };
-pub use schema_registry::{SchemaRegistry, SubjectNaming};
+pub use schema_files::SchemaFiles;
+pub use schema_registry::{RegistryFraming, SchemaRegistry, SubjectNaming};
 pub use topics::{Destination, RouteId, TopicNames, is_topic_name};
 
 pub fn schema() -> serde_json::Value {
@@ -54,6 +56,8 @@ pub struct Config {
     pub kafka: Option<Kafka>,
     /// Where the schemas of Avro, Protobuf and JSON Schema records are kept.
     pub schema_registry: Option<SchemaRegistry>,
+    /// The schema of Protobuf or Avro records that have no registry and no frame.
+    pub schema: Option<SchemaFiles>,
     /// The search cluster that holds the reference data. Only lookups need it.
     #[schemars(with = "Option<Elasticsearch>")]
     pub elasticsearch: Elasticsearch,

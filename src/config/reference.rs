@@ -9,11 +9,12 @@ const MARKER: &str =
     "<!-- The rest is generated from src/config: UPDATE_DOCS=1 cargo test --lib reference -->\n";
 
 /// Each table's heading, and the definition that it lists.
-const TABLES: [(&str, &str); 18] = [
+const TABLES: [(&str, &str); 19] = [
     ("`kafka`", "Kafka"),
     ("`kafka.output_cluster`", "OutputCluster"),
     ("`kafka.aws` and `kafka.output_cluster.aws`", "Aws"),
     ("`schema_registry`", "SchemaRegistry"),
+    ("`schema`", "SchemaFiles"),
     ("`elasticsearch`", "Elasticsearch"),
     ("`elasticsearch.aws`", "SearchAws"),
     ("An entry of `lookups`", "Lookup"),

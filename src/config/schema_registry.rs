@@ -13,6 +13,9 @@ use super::{Access, Flag, OneOrMany, Period, Properties, Secret};
 pub struct SchemaRegistry {
     /// One URL or several; a path is kept.
     pub url: OneOrMany<String>,
+    /// `apicurio` also reads the framings of Apicurio's own serializers, and writes each record as it came. `apicurio_content_id` takes an id of 8 bytes for a content id, and not for a global one.
+    #[serde(default)]
+    pub framing: RegistryFraming,
     /// How the subject of an output is named.
     #[serde(default)]
     pub subject: SubjectNaming,
@@ -60,6 +63,15 @@ pub enum SubjectNaming {
     TopicRecord,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RegistryFraming {
+    #[default]
+    Confluent,
+    Apicurio,
+    ApicurioContentId,
+}
+
 impl SchemaRegistry {
     pub fn access(&self) -> Access<'_> {
         Access {
@@ -72,7 +84,11 @@ impl SchemaRegistry {
             cert_file: self.cert_file.as_deref(),
             key_file: self.key_file.as_deref(),
             headers: &self.headers,
-            media_type: "application/vnd.schemaregistry.v1+json",
+            media_type: match self.framing {
+                RegistryFraming::Confluent => "application/vnd.schemaregistry.v1+json",
+                // The only one that both of Apicurio's APIs take.
+                _ => "application/json",
+            },
             timeout: self.timeout.0,
         }
     }

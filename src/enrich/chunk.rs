@@ -1,11 +1,12 @@
 //! What became of a batch's records.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::decoding::{Encoding, bounds};
 use super::working_record::{RecordState, WorkingRecord};
 use crate::budget::{Charge, Ticket};
-use crate::codec::{Bounds, History, Original, OutputEncoding};
+use crate::codec::{Bounds, Encoder, FrameHeader, History, Original, OutputEncoding};
 use crate::record::json::Json;
 use crate::record::{Copies, Rejection, Tail, Written};
 use crate::rules::{Enriched, Labels, Output, SetValues, ShapingStep};
@@ -27,6 +28,8 @@ pub struct Chunk {
     /// One for each record if the job has an `output`, and otherwise none.
     labels: Vec<Labels>,
     label_bytes: usize,
+    /// By record, as far as the last that has any.
+    frame_headers: Vec<Option<Arc<[FrameHeader]>>>,
     charge: Option<Charge>,
 }
 
@@ -96,7 +99,7 @@ impl Chunk {
                     self.encoded.truncate(start);
                     return None;
                 }
-                Some(ValueRange::Encoded(start..self.encoded.len()))
+                Some(self.note_encoded(start, encoder))
             }
             (None, None) if !tail.has_value(written) => None,
             (None, _) => {
@@ -195,7 +198,7 @@ impl Chunk {
             let start = self.encoded.len();
             encoder.encode(record, original, bounds, &mut self.encoded)?;
             if !encoding.is_shown {
-                return Ok(Some(ValueRange::Encoded(start..self.encoded.len())));
+                return Ok(Some(self.note_encoded(start, encoder)));
             }
         }
         if !record.is_edited() && encoding.original.is_none() {
@@ -207,6 +210,20 @@ impl Chunk {
             return Err(Rejection::too_large("after", bounds.max_size));
         }
         Ok(Some(ValueRange::Text(start..self.text.len())))
+    }
+
+    /// For the value of the record that is being added, which this encoder wrote from `start` on.
+    fn note_encoded(&mut self, start: usize, encoder: &Encoder) -> ValueRange {
+        if let Some(headers) = encoder.frame_headers() {
+            self.frame_headers.resize(self.dispositions.len(), None);
+            self.frame_headers.push(Some(headers.clone()));
+        }
+        ValueRange::Encoded(start..self.encoded.len())
+    }
+
+    /// Those that name the schema of the record's new value, if its bytes do not.
+    pub fn frame_headers(&self, record: usize) -> &[FrameHeader] {
+        self.frame_headers.get(record).and_then(Option::as_deref).unwrap_or_default()
     }
 
     pub fn bytes(&self) -> usize {

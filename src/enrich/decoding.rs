@@ -1,10 +1,10 @@
-//! Puts a framed record's view in place of its bytes, so that the lookups see only JSON.
+//! Puts the view of a record that has a schema in place of its bytes, so that the lookups see only JSON.
 
 use super::Input;
 use crate::codec::{Bounds, Decoder, Encoder};
 use crate::config::Limits;
 use crate::record::{OwnedRecord, Rejection, Respelt};
-use crate::registry::{Framing, Framings, RawRecord, Registry};
+use crate::registry::{Framing, Framings, RawRecord, SchemaSource};
 
 /// Holds a slice's views, which its working records borrow.
 #[derive(Default)]
@@ -24,7 +24,7 @@ impl Views {
 pub struct Encoding<'a> {
     /// `None` for plain JSON.
     pub encoder: Option<&'a Encoder>,
-    /// What decoded it, and from which bytes, if it was framed.
+    /// What decoded it, and from which bytes, if it has a schema.
     pub decoder: Option<&'a Decoder>,
     pub original: Option<&'a [u8]>,
     /// The memory of its views.
@@ -45,17 +45,17 @@ pub struct DecodedInput<'a> {
     pub views: &'a Views,
 }
 
-/// `None` without a registry.
+/// `None` for a job that has no schemas.
 pub async fn framings<'a>(
-    registry: Option<&Registry>,
+    schemas: Option<&SchemaSource>,
     inputs: impl Iterator<Item = Input<'a>>,
 ) -> anyhow::Result<Option<Framings<'a>>> {
-    let Some(registry) = registry else { return Ok(None) };
+    let Some(schemas) = schemas else { return Ok(None) };
     let raw = |input: Input<'a>| RawRecord {
         value: input.value.ok().flatten(),
         envelope: input.envelope,
     };
-    registry.framings(&Vec::from_iter(inputs.map(raw))).await.map(Some)
+    schemas.framings(&Vec::from_iter(inputs.map(raw))).await.map(Some)
 }
 
 pub fn decode<'a>(
@@ -77,10 +77,7 @@ pub fn decode<'a>(
             Framing::Framed(_, bytes) if bytes.len() > limits.record_size.0 => {
                 Err(Rejection::too_large("before", limits.record_size.0))
             }
-            Framing::Framed(transcoder, bytes) => {
-                let derived = transcoder.encoder.as_deref().and_then(Encoder::derived);
-                transcoder.decoder.decode(bytes, derived, bounds(limits))
-            }
+            Framing::Framed(transcoder, bytes) => transcoder.decode(bytes, bounds(limits)),
         };
         encoding.memory += view.as_ref().map_or(0, String::capacity);
         Some(&views.decoded[views.decoded.push(view)])
@@ -111,9 +108,9 @@ pub struct DecodedSample<'r> {
 impl<'r> DecodedSample<'r> {
     pub async fn new(
         records: &'r [OwnedRecord],
-        registry: Option<&Registry>,
+        schemas: Option<&SchemaSource>,
     ) -> anyhow::Result<Self> {
-        let framings = framings(registry, records.iter().map(Input::from)).await?;
+        let framings = framings(schemas, records.iter().map(Input::from)).await?;
         Ok(Self { records, framings, views: Views::default() })
     }
 
@@ -125,13 +122,13 @@ impl<'r> DecodedSample<'r> {
     }
 }
 
-/// Each value as text: its view if it is framed, and as it is if not. `None` if it has none, or cannot be read.
+/// Each value as text: its view if it has a schema, and as it is if not. `None` if it has none, or cannot be read.
 pub async fn as_json(
     records: &[OwnedRecord],
-    registry: Option<&Registry>,
+    schemas: Option<&SchemaSource>,
     limits: Limits,
 ) -> anyhow::Result<Vec<Option<String>>> {
-    let decoded = DecodedSample::new(records, registry).await?;
+    let decoded = DecodedSample::new(records, schemas).await?;
     let text = |position| {
         String::from_utf8(decoded.get(position, limits).input.value.ok()??.to_vec()).ok()
     };

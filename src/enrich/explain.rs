@@ -20,12 +20,12 @@ const HITS_SHOWN: usize = 3;
 const CHARACTERS_SHOWN: usize = 300;
 
 pub async fn explain(
-    DryRun { rules, searcher, registry, limits }: DryRun<'_>,
+    DryRun { rules, searcher, schemas, limits }: DryRun<'_>,
     topics: Option<&TopicNames>,
     record: &OwnedRecord,
     place: Option<&str>,
 ) -> anyhow::Result<String> {
-    let decoded = DecodedSample::new(std::slice::from_ref(record), registry).await?;
+    let decoded = DecodedSample::new(std::slice::from_ref(record), schemas).await?;
     let decoded = decoded.get(0, limits);
     let input = decoded.input;
     let typing = rules.typing();

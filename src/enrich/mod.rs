@@ -31,7 +31,7 @@ use crate::budget::{Budget, Ticket};
 use crate::codec::Typing;
 use crate::config::Limits;
 use crate::record::{Envelope, OwnedRecord, Rejection};
-use crate::registry::Registry;
+use crate::registry::SchemaSource;
 use crate::rules::{Lookup, Output, Rules, Shortcut};
 use crate::search::{Answers, Searcher};
 use crate::telemetry::{LookupMetrics, Metrics};
@@ -85,7 +85,7 @@ impl Batch for OwnedRecord {
 pub struct DryRun<'a> {
     pub rules: &'a Rules,
     pub searcher: &'a Searcher,
-    pub registry: Option<&'a Registry>,
+    pub schemas: Option<&'a SchemaSource>,
     pub limits: Limits,
 }
 
@@ -97,7 +97,7 @@ pub struct Enricher {
     shortcut: Option<Shortcut>,
     typing: Typing,
     answers: Arc<dyn Answers>,
-    registry: Option<Registry>,
+    schemas: Option<Arc<SchemaSource>>,
     budget: Arc<Budget>,
     limits: Limits,
     runtime: Handle,
@@ -121,7 +121,7 @@ impl Enricher {
             shortcut: Shortcut::of(rules),
             typing: rules.typing(),
             answers,
-            registry: None,
+            schemas: None,
             budget,
             limits,
             runtime,
@@ -129,9 +129,9 @@ impl Enricher {
         }
     }
 
-    /// Lets it read and write framed records.
-    pub fn with_registry(self, registry: Option<Registry>) -> Self {
-        Self { registry, ..self }
+    /// Lets it read and write records that have a schema.
+    pub fn with_schemas(self, schemas: Option<Arc<SchemaSource>>) -> Self {
+        Self { schemas, ..self }
     }
 
     /// Whether a record may have to wait for its document.

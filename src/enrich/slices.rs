@@ -34,7 +34,7 @@ pub async fn enrich(
     // This goes round again only if the output's schema has to gain a field.
     while start < batch.records() {
         let inputs = (0..batch.records()).map(|record| batch.input(record));
-        let framings = decoding::framings(enricher.registry.as_ref(), inputs).await?;
+        let framings = decoding::framings(enricher.schemas.as_deref(), inputs).await?;
         let mut slice = Slice {
             enricher,
             batch,
@@ -56,7 +56,7 @@ pub async fn enrich(
 struct Slice<'a, B> {
     enricher: &'a Enricher,
     batch: &'a B,
-    /// `None` without a registry.
+    /// `None` for a job that has no schemas.
     framings: Option<&'a Framings<'a>>,
     state: &'a BatchState,
     chunks: &'a Chunks,
@@ -195,11 +195,11 @@ impl<'a, B: Batch> Slice<'a, B> {
 
     /// A copied object may not have fitted because its mapping has just gained a member.
     async fn has_met_new_mapping(&mut self) -> bool {
-        let Some((registry, framings)) = self.enricher.registry.as_ref().zip(self.framings) else {
+        let Some((schemas, framings)) = self.enricher.schemas.as_ref().zip(self.framings) else {
             return false;
         };
         let known = std::mem::replace(&mut self.known_mismatches, framings.mismatches());
-        known != self.known_mismatches && registry.is_outdated(framings).await
+        known != self.known_mismatches && schemas.is_outdated(framings).await
     }
 
     /// Applies the last answers, and writes the records out.

@@ -58,13 +58,13 @@ pub struct PathSurvey {
 }
 
 pub async fn survey(job: DryRun<'_>, records: &[OwnedRecord]) -> anyhow::Result<Survey> {
-    let DryRun { rules, searcher, registry, limits } = job;
+    let DryRun { rules, searcher, schemas, limits } = job;
     let typing = rules.typing();
     let new = |copies| LookupSurvey { copied: vec![0; copies], ..LookupSurvey::default() };
     let lookups = rules.lookups.iter().map(|lookup| new(lookup.copies.len())).collect();
     let mut survey = Survey { lookups, ..Survey::default() };
     for (number, records) in records.chunks(RECORDS_AT_ONCE).enumerate() {
-        let decoded = DecodedSample::new(records, registry).await?;
+        let decoded = DecodedSample::new(records, schemas).await?;
         // Before the working records, which borrow from them.
         let answers: Vec<_> = rules.lookups.iter().map(|_| OnceLock::new()).collect();
         let open =

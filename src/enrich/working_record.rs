@@ -4,11 +4,11 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use super::decoding::{DecodedInput, Encoding, Views, bounds};
-use crate::codec::{ConnectSchema, OutputEncoding, Typing, WrittenTexts};
+use crate::codec::{ConnectSchema, OutputEncoding, Typing, VALUE_HEADERS, WrittenTexts};
 use crate::config::Limits;
 use crate::record::json::{Json, Location};
 use crate::record::path::{Outcomes, Scope, Target};
-use crate::record::{self, Envelope, Rejection};
+use crate::record::{self, Envelope, Kind, Rejection};
 use crate::rules::{Answer, Constraints, Fits, Key, KeyBuf, Lookup, Outcome, Question, Route};
 
 pub struct WorkingRecord<'a> {
@@ -101,7 +101,7 @@ impl<'a> WorkingRecord<'a> {
     /// The record as paths see it.
     fn read(&mut self, bytes: &'a [u8]) -> Result<Json<'a>, Rejection> {
         let bounds = bounds(self.limits);
-        let mut json = record::parse(bytes, bounds.room)?;
+        let mut json = record::parse(bytes, bounds.room).map_err(|error| self.explained(error))?;
         if self.encoding.encoder.is_none() {
             self.connect = self.typing.connect_schema(&json, &mut self.memory)?;
         }
@@ -114,6 +114,16 @@ impl<'a> WorkingRecord<'a> {
         }
         self.memory += json.opened_size();
         Ok(json)
+    }
+
+    /// A header may say why a value is not JSON, where its bytes do not.
+    fn explained(&self, rejection: Rejection) -> Rejection {
+        match VALUE_HEADERS.explain(self.envelope.headers) {
+            Some(explanation) if rejection.kind == Kind::InvalidJson => {
+                Kind::InvalidJson.because(format!("the value {explanation}"))
+            }
+            _ => rejection,
+        }
     }
 
     pub fn memory(&self) -> usize {

@@ -4,4 +4,4 @@ mod pairs;
 mod print;
 
 pub use pairs::{KeysByPath, Pair, likely_pairs, try_pairs};
-pub use print::{Servers, TopicPlan, print_lookup};
+pub use print::{SchemaPlan, Servers, TopicPlan, print_lookup};

@@ -18,6 +18,16 @@ pub struct Servers<'a> {
     pub brokers: &'a str,
     pub url: &'a str,
     pub registry: Option<&'a str>,
+    pub framing: Option<&'a str>,
+    /// It stands in for a registry.
+    pub schema: Option<SchemaPlan<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct SchemaPlan<'a> {
+    pub file: &'a str,
+    pub message: Option<&'a str>,
+    pub include: &'a [String],
 }
 
 /// An input, and whether the topics that are proposed for it exist.
@@ -54,7 +64,18 @@ impl Servers<'_> {
             };
         }
         if let Some(registry) = self.registry {
-            let _ = writeln!(text, "schema_registry:\n  url: {}\n", scalar(registry));
+            let _ = writeln!(text, "schema_registry:\n  url: {}", scalar(registry));
+            text.extend(self.framing.map(|framing| format!("  framing: {framing}\n")));
+            text.push('\n');
+        }
+        if let Some(SchemaPlan { file, message, include }) = self.schema {
+            let _ = writeln!(text, "schema:\n  file: {}", scalar(file));
+            text.extend(message.map(|message| format!("  message: {}\n", scalar(message))));
+            if !include.is_empty() {
+                text += "  include:\n";
+                text.extend(include.iter().map(|path| format!("    - {}\n", scalar(path))));
+            }
+            text.push('\n');
         }
         text + &format!("elasticsearch:\n  url: {}\n\n", scalar(self.url))
     }

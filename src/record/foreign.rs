@@ -1,7 +1,8 @@
 //! Names the encodings that inlay does not read, so that an error can give the cause and the fix.
 
 const COMPRESSED: &str = "have the producer set Kafka's `compression.type` and send the value as it is, or unpack the file";
-const FRAMED: &str = "inlay reads it only as a Schema Registry's serializer frames it";
+const FRAMED: &str =
+    "inlay reads only records that a registry's serializer frames, and bare ones with `schema`";
 
 /// Each encoding's first bytes, its name, and what to do.
 const BY_FIRST_BYTES: [(&[u8], &str, &str); 8] = [
@@ -15,11 +16,19 @@ const BY_FIRST_BYTES: [(&[u8], &str, &str); 8] = [
     (b"\x03\x05", "AWS Glue's framing", FRAMED),
 ];
 
+/// For bytes that no setting makes readable. Completes "the value ".
+pub fn explain_by_first_bytes(bytes: &[u8]) -> Option<String> {
+    let (_, name, fix) = BY_FIRST_BYTES.iter().find(|(start, ..)| bytes.starts_with(start))?;
+    Some(format!("starts as {name} does; {fix}"))
+}
+
 /// For bytes that are not JSON. Completes "the value ".
 pub fn explain(bytes: &[u8]) -> Option<String> {
-    if let Some((_, name, fix)) = BY_FIRST_BYTES.iter().find(|(start, ..)| bytes.starts_with(start))
-    {
-        return Some(format!("starts as {name} does; {fix}"));
+    if let Some(explanation) = explain_by_first_bytes(bytes) {
+        return Some(explanation);
+    }
+    if let [0, 0, 0, 0, 0, _, _, _, _, ..] = bytes {
+        return Some("starts as Apicurio's own framing does, with an id of 8 bytes; `inlay run` reads it if schema_registry.url is set, with `framing: apicurio`".into());
     }
     if let [0, _, _, _, _, payload @ ..] = bytes {
         let mut text = "starts with a zero byte, as Schema Registry framing does; `inlay run` reads it if schema_registry.url is set".to_owned();
@@ -31,7 +40,7 @@ pub fn explain(bytes: &[u8]) -> Option<String> {
     // A few letters can be a message by chance. The usual first tag is a line feed.
     let is_text = str::from_utf8(bytes).is_ok_and(|text| !text.contains(char::is_control));
     (!is_text && is_protobuf(bytes))
-        .then(|| format!("looks like bare Protobuf, with no schema id before it; {FRAMED}"))
+        .then(|| "looks like bare Protobuf, with no schema id before it; `inlay run` reads it if schema.file names its .proto file".into())
 }
 
 /// Whether the bytes are one or more whole fields of some message.
@@ -50,10 +59,16 @@ fn after_field(bytes: &[u8]) -> Option<&[u8]> {
     match tag & 7 {
         0 => Some(split_varint(rest)?.1),
         1 => rest.get(8..),
-        2 => split_varint(rest).and_then(|(length, rest)| rest.get(length.try_into().ok()?..)),
+        2 => Some(split_sized(rest)?.1),
         5 => rest.get(4..),
         _ => None,
     }
+}
+
+/// Splits off as many bytes as the varint before them says.
+pub fn split_sized(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (length, rest) = split_varint(bytes)?;
+    rest.split_at_checked(length.try_into().ok()?)
 }
 
 fn split_varint(bytes: &[u8]) -> Option<(u64, &[u8])> {

@@ -1,12 +1,13 @@
 //! Tries the job on the input's schemas, and registers nothing.
 
-use super::outputs::value_subject;
+use super::outputs::{nothing_derived, value_subject};
+use super::proposal::texts_to_register;
 use super::register::{OfferMode, reference_subject};
-use super::{KeyOrValue, Registry};
-use crate::codec::{Decoder, Frame, VALUE_HEADER};
+use super::remote::{KeyOrValue, Registry};
+use crate::codec::{Decoder, Frame, VALUE_HEADERS};
 use crate::config::{OutputFormat, Problem};
 use crate::failure::Failure;
-use crate::record::{Headers, OwnedRecord};
+use crate::record::OwnedRecord;
 
 /// A text to register by hand, under each of these subjects.
 pub struct DerivedSchema {
@@ -78,12 +79,21 @@ impl Registry {
         records: &[OwnedRecord],
     ) -> Result<Vec<Problem>, Failure> {
         let mut reason = None;
+        let mut unread_frame = None;
         let mut has_plain_json = false;
         for record in records {
             let Some(value) = &record.value else { continue };
-            let Ok(Some(frame)) = Frame::read(value, record.last(VALUE_HEADER)) else {
-                has_plain_json |= self.is_plain_json(value);
-                continue;
+            let frame = match Frame::find(value, Some(record), &VALUE_HEADERS, self.client.long_ids)
+            {
+                Ok(Some(frame)) => frame,
+                Ok(None) => {
+                    has_plain_json |= self.is_plain_json(value);
+                    continue;
+                }
+                Err(rejection) => {
+                    unread_frame = Some(rejection.message);
+                    continue;
+                }
             };
             let decoder = match self.client.schema(frame.id, &value_subject(topic)).await? {
                 Some(Ok(parsed)) => parsed
@@ -102,7 +112,14 @@ impl Registry {
                 Err(found) => reason = Some(found),
             }
         }
-        let Some(reason) = reason.filter(|_| !has_plain_json) else { return Ok(Vec::new()) };
+        if has_plain_json {
+            return Ok(Vec::new());
+        }
+        if let (None, Some(reason)) = (&reason, unread_frame) {
+            let message = format!("the newest records of `{topic}` cannot be read: {reason}");
+            return Err(Failure::needs_fix("schema_registry", message));
+        }
+        let Some(reason) = reason else { return Ok(Vec::new()) };
         let message = format!(
             "the newest records of `{topic}` do not decode with {}: {reason}; is this the registry that the producers use?",
             self.client.url()
@@ -113,10 +130,7 @@ impl Registry {
     /// For each input's latest schema, in the order in which they are to be registered.
     pub async fn derived_schemas(&self) -> Result<Vec<DerivedSchema>, Failure> {
         if !matches!(self.job.format, OutputFormat::Same) {
-            return Err(Failure::fatal_setting(
-                "output.format",
-                "is not `same`, so no schema is derived",
-            ));
+            return Err(nothing_derived());
         }
         let mut derived = Vec::new();
         for topic in self.inputs().await? {
@@ -141,10 +155,11 @@ impl Registry {
                     let subjects = negotiation.subjects.iter();
                     let subjects =
                         subjects.map(|subject| reference_subject(subject, name)).collect();
-                    derived.push(DerivedSchema { subjects, text: document.text.clone() });
+                    let text = texts_to_register(document).remove(0);
+                    derived.push(DerivedSchema { subjects, text });
                 }
             }
-            let text = output.document.text.clone();
+            let text = texts_to_register(&output.document).remove(0);
             derived.push(DerivedSchema { subjects: negotiation.subjects, text });
         }
         Ok(derived)

@@ -4,7 +4,9 @@ use reqwest::StatusCode;
 use serde_json::Value;
 use url::Url;
 
-use crate::config::{self, Problems};
+use super::apicurio;
+use crate::codec::IdKind;
+use crate::config::{self, Problems, RegistryFraming};
 use crate::failure::Failure;
 use crate::http::{self, Balancing, HttpClient, Request, ServerNode};
 use crate::telemetry::RegistryMetrics;
@@ -26,8 +28,19 @@ impl RegistryReply {
     }
 }
 
+/// What a registry that is well answers a request with.
+#[derive(Clone, Copy, PartialEq)]
+enum Expected {
+    Json,
+    Text,
+    /// Or with any page that says that it has no such address.
+    JsonIfServed,
+}
+
 pub struct RegistryClient {
     http: HttpClient,
+    /// What an id of 8 bytes stands for. `None` unless Apicurio's own framings are read.
+    pub(super) long_ids: Option<IdKind>,
     pub(super) metrics: RegistryMetrics,
 }
 
@@ -47,8 +60,19 @@ impl RegistryClient {
         }
         let urls = http::parse_urls(&written, "http://localhost:8081");
         let urls = problems.note("schema_registry.url", urls)?;
+        let long_ids = match config.framing {
+            RegistryFraming::Confluent => None,
+            RegistryFraming::Apicurio => Some(IdKind::Global),
+            RegistryFraming::ApicurioContentId => Some(IdKind::Content),
+        };
+        if long_ids.is_some() && !urls.iter().all(apicurio::is_confluent_api) {
+            problems.add(
+                "schema_registry.url",
+                "has to end in /apis/ccompat/v6 or later with this `framing` too; inlay finds Apicurio's own API from there",
+            );
+        }
         let http = HttpClient::configured(&config.access(), urls, Balancing::Sticky, problems)?;
-        Some(Self { http, metrics })
+        Some(Self { http, long_ids, metrics })
     }
 
     pub fn url(&self) -> &Url {
@@ -62,18 +86,32 @@ impl RegistryClient {
 
     /// `None` if the registry has no such thing.
     pub async fn get(&self, path: &str) -> Result<Option<Value>, Failure> {
-        Ok(self.ask(Request::get(path)).await?.found())
+        Ok(self.ask(Request::get(path), Expected::Json).await?.found())
+    }
+
+    /// As [`Self::get`], for a schema that comes as it is.
+    pub async fn get_text(&self, path: &str) -> Result<Option<String>, Failure> {
+        let found = self.ask(Request::get(path), Expected::Text).await?.found();
+        Ok(found.as_ref().and_then(Value::as_str).map(str::to_owned))
     }
 
     pub async fn post(&self, path: &str, body: &Value) -> Result<RegistryReply, Failure> {
-        self.ask(Request::post(path, body.to_string())).await
+        self.ask(Request::post(path, body.to_string()), Expected::Json).await
     }
 
-    async fn ask(&self, request: Request) -> Result<RegistryReply, Failure> {
+    /// For an address that not every registry has. One that lacks it gives `NotFound`.
+    pub async fn post_if_served(&self, path: &str, body: &Value) -> Result<RegistryReply, Failure> {
+        self.ask(Request::post(path, body.to_string()), Expected::JsonIfServed).await
+    }
+
+    async fn ask(&self, request: Request, expected: Expected) -> Result<RegistryReply, Failure> {
         self.http.wait_out_pause().await;
         let fault_of_node =
             |answer: &Result<_, Failure>| answer.as_ref().err().map(Failure::to_string);
-        let answer = self.http.fail_over(|node| self.ask_node(node, &request), fault_of_node).await;
+        let answer = self
+            .http
+            .fail_over(|node| self.ask_node(node, &request, expected), fault_of_node)
+            .await;
         if answer.is_ok() { &self.metrics.answered } else { &self.metrics.failed }.inc();
         answer
     }
@@ -82,6 +120,7 @@ impl RegistryClient {
         &self,
         node: &ServerNode,
         request: &Request,
+        expected: Expected,
     ) -> Result<RegistryReply, Failure> {
         let url = &node.url;
         let path = &request.path;
@@ -89,6 +128,10 @@ impl RegistryClient {
         let status = reply.status;
         let needs_fix = |message: String| Err(Failure::needs_fix("schema_registry", message));
         match (status.as_u16(), serde_json::from_slice::<Value>(&reply.body).ok()) {
+            (200, _) if expected == Expected::Text => schema_text(&reply.body),
+            (404 | 405 | 501, _) if expected == Expected::JsonIfServed => {
+                Ok(RegistryReply::NotFound)
+            }
             (200, body) => body.map(RegistryReply::Found).ok_or_else(garbled_reply),
             (403, _) => needs_fix(format!(
                 "{url} forbids `{path}` (403); let this user read the input's subjects, and read and write the output's"
@@ -133,6 +176,16 @@ impl RegistryClient {
             }
         }
     }
+}
+
+/// A gateway's page must not be remembered as a schema that cannot be used.
+fn schema_text(body: &[u8]) -> Result<RegistryReply, Failure> {
+    let text = String::from_utf8_lossy(body);
+    let start = text.trim_start().to_ascii_lowercase();
+    if start.is_empty() || start.starts_with("<html") || start.starts_with("<!doctype html") {
+        return Err(garbled_reply());
+    }
+    Ok(RegistryReply::Found(text.into()))
 }
 
 fn message_in(reply: &Value) -> String {

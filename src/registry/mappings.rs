@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use tokio::time::sleep;
 
 use crate::codec::Changes;
+use crate::failure::Failure;
 use crate::http::backoff;
 use crate::record::ValueType;
 use crate::rules::Rules;
@@ -71,4 +72,8 @@ impl MappingWatcher {
         }
         Ok(())
     }
+}
+
+pub fn warn_of_lagging_schema(failure: &Failure) {
+    tracing::warn!(reason = %failure, "the output's schema cannot follow a change of the mapping, so documents that need it are `wrong_type`");
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::client::RegistryClient;
 use super::register::{OfferError, OfferMode, unless_refused};
-use super::schemas::{HAS_DATA_RULES, data_rules_failure};
+use super::schemas::{HAS_DATA_RULES, Registration, data_rules_failure};
 use crate::codec::{Changes, Decoder, OpenObjects, OutputSchema, Parsed, SchemaDocument};
 use crate::config::Problem;
 use crate::failure::Failure;
@@ -27,8 +27,8 @@ pub struct Negotiation<'a> {
 
 pub struct AcceptedSchema {
     pub output: OutputSchema,
-    /// 0 if it is not registered.
-    pub id: u32,
+    /// In the first subject.
+    pub registration: Registration,
 }
 
 impl Negotiation<'_> {
@@ -86,7 +86,9 @@ impl Negotiation<'_> {
             && self.input_subject.is_none()
         {
             match self.offer(&declaring.document, self.mode).await {
-                Ok(Some(id)) => return Ok(AcceptedSchema { output: declaring, id }),
+                Ok(Some(registration)) => {
+                    return Ok(AcceptedSchema { output: declaring, registration });
+                }
                 Ok(None) => {}
                 // A user who may only read can go on with a schema that is there.
                 Err(failure @ Failure::NeedsFix(_)) => denial = Some(failure),
@@ -95,14 +97,14 @@ impl Negotiation<'_> {
         }
         let mode = if denial.is_some() { OfferMode::Find } else { self.mode };
         let refusal = match self.client.offer(&self.subjects, &plain.document, mode).await {
-            Ok(id) => return Ok(AcceptedSchema { output: plain, id }),
+            Ok(registration) => return Ok(AcceptedSchema { output: plain, registration }),
             Err(refusal @ OfferError::Refused(_)) => denial.map_or(Ok(refusal), Err)?,
             Err(failed) => return Err(failed),
         };
         if mode == OfferMode::Find
-            && let Some(id) = self.find_equivalent(&plain).await?
+            && let Some(registration) = self.find_equivalent(&plain).await?
         {
-            return Ok(AcceptedSchema { output: plain, id });
+            return Ok(AcceptedSchema { output: plain, registration });
         }
         if !self.may_widen || latest.is_empty() {
             return Err(refusal);
@@ -116,17 +118,18 @@ impl Negotiation<'_> {
         // A bridge that is registered changes the latest version, so the next attempt follows.
         if accepted.is_none() && self.offer_bridges(&plain).await? && self.mode == OfferMode::Check
         {
-            accepted = Some(AcceptedSchema { output: plain, id: 0 });
+            accepted =
+                Some(AcceptedSchema { output: plain, registration: Registration::default() });
         }
         accepted.ok_or(refusal)
     }
 
-    /// Gives the id if all the subjects take it.
+    /// `None` unless all the subjects take it.
     async fn offer(
         &self,
         document: &SchemaDocument,
         mode: OfferMode,
-    ) -> Result<Option<u32>, Failure> {
+    ) -> Result<Option<Registration>, Failure> {
         unless_refused(self.client.offer(&self.subjects, document, mode).await)
     }
 
@@ -156,13 +159,16 @@ impl Negotiation<'_> {
     }
 
     /// What was registered by hand may lack the hints for Kafka Connect that inlay would print.
-    async fn find_equivalent(&self, output: &OutputSchema) -> Result<Option<u32>, Failure> {
+    async fn find_equivalent(
+        &self,
+        output: &OutputSchema,
+    ) -> Result<Option<Registration>, Failure> {
         let Ok(derived) = Parsed::new(output.document.clone()) else { return Ok(None) };
         for version in self.all_versions().await? {
             if version.is_equivalent(&derived)
-                && let Some(id) = self.offer(&version.document, OfferMode::Find).await?
+                && let Some(registration) = self.offer(&version.document, OfferMode::Find).await?
             {
-                return Ok(Some(id));
+                return Ok(Some(registration));
             }
         }
         Ok(None)
@@ -175,8 +181,11 @@ impl Negotiation<'_> {
     ) -> Result<Option<AcceptedSchema>, Failure> {
         let plain = self.derive(latest, OpenObjects::Leave)?;
         for widened in plain.widenings(to_fit) {
-            if let Some(id) = self.offer(&widened.document, self.mode).await? {
-                return Ok(Some(AcceptedSchema { output: plain.into_widened(widened), id }));
+            if let Some(registration) = self.offer(&widened.document, self.mode).await? {
+                return Ok(Some(AcceptedSchema {
+                    output: plain.into_widened(widened),
+                    registration,
+                }));
             }
         }
         Ok(None)

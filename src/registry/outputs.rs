@@ -8,7 +8,7 @@ use tokio::sync::OnceCell;
 use super::client::RegistryClient;
 use super::negotiation::Negotiation;
 use super::register::{OfferMode, unless_refused};
-use crate::codec::{Bounds, Changes, Decoder, Encoder, SchemaId};
+use crate::codec::{Bounds, Changes, Decoder, Encoder, FrameKind, SchemaId};
 use crate::config::{
     OutputFormat, Problem, SchemaRegistry, SubjectNaming, TopicNames, is_topic_name,
 };
@@ -57,6 +57,10 @@ pub fn topic_or_unknown(topic: &str) -> &str {
     if is_topic_name(topic) { topic } else { "unknown" }
 }
 
+pub fn nothing_derived() -> Failure {
+    Failure::fatal_setting("output.format", "is not `same`, so no schema is derived")
+}
+
 impl Outputs {
     pub fn new(
         client: Arc<RegistryClient>,
@@ -93,16 +97,20 @@ impl Outputs {
             let parsed = found.schema.map_err(unusable)?;
             let decoder = Decoder::new(&parsed, &parsed.first_indexes())
                 .map_err(|_| unusable("it has no message".into()))?;
-            Ok(Arc::new(decoder.as_output().into_encoder(found.id, &self.job.changes)))
+            // Apicurio's deserializer reads this one whether or not it looks at headers.
+            let kind = self.client.long_ids.map_or(FrameKind::Confluent, FrameKind::ApicurioLong);
+            let frame = self.client.output_frame(kind, subject, found.registration).await?;
+            Ok(Arc::new(decoder.as_output().into_encoder(Some(frame), &self.job.changes)))
         };
         self.fixed.get_or_try_init(load).await.cloned().map(Some)
     }
 
-    /// `None` if these records leave as plain JSON.
+    /// `None` if these records leave as plain JSON. Under a derived schema they keep their kind of frame.
     pub async fn encoder(
         &self,
         topic: &str,
         id: SchemaId,
+        kind: FrameKind,
         decoder: &Decoder,
         changes: &Changes,
     ) -> Result<Option<Arc<Encoder>>, Failure> {
@@ -111,15 +119,19 @@ impl Outputs {
         }
         let mut negotiation = self.negotiation(topic, decoder, changes).await?;
         if self.job.is_dry_run {
-            return Ok(Some(negotiation.settle_or_derive().await?.into_encoder(0, changes).into()));
+            return Ok(Some(
+                negotiation.settle_or_derive().await?.into_encoder(None, changes).into(),
+            ));
         }
         if self.may_register {
             negotiation.mode = OfferMode::Register;
             self.register_older_versions(&negotiation, topic, id).await?;
         }
         let accepted = negotiation.settle().await?;
-        self.log(&accepted.warnings(&negotiation.subjects[0]));
-        Ok(Some(accepted.output.into_encoder(accepted.id, changes).into()))
+        let subject = &negotiation.subjects[0];
+        self.log(&accepted.warnings(subject));
+        let frame = self.client.output_frame(kind, subject, accepted.registration).await?;
+        Ok(Some(accepted.output.into_encoder(Some(frame), changes).into()))
     }
 
     /// It registers nothing, unless its `mode` is changed.

@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::sleep;
 
 use super::client::{RegistryClient, RegistryReply, garbled_reply};
-use super::schemas::{data_rules_failure, has_data_rules, id_in};
+use super::proposal::{Proposal, texts_to_register};
+use super::schemas::{
+    Registration, StoredReference, data_rules_failure, has_data_rules, registration_in,
+};
 use crate::codec::{Reference, SchemaDocument};
 use crate::failure::Failure;
 use crate::http::escaped;
@@ -46,13 +49,13 @@ pub fn unless_refused<T>(result: Result<T, OfferError>) -> Result<Option<T>, Fai
 }
 
 impl RegistryClient {
-    /// Gives the id if all the subjects take it, which under [`OfferMode::Check`] is 0.
+    /// Says where the first subject has it, if all take it. Under [`OfferMode::Check`] that is nowhere.
     pub async fn offer(
         &self,
         subjects: &[String],
         document: &SchemaDocument,
         mode: OfferMode,
-    ) -> Result<u32, OfferError> {
+    ) -> Result<Registration, OfferError> {
         let may_register = mode == OfferMode::Register;
         // All are checked first, so that none gains a version which another refuses.
         for subject in subjects.iter().filter(|_| mode != OfferMode::Find) {
@@ -62,14 +65,14 @@ impl RegistryClient {
                 checked => checked?,
             }
         }
-        let mut first_id = None;
+        let mut first = None;
         for subject in subjects.iter().filter(|_| mode != OfferMode::Check) {
-            let body = self.body(subject, document, may_register).await?;
-            let reply = self.find_or_register(subject, &body, may_register).await?;
+            let proposal = self.propose(subject, document, may_register).await?;
+            let registration = self.find_or_register(subject, &proposal, may_register).await?;
             // An id stands for a schema's content, so the first serves for all.
-            first_id.get_or_insert(id_in(&reply)?);
+            first.get_or_insert(registration);
         }
-        Ok(first_id.unwrap_or(0))
+        Ok(first.unwrap_or_default())
     }
 
     /// False also if the registry does not say.
@@ -89,16 +92,18 @@ impl RegistryClient {
         document: &SchemaDocument,
     ) -> Result<(), OfferError> {
         // It cannot be checked until its derived references are registered.
-        let Some(body) = unless_refused(self.body(subject, document, false).await)? else {
+        let Some(proposal) = unless_refused(self.propose(subject, document, false).await)? else {
             return Ok(());
         };
-        if self.find(subject, &body).await?.is_some() {
+        if self.find(subject, &proposal).await?.is_some() {
             return Ok(());
         }
         // Only the first judges as a transitive subject would, and not every registry has it.
         let path = format!("compatibility/subjects/{}/versions", escaped(subject));
-        let reply = match self.post(&path, &body).await {
+        let body = proposal.body(&document.text);
+        let reply = match self.post_if_served(&path, &body).await {
             Ok(found @ RegistryReply::Found(_)) => found,
+            Err(passing @ Failure::Transient(_)) => return Err(passing.into()),
             _ => self.post(&format!("{path}/latest"), &body).await?,
         };
         match reply {
@@ -110,38 +115,80 @@ impl RegistryClient {
         }
     }
 
-    async fn find(&self, subject: &str, body: &Value) -> Result<Option<Value>, Failure> {
+    async fn find(
+        &self,
+        subject: &str,
+        proposal: &Proposal<'_>,
+    ) -> Result<Option<Registration>, Failure> {
+        for text in proposal.texts() {
+            if let Some(found) = self.find_text(subject, &proposal.body(&text)).await?
+                && self.stands_for(found.id, subject, proposal).await?
+            {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn find_text(
+        &self,
+        subject: &str,
+        body: &Value,
+    ) -> Result<Option<Registration>, Failure> {
         let found = self.post(&format!("subjects/{}", escaped(subject)), body).await?.found();
-        found.map(|reply| without_data_rules(subject, reply)).transpose()
+        found.map(|reply| without_data_rules(subject, &reply)).transpose()
     }
 
     /// Looks first, which needs no right to write and no compatibility with later versions.
     async fn find_or_register(
         &self,
         subject: &str,
-        body: &Value,
+        proposal: &Proposal<'_>,
         may_register: bool,
-    ) -> Result<Value, OfferError> {
+    ) -> Result<Registration, OfferError> {
         let mut pauses = PAUSES_AFTER_REFUSALS.into_iter();
         loop {
-            if let Some(found) = self.find(subject, body).await? {
+            if let Some(found) = self.find(subject, proposal).await? {
                 return Ok(found);
             }
             if !may_register {
                 let reason = format!("the subject `{subject}` lacks the derived schema");
                 return Err(OfferError::Refused(reason));
             }
-            let path = format!("subjects/{}/versions", escaped(subject));
-            let reason = match self.post(&path, body).await? {
-                RegistryReply::Found(reply) => return Ok(without_data_rules(subject, reply)?),
-                RegistryReply::Refused(reason) => reason,
+            match self.register(subject, proposal).await {
+                Err(refused @ OfferError::Refused(_)) => sleep(pauses.next().ok_or(refused)?).await,
+                registered => return registered,
+            }
+        }
+    }
+
+    async fn register(
+        &self,
+        subject: &str,
+        proposal: &Proposal<'_>,
+    ) -> Result<Registration, OfferError> {
+        let path = format!("subjects/{}/versions", escaped(subject));
+        for text in texts_to_register(proposal.document) {
+            let body = proposal.body(&text);
+            let registered = match self.post(&path, &body).await? {
+                RegistryReply::Found(reply) => without_data_rules(subject, &reply)?,
+                RegistryReply::Refused(reason) => return Err(refusal(subject, &reason)),
                 RegistryReply::NotFound => {
-                    "it lacks a schema that this one refers to, or this user may not write to it"
-                        .into()
+                    let reason = "it lacks a schema that this one refers to, or this user may not write to it";
+                    return Err(refusal(subject, reason));
                 }
             };
-            sleep(pauses.next().ok_or_else(|| refusal(subject, &reason))?).await;
+            if self.stands_for(registered.id, subject, proposal).await? {
+                // Registering may tell only the id.
+                let found = self.find_text(subject, &body).await?;
+                return Ok(found.filter(|found| found.id == registered.id).unwrap_or(registered));
+            }
         }
+        self.note_failure();
+        let message = format!(
+            "for the derived schema `{subject}` gives the id of one with other references, under which readers would misread the records; have the registry tell schemas apart by their references, or by their exact text"
+        );
+        Err(Failure::needs_fix("schema_registry", message).into())
     }
 
     /// Gives the subject and the version of a derived reference.
@@ -154,7 +201,8 @@ impl RegistryClient {
         reference: &Reference,
         may_register: bool,
     ) -> Result<(String, i64), OfferError> {
-        let body = Box::pin(self.body(output_subject, &reference.document, may_register)).await?;
+        let proposal =
+            Box::pin(self.propose(output_subject, &reference.document, may_register)).await?;
         let usual = reference_subject(output_subject, &reference.name);
         let own = format!("{usual}-{}", reference.document.fingerprint());
         let mut refusal = String::new();
@@ -163,14 +211,9 @@ impl RegistryClient {
             attempts.extend([(&usual, true), (&own, true)]);
         }
         for (subject, may_register) in attempts {
-            match self.find_or_register(subject, &body, may_register).await {
-                Ok(_) => {
-                    // Registering tells only the id.
-                    let found = self.find(subject, &body).await?.unwrap_or_default();
-                    return Ok((
-                        subject.clone(),
-                        found["version"].as_i64().ok_or_else(garbled_reply)?,
-                    ));
+            match self.find_or_register(subject, &proposal, may_register).await {
+                Ok(found) => {
+                    return Ok((subject.clone(), found.version.ok_or_else(garbled_reply)?));
                 }
                 Err(OfferError::Refused(reason)) if subject == &usual => refusal = reason,
                 Err(OfferError::Refused(_)) => {}
@@ -181,23 +224,22 @@ impl RegistryClient {
     }
 
     /// Registers the references that were derived too.
-    async fn body(
+    async fn propose<'a>(
         &self,
         subject: &str,
-        document: &SchemaDocument,
+        document: &'a SchemaDocument,
         may_register: bool,
-    ) -> Result<Value, OfferError> {
+    ) -> Result<Proposal<'a>, OfferError> {
         let mut references = Vec::new();
         for reference in &document.references {
             let (subject, version) = match reference.registered_as.clone() {
                 Some(registered) => registered,
                 None => self.place_reference(subject, reference, may_register).await?,
             };
-            references
-                .push(json!({"name": reference.name, "subject": subject, "version": version}));
+            let name = reference.name.clone();
+            references.push(StoredReference { name, subject, version, artifact_path: None });
         }
-        let format = document.format.name();
-        Ok(json!({"schema": document.text, "schemaType": format, "references": references}))
+        Ok(Proposal { document, references })
     }
 }
 
@@ -207,8 +249,12 @@ pub fn reference_subject(subject: &str, reference: &str) -> String {
 }
 
 /// The registry's configuration can give rules to a schema that was sent without any.
-fn without_data_rules(subject: &str, reply: Value) -> Result<Value, Failure> {
-    if has_data_rules(&reply["ruleSet"]) { Err(data_rules_failure(subject)) } else { Ok(reply) }
+fn without_data_rules(subject: &str, reply: &Value) -> Result<Registration, Failure> {
+    if has_data_rules(&reply["ruleSet"]) {
+        Err(data_rules_failure(subject))
+    } else {
+        registration_in(reply)
+    }
 }
 
 /// Registries quote whole schemas after their first words.

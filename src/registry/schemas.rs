@@ -3,17 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::apicurio::{id_path, subject_path};
 use super::client::{RegistryClient, garbled_reply};
-use crate::codec::{Format, Parsed, Reference, SchemaDocument, SchemaId};
+use crate::codec::{Format, MAX_REFERENCES, Parsed, Reference, SchemaDocument, SchemaId};
 use crate::failure::Failure;
 use crate::http::escaped;
 
 /// Of one schema together with its references.
 const MAX_TEXT_SIZE: usize = 2 << 20;
-const MAX_REFERENCES: usize = 100;
 /// How many of a subject's latest versions are looked at.
 const MOST_VERSIONS: usize = 100;
 pub const HAS_DATA_RULES: &str =
@@ -22,21 +22,30 @@ pub const HAS_DATA_RULES: &str =
 /// A schema that the registry has, or why inlay cannot use it.
 pub type FetchedSchema = Result<Arc<Parsed>, String>;
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct StoredSchema {
-    schema: String,
-    schema_type: Option<String>,
-    references: Option<Vec<StoredReference>>,
+pub(super) struct StoredSchema {
+    pub schema: String,
+    pub schema_type: Option<String>,
+    pub references: Option<Vec<StoredReference>>,
     #[serde(default)]
-    rule_set: Value,
-    subject: Option<String>,
+    pub rule_set: Value,
+    pub subject: Option<String>,
+    /// Whether no new schema can refer to it: it is deleted, or has no subject.
     #[serde(skip)]
-    is_deleted: bool,
+    pub needs_copy: bool,
+}
+
+/// Where a subject has a schema. The default stands for one that is not registered.
+#[derive(Clone, Copy, Default)]
+pub struct Registration {
+    pub id: u32,
+    /// `None` if the registry has not said.
+    pub version: Option<i64>,
 }
 
 pub struct FetchedVersion {
-    pub id: u32,
+    pub registration: Registration,
     pub schema: FetchedSchema,
 }
 
@@ -46,11 +55,26 @@ pub struct ListedVersion {
     pub ids: Vec<SchemaId>,
 }
 
-#[derive(Clone, Deserialize)]
-struct StoredReference {
-    name: String,
-    subject: String,
-    version: i64,
+#[derive(Clone, Deserialize, Serialize)]
+pub struct StoredReference {
+    pub name: String,
+    pub subject: String,
+    pub version: i64,
+    /// Where Apicurio's own API has it, if that gave the reference.
+    #[serde(skip)]
+    pub artifact_path: Option<String>,
+}
+
+impl StoredReference {
+    /// The `version` of an artifact that is no subject's numbered version.
+    pub const OUT_OF_REACH: i64 = 0;
+
+    /// A registry may add the context to the subject that was sent, and put the latest version for -1.
+    pub fn is_stored_form_of(&self, sent: &Self) -> bool {
+        self.name == sent.name
+            && (self.version == sent.version || sent.version < 0)
+            && without_context(&self.subject) == without_context(&sent.subject)
+    }
 }
 
 impl StoredSchema {
@@ -75,6 +99,15 @@ impl RegistryClient {
         id: SchemaId,
         subject: &str,
     ) -> Result<Option<FetchedSchema>, Failure> {
+        let Some(stored) = self.stored_schema(id, subject).await? else { return Ok(None) };
+        self.resolve(stored).await
+    }
+
+    pub(super) async fn stored_schema(
+        &self,
+        id: SchemaId,
+        subject: &str,
+    ) -> Result<Option<StoredSchema>, Failure> {
         let paths = match id {
             // Ids are signed, and registries answer a larger number with an error.
             SchemaId::Number(id) if i32::try_from(id).is_err() => Vec::new(),
@@ -83,10 +116,11 @@ impl RegistryClient {
                 format!("schemas/ids/{id}"),
             ],
             SchemaId::Guid(guid) => vec![format!("schemas/guids/{guid}")],
+            SchemaId::Apicurio(kind, id) => return self.artifact(&id_path(kind, id)).await,
         };
         for path in paths {
-            if let Some(stored) = self.get(&path).await? {
-                return self.resolve(stored).await;
+            if let Some(reply) = self.get(&path).await? {
+                return StoredSchema::read(reply).map(Some);
             }
         }
         Ok(None)
@@ -98,10 +132,17 @@ impl RegistryClient {
         subject: &str,
         version: Option<i64>,
     ) -> Result<Option<FetchedVersion>, Failure> {
-        let Some(stored) = self.stored_version(subject, version).await? else { return Ok(None) };
-        let id = id_in(&stored)?;
-        let incomplete = Err("the registry lacks one of its references".into());
-        Ok(Some(FetchedVersion { id, schema: self.resolve(stored).await?.unwrap_or(incomplete) }))
+        let Some(reply) = self.stored_version(subject, version).await? else { return Ok(None) };
+        let registration = registration_in(&reply)?;
+        let mut schema = self.resolve(StoredSchema::read(reply)?).await?;
+        // Only Apicurio's own API reaches a reference in another group.
+        if let (None, Some(_), Some(number)) = (&schema, self.long_ids, registration.version)
+            && let Some(stored) = self.artifact(&subject_path(subject, number)).await?
+        {
+            schema = self.resolve(stored).await?;
+        }
+        let incomplete = || Err("the registry lacks one of its references".into());
+        Ok(Some(FetchedVersion { registration, schema: schema.unwrap_or_else(incomplete) }))
     }
 
     /// `None` also if inlay cannot use it.
@@ -126,10 +167,13 @@ impl RegistryClient {
         let mut versions = Vec::new();
         for number in self.version_numbers(subject).await? {
             let Some(stored) = self.stored_version(subject, Some(number)).await? else { continue };
-            let mut ids = vec![SchemaId::Number(id_in(&stored)?)];
+            let mut ids = vec![SchemaId::Number(registration_in(&stored)?.id)];
             ids.extend(
                 stored["guid"].as_str().and_then(|guid| guid.parse().ok()).map(SchemaId::Guid),
             );
+            if self.long_ids.is_some() {
+                ids.extend(self.apicurio_ids(subject, number).await?);
+            }
             versions.push(ListedVersion { number, ids });
         }
         Ok(versions)
@@ -138,10 +182,7 @@ impl RegistryClient {
     /// Without their contexts.
     pub async fn subjects(&self) -> Result<Vec<String>, Failure> {
         let listed: Vec<String> = read(self.get("subjects").await?.unwrap_or_default())?;
-        let plain = listed
-            .iter()
-            .map(|subject| split_context(subject).map_or(&**subject, |(_, rest)| rest));
-        Ok(plain.map(str::to_owned).collect())
+        Ok(listed.iter().map(|subject| without_context(subject).to_owned()).collect())
     }
 
     async fn stored_version(
@@ -156,35 +197,44 @@ impl RegistryClient {
     /// A soft-deleted version still serves the records that were written with it.
     async fn referenced(
         &self,
-        subject: &str,
-        version: i64,
+        reference: &StoredReference,
+        root: &StoredSchema,
     ) -> Result<Option<StoredSchema>, Failure> {
+        let (subject, version) = (&reference.subject, reference.version);
+        if let Some(path) = &reference.artifact_path {
+            let needs_copy = version == StoredReference::OUT_OF_REACH;
+            let schema_type = root.schema_type.clone();
+            let found = self.artifact(path).await?;
+            return Ok(found.map(|stored| StoredSchema { needs_copy, schema_type, ..stored }));
+        }
         let number = Some(version).filter(|version| *version > 0);
         if let Some(reply) = self.stored_version(subject, number).await? {
             return StoredSchema::read(reply).map(Some);
         }
         let path = format!("subjects/{}/versions/{version}?deleted=true", escaped(subject));
         let Some(reply) = self.get(&path).await? else { return Ok(None) };
-        Ok(Some(StoredSchema { is_deleted: true, ..StoredSchema::read(reply)? }))
+        Ok(Some(StoredSchema { needs_copy: true, ..StoredSchema::read(reply)? }))
     }
 
     /// `None` if a reference is missing, which like the schema itself may be only for a moment.
-    async fn resolve(&self, stored: Value) -> Result<Option<FetchedSchema>, Failure> {
-        let root = StoredSchema::read(stored)?;
+    pub(super) async fn resolve(
+        &self,
+        root: StoredSchema,
+    ) -> Result<Option<FetchedSchema>, Failure> {
         let mut size = root.schema.len();
         let mut left = root.references.clone().unwrap_or_default();
         let mut fetched = HashMap::new();
-        while let Some(StoredReference { name, subject, version }) = left.pop() {
-            if fetched.contains_key(&name) || size > MAX_TEXT_SIZE {
+        while let Some(reference) = left.pop() {
+            if fetched.contains_key(&reference.name) || size > MAX_TEXT_SIZE {
                 continue;
             }
             if fetched.len() == MAX_REFERENCES {
                 return Ok(Some(Err(format!("it refers to over {MAX_REFERENCES} others"))));
             }
-            let Some(stored) = self.referenced(&subject, version).await? else { return Ok(None) };
+            let Some(stored) = self.referenced(&reference, &root).await? else { return Ok(None) };
             size += stored.schema.len();
             left.extend(stored.references.iter().flatten().cloned());
-            fetched.insert(name, stored);
+            fetched.insert(reference.name, stored);
         }
         if size > MAX_TEXT_SIZE {
             return Ok(Some(Err(format!(
@@ -210,10 +260,9 @@ fn link(
         .find(|format| format.name() == name);
     let format = format.ok_or_else(|| format!("it is of the type {name:?}"))?;
     let mut references = Vec::new();
-    for StoredReference { name, subject, version } in stored.references.into_iter().flatten() {
+    for StoredReference { name, subject, version, .. } in stored.references.into_iter().flatten() {
         if let Some(inner) = fetched.remove(&name) {
-            // No new schema may refer to a deleted one, so a derived schema gets a copy of that.
-            let registered_as = (!inner.is_deleted).then_some((subject, version));
+            let registered_as = (!inner.needs_copy).then_some((subject, version));
             let document = link(inner, fetched, linked)?;
             linked.insert(name.clone(), Reference { name: name.clone(), registered_as, document });
         }
@@ -225,6 +274,10 @@ fn link(
 /// Takes `:.context:subject` apart.
 fn split_context(subject: &str) -> Option<(&str, &str)> {
     subject.strip_prefix(":.")?.split_once(':')
+}
+
+fn without_context(subject: &str) -> &str {
+    split_context(subject).map_or(subject, |(_, rest)| rest)
 }
 
 pub fn has_data_rules(rule_set: &Value) -> bool {
@@ -239,10 +292,10 @@ pub fn data_rules_failure(subject: &str) -> Failure {
     Failure::fatal_setting("schema_registry", message)
 }
 
-pub fn id_in(reply: &Value) -> Result<u32, Failure> {
-    read(reply["id"].clone())
+pub fn registration_in(reply: &Value) -> Result<Registration, Failure> {
+    Ok(Registration { id: read(reply["id"].clone())?, version: reply["version"].as_i64() })
 }
 
-fn read<T: serde::de::DeserializeOwned>(reply: Value) -> Result<T, Failure> {
+pub fn read<T: serde::de::DeserializeOwned>(reply: Value) -> Result<T, Failure> {
     serde_json::from_value(reply).map_err(|_| garbled_reply())
 }

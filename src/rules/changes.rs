@@ -54,6 +54,7 @@ impl NewField {
             is_from_dates: inferred.has_timestamp(),
             value_type: self.value_type.clone().unwrap_or(inferred),
             is_declared: self.value_type.is_some(),
+            is_copy: false,
             is_calculated: false,
             appends: mode == WriteMode::Append,
             number: self.number,
@@ -187,7 +188,8 @@ impl Lookup {
             let of_one_hit = copy.from.value_type(mapped);
             let inferred =
                 if self.hits.gives_array() { ValueType::array_of(of_one_hit) } else { of_one_hit };
-            writes.push(copy.field.write(key, self.moves_to(&copy.to), copy.mode, inferred));
+            let write = copy.field.write(key, self.moves_to(&copy.to), copy.mode, inferred);
+            writes.push(Write { is_copy: true, ..write });
         }
         if let Some(target) = &self.outcome {
             let key = format!("{}.outcome", self.config_key);

@@ -11,10 +11,11 @@ use tokio::runtime::Handle;
 pub use file::TestFile;
 
 use crate::budget::Budget;
-use crate::config::{Limits, TopicNames};
-use crate::enrich::{Chunk, Disposition, Enricher};
+use crate::config::{Limits, OutputFormat, TopicNames};
+use crate::enrich::{self, Chunk, Disposition, Enricher};
 use crate::record::json;
 use crate::record::{Headers, OwnedRecord};
+use crate::registry::{LoadedSchema, LocalSchema, SchemaSource};
 use crate::rules::{Labels, Rules};
 use crate::search::{GivenIndices, Offline};
 use crate::telemetry::Metrics;
@@ -24,6 +25,9 @@ pub struct TestRunner {
     pub rules: Rules,
     /// `None` without a `kafka` section.
     pub topics: Option<TopicNames>,
+    /// `None` without a `schema` section.
+    pub schema: Option<Arc<LoadedSchema>>,
+    pub format: OutputFormat,
     pub limits: Limits,
 }
 
@@ -36,24 +40,42 @@ impl TestRunner {
     ) -> anyhow::Result<Vec<String>> {
         let mut record = test.record.clone();
         record.topic = record.topic.or_else(|| self.topics.as_ref()?.inputs.first().cloned());
-        let record = Arc::new(record);
         let answers = Arc::new(Offline { indices: indices.clone(), hits: test.hits.clone() });
         let budget = Budget::new(self.limits.memory());
         let rules = self.rules.clone();
-        if rules.typing().needs_mapped_types() {
+        let mut schemas = None;
+        if let Some(input) = &self.schema {
+            let types = answers.field_types();
+            let (changes, bounds) = (rules.changes(&types).into(), enrich::bounds(self.limits));
+            rules.set_mapped_types(types)?;
+            let local = LocalSchema::new(input.clone(), &self.format, changes, bounds)?;
+            if let Err(misfit) = local.encode_input(&mut record) {
+                return Ok(vec![misfit.message]);
+            }
+            schemas = Some(Arc::new(SchemaSource::Local(local.into())));
+        } else if rules.typing().needs_mapped_types() {
             rules.set_mapped_types(indices.copied_types())?;
         }
+        let record = Arc::new(record);
         let metrics = Metrics::new()?;
         let enricher =
-            Enricher::new(&rules, answers, budget, self.limits, &metrics, Handle::current());
+            Enricher::new(&rules, answers, budget, self.limits, &metrics, Handle::current())
+                .with_schemas(schemas.clone());
         let mut enrichment = Arc::new(enricher).start(record.clone());
+        let local = schemas.as_deref().and_then(SchemaSource::local);
         Ok(match poll_fn(|context| enrichment.poll_chunk(context)).await {
-            Ok(chunk) => self.compare(&test.expected, &record, &chunk),
+            Ok(chunk) => self.compare(&test.expected, &record, &chunk, local),
             Err(undecided) => vec![undecided.to_string()],
         })
     }
 
-    fn compare(&self, expected: &Expected, record: &OwnedRecord, chunk: &Chunk) -> Vec<String> {
+    fn compare(
+        &self,
+        expected: &Expected,
+        record: &OwnedRecord,
+        chunk: &Chunk,
+        schema: Option<&LocalSchema>,
+    ) -> Vec<String> {
         let disposition = match chunk.disposition(0) {
             Disposition::Rejected(rejection) if expected.is_rejected_as(rejection.kind) => {
                 return Vec::new();
@@ -64,7 +86,9 @@ impl TestRunner {
             _ if expected.dropped || expected.rejected.is_some() => "written out".to_owned(),
             Disposition::Output(value) | Disposition::Unmatched(value) => {
                 let value = value.or(record.value.as_deref());
-                return self.compare_output(expected, record, value, chunk);
+                let out = expected.out.as_deref();
+                let lines = out.map(|out| compare_value(out, value, schema)).unwrap_or_default();
+                return [lines, self.compare_labels(expected, record, chunk)].concat();
             }
         };
         vec![
@@ -73,11 +97,10 @@ impl TestRunner {
         ]
     }
 
-    fn compare_output(
+    fn compare_labels(
         &self,
         expected: &Expected,
         record: &OwnedRecord,
-        value: Option<&[u8]>,
         chunk: &Chunk,
     ) -> Vec<String> {
         let no_labels = Labels::default();
@@ -86,9 +109,6 @@ impl TestRunner {
             text.map_or("null".into(), |text| json::quote(&String::from_utf8_lossy(text)))
         };
         let mut lines = Vec::new();
-        if let Some(out) = &expected.out {
-            diff::compare("", out, &String::from_utf8_lossy(value.unwrap_or(b"null")), &mut lines);
-        }
         if let Some(key) = &expected.key {
             let found = labels.key.as_ref().map(String::as_bytes).or(record.key.as_deref());
             diff::compare("key", &as_json(key.as_deref()), &as_json(found), &mut lines);
@@ -126,4 +146,19 @@ impl TestRunner {
         topics.sort_unstable();
         topics
     }
+}
+
+/// Under a schema both are compared as a reader sees them, so a test need not spell out unset fields.
+fn compare_value(out: &str, value: Option<&[u8]>, schema: Option<&LocalSchema>) -> Vec<String> {
+    let found = match (value, schema) {
+        (Some(value), Some(schema)) => match schema.decode_output(value) {
+            Ok(json) => json,
+            Err(rejection) => return vec![format!("its readers fail: {}", rejection.message)],
+        },
+        _ => String::from_utf8_lossy(value.unwrap_or(b"null")).into_owned(),
+    };
+    let wanted = schema.and_then(|schema| schema.as_read(out));
+    let mut lines = Vec::new();
+    diff::compare("", wanted.as_deref().unwrap_or(out), &found, &mut lines);
+    lines
 }

@@ -1,5 +1,6 @@
 //! Chooses the number of a new Protobuf field.
 
+use super::Readers;
 use crate::codec::schema::RecordType;
 
 /// Far above the numbers that the input's next version will take, and with tags of three bytes.
@@ -11,6 +12,7 @@ pub fn number_for(
     record: &RecordType,
     position: usize,
     chosen: Option<u32>,
+    readers: Readers,
 ) -> Result<u32, String> {
     let field = &record.fields()[position];
     let holder = |number: u32| {
@@ -33,6 +35,14 @@ pub fn number_for(
             (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
         });
     let first = HASHED_NUMBERS.start + hash % HASHED_NUMBERS.len() as u32;
+    // Which number is the next free one depends on the other fields, and only a registry remembers it.
+    if readers == Readers::File && !is_free(&first) {
+        return Err(format!(
+            "the new field `{}` would get the number {first}, which `{}` has another use for; use the long form, and give the field a `number`",
+            field.name.plain(),
+            record.name
+        ));
+    }
     (first..first + NUMBERS_TRIED).find(is_free).ok_or_else(|| {
         format!("`{}` keeps the numbers around {first} for other uses; use the long form, and give the field a `number`", record.name)
     })

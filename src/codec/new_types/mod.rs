@@ -22,6 +22,15 @@ use value_types::{follows_input, holds, reconciled, scalar_for, type_name, value
 
 pub use open_objects::{OpenObjects, Undeclared};
 
+/// Where the readers of a derived schema get it from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Readers {
+    /// By each record's id. It also keeps the earlier versions.
+    Registry(OpenObjects),
+    /// It was printed once, and no record says whether it still holds.
+    File,
+}
+
 pub struct SchemaEditor<'a> {
     pub format: Format,
     pub schema: Schema,
@@ -31,11 +40,12 @@ pub struct SchemaEditor<'a> {
     /// By record and name. They are judged at the end, since `remove` may take them first.
     added: BTreeMap<(TypeId, String), PendingField<'a>>,
     unknown_members: Option<&'a Write>,
-    open_objects: OpenObjects,
+    readers: Readers,
     /// The members that an open object takes without a field.
     pub undeclared: Vec<Undeclared>,
     removals: &'a [Vec<Move>],
     pub retypes_field: bool,
+    pub copy_of_mapped_members: Option<String>,
 }
 
 struct PendingField<'a> {
@@ -43,6 +53,8 @@ struct PendingField<'a> {
     /// The user's choice for it.
     number: Option<u32>,
     has_type: bool,
+    /// Whether it is there only because a mapping has such a member.
+    is_mapped_member: bool,
     /// Why the type that the subject has for it cannot hold its values.
     mismatch: Option<String>,
 }
@@ -63,7 +75,7 @@ impl<'a> SchemaEditor<'a> {
         schema: Schema,
         root: TypeId,
         registered: Option<&'a Schema>,
-        open_objects: OpenObjects,
+        readers: Readers,
         changes: &'a Changes,
     ) -> Self {
         Self {
@@ -73,10 +85,11 @@ impl<'a> SchemaEditor<'a> {
             registered,
             added: BTreeMap::new(),
             unknown_members: None,
-            open_objects,
+            readers,
             undeclared: Vec::new(),
             removals: &changes.removals,
             retypes_field: false,
+            copy_of_mapped_members: None,
         }
     }
 
@@ -137,14 +150,25 @@ impl<'a> SchemaEditor<'a> {
         self.unknown_members = Some(write).filter(|_| self.format != Format::JsonSchema);
     }
 
+    /// Whether a mapping's member gets no field. Bare Avro with one more is unreadable by the earlier schema.
+    pub fn leaves_out(&self, record: TypeId, name: &str, write: &Write, depth: usize) -> bool {
+        let is_fixed = self.readers == Readers::File
+            && self.format == Format::Avro
+            && self.registered.is_some();
+        let is_new = |parent: &RecordType| self.registered_field(&parent.name, name).is_none();
+        is_fixed && is_mapped_member(write, depth) && self.schema.record(record).is_some_and(is_new)
+    }
+
     /// An object gets a record with no fields yet. Gives the field's type.
+    ///
+    /// `depth` is 1 for the write's target, more for what holds it, and 0 for what it holds.
     pub fn add_field(
         &mut self,
         record: TypeId,
         name: &str,
         value: &ValueType,
         write: &'a Write,
-        is_target: bool,
+        depth: usize,
     ) -> TypeId {
         let parent = self.schema.record(record).expect("only a record gains fields");
         let earlier = self.registered_field(&parent.name, name);
@@ -178,8 +202,9 @@ impl<'a> SchemaEditor<'a> {
                 .filter(|kept| !write.is_declared && !follows_input(value) && !holds(kept, value))
                 .map(|kept| {
                     let (kept, value) = (type_name(&kept), type_name(value));
+                    let holder = if self.readers == Readers::File { "schema" } else { "subject" };
                     format!(
-                        "the output's subject has `{name}` as {kept}, and its source is now {value}; write it under a new name, or add `type: {kept}` if the values still fit that"
+                        "the output's {holder} has `{name}` as {kept}, and its source is now {value}; write it under a new name, or add `type: {kept}` if the values still fit that"
                     )
                 });
         }
@@ -195,7 +220,8 @@ impl<'a> SchemaEditor<'a> {
         }
         let added = PendingField {
             write,
-            number: write.number.filter(|_| is_target),
+            number: write.number.filter(|_| depth == 1),
+            is_mapped_member: is_mapped_member(write, depth),
             has_type: found.is_some(),
             mismatch,
         };
@@ -309,8 +335,11 @@ impl<'a> SchemaEditor<'a> {
         for ((ty, name), added) in self.added.iter().filter(|((ty, _), _)| in_use.contains(ty)) {
             if let Some(record) = self.schema.record_mut(*ty) {
                 let key = added.write.config_key.clone();
+                if added.is_mapped_member && record.field(name).is_some() {
+                    self.copy_of_mapped_members.get_or_insert_with(|| key.clone());
+                }
                 added
-                    .finish(self.format, record, name)
+                    .finish(self.format, self.readers, record, name)
                     .map_err(|message| DeriveError { key, message })?;
             }
         }
@@ -319,7 +348,13 @@ impl<'a> SchemaEditor<'a> {
 }
 
 impl PendingField<'_> {
-    fn finish(&self, format: Format, record: &mut RecordType, name: &str) -> Result<(), String> {
+    fn finish(
+        &self,
+        format: Format,
+        readers: Readers,
+        record: &mut RecordType,
+        name: &str,
+    ) -> Result<(), String> {
         let Some(position) = record.position(name) else { return Ok(()) };
         if let Some(keyword) = record.member_names.broken_by(&json::quote(name)) {
             return Err(format!(
@@ -340,11 +375,15 @@ impl PendingField<'_> {
             ));
         }
         if format == Format::Protobuf {
-            let number = number_for(record, position, self.number)?;
+            let number = number_for(record, position, self.number, readers)?;
             record.edit(|fields| fields[position].number = number);
         }
         Ok(())
     }
+}
+
+fn is_mapped_member(write: &Write, depth: usize) -> bool {
+    depth == 0 && write.is_copy
 }
 
 fn is_identifier(name: &str) -> bool {

@@ -1,7 +1,7 @@
 //! Decides which new members of a JSON Schema's object go without a field.
 
-use super::SchemaEditor;
 use super::value_types::scalar_for;
+use super::{Readers, SchemaEditor};
 use crate::codec::changes::Write;
 use crate::codec::scalar::Wire;
 use crate::codec::schema::{Schema, Type, TypeId};
@@ -45,7 +45,7 @@ impl SchemaEditor<'_> {
             return record.others;
         }
         let is_wanted = self.registered_field(&record.name, name).is_some()
-            || (self.open_objects == OpenObjects::Declare && self.has_type(value));
+            || (self.readers == Readers::Registry(OpenObjects::Declare) && self.has_type(value));
         let takes_it = |others: &TypeId| takes(&self.schema, *others, value);
         let others = record.others.filter(|_| !record.is_closed && !is_wanted).filter(takes_it);
         let ty = record.type_by_pattern(name).or(others)?;

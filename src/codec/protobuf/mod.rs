@@ -2,6 +2,7 @@
 
 mod bridge;
 mod entries;
+mod files;
 mod imports;
 mod meta;
 mod print;
@@ -11,6 +12,7 @@ mod widen;
 mod write;
 
 pub use bridge::bridge;
+pub use files::{ProtoFile, choose_message, print_files, with_comment};
 pub use imports::wrapper_name;
 pub use read::read;
 pub use schema::{ProtoSource, ROOT_FILE};

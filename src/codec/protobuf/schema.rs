@@ -18,6 +18,8 @@ use crate::codec::schema::{Enum, Field, Presence, RecordType, Schema, Type, Type
 
 /// The name of the file that a schema id stands for.
 pub const ROOT_FILE: &str = "schema-of-the-record.proto";
+pub(super) const USES_EDITIONS: &str =
+    "it uses Protobuf editions, and inlay reads only proto2 and proto3";
 
 pub struct ProtoSource {
     pub(super) file: FileDescriptor,
@@ -34,16 +36,22 @@ struct Resolver(BTreeMap<String, String>);
 impl FileResolver for Resolver {
     fn open_file(&self, name: &str) -> Result<File, protox::Error> {
         let text = self.0.get(name).cloned().or_else(|| imports::text(name));
-        let text = text.ok_or_else(|| protox::Error::file_not_found(name))?;
-        let Ok(mut descriptor) = BASE64_STANDARD.decode(text.trim()) else {
-            return File::from_source(name, &text);
-        };
-        // The last name counts, and decoding it here to edit it would lose the custom options.
-        descriptor.extend(
-            FileDescriptorProto { name: Some(name.into()), ..Default::default() }.encode_to_vec(),
-        );
-        File::decode_file_descriptor_proto(&*descriptor).map_err(protox::Error::new)
+        open_text(name, &text.ok_or_else(|| protox::Error::file_not_found(name))?)
     }
+}
+
+/// `None` if the text is a file's source.
+pub(super) fn as_descriptor(text: &str) -> Option<Vec<u8>> {
+    BASE64_STANDARD.decode(text.trim()).ok()
+}
+
+pub(super) fn open_text(name: &str, text: &str) -> Result<File, protox::Error> {
+    let Some(mut descriptor) = as_descriptor(text) else { return File::from_source(name, text) };
+    // The last name counts, and decoding it here to edit it would lose the custom options.
+    descriptor.extend(
+        FileDescriptorProto { name: Some(name.into()), ..Default::default() }.encode_to_vec(),
+    );
+    File::decode_file_descriptor_proto(&*descriptor).map_err(protox::Error::new)
 }
 
 impl ProtoSource {
@@ -56,14 +64,12 @@ impl ProtoSource {
         }
         let pool = compile(texts.clone()).or_else(|error| {
             if document.text.lines().any(|line| line.trim_start().starts_with("edition")) {
-                return Err(
-                    "it uses Protobuf editions, and inlay reads only proto2 and proto3".into()
-                );
+                return Err(USES_EDITIONS.into());
             }
             if import_meta(&mut texts) { compile(texts) } else { Err(error) }
         })?;
         let file = pool.get_file_by_name(ROOT_FILE).ok_or("it holds no file")?;
-        let counts_map_entries = BASE64_STANDARD.decode(document.text.trim()).is_ok();
+        let counts_map_entries = as_descriptor(&document.text).is_some();
         let mut builder = GraphBuilder::default();
         for message in pool
             .all_messages()
@@ -80,6 +86,22 @@ impl ProtoSource {
 
     pub fn root(&self, indexes: &[usize]) -> Option<TypeId> {
         self.ids.get(self.message_at(indexes)?.full_name()).copied()
+    }
+
+    /// The indexes of each message in the schema's own file, by its full name.
+    pub fn messages(&self) -> BTreeMap<String, Indexes> {
+        let all = self.file.parent_pool().all_messages();
+        all.filter(|message| message.parent_file() == self.file && !message.is_map_entry())
+            .map(|message| {
+                (message.full_name().to_owned(), indexes_of(&message, self.counts_map_entries))
+            })
+            .collect()
+    }
+
+    /// Of a message at the top of the schema's own file.
+    pub fn position_of(&self, short_name: &[u8]) -> Option<usize> {
+        let messages = &self.file.file_descriptor_proto().message_type;
+        messages.iter().position(|message| message.name().as_bytes() == short_name)
     }
 
     /// The same message's indexes in the text that inlay prints.
@@ -110,12 +132,18 @@ impl ProtoSource {
 
 /// Text has no message for a map's entry.
 pub fn indexes_in_text(message: &MessageDescriptor) -> Indexes {
+    indexes_of(message, false)
+}
+
+fn indexes_of(message: &MessageDescriptor, counts_map_entries: bool) -> Indexes {
     let (mut indexes, siblings): (_, Vec<_>) = match message.parent_message() {
-        Some(parent) => (indexes_in_text(&parent), parent.child_messages().collect()),
+        Some(parent) => {
+            (indexes_of(&parent, counts_map_entries), parent.child_messages().collect())
+        }
         None => (Indexes::new(), message.parent_file().messages().collect()),
     };
     let earlier = siblings.iter().take_while(|sibling| *sibling != message);
-    indexes.push(earlier.filter(|sibling| !sibling.is_map_entry()).count());
+    indexes.push(earlier.filter(|sibling| counts_map_entries || !sibling.is_map_entry()).count());
     indexes
 }
 
@@ -124,8 +152,18 @@ fn compile(texts: BTreeMap<String, String>) -> Result<DescriptorPool, String> {
     resolver.add(GoogleFileResolver::new());
     resolver.add(Resolver(texts));
     let mut compiler = protox::Compiler::with_file_resolver(resolver);
-    compiler.open_file(ROOT_FILE).map_err(|error| error.to_string())?;
+    compiler.open_file(ROOT_FILE).map_err(|error| mistake(&error))?;
     Ok(compiler.descriptor_pool())
+}
+
+/// With its line, which only `Debug` prints, and without the name that inlay gives the root.
+fn mistake(error: &protox::Error) -> String {
+    let text = format!("{error:?}");
+    match text.strip_prefix(ROOT_FILE).map(|rest| rest.trim_start_matches([':', ' '])) {
+        Some(rest) if rest.starts_with(|c: char| c.is_ascii_digit()) => format!("line {rest}"),
+        Some(rest) => rest.to_owned(),
+        None => text,
+    }
 }
 
 /// Kafka Connect uses Confluent's options and does not import them. Gives whether any text did so.
@@ -143,7 +181,7 @@ fn import_meta(texts: &mut BTreeMap<String, String>) -> bool {
 }
 
 /// The parser recurses on the values of options.
-fn check_nesting(text: &str) -> Result<(), String> {
+pub(super) fn check_nesting(text: &str) -> Result<(), String> {
     static COMMENT_OR_STRING: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?://|\#).*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"#)
             .expect("a valid pattern")

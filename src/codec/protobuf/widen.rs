@@ -3,7 +3,6 @@
 //! Descriptors are edited as dynamic messages, since the generated types drop custom options.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use prost_reflect::prost::Message;
@@ -59,15 +58,9 @@ pub fn widen(
             text.clone_from(&other_files[name.as_str()].text);
         }
     }
-    let mut document = own.joined_with(other, ROOT_FILE, &texts)?;
-    // Apicurio takes schemas of one text for the same, whatever they import.
-    if !document.references.is_empty() {
-        let comment = format!("\n// {}\n", document.fingerprint());
-        Arc::make_mut(&mut document).text.push_str(&comment);
-    }
     let found = source.message_named(message);
     Ok(Widened {
-        document,
+        document: own.joined_with(other, ROOT_FILE, &texts)?,
         indexes: indexes_in_text(&found.ok_or("it lacks the message")?),
         rewrite: None,
         undeclared: merge.undeclared,

@@ -15,8 +15,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{
-    Bounds, Changes, Decoder, Encoder, Format, OpenObjects, Original, Parsed, Reference,
-    SchemaDocument,
+    Bounds, Changes, Decoder, Encoder, Format, FrameKind, OpenObjects, Original, OutputFrame,
+    Parsed, Reference, SchemaDocument,
 };
 use crate::config::{DottedNames, Problems};
 use crate::record::json::Json;
@@ -24,6 +24,7 @@ use crate::record::path::Outcomes;
 use crate::record::{self, Copies, Envelope, Rejection};
 use crate::rules::{self, Enriched, Rules};
 
+const FRAME: Option<OutputFrame> = Some(OutputFrame { kind: FrameKind::Confluent, id: 1 });
 const BOUNDS: Bounds = Bounds { max_size: 16 << 20, room: 48 << 20 };
 
 fn document(format: Format, text: impl ToString) -> SchemaDocument {
@@ -54,7 +55,7 @@ fn view(document: &SchemaDocument, bytes: &[u8]) -> Result<String, Rejection> {
 
 /// Writes JSON under this very schema, and gives the bytes after the frame.
 fn encode(document: &SchemaDocument, text: &str) -> Result<Vec<u8>, Rejection> {
-    let encoder = decoder(document).as_output().into_encoder(1, &Changes::default());
+    let encoder = decoder(document).as_output().into_encoder(FRAME, &Changes::default());
     let mut out = Vec::new();
     encoder.encode(&Json::trusted(text), None, BOUNDS, &mut out)?;
     Ok(unframed(document, out))
@@ -124,7 +125,7 @@ impl Job {
         Ok(Self {
             derived: schema.document.clone(),
             undeclared: schema.undeclared().iter().map(|member| member.name.clone()).collect(),
-            encoder: schema.into_encoder(1, &changes),
+            encoder: schema.into_encoder(FRAME, &changes),
             rules,
             decoder,
         })

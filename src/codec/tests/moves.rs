@@ -155,7 +155,7 @@ fn a_schema_of_the_user_s_gets_the_branches_that_were_read() {
             continue;
         }
         let mut job = Job::new(&schema, json!({"set": "/a => /a"}));
-        job.encoder = decoder(&schema).as_output().into_encoder(1, &Changes::default());
+        job.encoder = decoder(&schema).as_output().into_encoder(FRAME, &Changes::default());
         assert_eq!(job.run(&bytes).unwrap(), bytes, "seed {seed}");
     }
 }

@@ -107,7 +107,7 @@ fn a_map_s_entry_counts_among_the_indexes_of_a_descriptor_only() {
                 .derive(&changes, None, OpenObjects::Leave)
                 .ok()
                 .unwrap()
-                .into_encoder(9, &changes),
+                .into_encoder(Some(OutputFrame { kind: FrameKind::Confluent, id: 9 }), &changes),
             Vec::new(),
         );
         encoder.encode(&Json::trusted("{}"), None, BOUNDS, &mut out).unwrap();

@@ -23,8 +23,11 @@ fn compare(input: &SchemaDocument, records: &[&[u8]]) {
     let rules =
         Rules { lookups: rules::compiled(lookup), output: None, mapped_types: Default::default() };
     let (changes, decoder) = (rules.changes(&[vec![ValueType::Unknown; 6]]), decoder(input));
-    let encoder =
-        decoder.derive(&changes, None, OpenObjects::Leave).ok().unwrap().into_encoder(1, &changes);
+    let encoder = decoder
+        .derive(&changes, None, OpenObjects::Leave)
+        .ok()
+        .unwrap()
+        .into_encoder(FRAME, &changes);
     let (mut rng, mut fitting) = (fastrand::Rng::with_seed(1), 0);
     for original in records.iter().cycle().take(2_000) {
         let written = TARGETS.map(|_| rng.choice(VALUES).filter(|_| rng.u8(..3) == 0));

@@ -25,7 +25,7 @@ fn widened(own: &Value, other: &Value, value: &Value) -> (Value, Result<Value, R
     let plain = decoder.derive(&changes, Some(&registered), OpenObjects::Leave).ok().unwrap();
     let widened = plain.widenings(&[registered]).remove(0);
     let (derived, encoder) =
-        (widened.document.clone(), plain.into_widened(widened).into_encoder(1, &changes));
+        (widened.document.clone(), plain.into_widened(widened).into_encoder(FRAME, &changes));
     let [own, other, wide] = [own.to_string(), other.to_string(), derived.text.clone()]
         .map(|text| Schema::parse_str(&text).unwrap());
     let verdict = SchemaCompatibility::can_read(&other, &wide);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::codec::{FrameHeader, KEY_HEADERS, VALUE_HEADERS};
 use crate::config::RouteId;
 use crate::kafka::dead_letter::AddedHeaders;
 use crate::kafka::input::ConsumedRecord;
@@ -22,8 +23,11 @@ pub struct Outgoing<'a> {
     /// Headers that replace the record's own of their names, and those that inlay adds.
     pub replacing: &'a [(Arc<str>, String)],
     pub added: AddedHeaders,
-    /// Headers that name the schema of a value or a key which is no longer the record's.
-    pub stale: [Option<&'static str>; 2],
+    /// Those that name the new value's schema.
+    pub frame_headers: &'a [FrameHeader],
+    /// Whether the headers that describe the record's own value, or its own key, no longer hold.
+    pub has_new_frame: bool,
+    pub has_new_key: bool,
     /// `None` means the present.
     pub timestamp: Option<i64>,
     pub keeps_partition: bool,
@@ -45,9 +49,8 @@ impl Outgoing<'_> {
         let varint = |number: usize| (2 * number).max(1).ilog2() as usize / 7 + 1;
         let field =
             |bytes: Option<&[u8]>| bytes.map_or(1, |bytes| varint(bytes.len()) + bytes.len());
-        let own = self.record.headers.into_iter().flat_map(RecordHeaders::iter);
-        let kept = own.filter(|(own, _)| !self.left_out().any(|name| name.as_bytes() == *own));
-        let new = self.new_headers().map(|(name, value)| (name.as_bytes(), Some(value.as_bytes())));
+        let kept = self.own_headers().filter(|(name, _)| self.left_out(name).is_none());
+        let new = self.new_headers().map(|(name, value)| (name.as_bytes(), Some(value)));
         let mut headers = 0;
         let mut header_bytes = 0;
         for (name, value) in kept.chain(new) {
@@ -65,7 +68,9 @@ impl Outgoing<'_> {
     pub fn produced(&self) -> ProducedRecord<'_> {
         let mut headers = self.record.headers.cloned();
         if let Some(headers) = &mut headers {
-            self.left_out().for_each(|name| headers.remove(name));
+            for name in self.own_headers().filter_map(|(name, _)| self.left_out(name)) {
+                headers.remove(name);
+            }
         }
         for (name, value) in self.new_headers() {
             headers = Some(headers.unwrap_or_default().with(name, value));
@@ -77,13 +82,26 @@ impl Outgoing<'_> {
         ProducedRecord { topic: &topic.name, partition, timestamp, key, value, headers }
     }
 
-    /// The names of the record's own headers that it loses.
-    fn left_out(&self) -> impl Iterator<Item = &str> {
-        self.replacing.iter().map(|(name, _)| &**name).chain(self.stale.into_iter().flatten())
+    /// The name as text, if the record loses its own headers of that name.
+    fn left_out(&self, name: &[u8]) -> Option<&str> {
+        // A reader that goes by headers still wants the class that it knows.
+        let is_stale =
+            |own: &&str| self.frame_headers.is_empty() || *own != VALUE_HEADERS.java_class;
+        let mut replaced = self.replacing.iter().map(|(name, _)| &**name);
+        replaced
+            .find(|own| own.as_bytes() == name)
+            .or_else(|| VALUE_HEADERS.find(name).filter(|_| self.has_new_frame).filter(is_stale))
+            .or_else(|| KEY_HEADERS.find(name).filter(|_| self.has_new_key))
     }
 
-    fn new_headers(&self) -> impl Iterator<Item = (&str, &str)> {
-        let replacing = self.replacing.iter().map(|(name, value)| (&**name, value.as_str()));
-        replacing.chain(self.added.iter().map(|(name, value)| (*name, value.as_str())))
+    fn own_headers(&self) -> impl Iterator<Item = (&[u8], Option<&[u8]>)> {
+        self.record.headers.into_iter().flat_map(RecordHeaders::iter)
+    }
+
+    fn new_headers(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        let replacing = self.replacing.iter().map(|(name, value)| (&**name, value.as_bytes()));
+        let frame = self.frame_headers.iter().map(|header| (header.name, &header.value[..]));
+        let added = self.added.iter().map(|(name, value)| (*name, value.as_bytes()));
+        replacing.chain(frame).chain(added)
     }
 }

@@ -9,7 +9,7 @@ use super::WriteError;
 use super::bisector::Culprit;
 use super::error::BrokerRefusal;
 use super::outgoing::Outgoing;
-use crate::codec::{KEY_HEADER, VALUE_HEADER};
+use crate::codec::FrameHeader;
 use crate::config::{Destination, Partitioning, Timestamp, is_topic_name};
 use crate::enrich::Disposition;
 use crate::kafka::dead_letter::{self, AddedHeaders};
@@ -47,6 +47,7 @@ impl<'a> OutputRouter<'a> {
         record: &'a ConsumedRecord<'a>,
         disposition: Disposition<&'a [u8]>,
         labels: Option<&'a Labels>,
+        frame_headers: &'a [FrameHeader],
         culprit: Option<&Culprit>,
     ) -> Result<Routed<'a>, WriteError> {
         let names = &self.settings.names;
@@ -82,10 +83,9 @@ impl<'a> OutputRouter<'a> {
                 value: rewritten.or(record.value),
                 replacing: labels.map_or(&[], |labels| &labels.headers),
                 added,
-                stale: [
-                    (self.settings.has_registry && rewritten.is_some()).then_some(VALUE_HEADER),
-                    labels.is_some_and(|labels| labels.key.is_some()).then_some(KEY_HEADER),
-                ],
+                frame_headers,
+                has_new_frame: self.settings.has_registry && rewritten.is_some(),
+                has_new_key: labels.is_some_and(|labels| labels.key.is_some()),
                 timestamp,
                 keeps_partition: self.settings.config.partitioning == Partitioning::Same,
                 rejected_as: None,
@@ -234,7 +234,9 @@ impl<'a> OutputRouter<'a> {
                 value: record.value,
                 replacing: &[],
                 added,
-                stale: [None; 2],
+                frame_headers: &[],
+                has_new_frame: false,
+                has_new_key: false,
                 // So that retention does not take an old record at once.
                 timestamp: None,
                 keeps_partition: false,

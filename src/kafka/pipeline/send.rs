@@ -54,8 +54,9 @@ impl Pipeline {
             if let Some(record) = index.map(|index| batch.records.record(index)) {
                 let culprit = self.bisector.culprit(record.position);
                 let disposition = batch.chunk.disposition(result);
-                let routed =
-                    router.route(&record, disposition, batch.chunk.labels(result), culprit);
+                let (labels, frame) =
+                    (batch.chunk.labels(result), batch.chunk.frame_headers(result));
+                let routed = router.route(&record, disposition, labels, frame, culprit);
                 let sent = routed.map_err(Obstacle::Failed).and_then(|routed| {
                     send_record(sink, &mut self.bisector, &record, routed, router.now, &mut acks)
                 });

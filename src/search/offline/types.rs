@@ -3,23 +3,44 @@
 use serde_json::Value;
 
 use super::indexing::dynamic_definition;
-use super::{GivenIndex, GivenIndices};
+use super::{GivenIndex, GivenIndices, Offline};
 use crate::record::ValueType;
+use crate::rules::Lookup;
 use crate::search::plan::{Mapping, value_type};
 
 impl GivenIndices {
     /// For each lookup, the type of the field that each copy reads.
     pub fn copied_types(&self) -> Vec<Vec<ValueType>> {
-        let mut types = Vec::new();
-        for lookup in &self.lookups {
-            let mappings =
-                Vec::from_iter(self.named_by(lookup).map(|(_, index)| full_mapping(index)));
-            let mappings = Vec::from_iter(&mappings);
-            let fields = lookup.copies.iter().map(|copy| copy.from.field().unwrap_or_default());
-            types.push(fields.map(|field| value_type(&mappings, &field)).collect());
+        let indices = |lookup| Vec::from_iter(self.named_by(lookup).map(|(_, index)| index));
+        self.lookups.iter().map(|lookup| copied_types(lookup, &indices(lookup))).collect()
+    }
+}
+
+impl Offline {
+    /// As [`GivenIndices::copied_types`], for a schema, in which each field needs one. The test's
+    /// own hits say what its indices do not, and a field that no document has is taken for text.
+    pub fn field_types(&self) -> Vec<Vec<ValueType>> {
+        let mut types = self.indices.copied_types();
+        for (lookup, types) in self.indices.lookups.iter().zip(&mut types) {
+            let documents = self.hits.get(&lookup.name).cloned().unwrap_or_default();
+            let of_hits =
+                copied_types(lookup, &[&GivenIndex { documents, ..GivenIndex::default() }]);
+            for (mapped, of_hits) in types.iter_mut().zip(of_hits) {
+                if *mapped == ValueType::Unknown {
+                    *mapped =
+                        if of_hits == ValueType::Unknown { ValueType::String } else { of_hits };
+                }
+            }
         }
         types
     }
+}
+
+fn copied_types(lookup: &Lookup, indices: &[&GivenIndex]) -> Vec<ValueType> {
+    let mappings = Vec::from_iter(indices.iter().copied().map(full_mapping));
+    let mappings = Vec::from_iter(&mappings);
+    let fields = lookup.copies.iter().map(|copy| copy.from.field().unwrap_or_default());
+    fields.map(|field| value_type(&mappings, &field)).collect()
 }
 
 /// The given mapping, with a dynamic one for each other field of the documents.

@@ -27,8 +27,8 @@ impl RecordHeaders {
         self.0
     }
 
-    pub fn with(self, name: &str, value: &str) -> Self {
-        Self(self.0.insert(Header { key: name, value: Some(value) }))
+    pub fn with(self, name: &str, value: &(impl AsRef<[u8]> + ?Sized)) -> Self {
+        Self(self.0.insert(Header { key: name, value: Some(value.as_ref()) }))
     }
 
     /// Each header's name and value, in order.
