@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::inlay::Inlay;
 use crate::support::kafka::{Kafka, Topic, Writer};
-use crate::support::process::Process;
+use crate::support::process::{Finished, Process};
 use crate::support::proxy::Proxy;
 use crate::support::record::Record;
 use crate::support::search::Search;
@@ -143,6 +143,15 @@ impl Pipeline {
             "consumer": {"heartbeat.interval.ms": 300},
         });
         self.things.inlay().set("kafka", kafka)
+    }
+
+    /// Runs `inlay init` for the input and the index, with further arguments.
+    pub fn init(&self, more: &[&str]) -> Finished {
+        let (search, topic) = (&self.things.search, &self.input.name);
+        let index = search.name("things");
+        let servers = ["--brokers", &self.kafka.brokers, "--url", &search.url];
+        let arguments = [&["init", "--topic", topic, "--index", &index][..], &servers, more];
+        Inlay::new(json!({})).execute(&arguments.concat(), "")
     }
 
     pub fn send(&self, records: impl IntoIterator<Item = Record>) {

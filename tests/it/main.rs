@@ -5,12 +5,15 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod bare;
 mod fixture;
 mod flights;
 mod framed;
 
+mod apicurio;
 mod aws;
 mod backpressure;
+mod bare_records;
 mod caching;
 mod changing_indices;
 mod compatibility;
@@ -50,6 +53,7 @@ mod round_trips;
 mod routing;
 mod sampling;
 mod schema_changes;
+mod schema_files;
 mod serverless;
 mod start;
 mod status;

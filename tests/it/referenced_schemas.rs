@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::fixture::Things;
 use crate::framed::{Framed, subject};
+use crate::support::http::Reply;
 use crate::support::inlay::Inlay;
 use crate::support::registry::{framed, id_of, record_of, write_avro};
 
@@ -194,4 +195,79 @@ fn a_referenced_json_schema_changes() {
             }
         }
     }
+}
+
+/// A job whose derived schemas differ only in the referenced `row`, and a record for it.
+fn with_only_row_changed(kind: &str) -> (Framed, Vec<u8>) {
+    let job = Framed::with_default_compatibility(Things::new());
+    let mark = unique_name(&job, 0);
+    let record = if kind == "PROTOBUF" {
+        let root = format!(
+            r#"syntax = "proto3"; import "row.proto"; message Event {{ Row row = 1; bool m{mark} = 2; }}"#
+        );
+        let row = r#"syntax = "proto3"; message Row { string k = 1; }"#;
+        framed(register(&job, kind, &root, "row.proto", row).unwrap(), b"\0\x0a\x07\x0a\x05key-7")
+    } else {
+        let root = json!({"type": "object", "description": mark, "properties": {"row": {"$ref": "row.json"}}});
+        let row = json!({"type": "object", "properties": {"k": {"type": "string"}}, "additionalProperties": false});
+        let id = register(&job, kind, &root.to_string(), "row.json", &row.to_string()).unwrap();
+        framed(id, br#"{"row":{"k":"key-7"}}"#)
+    };
+    (job, record)
+}
+
+fn changing_row(job: &Framed, target: &str) -> Inlay {
+    with_target(job, target).set("lookups/0/copy", format!("$.v => /row/{target}"))
+}
+
+/// Whether a reader of the newest output finds a field of this name in `row`.
+fn declares(job: &Framed, name: &str) -> bool {
+    let id = id_of(&job.pipeline.outputs().pop().unwrap().value.unwrap());
+    job.registry.with_references(id).1[0].1.contains(name)
+}
+
+#[test]
+fn a_schema_never_gets_the_id_of_one_with_its_text_and_other_references() {
+    for kind in ["PROTOBUF", "JSON"] {
+        let (job, record) = with_only_row_changed(kind);
+        for target in ["first_name", "second_name", "first_name"] {
+            job.send([record.clone()]);
+            changing_row(&job, target).run_to_end().exits(0);
+            assert!(declares(&job, target), "{kind} lacks {target}");
+        }
+        assert_eq!(job.registry.versions(&subject(&job.pipeline.output)).len(), 2);
+    }
+}
+
+#[test]
+fn such_an_id_that_the_subject_has_already_is_passed_over() {
+    let (job, record) = with_only_row_changed("PROTOBUF");
+    let text = job.registry.with_references(id_of(&record)).0;
+    let reference =
+        json!({"name": "row.proto", "subject": job.pipeline.kafka.name("rows-0"), "version": 1});
+    let body = json!({"schema": text, "schemaType": "PROTOBUF", "references": [reference]});
+    job.registry.register_as(&subject(&job.pipeline.output), body);
+    job.send([record]);
+    changing_row(&job, "added").run_to_end().exits(0);
+    assert!(declares(&job, "added"));
+}
+
+#[test]
+fn nothing_is_written_while_the_registry_gives_only_such_an_id() {
+    let (job, record) = with_only_row_changed("PROTOBUF");
+    let (output, input_id) = (job.pipeline.output.name.replace('-', "%2D"), id_of(&record));
+    job.proxy.intercept(move |request, reply| {
+        let path = request.path.trim_end_matches("/versions");
+        if request.method == "POST" && path == format!("/subjects/{output}%2Dvalue") {
+            return Reply::json(200, json!({"id": input_id, "version": 1}));
+        }
+        reply
+    });
+    job.send([record]);
+    let worker = changing_row(&job, "added").start();
+    worker.wait_until("a warning", || worker.log().contains("one with other references"));
+    assert_eq!(job.pipeline.output_count(), 0);
+    job.proxy.heal();
+    job.pipeline.wait_for_outputs(&worker, 1);
+    assert!(declares(&job, "added"));
 }

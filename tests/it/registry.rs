@@ -381,3 +381,41 @@ fn a_user_in_the_token_endpoint_s_url_adds_no_second_authorization() {
     worker.wait_until("a request for a token", || !endpoint.requests().is_empty());
     assert_eq!(endpoint.requests()[0].header("authorization"), Some("Basic bWU6aHVudGVyMg=="));
 }
+
+/// The latest version alone takes what a transitive subject refuses.
+#[test]
+fn a_transitive_check_that_fails_is_asked_again() {
+    let job = one_record();
+    let answer_with = |transitive: Reply| {
+        job.proxy.intercept(move |request, reply| {
+            match request.path.strip_prefix("/compatibility/") {
+                Some(path) if path.ends_with("/versions") => transitive.clone(),
+                _ => reply,
+            }
+        });
+    };
+    let asked_latest = || {
+        let paths = job.proxy.requests().into_iter().map(|request| request.path);
+        paths
+            .filter(|path| path.starts_with("/compatibility/") && path.ends_with("/latest"))
+            .count()
+    };
+    answer_with(Reply::html(503));
+    job.inlay().execute(&["check"], "").exits(1).says("503");
+    let worker = job.inlay().start();
+    for failure in [Reply::html(502), Reply::json(429, "{}"), Reply::html(200)] {
+        answer_with(failure);
+        let before = job.proxy.spoiled();
+        worker.wait_until("two failures", || job.proxy.spoiled() > before + 1);
+    }
+    answer_with(Reply::json(200, json!({"is_compatible": false})));
+    worker.finish().exits(2).says("it is incompatible");
+    assert_eq!((asked_latest(), job.pipeline.output_count()), (0, 0));
+
+    for status in [404, 405, 501] {
+        answer_with(Reply::html(status));
+        let before = asked_latest();
+        job.inlay().execute(&["check"], "").exits(0);
+        assert!(asked_latest() > before, "a registry that answers {status} lacks the address");
+    }
+}
