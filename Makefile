@@ -84,6 +84,7 @@ lint: ## Run rustfmt, clippy, shellcheck, ruff, mypy and javac's lints
 	$(COMPILE_JAVA)
 	javac -Xlint:all -Werror -cp 'bench/java/target/dependency/*' -d target/java dev/Demo.java tests/security/*.java
 	dev/kafka java com.sun.tools.javac.Main -Xlint:all,-path -Werror -d target/java tests/clients/*.java tests/stacks/aws/*.java
+	dev/registry java com.sun.tools.javac.Main -Xlint:all,-path -Werror -d target/java tests/clients/apicurio/*.java
 
 up: ## Start Kafka, Elasticsearch, OpenSearch and a schema registry, and leave them running
 	@dev/servers up

@@ -62,12 +62,12 @@ download() {
     rm -rf "$partial"
 }
 
-# download_jars NAME VERSION
+# download_jars NAME VERSION [MAVEN_ARGUMENT]...
 # Fetches what maven/NAME.xml lists, and sets $classpath.
 download_jars() {
     local pom=$dev/maven/$1.xml name
     name=$1-$2-$(cksum <"$pom" | cut -d' ' -f1) # an edited list is fetched anew
-    download "$name" copy-dependencies --file "$pom" -Dserver.version="$2"
+    download "$name" copy-dependencies --file "$pom" -Dserver.version="$2" "${@:3}"
     # shellcheck disable=SC2034 # read by the caller
     classpath="$cache/$name/*"
 }

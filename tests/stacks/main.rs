@@ -8,11 +8,15 @@ mod support;
 #[allow(dead_code)]
 #[path = "../it/fixture.rs"]
 mod fixture;
+#[allow(dead_code)]
+#[path = "../it/framed.rs"]
+mod framed;
 
 #[allow(dead_code)]
 #[path = "../security/pki.rs"]
 mod pki;
 
+mod apicurio;
 mod aws;
 mod kerberos;
 mod two_clusters;
