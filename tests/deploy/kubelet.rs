@@ -1,9 +1,11 @@
 //! Starts the real binary as a rendered pod says to, with its volumes moved under a directory.
 
 use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -42,14 +44,25 @@ impl Pod {
                 object["kind"] == "ConfigMap"
                     && object["metadata"]["name"] == volume["configMap"]["name"]
             };
-            let data = match release.objects.iter().find(is_mounted) {
+            let object = release.objects.iter().find(is_mounted);
+            let data = match object {
                 Some(config_map) => &config_map["data"],
                 None => &secrets[text(&volume["secret"]["secretName"])],
             };
-            let directory = rooted(text(&mount["mountPath"]));
-            fs::create_dir_all(&directory).unwrap();
-            for (file, contents) in data.as_object().unwrap() {
-                fs::write(format!("{directory}/{file}"), relocate(text(contents))).unwrap();
+            let directory = PathBuf::from(rooted(text(&mount["mountPath"])));
+            let write = |key: &str, contents: Vec<u8>| {
+                let item = items(&volume["configMap"]["items"]).find(|item| item["key"] == key);
+                let path = directory.join(item.map_or(key, |item| text(&item["path"])));
+                fs::create_dir_all(path.parent().unwrap()).unwrap();
+                fs::write(path, contents).unwrap();
+            };
+            for (key, contents) in data.as_object().unwrap() {
+                write(key, relocate(text(contents)).into());
+            }
+            for (key, encoded) in
+                object.and_then(|map| map["binaryData"].as_object()).into_iter().flatten()
+            {
+                write(key, BASE64_STANDARD.decode(text(encoded)).unwrap());
             }
         }
 

@@ -1,12 +1,15 @@
 //! The rendered configuration, environment and arguments start a worker that works.
 
+use std::fs;
+
 use nix::sys::signal::Signal::SIGTERM;
 use serde_json::{Value, json};
 
 use crate::fixture::Pipeline;
 use crate::framed::Framed;
-use crate::helm::Release;
+use crate::helm::{Release, template};
 use crate::kubelet::Pod;
+use crate::support::record::Record;
 use crate::support::server::free_port;
 
 fn on_loopback() -> Value {
@@ -68,6 +71,43 @@ fn a_pod_reads_avro_with_the_registry_s_password_from_a_secret() {
     job.pipeline.wait_for_outputs(&pod.worker, 1);
     assert_eq!(job.outputs(), [json!({"k": "key-1", "v": 1})]);
     assert_eq!(job.proxy.requests()[0].header("authorization"), Some("Basic bWU6aHVudGVyMg=="));
+}
+
+#[test]
+fn a_pod_finds_the_schema_s_files_beside_its_configuration() {
+    let (pipeline, directory) = (Pipeline::new(1), tempfile::tempdir().unwrap());
+    let path = |name: &str| directory.path().join(name);
+    // A descriptor set is no UTF-8 once a length in it passes 127. This one lacks its import.
+    let row = r#"syntax = "proto3"; message Row { string k = 1; }"#;
+    let event = format!(
+        r#"syntax = "proto3"; import "rows/row.proto"; message Event {{ Row row = 1; bool {} = 2; }}"#,
+        "x".repeat(130)
+    );
+    fs::create_dir(path("rows")).unwrap();
+    fs::write(path("rows/row.proto"), row).unwrap();
+    fs::write(path("event.proto"), event).unwrap();
+    let mut compiler = protox::Compiler::new([directory.path()]).unwrap();
+    let set = compiler.open_file("event.proto").unwrap().encode_file_descriptor_set();
+    fs::write(path("event.pb"), set).unwrap();
+
+    let inlay = (pipeline.inlay().set("schema/file", "event.pb"))
+        .set("lookups/0/coordinates", "/row/k => k")
+        .set("lookups/0/copy", json!({"from": "$.v", "to": "/v", "number": 3}));
+    let mut values = on_loopback();
+    values["config"] = inlay.config().clone();
+    template("orders", &values, &[]).exits(1).says(r"--set-file 'schemaFiles.event\.pb=event.pb'");
+    let setting = format!(r"schemaFiles.event\.pb={}", path("event.pb").display());
+    let mut with_row = |row: &str| {
+        values["schemaFiles"] = json!({"rows/row.proto": row});
+        Release::from(template("orders", &values, &["--set-file", &setting]))
+    };
+    let release = with_row(row);
+    assert_ne!(release.pod()["metadata"], with_row("// changed").pod()["metadata"]);
+
+    let pod = Pod::start(&release, "orders-x", &Value::Null);
+    pipeline.send([Record::new(b"\x0a\x07\x0a\x05key-1")]);
+    pipeline.wait_for_outputs(&pod.worker, 1);
+    assert_eq!(pipeline.outputs()[0].text(), "\x0a\x07\x0a\x05key-1\x18\x01");
 }
 
 #[test]

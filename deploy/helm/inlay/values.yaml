@@ -4,6 +4,9 @@ config:
 # In place of `config`: a ConfigMap of yours with the key config.yaml. The chart cannot read it, so a change
 # rolls nothing, and `workload` and `keda.metadata` have to be set by hand.
 existingConfigMap: ""
+# The files of inlay's `schema` section, each by its path from the configuration, with their contents,
+# as in `--set-file 'schemaFiles.flow\.proto=flow.proto'`. A change rolls the pods.
+schemaFiles: {}
 # Deployment or StatefulSet. If empty, a StatefulSet under `kafka.delivery: exactly_once`, which needs one.
 workload: ""
 

@@ -10,6 +10,24 @@
 {{- end -}}
 {{- end -}}
 
+{{/* A ConfigMap's contents: config.yaml and the schema's files. A key cannot hold a slash, so the pod's volume puts those back. */}}
+{{- define "inlay.configMapData" -}}
+{{- $contents := dict "data" (dict "config.yaml" (include "inlay.config" .)) -}}
+{{- range $path, $file := .Values.schemaFiles -}}
+  {{- $key := include "inlay.schemaKey" $path -}}
+  {{- if regexMatch "(?i)[.](proto|avsc)$" $path -}}
+    {{- $_ := set $contents.data $key $file -}}
+  {{- else -}}
+    {{- $_ := merge $contents (dict "binaryData" (dict $key (b64enc $file))) -}}
+  {{- end -}}
+{{- end -}}
+{{- toYaml $contents -}}
+{{- end -}}
+
+{{- define "inlay.schemaKey" -}}
+schema.{{ replace "/" "__" . }}
+{{- end -}}
+
 {{/* Its `kafka` section, as YAML. */}}
 {{- define "inlay.kafka" -}}
 {{- $config := include "inlay.config" . | fromYaml -}}
@@ -90,6 +108,16 @@ advised: {{ add $remembered 192 (max $inFlight 64) }}
 {{- end -}}
 
 {{- define "inlay.refusals" -}}
+{{- if and .Values.schemaFiles .Values.existingConfigMap -}}
+{{- fail "schemaFiles: with existingConfigMap, put the files into that ConfigMap, beside config.yaml" -}}
+{{- end -}}
+{{- $schema := (include "inlay.config" . | fromYaml).schema | default dict -}}
+{{- range $setting := list "file" "output_file" -}}
+  {{- $path := get $schema $setting | toString -}}
+  {{- if and $path (not (or (isAbs $path) (hasKey ($.Values.schemaFiles | default dict) (clean $path)) $.Values.extraVolumeMounts)) -}}
+  {{- fail (printf "config: the pods would lack schema.%s; give it and its imports as in --set-file 'schemaFiles.%s=%s'" $setting (clean $path | replace "." "\\.") $path) -}}
+  {{- end -}}
+{{- end -}}
 {{- with and .Values.refuse.plainSecrets (include "inlay.plainSecrets" . | trim) -}}
 {{- fail (print "config: " (replace " " ", " .) " would be readable in a ConfigMap; put it in a Secret, and use `secrets` with a setting such as password_file, or `env`; or set refuse.plainSecrets to false") -}}
 {{- end -}}

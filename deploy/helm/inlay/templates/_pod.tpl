@@ -16,7 +16,15 @@ serviceAccountName: {{ quote . }}
 {{- end }}
 volumes:
   - name: config
-    configMap: {name: {{ $values.existingConfigMap | default .configMap | quote }}}
+    configMap:
+      name: {{ $values.existingConfigMap | default .configMap | quote }}
+      {{- with $values.schemaFiles }}
+      items:
+        - {key: config.yaml, path: config.yaml}
+        {{- range $path, $_ := . }}
+        - {key: {{ include "inlay.schemaKey" $path | quote }}, path: {{ quote $path }}}
+        {{- end }}
+      {{- end }}
   {{- range $position, $name := $values.secrets }}
   - name: secret-{{ $position }}
     secret: {secretName: {{ quote $name }}, defaultMode: 288} # 0440

@@ -2,12 +2,11 @@
 {{- $name := print (include "inlay.name" .) "-check" -}}
 {{- $hook := dict "helm.sh/hook" "pre-upgrade" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" -}}
 {{- /* A hook runs before the release's own ConfigMap changes, so it needs one of its own. */ -}}
-{{- with include "inlay.config" . -}}
+{{- if include "inlay.config" . -}}
 apiVersion: v1
 kind: ConfigMap
 {{ include "inlay.metadata" (dict "root" $ "name" $name "annotations" (merge (dict "helm.sh/hook-weight" "-1") $hook)) }}
-data:
-  {{- dict "config.yaml" . | toYaml | nindent 2 }}
+{{ include "inlay.configMapData" . }}
 ---
 {{ end -}}
 apiVersion: batch/v1

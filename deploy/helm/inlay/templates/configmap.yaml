@@ -1,7 +1,6 @@
-{{- with include "inlay.config" . -}}
+{{- if include "inlay.config" . -}}
 apiVersion: v1
 kind: ConfigMap
 {{ include "inlay.metadata" (dict "root" $) }}
-data:
-  {{- dict "config.yaml" . | toYaml | nindent 2 }}
+{{ include "inlay.configMapData" . }}
 {{- end }}

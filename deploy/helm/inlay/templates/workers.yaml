@@ -26,7 +26,7 @@ spec:
       labels:
         {{- merge (include "inlay.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       annotations:
-        {{- $checksum := dict "checksum/config" (include "inlay.config" . | sha256sum) }}
+        {{- $checksum := dict "checksum/config" (include "inlay.configMapData" . | sha256sum) }}
         {{- merge $checksum .Values.podAnnotations .Values.commonAnnotations | toYaml | nindent 8 }}
     spec:
       terminationGracePeriodSeconds: {{ int .Values.terminationGracePeriodSeconds }}
