@@ -98,12 +98,12 @@ podAnnotations: {}
 serviceAccountName: ""
 serviceAccount:
   create: false
-  annotations: {}
+  annotations: {}         # on EKS, eks.amazonaws.com/role-arn gives the workers a role; see docs/aws.md
 
 networkPolicy:
   enabled: false
   from: []                # the peers that may reach the metrics and the status page; none if empty
-  egress: []              # rules for Kafka, the search cluster and the registry, to which DNS is added; all is open if empty
+  egress: []              # rules for Kafka, the search cluster, the registry and AWS's STS, to which DNS is added; all is open if empty
 
 # On OpenShift, set the three ids to null.
 podSecurityContext:
