@@ -6,6 +6,8 @@
 
 mod adapter;
 mod dead_letter;
+mod event_hubs;
+mod features;
 mod group;
 mod input;
 mod job;

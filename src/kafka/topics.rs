@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::output_cluster;
 use super::seam::{Environment, Side, TopicSettings};
 use super::settings::Settings;
+use super::{event_hubs, features, output_cluster};
 use crate::config::{Destination, Partitioning, Problem, Problems};
 use crate::failure::Failure;
 use crate::suggest::nearest_topic;
@@ -23,13 +23,20 @@ pub struct Topic {
     pub max_lead: Option<i64>,
     /// After how many milliseconds from its own timestamp a record is deleted.
     pub retention: Option<i64>,
+    /// Whether its brokers tell nobody of settings, so that those above are guesses.
+    pub are_settings_untold: bool,
 }
 
 /// By name. Lacks a topic while that does not exist.
 pub type WrittenTopics = BTreeMap<String, Topic>;
 
+/// One whose brokers do not tell has to be taken for compacted.
+pub fn first_compacted(topics: &WrittenTopics) -> Option<&Topic> {
+    topics.values().find(|topic| topic.is_compacted || topic.are_settings_untold)
+}
+
 pub fn is_any_compacted(topics: &WrittenTopics) -> bool {
-    topics.values().any(|topic| topic.is_compacted)
+    first_compacted(topics).is_some()
 }
 
 pub struct Topics {
@@ -82,7 +89,7 @@ pub fn inspect(settings: &Settings, environment: &dyn Environment) -> Result<Ins
     let mut problems = Problems::default();
     let mut awaited = Vec::new();
     let mut topics = Topics { inputs: Vec::new(), written: BTreeMap::new() };
-    let mut described = environment.topic_settings(Side::Consumer, &inputs)?;
+    let mut described = environment.topic_settings(Side::Consumer, &inputs)?.unwrap_or_default();
     for name in &inputs {
         match readable.get(name) {
             Some(partitions) => topics.inputs.push(Topic::new(
@@ -110,14 +117,20 @@ pub fn inspect(settings: &Settings, environment: &dyn Environment) -> Result<Ins
             }
             continue;
         };
-        let described = described.remove(name).unwrap_or_default();
-        if described.is_empty() {
+        let own = described.as_mut().map(|all| all.remove(name).unwrap_or_default());
+        let topic = Topic::written(name, partitions, own.as_ref(), settings);
+        if topic.are_settings_untold {
+            problems.warn(&destinations[0].key, format!("the brokers do not tell the settings of `{name}`, so it is written as if it were compacted, with a size limit of {} bytes", topic.max_message_bytes));
+        } else if own.is_some_and(|own| own.is_empty()) {
             problems.warn(&destinations[0].key, format!("the settings of `{name}` may not be read, so its size limit is taken to be {DEFAULT_MAX_MESSAGE_BYTES} bytes, and neither compaction nor retention is allowed for; grant DescribeConfigs on it"));
         }
-        topics.written.insert(name.clone(), Topic::written(name, partitions, &described, settings));
+        topics.written.insert(name.clone(), topic);
     }
     check_fit(settings, &topics, &mut problems);
     problems.absorb(output_cluster::loops(settings, environment, &inputs)?);
+    let compaction = first_compacted(&topics.written)
+        .map(|topic| format!("`{}` {}", topic.name, topic.compaction()));
+    problems.absorb(features::missing(settings, environment, &inputs, compaction)?);
     if let Err(problem) = check_delivery(settings, &topics.written) {
         problems.push(problem);
     }
@@ -128,11 +141,12 @@ pub fn inspect(settings: &Settings, environment: &dyn Environment) -> Result<Ins
 pub fn check_delivery(settings: &Settings, written: &WrittenTopics) -> Result<(), Problem> {
     if settings.config.output_cluster.is_some()
         && settings.config.delivery.is_none()
-        && let Some(topic) = written.values().find(|topic| topic.is_compacted)
+        && let Some(topic) = first_compacted(written)
     {
         let message = format!(
-            "`{}` in kafka.output_cluster is compacted, and no transaction can span two clusters; set this to `at_least_once`, and accept that a worker which wakes from a freeze can overwrite newer values",
-            topic.name
+            "`{}` in kafka.output_cluster {}, and no transaction can span two clusters; set this to `at_least_once`, and accept that a worker which wakes from a freeze can overwrite newer values",
+            topic.name,
+            topic.compaction()
         );
         return Err(Problem::new("kafka.delivery", message));
     }
@@ -152,6 +166,7 @@ fn check_fit(settings: &Settings, topics: &Topics, problems: &mut Problems) {
         }
         if let Some(dead) = settings.names.dead_letter.as_ref().and_then(find)
             && dead.max_message_bytes < input.max_message_bytes
+            && !dead.has_limit_of_event_hubs()
         {
             problems.warn("kafka.dead_letter", format!(
                 "`{}` takes {} bytes but `{}` takes {}, so a large rejected record would stop the worker; raise max.message.bytes on `{0}`",
@@ -181,11 +196,34 @@ pub fn too_few_partitions(output: &Topic, needed: i32) -> String {
 }
 
 impl Topic {
-    /// The producer's own size limit applies to it too.
-    pub fn written(name: &str, partitions: i32, own: &TopicSettings, settings: &Settings) -> Self {
-        let topic = Self::new(name, partitions, own);
-        let limit = settings.producer.number("message.max.bytes").unwrap_or(usize::MAX);
-        Self { max_message_bytes: topic.max_message_bytes.min(limit), ..topic }
+    /// The producer's own size limit applies to it too. `own` is `None` if its brokers tell no settings.
+    pub fn written(
+        name: &str,
+        partitions: i32,
+        own: Option<&TopicSettings>,
+        settings: &Settings,
+    ) -> Self {
+        let topic = Self::new(name, partitions, own.unwrap_or(&TopicSettings::new()));
+        let limit = settings.producer.number("message.max.bytes");
+        let max_message_bytes = match own {
+            Some(_) => topic.max_message_bytes.min(limit.unwrap_or(usize::MAX)),
+            None => limit.unwrap_or(event_hubs::MAX_BATCH_SIZE),
+        };
+        Self { max_message_bytes, are_settings_untold: own.is_none(), ..topic }
+    }
+
+    /// For a topic that [`first_compacted`] gives, the words that follow its name.
+    pub fn compaction(&self) -> &'static str {
+        if self.is_compacted {
+            "is compacted"
+        } else {
+            "may be compacted, for all that its brokers tell"
+        }
+    }
+
+    /// No setting of the topic raises that.
+    pub fn has_limit_of_event_hubs(&self) -> bool {
+        self.max_message_bytes == event_hubs::MAX_BATCH_SIZE
     }
 
     fn new(name: &str, partitions: i32, settings: &TopicSettings) -> Self {
@@ -212,6 +250,7 @@ impl Topic {
             max_lead: timestamp_limit("message.timestamp.after.max.ms"),
             retention: number("retention.ms")
                 .filter(|_| keeps_timestamps && has("cleanup.policy", "delete")),
+            are_settings_untold: false,
         }
     }
 }

@@ -23,6 +23,7 @@ mod date_formats;
 mod dead_letters;
 mod delivery;
 mod differential;
+mod event_hubs;
 mod evolution;
 mod exactly_once;
 mod examples;

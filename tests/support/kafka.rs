@@ -20,6 +20,18 @@ use super::{PATIENCE, unique_prefix, wait_for, wait_until};
 /// For a request that will be tried again.
 const ATTEMPT: Duration = Duration::from_secs(5);
 
+/// Of the broker under test, which `KAFKA_VERSION` names if it is not the usual one.
+pub fn broker_version() -> [u32; 2] {
+    let Ok(version) = std::env::var("KAFKA_VERSION") else { return [4, 4] };
+    let mut numbers = version.split('.').map(|number| number.parse().unwrap());
+    [numbers.next().unwrap(), numbers.next().unwrap()]
+}
+
+/// The newest `group.protocol` that it offers.
+pub fn newest_group_protocol() -> &'static str {
+    if broker_version() < [4, 0] { "classic" } else { "consumer" }
+}
+
 /// Takes short topic and group names and prefixes them. Deletes its topics when dropped.
 pub struct Kafka {
     pub brokers: String,

@@ -1,4 +1,4 @@
-//! Asks the brokers which topics there are and how they are set up, with clients made for that.
+//! Asks the brokers what they offer, which topics there are and how they are set up, with clients made for that.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
@@ -13,9 +13,11 @@ use super::log::ErrorCollector;
 use super::properties::ClientProperties;
 use super::refusal;
 use super::tokens::TokenFeed;
-use super::workarounds::{DroppedBeside, describe_topics};
+use super::workarounds::{ApiVersions, DroppedBeside, describe_topics};
 use crate::failure::Failure;
-use crate::kafka::seam::{PartitionCounts, TopicDescriptions, TopicSettings};
+use crate::kafka::seam::{
+    Code, Feature, KafkaError, PartitionCounts, TopicDescriptions, TopicSettings,
+};
 
 /// A first request takes several round trips, and more with TLS and SASL.
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -73,6 +75,31 @@ pub fn partition_counts(
     }
 }
 
+pub fn offers(client: &ClientProperties, feature: Feature) -> Result<bool, Failure> {
+    const TXN_OFFSET_COMMIT: i16 = 28;
+    const CONSUMER_GROUP_HEARTBEAT: i16 = 68;
+    let (request, version) = match feature {
+        Feature::ConsumerProtocol => (CONSUMER_GROUP_HEARTBEAT, 1),
+        Feature::Transactions => (TXN_OFFSET_COMMIT, 3),
+    };
+    let mut config = client.anonymous();
+    ApiVersions::turn_on_log(&mut config);
+    let observer: BaseConsumer<_> = config
+        .create_with_context(ApiVersions::default())
+        .map_err(|error| client.refused(error))?;
+    client.token_feed().supply(observer.client());
+    observer.fetch_metadata(None, TIMEOUT).map_err(|error| client.unreachable(error))?;
+    let started = Instant::now();
+    while started.elapsed() < TIMEOUT_AFTER_ERRORS {
+        if let Some(has_it) = observer.context().has(request, version) {
+            return Ok(has_it);
+        }
+        observer.poll(Duration::from_millis(1));
+    }
+    // With `api.version.request=false` there is no list.
+    Ok(true)
+}
+
 pub struct Admin {
     client: DroppedBeside<AdminClient<ErrorCollector>>,
     properties: ClientProperties,
@@ -112,17 +139,20 @@ impl Admin {
     }
 
     /// Leaves out a topic that does not exist, or whose settings this user may not read.
+    /// `None` if the brokers lack DescribeConfigs.
     pub fn topic_settings(
         &mut self,
         topics: &[String],
         runtime: &Handle,
-    ) -> Result<BTreeMap<String, TopicSettings>, Failure> {
+    ) -> Result<Option<BTreeMap<String, TopicSettings>>, Failure> {
         self.tokens.supply(self.client.inner());
         let names: Vec<_> = topics.iter().map(|name| ResourceSpecifier::Topic(name)).collect();
         let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
-        let described = runtime
-            .block_on(self.client.describe_configs(&names, &options))
-            .map_err(|error| self.properties.unreachable(error))?;
+        let described = match runtime.block_on(self.client.describe_configs(&names, &options)) {
+            Ok(described) => described,
+            Err(KafkaError::AdminOp(Code::UnsupportedFeature)) => return Ok(None),
+            Err(error) => return Err(self.properties.unreachable(error)),
+        };
 
         let mut settings = BTreeMap::new();
         for ConfigResource { specifier, entries } in described.into_iter().flatten() {
@@ -134,6 +164,6 @@ impl Admin {
                 settings.insert(name, entries.collect());
             }
         }
-        Ok(settings)
+        Ok(Some(settings))
     }
 }

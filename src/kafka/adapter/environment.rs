@@ -9,14 +9,14 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
-use super::admin::{Admin, partition_counts};
+use super::admin::{Admin, offers, partition_counts};
 use super::consumer::RdConsumer;
 use super::producer::RdProducer;
 use super::properties::ClientProperties;
 use crate::config::{Delivery, Problems};
 use crate::failure::Failure;
 use crate::kafka::partitions::Inputs;
-use crate::kafka::seam::{Consumer, Environment, PartitionCounts, Producer, Side};
+use crate::kafka::seam::{Consumer, Environment, Feature, PartitionCounts, Producer, Side};
 use crate::kafka::seam::{TopicDescriptions, TopicSettings};
 use crate::kafka::settings::Settings;
 
@@ -103,15 +103,22 @@ impl Environment for RdKafka {
         &self,
         side: Side,
         topics: &[String],
-    ) -> Result<BTreeMap<String, TopicSettings>, Failure> {
+    ) -> Result<Option<BTreeMap<String, TopicSettings>>, Failure> {
         if topics.is_empty() {
-            return Ok(BTreeMap::new());
+            return Ok(Some(BTreeMap::new()));
         }
         self.with_admin(side, |admin| admin.topic_settings(topics, &self.runtime))
     }
 
     fn describe_topics(&self, side: Side, topics: &[String]) -> Result<TopicDescriptions, Failure> {
+        if topics.is_empty() {
+            return Ok(TopicDescriptions::new());
+        }
         self.with_admin(side, |admin| admin.describe_topics(topics))
+    }
+
+    fn offers(&self, feature: Feature) -> Result<bool, Failure> {
+        offers(&self.consumer, feature)
     }
 
     fn cluster_id(&self, side: Side) -> Result<String, Failure> {

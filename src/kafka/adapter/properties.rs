@@ -17,6 +17,7 @@ use super::oidc::{self, Oidc};
 use super::tokens::{TokenFeed, TokenKeeper};
 use crate::config::{Kafka, KafkaCluster, Problem, Problems, Properties};
 use crate::failure::Failure;
+use crate::kafka::event_hubs;
 use crate::kafka::seam::unreachable;
 
 /// Other names of a property, and the name used here.
@@ -181,6 +182,7 @@ impl ClientProperties {
         let own = accepted(role.key, role.properties, problems);
         let aws_key = cluster.aws.map(|_| cluster.key("aws"));
         let mut properties = BTreeMap::from_iter(role.defaults.iter().copied());
+        properties.extend(event_hubs::defaults(cluster.brokers, &common).iter().copied());
         if let Some(aws_key) = &aws_key {
             msk::refuse_conflicts(aws_key, &common_key, &common, problems);
             msk::refuse_conflicts(aws_key, role.key, &own, problems);

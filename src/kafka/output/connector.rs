@@ -11,7 +11,7 @@ use crate::config::Delivery;
 use crate::kafka::seam::Environment;
 use crate::kafka::settings::Settings;
 use crate::kafka::task::Task;
-use crate::kafka::topics::WrittenTopics;
+use crate::kafka::topics::{WrittenTopics, first_compacted};
 
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 
@@ -65,13 +65,14 @@ impl Connector {
             Ok(sink) => return Ok(Connected { sink, topics }),
             Err(error) => error,
         };
-        let compacted = topics.values().find(|topic| topic.is_compacted);
+        let compacted = first_compacted(&topics);
         let Some(topic) = compacted.filter(|_| self.settings.config.delivery.is_none()) else {
             return Err(error);
         };
         let with_ways_out = format!(
-            "`{}` is compacted, so kafka.delivery is `exactly_once`, but transactions do not work: {error}; either make them work, or set kafka.delivery to `at_least_once` and accept that a worker which wakes from a freeze can overwrite newer values",
-            topic.name
+            "`{}` {}, so kafka.delivery is `exactly_once`, but transactions do not work: {error}; either make them work, or set kafka.delivery to `at_least_once` and accept that a worker which wakes from a freeze can overwrite newer values",
+            topic.name,
+            topic.compaction()
         );
         Err(match error {
             WriteError::Stop(_) => WriteError::Stop(anyhow!(with_ways_out)),

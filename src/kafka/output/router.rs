@@ -157,6 +157,7 @@ impl<'a> OutputRouter<'a> {
 
     /// Why the topic would refuse the record.
     fn objection(&self, outgoing: &Outgoing<'_>) -> Option<Rejection> {
+        const OLD_NAME: &str = "message.timestamp.difference.max.ms before Kafka 3.6";
         let topic = outgoing.topic;
         if !self.may_fit(outgoing) {
             return Some(too_large(outgoing));
@@ -167,12 +168,12 @@ impl<'a> OutputRouter<'a> {
             "is compacted, and the record has no key".to_owned()
         } else if let Some(limit) = topic.max_age.filter(|limit| age > *limit) {
             format!(
-                "takes no timestamp that is over {} old; raise its message.timestamp.before.max.ms, or set output.timestamp to `now`",
+                "takes no timestamp that is over {} old; raise its message.timestamp.before.max.ms ({OLD_NAME}), or set output.timestamp to `now`",
                 span(limit)
             )
         } else if let Some(limit) = topic.max_lead.filter(|limit| -age > *limit) {
             format!(
-                "takes no timestamp that is over {} ahead; raise its message.timestamp.after.max.ms",
+                "takes no timestamp that is over {} ahead; raise its message.timestamp.after.max.ms ({OLD_NAME})",
                 span(limit)
             )
         } else {
@@ -187,7 +188,10 @@ impl<'a> OutputRouter<'a> {
             return true;
         }
         let producer = &self.settings.producer;
-        if producer.number("message.max.bytes").is_some_and(|limit| outgoing.size > limit) {
+        // Brokers that do not tell their limit may not tell of a breach either.
+        if outgoing.topic.are_settings_untold
+            || producer.number("message.max.bytes").is_some_and(|limit| outgoing.size > limit)
+        {
             return false;
         }
         match producer.get("compression.type") {
@@ -272,6 +276,12 @@ fn rejection_for(refusal: &BrokerRefusal, outgoing: &Outgoing<'_>) -> Rejection 
 }
 
 fn too_large(Outgoing { topic, size, .. }: &Outgoing<'_>) -> Rejection {
+    if topic.has_limit_of_event_hubs() {
+        return Kind::TooLarge.because(format!(
+            "the record takes {size} bytes, and `{}` is taken to allow {}, as Azure Event Hubs does; if it allows more, set kafka.producer.message.max.bytes to that",
+            topic.name, topic.max_message_bytes
+        ));
+    }
     Kind::TooLarge.because(format!(
         "the record takes {size} bytes, and `{}` takes {} bytes at most, once compressed; raise its max.message.bytes, and kafka.producer.message.max.bytes if that is set",
         topic.name, topic.max_message_bytes

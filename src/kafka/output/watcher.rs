@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::failure::Failure;
-use crate::kafka::seam::{Environment, Side};
+use crate::kafka::seam::{Environment, Side, TopicSettings};
 use crate::kafka::settings::Settings;
 use crate::kafka::task::Task;
 use crate::kafka::topics::{Topic, WrittenTopics};
@@ -35,11 +35,12 @@ impl TopicInspector {
             let Some(partitions) = description.map(|description| description.partitions) else {
                 continue;
             };
-            let topic = match (all_settings.remove(&name), known) {
-                (None, Some(known)) => Topic { partitions, ..known },
-                (own, _) => {
-                    Topic::written(&name, partitions, &own.unwrap_or_default(), &self.settings)
+            let own = all_settings.as_mut().map(|all| all.remove(&name).unwrap_or_default());
+            let topic = match known {
+                Some(known) if own.as_ref().is_none_or(TopicSettings::is_empty) => {
+                    Topic { partitions, ..known }
                 }
+                _ => Topic::written(&name, partitions, own.as_ref(), &self.settings),
             };
             found.insert(name, topic);
         }

@@ -28,13 +28,17 @@ pub trait Environment: Send + Sync {
     fn partition_counts(&self, side: Side) -> Result<PartitionCounts, Failure>;
 
     /// Leaves out a topic that does not exist, or whose settings this user may not read.
+    /// `None` if the brokers lack DescribeConfigs.
     fn topic_settings(
         &self,
         side: Side,
         topics: &[String],
-    ) -> Result<BTreeMap<String, TopicSettings>, Failure>;
+    ) -> Result<Option<BTreeMap<String, TopicSettings>>, Failure>;
 
     fn describe_topics(&self, side: Side, topics: &[String]) -> Result<TopicDescriptions, Failure>;
+
+    /// Asks the cluster that the worker reads.
+    fn offers(&self, feature: Feature) -> Result<bool, Failure>;
 
     /// The same for any two clients of one cluster.
     fn cluster_id(&self, side: Side) -> Result<String, Failure>;
@@ -56,6 +60,15 @@ pub trait Environment: Send + Sync {
 pub enum Side {
     Consumer,
     Producer,
+}
+
+/// What only some brokers offer.
+#[derive(Clone, Copy)]
+pub enum Feature {
+    /// `group.protocol=consumer`.
+    ConsumerProtocol,
+    /// Those that refuse the offsets of a worker which the group has dropped.
+    Transactions,
 }
 
 /// Of every topic that this user may see.

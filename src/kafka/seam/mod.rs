@@ -9,7 +9,7 @@ pub use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 
 pub use consumer::{Bound, Consumer, Event, GroupMetadata, PolledRecord};
 pub use consumer::{TopicDescription, TopicDescriptions};
-pub use environment::{Environment, PartitionCounts, Side, TopicSettings, unreachable};
+pub use environment::{Environment, Feature, PartitionCounts, Side, TopicSettings, unreachable};
 pub use producer::{ProducedRecord, Producer, ProducerError};
 
 pub use super::adapter::RecordHeaders;

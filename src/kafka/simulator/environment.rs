@@ -16,7 +16,7 @@ use super::world::{ProcessId, SharedWorld, World};
 use crate::config::{Delivery, Problems};
 use crate::failure::Failure;
 use crate::kafka::partitions::Inputs;
-use crate::kafka::seam::{Code, Consumer, Environment, PartitionCounts, Producer, Side};
+use crate::kafka::seam::{Code, Consumer, Environment, Feature, PartitionCounts, Producer, Side};
 use crate::kafka::seam::{TopicDescription, TopicDescriptions, TopicSettings, unreachable};
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(6);
@@ -142,16 +142,20 @@ impl Environment for ModelEnvironment {
         &self,
         _: Side,
         names: &[String],
-    ) -> Result<BTreeMap<String, TopicSettings>, Failure> {
+    ) -> Result<Option<BTreeMap<String, TopicSettings>>, Failure> {
         let settings = self.request("DescribeConfigs", |world| {
             let of = |name: &String| Some((name.clone(), world.topics.0.get(&**name)?.settings()));
             Ok(names.iter().filter_map(of).collect())
         });
-        settings.map_err(failure)
+        settings.map(Some).map_err(failure)
     }
 
     fn describe_topics(&self, _: Side, names: &[String]) -> Result<TopicDescriptions, Failure> {
         self.request_descriptions(names).map_err(failure)
+    }
+
+    fn offers(&self, _: Feature) -> Result<bool, Failure> {
+        Ok(true)
     }
 
     fn cluster_id(&self, _: Side) -> Result<String, Failure> {

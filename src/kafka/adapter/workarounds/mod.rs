@@ -3,6 +3,7 @@
 //! and links to the upstream issue if one is known.
 #![allow(unsafe_code)]
 
+mod api_versions;
 mod brokers;
 mod commits;
 mod dropping;
@@ -14,6 +15,7 @@ mod tokens;
 mod topics;
 mod transactions;
 
+pub use api_versions::ApiVersions;
 pub use brokers::{add_brokers, knows_a_broker};
 pub use commits::Commit;
 pub use dropping::DroppedBeside;
