@@ -1,6 +1,6 @@
 # Without OpenSSL's headers, build it from source.
 FEATURES := $(shell pkg-config --exists openssl 2>/dev/null || echo --features vendored-openssl)
-SCRIPTS := dev/lib.sh dev/demo dev/fuzz dev/kafka dev/need dev/python dev/registry dev/search dev/servers dev/tools dev/versions .ci/run
+SCRIPTS := dev/lib.sh dev/demo dev/fuzz dev/kafka dev/need dev/old-brokers dev/python dev/registry dev/search dev/servers dev/tools dev/versions .ci/run
 COMPILE_JAVA := mvn --batch-mode --quiet --file bench/java compile
 
 # Most tests wait for a server or a timeout, so more run at once than a small machine has cores.
@@ -39,8 +39,13 @@ test-memory: ## Run the memory tests at ten times their size, on servers of thei
 
 test-stacks: ## Run the worker beside Debezium, older brokers, AWS's signatures and Kerberos; ARGS goes to cargo test
 	@dev/need rust openssl java python stacks
-	cargo test --locked $(FEATURES) --features kerberos --test stacks --no-run
+	cargo test --locked $(FEATURES) --features kerberos --test stacks --test it --no-run
+ifneq ($(ARGS),old_brokers)
 	dev/servers with cargo test --locked $(FEATURES) --features kerberos --test stacks $(ARGS)
+endif
+ifeq ($(filter-out old_brokers,$(ARGS)),)
+	FEATURES='$(FEATURES) --features kerberos' dev/old-brokers
+endif
 
 test-versions: ## Run the search tests on older and newer servers; ARGS names some
 	@dev/need rust openssl java

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use crate::fixture::{DOCUMENTS, MIB, Pipeline, numbered};
 use crate::support::inlay::Inlay;
+use crate::support::kafka::newest_group_protocol;
 use crate::support::record::Record;
 use crate::support::{wait_for, wait_until};
 
@@ -105,10 +106,10 @@ fn a_rejected_record_with_nowhere_to_go_commits_those_before_it_once() {
 }
 
 #[test]
-fn the_consumer_protocol_hands_partitions_over_without_a_repeat() {
+fn the_newest_group_protocol_hands_partitions_over_without_a_repeat() {
     let pipeline = Pipeline::new(4);
     let inlay = |instance: &str| {
-        let consumer = json!({"group.protocol": "consumer"});
+        let consumer = json!({"group.protocol": newest_group_protocol()});
         exactly_once(&pipeline).set("kafka/consumer", consumer).set("kafka/instance", instance)
     };
     let sent = pipeline.while_sending(|| {

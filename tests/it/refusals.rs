@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::fixture::{
     MIB, Pipeline, Things, assert_all_below, enriched, key, lines, number_of, numbered, plain,
 };
-use crate::support::kafka::Topic;
+use crate::support::kafka::{Topic, broker_version};
 use crate::support::record::Record;
 use crate::support::wait_until;
 
@@ -42,14 +42,19 @@ fn run(
 #[test]
 fn what_the_settings_foretell_is_a_dead_letter_and_repeats_nothing() {
     let pipeline = Pipeline::new(1);
-    let input = pipeline.kafka.create_with(
-        "lenient",
-        1,
-        &[("message.timestamp.after.max.ms", &(9 * DAY).to_string())],
-    );
-    let strict =
-        [("cleanup.policy", "compact"), ("message.timestamp.before.max.ms", &DAY.to_string())];
-    let output = pipeline.kafka.create_with("strict", 1, &strict);
+    let create = |name, policy, limit: i64| {
+        let limits: &[&str] = if broker_version() < [3, 6] {
+            &["message.timestamp.difference.max.ms"]
+        } else {
+            &["message.timestamp.before.max.ms", "message.timestamp.after.max.ms"]
+        };
+        let limit = limit.to_string();
+        let limits = limits.iter().map(|name| (*name, &*limit));
+        let settings = Vec::from_iter(limits.chain([("cleanup.policy", policy)]));
+        pipeline.kafka.create_with(name, 1, &settings)
+    };
+    let input = create("lenient", "delete", 9 * DAY);
+    let output = create("strict", "compact", DAY / 2);
     let refused =
         [Record::new(plain(7)), numbered(8).at(now() + DAY), numbered(9).at(now() - 2 * DAY)];
     let records = refused.into_iter().zip(0..).flat_map(|(record, n)| [record, numbered(n)]);

@@ -6,12 +6,13 @@ use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
 use serde_json::json;
 
 use crate::fixture::{Pipeline, numbered};
+use crate::support::kafka::newest_group_protocol;
 
 const HOUR: i64 = 3_600_000;
 
 #[test]
 fn two_workers_that_start_together_at_the_latest_agree_and_a_restart_skips_nothing() {
-    for protocol in ["classic", "consumer"] {
+    for protocol in ["classic", newest_group_protocol()] {
         let pipeline = Pipeline::new(4);
         pipeline.send_numbered(1_000..1_200);
         let inlay = || {

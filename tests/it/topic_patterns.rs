@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::fixture::{Pipeline, enriched, lines, numbered};
 use crate::support::inlay::Inlay;
-use crate::support::kafka::Topic;
+use crate::support::kafka::{Topic, newest_group_protocol};
 use crate::support::record::Record;
 
 fn by_pattern(pipeline: &Pipeline) -> Inlay {
@@ -19,7 +19,9 @@ fn texts(pipeline: &Pipeline, topic: &Topic) -> String {
 
 #[test]
 fn a_topic_that_appears_is_read_from_its_start_and_waits_alone_for_its_output() {
-    for (delivery, protocol) in [("at_least_once", "classic"), ("exactly_once", "consumer")] {
+    for (delivery, protocol) in
+        [("at_least_once", "classic"), ("exactly_once", newest_group_protocol())]
+    {
         let pipeline = Pipeline::new(1);
         let (kafka, producer) = (&pipeline.kafka, pipeline.kafka.producer(&[]));
         let [eu, eu_output] = ["orders.eu", "orders.eu.enriched"].map(|name| kafka.create(name, 1));
@@ -37,7 +39,7 @@ fn a_topic_that_appears_is_read_from_its_start_and_waits_alone_for_its_output() 
         assert_eq!(kafka.committed_offsets("group", &us), [0]);
 
         // So small a limit also takes a new producer.
-        let limit = if protocol == "consumer" { "20000" } else { "2000000" };
+        let limit = if delivery == "exactly_once" { "20000" } else { "2000000" };
         let us_output = kafka.create_with("orders.us.enriched", 1, &[("max.message.bytes", limit)]);
         worker.wait_until("the new topic", || {
             texts(&pipeline, &us_output) == lines((0..5_000).map(enriched))
