@@ -25,6 +25,9 @@ need() {
     command -v "$1" >/dev/null || die "$1 is missing. Install it with: $2"
 }
 
+# listening PORT
+listening() { (: <>"/dev/tcp/127.0.0.1/$1") 2>/dev/null; }
+
 need_jdk() {
     local install='sudo apt-get install default-jdk-headless' major
     need "$java" "$install"
