@@ -33,7 +33,7 @@ const OF_ANY_SERVICE: [(&str, &str); 5] = [
     ),
 ];
 
-const OF_STS: [(&str, &str); 5] = [
+const OF_STS: [(&str, &str); 6] = [
     (
         "AccessDenied",
         "STS refuses the role; check its ARN, that its trust policy names this identity, and that this identity is allowed sts:AssumeRole",
@@ -45,6 +45,10 @@ const OF_STS: [(&str, &str); 5] = [
     (
         "ExpiredTokenException",
         "the web identity token has expired; renew the file that AWS_WEB_IDENTITY_TOKEN_FILE names",
+    ),
+    (
+        "scoped to a valid region",
+        "the endpoint of STS lies in another region; check the region, and AWS_ENDPOINT_URL_STS",
     ),
     ("RegionDisabled", "STS is turned off in this region; turn it on in the account's settings"),
     (

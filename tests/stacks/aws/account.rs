@@ -104,6 +104,12 @@ impl Account {
         self.state.keys.lock().len()
     }
 
+    pub fn valid_keys_of(&self, principal: &str) -> usize {
+        let is_valid =
+            |keys: &&Keys| keys.principal == principal && keys.expires > self.state.now();
+        self.state.keys.lock().values().filter(is_valid).count()
+    }
+
     /// Earlier than their holders were told.
     pub fn expire_all(&self) {
         for keys in self.state.keys.lock().values_mut() {

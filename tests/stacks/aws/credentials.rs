@@ -1,5 +1,6 @@
 //! Where credentials come from, and how they are renewed.
 
+use std::thread;
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
@@ -95,6 +96,7 @@ fn short_lived_credentials_are_renewed_under_load() {
         // Each renewal takes two sets of keys: the pod's, and with those the reader's.
         let at_first = account.issued();
         worker.wait_until("three renewals", || account.issued() >= at_first + 6);
+        worker.wait_until("a renewal before expiry", || account.valid_keys_of("reader/inlay") > 1);
 
         account.set(Faults { sts_is_down: true, ..Faults::default() });
         worker.wait_until("their expiry", || worker.log().contains("the lookup is waiting"));
@@ -106,6 +108,21 @@ fn short_lived_credentials_are_renewed_under_load() {
     assert_keeps_secrets(worker.stop(Signal::SIGTERM)).exits(0);
     pipeline.assert_each_delivered_once(sent);
     assert_eq!(pipeline.kafka.end_offsets(&dead), [0]);
+}
+
+#[test]
+fn a_request_with_an_expired_token_is_repeated_without_a_complaint() {
+    let (pipeline, account) = (Pipeline::new(1), Account::new());
+    let domain = Domain::behind(&pipeline.things.proxy, &account, "es");
+    let worker = account.with_web_identity(domain.aim(pipeline.inlay())).start();
+    // The worker asks for credentials once a second at most.
+    thread::sleep(Duration::from_secs(1));
+    account.expire_all();
+    pipeline.send_numbered(0..10);
+    pipeline.wait_for_outputs(&worker, 10);
+    worker.stop(Signal::SIGTERM).exits(0).never_says("expired");
+    pipeline.assert_each_delivered_once(10);
+    assert!(domain.verdicts().iter().any(Result::is_err));
 }
 
 #[test]
