@@ -209,7 +209,9 @@ impl HttpClient {
     ) -> Result<Reply, SendErrorKind> {
         let attempt = |header: Option<HeaderValue>| {
             self.attempt(node, request, move |outgoing| {
-                outgoing.headers_mut().extend(header.clone().map(|value| (AUTHORIZATION, value)));
+                if let Some(header) = &header {
+                    outgoing.headers_mut().insert(AUTHORIZATION, header.clone());
+                }
                 Ok(())
             })
         };
