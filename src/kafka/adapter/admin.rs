@@ -1,6 +1,7 @@
 //! Asks the brokers what they offer, which topics there are and how they are set up, with clients made for that.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use rdkafka::admin::{
@@ -53,8 +54,8 @@ pub fn partition_counts(
             }
             Err(error) => error,
         };
-        while observer.poll(Duration::from_millis(20)).is_some() && started.elapsed() < TIMEOUT {}
-        let errors = observer.context().0.lock();
+        collect_errors(&observer);
+        let errors = observer.context().errors.lock();
         for (code, reason) in errors.iter() {
             if let Some(fix) = refusal::fix_for(*code, reason) {
                 return Err(Failure::needs_fix(
@@ -72,6 +73,17 @@ pub fn partition_counts(
             return Err(client.unreachable(reason));
         }
         timeout = (timeout * 2).min(TIMEOUT / 4);
+    }
+}
+
+/// A client with `debug` set may never stop logging.
+fn collect_errors(observer: &BaseConsumer<ErrorCollector>) {
+    let started = Instant::now();
+    while started.elapsed() < Duration::from_secs(1) {
+        let has_error = observer.poll(Duration::from_millis(20)).is_some();
+        if !has_error && !observer.context().has_logged.swap(false, Relaxed) {
+            return;
+        }
     }
 }
 

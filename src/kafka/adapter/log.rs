@@ -1,5 +1,7 @@
 //! Passes librdkafka's logs and errors on to ours.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use parking_lot::Mutex;
 use rdkafka::ClientContext;
 use rdkafka::config::RDKafkaLogLevel;
@@ -36,10 +38,15 @@ impl ClientContext for ClientLog {
 
 /// Keeps a client's errors instead of logging them, so that start-up can give one clear message.
 #[derive(Default)]
-pub struct ErrorCollector(pub Mutex<Vec<(RDKafkaErrorCode, String)>>);
+pub struct ErrorCollector {
+    pub errors: Mutex<Vec<(RDKafkaErrorCode, String)>>,
+    /// A poll that has served log lines gives nothing, although errors may wait behind them.
+    pub has_logged: AtomicBool,
+}
 
 impl ClientContext for ErrorCollector {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.has_logged.store(true, Relaxed);
         let message = without_command(facility, message);
         tracing::debug!(facility, detail = message, "Kafka client");
     }
@@ -47,7 +54,7 @@ impl ClientContext for ErrorCollector {
     fn error(&self, error: KafkaError, reason: &str) {
         let code =
             error.rdkafka_error_code().filter(|code| *code != RDKafkaErrorCode::AllBrokersDown);
-        self.0.lock().extend(code.map(|code| (code, reason.to_owned())));
+        self.errors.lock().extend(code.map(|code| (code, reason.to_owned())));
     }
 }
 
