@@ -107,11 +107,8 @@ fn a_topic_with_the_input_s_name_does_not_get_the_producers_subject() {
     let input = &job.pipeline.input;
     let inlay = job.inlay().set("kafka/output_cluster/brokers", &*job.pipeline.kafka.brokers);
     let inlay = inlay.set("kafka/output", "{input}");
-    inlay
-        .execute(&["schema", "--output"], "")
-        .exits(2)
-        .says(&subject(input))
-        .says("no input's name");
+    inlay.run_to_end().exits(2).says(&subject(input)).says("no input's name");
+    assert_eq!(job.registry.versions(&subject(input)).len(), 1);
 
     // Nor is the subject of an output taken for an input's, although the pattern fits it.
     let made = format!("{}.out-value", input.name);
