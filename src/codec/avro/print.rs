@@ -1,6 +1,6 @@
 //! Prints a derived schema. It stands alone: each named type is defined where it is first used.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
@@ -14,11 +14,17 @@ struct AvroPrinter<'a> {
     source: &'a AvroSource,
     schema: &'a Schema,
     defined: HashMap<&'a str, TypeId>,
+    of_new_fields: HashSet<TypeId>,
 }
 
 impl AvroSource {
     pub fn print(&self, schema: &Schema, root: TypeId) -> Result<SchemaDocument, String> {
-        let mut printer = AvroPrinter { source: self, schema, defined: HashMap::new() };
+        let records = (0..schema.types.len()).filter_map(|ty| schema.record(ty));
+        let new_fields =
+            records.flat_map(RecordType::fields).filter(|field| field.origin.is_none());
+        let of_new_fields = new_fields.flat_map(|field| schema.branches(field.ty)).collect();
+        let mut printer =
+            AvroPrinter { source: self, schema, defined: HashMap::new(), of_new_fields };
         let text = printer.print(root, "", 0)?.to_string();
         Ok(SchemaDocument { format: Format::Avro, text, references: Vec::new() })
     }
@@ -45,6 +51,10 @@ impl<'a> AvroPrinter<'a> {
             json["name"] = json!(short_name);
             if namespace != outer || json.get("namespace").is_some() {
                 json["namespace"] = json!(namespace);
+            }
+            // All fields share its one definition, so a sink has to go by each field's own name.
+            if self.of_new_fields.contains(&ty) {
+                forget_source_column(&mut json);
             }
         }
         match &self.schema[ty] {
@@ -89,14 +99,17 @@ impl<'a> AvroPrinter<'a> {
 fn forget_source_field(ty: &mut Value) {
     match ty {
         Value::Array(branches) => branches.iter_mut().for_each(forget_source_field),
-        // A named type is defined once, for all the fields that have it.
         Value::Object(attributes) if !attributes.contains_key("name") => {
             attributes.shift_remove("connect.default");
-            if let Some(Value::Object(parameters)) = attributes.get_mut("connect.parameters") {
-                parameters.shift_remove(SOURCE_COLUMN);
-            }
+            forget_source_column(ty);
         }
         _ => {}
+    }
+}
+
+fn forget_source_column(ty: &mut Value) {
+    if let Some(Value::Object(parameters)) = ty.get_mut("connect.parameters") {
+        parameters.shift_remove(SOURCE_COLUMN);
     }
 }
 

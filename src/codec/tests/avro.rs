@@ -201,3 +201,14 @@ fn a_new_field_has_neither_the_default_nor_the_column_of_the_connect_field_that_
     assert_eq!(derived["fields"][0]["type"], column);
     assert_eq!(derived["fields"][1]["type"], json!(["null", copy]));
 }
+
+#[test]
+fn a_named_type_that_a_new_field_shares_names_no_column() {
+    let parts = [("scale", json!("int")), ("value", json!("bytes"))];
+    let mut decimal = record("io.debezium.data.VariableScaleDecimal", &parts);
+    decimal["connect.parameters"] = json!({"__debezium.source.column.name": "a"});
+    let input = avro(&[("a", decimal), ("n", json!("int"))]);
+    let names_column =
+        |set: &str| Job::new(&input, json!({"set": set})).derived.text.contains("column.name");
+    assert_eq!(["/a => /b", "/n => /b"].map(names_column), [false, true]);
+}
