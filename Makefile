@@ -1,6 +1,7 @@
 # Without OpenSSL's headers, build it from source.
 FEATURES := $(shell pkg-config --exists openssl 2>/dev/null || echo --features vendored-openssl)
-SCRIPTS := dev/lib.sh dev/demo dev/fuzz dev/kafka dev/need dev/old-brokers dev/python dev/registry dev/search dev/servers dev/tools dev/versions .ci/run
+SCRIPTS := dev/lib.sh dev/connect dev/demo dev/demo-debezium dev/fuzz dev/kafka dev/need dev/old-brokers dev/postgres \
+	dev/python dev/registry dev/search dev/servers dev/tools dev/versions .ci/run
 COMPILE_JAVA := mvn --batch-mode --quiet --file bench/java compile
 
 # Most tests wait for a server or a timeout, so more run at once than a small machine has cores.
@@ -9,7 +10,7 @@ export RUST_TEST_THREADS ?= 4
 test test-deploy test-stacks test-versions: export KAFKA_OPTS ?= -XX:TieredStopAtLevel=1
 test test-deploy test-stacks test-versions: export SEARCH_OPTS ?= -XX:TieredStopAtLevel=1
 
-.PHONY: help demo test test-deploy test-memory test-stacks test-versions simulate chaos fuzz bench lint up down
+.PHONY: help demo demo-debezium test test-deploy test-memory test-stacks test-versions simulate chaos fuzz bench lint up down
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /  make \1	/p' Makefile
@@ -18,6 +19,13 @@ demo: ## Enrich a day of flights on real servers
 	@dev/need rust openssl java
 	cargo build --locked $(FEATURES)
 	@dev/demo cargo run --quiet --locked $(FEATURES) --
+
+# It must never reach a cluster named for the tests, and it needs no second search server.
+demo-debezium: ## Enrich Debezium's changes from PostgreSQL on their way to a JDBC sink
+	@dev/need rust openssl java debezium
+	cargo build --locked $(FEATURES)
+	@env -u INLAY_TEST_BROKERS -u INLAY_TEST_SEARCH_URL -u INLAY_TEST_REGISTRY_URL INLAY_TEST_OPENSEARCH_URL=none \
+		dev/servers with dev/demo-debezium cargo run --quiet --locked $(FEATURES) --
 
 test: ## Run the tests on real servers; ARGS goes to cargo test
 	@dev/need rust openssl java python
@@ -38,7 +46,7 @@ test-memory: ## Run the memory tests at ten times their size, on servers of thei
 		cargo test --locked $(FEATURES) --release --test memory -- --test-threads 1 --nocapture $(ARGS)
 
 test-stacks: ## Run the worker beside Debezium, older brokers, AWS's signatures and Kerberos; ARGS goes to cargo test
-	@dev/need rust openssl java python stacks
+	@dev/need rust openssl java python debezium stacks
 	cargo test --locked $(FEATURES) --features kerberos --test stacks --test it --no-run
 ifneq ($(ARGS),old_brokers)
 	dev/servers with cargo test --locked $(FEATURES) --features kerberos --test stacks $(ARGS)

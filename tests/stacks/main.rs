@@ -18,5 +18,6 @@ mod pki;
 
 mod apicurio;
 mod aws;
+mod debezium;
 mod kerberos;
 mod two_clusters;
