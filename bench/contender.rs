@@ -126,6 +126,9 @@ fn inlay<'a>(settings: impl Iterator<Item = &'a (String, String)>) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_inlay"));
     // The developer's own variables must not redirect or tune it.
     command.env_clear().envs(settings.map(|(key, value)| (variable(key), value)));
+    // Only a contender that signs reads these.
+    command.env("AWS_ACCESS_KEY_ID", "made-up").env("AWS_SECRET_ACCESS_KEY", "made-up");
+    command.env("AWS_EC2_METADATA_DISABLED", "true");
     command.args(["run", "--config", "job.json"]);
     command
 }

@@ -11,6 +11,7 @@ mod misses;
 mod ranges;
 mod rebalance;
 mod scaling;
+mod signing;
 mod skewed;
 mod steady;
 mod transactions;
@@ -35,6 +36,7 @@ pub const ALL: &[(&str, Workload)] = &[
     ("misses", misses::run),
     ("large", large::run),
     ("transactions", transactions::run),
+    ("signing", signing::run),
     ("scaling", scaling::run),
     ("rebalance", rebalance::run),
 ];

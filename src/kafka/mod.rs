@@ -9,6 +9,7 @@ mod dead_letter;
 mod event_hubs;
 mod features;
 mod group;
+mod iam;
 mod input;
 mod job;
 mod output;

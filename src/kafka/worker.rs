@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use tokio::time::Instant;
 
+use super::iam;
 use super::input::{LagMonitor, Notice};
 use super::job::Job;
 use super::output::Connector;
@@ -17,7 +18,7 @@ use super::startup::{InputAtStart, forbidden, wait_for_kafka};
 use super::task::Task;
 use super::topics::{self, Inspection, WrittenTopics, is_any_compacted};
 use crate::config::{Delivery, Problems};
-use crate::telemetry::Wait;
+use crate::telemetry::{Throttle, Wait};
 
 /// A full window just stops polling. Only after this long does it pause, which discards the prefetch.
 const PAUSE_AFTER: Duration = Duration::from_secs(2);
@@ -85,6 +86,7 @@ struct Worker<'j> {
     ignores_rebalances: bool,
     rejoin_timeout: Duration,
     wait: Arc<Wait>,
+    refusal_logs: Throttle,
 }
 
 impl<'j> Worker<'j> {
@@ -120,6 +122,7 @@ impl<'j> Worker<'j> {
             ignores_rebalances: false,
             rejoin_timeout: REJOIN_TIMEOUT,
             wait: job.metrics.waits.add("records to get through"),
+            refusal_logs: Throttle::default(),
         })
     }
 
@@ -233,6 +236,17 @@ impl<'j> Worker<'j> {
             Event::OutOfRange(wanted) => self.open_notices.push_back(Notice::OutOfRange(wanted)),
             Event::CommitFailed(error) => self.pipeline.committer.note_failure(&error),
             Event::IgnoresRebalances => self.ignores_rebalances = true,
+            Event::Error(KafkaError::MessageConsumption(code))
+                if self.job.settings.config.aws.is_some()
+                    && let Some(fix) = iam::fix_for_reading(code) =>
+            {
+                if self.refusal_logs.allows(fix) {
+                    tracing::warn!(
+                        reason = format!("MSK forbids a read: {code}; {fix}"),
+                        "waiting for Kafka"
+                    );
+                }
+            }
             Event::Error(error) => stop_if_fatal(error)?,
         }
         Ok(())

@@ -15,6 +15,9 @@ pub enum WriteError {
     /// As `Restart`, and the group does not know this worker.
     #[error("the group has dropped this worker")]
     UnknownMember,
+    /// As `Restart`, after a pause, since a new producer does no better until IAM allows the write.
+    #[error("{0}")]
+    Forbidden(String),
     /// Restart if the topics turn out to have changed, and otherwise stop.
     #[error("{0}")]
     StaleTopics(anyhow::Error),

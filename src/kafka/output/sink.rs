@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use super::outgoing::Outgoing;
 use super::{PendingAcks, WriteError};
 use crate::config::Delivery;
+use crate::kafka::iam;
 use crate::kafka::input::RECORD_OVERHEAD;
 use crate::kafka::partitions::GroupOffsets;
 use crate::kafka::seam::{Environment, GroupMetadata, Producer, ProducerError};
@@ -158,6 +159,11 @@ impl Sink {
     }
 
     fn classify(&self, error: ProducerError) -> WriteError {
+        if self.settings.config.cluster_to_write().aws.is_some()
+            && let Some(fix) = error.code.and_then(iam::fix_for_writing)
+        {
+            return WriteError::Forbidden(format!("MSK forbids a write: {}; {fix}", error.reason));
+        }
         let timeout = self.settings.producer.transaction_timeout();
         let may_have_timed_out =
             self.transaction_began.is_some_and(|began| began.elapsed() >= timeout);

@@ -44,9 +44,12 @@ impl Pipeline {
     pub(super) fn restart_producer(&mut self, error: WriteError) -> anyhow::Result<()> {
         const RESTARTING: &str = "starting again from the committed offsets, with a new producer";
         let reason = error.to_string();
+        let pauses = matches!(error, WriteError::Forbidden(_));
         match error {
             WriteError::Stop(error) | WriteError::StaleTopics(error) => return Err(error),
             WriteError::Restart(_) => tracing::warn!(reason, "{RESTARTING}"),
+            // The pause logs it.
+            WriteError::Forbidden(_) => {}
             WriteError::UnknownMember => {
                 tracing::warn!(reason, "{RESTARTING}");
                 self.membership.note_unknown_member(Instant::now());
@@ -60,7 +63,10 @@ impl Pipeline {
         self.bisector.note_restart();
         // In two steps, so that the old producer is gone before the new one starts.
         self.output = SinkState::Closed;
-        self.output = self.connector.reconnect(self.topics.inspector());
+        self.output = match pauses {
+            true => self.connector.try_again(&reason, self.topics.inspector()),
+            false => self.connector.reconnect(self.topics.inspector()),
+        };
         Ok(())
     }
 
@@ -78,7 +84,7 @@ impl Pipeline {
                 }
                 rewound.err().map(|error| error.to_string())
             }
-            Err(WriteError::Restart(reason)) => Some(reason),
+            Err(WriteError::Restart(reason) | WriteError::Forbidden(reason)) => Some(reason),
             Err(error) => return Err(error),
         };
         if let Some(reason) = retry_reason {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use nix::sys::signal::Signal;
 
 use super::account::{Account, Faults, ROLES};
-use super::msk::{self, Msk};
+use super::msk::{self, Msk, Restriction};
 use super::{assert_keeps_secrets, assert_refused};
 use crate::fixture::assert_all_below;
 
@@ -84,6 +84,37 @@ fn each_cluster_sees_only_its_own_role() {
 
     let inlay = inlay.set("kafka/output_cluster/aws/region", "us-east-1");
     assert_refused(inlay.run_to_end(), "kafka.output_cluster.aws", "check the region");
+}
+
+#[test]
+fn a_missing_action_is_named_and_waited_for() {
+    let account = Account::new();
+    let cluster = Msk::new(&account);
+    for delivery in ["at_least_once", "exactly_once"] {
+        let pipeline = msk::pipeline();
+        let inlay = account.with_web_identity(cluster.aim(pipeline.inlay(), "kafka"));
+        let worker = inlay.set("kafka/delivery", delivery).start();
+        let group = pipeline.kafka.name("group");
+        let mut sent = 0;
+        for (resource, action) in [
+            (["--topic", &pipeline.output.name], "kafka-cluster:WriteData"),
+            (["--topic", &pipeline.input.name], "kafka-cluster:ReadData"),
+            (["--group", &group], "kafka-cluster:AlterGroup"),
+        ] {
+            let restriction = Restriction::on(&resource);
+            pipeline.send_numbered(sent..sent + 10);
+            sent += 10;
+            worker.wait_until(action, || worker.log().contains(action));
+            drop(restriction);
+            worker.wait_until("a commit", || pipeline.committed() == sent);
+        }
+        worker.stop(Signal::SIGTERM).exits(0);
+        let mut delivered = pipeline.delivered();
+        if delivery == "at_least_once" {
+            delivered.dedup();
+        }
+        assert_all_below(sent, &delivered);
+    }
 }
 
 #[test]

@@ -19,7 +19,7 @@ use crate::support::inlay::Inlay;
 use crate::support::kafka::Kafka;
 use crate::support::server::{Server, free_port};
 
-const LISTENERS: usize = 8;
+const LISTENERS: usize = 10;
 const CLASSES: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/msk");
 
 static BROKER: LazyLock<Broker> = LazyLock::new(Broker::start);
@@ -70,6 +70,9 @@ impl Broker {
             advertised.listeners={listeners}
             listener.security.protocol.map={protocols}
             num.network.threads=1
+            authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+            allow.everyone.if.no.acl.found=true
+            super.users=User:ANONYMOUS
             ssl.keystore.type=PEM
             ssl.keystore.key={key}
             ssl.keystore.certificate.chain={certificate}
@@ -87,6 +90,33 @@ impl Broker {
 
 pub fn pipeline() -> Pipeline {
     Pipeline::on(Kafka::new(&BROKER.server.address()), Things::new(), 2, 2)
+}
+
+/// Until it is dropped, the broker allows every identity only to describe these resources, as a policy might.
+pub struct Restriction(Vec<String>);
+
+impl Restriction {
+    /// `resources` are options of Kafka's ACL tool, such as `--topic NAME`.
+    pub fn on(resources: &[&str]) -> Self {
+        let restriction = Self(resources.iter().map(ToString::to_string).collect());
+        restriction.change(&["--add"]);
+        restriction
+    }
+
+    fn change(&self, options: &[&str]) {
+        let mut tool = Command::new("dev/kafka");
+        tool.args(["java", "org.apache.kafka.tools.AclCommand", "--bootstrap-server"]);
+        tool.arg(BROKER.server.address()).args(options).args(&self.0);
+        tool.args(["--allow-principal", "User:*", "--operation", "Describe"]);
+        let output = tool.output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+}
+
+impl Drop for Restriction {
+    fn drop(&mut self) {
+        self.change(&["--remove", "--force"]);
+    }
 }
 
 pub struct Msk {
