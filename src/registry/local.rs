@@ -146,8 +146,9 @@ impl LocalSchema {
         for record in records {
             let Some(bytes) = &record.value else { continue };
             let refusal = bare::refusal(transcoder.decoder.format(), bytes, &record.envelope());
-            match refusal.map_or_else(|| transcoder.decode(bytes, self.bounds), Err) {
-                Ok(_) => return Ok(()),
+            let view = refusal.map_or_else(|| transcoder.decode(bytes, self.bounds), Err);
+            match view.and_then(|view| record::parse(view.as_bytes(), self.bounds.room).map(drop)) {
+                Ok(()) => return Ok(()),
                 Err(rejection) => reason = Some(rejection.message),
             }
         }

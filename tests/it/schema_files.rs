@@ -123,7 +123,7 @@ fn each_mistake_is_named_with_its_fix() {
         ("of-typo.proto", json!({}), "cannot be used: typo.proto:3:3: "),
         ("cut.proto", json!({}), "cut.proto cannot be used: "),
         ("lost.proto", json!({}), "`lost.proto` imports `a/b.proto`, which is not found"),
-        ("up.proto", json!({}), "../b.proto"),
+        ("up.proto", json!({}), "line 2:8: an import has to be a relative path"),
         ("circle.proto", json!({}), "`circle.proto` imports itself"),
         ("deep.proto", json!({}), "deep.proto cannot be used: "),
         ("edition.proto", json!({}), "Protobuf editions"),

@@ -158,7 +158,9 @@ fn compile(texts: BTreeMap<String, String>) -> Result<DescriptorPool, String> {
 
 /// With its line, which only `Debug` prints, and without the name that inlay gives the root.
 fn mistake(error: &protox::Error) -> String {
-    let text = format!("{error:?}");
+    // The parser gives a bad import the words of another mistake.
+    let bad_import = "an import has to be a relative path without `.` or `..`";
+    let text = format!("{error:?}").replace("invalid group name", bad_import);
     match text.strip_prefix(ROOT_FILE).map(|rest| rest.trim_start_matches([':', ' '])) {
         Some(rest) if rest.starts_with(|c: char| c.is_ascii_digit()) => format!("line {rest}"),
         Some(rest) => rest.to_owned(),
