@@ -65,7 +65,7 @@ fn protobuf_is_read_from_source_files_and_from_a_descriptor_set() {
         let arguments = format!("-Iout{position} --decode=net.Outer.Flow flow.proto");
         assert_eq!(
             job.files.protoc_text(&arguments, &job.values()[position]),
-            r#"host { k: "key-7" v: 7 } place { city: "Oslo" } at { seconds: 5 } price { value: "\002\274" precision: 9 scale: 2 } 1000: 7"#
+            r#"host { k: "key-7" v: 7 } place { city: "Oslo" } at { seconds: 5 } price { value: "\002\274" scale: 2 } 1000: 7"#
         );
         let all = printed(&inlay);
         assert!(
@@ -214,7 +214,8 @@ fn avro_keeps_the_schema_that_its_readers_have() {
 
 #[test]
 fn init_explain_and_dead_letters_show_records_as_json() {
-    let job = Bare::new(&[("event.proto", EVENT_PROTO), ("wrong.avsc", &event_avsc())]);
+    let other = schema_with(&[("share", json!("double"))]).to_string();
+    let job = Bare::new(&[("event.proto", EVENT_PROTO), ("wrong.avsc", &other)]);
     job.send(&[b"\x0a\x04none", PROTOBUF]);
     job.pipeline.init(&[]).exits(1).says("name its file with --schema");
     let wrong = job.files.path("wrong.avsc");

@@ -47,7 +47,7 @@ public final class Serdes {
             name: "shop/row.proto" package: "shop" syntax: "proto3"
             message_type { name: "Row" field { name: "k" number: 1 label: LABEL_OPTIONAL type: TYPE_STRING } }""";
 
-    /** The record's message is not the file's first. */
+    /** The record's message is not the file's first. The serializer has its own way to print a map and a oneof. */
     private static final String EVENT_PROTO = """
             name: "shop/event.proto" package: "shop" syntax: "proto3"
             dependency: "shop/row.proto" dependency: "google/protobuf/timestamp.proto"
@@ -57,6 +57,20 @@ public final class Serdes {
               field { name: "row" number: 1 label: LABEL_OPTIONAL type: TYPE_MESSAGE type_name: ".shop.Row" }
               field {
                 name: "at" number: 2 label: LABEL_OPTIONAL type: TYPE_MESSAGE type_name: ".google.protobuf.Timestamp"
+              }
+              field {
+                name: "counts" number: 3 label: LABEL_REPEATED type: TYPE_MESSAGE type_name: ".shop.Event.CountsEntry"
+              }
+              field { name: "card" number: 4 label: LABEL_OPTIONAL type: TYPE_STRING oneof_index: 0 }
+              field {
+                name: "note" number: 5 label: LABEL_OPTIONAL type: TYPE_STRING oneof_index: 1 proto3_optional: true
+              }
+              oneof_decl { name: "payment" }
+              oneof_decl { name: "_note" }
+              nested_type {
+                name: "CountsEntry" options { map_entry: true }
+                field { name: "key" number: 1 label: LABEL_OPTIONAL type: TYPE_STRING }
+                field { name: "value" number: 2 label: LABEL_OPTIONAL type: TYPE_INT32 }
               }
             }""";
 
