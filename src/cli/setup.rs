@@ -63,7 +63,10 @@ impl SchemaSettings {
     ) -> anyhow::Result<SchemaSource> {
         let rules = &setup.rules;
         let types = setup.searcher().copied_types().await?;
-        let changes = rules.changes(&types).into();
+        let mut changes = rules.changes(&types);
+        // A tool shows the whole record, also what the job does not touch.
+        changes.touched.take_if(|_| purpose != Purpose::Worker);
+        let changes = changes.into();
         rules.set_mapped_types(types)?;
         let bounds = enrich::bounds(setup.limits);
         Ok(match self.origin {

@@ -225,11 +225,8 @@ fn init_explain_and_dead_letters_show_records_as_json() {
     let proposed = job.pipeline.init(&arguments).exits(0);
     let mine = Inlay::new(json!({})).file("mine.yaml", &proposed.stdout);
     let explained = mine.execute(&["explain", "-c", "mine.yaml", "--last"], "").exits(0);
-    assert!(
-        explained.stdout.ends_with("{\"k\":\"key-1\",\"things\":{\"v\":1}}\n"),
-        "{}",
-        explained.stdout
-    );
+    assert!(explained.stdout.ends_with("things\":{\"v\":1}}\n"), "{}", explained.stdout);
+    assert!(explained.stdout.contains(r#"record   {"k":"key-1","n":0,"#), "{}", explained.stdout);
 
     let inlay = job.inlay().set("lookups/0/on_miss", "dead_letter");
     inlay.run_to_end().exits(0);
