@@ -6,7 +6,10 @@
 
 mod adapter;
 mod dead_letter;
+mod event_hubs;
+mod features;
 mod group;
+mod iam;
 mod input;
 mod job;
 mod output;

@@ -54,6 +54,7 @@ impl NewField {
             is_from_dates: inferred.has_timestamp(),
             value_type: self.value_type.clone().unwrap_or(inferred),
             is_declared: self.value_type.is_some(),
+            is_copy: false,
             is_calculated: false,
             makes_array: false,
             appends: mode == WriteMode::Append,
@@ -187,7 +188,7 @@ impl Lookup {
             let key = format!("{}.copy[{position}]", self.config_key);
             let of_one_hit = copy.from.value_type(mapped);
             let to = self.moves_to(&copy.to);
-            writes.push(match &copy.per_hit {
+            let write = match &copy.per_hit {
                 Some(PerHit { member, .. }) => {
                     let to = [to, vec![Move::Children], member.moves()].concat();
                     Write { makes_array: true, ..copy.field.write(key, to, copy.mode, of_one_hit) }
@@ -196,7 +197,8 @@ impl Lookup {
                     copy.field.write(key, to, copy.mode, ValueType::array_of(of_one_hit))
                 }
                 None => copy.field.write(key, to, copy.mode, of_one_hit),
-            });
+            };
+            writes.push(Write { is_copy: true, ..write });
         }
         if let Some(target) = &self.outcome {
             let key = format!("{}.outcome", self.config_key);

@@ -5,13 +5,16 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod bare;
 mod fixture;
 mod flights;
 mod framed;
 
 mod aggregates;
+mod apicurio;
 mod aws;
 mod backpressure;
+mod bare_records;
 mod caching;
 mod changing_indices;
 mod compatibility;
@@ -21,6 +24,7 @@ mod date_formats;
 mod dead_letters;
 mod delivery;
 mod differential;
+mod event_hubs;
 mod evolution;
 mod exactly_once;
 mod examples;
@@ -53,6 +57,7 @@ mod round_trips;
 mod routing;
 mod sampling;
 mod schema_changes;
+mod schema_files;
 mod serverless;
 mod start;
 mod status;

@@ -8,11 +8,16 @@ mod support;
 #[allow(dead_code)]
 #[path = "../it/fixture.rs"]
 mod fixture;
+#[allow(dead_code)]
+#[path = "../it/framed.rs"]
+mod framed;
 
 #[allow(dead_code)]
 #[path = "../security/pki.rs"]
 mod pki;
 
+mod apicurio;
 mod aws;
+mod debezium;
 mod kerberos;
 mod two_clusters;

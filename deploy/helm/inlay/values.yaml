@@ -4,6 +4,9 @@ config:
 # In place of `config`: a ConfigMap of yours with the key config.yaml. The chart cannot read it, so a change
 # rolls nothing, and `workload` and `keda.metadata` have to be set by hand.
 existingConfigMap: ""
+# The files of inlay's `schema` section, each by its path from the configuration, with their contents,
+# as in `--set-file 'schemaFiles.flow\.proto=flow.proto'`. A change rolls the pods.
+schemaFiles: {}
 # Deployment or StatefulSet. If empty, a StatefulSet under `kafka.delivery: exactly_once`, which needs one.
 workload: ""
 
@@ -95,12 +98,12 @@ podAnnotations: {}
 serviceAccountName: ""
 serviceAccount:
   create: false
-  annotations: {}
+  annotations: {}         # on EKS, eks.amazonaws.com/role-arn gives the workers a role; see docs/aws.md
 
 networkPolicy:
   enabled: false
   from: []                # the peers that may reach the metrics and the status page; none if empty
-  egress: []              # rules for Kafka, the search cluster and the registry, to which DNS is added; all is open if empty
+  egress: []              # rules for Kafka, the search cluster, the registry and AWS's STS, to which DNS is added; all is open if empty
 
 # On OpenShift, set the three ids to null.
 podSecurityContext:

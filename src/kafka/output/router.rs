@@ -9,7 +9,7 @@ use super::WriteError;
 use super::bisector::Culprit;
 use super::error::BrokerRefusal;
 use super::outgoing::Outgoing;
-use crate::codec::{KEY_HEADER, VALUE_HEADER};
+use crate::codec::FrameHeader;
 use crate::config::{Destination, Partitioning, Timestamp, is_topic_name};
 use crate::enrich::Disposition;
 use crate::kafka::dead_letter::{self, AddedHeaders};
@@ -47,6 +47,7 @@ impl<'a> OutputRouter<'a> {
         record: &'a ConsumedRecord<'a>,
         disposition: Disposition<&'a [u8]>,
         labels: Option<&'a Labels>,
+        frame_headers: &'a [FrameHeader],
         culprit: Option<&Culprit>,
     ) -> Result<Routed<'a>, WriteError> {
         let names = &self.settings.names;
@@ -82,10 +83,9 @@ impl<'a> OutputRouter<'a> {
                 value: rewritten.or(record.value),
                 replacing: labels.map_or(&[], |labels| &labels.headers),
                 added,
-                stale: [
-                    (self.settings.has_registry && rewritten.is_some()).then_some(VALUE_HEADER),
-                    labels.is_some_and(|labels| labels.key.is_some()).then_some(KEY_HEADER),
-                ],
+                frame_headers,
+                has_new_frame: self.settings.has_registry && rewritten.is_some(),
+                has_new_key: labels.is_some_and(|labels| labels.key.is_some()),
                 timestamp,
                 keeps_partition: self.settings.config.partitioning == Partitioning::Same,
                 rejected_as: None,
@@ -157,6 +157,7 @@ impl<'a> OutputRouter<'a> {
 
     /// Why the topic would refuse the record.
     fn objection(&self, outgoing: &Outgoing<'_>) -> Option<Rejection> {
+        const OLD_NAME: &str = "message.timestamp.difference.max.ms before Kafka 3.6";
         let topic = outgoing.topic;
         if !self.may_fit(outgoing) {
             return Some(too_large(outgoing));
@@ -167,12 +168,12 @@ impl<'a> OutputRouter<'a> {
             "is compacted, and the record has no key".to_owned()
         } else if let Some(limit) = topic.max_age.filter(|limit| age > *limit) {
             format!(
-                "takes no timestamp that is over {} old; raise its message.timestamp.before.max.ms, or set output.timestamp to `now`",
+                "takes no timestamp that is over {} old; raise its message.timestamp.before.max.ms ({OLD_NAME}), or set output.timestamp to `now`",
                 span(limit)
             )
         } else if let Some(limit) = topic.max_lead.filter(|limit| -age > *limit) {
             format!(
-                "takes no timestamp that is over {} ahead; raise its message.timestamp.after.max.ms",
+                "takes no timestamp that is over {} ahead; raise its message.timestamp.after.max.ms ({OLD_NAME})",
                 span(limit)
             )
         } else {
@@ -187,7 +188,10 @@ impl<'a> OutputRouter<'a> {
             return true;
         }
         let producer = &self.settings.producer;
-        if producer.number("message.max.bytes").is_some_and(|limit| outgoing.size > limit) {
+        // Brokers that do not tell their limit may not tell of a breach either.
+        if outgoing.topic.are_settings_untold
+            || producer.number("message.max.bytes").is_some_and(|limit| outgoing.size > limit)
+        {
             return false;
         }
         match producer.get("compression.type") {
@@ -234,7 +238,9 @@ impl<'a> OutputRouter<'a> {
                 value: record.value,
                 replacing: &[],
                 added,
-                stale: [None; 2],
+                frame_headers: &[],
+                has_new_frame: false,
+                has_new_key: false,
                 // So that retention does not take an old record at once.
                 timestamp: None,
                 keeps_partition: false,
@@ -270,6 +276,12 @@ fn rejection_for(refusal: &BrokerRefusal, outgoing: &Outgoing<'_>) -> Rejection 
 }
 
 fn too_large(Outgoing { topic, size, .. }: &Outgoing<'_>) -> Rejection {
+    if topic.has_limit_of_event_hubs() {
+        return Kind::TooLarge.because(format!(
+            "the record takes {size} bytes, and `{}` is taken to allow {}, as Azure Event Hubs does; if it allows more, set kafka.producer.message.max.bytes to that",
+            topic.name, topic.max_message_bytes
+        ));
+    }
     Kind::TooLarge.because(format!(
         "the record takes {size} bytes, and `{}` takes {} bytes at most, once compressed; raise its max.message.bytes, and kafka.producer.message.max.bytes if that is set",
         topic.name, topic.max_message_bytes
