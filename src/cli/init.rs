@@ -10,12 +10,12 @@ use url::Url;
 use super::sample::{self, Sample};
 use super::setup::Setup;
 use crate::codec::{Frame, IdKind, VALUE_HEADERS};
-use crate::config::{self, DottedNames, Problem, Problems};
-use crate::init::{self, KeysByPath, Pair, SchemaPlan, Servers, TopicPlan};
+use crate::config::{self, Problem, Problems};
+use crate::init::{ProposedLookup, SampledRecords, SchemaPlan, Servers, TopicPlan, Trials};
 use crate::kafka::Side;
 use crate::record::json::Json;
-use crate::search::{Profile, Purpose, Searcher};
-use crate::{enrich, record, rules};
+use crate::search::Profile;
+use crate::{enrich, record};
 
 const COMMAND: &str = "inlay init";
 const SAMPLE_SIZE: usize = 1000;
@@ -95,6 +95,7 @@ pub fn run(arguments: &InitArgs) -> anyhow::Result<ExitCode> {
         }
     };
     let schemas = setup.take_schemas_to_read()?;
+    let has_schema = schemas.is_some();
     let decoding = enrich::as_json(&sample.records, schemas.as_ref(), setup.limits);
     let texts = setup.runtime.block_on(decoding)?;
     if let Some((schemas, topic)) = schemas.zip(arguments.topic.as_ref())
@@ -102,7 +103,10 @@ pub fn run(arguments: &InitArgs) -> anyhow::Result<ExitCode> {
     {
         setup.runtime.block_on(schemas.check_records(topic, &sample.records))?;
     }
-    let records = objects(&texts, &sample, setup.limits)?;
+    // A path that is guessed could be one that the schema refuses.
+    let may_guess = topics.is_some() && !has_schema && sample.records.is_empty();
+    let objects = if may_guess { Vec::new() } else { objects(&texts, &sample, setup.limits)? };
+    let records = SampledRecords::of(&objects, arguments.topic.as_deref());
     let profile = setup.runtime.block_on(Profile::read(setup.searcher().transport(), index))?;
     let profile = profile.ok_or_else(|| {
         Problems::from(Problem::new("--index", format!("the index `{index}` does not exist")))
@@ -112,22 +116,27 @@ pub fn run(arguments: &InitArgs) -> anyhow::Result<ExitCode> {
             "the index `{index}` has no documents, so there is nothing to look up; fill it first"
         );
     }
-    let pairs = setup.runtime.block_on(pairs_that_hit(&setup, index, &records, &profile))?;
-    if pairs.is_empty() {
+    let trials = Trials { index, searcher: setup.searcher(), metrics: &setup.metrics };
+    let Some(proposal) =
+        setup.runtime.block_on(ProposedLookup::find(&records, &profile, &trials))?
+    else {
         bail!(
             "no value of the {} records equals an id, keyword, integer or address in `{index}`; if keys need `ignore_case` or another `op`, such as `near`, write the lookup by hand and try it with `inlay explain`",
-            records.len()
+            records.count
         );
-    }
+    };
 
     let (url, registry) = (without_credentials(url), servers.registry.map(without_credentials));
     let sections = Servers { url: &url, registry: registry.as_deref(), ..servers }.print(topics);
-    let lookup = init::print_lookup(index, &pairs, &records, &profile.documents);
+    let lookup = proposal.print(has_schema);
     let heading = format!(
         "# Proposed from {} records. After a change, run `inlay check --sample 1000`.",
-        records.len()
+        records.count
     );
     write!(io::stdout(), "{heading}\n\n{sections}{lookup}")?;
+    if let Some(warning) = proposal.warning() {
+        writeln!(io::stderr(), "warning: {warning}")?;
+    }
     if profile.indices > 1 {
         writeln!(
             io::stderr(),
@@ -179,28 +188,6 @@ fn objects<'t>(
             "no record of {source} is a JSON object; for Protobuf or Avro without a registry, name its file with --schema"
         ),
     }
-}
-
-async fn pairs_that_hit(
-    setup: &Setup,
-    index: &str,
-    records: &[Json<'_>],
-    profile: &Profile,
-) -> anyhow::Result<Vec<Pair>> {
-    let paths = KeysByPath::of(records);
-    let pairs = init::likely_pairs(&paths, &profile.fields);
-    let mut trials = Vec::new();
-    for (position, pair) in pairs.iter().enumerate() {
-        let lookup = serde_json::from_value(pair.as_trial(position, index))?;
-        trials.push((format!("the field `{}`", pair.field), lookup));
-    }
-    let mut problems = Problems::default();
-    let rules = rules::compile(trials, None, DottedNames::Exact, &mut problems);
-    problems.into_result()?;
-    let (transport, defaults) = (setup.searcher().transport(), config::Elasticsearch::default());
-    let searcher = Searcher::new(transport, &defaults, &rules.lookups, &setup.metrics);
-    searcher.start(Purpose::Explain).await?.into_result()?;
-    init::try_pairs(pairs, &paths, &searcher).await
 }
 
 fn without_credentials(urls: &str) -> String {

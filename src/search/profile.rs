@@ -10,9 +10,9 @@ use serde_json::value::RawValue;
 
 use super::connect::{Transport, parse_reply};
 use super::failure::{SearchFailure, SearchResult, unexpected_reply};
-use super::plan::{Class, MappedField, Metadata, values_of};
+use super::plan::{Class, MappedField, Metadata, value_type, values_of};
 use crate::http::Request;
-use crate::record::json;
+use crate::record::{ValueType, json};
 
 const MOST_DOCUMENTS: usize = 1000;
 
@@ -21,6 +21,8 @@ pub struct Profile {
     pub indices: usize,
     /// For each field, its values in the documents, without any quotes.
     pub fields: BTreeMap<String, BTreeSet<String>>,
+    /// The fields whose copies get a type from the mappings.
+    pub typed_fields: BTreeSet<String>,
     /// As JSON.
     pub documents: Vec<String>,
 }
@@ -50,7 +52,18 @@ impl Profile {
                 }
             }
         }
-        Ok(Some(Self { indices: mappings.len(), fields, documents }))
+        let all = Vec::from_iter(mappings.values());
+        let mut typed_fields = BTreeSet::from_iter(all.iter().flat_map(|mapping| mapping.names()));
+        typed_fields.retain(|name| has_type(&value_type(&all, name)));
+        let typed_fields = typed_fields.into_iter().map(String::from).collect();
+        Ok(Some(Self { indices: mappings.len(), fields, typed_fields, documents }))
+    }
+}
+
+fn has_type(mapped: &ValueType) -> bool {
+    match mapped {
+        ValueType::Date { copied_as, .. } => has_type(copied_as),
+        other => *other != ValueType::Unknown,
     }
 }
 

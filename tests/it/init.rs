@@ -1,5 +1,7 @@
 //! `inlay init`.
 
+mod joins;
+
 use serde_json::{Value, json};
 
 use crate::fixture::{Pipeline, Things, lines};
@@ -7,6 +9,7 @@ use crate::flights::{FLIGHTS, Flights};
 use crate::framed::Framed;
 use crate::support::inlay::Inlay;
 use crate::support::process::Finished;
+use crate::support::registry::Registry;
 use crate::support::search::Search;
 
 fn init(search: &Search, index: &str, more: &[&str], file: &str) -> Finished {
@@ -39,6 +42,8 @@ fn it_finds_the_key_of_each_index_of_the_flights() {
     assert_eq!(assert_passes_check(printed, "")["coordinates"], json!(["/tailnum => tailnum"]));
     for (index, coordinate) in [("airlines", "/carrier => carrier"), ("airports", "/dest => faa")] {
         let printed = init(search, index, &["--file", "in"], FLIGHTS);
+        let warning = "warning: unsure of the join /dest => faa: /origin => faa is likely too, and does not find the same documents\n";
+        assert_eq!(printed.stderr, if index == "airports" { warning } else { "" });
         assert_eq!(assert_passes_check(printed, FLIGHTS)["coordinates"], json!([coordinate]));
     }
 }
@@ -83,6 +88,21 @@ fn it_reads_avro_through_the_registry_and_asks_for_that_if_it_is_not_named() {
 }
 
 #[test]
+fn it_says_why_it_is_unsure_in_the_file_and_on_stderr() {
+    let documents = (0..20).map(|n| json!({"id": n, "group": format!("G-{}", n % 5), "v": "x"}));
+    let Things { search, .. } = &Things::holding(json!({}), documents);
+    for (records, coordinate, reason) in [
+        (r#"{"id":1,"thing_id":99}"#, "/thing_id => id", "only 0 of 1 values hit"),
+        (r#"{"group":"G-1"}"#, "/group => group", "1 of the 1 keys that hit have several"),
+        ("{\"thing_id\":1}\n{\"thing_id\":\"none\"}", "/thing_id => id", "would be rejected"),
+    ] {
+        let printed = init(search, "things", &["--file", "in"], records).exits(0).says(reason);
+        assert!(printed.stdout.contains(reason), "{}", printed.stdout);
+        printed.says(&format!("warning: unsure of the join {coordinate}: "));
+    }
+}
+
+#[test]
 fn it_warns_that_a_pattern_joins_across_indices() {
     let Things { search, .. } = &Things::holding(json!({}), [json!({"k": "a", "v": 1})]);
     search.create("things-too", json!({}));
@@ -96,8 +116,11 @@ fn with_nothing_to_go_on_it_says_so_in_a_sentence() {
     let Pipeline { things, kafka, input, .. } = &Pipeline::new(1);
     things.search.create("empty", json!({}));
     let (topic, file) = (["--topic", &input.name, "--brokers", &kafka.brokers], ["--file", "in"]);
+    let registry = Registry::from_env();
+    let with_schema = [&topic[..], &["--registry", &registry.url]].concat();
     for (index, source, records, code, sentence) in [
-        ("things", &topic[..], "", 1, "there are no records in the topic"),
+        ("things", &with_schema[..], "", 1, "there are no records in the topic"),
+        ("things", &file, "", 1, "there are no records in in"),
         ("things", &file, "a,b\n", 1, "no record of in is a JSON object"),
         ("things", &file, r#"{"k":"other"}"#, 1, "no value of the 1 records"),
         ("empty", &file, r#"{"k":"key-1"}"#, 1, "has no documents"),

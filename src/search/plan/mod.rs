@@ -44,7 +44,7 @@ pub use mapping::{Mapping, members, one_or_many};
 pub use matcher::{HitValues, Matcher, PointLimits, Probe};
 pub use metadata::Metadata;
 pub use stored::{doc_value, text_of, values_of};
-pub use value_type::copied_types;
+pub use value_type::{copied_types, value_type};
 
 use crate::config::{Problem, Problems};
 use crate::rules::{Coordinate, Lookup, SortOrder, Source};
