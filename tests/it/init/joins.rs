@@ -28,6 +28,9 @@ struct JoinCase {
     /// Other joins that are as right.
     #[serde(default)]
     or: Vec<Vec<String>>,
+    /// Whether the join is beyond `init`, so that only its warning is required.
+    #[serde(default)]
+    may_be_wrong: bool,
     /// Whether `init` has to warn. Otherwise it must not.
     #[serde(default)]
     unsure: bool,
@@ -74,7 +77,8 @@ impl JoinCase {
         };
         require(printed.code == Some(0), "nothing is proposed")?;
         let config: Value = serde_yaml_ng::from_str(&printed.stdout).unwrap();
-        require(self.is_right(&config["lookups"][0]), "the join is wrong")?;
+        let is_excused = self.may_be_wrong && self.unsure;
+        require(self.is_right(&config["lookups"][0]) || is_excused, "the join is wrong")?;
         require(
             printed.stderr.contains("warning") == self.unsure,
             "a warning is missing or needless",

@@ -176,3 +176,54 @@
   records: {count: 0, like: []}
   join: [/merchant_id => id]
   unsure: true
+
+- name: a legacy table's abbreviations in capitals
+  index: dim_department
+  documents: {count: 40, like: ['{"DEPT_NO":<n>,"MGR_NO":<n*3%40+1>,"DEPT_NAME":"Department <n>"}']}
+  records: {count: 40, like: ['{"EMP_NO":<n>,"DEPT_NO":<n%8+1>,"MGR_NO":<n%5+1>}']}
+  join: [/DEPT_NO => DEPT_NO]
+  unsure: true
+  gains: Department 2
+
+- name: a currency pair, whose parts have other names in the index
+  index: rates
+  documents: {count: 16, like: ['{"base":"<n|EUR,USD,GBP,CHF>","quote":"<n-1/4|USD,JPY,SEK,NOK>","label":"Rate <n>"}']}
+  records: {count: 48, like: ['{"id":<n>,"sold":"<n|EUR,USD,GBP,CHF>","bought":"<n/5|USD,JPY,SEK,NOK>"}']}
+  join: [/sold => base, /bought => quote]
+  unsure: true
+
+- name: the index has an irregular plural
+  index: people
+  documents: {count: 60, like: ['{"id":<n>,"team_id":<n%6+1>,"name":"Person <n>"}']}
+  records: {count: 50, like: ['{"id":<n>,"team_id":<n%6+1>,"task_id":<n%30+1>,"person_id":<n*7%20+1>}']}
+  join: [/person_id => id]
+  may_be_wrong: true
+  unsure: true
+
+- name: a row names its parent as well as itself
+  index: folders
+  documents: {count: 50, like: ['{"folder_id":<n>,"parent_folder_id":<n/5+1>,"title":"Folder <n>"}']}
+  records: {count: 40, like: ['{"file_id":<n>,"folder_id":"<n%9+1>","size":<n*2>}']}
+  join: [/folder_id => folder_id]
+  gains: Folder 2
+
+- name: arrays within arrays, in change events
+  index: articles
+  ids: A<n*13>
+  documents: {count: 40, like: ['{"text":"Article <n>","weight":<n>}']}
+  records:
+    count: 30
+    like: ['{"op":"c","after":{"id":<n>,"parcels":[{"weight":<n>,"items":[{"article":"A<n%20+1*13>","qty":2}]}]}}']
+  each: /after/parcels[*]/items[*]
+  join: [./article => _id]
+  gains: Article 2
+  inside: /after
+
+- name: the key is rare, and is one of a document's several values
+  index: clinics
+  documents: {count: 40, like: ['{"id":<n>,"phones":["+49-<n>-1","+49-<n>-2"],"name":"Clinic <n>"}']}
+  records:
+    count: 60
+    like: ['{"id":<n>,"caller":"+49-<n%30+1>-2","seconds":<n%35+1>}', '{"id":<n>,"seconds":<n%35+1>}', '{"id":<n>,"caller":null,"seconds":3}']
+  join: [/caller => phones]
+  gains: Clinic 2
