@@ -13,13 +13,11 @@ use serde::Serialize;
 use super::setup::Setup;
 use crate::config::{self, Problem, Problems, Start};
 use crate::enrich;
-use crate::kafka::{Consumed, Origin, Side};
+use crate::kafka::{self, Choice, Consumed, Origin, Side, UNKNOWN_KIND};
 use crate::record::{Kind, OwnedRecord};
 use crate::registry::SchemaSource;
 
 const COMMAND: &str = "inlay dead-letters";
-/// For a record that has no header of inlay's, such as one that was too large for any.
-const UNKNOWN: &str = "unknown";
 /// Headers can hold any text, so further causes are counted together.
 const MOST_CAUSES: usize = 1000;
 /// So many bytes of records are decoded at a time.
@@ -30,12 +28,27 @@ pub struct DeadLetterArgs {
     /// Print each dead letter as a line of JSON, in place of the counts
     #[arg(long)]
     list: bool,
+    #[command(flatten)]
+    choice: ChoiceArgs,
+}
+
+#[derive(clap::Args)]
+pub struct ChoiceArgs {
     /// Only those of this kind of rejection
-    #[arg(long, value_parser = PossibleValuesParser::new(Kind::ALL.map(Kind::name).into_iter().chain([UNKNOWN])))]
+    #[arg(long, value_parser = PossibleValuesParser::new(Kind::ALL.map(Kind::name).into_iter().chain([UNKNOWN_KIND])))]
     kind: Option<String>,
+    /// Only those that the lookup of this name rejected
+    #[arg(long, value_name = "NAME")]
+    lookup: Option<String>,
     /// Only those since a time such as 2026-03-01T00:00:00Z, or of a last period such as 24h
     #[arg(long, value_name = "TIME", value_parser = since)]
     since: Option<i64>,
+}
+
+impl ChoiceArgs {
+    pub fn choice(&self) -> Choice {
+        Choice { kind: self.kind.clone(), lookup: self.lookup.clone(), since: self.since }
+    }
 }
 
 fn since(text: &str) -> Result<i64, &'static str> {
@@ -76,9 +89,16 @@ pub fn run(config: &Path, arguments: &DeadLetterArgs) -> anyhow::Result<ExitCode
     }
 
     let (mut causes, mut unlisted, mut size) = (Causes::default(), Vec::new(), 0);
+    let (choice, mut has_closed) = (arguments.choice.choice(), false);
     for topic in &topics {
-        reader.read_since(topic, arguments.since, |consumed| {
-            if arguments.kind.as_ref().is_some_and(|kind| kind != kind_of(&consumed)) {
+        let mut firsts = BTreeMap::new();
+        // For a topic that is missing, the reader has the better message.
+        if reader.topics().any(|existing| existing == topic) {
+            firsts = first_open(&setup, topic)?;
+        }
+        has_closed |= !firsts.is_empty();
+        reader.read_since(topic, choice.since, &firsts, |consumed| {
+            if !choice.takes(consumed.letter.as_ref(), consumed.timestamp) {
                 return Ok(());
             }
             causes.count(&consumed);
@@ -95,8 +115,9 @@ pub fn run(config: &Path, arguments: &DeadLetterArgs) -> anyhow::Result<ExitCode
     }
     list(unlisted, schemas.as_ref(), &setup)?;
 
-    let such = if arguments.kind.is_some() || arguments.since.is_some() { "such " } else { "" };
-    let none = format!("There are no {such}dead letters in `{}`.", destination.written);
+    let such = if choice == Choice::default() { "" } else { "such " };
+    let open = if has_closed { "open " } else { "" };
+    let none = format!("There are no {such}{open}dead letters in `{}`.", destination.written);
     match (causes.0.is_empty(), arguments.list) {
         (true, true) => writeln!(io::stderr(), "{none}")?,
         (true, false) => writeln!(io::stdout(), "{none}")?,
@@ -106,8 +127,20 @@ pub fn run(config: &Path, arguments: &DeadLetterArgs) -> anyhow::Result<ExitCode
     Ok(ExitCode::SUCCESS)
 }
 
+/// A user who may not read what a replay has closed still sees the dead letters.
+fn first_open(setup: &Setup, topic: &str) -> anyhow::Result<BTreeMap<i32, i64>> {
+    let firsts =
+        kafka::first_open_letters(setup.kafka_for(COMMAND)?, setup.runtime.handle(), topic);
+    firsts.or_else(|error| {
+        for problem in error.downcast::<Problems>()?.errors {
+            tracing::warn!(reason = problem.to_string(), "replayed dead letters are shown too");
+        }
+        Ok(BTreeMap::new())
+    })
+}
+
 fn kind_of(consumed: &Consumed) -> &str {
-    consumed.letter.as_ref().map_or(UNKNOWN, |letter| &letter.kind)
+    consumed.letter.as_ref().map_or(UNKNOWN_KIND, |letter| &letter.kind)
 }
 
 /// By kind, lookup and source topic: how many, and the place and the message of the last.

@@ -1,10 +1,12 @@
 //! Arguments and exit codes.
 
+mod beside;
 mod check;
 mod dead_letters;
 mod enrich;
 mod explain;
 mod init;
+mod replay;
 mod run;
 mod sample;
 mod schema;
@@ -54,8 +56,10 @@ enum Command {
     Explain(explain::ExplainArgs),
     /// Test the configuration on given records and documents, with no server
     Test(test::TestArgs),
-    /// Count the dead letters by their cause, or list them
+    /// Count the open dead letters by their cause, or list them
     DeadLetters(dead_letters::DeadLetterArgs),
+    /// Take the open dead letters through the job, also while its workers run
+    Replay(replay::ReplayArgs),
     /// Print the configuration's JSON Schema, for editors; or the output's derived schemas
     Schema(schema::SchemaArgs),
     /// Print completions for a shell
@@ -73,6 +77,7 @@ pub fn main() -> ExitCode {
         Command::Init(arguments) => init::run(&arguments),
         Command::Test(arguments) => test::run(&config, &arguments),
         Command::DeadLetters(arguments) => dead_letters::run(&config, &arguments),
+        Command::Replay(arguments) => replay::run(&config, &arguments),
         Command::Run(arguments) => run::run(&config, &arguments),
         Command::Enrich(arguments) => enrich::run(&config, &arguments),
         Command::Check(arguments) => check::run(&config, &arguments),

@@ -15,7 +15,7 @@ use crate::search::Purpose;
 use crate::telemetry::{self, Health};
 
 /// From a signal to the end of the process, whatever hangs. Within Kubernetes' default of 30 s.
-const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(25);
+pub const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(25);
 
 #[derive(clap::Args)]
 pub struct RunArgs {
@@ -31,11 +31,7 @@ pub fn run(config: &Path, arguments: &RunArgs) -> anyhow::Result<ExitCode> {
 
 async fn work(mut setup: Setup, exit_at_end: bool) -> anyhow::Result<()> {
     let settings = Arc::new(setup.kafka.take().ok_or_else(|| no_kafka("inlay run"))?);
-    let mut signals = Signals {
-        terminate: signal(SignalKind::terminate())?,
-        interrupt: signal(SignalKind::interrupt())?,
-        hangup: signal(SignalKind::hangup())?,
-    };
+    let mut signals = Signals::new()?;
     let health = Arc::new(Health::default());
     serve_status(&setup, &settings, &health).await?;
     let schemas = setup.schemas.take();
@@ -99,14 +95,22 @@ async fn serve_status(
     telemetry::serve(setup.http.listen, worker).await
 }
 
-struct Signals {
+pub struct Signals {
     terminate: Signal,
     interrupt: Signal,
     hangup: Signal,
 }
 
 impl Signals {
-    async fn next(&mut self) {
+    pub fn new() -> std::io::Result<Self> {
+        Ok(Self {
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+            hangup: signal(SignalKind::hangup())?,
+        })
+    }
+
+    pub async fn next(&mut self) {
         tokio::select! {
             _ = self.terminate.recv() => {}
             _ = self.interrupt.recv() => {}

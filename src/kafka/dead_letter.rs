@@ -13,6 +13,9 @@ const PARTITION: &str = "inlay.source.partition";
 const OFFSET: &str = "inlay.source.offset";
 const TIMESTAMP: &str = "inlay.source.timestamp";
 
+/// For a record that has no header of inlay's, such as one that was too large for any.
+pub const UNKNOWN_KIND: &str = "unknown";
+
 /// Where and when a record was first consumed.
 #[derive(Clone, Copy, serde::Serialize)]
 pub struct Origin<S> {

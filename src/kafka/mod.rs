@@ -5,6 +5,7 @@
 //! They reach Kafka only through the traits in `seam`, behind which stands `adapter` or `simulator`.
 
 mod adapter;
+mod beside;
 mod dead_letter;
 mod event_hubs;
 mod features;
@@ -14,8 +15,10 @@ mod input;
 mod job;
 mod output;
 mod output_cluster;
+mod overwrites;
 mod partitions;
 mod pipeline;
+mod replay;
 mod seam;
 mod settings;
 #[cfg(test)]
@@ -26,13 +29,15 @@ mod topics;
 mod window;
 mod worker;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tokio::runtime::Handle;
 
 pub use adapter::{Consumed, Reader};
-pub use dead_letter::Origin;
+pub use dead_letter::{Origin, UNKNOWN_KIND};
 pub use job::Job;
+pub use replay::{Choice, Options as ReplayOptions, Summary as ReplaySummary};
 pub use seam::Side;
 pub use settings::Settings;
 
@@ -43,10 +48,34 @@ use topics::Inspection;
 
 /// Works until a shutdown, or until something happens that no retry will get past.
 pub fn run(job: &Job, runtime: &Handle) -> anyhow::Result<()> {
+    worker::run(job, environment(job, runtime))
+}
+
+/// Takes the open dead letters through the job. `show_progress` is given the counts so far.
+pub fn replay(
+    job: &Job,
+    runtime: &Handle,
+    options: &ReplayOptions,
+    show_progress: &dyn Fn(&ReplaySummary),
+) -> anyhow::Result<ReplaySummary> {
+    replay::run(job, environment(job, runtime), options, show_progress)
+}
+
+/// Where the open dead letters begin, in the partitions in which a replay has closed any.
+pub fn first_open_letters(
+    settings: &Settings,
+    runtime: &Handle,
+    topic: &str,
+) -> anyhow::Result<BTreeMap<i32, i64>> {
+    replay::first_open(settings, Arc::new(RdKafka::new(settings, runtime)), topic)
+}
+
+/// To be called on the thread that will use it.
+fn environment(job: &Job, runtime: &Handle) -> Arc<dyn Environment> {
     let environment = Arc::new(RdKafka::new(&job.settings, runtime));
     // Its clients stay until the process ends, since dropping one can block for ever.
     std::mem::forget(environment.clone());
-    worker::run(job, environment)
+    environment
 }
 
 /// Tries whether one side's cluster lets the worker in. Blocks for a bounded time.

@@ -36,6 +36,11 @@ pub struct GroupOffset {
 
 pub type GroupOffsets = BTreeMap<Partition, GroupOffset>;
 
+pub fn without_uuids(offsets: &Offsets) -> GroupOffsets {
+    let without_uuid = |(&partition, &offset)| (partition, GroupOffset { offset, uuid: None });
+    offsets.iter().map(without_uuid).collect()
+}
+
 /// The names of the input topics. It grows as a pattern takes more topics, and each keeps its id.
 #[derive(Clone, Default)]
 pub struct Inputs(Arc<InputNames>);

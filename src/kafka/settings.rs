@@ -19,6 +19,8 @@ pub struct Settings {
     pub(super) timestamp: Timestamp,
     pub(super) has_registry: bool,
     pub(super) transactional_id: String,
+    /// Such as `replay`. `None` for a worker.
+    pub(super) command: Option<&'static str>,
     pub(super) inputs: Inputs,
     pub(super) consumer: ClientProperties,
     pub(super) producer: ClientProperties,
@@ -36,6 +38,7 @@ impl Settings {
         let Clients { consumer, producer, output_reader } = Clients::new(&config, problems)?;
         (problems.is_sound("kafka") && problems.is_sound("output.routes")).then(|| Self {
             transactional_id: transactional_id(&config),
+            command: None,
             config,
             names,
             sets_key: output.key.is_some(),
@@ -46,6 +49,12 @@ impl Settings {
             producer,
             output_reader,
         })
+    }
+
+    /// For a command that writes beside the group. Each of its runs fences the one before.
+    pub fn for_command(self, command: &'static str) -> Self {
+        let transactional_id = format!("{}-{command}", self.config.group);
+        Self { transactional_id, command: Some(command), ..self }
     }
 
     /// In a compacted topic a late repeat would stay as its key's last value, so those get transactions.

@@ -71,7 +71,7 @@ impl InputAtStart {
     }
 }
 
-fn classify(brokers: &[String], error: KafkaError) -> Failure {
+pub fn classify(brokers: &[String], error: KafkaError) -> Failure {
     let problem = error.rdkafka_error_code().and_then(forbidden);
     problem.map_or_else(|| unreachable("kafka", &brokers.join(","), error), Failure::from)
 }

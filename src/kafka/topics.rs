@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::seam::{Environment, Side, TopicSettings};
 use super::settings::Settings;
 use super::{event_hubs, features, output_cluster};
-use crate::config::{Destination, Partitioning, Problem, Problems};
+use crate::config::{Destination, Partitioning, Problem, Problems, TopicNames};
 use crate::failure::Failure;
 use crate::suggest::nearest_topic;
 
@@ -30,13 +30,23 @@ pub struct Topic {
 /// By name. Lacks a topic while that does not exist.
 pub type WrittenTopics = BTreeMap<String, Topic>;
 
-/// One whose brokers do not tell has to be taken for compacted.
 pub fn first_compacted(topics: &WrittenTopics) -> Option<&Topic> {
-    topics.values().find(|topic| topic.is_compacted || topic.are_settings_untold)
+    topics.values().find(|topic| topic.may_be_compacted())
 }
 
 pub fn is_any_compacted(topics: &WrittenTopics) -> bool {
     first_compacted(topics).is_some()
+}
+
+/// Those that a record of this input can reach unless it is rejected, each once.
+pub fn reached_from<'t>(
+    written: &'t WrittenTopics,
+    input: &str,
+    names: &TopicNames,
+) -> impl Iterator<Item = &'t Topic> + use<'t> {
+    let destinations = [&names.output].into_iter().chain(&names.unmatched).chain(&names.routes);
+    let reached = Vec::from_iter(destinations.map(|it| it.for_input(input).into_owned()));
+    written.values().filter(move |topic| reached.contains(&topic.name))
 }
 
 pub struct Topics {
@@ -210,6 +220,11 @@ impl Topic {
             None => limit.unwrap_or(event_hubs::MAX_BATCH_SIZE),
         };
         Self { max_message_bytes, are_settings_untold: own.is_none(), ..topic }
+    }
+
+    /// One whose brokers do not tell has to be taken for compacted.
+    pub fn may_be_compacted(&self) -> bool {
+        self.is_compacted || self.are_settings_untold
     }
 
     /// For a topic that [`first_compacted`] gives, the words that follow its name.

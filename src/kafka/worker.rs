@@ -12,6 +12,7 @@ use super::iam;
 use super::input::{LagMonitor, Notice};
 use super::job::Job;
 use super::output::Connector;
+use super::overwrites;
 use super::pipeline::Pipeline;
 use super::seam::{Code, Consumer, Environment, Event, KafkaError};
 use super::startup::{InputAtStart, forbidden, wait_for_kafka};
@@ -37,6 +38,7 @@ pub fn run(job: &Job, environment: Arc<dyn Environment>) -> anyhow::Result<()> {
     // Both are tried again together, since an input can be deleted between them.
     let prepare = || {
         let inspection = topics::inspect(&job.settings, &*environment)?;
+        overwrites::refuse_backfill(job, &*environment, &inspection.topics)?;
         let input = InputAtStart::settle(job, &*environment, &inspection.topics.inputs)?;
         Ok((inspection, input))
     };

@@ -30,12 +30,7 @@ pub fn partition_counts(
     client: &ClientProperties,
     runtime: &Handle,
 ) -> Result<PartitionCounts, Failure> {
-    if let Some(tokens) = &client.tokens {
-        tokens.start(runtime)?;
-    }
-    if let Some(kerberos) = &client.kerberos {
-        kerberos.start()?;
-    }
+    client.start_credentials(runtime)?;
     let observer: BaseConsumer<_> = client
         .anonymous()
         .create_with_context(ErrorCollector::default())

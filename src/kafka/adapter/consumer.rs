@@ -72,6 +72,20 @@ impl RdConsumer {
         Self::new(properties, &properties.observing(), inputs, Waker::noop().clone())
     }
 
+    pub fn reader(
+        properties: &ClientProperties,
+        group: &str,
+        inputs: &Inputs,
+        waker: Waker,
+    ) -> Result<Self, Problems> {
+        let mut config = properties.reading();
+        // Only under the classic protocol may one who is no member commit in a transaction.
+        config.set("group.id", group).remove("group.protocol").remove("group.remote.assignor");
+        // A follower's log may end before an offset that its leader has told.
+        config.remove("client.rack");
+        Self::new(properties, &config, inputs, waker)
+    }
+
     fn new(
         properties: &ClientProperties,
         config: &ClientConfig,
@@ -190,6 +204,10 @@ impl Consumer for RdConsumer {
             return Ok(());
         }
         self.consumer.subscribe(&Vec::from_iter(topics.iter().map(String::as_str)))
+    }
+
+    fn assign(&self, offsets: &Offsets) -> KafkaResult<()> {
+        self.consumer.assign(&offset_list(&self.inputs, offsets))
     }
 
     fn poll(&self, handle: &mut dyn FnMut(Event<'_>) -> ControlFlow<()>) {

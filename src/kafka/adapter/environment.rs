@@ -23,6 +23,7 @@ use crate::kafka::settings::Settings;
 pub struct RdKafka {
     consumer: ClientProperties,
     producer: ClientProperties,
+    output_reader: ClientProperties,
     inputs: Inputs,
     transactional_id: String,
     runtime: Handle,
@@ -47,6 +48,7 @@ impl RdKafka {
         Self {
             consumer: settings.consumer.clone(),
             producer: settings.producer.clone(),
+            output_reader: settings.output_reader.clone(),
             inputs: settings.inputs.clone(),
             transactional_id: settings.transactional_id.clone(),
             runtime: runtime.clone(),
@@ -81,6 +83,15 @@ impl Environment for RdKafka {
 
     fn observer(&self) -> Result<Arc<dyn Consumer>, Problems> {
         Ok(Arc::new(RdConsumer::observer(&self.consumer, &self.inputs)?))
+    }
+
+    fn reader(&self, side: Side, group: &str) -> Result<Arc<dyn Consumer>, Failure> {
+        let properties = match side {
+            Side::Consumer => &self.consumer,
+            Side::Producer => &self.output_reader,
+        };
+        properties.start_credentials(&self.runtime)?;
+        Ok(Arc::new(RdConsumer::reader(properties, group, &self.inputs, self.waker())?))
     }
 
     fn producer(

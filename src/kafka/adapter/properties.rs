@@ -9,6 +9,7 @@ use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use secrecy::ExposeSecret;
+use tokio::runtime::Handle;
 use url::Url;
 
 use super::kerberos::Kerberos;
@@ -259,6 +260,14 @@ impl ClientProperties {
         self.number("fetch.max.bytes").unwrap_or(FETCH_SIZE)
     }
 
+    /// Blocks until there is a token or a ticket, if one is needed, and from then on keeps it fresh.
+    pub(super) fn start_credentials(&self, runtime: &Handle) -> Result<(), Failure> {
+        if let Some(tokens) = &self.tokens {
+            tokens.start(runtime)?;
+        }
+        self.kerberos.as_ref().map_or(Ok(()), Kerberos::start)
+    }
+
     pub(super) fn token_feed(&self) -> TokenFeed {
         TokenFeed::new(self.tokens.clone())
     }
@@ -275,6 +284,14 @@ impl ClientProperties {
     pub(super) fn observing(&self) -> ClientConfig {
         let mut config = self.config.clone();
         config.remove("group.instance.id").set("enable.auto.commit", "false");
+        config
+    }
+
+    /// For an observer that reads partitions up to their ends.
+    pub(super) fn reading(&self) -> ClientConfig {
+        let mut config = self.observing();
+        // The end of a partition is noticed only by a fetch that finds nothing.
+        config.set("enable.partition.eof", "true").set("fetch.wait.max.ms", "20");
         config
     }
 

@@ -80,11 +80,8 @@ impl Reader {
             Side::Producer => &settings.output_reader,
         };
         let partition_counts = partition_counts(properties, runtime)?;
-        let mut config = properties.observing();
-        config.set("enable.partition.eof", "true");
-        // The end of a partition is noticed only by a fetch that finds nothing.
-        config.set("fetch.wait.max.ms", "20");
-        let consumer = config
+        let consumer = properties
+            .reading()
             .create_with_context(ErrorCollector::default())
             .map_err(|error| properties.refused(error))?;
         let consumer: &BaseConsumer<_> = Box::leak(Box::new(consumer));
@@ -180,11 +177,13 @@ impl Reader {
         })
     }
 
-    /// All that the topic holds now, or what is stamped from `since` on.
+    /// All that the topic holds now, or what is stamped from `since` on. `firsts` has the
+    /// offsets before which nothing is wanted, for the partitions that have one.
     pub fn read_since(
         &mut self,
         topic: &str,
         since: Option<i64>,
+        firsts: &BTreeMap<i32, i64>,
         mut take: impl FnMut(Consumed) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
         let mut wanted = self.offsets(topic)?;
@@ -198,6 +197,9 @@ impl Reader {
                 offsets.start =
                     if let Offset::Offset(offset) = first.offset() { offset } else { offsets.end };
             }
+        }
+        for (partition, offsets) in (0..).zip(&mut wanted) {
+            offsets.start = offsets.start.max(firsts.get(&partition).copied().unwrap_or(0));
         }
         self.read(
             topic,

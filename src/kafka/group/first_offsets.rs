@@ -9,7 +9,7 @@ use prometheus::IntCounter;
 
 use super::committer::is_of_another_generation;
 use crate::config::Start;
-use crate::kafka::partitions::{GroupOffset, Offsets, Partition};
+use crate::kafka::partitions::{Offsets, Partition, without_uuids};
 use crate::kafka::seam::{Bound, Code, Consumer, KafkaError, KafkaResult};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -65,8 +65,7 @@ fn commit_unless_joined(observer: &dyn Consumer, offsets: &Offsets) -> KafkaResu
     if offsets.is_empty() {
         return Ok(true);
     }
-    let without_uuid = |(&partition, &offset)| (partition, GroupOffset { offset, uuid: None });
-    observer.start_commit(&offsets.iter().map(without_uuid).collect())?;
+    observer.start_commit(&without_uuids(offsets))?;
     match observer.commit_result(TIMEOUT) {
         Some(Ok(())) => Ok(true),
         Some(Err(KafkaError::ConsumerCommit(code)))

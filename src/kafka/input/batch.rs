@@ -40,6 +40,8 @@ pub struct ConsumedRecord<'a> {
     /// Where it stands in the input, even if it is a replayed dead letter.
     pub position: Position,
     pub origin: Origin<&'a str>,
+    /// Whether `origin` comes from the headers of a dead letter.
+    pub is_replayed: bool,
     pub key: Option<&'a [u8]>,
     pub value: Option<&'a [u8]>,
     pub headers: Option<&'a RecordHeaders>,
@@ -99,6 +101,7 @@ impl ConsumedBatch {
         ConsumedRecord {
             position: entry.position,
             origin: entry.replayed.as_ref().map_or(here, |origin| origin.borrowed()),
+            is_replayed: entry.replayed.is_some(),
             key: entry.key.clone().map(|range| &self.bytes[range]),
             value: entry.value.clone().map(|range| &self.bytes[range]),
             headers: entry.headers.as_ref(),

@@ -4,6 +4,6 @@ mod batch;
 mod intake;
 mod lag_monitor;
 
-pub use batch::{ConsumedRecord, RECORD_OVERHEAD};
+pub use batch::{ConsumedBatch, ConsumedRecord, RECORD_OVERHEAD};
 pub use intake::{Intake, SealedBatch};
 pub use lag_monitor::{LagMonitor, Notice};

@@ -17,6 +17,7 @@ pub use acks::PendingAcks;
 pub use bisector::RefusalBisector;
 pub use connector::{Connected, Connector, SinkState};
 pub use error::WriteError;
+pub use outgoing::Outgoing;
 pub use router::{OutputRouter, Routed};
 pub use sink::Sink;
 pub use watcher::TopicWatcher;

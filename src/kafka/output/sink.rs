@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use anyhow::anyhow;
 use tokio::time::Instant;
 
 use super::outgoing::Outgoing;
@@ -13,7 +14,9 @@ use crate::config::Delivery;
 use crate::kafka::iam;
 use crate::kafka::input::RECORD_OVERHEAD;
 use crate::kafka::partitions::GroupOffsets;
-use crate::kafka::seam::{Environment, GroupMetadata, Producer, ProducerError};
+use crate::kafka::seam::{
+    Code, Environment, GroupMetadata, ProducedRecord, Producer, ProducerError,
+};
 use crate::kafka::settings::Settings;
 use crate::kafka::topics::{Topic, WrittenTopics};
 
@@ -87,13 +90,7 @@ impl Sink {
         now: i64,
         acks: &mut PendingAcks,
     ) -> Result<(), WriteError> {
-        debug_assert_eq!(self.has_transaction(), self.is_transactional);
-        acks.unacknowledged.fetch_add(1, Ordering::Relaxed);
-        if let Err(error) = self.producer.send(outgoing.produced(), acks.unacknowledged.clone()) {
-            acks.unacknowledged.fetch_sub(1, Ordering::Relaxed);
-            self.has_failed = true;
-            return Err(self.classify(error));
-        }
+        self.send(outgoing.produced(), acks)?;
         acks.bytes += outgoing.size + RECORD_OVERHEAD;
         if let Some(route) = outgoing.route {
             acks.routed[route as usize] += 1;
@@ -101,6 +98,22 @@ impl Sink {
         acks.by_route.extend(outgoing.by_route);
         acks.rejected.extend(outgoing.rejected_as);
         self.warn_of_retention(outgoing, now);
+        Ok(())
+    }
+
+    /// As [`Self::produce`], and the record counts as nothing.
+    pub fn send(
+        &mut self,
+        record: ProducedRecord<'_>,
+        acks: &PendingAcks,
+    ) -> Result<(), WriteError> {
+        debug_assert_eq!(self.has_transaction(), self.is_transactional);
+        acks.unacknowledged.fetch_add(1, Ordering::Relaxed);
+        if let Err(error) = self.producer.send(record, acks.unacknowledged.clone()) {
+            acks.unacknowledged.fetch_sub(1, Ordering::Relaxed);
+            self.has_failed = true;
+            return Err(self.classify(error));
+        }
         Ok(())
     }
 
@@ -167,6 +180,12 @@ impl Sink {
         let timeout = self.settings.producer.transaction_timeout();
         let may_have_timed_out =
             self.transaction_began.is_some_and(|began| began.elapsed() >= timeout);
+        if let Some(command) = self.settings.command
+            && matches!(error.code, Some(Code::Fenced | Code::ProducerFenced))
+            && !may_have_timed_out
+        {
+            return WriteError::Stop(anyhow!("another `inlay {command}` of this job has started"));
+        }
         WriteError::of(error, &self.settings.transactional_id, may_have_timed_out)
     }
 }

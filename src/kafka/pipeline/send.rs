@@ -7,6 +7,7 @@ use super::owned::Awaited;
 use crate::kafka::input::ConsumedRecord;
 use crate::kafka::output::{OutputRouter, PendingAcks, RefusalBisector, SinkState};
 use crate::kafka::output::{Routed, Sink, WriteError};
+use crate::kafka::overwrites;
 use crate::kafka::partitions::Position;
 use crate::kafka::window::Lane;
 use crate::rules::Route;
@@ -46,7 +47,8 @@ impl Pipeline {
         sink.ensure_transaction()?;
 
         let batch = &unsent.batch;
-        let router = OutputRouter::new(&self.settings, self.topics.known());
+        let written = self.topics.known();
+        let router = OutputRouter::new(&self.settings, written);
         let mut acks = PendingAcks::new(batch.records.opened);
         let mut count = 0;
         let mut obstacle = None;
@@ -56,7 +58,8 @@ impl Pipeline {
                 let disposition = batch.chunk.disposition(result);
                 let (labels, frame) =
                     (batch.chunk.labels(result), batch.chunk.frame_headers(result));
-                let routed = router.route(&record, disposition, labels, frame, culprit);
+                let routed = overwrites::refuse_dead_letter(&self.settings, written, &record)
+                    .and_then(|()| router.route(&record, disposition, labels, frame, culprit));
                 let sent = routed.map_err(Obstacle::Failed).and_then(|routed| {
                     send_record(sink, &mut self.bisector, &record, routed, router.now, &mut acks)
                 });

@@ -14,6 +14,9 @@ pub trait Consumer: Send + Sync {
     /// Joins the group for these topics, or with none leaves it.
     fn subscribe(&self, topics: &[String]) -> KafkaResult<()>;
 
+    /// For a consumer that does not subscribe: reads from these offsets on, and nothing else.
+    fn assign(&self, offsets: &Offsets) -> KafkaResult<()>;
+
     /// Gives `handle` the events that are waiting, until it breaks. Never waits for one.
     fn poll(&self, handle: &mut dyn FnMut(Event<'_>) -> ControlFlow<()>);
 

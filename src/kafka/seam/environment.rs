@@ -18,6 +18,10 @@ pub trait Environment: Send + Sync {
     /// A consumer that only reads and sets the group's offsets.
     fn observer(&self) -> Result<Arc<dyn Consumer>, Problems>;
 
+    /// A consumer that reads what it is [assigned](Consumer::assign), and the offsets of this group,
+    /// which it never joins. It tells of a partition's end with `KafkaError::PartitionEOF`.
+    fn reader(&self, side: Side, group: &str) -> Result<Arc<dyn Consumer>, Failure>;
+
     /// `batch_size` is the most bytes that it may put into one batch.
     fn producer(
         &self,

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::environment::{ModelEnvironment, REQUEST_TIMEOUT};
 use super::heartbeats::{ConsumerState, Fetcher, QueuedEvent};
 use super::log::{LogEntry, TopicPartition, topic_named};
+use super::reader::Reading;
 use super::world::World;
 use crate::kafka::partitions::{GroupOffsets, Offsets, Partition, Position};
 use crate::kafka::seam::{Bound, Code, Consumer, Environment, Event, GroupMetadata};
@@ -17,6 +19,8 @@ use crate::kafka::seam::{KafkaError, KafkaResult, PolledRecord, TopicDescription
 pub struct ModelConsumer {
     environment: ModelEnvironment,
     pub id: usize,
+    /// For one that reads what it is assigned.
+    reading: Option<Mutex<Reading>>,
 }
 
 enum Fetched {
@@ -39,7 +43,7 @@ impl ModelEnvironment {
             .collect()
     }
 
-    fn worker_partition(&self, partition: TopicPartition) -> Partition {
+    pub fn worker_partition(&self, partition: TopicPartition) -> Partition {
         self.inputs.partition(partition.topic, partition.number).unwrap()
     }
 }
@@ -48,7 +52,15 @@ impl ModelConsumer {
     pub fn new(environment: &ModelEnvironment) -> Self {
         let mut world = environment.enter();
         world.consumers.push(ConsumerState::new(environment.process, environment.waker()));
-        Self { environment: environment.clone(), id: world.consumers.len() - 1 }
+        Self { environment: environment.clone(), id: world.consumers.len() - 1, reading: None }
+    }
+
+    pub fn reader(environment: &ModelEnvironment, group: &str) -> Self {
+        let reading =
+            Reading { group: group.to_owned(), next: BTreeMap::new(), commit_result: None };
+        let mut consumer = Self::new(environment);
+        consumer.reading = Some(reading.into());
+        consumer
     }
 
     fn with_state<T>(&self, action: impl FnOnce(&mut ConsumerState) -> T) -> T {
@@ -186,7 +198,15 @@ impl Consumer for ModelConsumer {
         Ok(())
     }
 
+    fn assign(&self, offsets: &Offsets) -> KafkaResult<()> {
+        self.reading.as_ref().unwrap().lock().next = self.environment.model_offsets(offsets);
+        Ok(())
+    }
+
     fn poll(&self, handle: &mut dyn FnMut(Event<'_>) -> ControlFlow<()>) {
+        if let Some(reading) = &self.reading {
+            return reading.lock().poll(&self.environment, handle);
+        }
         while let Some(event) = self.with_state(|state| state.events.pop_front()) {
             if self.serve(event, handle).is_break() {
                 return;
@@ -262,6 +282,10 @@ impl Consumer for ModelConsumer {
 
     fn start_commit(&self, offsets: &GroupOffsets) -> KafkaResult<()> {
         let offsets = self.environment.model_offsets(offsets);
+        if let Some(reading) = &self.reading {
+            reading.lock().commit(&self.environment, offsets);
+            return Ok(());
+        }
         self.environment.enter().send_commit(self.id, offsets, |state, result| {
             state.commit_result = Some(result);
         });
@@ -269,6 +293,9 @@ impl Consumer for ModelConsumer {
     }
 
     fn commit_result(&self, timeout: Duration) -> Option<KafkaResult<()>> {
+        if let Some(reading) = &self.reading {
+            return Some(reading.lock().commit_result.take()?.map_err(KafkaError::ConsumerCommit));
+        }
         let deadline = Instant::now() + timeout;
         while self.with_state(|state| state.commit_result.is_none()) && Instant::now() < deadline {
             self.environment.sleep(Duration::from_millis(1));
@@ -302,7 +329,10 @@ impl Consumer for ModelConsumer {
                 if world.is_offset_withheld(partition) {
                     return Err(Code::UnstableOffsetCommit);
                 }
-                Ok(world.group.offsets.get(&partition).copied())
+                Ok(match &self.reading {
+                    Some(reading) => reading.lock().committed(world, partition),
+                    None => world.group.offsets.get(&partition).copied(),
+                })
             });
             let is_withheld = offsets == Err(KafkaError::OffsetFetch(Code::UnstableOffsetCommit));
             if !is_withheld || Instant::now() >= deadline {
@@ -322,7 +352,7 @@ impl Consumer for ModelConsumer {
             let log = world.topics.log(partition)?;
             Ok(match bound {
                 Bound::First => Some(log.start),
-                Bound::End => Some(log.end()),
+                Bound::End => Some(log.stable_end()),
                 Bound::Since(_) => None,
             })
         })

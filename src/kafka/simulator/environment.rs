@@ -126,6 +126,10 @@ impl Environment for ModelEnvironment {
         Ok(Arc::new(ModelConsumer::new(self)))
     }
 
+    fn reader(&self, _: Side, group: &str) -> Result<Arc<dyn Consumer>, Failure> {
+        Ok(Arc::new(ModelConsumer::reader(self, group)))
+    }
+
     fn producer(&self, delivery: Delivery, _: usize) -> Result<Box<dyn Producer>, Problems> {
         Ok(Box::new(ModelProducer::new(self, delivery)))
     }

@@ -13,6 +13,7 @@ use tokio::time::Instant;
 use super::group::SESSION_TIMEOUT;
 use super::ledger::Shape;
 use super::log::{DEAD, OUTPUT};
+use super::tables::TableCommand;
 use super::transactions::TRANSACTION_TIMEOUT;
 use super::world::{Process, SharedWorld};
 use crate::budget::{Allowance, Budget};
@@ -40,11 +41,13 @@ pub struct Scenario {
     pub workers: usize,
     pub batch_records: usize,
     pub in_flight_bytes: usize,
+    /// What writes to the output beside the workers.
+    pub command: Option<TableCommand>,
 }
 
 impl Scenario {
-    pub fn new(rng: &mut Rng) -> Self {
-        Self {
+    pub fn new(rng: &mut Rng, command: Option<TableCommand>) -> Self {
+        let any = Self {
             is_harsh: rng.u8(..4) > 0,
             delivery: rng.choice([Some("at_least_once"), Some("exactly_once"), None]).unwrap(),
             is_output_compacted: rng.u8(..3) == 0,
@@ -55,6 +58,20 @@ impl Scenario {
             workers: rng.usize(1..4),
             batch_records: rng.usize(1..12),
             in_flight_bytes: rng.choice([2_000, 8_000, 1_000_000]).unwrap(),
+            command,
+        };
+        if command.is_none() {
+            return any;
+        }
+        let has_transactions = rng.bool();
+        Self {
+            is_harsh: has_transactions,
+            delivery: (!has_transactions).then_some("at_least_once"),
+            is_output_compacted: true,
+            has_wait_for: false,
+            has_message_timeout: false,
+            starts_at_latest: false,
+            ..any
         }
     }
 
@@ -93,11 +110,15 @@ impl Scenario {
         }
         let route =
             json!({"when": "endsWith(/shape, 'Alert')", "topic": "alerts-{input}", "also": true});
-        let output: config::Output = from_value(json!({"routes": [route]})).unwrap();
+        let elsewhere = json!({"when": "endsWith(/shape, 'Elsewhere')", "topic": "alerts-{input}"});
+        let output: config::Output = from_value(json!({"routes": [route, elsewhere]})).unwrap();
         let mut lookup =
             json!({"name": "v", "index": "things", "coordinates": "/k => k", "copy": "$.v => /v"});
         if self.has_wait_for {
             lookup["wait_for"] = json!(format!("{}ms", WAIT_FOR.as_millis()));
+        }
+        if self.command.is_some() {
+            lookup["on_miss"] = json!("dead_letter");
         }
         let mut limits = config::Limits::default();
         limits.in_flight.0 = self.in_flight_bytes;

@@ -17,6 +17,8 @@ pub enum Shape {
     Hit,
     /// A route copies it to its input's alerts.
     Alert,
+    /// A route takes it to its input's alerts, in place of the output.
+    Elsewhere,
     Miss,
     /// Its document comes within `wait_for`.
     Late,
@@ -34,6 +36,8 @@ pub enum Shape {
 pub struct FedRecord {
     pub shape: Shape,
     pub source: TopicPartition,
+    /// Among the keys of its partition.
+    pub key: usize,
     pub document_from: Instant,
     /// Whether it was removed from the input, or lies before `kafka.start`.
     pub is_optional: bool,
@@ -68,7 +72,8 @@ impl Ledger {
     }
 
     pub fn key(&self, number: usize) -> String {
-        format!("{:?}-{}", self.records[number].source, number % 3)
+        let FedRecord { source, key, .. } = &self.records[number];
+        format!("{source:?}-{key}")
     }
 
     pub fn value(&self, number: usize) -> Option<String> {
@@ -93,8 +98,7 @@ impl Ledger {
 
     /// Demands that a record is right for its topic, and gives its number.
     pub fn check_produced(&self, record: &ProducedRecord<'_>) -> usize {
-        let header = record.headers.as_ref().and_then(|headers| headers.last(NUMBER_HEADER));
-        let number: usize = str::from_utf8(header.unwrap()).unwrap().parse().unwrap();
+        let number = number_of(record);
         let fed = &self.records[number];
         let is_its_topic = match record.topic {
             DEAD => matches!(fed.shape, Shape::Invalid | Shape::Refused | Shape::Large),
@@ -194,6 +198,11 @@ impl Ledger {
             }
         }
     }
+}
+
+pub fn number_of(record: &ProducedRecord<'_>) -> usize {
+    let header = record.headers.as_ref().and_then(|headers| headers.last(NUMBER_HEADER));
+    str::from_utf8(header.unwrap()).unwrap().parse().unwrap()
 }
 
 impl FedRecord {

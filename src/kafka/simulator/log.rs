@@ -70,6 +70,9 @@ impl Topics {
         }
         topics.get(OUTPUT).max_message_bytes = SMALL_LIMIT;
         topics.get(OUTPUT).is_compacted = scenario.is_output_compacted;
+        for input in INPUTS {
+            topics.get(input).is_compacted = scenario.command.is_some();
+        }
         topics
     }
 
@@ -119,6 +122,12 @@ impl ModelTopic {
 impl Log {
     pub fn end(&self) -> i64 {
         self.entries.len() as i64
+    }
+
+    /// No open transaction has a record before it.
+    pub fn stable_end(&self) -> i64 {
+        let open = self.entries.iter().position(|it| matches!(it, LogEntry::Uncommitted(_)));
+        open.map_or(self.end(), |offset| offset as i64)
     }
 }
 

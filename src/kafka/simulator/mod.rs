@@ -14,7 +14,9 @@ mod ledger;
 mod log;
 mod nemesis;
 mod producer;
+mod reader;
 mod scheduler;
+mod tables;
 mod transactions;
 mod world;
 
@@ -26,6 +28,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 
 use scheduler::Scheduler;
+use tables::TableCommand;
 use world::{History, World};
 
 /// How much of a failed history is printed, unless `HISTORY` says otherwise.
@@ -40,12 +43,16 @@ struct Outcome {
     finding: Option<String>,
 }
 
-fn play(seed: u64, history: Option<History>) -> Outcome {
+/// With a `command`, the history is that of a table, in which it writes beside the workers.
+fn play(seed: u64, command: Option<TableCommand>, history: Option<History>) -> Outcome {
     let mut builder = tokio::runtime::Builder::new_current_thread();
     let runtime = builder.enable_time().start_paused(true).build().unwrap();
     let _entered = runtime.enter();
-    let world = Arc::new(Mutex::new(World::new(seed, history)));
-    nemesis::start(&world);
+    let world = Arc::new(Mutex::new(World::new(seed, command, history)));
+    match command {
+        Some(command) => tables::start(&world, command),
+        None => nemesis::start(&world),
+    }
     let mut scheduler = Scheduler::default();
     let played = panic::catch_unwind(AssertUnwindSafe(|| runtime.block_on(scheduler.run(&world))));
     let finding = played.err().map(|panic| match panic.downcast::<String>() {
@@ -62,12 +69,12 @@ fn play(seed: u64, history: Option<History>) -> Outcome {
 }
 
 /// Plays the seed again, with the workers' logs among the world's own events.
-fn print_history(seed: u64) {
+fn print_history(seed: u64, command: Option<TableCommand>) {
     let history = History::default();
     let sink = history.clone();
     let logs = tracing_subscriber::fmt().with_writer(move || sink.clone());
     let logs = logs.without_time().with_target(false).with_ansi(false).finish();
-    tracing::subscriber::with_default(logs, || play(seed, Some(history.clone())));
+    tracing::subscriber::with_default(logs, || play(seed, command, Some(history.clone())));
     let lines = history.lines();
     let shown = lines.len().saturating_sub(setting("HISTORY").unwrap_or(HISTORY_LINES) as usize);
     println!("{}\n{}", lines[0], lines[shown.max(1)..].join("\n"));
@@ -89,9 +96,18 @@ fn setting(name: &str) -> Option<u64> {
     Some(text.parse().unwrap_or_else(|_| panic!("{name} has to be a whole number")))
 }
 
-/// `make simulate` sets the first `SEED`, and how many `FAULTS` to play.
 #[test]
 fn no_history_loses_repeats_or_reorders_a_record() {
+    play_seeds(None);
+}
+
+#[test]
+fn no_history_of_a_replay_leaves_an_older_value_in_a_table() {
+    play_seeds(Some(TableCommand::Replay));
+}
+
+/// `make simulate` sets the first `SEED`, and how many `FAULTS` to play.
+fn play_seeds(command: Option<TableCommand>) {
     let first_seed = setting("SEED").unwrap_or(0);
     let wanted_faults = setting("FAULTS").unwrap_or(300);
     let started = Instant::now();
@@ -99,9 +115,9 @@ fn no_history_loses_repeats_or_reorders_a_record() {
     let mut faults = 0;
     let mut records = 0;
     while faults < wanted_faults {
-        let outcome = play(seed, None);
+        let outcome = play(seed, command, None);
         if let Some(finding) = outcome.finding {
-            print_history(seed);
+            print_history(seed, command);
             let seconds = started.elapsed().as_secs();
             panic!(
                 "after {seconds} s: {finding}\nTo play it again: make simulate SEED={seed} FAULTS=1"
@@ -121,7 +137,7 @@ fn no_history_loses_repeats_or_reorders_a_record() {
 
 #[test]
 fn a_seed_plays_the_same_history_again() {
-    let first = play(1, None);
-    assert_eq!(first, play(1, Some(History::default())));
+    let first = play(1, None, None);
+    assert_eq!(first, play(1, None, Some(History::default())));
     assert!(first.faults > 0 && first.records > 0);
 }

@@ -116,7 +116,7 @@ impl Nemesis {
         self.wait_until("the group to drain", World::is_drained);
     }
 
-    fn stop_workers(&mut self) {
+    pub fn stop_workers(&mut self) {
         for process in std::mem::take(&mut self.slots) {
             self.world.lock().terminate(process);
         }
@@ -218,6 +218,9 @@ impl World {
     }
 
     pub fn feed_any(&mut self) -> &mut FedRecord {
+        if self.scenario.command.is_some() {
+            return self.feed_row();
+        }
         let shape = match self.rng.u8(..100) {
             0..15 => Shape::Alert,
             15..18 => Shape::Miss,
@@ -243,9 +246,11 @@ impl World {
         entries.extend(follows_gap.then_some(LogEntry::Gap));
         entries.push(LogEntry::Record(self.ledger.len()));
         entries.extend(is_in_transaction.then_some(LogEntry::Marker));
+        let key = self.ledger.len() % 3;
         self.ledger.records.push_mut(FedRecord {
             shape,
             source,
+            key,
             document_from,
             is_optional: false,
             may_repeat: self.scenario.may_repeat(),

@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::Waker;
+use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::environment::{ModelEnvironment, REQUEST_TIMEOUT};
 use super::group::{Identity, SESSION_TIMEOUT};
-use super::ledger::Shape;
-use super::log::{DEAD, LogEntry, TopicPartition, topic_named};
+use super::ledger::{Shape, number_of};
+use super::log::{DEAD, LogEntry, OUTPUT, TopicPartition, topic_named};
+use super::reader::Stored;
 use super::transactions::Writer;
 use super::world::{ProcessId, World};
 use crate::config::Delivery;
@@ -35,6 +37,9 @@ pub struct ProducerState {
 
 struct QueuedRecord {
     number: usize,
+    /// Only in the history of a table, where it is read again.
+    stored: Option<Stored>,
+    held_up: Option<Duration>,
     unacknowledged: Arc<AtomicUsize>,
 }
 
@@ -111,9 +116,18 @@ impl Producer for ModelProducer {
     ) -> Result<(), ProducerError> {
         let process = self.environment.process;
         let mut world = self.environment.enter();
-        let number = world.ledger.check_produced(&record);
-        self.check_right_to_send(&world, number);
+        let is_of_table = world.scenario.command.is_some();
+        let number =
+            if is_of_table { number_of(&record) } else { world.ledger.check_produced(&record) };
+        if world.processes[process].consumer.is_some() {
+            self.check_right_to_send(&world, number);
+        }
         let topic = topic_named(record.topic);
+        let held_up = if topic == OUTPUT { world.race(process, number) } else { None };
+        let stored = is_of_table.then(|| Stored {
+            value: record.value.map(Vec::from),
+            headers: record.headers.clone(),
+        });
         let one_in = if topic.starts_with("alerts") { 60 } else { 1_000 };
         if world.spoils(process, one_in, "a send fails at once") {
             let is_for_good = world.rng.bool();
@@ -127,7 +141,8 @@ impl Producer for ModelProducer {
         let hash = record.key.unwrap().iter().map(|byte| usize::from(*byte)).sum::<usize>();
         let partition = TopicPartition { topic, number: (hash % count) as i32 };
         let is_first = state.queued.is_empty();
-        state.queued.entry(partition).or_default().push(QueuedRecord { number, unacknowledged });
+        let queued = QueuedRecord { number, stored, held_up, unacknowledged };
+        state.queued.entry(partition).or_default().push(queued);
         if is_first {
             let id = self.id;
             world.after(delay, move |world| world.transmit(id));
@@ -182,6 +197,7 @@ impl World {
         for (partition, records) in std::mem::take(&mut self.producers[id].queued) {
             let is_delayed = self.spoils(process, 150, "a batch is delayed");
             let delay = if is_delayed { self.millis(1_000..12_000) } else { self.latency() };
+            let delay = records.iter().filter_map(|it| it.held_up).fold(delay, Duration::max);
             let last = self.producers[id].last_arrivals.entry(partition).or_insert(Instant::now());
             *last = (Instant::now() + delay).max(*last);
             let arrival = *last;
@@ -235,8 +251,9 @@ impl World {
         if partition.topic != DEAD && records.iter().any(is_refused) {
             return Err(Code::InvalidRecord);
         }
-        for &QueuedRecord { number, .. } in records {
+        for &QueuedRecord { number, ref stored, .. } in records {
             let entries = &mut self.topics.log(partition)?.entries;
+            self.stored.extend(stored.clone().map(|it| ((partition, entries.len() as i64), it)));
             if let Some(writer) = &writer {
                 let offset = entries.len();
                 entries.push(LogEntry::Uncommitted(number));

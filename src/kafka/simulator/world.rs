@@ -10,12 +10,14 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::group::Group;
+use super::group::{Group, ModelOffsets};
 use super::heartbeats::ConsumerState;
 use super::job::Scenario;
 use super::ledger::Ledger;
-use super::log::Topics;
+use super::log::{TopicPartition, Topics};
 use super::producer::ProducerState;
+use super::reader::Stored;
+use super::tables::{Running, TableCommand};
 use super::transactions::TransactionalId;
 use crate::telemetry::Health;
 
@@ -31,6 +33,11 @@ pub struct World {
     pub group: Group,
     pub transactional_ids: BTreeMap<String, TransactionalId>,
     pub ledger: Ledger,
+    /// By partition and offset, what was written in the history of a table.
+    pub stored: BTreeMap<(TopicPartition, i64), Stored>,
+    pub begun_letters: ModelOffsets,
+    /// The command that newer records overtake.
+    pub running: Option<Running>,
 
     pub processes: Vec<Process>,
     pub consumers: Vec<ConsumerState>,
@@ -57,6 +64,8 @@ pub struct Process {
     pub name: String,
     pub health: Arc<Health>,
     pub has_ended: bool,
+    /// Whether it is a command, and has done all its work.
+    pub has_finished: bool,
     /// Whether a fault gives it a right to end with an error.
     pub may_fail: bool,
     pub frozen_until: Instant,
@@ -79,9 +88,9 @@ pub struct Ambush {
 }
 
 impl World {
-    pub fn new(seed: u64, history: Option<History>) -> Self {
+    pub fn new(seed: u64, command: Option<TableCommand>, history: Option<History>) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let scenario = Scenario::new(&mut rng);
+        let scenario = Scenario::new(&mut rng, command);
         let world = Self {
             topics: Topics::new(&scenario, &mut rng),
             rng,
@@ -89,6 +98,9 @@ impl World {
             group: Group::default(),
             transactional_ids: BTreeMap::new(),
             ledger: Ledger::default(),
+            stored: BTreeMap::new(),
+            begun_letters: ModelOffsets::new(),
+            running: None,
             processes: vec![Process::new("nemesis")],
             consumers: Vec::new(),
             producers: Vec::new(),
@@ -165,6 +177,7 @@ impl Process {
             name: name.to_owned(),
             health: Arc::default(),
             has_ended: false,
+            has_finished: false,
             may_fail: false,
             frozen_until: now,
             cut_off_until: now,
