@@ -1,5 +1,6 @@
 //! Runs a command that writes beside a live group.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::anyhow;
@@ -7,9 +8,17 @@ use tokio::runtime::Handle;
 
 use super::run::{SHUTDOWN_DEADLINE, Signals};
 use super::setup::{Setup, no_kafka};
+use crate::config;
 use crate::kafka::Job;
 use crate::search::Purpose;
 use crate::telemetry::Health;
+
+/// An outage has to be waited out: a newer record that it rejected would pass for one that reaches no table.
+pub fn load(path: &Path) -> anyhow::Result<Setup> {
+    let (mut config, problems) = config::load(path)?;
+    config.elasticsearch.give_up_after = None;
+    Setup::new(config, problems)
+}
 
 /// `command` is its name, such as `replay`. A signal lets `work` finish the write that it is at.
 pub fn run<T: Send + 'static>(

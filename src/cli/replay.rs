@@ -10,7 +10,6 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::beside;
 use super::dead_letters::ChoiceArgs;
-use super::setup::Setup;
 use crate::kafka::{self, ReplayOptions, ReplaySummary};
 use crate::telemetry::logs_are_json;
 
@@ -24,7 +23,7 @@ pub struct ReplayArgs {
 }
 
 pub fn run(config: &Path, arguments: &ReplayArgs) -> anyhow::Result<ExitCode> {
-    let setup = Setup::load(config)?;
+    let setup = beside::load(config)?;
     let is_dry_run = arguments.dry_run;
     let options = ReplayOptions { choice: arguments.choice.choice(), is_dry_run };
     let style = ProgressStyle::with_template(

@@ -58,23 +58,28 @@ fn dead_letter(line: &str) -> Record {
 #[test]
 fn its_dead_letters_are_replayed_and_written_alike() {
     for release in RELEASES {
-        replay(&released(release, "dead_letters.jsonl"));
+        for is_by_worker in [false, true] {
+            replay(&released(release, "dead_letters.jsonl"), is_by_worker);
+        }
     }
 }
 
-/// The first is a miss from partition 2, and the second is not JSON.
-fn replay(dead_letters: &str) {
+/// The first is a miss from partition 2, and the second is not JSON. Both releases advised
+/// to replay them with a worker that has them as its input.
+fn replay(dead_letters: &str, is_by_worker: bool) {
     let pipeline = Pipeline::with(Things::new(), 1, 3);
     let letters = Vec::from_iter(dead_letters.lines().map(dead_letter));
-    pipeline.send(letters.clone());
     pipeline.things.search.bulk("things", [json!({"k": key(DOCUMENTS), "v": 7})]);
     let dead = pipeline.kafka.create("dead", 1);
-    pipeline
-        .inlay()
-        .set("kafka/partitioning", "same")
-        .set("kafka/dead_letter", &*dead.name)
-        .run_to_end()
-        .exits(0);
+    let inlay = pipeline.inlay().set("kafka/partitioning", "same");
+    let inlay = inlay.set("kafka/dead_letter", &*dead.name);
+    if is_by_worker {
+        pipeline.send(letters.clone());
+        inlay.run_to_end().exits(0);
+    } else {
+        pipeline.kafka.producer(&[]).send(&dead, letters.clone());
+        inlay.execute(&["replay"], "").exits(0).says("2 (1 replayed").says("still open: 1");
+    }
 
     let value = plain(DOCUMENTS).replace('}', r#","v":7}"#);
     let replayed = Record::new(value)
@@ -83,7 +88,8 @@ fn replay(dead_letters: &str) {
         .at(1_700_000_000_123)
         .on(2);
     assert_eq!(pipeline.outputs(), [replayed]);
-    let [again] = pipeline.kafka.read(&dead).try_into().unwrap();
+    let earlier = if is_by_worker { 0 } else { letters.len() };
+    let [again] = pipeline.kafka.read(&dead).split_off(earlier).try_into().unwrap();
     assert_eq!((&again.value, &again.headers), (&letters[1].value, &letters[1].headers));
 }
 

@@ -53,6 +53,8 @@ mod referenced_schemas;
 mod refusals;
 mod registry;
 mod released_subjects;
+mod replay;
+mod replay_tables;
 mod round_trips;
 mod routing;
 mod sampling;

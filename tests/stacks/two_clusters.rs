@@ -7,7 +7,7 @@ use std::time::Duration;
 use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
 use serde_json::{Value, json};
 
-use crate::fixture::{Pipeline, Things, enriched, numbered, plain};
+use crate::fixture::{DOCUMENTS, Pipeline, Things, enriched, key, numbered, plain};
 use crate::support::http;
 use crate::support::inlay::Inlay;
 use crate::support::kafka::{Kafka, Topic};
@@ -236,4 +236,22 @@ fn assert_tools_ask_the_right_cluster(job: &Job) {
     let variable = "INLAY__KAFKA__OUTPUT_CLUSTER__BROKERS";
     let init = Inlay::new(json!({})).env(variable, &job.target.broker.address());
     prints(init, &arguments, "/k => k").never_says("does not exist");
+}
+
+#[test]
+fn a_replay_reads_the_letters_on_one_cluster_and_their_keys_on_the_other() {
+    let job = Job::new();
+    let (pipeline, output) = (&job.pipeline, &job.pipeline.input);
+    job.written.configure(output, "cleanup.policy", "compact");
+    let late = |key| numbered(DOCUMENTS).with_key(key);
+    pipeline.send([late("a"), late("b"), numbered(1).with_key("b")]);
+    let inlay = job.inlay().set("kafka/delivery", "at_least_once");
+    let inlay = inlay.set("lookups/0/on_miss", "dead_letter");
+    inlay.run_to_end().exits(0);
+    pipeline.things.search.bulk("things", [json!({"k": key(DOCUMENTS), "v": 7})]);
+
+    inlay.execute(&["replay"], "").exits(0).says("2 (1 replayed, 1 dropped for a later record");
+    let texts = BTreeSet::from_iter(job.written.read(output).iter().map(|it| it.text().to_owned()));
+    assert_eq!(texts, [enriched(1), plain(DOCUMENTS).replace('}', r#","v":7}"#)].into());
+    assert!(inlay.execute(&["dead-letters"], "").exits(0).stdout.contains("no open dead letters"));
 }

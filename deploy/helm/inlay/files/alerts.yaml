@@ -93,7 +93,7 @@ groups:
           summary: Over 1% of the records of {{ $labels.job }} become dead letters.
           description: >-
             Read the header inlay.error.message of a dead letter, mend the producer or the configuration, and
-            replay the dead-letter topic.
+            run inlay replay.
 
       # A share that has always been high is the job's nature, so this compares with the hour before.
       - alert: InlayMissesRising
