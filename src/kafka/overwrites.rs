@@ -19,12 +19,15 @@ pub fn refuse_backfill(
     environment: &dyn Environment,
     topics: &Topics,
 ) -> Result<(), Failure> {
+    if !job.exit_at_end {
+        return Ok(());
+    }
     let settings = &job.settings;
     let inputs = topics.inputs.iter();
     let reached =
         inputs.flat_map(|input| reached_from(&topics.written, &input.name, &settings.names));
     let tables = partitions_of(settings, reached.filter(|topic| topic.is_compacted));
-    if !job.exit_at_end || tables.is_empty() {
+    if tables.is_empty() {
         return Ok(());
     }
     let group = &settings.config.group;

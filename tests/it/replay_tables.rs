@@ -118,8 +118,9 @@ fn a_kill_between_the_write_and_the_second_look_leaves_no_older_value() {
         let table = Table::new(1);
         let pipeline = &table.pipeline;
         let worker = table.inlay(delivery).start();
-        let (proxy, has_looked) = (Proxy::new(&pipeline.things.search.url), Arc::default());
-        let looked = Arc::<AtomicBool>::clone(&has_looked);
+        let proxy = Proxy::new(&pipeline.things.search.url);
+        let has_looked = Arc::new(AtomicBool::new(false));
+        let looked = has_looked.clone();
         proxy.intercept(move |request, reply| {
             if !request.items().iter().any(|item| item.asks_for(&key(1))) {
                 return reply;
@@ -159,6 +160,7 @@ fn a_kill_between_the_write_and_the_second_look_leaves_no_older_value() {
                 break name;
             }
             assert!(round < 10, "the newer record never comes in time");
+            replay(&table.inlay(delivery), &[]);
         };
 
         replay(&table.inlay(delivery), &[]).says("1 dropped for a later record");

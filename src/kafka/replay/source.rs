@@ -54,13 +54,13 @@ pub fn judge(
     let to = inputs.bounds(&partitions, Bound::End)?;
 
     // A key moves when its topic gains partitions, so the others are read too, by time.
-    let mut from = match sourced.iter().filter_map(|it| it.timestamp).min() {
-        Some(earliest) => inputs.bounds(&partitions, Bound::Since(earliest))?,
-        None => Offsets::new(),
-    };
+    let mut from = to.clone();
+    if let Some(earliest) = sourced.iter().filter_map(|it| it.timestamp).min() {
+        from.extend(inputs.bounds(&partitions, Bound::Since(earliest))?);
+    }
     for Sourced { source: Position { partition, offset }, .. } in &sourced {
         let offset = firsts.get(partition).map_or(*offset, |first| *first.max(offset));
-        from.entry(*partition).and_modify(|start| *start = offset.min(*start)).or_insert(offset);
+        from.entry(*partition).and_modify(|start| *start = offset.min(*start));
     }
     let hasher = RandomState::new();
     let keys = sourced.iter().filter_map(|it| it.letter.record.key.clone());
