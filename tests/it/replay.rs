@@ -115,7 +115,7 @@ fn a_letter_that_only_the_broker_refuses_stays_open_and_holds_up_no_other() {
         pipeline.send_numbered(0..2);
         // inlay cannot tell beforehand how small gzip makes a record.
         let inlay = strict(&pipeline, &dead).set("kafka/producer/compression.type", "gzip");
-        let inlay = inlay.set("kafka/delivery", delivery).set("limits/record_size", "4MiB");
+        let inlay = inlay.set("kafka/delivery", delivery);
         inlay.run_to_end().exits(0);
         await_open(&inlay, &["miss", "miss"]);
         pipeline.things.search.bulk("things", [json!({"k": key(0), "v": noise})]);
