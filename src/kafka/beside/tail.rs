@@ -42,9 +42,11 @@ impl<'a> Tail<'a> {
         self.noted_to = start;
     }
 
-    /// No worker can have read a record that lies at or past these offsets.
+    /// Of the inputs that reach a table. No worker can have read a record at or past these offsets.
     pub fn ends(&self) -> anyhow::Result<Offsets> {
-        self.reader.bounds(&self.reader.partitions(&self.command.input_names())?, Bound::End)
+        let mut inputs = self.command.input_names();
+        inputs.retain(|input| !self.command.tables_of(input).is_empty());
+        self.reader.bounds(&self.reader.partitions(&inputs)?, Bound::End)
     }
 
     /// Those of the rows whose key has a record in the tail before `to`.
