@@ -6,6 +6,7 @@ mod dead_letters;
 mod enrich;
 mod explain;
 mod init;
+mod refresh;
 mod replay;
 mod run;
 mod sample;
@@ -60,6 +61,8 @@ enum Command {
     DeadLetters(dead_letters::DeadLetterArgs),
     /// Take the open dead letters through the job, also while its workers run
     Replay(replay::ReplayArgs),
+    /// Enrich each key's newest record again, and write the rows of a compacted output that differ
+    Refresh(refresh::RefreshArgs),
     /// Print the configuration's JSON Schema, for editors; or the output's derived schemas
     Schema(schema::SchemaArgs),
     /// Print completions for a shell
@@ -78,6 +81,7 @@ pub fn main() -> ExitCode {
         Command::Test(arguments) => test::run(&config, &arguments),
         Command::DeadLetters(arguments) => dead_letters::run(&config, &arguments),
         Command::Replay(arguments) => replay::run(&config, &arguments),
+        Command::Refresh(arguments) => refresh::run(&config, &arguments),
         Command::Run(arguments) => run::run(&config, &arguments),
         Command::Enrich(arguments) => enrich::run(&config, &arguments),
         Command::Check(arguments) => check::run(&config, &arguments),

@@ -18,6 +18,7 @@ mod output_cluster;
 mod overwrites;
 mod partitions;
 mod pipeline;
+mod refresh;
 mod replay;
 mod seam;
 mod settings;
@@ -37,6 +38,7 @@ use tokio::runtime::Handle;
 pub use adapter::{Consumed, Reader};
 pub use dead_letter::{Origin, UNKNOWN_KIND};
 pub use job::Job;
+pub use refresh::{RefreshOptions, RefreshProgress, RefreshReport, TableCounts};
 pub use replay::{Choice, Options as ReplayOptions, Summary as ReplaySummary};
 pub use seam::Side;
 pub use settings::Settings;
@@ -59,6 +61,16 @@ pub fn replay(
     show_progress: &dyn Fn(&ReplaySummary),
 ) -> anyhow::Result<ReplaySummary> {
     replay::run(job, environment(job, runtime), options, show_progress)
+}
+
+/// Writes the rows of the job's tables that differ from what a fresh run would leave.
+pub fn refresh(
+    job: &Job,
+    runtime: &Handle,
+    options: &RefreshOptions,
+    show_progress: &dyn Fn(RefreshProgress),
+) -> anyhow::Result<RefreshReport> {
+    refresh::run(job, environment(job, runtime), options, show_progress)
 }
 
 /// Where the open dead letters begin, in the partitions in which a replay has closed any.

@@ -125,7 +125,7 @@ impl Negotiation<'_> {
     }
 
     /// `None` unless all the subjects take it.
-    async fn offer(
+    pub async fn offer(
         &self,
         document: &SchemaDocument,
         mode: OfferMode,

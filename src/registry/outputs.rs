@@ -119,9 +119,14 @@ impl Outputs {
         }
         let mut negotiation = self.negotiation(topic, decoder, changes).await?;
         if self.job.is_dry_run {
-            return Ok(Some(
-                negotiation.settle_or_derive().await?.into_encoder(None, changes).into(),
-            ));
+            let output = negotiation.settle_or_derive().await?;
+            // A worker's very bytes, if it has registered the schema, so that they can be compared.
+            let mut frame = None;
+            if let Some(found) = negotiation.offer(&output.document, OfferMode::Find).await? {
+                frame =
+                    Some(self.client.output_frame(kind, &negotiation.subjects[0], found).await?);
+            }
+            return Ok(Some(output.into_encoder(frame, changes).into()));
         }
         if self.may_register {
             negotiation.mode = OfferMode::Register;

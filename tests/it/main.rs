@@ -50,6 +50,7 @@ mod passthrough;
 mod preloading;
 mod query;
 mod referenced_schemas;
+mod refresh;
 mod refusals;
 mod registry;
 mod released_subjects;

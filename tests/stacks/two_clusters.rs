@@ -255,3 +255,20 @@ fn a_replay_reads_the_letters_on_one_cluster_and_their_keys_on_the_other() {
     assert_eq!(texts, [enriched(1), plain(DOCUMENTS).replace('}', r#","v":7}"#)].into());
     assert!(inlay.execute(&["dead-letters"], "").exits(0).stdout.contains("no open dead letters"));
 }
+
+#[test]
+fn a_refresh_compares_the_input_with_its_namesake_on_the_other_cluster() {
+    let job = Job::new();
+    let (pipeline, output) = (&job.pipeline, &job.pipeline.input);
+    job.written.configure(output, "cleanup.policy", "compact");
+    pipeline.send([numbered(1), numbered(DOCUMENTS)]);
+    let inlay = job.inlay().set("kafka/delivery", "at_least_once");
+    inlay.run_to_end().exits(0);
+    pipeline.things.search.bulk("things", [json!({"k": key(DOCUMENTS), "v": 7})]);
+
+    inlay.execute(&["refresh"], "").exits(0);
+    let texts = Vec::from_iter(job.written.read(output).iter().map(|it| it.text().to_owned()));
+    assert_eq!(texts.len(), 3);
+    assert!(texts.contains(&plain(DOCUMENTS).replace('}', r#","v":7}"#)));
+    assert_eq!(pipeline.kafka.read(&pipeline.input).len(), 2);
+}

@@ -169,6 +169,16 @@ impl Kafka {
         records
     }
 
+    /// A transaction's markers reach its partitions only a moment after its commit.
+    pub fn await_transactions(&self, topic: &Topic) {
+        let mut config = self.consumer_config("reader");
+        let all: BaseConsumer = config.set("isolation.level", "read_uncommitted").create().unwrap();
+        let end = |partition| all.fetch_watermarks(&topic.name, partition, PATIENCE).unwrap().1;
+        wait_until("the end of all transactions", || {
+            (0..topic.partitions).map(end).eq(self.end_offsets(topic))
+        });
+    }
+
     /// The last stable offset of each partition.
     pub fn end_offsets(&self, topic: &Topic) -> Vec<i64> {
         let client = self.admin.inner();

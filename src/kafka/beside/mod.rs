@@ -25,7 +25,7 @@ use super::output::{OutputRouter, Routed};
 use super::seam::{Environment, Side};
 use super::topics::{self, Inspection, Topics, is_any_compacted};
 use crate::config::{Delivery, Problem, Problems};
-use crate::enrich::{Chunk, Disposition};
+use crate::enrich::{Chunk, Disposition, Enrichment};
 use crate::rules::Route;
 
 const LONGEST_PARK: Duration = Duration::from_millis(20);
@@ -68,6 +68,12 @@ impl<'a> Command<'a> {
 
     pub fn input_names(&self) -> Vec<String> {
         self.tables.keys().cloned().collect()
+    }
+
+    /// The inputs whose records can reach a table.
+    pub fn inputs_of_tables(&self) -> Vec<String> {
+        let reaching = self.tables.iter().filter(|(_, tables)| !tables.is_empty());
+        reaching.map(|(input, _)| input.clone()).collect()
     }
 
     /// The tables that a record of this input can reach.
@@ -118,8 +124,20 @@ impl<'a> Command<'a> {
         if batch.len() == 0 {
             return Ok(());
         }
+        self.await_fates(&batch, self.job.enricher.start(batch.clone()), |index, fate| {
+            take(index, fate);
+            Ok(())
+        })
+    }
+
+    /// The same for a batch whose lookups have been started.
+    pub fn await_fates(
+        &self,
+        batch: &ConsumedBatch,
+        mut enrichment: Enrichment,
+        mut take: impl FnMut(usize, Fate) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
         let waker = self.environment.waker();
-        let mut enrichment = self.job.enricher.start(batch.clone());
         let mut index = 0;
         while index < batch.len() {
             let Poll::Ready(chunk) = enrichment.poll_chunk(&mut Context::from_waker(&waker)) else {
@@ -128,7 +146,7 @@ impl<'a> Command<'a> {
             };
             let chunk = chunk?;
             for result in 0..chunk.records() {
-                take(index, self.fate(&batch, index, &chunk, result));
+                take(index, self.fate(batch, index, &chunk, result))?;
                 index += 1;
             }
         }

@@ -44,8 +44,7 @@ impl<'a> Tail<'a> {
 
     /// Of the inputs that reach a table. No worker can have read a record at or past these offsets.
     pub fn ends(&self) -> anyhow::Result<Offsets> {
-        let mut inputs = self.command.input_names();
-        inputs.retain(|input| !self.command.tables_of(input).is_empty());
+        let inputs = self.command.inputs_of_tables();
         self.reader.bounds(&self.reader.partitions(&inputs)?, Bound::End)
     }
 

@@ -84,6 +84,22 @@ impl<'a> TableWriter<'a> {
         Ok(changed)
     }
 
+    /// For rows that [`Self::write`] has left out. It leaves out and gives only those that a record
+    /// from `read_to` on does reach, and has to read all of those records again to tell.
+    pub fn write_unless_replaced(
+        &mut self,
+        mut writes: Vec<Write>,
+        read_to: &Offsets,
+    ) -> anyhow::Result<BTreeSet<Row>> {
+        let command = self.command;
+        self.last_rows = writes.iter().filter_map(|write| command.row_of(write)).collect();
+        self.last_ends = self.tail.ends()?;
+        let replaced = self.tail.last_results(&self.last_rows, read_to, &self.last_ends)?;
+        writes.retain(|write| command.row_of(write).is_none_or(|row| !replaced.contains_key(&row)));
+        self.settle(writes, self.last_ends.clone())?;
+        Ok(replaced.into_keys().collect())
+    }
+
     /// Ends the transaction, if there is one.
     pub fn commit(&mut self) -> anyhow::Result<()> {
         let Some(sink) = self.sink.as_mut().filter(|sink| sink.has_transaction()) else {

@@ -18,6 +18,6 @@ pub use bisector::RefusalBisector;
 pub use connector::{Connected, Connector, SinkState};
 pub use error::WriteError;
 pub use outgoing::Outgoing;
-pub use router::{OutputRouter, Routed};
+pub use router::{OutputRouter, Routed, TIMESTAMP_HEADER};
 pub use sink::Sink;
 pub use watcher::TopicWatcher;

@@ -20,7 +20,7 @@ use crate::record::{Headers as _, Kind, Rejection};
 use crate::rules::{Labels, Route};
 
 /// Holds the timestamp that a record came with, in milliseconds, if it leaves with another.
-const TIMESTAMP_HEADER: &str = "inlay.timestamp";
+pub const TIMESTAMP_HEADER: &str = "inlay.timestamp";
 
 pub enum Routed<'a> {
     Dropped,
