@@ -49,6 +49,7 @@ pub fn with_every_option(delivery: &str) -> Value {
         "extraObjects": [extra],
         "networkPolicy": {"enabled": true, "from": [{"podSelector": {}}], "egress": [{"ports": [{"port": 9092}]}]},
         "checkBeforeUpgrade": {"enabled": true},
+        "refresh": {"schedule": "0 3 * * *", "timeZone": "Europe/Berlin", "activeDeadlineSeconds": 7200},
         "livenessProbe": {"failureThreshold": 6},
         "strategy": {"type": "Recreate"},
         "updateStrategy": {"type": "OnDelete"},
@@ -148,7 +149,7 @@ fn every_object_has_the_common_labels_and_annotations_and_the_name_that_was_aske
     let mut release = Release::new(&values);
     assert_eq!(release.object("Secret")["metadata"]["name"], "of-orders");
     release.objects.retain(|object| object["kind"] != "Secret");
-    assert_eq!(release.objects.len(), 10);
+    assert_eq!(release.objects.len(), 11);
     for metadata in release.objects.iter().chain([release.pod()]).map(|object| &object["metadata"])
     {
         assert_eq!(metadata["labels"]["cost"], "7", "{metadata}");
@@ -249,6 +250,8 @@ fn the_alerts_watch_only_their_own_release() {
 #[test]
 fn values_that_would_not_work_are_refused_with_the_cause() {
     let kafka = |kafka: Value| json!({"kafka": kafka});
+    let mut keyed = config("at_least_once");
+    keyed["output"] = json!({"key": "/k"});
     let refusals = [
         (json!({"replicaCount": 3}), "replicaCount"),
         (json!({"terminationGracePeriodSeconds": 25}), "terminationGracePeriodSeconds"),
@@ -264,6 +267,7 @@ fn values_that_would_not_work_are_refused_with_the_cause() {
         (json!({"config": config("at_least_once"), "existingConfigMap": "mine"}), "remove one"),
         (json!({"config": config("exactly_once"), "workload": "Deployment"}), "StatefulSet"),
         (json!({"alerts": {"enabled": true}}), "set podMonitor.enabled"),
+        (json!({"config": keyed, "refresh": {"schedule": "@daily"}}), "output.key"),
     ];
     for (values, cause) in refusals {
         helm::template("orders", &values, &[]).exits(1).says(cause);

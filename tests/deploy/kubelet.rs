@@ -40,6 +40,11 @@ impl Pod {
         for mount in &mounts {
             let volume = items(&spec["volumes"]).find(|volume| volume["name"] == mount["name"]);
             let volume = volume.unwrap();
+            let directory = PathBuf::from(rooted(text(&mount["mountPath"])));
+            if volume["emptyDir"].is_object() {
+                fs::create_dir_all(directory).unwrap();
+                continue;
+            }
             let is_mounted = |object: &&Value| {
                 object["kind"] == "ConfigMap"
                     && object["metadata"]["name"] == volume["configMap"]["name"]
@@ -49,7 +54,6 @@ impl Pod {
                 Some(config_map) => &config_map["data"],
                 None => &secrets[text(&volume["secret"]["secretName"])],
             };
-            let directory = PathBuf::from(rooted(text(&mount["mountPath"])));
             let write = |key: &str, contents: Vec<u8>| {
                 let item = items(&volume["configMap"]["items"]).find(|item| item["key"] == key);
                 let path = directory.join(item.map_or(key, |item| text(&item["path"])));

@@ -26,4 +26,5 @@ mod image;
 mod keda;
 mod monitoring;
 mod pods;
+mod refresh;
 mod status_page;

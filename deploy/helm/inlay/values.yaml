@@ -15,6 +15,16 @@ checkBeforeUpgrade:
   enabled: false
   activeDeadlineSeconds: 300
 
+# Runs `inlay refresh` with the workers' configuration and secrets, never twice at once; see docs/tables.md.
+refresh:
+  schedule: ""            # as cron spells it, such as "0 3 * * *"; no refresh if empty
+  timeZone: ""            # such as Europe/Berlin; the cluster's if empty
+  suspend: false
+  backoffLimit: 3         # how often a run that has failed is tried again
+  activeDeadlineSeconds:  # a run that takes longer is stopped; no limit if empty
+  resources: {}           # the workers' if empty
+  spillVolume: {}         # where it sorts the keys, as in {ephemeral: {…}}; an emptyDir if empty
+
 # What the chart will not render. Turn one off to go ahead anyway.
 refuse:
   plainSecrets: true      # a password, key or token written in `config`, which becomes a ConfigMap

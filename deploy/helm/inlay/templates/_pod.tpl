@@ -1,4 +1,4 @@
-{{/* What a worker's pod and the check's have in common. Takes a dict with `root`, `command` and `configMap`.
+{{/* What all pods have in common. Takes a dict with `root`, `command` and `configMap`, and for a refresh `spill` and `resources`.
      It ends inside the container, so that a template can add to that. */}}
 {{- define "inlay.pod" -}}
 {{- $values := .root.Values -}}
@@ -29,6 +29,9 @@ volumes:
   - name: secret-{{ $position }}
     secret: {secretName: {{ quote $name }}, defaultMode: 288} # 0440
   {{- end }}
+  {{- with .spill }}
+  - {{ merge (dict "name" "spill") . | toJson }}
+  {{- end }}
   {{- with $values.extraVolumes }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
@@ -40,7 +43,7 @@ containers:
     image: {{ print $values.image.repository ":" ($values.image.tag | default .root.Chart.AppVersion) | quote }}
     {{- end }}
     imagePullPolicy: {{ $values.image.pullPolicy }}
-    args: [{{ .command }}, --config, /etc/inlay/config.yaml]
+    args: [{{ .command }}, --config, /etc/inlay/config.yaml{{ if .spill }}, --spill-directory, /var/spill{{ end }}]
     env:
       - name: INLAY__KAFKA__INSTANCE
         valueFrom:
@@ -58,7 +61,7 @@ containers:
       {{- toYaml . | nindent 6 }}
     {{- end }}
     resources:
-      {{- toYaml $values.resources | nindent 6 }}
+      {{- toYaml (.resources | default $values.resources) | nindent 6 }}
     securityContext:
       allowPrivilegeEscalation: false
       readOnlyRootFilesystem: true
@@ -70,6 +73,9 @@ containers:
       - {name: config, mountPath: /etc/inlay, readOnly: true}
       {{- range $position, $name := $values.secrets }}
       - {name: secret-{{ $position }}, mountPath: "/secrets/{{ $name }}", readOnly: true}
+      {{- end }}
+      {{- if .spill }}
+      - {name: spill, mountPath: /var/spill}
       {{- end }}
       {{- with $values.extraVolumeMounts }}
       {{- toYaml . | nindent 6 }}

@@ -8,7 +8,7 @@ spec:
     matchLabels:
       app.kubernetes.io/instance: {{ quote .Release.Name }}
     matchExpressions:
-      - {key: app.kubernetes.io/name, operator: In, values: [{{ quote $app }}, "{{ $app }}-check"]}
+      - {key: app.kubernetes.io/name, operator: In, values: [{{ quote $app }}, "{{ $app }}-check", "{{ $app }}-refresh"]}
   policyTypes: [Ingress{{ if .Values.networkPolicy.egress }}, Egress{{ end }}]
   {{- with .Values.networkPolicy.from }}
   ingress:
