@@ -92,6 +92,17 @@ impl Contender {
     }
 
     pub fn start(&self, bench: &Bench, topics: &Topics, tables: &[Table]) -> Process {
+        self.start_command("run", bench, topics, tables)
+    }
+
+    /// `name` is one of inlay's commands. The peers have only one.
+    pub fn start_command(
+        &self,
+        name: &str,
+        bench: &Bench,
+        topics: &Topics,
+        tables: &[Table],
+    ) -> Process {
         let format = self.framing.as_ref().map(|(format, _)| *format);
         let lookup = |table: &Table| match self.program {
             Program::Streams => table_as_topic(topics, table, format),
@@ -100,7 +111,7 @@ impl Contender {
         let lookups: Vec<_> = tables.iter().map(lookup).collect();
         let (mut command, mut job) = match &self.program {
             Program::Inlay { each_lookup, settings } => (
-                inlay(settings.iter().chain(&bench.options.settings)),
+                inlay(name, settings.iter().chain(&bench.options.settings)),
                 inlay_config(bench, topics, &lookups, each_lookup, format),
             ),
             Program::Java(arguments) => (java(arguments), job(bench, topics, &lookups)),
@@ -118,7 +129,7 @@ impl Contender {
     }
 }
 
-fn inlay<'a>(settings: impl Iterator<Item = &'a (String, String)>) -> Command {
+fn inlay<'a>(name: &str, settings: impl Iterator<Item = &'a (String, String)>) -> Command {
     let variable = |key: &str| {
         // Past a section and its key, dots belong to the name of a Kafka property.
         format!("INLAY__{}", key.replacen('.', "__", 2).replace('.', "_").to_uppercase())
@@ -129,7 +140,7 @@ fn inlay<'a>(settings: impl Iterator<Item = &'a (String, String)>) -> Command {
     // Only a contender that signs reads these.
     command.env("AWS_ACCESS_KEY_ID", "made-up").env("AWS_SECRET_ACCESS_KEY", "made-up");
     command.env("AWS_EC2_METADATA_DISABLED", "true");
-    command.args(["run", "--config", "job.json"]);
+    command.args([name, "--config", "job.json"]);
     command
 }
 

@@ -47,6 +47,13 @@ pub fn cpu(pid: u32) -> Duration {
     TICK * (ticks(USER_TIME) + ticks(SYSTEM_TIME))
 }
 
+/// The most that has been resident so far, in bytes. `None` once the process has ended.
+pub fn peak_memory(pid: u32) -> Option<usize> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"))?;
+    Some(peak.trim().parse::<usize>().ok()? * 1024)
+}
+
 pub fn cpu_of_ended_children() -> Duration {
     let ticks = |field| stat(std::process::id(), field).unwrap();
     TICK * (ticks(CHILDREN_USER_TIME) + ticks(CHILDREN_SYSTEM_TIME))

@@ -14,6 +14,10 @@ use crate::support::{PATIENCE, wait_until};
 pub const PARTITIONS: i32 = 4;
 /// Before a stream: time for the writer to get its producer id, and for the reader's first fetch.
 pub const HEAD_START: Duration = Duration::from_secs(1);
+/// Bounds the memory of a writer that fills a topic.
+const MOST_IN_FLIGHT: usize = 200_000;
+/// After so long without a record, a topic that nobody writes has been read to its end.
+const SILENCE: Duration = Duration::from_secs(3);
 
 type Writer = ThreadedProducer<DefaultProducerContext>;
 
@@ -51,9 +55,33 @@ impl Topics {
     pub fn load(&self, cases: &[Case]) {
         self.loader.begin_transaction().unwrap();
         for (position, case) in cases.iter().enumerate() {
-            send(&self.loader, &self.input, position, case);
+            send(&self.loader, &self.input, position, &case.input);
         }
         wait_until("acknowledgements", || self.loader.in_flight_count() == 0);
+    }
+
+    /// Writes so many keys to a topic, each with the value that its position gives.
+    pub fn fill<'a>(&self, topic: &Topic, keys: usize, value: impl Fn(usize) -> &'a [u8]) {
+        let writer: Writer = writer(&self.kafka).set("linger.ms", "50").create().unwrap();
+        for position in 0..keys {
+            send(&writer, topic, position, value(position));
+            if position % MOST_IN_FLIGHT == 0 {
+                wait_until("room", || (writer.in_flight_count() as usize) < MOST_IN_FLIGHT);
+            }
+        }
+        wait_until("acknowledgements", || writer.in_flight_count() == 0);
+    }
+
+    /// Gives the position and the value of each record of the output from there on.
+    pub fn outputs_since(&self, from: &Offsets) -> Vec<(usize, Vec<u8>)> {
+        self.reader.assign(&from.0).unwrap();
+        let mut outputs = Vec::new();
+        while let Some(message) = self.reader.poll(SILENCE) {
+            let message = message.unwrap();
+            outputs.push((position_of(&message), message.payload().unwrap_or_default().to_vec()));
+        }
+        self.reader.unassign().unwrap();
+        outputs
     }
 
     pub fn release(&self) {
@@ -86,7 +114,7 @@ impl Topics {
             scope.spawn(|| {
                 for (position, case) in cases.iter().enumerate() {
                     thread::sleep(due(position).saturating_duration_since(Instant::now()));
-                    send(&writer, &self.input, position, case);
+                    send(&writer, &self.input, position, &case.input);
                 }
             });
             self.check(&from, cases, |position, partition, output| {
@@ -120,7 +148,7 @@ impl Topics {
         let mut awaited: Vec<_> = cases.iter().map(Some).collect();
         for _ in cases {
             let message = self.reader.poll(PATIENCE).expect("records were lost").unwrap();
-            let position: usize = message.key_view::<str>().unwrap().unwrap().parse().unwrap();
+            let position = position_of(&message);
             let output = message.payload().unwrap_or_default();
             seen(position, message.partition(), output);
             let case = awaited[position].take().expect("a record was repeated");
@@ -159,8 +187,12 @@ fn writer(kafka: &Kafka) -> ClientConfig {
     config
 }
 
-fn send(writer: &Writer, topic: &Topic, position: usize, case: &Case) {
+fn position_of(message: &impl Message) -> usize {
+    message.key_view::<str>().unwrap().unwrap().parse().unwrap()
+}
+
+fn send(writer: &Writer, topic: &Topic, position: usize, value: &[u8]) {
     let key = position.to_string();
-    let record = BaseRecord::to(&topic.name).key(&key).payload(&case.input);
+    let record = BaseRecord::to(&topic.name).key(&key).payload(value);
     writer.send(record).map_err(|(error, _)| error).unwrap();
 }

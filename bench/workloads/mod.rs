@@ -11,6 +11,7 @@ mod million;
 mod misses;
 mod ranges;
 mod rebalance;
+mod refresh;
 mod scaling;
 mod signing;
 mod skewed;
@@ -38,6 +39,7 @@ pub const ALL: &[(&str, Workload)] = &[
     ("misses", misses::run),
     ("large", large::run),
     ("transactions", transactions::run),
+    ("refresh", refresh::run),
     ("signing", signing::run),
     ("scaling", scaling::run),
     ("rebalance", rebalance::run),
