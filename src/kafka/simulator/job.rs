@@ -161,8 +161,9 @@ impl ModelSearch {
         for list in lists {
             for entry in list.entries.iter_mut().filter(|entry| entry.answer.is_none()) {
                 let key = entry.key.parts().next().unwrap().text();
-                let fed = &world.ledger.records[key.parse::<usize>().unwrap()];
-                let source = format!(r#"{{"v":{key}}}"#);
+                let number: usize = key.parse().unwrap();
+                let fed = &world.ledger.records[number];
+                let source = format!(r#"{{"v":{}}}"#, world.ledger.document_value(number));
                 let source = Json::trusted(&source);
                 let document =
                     Document { score: None, distance: None, id: "1", index: "1", source };

@@ -62,6 +62,8 @@ pub struct Written {
 pub struct Ledger {
     /// By their numbers.
     pub records: Vec<FedRecord>,
+    /// Each rise changes the value of every document.
+    pub document_version: usize,
     /// The offset of each input partition before which all has been found written.
     checked: BTreeMap<TopicPartition, i64>,
 }
@@ -84,6 +86,10 @@ impl Ledger {
             Shape::Invalid => Some("{".into()),
             _ => Some(format!(r#"{{"k":"{number}","shape":"{padding}{shape:?}"}}"#)),
         }
+    }
+
+    pub fn document_value(&self, number: usize) -> usize {
+        number + self.document_version * 1_000_000
     }
 
     pub fn headers(&self, number: usize) -> RecordHeaders {

@@ -106,6 +106,11 @@ fn no_history_of_a_replay_leaves_an_older_value_in_a_table() {
     play_seeds(Some(TableCommand::Replay));
 }
 
+#[test]
+fn no_history_of_a_refresh_leaves_an_older_value_in_a_table() {
+    play_seeds(Some(TableCommand::Refresh));
+}
+
 /// `make simulate` sets the first `SEED`, and how many `FAULTS` to play.
 fn play_seeds(command: Option<TableCommand>) {
     let first_seed = setting("SEED").unwrap_or(0);

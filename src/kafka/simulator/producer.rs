@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::environment::{ModelEnvironment, REQUEST_TIMEOUT};
 use super::group::{Identity, SESSION_TIMEOUT};
-use super::ledger::{Shape, number_of};
+use super::ledger::Shape;
 use super::log::{DEAD, LogEntry, OUTPUT, TopicPartition, topic_named};
 use super::reader::Stored;
 use super::transactions::Writer;
@@ -117,8 +117,11 @@ impl Producer for ModelProducer {
         let process = self.environment.process;
         let mut world = self.environment.enter();
         let is_of_table = world.scenario.command.is_some();
-        let number =
-            if is_of_table { number_of(&record) } else { world.ledger.check_produced(&record) };
+        let number = if is_of_table {
+            world.number_in_table(&record)
+        } else {
+            world.ledger.check_produced(&record)
+        };
         if world.processes[process].consumer.is_some() {
             self.check_right_to_send(&world, number);
         }

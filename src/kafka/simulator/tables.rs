@@ -12,11 +12,12 @@ use tokio::time::Instant;
 
 use super::environment::ModelEnvironment;
 use super::faults::Fault;
-use super::ledger::{FedRecord, Shape};
+use super::ledger::{FedRecord, Shape, number_of};
 use super::log::{ALERTS, INPUTS, LogEntry, OUTPUT, TopicPartition};
 use super::nemesis::{Nemesis, start_worker};
 use super::world::{Ambush, Process, ProcessId, SharedWorld, World};
-use crate::kafka::replay;
+use crate::kafka::seam::ProducedRecord;
+use crate::kafka::{refresh, replay};
 
 /// For each input partition.
 const KEYS: usize = 25;
@@ -28,6 +29,7 @@ const IN_FLIGHT: Duration = Duration::from_millis(1_500);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TableCommand {
     Replay,
+    Refresh,
 }
 
 /// The command that is running.
@@ -94,6 +96,9 @@ impl Nemesis {
         assert!(self.run_command(command, false), "the command has failed");
         self.heal();
         self.world.lock().check_table_is_whole();
+        if command == TableCommand::Refresh {
+            self.world.lock().check_table_is_fresh();
+        }
     }
 
     /// Says whether it has finished.
@@ -138,6 +143,12 @@ fn start_command(shared: &SharedWorld, command: TableCommand) -> ProcessId {
             TableCommand::Replay => {
                 let options = replay::Options { choice: Default::default(), is_dry_run: false };
                 replay::run(&job, environment, &options, &|_| ()).map(|it| format!("{it:?}"))
+            }
+            TableCommand::Refresh => {
+                let spill_directory = std::env::temp_dir();
+                let options = refresh::RefreshOptions { is_dry_run: false, spill_directory };
+                let report = refresh::run(&job, environment, &options, &|_| ());
+                report.map(|it| format!("{} rows unchanged", it.tables[0].unchanged))
             }
         };
         let mut world = model.world.lock();
@@ -225,11 +236,8 @@ impl World {
 
     /// To be called while the group has nothing left to read.
     fn change_documents(&mut self, command: TableCommand) {
-        match command {
-            TableCommand::Replay => {
-                self.ledger.records.iter_mut().for_each(|it| it.document_from = Instant::now());
-            }
-        }
+        self.ledger.records.iter_mut().for_each(|it| it.document_from = Instant::now());
+        self.ledger.document_version += usize::from(command == TableCommand::Refresh);
         if self.one_in(2) {
             self.compact_inputs();
         }
@@ -262,6 +270,40 @@ impl World {
             }
         }
         rows
+    }
+
+    /// A refresh deletes a row that no record reaches any more. That stands for the key's oldest record.
+    pub fn number_in_table(&mut self, record: &ProducedRecord<'_>) -> usize {
+        if record.headers.is_some() {
+            return number_of(record);
+        }
+        self.rows_of(&INPUTS)[str::from_utf8(record.key.unwrap()).unwrap()][0]
+    }
+
+    /// Demands what a fresh run over the inputs would leave, with today's documents.
+    fn check_table_is_fresh(&mut self) {
+        let mut table = BTreeMap::new();
+        for partition in self.topics.partitions(&[OUTPUT]) {
+            let entries = self.topics.log(partition).unwrap().entries.clone();
+            for (offset, entry) in (0..).zip(entries) {
+                if let LogEntry::Record(number) = entry {
+                    let value = self.stored_at(partition, offset, number).value;
+                    table.insert(self.ledger.key(number), value);
+                }
+            }
+        }
+        for (key, numbers) in self.rows_of(&INPUTS) {
+            let ledger = &self.ledger;
+            let reaches = |number: &usize| {
+                !matches!(ledger.records[*number].shape, Shape::Invalid | Shape::Elsewhere)
+            };
+            let fresh = numbers.into_iter().rfind(reaches).and_then(|number| {
+                let tail = format!(r#","v":{}}}"#, ledger.document_value(number));
+                Some(ledger.value(number)?.replace('}', &tail))
+            });
+            let held = table.remove(&key).flatten().map(|it| String::from_utf8(it).unwrap());
+            assert_eq!(held, fresh, "{key} is not fresh");
+        }
     }
 
     fn check_no_row_went_back(&mut self) {
