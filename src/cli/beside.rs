@@ -1,6 +1,5 @@
 //! Runs a command that writes beside a live group.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::anyhow;
@@ -8,14 +7,14 @@ use tokio::runtime::Handle;
 
 use super::run::{SHUTDOWN_DEADLINE, Signals};
 use super::setup::{Setup, no_kafka};
-use crate::config;
+use crate::config::{self, ConfigFiles};
 use crate::kafka::Job;
 use crate::search::Purpose;
 use crate::telemetry::Health;
 
 /// An outage has to be waited out: a newer record that it rejected would pass for one that reaches no table.
-pub fn load(path: &Path) -> anyhow::Result<Setup> {
-    let (mut config, problems) = config::load(path)?;
+pub fn load(files: &ConfigFiles) -> anyhow::Result<Setup> {
+    let (mut config, problems) = config::load(files)?;
     config.elasticsearch.give_up_after = None;
     Setup::new(config, problems)
 }

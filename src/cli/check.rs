@@ -9,10 +9,10 @@ use tokio::runtime::Handle;
 
 use super::sample::{self, Sample};
 use super::setup::{SchemaSettings, Setup, no_kafka};
-use crate::config::{self, KafkaCluster, Problem, Problems};
+use crate::config::{self, ConfigFiles, KafkaCluster, Problem, Problems};
 use crate::enrich::{self, DryRun};
 use crate::failure::Failure;
-use crate::kafka::{self, Reader, Side};
+use crate::kafka::{self, Reader, Side, WrittenTopicsAre};
 use crate::registry::SchemaSource;
 use crate::search::Purpose;
 
@@ -63,8 +63,8 @@ impl CheckReport {
     }
 }
 
-pub fn run(config: &Path, arguments: &CheckArgs) -> anyhow::Result<ExitCode> {
-    let (config, problems) = config::load(config)?;
+pub fn run(files: &ConfigFiles, arguments: &CheckArgs) -> anyhow::Result<ExitCode> {
+    let (config, problems) = config::load(files)?;
     let (mut parts, problems) = Setup::sound_parts(config, problems)?;
     let mut findings =
         CheckReport { problems, checked: vec!["the configuration"], ..CheckReport::default() };
@@ -74,7 +74,7 @@ pub fn run(config: &Path, arguments: &CheckArgs) -> anyhow::Result<ExitCode> {
     if !arguments.offline {
         check_servers(&mut parts, arguments, &mut findings)?;
     }
-    report(&findings)?;
+    report(&findings, files)?;
     Ok(match (findings.problems.errors.is_empty(), findings.unreachable.is_empty()) {
         (false, _) => super::MISCONFIGURED.into(),
         (true, false) => super::FAILED.into(),
@@ -91,7 +91,10 @@ fn check_servers(
     let mut inputs = Vec::new();
     if let Some(settings) = &parts.kafka {
         findings.checked.push("brokers and topics");
-        inputs = check_kafka(settings, parts.runtime.handle(), findings).unwrap_or_default();
+        let written_topics =
+            arguments.sample.map_or(WrittenTopicsAre::Needed, |_| WrittenTopicsAre::Optional);
+        inputs = check_kafka(settings, written_topics, parts.runtime.handle(), findings)
+            .unwrap_or_default();
     }
     if let Some(searcher) = parts.searcher.as_ref().filter(|_| !parts.rules.lookups.is_empty()) {
         findings.checked.push("indices and fields");
@@ -132,6 +135,7 @@ fn check_servers(
 /// Gives the inputs that exist.
 fn check_kafka(
     settings: &kafka::Settings,
+    written_topics: WrittenTopicsAre,
     runtime: &Handle,
     findings: &mut CheckReport,
 ) -> Option<Vec<String>> {
@@ -142,7 +146,8 @@ fn check_kafka(
         let written = findings.note_kafka(output, kafka::reach(settings, Side::Producer, runtime));
         read.and(written)?;
     }
-    let inspection = findings.note_kafka(input, kafka::inspect(settings, runtime))?;
+    let inspection =
+        findings.note_kafka(input, kafka::inspect(settings, written_topics, runtime))?;
     findings.problems.warnings.extend(inspection.warnings);
     findings.problems.errors.extend(inspection.awaited);
     let written = Vec::from_iter(inspection.topics.written.into_keys());
@@ -236,15 +241,18 @@ fn try_sample(
     let job = DryRun { rules: &parts.rules, searcher, schemas, limits: parts.limits };
     let survey = parts.runtime.block_on(enrich::survey(job, &sample.records))?;
     let warnings = parts.runtime.block_on(enrich::diagnose(job, &survey, &sample.places))?;
-    Ok((sample::report(&parts.rules, &survey), warnings))
+    Ok((sample::report(&parts.rules, &survey, &sample.places), warnings))
 }
 
-fn report(CheckReport { problems, unreachable, checked }: &CheckReport) -> io::Result<()> {
+fn report(
+    CheckReport { problems, unreachable, checked }: &CheckReport,
+    files: &ConfigFiles,
+) -> io::Result<()> {
     let errors = problems.errors.iter().chain(unreachable).map(|problem| ("error", problem));
     for (level, problem) in
         errors.chain(problems.warnings.iter().map(|problem| ("warning", problem)))
     {
-        let _ = writeln!(io::stderr(), "{level}: {problem}");
+        let _ = writeln!(io::stderr(), "{level}: {}", files.describe(problem));
     }
     let count =
         |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::path::Path;
 use std::process::ExitCode;
 
 use base64::Engine;
@@ -11,7 +10,7 @@ use clap::builder::PossibleValuesParser;
 use serde::Serialize;
 
 use super::setup::Setup;
-use crate::config::{self, Problem, Problems, Start};
+use crate::config::{self, ConfigFiles, Problem, Problems, Start};
 use crate::enrich;
 use crate::kafka::{self, Choice, Consumed, Origin, Side, UNKNOWN_KIND};
 use crate::record::{Kind, OwnedRecord};
@@ -61,7 +60,7 @@ fn since(text: &str) -> Result<i64, &'static str> {
         .map_err(|_| "write a period such as 24h, or a time such as 2026-03-01T00:00:00Z")
 }
 
-pub fn run(config: &Path, arguments: &DeadLetterArgs) -> anyhow::Result<ExitCode> {
+pub fn run(config: &ConfigFiles, arguments: &DeadLetterArgs) -> anyhow::Result<ExitCode> {
     let (mut config, problems) = config::load(config)?;
     // So that the search cluster's secrets need not be at hand.
     (config.elasticsearch, config.lookups, config.output) =

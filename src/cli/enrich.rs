@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::setup::Setup;
 use super::summary::RunSummary;
-use crate::config::{Problem, Problems};
+use crate::config::{ConfigFiles, Problem, Problems};
 use crate::file::{self, FileFormat, InputFile, Writer};
 use crate::search::Purpose;
 use crate::telemetry::Metrics;
@@ -29,7 +29,7 @@ pub struct EnrichArgs {
     unmatched: Option<PathBuf>,
 }
 
-pub fn run(config: &Path, arguments: &EnrichArgs) -> anyhow::Result<ExitCode> {
+pub fn run(config: &ConfigFiles, arguments: &EnrichArgs) -> anyhow::Result<ExitCode> {
     let setup = Setup::load(config)?;
     let files = arguments.input_files()?;
     setup.runtime.block_on(setup.start_searcher(Purpose::Command))?;
@@ -71,8 +71,9 @@ impl EnrichArgs {
         paths.iter().map(input_file).collect()
     }
 
-    fn writer(&self, config: &Path, metrics: Arc<Metrics>) -> Result<Writer, Problems> {
-        let read = self.files.iter().map(PathBuf::as_path).chain([config, Path::new("/dev/stdin")]);
+    fn writer(&self, config: &ConfigFiles, metrics: Arc<Metrics>) -> Result<Writer, Problems> {
+        let read = self.files.iter().map(PathBuf::as_path).chain(config.paths());
+        let read = read.chain([Path::new("/dev/stdin")]);
         let mut in_use = Vec::from_iter(read.filter_map(|path| path.canonicalize().ok()));
         let mut create = |flag: &str, path: &PathBuf| {
             let shown = path.display();

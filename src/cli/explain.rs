@@ -8,7 +8,7 @@ use anyhow::{Context, bail};
 
 use super::sample::{self, Sample};
 use super::setup::Setup;
-use crate::config::{Limits, Problem, Problems};
+use crate::config::{ConfigFiles, Limits, Problem, Problems};
 use crate::enrich::{DryRun, explain};
 use crate::kafka::Side;
 use crate::record::{OwnedHeader, OwnedRecord};
@@ -61,7 +61,7 @@ fn place(text: &str) -> Result<RecordPlace, &'static str> {
     Err("write it as TOPIC:PARTITION:OFFSET, as in flights:0:42")
 }
 
-pub fn run(config: &Path, arguments: &ExplainArgs) -> anyhow::Result<ExitCode> {
+pub fn run(config: &ConfigFiles, arguments: &ExplainArgs) -> anyhow::Result<ExitCode> {
     let mut setup = Setup::load(config)?;
     setup.runtime.block_on(setup.start_searcher(Purpose::Explain))?;
     let (mut record, place) = arguments.record(&setup)?;

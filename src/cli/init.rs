@@ -10,7 +10,7 @@ use url::Url;
 use super::sample::{self, Sample};
 use super::setup::Setup;
 use crate::codec::{Frame, IdKind, VALUE_HEADERS};
-use crate::config::{self, Problem, Problems};
+use crate::config::{self, ConfigFiles, Problem, Problems};
 use crate::init::{ProposedLookup, SampledRecords, SchemaPlan, Servers, TopicPlan, Trials};
 use crate::kafka::Side;
 use crate::record::json::Json;
@@ -31,12 +31,12 @@ pub struct InitArgs {
     /// The index to look values up in
     #[arg(long)]
     index: String,
-    /// Kafka's brokers
-    #[arg(long, default_value = "localhost:9092")]
-    brokers: String,
-    /// The search cluster
-    #[arg(long, default_value = "http://localhost:9200")]
-    url: String,
+    /// Kafka's brokers [default: those of --config, or localhost:9092]
+    #[arg(long)]
+    brokers: Option<String>,
+    /// The search cluster [default: that of --config, or http://localhost:9200]
+    #[arg(long)]
+    url: Option<String>,
     /// The Schema Registry, for Avro, Protobuf or JSON Schema records
     #[arg(long, value_name = "URL")]
     registry: Option<String>,
@@ -54,26 +54,38 @@ pub struct InitArgs {
     include: Vec<String>,
 }
 
-pub fn run(arguments: &InitArgs) -> anyhow::Result<ExitCode> {
-    let InitArgs { brokers, url, index, .. } = arguments;
+pub fn run(files: &ConfigFiles, arguments: &InitArgs) -> anyhow::Result<ExitCode> {
+    let index = &arguments.index;
+    let shared = config::FileSettings::read(files)?;
+    let unless_shared = |key: &str, default: &'static str| (!shared.has(key)).then_some(default);
+    let brokers = arguments.brokers.as_deref().or(unless_shared("kafka.brokers", "localhost:9092"));
+    let local = unless_shared("elasticsearch.url", "http://localhost:9200");
+    let url = arguments.url.as_deref().or(local.filter(|_| !shared.has("elasticsearch.cloud_id")));
+    let shares_dead_letter = shared.has("kafka.dead_letter");
     let schema = arguments.schema.as_deref().map(|file| SchemaPlan {
         file,
         message: arguments.message.as_deref(),
         include: &arguments.include,
     });
     let (registry, framing) = (arguments.registry.as_deref(), arguments.framing.as_deref());
-    let servers = Servers { brokers, url, registry, framing, schema };
+    let servers = Servers { brokers, url, shares_dead_letter, registry, framing, schema };
     let mut topics = arguments.topic.as_deref().map(|input| TopicPlan {
         input,
         has_output: true,
         has_dead_letter: true,
     });
     let mut unused = Vec::from_iter(topics.is_none().then_some("kafka"));
-    unused.extend(servers.registry.is_none().then_some("schema_registry"));
-    unused.extend(servers.schema.is_none().then_some("schema"));
+    let has_registry = servers.registry.is_some() || shared.has("schema_registry");
+    unused.extend((!has_registry).then_some("schema_registry"));
+    unused.extend((servers.schema.is_none() && !shared.has("schema")).then_some("schema"));
+    unused.push("lookups");
     // With an `output`, a configuration needs no lookup.
-    let (config, problems) =
-        config::load_text(&(servers.print(topics) + "output: {}"), "the arguments", &unused)?;
+    let (config, problems) = config::load_text(
+        files,
+        &(servers.print(topics) + "output: {}"),
+        "the arguments",
+        &unused,
+    )?;
     let mut setup = Setup::new(config, problems)?;
 
     let sample = match (&arguments.file, &mut topics) {
@@ -126,8 +138,9 @@ pub fn run(arguments: &InitArgs) -> anyhow::Result<ExitCode> {
         );
     };
 
-    let (url, registry) = (without_credentials(url), servers.registry.map(without_credentials));
-    let sections = Servers { url: &url, registry: registry.as_deref(), ..servers }.print(topics);
+    let (url, registry) = (url.map(without_credentials), servers.registry.map(without_credentials));
+    let sections =
+        Servers { url: url.as_deref(), registry: registry.as_deref(), ..servers }.print(topics);
     let lookup = proposal.print(has_schema);
     let heading = format!(
         "# Proposed from {} records. After a change, run `inlay check --sample 1000`.",
@@ -144,7 +157,7 @@ pub fn run(arguments: &InitArgs) -> anyhow::Result<ExitCode> {
             profile.indices
         )?;
     }
-    if url != arguments.url || registry != arguments.registry {
+    if url.as_deref() != servers.url || registry != arguments.registry {
         let fix = "add `username` to its section, and `password_file` or a variable such as INLAY__ELASTICSEARCH__PASSWORD";
         writeln!(io::stderr(), "warning: the credentials in a URL were not printed; {fix}")?;
     }
@@ -152,7 +165,7 @@ pub fn run(arguments: &InitArgs) -> anyhow::Result<ExitCode> {
         let output = format!("{input}{}", TopicPlan::OUTPUT_SUFFIX);
         writeln!(
             io::stderr(),
-            "warning: the topic `{output}` does not exist; create it, or change kafka.output"
+            "warning: the topic `{output}` does not exist; create it, as `inlay run --create-topics` does, or change kafka.output"
         )?;
     }
     Ok(ExitCode::SUCCESS)

@@ -20,10 +20,10 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::allocator;
-use crate::config::Problems;
+use crate::config::{ConfigFiles, Problem, Problems};
 
 const FAILED: u8 = 1;
 const MISCONFIGURED: u8 = 2;
@@ -36,9 +36,6 @@ const REJECTED_RECORDS: u8 = 3;
     after_help = "Exit codes: 0 done; 1 failed while running, or a test failed; 2 wrong usage or configuration; 3 `enrich` rejected records."
 )]
 struct Cli {
-    /// The configuration; INLAY__SECTION__KEY overrides a key in it
-    #[arg(short, long, global = true, value_name = "FILE", default_value = "config.yaml")]
-    config: PathBuf,
     #[command(subcommand)]
     command: Command,
 }
@@ -75,9 +72,11 @@ pub fn main() -> ExitCode {
     openssl::init();
     allocator::configure();
     threads::exit_on_panic();
-    let Cli { config, command } = Cli::parse();
+    let matches = command_line().get_matches();
+    let config = config_files(&matches);
+    let Cli { command } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let result = match command {
-        Command::Init(arguments) => init::run(&arguments),
+        Command::Init(arguments) => init::run(&config, &arguments),
         Command::Test(arguments) => test::run(&config, &arguments),
         Command::DeadLetters(arguments) => dead_letters::run(&config, &arguments),
         Command::Replay(arguments) => replay::run(&config, &arguments),
@@ -89,11 +88,29 @@ pub fn main() -> ExitCode {
         Command::Schema(arguments) => schema::run(&config, &arguments),
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "inlay", &mut script);
+            clap_complete::generate(shell, &mut command_line(), "inlay", &mut script);
             print(&script)
         }
     };
-    result.unwrap_or_else(|error| report(&error))
+    result.unwrap_or_else(|error| report(&error, |problem| config.describe(problem)))
+}
+
+/// Each command has a `--config` of its own, since those after a command would replace a global one.
+fn command_line() -> clap::Command {
+    let config = Arg::new("config")
+        .short('c')
+        .long("config")
+        .value_name("FILE")
+        .value_parser(clap::value_parser!(PathBuf))
+        .action(ArgAction::Append)
+        .help("The configuration, by default config.yaml; a later file is laid over an earlier one, and INLAY__SECTION__KEY over both");
+    Cli::command().mut_subcommands(|command| command.arg(config.clone())).arg(config)
+}
+
+fn config_files(matches: &ArgMatches) -> ConfigFiles {
+    let levels = [matches].into_iter().chain(matches.subcommand().map(|(_, own)| own));
+    let paths = levels.filter_map(|level| level.get_many::<PathBuf>("config")).flatten();
+    ConfigFiles::new(paths.cloned().collect())
 }
 
 fn print(text: &[u8]) -> anyhow::Result<ExitCode> {
@@ -109,7 +126,7 @@ fn print_if_read(text: &str) -> io::Result<()> {
     }
 }
 
-fn report(error: &anyhow::Error) -> ExitCode {
+fn report(error: &anyhow::Error, describe: impl Fn(&Problem) -> String) -> ExitCode {
     // Whoever closed the pipe, such as `head`, has all that they wanted.
     if error
         .downcast_ref::<io::Error>()
@@ -118,9 +135,7 @@ fn report(error: &anyhow::Error) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let (messages, code) = match error.downcast_ref::<Problems>() {
-        Some(problems) => {
-            (problems.errors.iter().map(ToString::to_string).collect(), MISCONFIGURED)
-        }
+        Some(problems) => (problems.errors.iter().map(describe).collect(), MISCONFIGURED),
         None => (vec![format!("{error:#}")], FAILED),
     };
     for message in messages {

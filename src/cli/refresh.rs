@@ -2,12 +2,13 @@
 
 use std::fmt::Write as _;
 use std::io::{self, Write as _};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::beside;
+use crate::config::ConfigFiles;
 use crate::kafka::{self, RefreshOptions, RefreshProgress, RefreshReport, TableCounts};
 use crate::telemetry::logs_are_json;
 
@@ -23,7 +24,7 @@ pub struct RefreshArgs {
     spill_directory: Option<PathBuf>,
 }
 
-pub fn run(config: &Path, arguments: &RefreshArgs) -> anyhow::Result<ExitCode> {
+pub fn run(config: &ConfigFiles, arguments: &RefreshArgs) -> anyhow::Result<ExitCode> {
     let setup = beside::load(config)?;
     let is_dry_run = arguments.dry_run;
     let spill_directory = arguments.spill_directory.clone().unwrap_or_else(std::env::temp_dir);

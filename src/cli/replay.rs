@@ -2,7 +2,6 @@
 
 use std::fmt::Write as _;
 use std::io::{self, Write as _};
-use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -10,6 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::beside;
 use super::dead_letters::ChoiceArgs;
+use crate::config::ConfigFiles;
 use crate::kafka::{self, ReplayOptions, ReplaySummary};
 use crate::telemetry::logs_are_json;
 
@@ -22,7 +22,7 @@ pub struct ReplayArgs {
     dry_run: bool,
 }
 
-pub fn run(config: &Path, arguments: &ReplayArgs) -> anyhow::Result<ExitCode> {
+pub fn run(config: &ConfigFiles, arguments: &ReplayArgs) -> anyhow::Result<ExitCode> {
     let setup = beside::load(config)?;
     let is_dry_run = arguments.dry_run;
     let options = ReplayOptions { choice: arguments.choice.choice(), is_dry_run };

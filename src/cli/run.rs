@@ -1,6 +1,5 @@
 //! `inlay run`.
 
-use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,6 +9,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::setup::{Setup, no_kafka};
 use super::summary::RunSummary;
+use crate::config::ConfigFiles;
 use crate::kafka;
 use crate::search::Purpose;
 use crate::telemetry::{self, Health};
@@ -22,14 +22,18 @@ pub struct RunArgs {
     /// Stop once the group has passed the offsets at which the input ended at start
     #[arg(long)]
     exit_at_end: bool,
+    /// First create the missing topics to write to, with the input's partitions, and for outputs its cleanup policy
+    #[arg(long)]
+    create_topics: bool,
 }
 
-pub fn run(config: &Path, arguments: &RunArgs) -> anyhow::Result<ExitCode> {
+pub fn run(config: &ConfigFiles, arguments: &RunArgs) -> anyhow::Result<ExitCode> {
     let setup = Setup::load(config)?;
-    setup.runtime.block_on(work(setup, arguments.exit_at_end)).map(|()| ExitCode::SUCCESS)
+    setup.runtime.block_on(work(setup, arguments)).map(|()| ExitCode::SUCCESS)
 }
 
-async fn work(mut setup: Setup, exit_at_end: bool) -> anyhow::Result<()> {
+async fn work(mut setup: Setup, arguments: &RunArgs) -> anyhow::Result<()> {
+    let RunArgs { exit_at_end, create_topics } = *arguments;
     let settings = Arc::new(setup.kafka.take().ok_or_else(|| no_kafka("inlay run"))?);
     let mut signals = Signals::new()?;
     let health = Arc::new(Health::default());
@@ -65,8 +69,15 @@ async fn work(mut setup: Setup, exit_at_end: bool) -> anyhow::Result<()> {
         health.begin_shutdown();
         let _ = tokio::time::timeout(SHUTDOWN_DEADLINE, signals.next()).await;
     };
+    let runtime = setup.runtime.handle();
+    let run = move || {
+        if create_topics {
+            kafka::create_topics(&job, runtime)?;
+        }
+        kafka::run(&job, runtime)
+    };
     tokio::select! {
-        worked = tokio::task::spawn_blocking(move || kafka::run(&job, setup.runtime.handle())) => worked??,
+        worked = tokio::task::spawn_blocking(run) => worked??,
         () = deadline => return Err(anyhow!("the shutdown was cut short; what was not committed will be read again")),
     }
     if let Some(summary) = summary {
@@ -91,6 +102,7 @@ async fn serve_status(
         group: kafka.config.group.clone(),
         instance: kafka.config.instance(),
         started: Instant::now(),
+        recent: Default::default(),
     };
     telemetry::serve(setup.http.listen, worker).await
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::summary::{outcome_table, routes_line};
 use crate::config::{Limits, Problem, Problems};
-use crate::enrich::Survey;
+use crate::enrich::{Example, Survey};
 use crate::file::{FileFormat, InputFile};
 use crate::kafka::Reader;
 use crate::record::OwnedRecord;
@@ -14,6 +14,7 @@ use crate::rules::{Outcome, Rules};
 
 /// A sample of large records is cut short here.
 const MAX_SIZE: usize = 32 << 20;
+const CHARACTERS_SHOWN: usize = 2000;
 
 pub struct Sample {
     /// For messages, as in "the topic `flights`".
@@ -66,7 +67,7 @@ impl Sample {
     }
 }
 
-pub fn report(rules: &Rules, survey: &Survey) -> String {
+pub fn report(rules: &Rules, survey: &Survey, places: &[String]) -> String {
     let lookups = || rules.lookups.iter().zip(&survey.lookups);
     let mut text =
         outcome_table(lookups().map(|(lookup, counts)| (lookup.name.as_str(), counts.outcomes)));
@@ -82,5 +83,20 @@ pub fn report(rules: &Rules, survey: &Survey) -> String {
             let _ = writeln!(text, "{percent:>5}%  {} => {to}", copy.from);
         }
     }
+    if let Some(Example { position, before, after, .. }) = &survey.example {
+        let _ = writeln!(text, "\nThe record at {}:", places[*position]);
+        let _ = writeln!(text, "  before  {}\n  after   {}", shown(before), shown(after));
+    }
     text + "\n"
+}
+
+/// A long record loses its middle, since new members come at the end.
+fn shown(record: &str) -> String {
+    let length = record.chars().count();
+    if length <= CHARACTERS_SHOWN {
+        return record.to_owned();
+    }
+    let half = CHARACTERS_SHOWN / 2;
+    let start = String::from_iter(record.chars().take(half));
+    format!("{start}…{}", String::from_iter(record.chars().skip(length - half)))
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::setup::Setup;
-use crate::config::{self, Problem, Problems};
+use crate::config::{self, ConfigFiles, Problem, Problems};
 use crate::registry::{DerivedFile, DerivedSchema, LocalSchema, SchemaSource};
 use crate::search::Purpose;
 
@@ -20,7 +20,7 @@ pub struct SchemaArgs {
     directory: Option<PathBuf>,
 }
 
-pub fn run(config: &Path, arguments: &SchemaArgs) -> anyhow::Result<ExitCode> {
+pub fn run(config: &ConfigFiles, arguments: &SchemaArgs) -> anyhow::Result<ExitCode> {
     if !arguments.output {
         return super::print(format!("{:#}\n", config::schema()).as_bytes());
     }

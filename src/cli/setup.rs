@@ -1,13 +1,12 @@
 //! What every command that reads the configuration does first, and the clients that it may then make.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use tokio::runtime::Runtime;
 
 use super::threads;
 use crate::budget::Budget;
-use crate::config::{self, Config, Problem, Problems};
+use crate::config::{self, Config, ConfigFiles, Problem, Problems};
 use crate::enrich::{self, Enricher};
 use crate::kafka::Side;
 use crate::registry::{
@@ -147,8 +146,8 @@ impl Setup {
         Ok((parts, problems))
     }
 
-    pub fn load(path: &Path) -> anyhow::Result<Self> {
-        let (config, problems) = config::load(path)?;
+    pub fn load(files: &ConfigFiles) -> anyhow::Result<Self> {
+        let (config, problems) = config::load(files)?;
         Self::new(config, problems)
     }
 

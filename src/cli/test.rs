@@ -1,11 +1,11 @@
 //! `inlay test`.
 
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use crate::config::{self, Problem, TopicNames};
+use crate::config::{self, ConfigFiles, Problem, TopicNames};
 use crate::registry::LoadedSchema;
 use crate::testing::{TestFile, TestRunner};
 use crate::{rules, telemetry};
@@ -18,7 +18,7 @@ pub struct TestArgs {
 }
 
 /// Makes no client, so that it needs none of the secrets that the configuration names.
-pub fn run(config: &Path, arguments: &TestArgs) -> anyhow::Result<ExitCode> {
+pub fn run(config: &ConfigFiles, arguments: &TestArgs) -> anyhow::Result<ExitCode> {
     let (mut config, mut problems) = config::load(config)?;
     telemetry::init_logs(&config.log);
     let routes = config.output.as_ref().map_or(&[][..], |output| &output.routes);

@@ -18,7 +18,7 @@ pub fn runtime() -> io::Result<Runtime> {
 /// Nothing is committed before it is safe, so it may end at any moment.
 pub fn exit_on_panic() {
     panic::set_hook(Box::new(|panic| {
-        super::report(&anyhow::anyhow!("this is a bug in inlay: it {panic}"));
+        super::report(&anyhow::anyhow!("this is a bug in inlay: it {panic}"), ToString::to_string);
         process::exit(super::FAILED.into());
     }));
 }

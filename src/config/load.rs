@@ -1,8 +1,8 @@
-//! Reads the file and the environment into a [`Config`], noting every mistake on the way.
+//! Reads the files and the environment into a [`Config`], noting every mistake on the way.
 
 use std::fs::File;
+use std::io;
 use std::path::Path;
-use std::{env, io};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
@@ -10,7 +10,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use serde_path_to_error::Segment;
 
+use super::layers::{ConfigFiles, Layer, lay_over, value_at};
 use super::source::{FileSource, not_a_map};
+use super::variables;
 use super::{Config, DottedNames, Kafka, Lookup, OnMiss, Output, OutputFormat, Problem, Problems};
 use crate::suggest::unknown_key;
 
@@ -29,48 +31,129 @@ const SECTIONS: [&str; 11] = [
 ];
 
 /// What could be read, with the problems of the rest. Fails only if nothing could be read.
-pub fn load(path: &Path) -> Result<(Config, Problems), Problems> {
-    let about_file = |message: String| Problem::new(path.display().to_string(), message);
-    let text = read_text(path).map_err(|error| {
-        about_file(format!(
-            "cannot read the configuration: {error}; name a UTF-8 file with --config"
-        ))
-    })?;
-    let (mut config, problems) = load_text(&text, &path.display().to_string(), &[])?;
-    if let Some((schema, directory)) = config.schema.as_mut().zip(path.parent()) {
-        schema.directory = directory.to_owned();
-    }
-    Ok((config, problems))
+pub fn load(files: &ConfigFiles) -> Result<(Config, Problems), Problems> {
+    load_texts(files, &read_files(&files.paths())?, &[])
 }
 
-/// `name` is where the text came from. `unused` are sections that the environment must not bring in.
-pub fn load_text(text: &str, name: &str, unused: &[&str]) -> Result<(Config, Problems), Problems> {
-    let about_file = |message: String| Problem::new(name, message);
-    if let Some(variable) = lookup_variables().next() {
-        let message = "lookups cannot be overridden from the environment; change them in the file, and unset this";
-        return Err(Problem::new(variable, message).into());
+/// Lays `text` over the named files. `name` is where it came from. `unused` are sections that
+/// neither the files nor the environment may bring in.
+pub fn load_text(
+    files: &ConfigFiles,
+    text: &str,
+    name: &str,
+    unused: &[&str],
+) -> Result<(Config, Problems), Problems> {
+    let mut texts = read_files(&files.named())?;
+    texts.push(ConfigText { file: None, name: name.to_owned(), text: text.to_owned() });
+    load_texts(files, &texts, unused)
+}
+
+/// The named files as one, before any setting is checked.
+pub struct FileSettings(Map<String, Value>);
+
+impl FileSettings {
+    pub fn read(files: &ConfigFiles) -> Result<Self, Problems> {
+        let mut tree = Map::new();
+        for text in read_files(&files.named())? {
+            lay_over(&mut tree, text.parse(&mut Problems::default())?);
+        }
+        Ok(Self(tree))
     }
-    let mut of_numbers = Problems::default();
-    let loaded =
-        FileSource::parse(text, &mut of_numbers).and_then(with_environment).map(|mut tree| {
-            tree.retain(|section, _| !unused.contains(&section.as_str()));
-            read_config(tree)
+
+    /// Whether a key such as `kafka.brokers` has a value.
+    pub fn has(&self, key: &str) -> bool {
+        value_at(&self.0, key).is_some_and(|value| !value.is_null())
+    }
+}
+
+struct ConfigText<'p> {
+    file: Option<&'p Path>,
+    name: String,
+    text: String,
+}
+
+impl ConfigText<'_> {
+    fn parse(&self, problems: &mut Problems) -> Result<Map<String, Value>, Problem> {
+        let tree = FileSource::parse(&self.text, problems).and_then(|source| {
+            let read = config::Config::builder().add_source(source).build();
+            read.and_then(config::Config::try_deserialize).map_err(not_a_map)
         });
-    let has_errors = !loaded.as_ref().is_ok_and(|(_, problems)| problems.errors.is_empty());
-    // The other errors would only be its consequences.
-    if has_errors && let Some(message) = no_break_space(text) {
-        return Err(about_file(message).into());
+        let explain = |message| self.no_break_space().unwrap_or(Problem::new(&self.name, message));
+        tree.map(with_dotted_properties).map_err(explain)
     }
-    let (config, mut problems) = loaded.map_err(about_file)?;
-    problems.absorb(of_numbers);
-    Ok((config, problems))
+
+    /// Text that was copied from a web page often has these in place of spaces.
+    fn no_break_space(&self) -> Option<Problem> {
+        let is_in_structure = |line: &str| {
+            let line = line.trim_start_matches([' ', '-']);
+            line.starts_with('\u{a0}') || line.contains(":\u{a0}")
+        };
+        let line = self.text.lines().position(is_in_structure)? + 1;
+        let message = format!(
+            "line {line} has a no-break space (U+00A0), which YAML does not take for a space; replace each with a plain one"
+        );
+        Some(Problem::new(&self.name, message))
+    }
 }
 
-/// The variables that would override a part of `lookups`.
-fn lookup_variables() -> impl Iterator<Item = String> {
-    let set = env::vars_os().filter(|(_, value)| !value.is_empty());
-    set.map(|(name, _)| name.to_string_lossy().into_owned())
-        .filter(|name| name.to_uppercase().starts_with("INLAY__LOOKUPS"))
+fn read_files<'p>(paths: &[&'p Path]) -> Result<Vec<ConfigText<'p>>, Problem> {
+    let mut texts = Vec::new();
+    for &path in paths {
+        let name = path.display().to_string();
+        let text = read_text(path).map_err(|error| {
+            let fix = "name a UTF-8 file with --config";
+            Problem::new(&name, format!("cannot read the configuration: {error}; {fix}"))
+        })?;
+        texts.push(ConfigText { file: Some(path), name, text });
+    }
+    Ok(texts)
+}
+
+fn load_texts(
+    files: &ConfigFiles,
+    texts: &[ConfigText<'_>],
+    unused: &[&str],
+) -> Result<(Config, Problems), Problems> {
+    let without_unused = |mut tree: Map<String, Value>| {
+        tree.retain(|section, _| !unused.contains(&section.as_str()));
+        tree
+    };
+    let (mut tree, mut layers) = (Map::new(), Vec::new());
+    let mut of_sources = Problems::default();
+    for text in texts {
+        let mut of_numbers = Problems::default();
+        let own = without_unused(text.parse(&mut of_numbers)?);
+        if texts.len() > 1 {
+            for problem in of_numbers.errors.iter_mut().chain(&mut of_numbers.warnings) {
+                problem.key = format!("{}: {}", text.name, problem.key);
+            }
+        }
+        of_sources.absorb(of_numbers);
+        lay_over(&mut tree, own.clone());
+        layers.push(Layer { file: text.file.map(Path::to_owned), tree: own });
+    }
+    let mut overrides = without_unused(with_dotted_properties(variables::read()?));
+    let of_lookups = overrides.shift_remove("lookups");
+    lay_over(&mut tree, overrides.clone());
+    if let Some(by_name) = of_lookups {
+        let lookups = tree.get_mut("lookups");
+        overrides.extend(variables::override_lookups(lookups, by_name, &mut of_sources));
+    }
+    layers.push(Layer { file: None, tree: overrides });
+    files.layers.get_or_init(|| layers);
+
+    let (mut config, mut problems) = read_config(tree);
+    // The other errors would only be its consequences.
+    if !problems.errors.is_empty()
+        && let Some(problem) = texts.iter().find_map(ConfigText::no_break_space)
+    {
+        return Err(problem.into());
+    }
+    problems.absorb(of_sources);
+    if let Some(schema) = &mut config.schema {
+        schema.set_directories(files);
+    }
+    Ok((config, problems))
 }
 
 fn read_config(mut tree: Map<String, Value>) -> (Config, Problems) {
@@ -84,7 +167,7 @@ fn read_config(mut tree: Map<String, Value>) -> (Config, Problems) {
     let mut take = |key: &str| tree.remove(key).unwrap_or_default();
     let config = Config {
         hash,
-        kafka: read_section(with_dotted_properties(take("kafka")), "kafka", &mut problems),
+        kafka: read_section(take("kafka"), "kafka", &mut problems),
         schema_registry: read_section(take("schema_registry"), "schema_registry", &mut problems),
         schema: read_section(take("schema"), "schema", &mut problems),
         elasticsearch: read_section(take("elasticsearch"), "elasticsearch", &mut problems)
@@ -163,25 +246,6 @@ pub fn shown_path(path: &Path) -> String {
     }
 }
 
-fn with_environment(file: FileSource) -> Result<Map<String, Value>, String> {
-    // No `try_parsing`: it would turn the password 007 into 7.
-    let environment = config::Environment::with_prefix("INLAY").separator("__").ignore_empty(true);
-    let merged = config::Config::builder().add_source(file).add_source(environment).build();
-    merged.and_then(config::Config::try_deserialize).map_err(not_a_map)
-}
-
-/// Text that was copied from a web page often has these in place of spaces.
-fn no_break_space(text: &str) -> Option<String> {
-    let is_in_structure = |line: &str| {
-        let line = line.trim_start_matches([' ', '-']);
-        line.starts_with('\u{a0}') || line.contains(":\u{a0}")
-    };
-    let line = text.lines().position(is_in_structure)? + 1;
-    Some(format!(
-        "line {line} has a no-break space (U+00A0), which YAML does not take for a space; replace each with a plain one"
-    ))
-}
-
 /// `password=hunter2` and `password:hunter2` are keys to YAML, and must not be quoted as such.
 fn take_out_run_on_keys(map: &mut Map<String, Value>, parent: &str, problems: &mut Problems) {
     map.retain(|key, value| {
@@ -201,7 +265,8 @@ fn take_out_run_on_keys(map: &mut Map<String, Value>, parent: &str, problems: &m
 }
 
 /// A variable's name has no dots, so in the property maps `_` stands for one.
-fn with_dotted_properties(mut kafka: Value) -> Value {
+fn with_dotted_properties(mut tree: Map<String, Value>) -> Map<String, Value> {
+    let Some(kafka) = tree.get_mut("kafka") else { return tree };
     for map in ["/properties", "/consumer", "/producer", "/output_cluster/properties"] {
         if let Some(Value::Object(properties)) = kafka.pointer_mut(map) {
             let from_environment: Vec<_> = properties
@@ -215,7 +280,7 @@ fn with_dotted_properties(mut kafka: Value) -> Value {
             }
         }
     }
-    kafka
+    tree
 }
 
 fn read_dotted_names(value: Value, problems: &mut Problems) -> DottedNames {

@@ -13,7 +13,7 @@ use super::{Count, Flag, OneOrMany, Period, ShortOrLong, Size};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Lookup {
-    /// A unique name, used in metrics and messages.
+    /// A unique name, used in metrics, in messages, and in variables such as `INLAY__LOOKUPS__NAME__INDEX`.
     pub name: String,
     /// An index, alias, data stream, pattern or comma list.
     pub index: OneOrMany<String>,

@@ -115,7 +115,7 @@ fn line(label: &str, text: impl AsRef<str>) -> String {
 }
 
 /// What is not JSON is put in quotes, since its white space may be the fault.
-fn on_one_line(record: &[u8]) -> String {
+pub(super) fn on_one_line(record: &[u8]) -> String {
     let text = String::from_utf8_lossy(record);
     match serde_json::from_str::<IgnoredAny>(text.trim_start_matches('\u{feff}')) {
         Ok(_) => json::compact(&text),

@@ -25,7 +25,7 @@ pub use chunk::{Chunk, Disposition};
 pub use decoding::{as_json, bounds};
 pub use diagnosis::diagnose;
 pub use explain::explain;
-pub use survey::{Survey, survey};
+pub use survey::{Example, Survey, survey};
 
 use crate::budget::{Budget, Ticket};
 use crate::codec::Typing;

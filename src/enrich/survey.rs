@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 use super::decoding::DecodedSample;
+use super::explain::on_one_line;
 use super::rounds::PlacedQuestion;
 use super::working_record::{RecordState, WorkingRecord};
 use super::{Chunk, Disposition, DryRun};
@@ -25,6 +26,16 @@ pub struct Survey {
     pub(super) rejections: BTreeMap<(&'static str, Option<String>), Rejections>,
     pub lookups: Vec<LookupSurvey>,
     pub(super) output: PathSurvey,
+    /// Of the records that are written out, the first with the most hits.
+    pub example: Option<Example>,
+}
+
+/// A record before and after the job, as JSON.
+pub struct Example {
+    pub position: usize,
+    pub before: String,
+    pub after: String,
+    hits: usize,
 }
 
 pub struct Rejections {
@@ -71,6 +82,7 @@ pub async fn survey(job: DryRun<'_>, records: &[OwnedRecord]) -> anyhow::Result<
         let open =
             |position| WorkingRecord::new(decoded.get(position, limits), None, &typing, limits);
         let mut working_records = Vec::from_iter((0..records.len()).map(open));
+        let mut hits = vec![0; records.len()];
         for (lookup, counts) in rules.lookups.iter().zip(&mut survey.lookups) {
             let mut keys = KeySet::default();
             let mut questions = Vec::new();
@@ -91,6 +103,7 @@ pub async fn survey(job: DryRun<'_>, records: &[OwnedRecord]) -> anyhow::Result<
                 if let Some((outcome, error)) =
                     working_records[record].apply(lookup, &location, question)
                 {
+                    hits[record] += usize::from(outcome == Outcome::Hit);
                     counts.count(outcome, answer, error);
                 }
             }
@@ -104,7 +117,19 @@ pub async fn survey(job: DryRun<'_>, records: &[OwnedRecord]) -> anyhow::Result<
             }
             let mut chunk = Chunk::default();
             chunk.push(working, rules.output.as_deref(), &mut |_| {});
-            survey.count(number * RECORDS_AT_ONCE + position, chunk.disposition(0));
+            let in_sample = number * RECORDS_AT_ONCE + position;
+            if let Disposition::Output(after) | Disposition::Unmatched(after) = chunk.disposition(0)
+                && survey.example.as_ref().is_none_or(|best| hits[position] > best.hits)
+                && let Ok(Some(before)) = decoded.get(position, limits).input.value
+            {
+                survey.example = Some(Example {
+                    position: in_sample,
+                    before: on_one_line(before),
+                    after: on_one_line(after.unwrap_or(before)),
+                    hits: hits[position],
+                });
+            }
+            survey.count(in_sample, chunk.disposition(0));
         }
     }
     Ok(survey)

@@ -9,8 +9,11 @@ use crate::record::json;
 
 #[derive(Clone, Copy)]
 pub struct Servers<'a> {
-    pub brokers: &'a str,
-    pub url: &'a str,
+    /// These two are `None` where a file of `--config` has them.
+    pub brokers: Option<&'a str>,
+    pub url: Option<&'a str>,
+    /// Whether such a file names the dead-letter topic.
+    pub shares_dead_letter: bool,
     pub registry: Option<&'a str>,
     pub framing: Option<&'a str>,
     /// It stands in for a registry.
@@ -42,14 +45,16 @@ impl Servers<'_> {
         let mut text = String::new();
         if let Some(TopicPlan { input, has_output, has_dead_letter }) = topics {
             let topic = |suffix: &str| scalar(&format!("{input}{suffix}"));
-            let brokers = scalar(self.brokers);
             let group = scalar(&format!("inlay-{input}"));
-            let _ = writeln!(text, "kafka:\n  brokers: {brokers}\n  group: {group}");
+            text += "kafka:\n";
+            text.extend(self.brokers.map(|brokers| format!("  brokers: {}\n", scalar(brokers))));
+            let _ = writeln!(text, "  group: {group}");
             let _ = writeln!(text, "  input: {}", scalar(input));
             let to_create = if has_output { "" } else { "  # create this topic, or name another" };
             let _ = writeln!(text, "  output: {}{to_create}", topic(TopicPlan::OUTPUT_SUFFIX));
             let dead_letter = format!("dead_letter: {}", topic(TopicPlan::DEAD_LETTER_SUFFIX));
             let _ = match has_dead_letter {
+                _ if self.shares_dead_letter => writeln!(text),
                 true => writeln!(text, "  {dead_letter}  # rejected records, with the reason\n"),
                 false => writeln!(
                     text,
@@ -71,7 +76,8 @@ impl Servers<'_> {
             }
             text.push('\n');
         }
-        text + &format!("elasticsearch:\n  url: {}\n\n", scalar(self.url))
+        text.extend(self.url.map(|url| format!("elasticsearch:\n  url: {}\n\n", scalar(url))));
+        text
     }
 }
 

@@ -13,6 +13,7 @@ mod group;
 mod iam;
 mod input;
 mod job;
+mod new_topics;
 mod output;
 mod output_cluster;
 mod overwrites;
@@ -42,6 +43,7 @@ pub use refresh::{RefreshOptions, RefreshProgress, RefreshReport, TableCounts};
 pub use replay::{Choice, Options as ReplayOptions, Summary as ReplaySummary};
 pub use seam::Side;
 pub use settings::Settings;
+pub use topics::WrittenTopicsAre;
 
 use crate::failure::Failure;
 use adapter::RdKafka;
@@ -90,12 +92,24 @@ fn environment(job: &Job, runtime: &Handle) -> Arc<dyn Environment> {
     environment
 }
 
+/// Creates the missing topics that the job writes. Waits for brokers that are down, until a shutdown.
+pub fn create_topics(job: &Job, runtime: &Handle) -> anyhow::Result<()> {
+    let environment = RdKafka::new(&job.settings, runtime);
+    let create =
+        || environment.create_topics(&new_topics::missing_topics(&job.settings, &environment)?);
+    startup::wait_for_kafka(job, &environment, create).map(drop)
+}
+
 /// Tries whether one side's cluster lets the worker in. Blocks for a bounded time.
 pub fn reach(settings: &Settings, side: Side, runtime: &Handle) -> Result<(), Failure> {
     RdKafka::new(settings, runtime).partition_counts(side).map(drop)
 }
 
 /// Finds what is wrong with the job's topics. Blocks for a bounded time.
-pub fn inspect(settings: &Settings, runtime: &Handle) -> Result<Inspection, Failure> {
-    topics::inspect(settings, &RdKafka::new(settings, runtime))
+pub fn inspect(
+    settings: &Settings,
+    written_topics: WrittenTopicsAre,
+    runtime: &Handle,
+) -> Result<Inspection, Failure> {
+    topics::inspect(settings, written_topics, &RdKafka::new(settings, runtime))
 }

@@ -10,7 +10,7 @@ use crate::failure::Failure;
 use crate::suggest::nearest_topic;
 
 /// The brokers' default, assumed where the topic's own may not be read.
-const DEFAULT_MAX_MESSAGE_BYTES: usize = 1_048_588;
+pub const DEFAULT_MAX_MESSAGE_BYTES: usize = 1_048_588;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Topic {
@@ -61,8 +61,19 @@ pub struct Inspection {
     pub awaited: Vec<Problem>,
 }
 
+/// Whether a missing topic to write to is an error, or only a warning.
+#[derive(Clone, Copy, PartialEq)]
+pub enum WrittenTopicsAre {
+    Needed,
+    Optional,
+}
+
 /// Blocks for a bounded time.
-pub fn inspect(settings: &Settings, environment: &dyn Environment) -> Result<Inspection, Failure> {
+pub fn inspect(
+    settings: &Settings,
+    written_topics: WrittenTopicsAre,
+    environment: &dyn Environment,
+) -> Result<Inspection, Failure> {
     let names = &settings.names;
     let readable = environment.partition_counts(Side::Consumer)?;
     let writable = environment.partition_counts(Side::Producer)?;
@@ -91,8 +102,10 @@ pub fn inspect(settings: &Settings, environment: &dyn Environment) -> Result<Ins
             .keys()
             .filter(|other| !inputs.contains(other) && !destinations.contains_key(*other));
         let hint = nearest_topic(name, others.map(String::as_str));
+        let how =
+            if side == Side::Producer { ", as `inlay run --create-topics` does," } else { "" };
         format!(
-            "the topic `{name}` does not exist{place}, or this user may not see it; create it or grant access{hint}"
+            "the topic `{name}` does not exist{place}, or this user may not see it; create it{how} or grant access{hint}"
         )
     };
 
@@ -119,7 +132,9 @@ pub fn inspect(settings: &Settings, environment: &dyn Environment) -> Result<Ins
         let Some(&partitions) = writable.get(name) else {
             for destination in destinations {
                 let problem = Problem::new(&destination.key, missing(name, Side::Producer));
-                if destination.depends_on_input() {
+                if written_topics == WrittenTopicsAre::Optional {
+                    problems.warnings.push(problem)
+                } else if destination.depends_on_input() {
                     awaited.push(problem)
                 } else {
                     problems.push(problem)

@@ -17,7 +17,7 @@ use super::pipeline::Pipeline;
 use super::seam::{Code, Consumer, Environment, Event, KafkaError};
 use super::startup::{InputAtStart, forbidden, wait_for_kafka};
 use super::task::Task;
-use super::topics::{self, Inspection, WrittenTopics, is_any_compacted};
+use super::topics::{self, Inspection, WrittenTopics, WrittenTopicsAre, is_any_compacted};
 use crate::config::{Delivery, Problems};
 use crate::telemetry::{Throttle, Wait};
 
@@ -37,7 +37,7 @@ const REJOIN_TIMEOUT: Duration = Duration::from_secs(20);
 pub fn run(job: &Job, environment: Arc<dyn Environment>) -> anyhow::Result<()> {
     // Both are tried again together, since an input can be deleted between them.
     let prepare = || {
-        let inspection = topics::inspect(&job.settings, &*environment)?;
+        let inspection = topics::inspect(&job.settings, WrittenTopicsAre::Needed, &*environment)?;
         overwrites::refuse_backfill(job, &*environment, &inspection.topics)?;
         let input = InputAtStart::settle(job, &*environment, &inspection.topics.inputs)?;
         Ok((inspection, input))
@@ -289,7 +289,7 @@ impl<'j> Worker<'j> {
         self.pipeline.abandon_connecting();
         // What it cannot commit is read again, which is no reason to stop.
         let _ = self.leave();
-        self.job.metrics.consumer_lag.reset();
+        self.job.metrics.lag.clear();
         let topics = self.pipeline.topics.known().clone();
         let mut worker = Self::start(self.job, self.environment, input, topics)?;
         worker.rejoin_timeout = self.rejoin_timeout.saturating_mul(2);

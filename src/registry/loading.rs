@@ -32,7 +32,7 @@ struct Imports {
 
 impl LoadedSchema {
     pub fn load(config: &SchemaFiles) -> Result<Self, Problem> {
-        let path = config.locate(&config.file);
+        let path = config.located_file();
         let message = config.message.as_deref();
         let mut imports = Imports::new(config, &path)?;
         let mut name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -54,8 +54,8 @@ impl LoadedSchema {
             document.and_then(Parsed::new).map_err(|reason| in_file(unusable(&path, &reason)))?;
         let decoder = Decoder::for_message(&Arc::new(parsed), message)
             .map_err(|reason| Problem::new(MESSAGE, reason))?;
-        let printed = config.output_file.as_ref().map(|file| {
-            read_printed(&config.locate(file), decoder.format())
+        let printed = config.located_output_file().map(|file| {
+            read_printed(&file, decoder.format())
                 .map_err(|reason| Problem::new(OUTPUT_FILE, reason))
         });
         imports.opened.push(path);
@@ -71,8 +71,7 @@ impl LoadedSchema {
 impl Imports {
     fn new(config: &SchemaFiles, file: &Path) -> Result<Self, Problem> {
         let mut directories = Vec::from_iter(file.parent().map(Path::to_owned));
-        for written in config.include.split_at_commas() {
-            let directory = config.locate(Path::new(written));
+        for directory in config.located_includes() {
             if !directory.is_dir() {
                 let message = format!(
                     "{} is not a directory; name the one that the imports start from, as for `protoc -I`",

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::cache::{AnswerCache, Claim, Claims};
 use super::connect::Transport;
 use super::failure::{SearchFailure, SearchResult};
-use super::live::{self, Explanation, Fetch, LiveLookup, SearchClient};
+use super::live::{self, Explanation, Fetch, LiveLookup, SearchClient, SharedClient};
 use super::plan::{Address, Catalog, query};
 use super::preload::Preloader;
 use super::{Answers, Halt, KeyList, fill_by_either_spelling};
@@ -38,7 +38,7 @@ pub enum Purpose {
 }
 
 pub struct Searcher {
-    client: Arc<SearchClient>,
+    client: Arc<SharedClient>,
     catalogs: Vec<Arc<Catalog>>,
     /// In the order of the configuration.
     lookups: Vec<LookupState>,
@@ -101,7 +101,7 @@ impl Searcher {
         lookups: &[Arc<Lookup>],
         metrics: &Metrics,
     ) -> Self {
-        let client = Arc::new(SearchClient::new(transport.clone(), config, metrics.search.clone()));
+        let client = Arc::new(SharedClient::new(transport.clone(), config));
         let mut catalogs = BTreeMap::new();
         let mut states = Vec::new();
         for lookup in lookups {
@@ -109,7 +109,9 @@ impl Searcher {
             let catalog = catalog
                 .or_insert_with(|| Arc::new(Catalog::new(transport.clone(), lookup, lookups)))
                 .clone();
-            let live = Arc::new(LiveLookup::new(lookup.clone(), client.clone(), catalog, config));
+            let own =
+                SearchClient { shared: client.clone(), metrics: metrics.search(&lookup.name) };
+            let live = Arc::new(LiveLookup::new(lookup.clone(), own, catalog, config));
             let preloader =
                 |config| Preloader::new(live.clone(), config, metrics.preload(&lookup.name));
             let preloader = lookup.preload.map(preloader).map(Arc::new);
@@ -183,11 +185,12 @@ impl Searcher {
 
     /// Whether any document passes the lookup's filter.
     pub async fn has_documents(&self, lookup: &Lookup) -> anyhow::Result<bool> {
-        let plan = self.lookups[lookup.id].live.plan().await?;
+        let live = &self.lookups[lookup.id].live;
+        let plan = live.plan().await?;
         if plan.groups.is_empty() {
             return Ok(false);
         }
-        Ok(self.client.finds_any(&plan, Address::default(), &query::sample(&plan, 1)).await?)
+        Ok(live.client.finds_any(&plan, Address::default(), &query::sample(&plan, 1)).await?)
     }
 
     async fn fill_lists(

@@ -10,6 +10,7 @@ use axum::response::{Html, IntoResponse};
 use axum::routing::get;
 use tokio::net::TcpListener;
 
+use super::recent::{READING_INTERVAL, Reading};
 use super::{Health, StatusSource, page};
 use crate::config::{Problem, Problems};
 
@@ -20,6 +21,9 @@ pub async fn serve(address: SocketAddr, worker: StatusSource) -> anyhow::Result<
         Problems::from(Problem::new("http.listen", message))
     })?;
     tracing::info!(address = %listener.local_addr()?, "listening");
+    let worker = Arc::new(worker);
+    worker.recent.add(Reading::of(&worker.metrics));
+    tokio::spawn(keep_reading(worker.clone()));
     let probe = |check: fn(&Health) -> bool, failure: &'static str| {
         let health = worker.health.clone();
         get(async move || {
@@ -36,9 +40,16 @@ pub async fn serve(address: SocketAddr, worker: StatusSource) -> anyhow::Result<
         .route("/metrics", get(metrics))
         .route("/healthz", probe(Health::is_alive, "the loop has stopped turning\n"))
         .route("/readyz", probe(Health::is_ready, "starting or stopping\n"))
-        .with_state(Arc::new(worker));
+        .with_state(worker);
     tokio::spawn(axum::serve(listener, router).into_future());
     Ok(())
+}
+
+async fn keep_reading(worker: Arc<StatusSource>) {
+    loop {
+        tokio::time::sleep(READING_INTERVAL).await;
+        worker.recent.add(Reading::of(&worker.metrics));
+    }
 }
 
 async fn status_page(State(worker): State<Arc<StatusSource>>) -> impl IntoResponse {

@@ -7,11 +7,12 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use prometheus::core::Collector;
 use prometheus::{
-    Gauge, GaugeVec, Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, IntGaugeVec,
-    Opts, Registry, TextEncoder,
+    Gauge, GaugeVec, Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge,
+    IntGaugeVec, Opts, Registry, TextEncoder,
 };
 
 use super::Waits;
+use super::lag::LagMetrics;
 use super::missed_keys::MissedKeys;
 use crate::record::Kind;
 use crate::rules::{Outcome, Route};
@@ -19,8 +20,8 @@ use crate::rules::{Outcome, Route};
 const SECONDS: [f64; 15] =
     [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 120.0];
 
-/// How a search request ended.
-#[derive(Clone, Copy)]
+/// How a search request ended, from the best to the worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RequestResult {
     Ok,
     /// Some of its items have to be asked again.
@@ -35,10 +36,11 @@ pub struct Metrics {
     rejected: [IntCounter; Kind::ALL.len()],
     outcomes: IntCounterVec,
     pub routed_by_topic: IntCounterVec,
-    pub search: SearchMetrics,
+    search_requests: IntCounterVec,
+    search_duration: HistogramVec,
     pub registry_requests: RegistryMetrics,
     pub record_duration: Histogram,
-    pub consumer_lag: IntGaugeVec,
+    pub lag: LagMetrics,
     pub input_partitions: IntGauge,
     pub offsets_expired: IntCounter,
     pub offsets_skipped: IntCounter,
@@ -63,6 +65,7 @@ pub struct LookupMetrics {
     outcomes: [IntCounter; Outcome::ALL.len()],
 }
 
+/// Of one lookup.
 #[derive(Clone)]
 pub struct SearchMetrics {
     requests: [IntCounter; 3],
@@ -124,10 +127,7 @@ impl Metrics {
         let gauges = |name, help, labels: &[&str]| {
             register(&registry, IntGaugeVec::new(Opts::new(name, help), labels)?)
         };
-        let seconds = |name, help| {
-            let options = HistogramOpts::new(name, help).buckets(SECONDS.into());
-            register(&registry, Histogram::with_opts(options)?)
-        };
+        let seconds = |name, help| HistogramOpts::new(name, help).buckets(SECONDS.into());
 
         gauges("inlay_build_info", "Always 1, labelled with the version.", &["version"])?
             .with_label_values(&[env!("CARGO_PKG_VERSION")])
@@ -141,11 +141,28 @@ impl Metrics {
             "Lookups applied to a record or element.",
             &["lookup", "outcome"],
         )?;
-        let requests = counters(
+        let search_requests = counters(
             "inlay_search_requests_total",
-            "Search requests, by how they ended.",
-            &["result"],
+            "Search requests, by how they ended. One that lookups share counts for each.",
+            &["lookup", "result"],
         )?;
+        let search_duration =
+            seconds("inlay_search_duration_seconds", "Time that a search request took.");
+        let record_duration = seconds(
+            "inlay_record_duration_seconds",
+            "Time from consuming a record to the broker's acknowledgement.",
+        );
+        let lag = gauges(
+            "inlay_consumer_lag",
+            "Offsets not yet committed, for this worker's partitions.",
+            &["topic", "partition"],
+        )?;
+        let lag_seconds = Opts::new(
+            "inlay_consumer_lag_seconds",
+            "Time that the oldest record which is not yet committed has been in its partition.",
+        );
+        let lag_seconds =
+            register(&registry, GaugeVec::new(lag_seconds, &["topic", "partition"])?)?;
         let registry_requests = counters(
             "inlay_registry_requests_total",
             "Requests to the Schema Registry, by how they ended.",
@@ -171,24 +188,10 @@ impl Metrics {
                 "Records and copies that a route sent, by its topic as configured.",
                 &["topic"],
             )?,
-            search: SearchMetrics {
-                waits: waits.clone(),
-                requests: ["ok", "partial", "error"]
-                    .map(|result| requests.with_label_values(&[result])),
-                duration: seconds(
-                    "inlay_search_duration_seconds",
-                    "Time that a search request took.",
-                )?,
-            },
-            record_duration: seconds(
-                "inlay_record_duration_seconds",
-                "Time from consuming a record to the broker's acknowledgement.",
-            )?,
-            consumer_lag: gauges(
-                "inlay_consumer_lag",
-                "Offsets not yet committed, for this worker's partitions.",
-                &["topic", "partition"],
-            )?,
+            search_requests,
+            search_duration: register(&registry, HistogramVec::new(search_duration, &["lookup"])?)?,
+            record_duration: register(&registry, Histogram::with_opts(record_duration)?)?,
+            lag: LagMetrics::new(lag, lag_seconds),
             offsets_expired: counter(
                 "inlay_offsets_expired_total",
                 "Offsets that retention removed before they were read.",
@@ -260,6 +263,15 @@ impl Metrics {
         LookupMetrics { outcomes, missed_keys: self.missed_keys.lock().get(lookup).cloned() }
     }
 
+    pub fn search(&self, lookup: &str) -> SearchMetrics {
+        SearchMetrics {
+            requests: ["ok", "partial", "error"]
+                .map(|result| self.search_requests.with_label_values(&[lookup, result])),
+            duration: self.search_duration.with_label_values(&[lookup]),
+            waits: self.waits.clone(),
+        }
+    }
+
     /// To be called before [`Self::lookup`].
     pub fn keep_missed_keys(&self, lookup: &str) {
         self.missed_keys.lock().entry(lookup.to_owned()).or_default();
@@ -289,7 +301,8 @@ impl Metrics {
         for preload in self.preloads.lock().values() {
             preload.age.set(preload.age_seconds());
         }
-        TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default()
+        let families = self.lag.with_fresh_gauges(|| self.registry.gather());
+        TextEncoder::new().encode_to_string(&families).unwrap_or_default()
     }
 }
 

@@ -6,7 +6,8 @@ use indexmap::IndexMap;
 use indicatif::HumanCount;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::status::{LookupStatus, Status};
+use super::recent::Pace;
+use super::status::{DeadLetterStatus, LookupStatus, Status};
 use crate::config::Size;
 
 const REFRESH_SECONDS: u32 = 5;
@@ -28,12 +29,14 @@ pub fn render(status: &Status<'_>) -> String {
                     (status.instance) " in the group " (status.group) ", up for " (period(status.uptime_seconds))
                     ". Version " (status.version) ", configuration " code { (status.config_hash) } "."
                 }
+                @if let Some(pace) = status.pace { (headline(pace, status)) }
                 @for wait in &status.waiting {
                     p.waiting { b { "Waiting for " (wait.subject) } " (" (period(wait.seconds)) "): " (wait.reason) }
                 }
                 main {
                     section { h2 { "Records" } (counts(&status.records)) }
                     section { h2 { "Partitions and lag" } (partitions(status)) }
+                    section { h2 { "Dead letters" } (dead_letters(&status.dead_letters)) }
                     @for lookup in &status.lookups { section { (lookup_section(lookup)) } }
                 }
                 p { "Counts are since this worker started. " a href="status" { "JSON" } " · " a href="metrics" { "Metrics" } }
@@ -45,6 +48,43 @@ pub fn render(status: &Status<'_>) -> String {
 
 fn period(seconds: u64) -> String {
     humantime::format_duration(Duration::from_secs(seconds)).to_string()
+}
+
+fn headline(pace: Pace, status: &Status<'_>) -> Markup {
+    let verdict = match pace {
+        Pace::KeepingUp => "Keeping up",
+        Pace::CatchingUp => "Catching up",
+        Pace::FallingBehind => "Falling behind",
+        Pace::Stalled => "Stalled",
+    };
+    let rate = match status.records_per_second {
+        slow if slow < 100.0 => slow.to_string(),
+        fast => HumanCount(fast.round() as u64).to_string(),
+    };
+    html! {
+        p.waiting[pace != Pace::KeepingUp] {
+            b { (verdict) } ": " (rate) " records a second, with a lag of " (period(status.lag_seconds))
+            " (" (HumanCount(status.lag).to_string()) " records)."
+        }
+    }
+}
+
+fn dead_letters(kinds: &[DeadLetterStatus]) -> Markup {
+    html! {
+        @if kinds.is_empty() { p { "None so far." } } @else {
+            table {
+                tr { td {} td { small { "all" } } td { small { "last minute" } } }
+                @for letters in kinds {
+                    tr {
+                        th scope="row" { (letters.kind) }
+                        td { (HumanCount(letters.count).to_string()) }
+                        td { (HumanCount(letters.last_minute).to_string()) }
+                    }
+                }
+            }
+            p { code { "inlay dead-letters" } " shows the reasons." }
+        }
+    }
 }
 
 fn counts(counts: &IndexMap<&str, u64>) -> Markup {
@@ -72,6 +112,7 @@ fn partitions(status: &Status<'_>) -> Markup {
                     tr {
                         th scope="row" { (held.topic) " " (held.partition) }
                         td { (HumanCount(held.lag).to_string()) }
+                        td { (period(held.lag_seconds)) }
                     }
                 }
             }

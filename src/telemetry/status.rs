@@ -1,15 +1,18 @@
 //! The facts of the status page, which `/status` gives as JSON.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Instant;
 
 use indexmap::IndexMap;
-use prometheus::core::Collector;
 use serde::Serialize;
 
+use super::lag::PartitionStatus;
 use super::missed_keys::MissedKey;
+use super::recent::{MINUTE, Pace, RATE_PERIOD, Reading, RecentReadings};
 use super::waits::Waiting;
 use super::{Health, Metrics};
+use crate::record::Kind;
 use crate::rules::{Lookup, Outcome, Route};
 
 /// What the facts are read from.
@@ -21,6 +24,7 @@ pub struct StatusSource {
     pub group: String,
     pub instance: String,
     pub started: Instant,
+    pub recent: RecentReadings,
 }
 
 #[derive(Serialize)]
@@ -32,16 +36,23 @@ pub struct Status<'w> {
     pub state: &'static str,
     pub uptime_seconds: u64,
     pub waiting: Vec<Waiting>,
+    /// `None` while the worker holds no partition.
+    pub pace: Option<Pace>,
+    pub records_per_second: f64,
+    pub lag: u64,
+    pub lag_seconds: u64,
     pub records: IndexMap<&'static str, u64>,
+    /// The kinds that have come up, the most frequent first.
+    pub dead_letters: Vec<DeadLetterStatus>,
     pub partitions: Vec<PartitionStatus>,
     pub lookups: Vec<LookupStatus<'w>>,
 }
 
-#[derive(Serialize, PartialEq, Eq, PartialOrd, Ord)]
-pub struct PartitionStatus {
-    pub topic: String,
-    pub partition: i32,
-    pub lag: u64,
+#[derive(Serialize)]
+pub struct DeadLetterStatus {
+    pub kind: &'static str,
+    pub count: u64,
+    pub last_minute: u64,
 }
 
 #[derive(Serialize)]
@@ -78,6 +89,9 @@ impl StatusSource {
             (false, true) => "running",
             (false, false) => "starting",
         };
+        let now = Reading::of(&self.metrics);
+        let earlier = self.recent.before(&now, RATE_PERIOD);
+        let partitions = self.metrics.lag.partitions();
         Status {
             version: env!("CARGO_PKG_VERSION"),
             config_hash: &self.config_hash,
@@ -86,31 +100,31 @@ impl StatusSource {
             state,
             uptime_seconds: self.started.elapsed().as_secs(),
             waiting: self.metrics.waits.current(),
+            pace: (!partitions.is_empty()).then(|| now.pace(&earlier)),
+            records_per_second: (now.records_per_second(&earlier) * 10.0).round() / 10.0,
+            lag: now.lag,
+            lag_seconds: now.lag_seconds,
             records: Route::ALL
                 .map(|route| (route.name(), self.metrics.routed(route).get()))
                 .into(),
-            partitions: self.partitions(),
+            dead_letters: self.dead_letters(&now),
+            partitions,
             lookups: self.lookups.iter().map(|lookup| self.lookup(lookup)).collect(),
         }
     }
 
-    fn partitions(&self) -> Vec<PartitionStatus> {
-        let mut partitions = Vec::new();
-        for series in
-            self.metrics.consumer_lag.collect().iter().flat_map(|family| family.get_metric())
-        {
-            let label = |name: &str| {
-                let found = series.get_label().iter().find(|label| label.name() == name);
-                found.map_or("", |label| label.value())
-            };
-            partitions.push(PartitionStatus {
-                topic: label("topic").to_owned(),
-                partition: label("partition").parse().unwrap_or_default(),
-                lag: series.get_gauge().get_value() as u64,
-            });
+    fn dead_letters(&self, now: &Reading) -> Vec<DeadLetterStatus> {
+        let earlier = self.recent.before(now, MINUTE);
+        let mut kinds = Vec::new();
+        for (position, kind) in Kind::ALL.into_iter().enumerate() {
+            let count = now.rejected[position];
+            if count > 0 {
+                let last_minute = count.saturating_sub(earlier.rejected[position]);
+                kinds.push(DeadLetterStatus { kind: kind.name(), count, last_minute });
+            }
         }
-        partitions.sort_unstable();
-        partitions
+        kinds.sort_by_key(|kind| Reverse(kind.count));
+        kinds
     }
 
     fn lookup<'w>(&self, lookup: &'w Lookup) -> LookupStatus<'w> {

@@ -51,15 +51,6 @@ fn a_key_that_means_something_else_is_not_suggested() {
 }
 
 #[test]
-fn a_variable_for_a_lookup_is_told_that_there_are_none() {
-    let finished = Things::new().inlay().env("INLAY__LOOKUPS__0__INDEX", "other").enrich("");
-    finished
-        .exits(2)
-        .says("INLAY__LOOKUPS__0__INDEX: lookups cannot be overridden")
-        .never_says("name");
-}
-
-#[test]
 fn the_input_is_not_suggested_for_a_missing_output() {
     let pipeline = Pipeline::new(1);
     let inlay = pipeline.inlay().set("kafka/output", format!("{}2", pipeline.input.name));

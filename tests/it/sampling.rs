@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixture::{Pipeline, Things, k_mapped_as, lines, numbered, parse, plain};
+use crate::fixture::{Pipeline, Things, enriched, k_mapped_as, lines, numbered, parse, plain};
 use crate::framed::{Framed, subject};
 use crate::support::inlay::Inlay;
 use crate::support::process::Finished;
@@ -34,6 +34,22 @@ fn a_sample_is_the_newest_records_and_leaves_no_trace() {
     ];
     assert_shows(finished, &expected);
     assert_eq!((pipeline.output_count(), pipeline.committed()), (0, 0));
+}
+
+#[test]
+fn a_sample_needs_no_topic_to_write_to_and_shows_a_record_that_hits_before_and_after() {
+    let pipeline = Pipeline::new(1);
+    pipeline.send([101, 1, 102].map(numbered));
+    let inlay = (pipeline.inlay().set("kafka/output", pipeline.kafka.name("absent")))
+        .set("kafka/dead_letter", "{input}.dead");
+    let example = format!("{}:0:1: before {} after {}", pipeline.input.name, plain(1), enriched(1));
+    let finished = inlay.execute(&["check", "--sample", "9"], "");
+    assert_shows(finished, &[&example, "0 errors, 2 warnings"]).says("warning: kafka.output: ");
+    inlay.execute(&["check"], "").exits(2).says("error: kafka.output: ");
+
+    let long = json!({"k": "key-1", "text": "é".repeat(9000)}).to_string();
+    let finished = assert_shows(sample_file(inlay, &long), &["at line 1:", "é…é", r#"é","v":1}"#]);
+    assert!(finished.stdout.chars().count() < 5000);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::fixture::{Pipeline, numbered};
 use crate::support::http::{self, Reply};
 use crate::support::process::Process;
+use crate::support::record::Record;
 
 fn status(worker: &Process) -> Value {
     http::client()
@@ -23,7 +24,7 @@ fn it_has_the_partitions_the_outcomes_and_on_request_the_most_missed_keys() {
     pipeline.send([1, 2, 101, 102, 102].map(numbered));
     let partitions =
         json!([0, 1].map(
-            |partition| json!({"topic": pipeline.input.name, "partition": partition, "lag": 0})
+            |partition| json!({"topic": pipeline.input.name, "partition": partition, "lag": 0, "lag_seconds": 0})
         ));
     worker.wait_until("all to be done", || {
         let status = status(&worker);
@@ -46,6 +47,30 @@ fn it_has_the_partitions_the_outcomes_and_on_request_the_most_missed_keys() {
         json!([{"key": "\"key-102\"", "at_least": 2}, {"key": "\"key-101\"", "at_least": 1}])
     );
     assert!(lookup["cache"]["misses"].as_u64() >= Some(4) && lookup["copy"].is_null());
+}
+
+#[test]
+fn it_says_whether_the_worker_keeps_up_and_why_records_fail() {
+    let pipeline = Pipeline::new(1);
+    let dead = pipeline.kafka.create("dead", 1);
+    let worker = pipeline.inlay().set("kafka/dead_letter", dead.name).start();
+    pipeline.send(["x", r#"{"k":[]}"#, r#"{"k":[]}"#, "{}"].map(Record::new));
+    let dead_letters = json!([
+        {"kind": "bad_key", "count": 2, "last_minute": 2},
+        {"kind": "invalid_json", "count": 1, "last_minute": 1},
+    ]);
+    worker.wait_until("a rate and the dead letters", || {
+        let status = status(&worker);
+        status["pace"] == "keeping_up"
+            && status["records_per_second"].as_f64() > Some(0.0)
+            && status["dead_letters"] == dead_letters
+    });
+    pipeline.things.proxy.intercept(|_, _| Reply::html(503));
+    pipeline.send([numbered(1)]);
+    worker.wait_until("a stall", || status(&worker)["pace"] == "stalled");
+    let status = status(&worker);
+    assert_eq!((&status["records_per_second"], &status["lag"]), (&json!(0.0), &json!(1)));
+    assert!(status["lag_seconds"].as_u64() >= Some(10));
 }
 
 #[test]

@@ -1,8 +1,13 @@
 //! Metrics, probes and logs.
 
-use nix::sys::signal::Signal::SIGTERM;
+use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
-use crate::fixture::{DOCUMENTS, KEYS, Pipeline, parse};
+use nix::sys::signal::Signal::SIGTERM;
+use serde_json::json;
+
+use crate::fixture::{DOCUMENTS, KEYS, MIB, Pipeline, key, numbered, parse};
+use crate::support::http::Reply;
+use crate::support::process::Process;
 use crate::support::record::Record;
 
 #[test]
@@ -38,7 +43,7 @@ fn metrics_account_for_every_record() {
 
     let lag = format!(r#"inlay_consumer_lag{{partition="0",topic="{}"}} 0"#, pipeline.input.name);
     for series in [
-        "inlay_search_requests_total{result=",
+        r#"inlay_search_requests_total{lookup="thing",result="#,
         "inlay_search_duration_seconds_bucket",
         "inlay_record_duration_seconds_bucket",
         "inlay_offsets_expired_total 0",
@@ -49,6 +54,70 @@ fn metrics_account_for_every_record() {
     ] {
         worker.wait_until(series, || worker.metrics().lines().any(|line| line.starts_with(series)));
     }
+}
+
+#[test]
+fn searches_count_for_the_lookups_that_have_a_part_in_them() {
+    let pipeline = Pipeline::new(1);
+    let inlay = pipeline.inlay();
+    let lookup = |name: &str, path: &str| {
+        let mut lookup = inlay.config()["lookups"][0].clone();
+        lookup["name"] = json!(name);
+        lookup["coordinates"] = json!(format!("{path} => k"));
+        lookup["copy"] = json!(format!("$.v => /{name}"));
+        lookup
+    };
+    let lookups = [lookup("a", "/k"), lookup("b", "/k"), lookup("unused", "/absent")];
+    let worker = inlay.set("lookups", lookups).start();
+    let counts =
+        |name| ["a", "b", "unused"].map(|lookup| worker.metric(name, &[("lookup", lookup)]));
+    let names = ["inlay_search_requests_total", "inlay_search_duration_seconds_count"];
+    let before = names.map(counts);
+    pipeline.send([numbered(1)]);
+    pipeline.wait_for_outputs(&worker, 1);
+    assert_eq!(names.map(counts), before.map(|[a, b, unused]| [a + 1.0, b + 1.0, unused]));
+}
+
+fn lag_seconds(worker: &Process, partition: &str) -> f64 {
+    worker.metric("inlay_consumer_lag_seconds", &[("partition", partition)])
+}
+
+#[test]
+fn the_lag_in_seconds_is_the_time_waited_while_paused_and_whatever_the_timestamps() {
+    let pipeline = Pipeline::new(4);
+    let worker = pipeline.inlay().set("limits/in_flight", "1MiB").start();
+    worker.wait_until("its partitions", || worker.metrics().contains("inlay_consumer_lag_seconds"));
+    pipeline.things.proxy.intercept(|_, _| Reply::html(503));
+    let sent = Instant::now();
+    let large = json!({"k": key(1), "padding": "x".repeat(MIB / 2)}).to_string();
+    pipeline.send((0..4).map(|_| Record::new(large.clone()).on(0)));
+    worker.wait_until("a pause", || worker.log().contains("partitions paused"));
+    pipeline.send([numbered(2).on(1).at(1000), numbered(3).on(2).at(-1)]);
+    for partition in ["0", "1", "2"] {
+        worker.wait_until("the lag to rise", || lag_seconds(&worker, partition) >= 1.0);
+        assert!(lag_seconds(&worker, partition) <= sent.elapsed().as_secs_f64());
+    }
+    assert_eq!(lag_seconds(&worker, "3"), 0.0);
+    pipeline.things.proxy.intercept(|_, reply| reply);
+    worker.wait_until("no lag", || worker.metric("inlay_consumer_lag_seconds", &[]) == 0.0);
+}
+
+#[test]
+fn a_backlog_from_before_the_worker_has_its_age_unless_all_its_timestamps_are_old() {
+    let pipeline = Pipeline::new(2);
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as i64;
+    pipeline.send([3600, 1800, 0].map(|age| numbered(101).on(0).at(now - age * 1000)));
+    pipeline.send([numbered(101).on(1).at(1000)]);
+    pipeline.things.proxy.intercept(|request, reply| {
+        if request.items().iter().any(|item| item.asks_for(&key(101))) {
+            Reply::html(503)
+        } else {
+            reply
+        }
+    });
+    let worker = pipeline.inlay().start();
+    worker.wait_until("the backlog's age", || lag_seconds(&worker, "0") >= 2880.0);
+    assert!(lag_seconds(&worker, "0") < 4000.0 && lag_seconds(&worker, "1") < 400.0);
 }
 
 #[test]

@@ -194,6 +194,13 @@ fn assert_mistakes_name_the_output_s_cluster(job: &Job) {
     let elsewhere = job.inlay().set("kafka/output", &*job.pipeline.output.name);
     check(elsewhere).exits(2).says("does not exist in kafka.output_cluster");
 
+    let creating = job.inlay().set("kafka/unmatched", job.written.name("created"));
+    let creating =
+        creating.set("kafka/start", "latest").set("kafka/group", job.written.name("new"));
+    creating.execute(&["run", "--create-topics", "--exit-at-end"], "").exits(0);
+    assert_eq!(job.written.adopt("created").unwrap().partitions, job.pipeline.input.partitions);
+    assert!(job.pipeline.kafka.adopt("created").is_none());
+
     // Another listener of the input's own broker.
     let same = json!({"brokers": job.source.broker.address()});
     let same = job.inlay_without_output_password().set("kafka/output_cluster", same);

@@ -96,6 +96,24 @@ impl Kafka {
         topic
     }
 
+    /// A topic that someone else made, if it exists. It is deleted with the others.
+    pub fn adopt(&self, short: &str) -> Option<Topic> {
+        let name = self.name(short);
+        let metadata = self.admin.inner().fetch_metadata(None, PATIENCE).unwrap();
+        let found = metadata.topics().iter().find(|topic| topic.name() == name)?;
+        let mut created = self.created.lock();
+        if !created.contains(&name) {
+            created.push(name.clone());
+        }
+        Some(Topic { name, partitions: found.partitions().len() as i32 })
+    }
+
+    pub fn setting(&self, topic: &Topic, name: &str) -> String {
+        let resource = ResourceSpecifier::Topic(&topic.name);
+        let described = block_on(self.admin.describe_configs([&resource], &AdminOptions::new()));
+        described.unwrap().remove(0).unwrap().get(name).unwrap().value.clone().unwrap()
+    }
+
     pub fn delete(&self, topic: &Topic) {
         block_on(self.admin.delete_topics(&[&topic.name], &AdminOptions::new()))
             .unwrap()

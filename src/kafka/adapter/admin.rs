@@ -1,11 +1,12 @@
-//! Asks the brokers what they offer, which topics there are and how they are set up, with clients made for that.
+//! Asks the brokers what they offer, which topics there are and how they are set up, and creates topics, with clients made for that.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use rdkafka::admin::{
-    AdminClient, AdminOptions, ConfigResource, OwnedResourceSpecifier, ResourceSpecifier,
+    AdminClient, AdminOptions, ConfigResource, NewTopic, OwnedResourceSpecifier, ResourceSpecifier,
+    TopicReplication,
 };
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use tokio::runtime::Handle;
@@ -16,6 +17,7 @@ use super::refusal;
 use super::tokens::TokenFeed;
 use super::workarounds::{ApiVersions, DroppedBeside, describe_topics};
 use crate::failure::Failure;
+use crate::kafka::new_topics::MissingTopic;
 use crate::kafka::seam::{
     Code, Feature, KafkaError, PartitionCounts, TopicDescriptions, TopicSettings,
 };
@@ -143,6 +145,58 @@ impl Admin {
         self.tokens.supply(self.client.inner());
         describe_topics(self.client.inner(), topics, TIMEOUT)
             .map_err(|error| self.properties.unreachable(error))
+    }
+
+    /// Returns once the brokers know the topics, or else after a bounded time.
+    pub fn create_topics(
+        &mut self,
+        topics: &[MissingTopic],
+        runtime: &Handle,
+    ) -> Result<(), Failure> {
+        const BROKERS_DEFAULT: TopicReplication<'static> = TopicReplication::Fixed(-1);
+        self.tokens.supply(self.client.inner());
+        let options =
+            AdminOptions::new().request_timeout(Some(TIMEOUT)).operation_timeout(Some(TIMEOUT / 2));
+        for MissingTopic { key, name, partitions, settings } in topics {
+            let mut topic = NewTopic::new(name, *partitions, BROKERS_DEFAULT);
+            topic.config.extend(settings.iter().map(|(name, value)| (&**name, &**value)));
+            let code = match runtime.block_on(self.client.create_topics([&topic], &options)) {
+                Ok(results) => results.into_iter().find_map(Result::err).map(|(_, code)| code),
+                Err(KafkaError::AdminOp(code @ Code::UnsupportedFeature)) => Some(code),
+                Err(error) => return Err(self.properties.unreachable(error)),
+            };
+            let fix = match code {
+                None => {
+                    tracing::info!(topic = name, partitions, ?settings, "created a topic");
+                    continue;
+                }
+                // Workers that start together all try.
+                Some(Code::TopicAlreadyExists) => continue,
+                Some(
+                    code @ (Code::RequestTimedOut
+                    | Code::NotController
+                    | Code::ThrottlingQuotaExceeded),
+                ) => {
+                    return Err(Failure::Transient(format!("`{name}` is not created yet: {code}")));
+                }
+                Some(
+                    code @ (Code::TopicAuthorizationFailed | Code::ClusterAuthorizationFailed),
+                ) => {
+                    format!("{code}; grant Create on it, or create it yourself")
+                }
+                Some(code) => format!("{code}; create it yourself"),
+            };
+            return Err(Failure::needs_fix(key, format!("cannot create `{name}`: {fix}")));
+        }
+        // The controller answers before the brokers have heard of them.
+        let names = Vec::from_iter(topics.iter().map(|topic| topic.name.clone()));
+        let started = Instant::now();
+        while self.describe_topics(&names)?.values().flatten().count() < names.len()
+            && started.elapsed() < TIMEOUT
+        {
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        Ok(())
     }
 
     /// Leaves out a topic that does not exist, or whose settings this user may not read.

@@ -15,6 +15,7 @@ use super::producer::RdProducer;
 use super::properties::ClientProperties;
 use crate::config::{Delivery, Problems};
 use crate::failure::Failure;
+use crate::kafka::new_topics::MissingTopic;
 use crate::kafka::partitions::Inputs;
 use crate::kafka::seam::{Consumer, Environment, Feature, PartitionCounts, Producer, Side};
 use crate::kafka::seam::{TopicDescriptions, TopicSettings};
@@ -56,6 +57,14 @@ impl RdKafka {
             member: Mutex::default(),
             idle_admin: Mutex::default(),
         }
+    }
+
+    /// In the cluster that the worker writes.
+    pub fn create_topics(&self, topics: &[MissingTopic]) -> Result<(), Failure> {
+        if topics.is_empty() {
+            return Ok(());
+        }
+        self.with_admin(Side::Producer, |admin| admin.create_topics(topics, &self.runtime))
     }
 
     /// The producer's client is kept only if it works, so that one that has lost its brokers is replaced.

@@ -23,7 +23,7 @@ use super::input::ConsumedBatch;
 use super::job::Job;
 use super::output::{OutputRouter, Routed};
 use super::seam::{Environment, Side};
-use super::topics::{self, Inspection, Topics, is_any_compacted};
+use super::topics::{self, Inspection, Topics, WrittenTopicsAre, is_any_compacted};
 use crate::config::{Delivery, Problem, Problems};
 use crate::enrich::{Chunk, Disposition, Enrichment};
 use crate::rules::Route;
@@ -54,7 +54,7 @@ impl<'a> Command<'a> {
     /// Refuses a job that lacks any topic, since the group may write to it once it is there.
     pub fn start(job: &'a Job, environment: Arc<dyn Environment>) -> anyhow::Result<Self> {
         let Inspection { topics, warnings, awaited } =
-            topics::inspect(&job.settings, &*environment)?;
+            topics::inspect(&job.settings, WrittenTopicsAre::Needed, &*environment)?;
         Problems::from_iter(awaited).into_result()?;
         warnings.iter().for_each(Problem::log_as_warning);
         let mut tables = BTreeMap::new();

@@ -5,17 +5,18 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use tokio::time::Instant;
 
+use super::arrivals::Arrivals;
 use crate::kafka::job::Job;
 use crate::kafka::partitions::{GroupOffset, InputTopicId, Offsets};
 use crate::kafka::partitions::{Partition, Position, TopicUuid};
 use crate::kafka::seam::{Bound, Consumer, KafkaResult};
 use crate::kafka::settings::Settings;
 use crate::kafka::startup::InputAtStart;
-use crate::telemetry::{Health, Metrics, Throttle, Wait};
+use crate::telemetry::{Health, Lag, Metrics, Throttle, Wait};
 
 const LAG_INTERVAL: Duration = Duration::from_secs(1);
 const PATTERN_INTERVAL: Duration = Duration::from_secs(5);
@@ -45,6 +46,7 @@ pub struct LagMonitor {
     input: InputAtStart,
     /// The partitions that the metrics show a lag for.
     reported: Vec<Partition>,
+    arrivals: Arrivals,
     /// Of the topics that had one when they were last seen.
     uuids: BTreeMap<InputTopicId, TopicUuid>,
     last_matched: Instant,
@@ -75,6 +77,7 @@ impl LagMonitor {
             notices,
             input,
             reported: Vec::new(),
+            arrivals: Arrivals::default(),
             uuids: BTreeMap::new(),
             last_matched: Instant::now(),
             absence_logs: Throttle::default(),
@@ -151,24 +154,29 @@ impl LagMonitor {
     }
 
     fn report_lag(&mut self, assigned: Vec<Partition>) -> KafkaResult<()> {
-        let lag = &self.metrics.consumer_lag;
-        let labels = |partition: Partition| {
-            [self.settings.inputs.name(partition).to_owned(), partition.number.to_string()]
-        };
+        let inputs = &self.settings.inputs;
         for gone in self.reported.iter().filter(|partition| !assigned.contains(partition)) {
-            let _ = lag.remove_label_values(&labels(*gone));
+            self.metrics.lag.remove(inputs.name(*gone), gone.number);
+            self.arrivals.forget(*gone);
         }
         self.reported = assigned;
         let ends = self.consumer.bounds(&self.reported, Bound::End)?;
         let GroupProgress { done, without_offset } = self.progress(&self.reported)?;
+        let now = Instant::now();
         for (partition, end) in ends {
             let done = done.get(&partition).copied().unwrap_or(0);
-            lag.with_label_values(&labels(partition)).set((end - done).max(0));
+            self.arrivals.note(partition, done, end, now);
+            let lag = Lag { records: (end - done).max(0), since: self.arrivals.oldest(partition) };
+            self.metrics.lag.set(inputs.name(partition), partition.number, lag);
             // An autoscaler takes a partition without an offset for lag, even if retention emptied it.
             if without_offset.contains(&partition) && done == end && end > 0 {
                 let _ = self.notices.send(Notice::Passed(Position { partition, offset: end }));
             }
         }
+        self.arrivals.look_back(Instant::now(), |partitions, age| {
+            let since = SystemTime::now().duration_since(UNIX_EPOCH + age).unwrap_or_default();
+            self.consumer.bounds(partitions, Bound::Since(since.as_millis() as i64))
+        });
         Ok(())
     }
 

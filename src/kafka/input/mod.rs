@@ -1,5 +1,6 @@
 //! The consumer's side: batches of records, and watching the input's partitions.
 
+mod arrivals;
 mod batch;
 mod intake;
 mod lag_monitor;

@@ -22,6 +22,7 @@ use crate::rules::{Answer, Term};
 use crate::search::Halt;
 use crate::search::failure::SearchFailure;
 use crate::search::plan::{Address, Mark, Plan, query};
+use crate::telemetry::SearchMetrics;
 
 /// The rest of the keys wait for the next attempt, which bounds the memory of the searches' text.
 const MAX_KEYS: usize = 16_000;
@@ -89,6 +90,10 @@ impl<'f, 'l, 'k> Attempt<'f, 'l, 'k> {
         };
         attempt.add_tasks(number, tasks);
         Some(attempt)
+    }
+
+    pub fn metrics(&self) -> &SearchMetrics {
+        &self.fetch.live.client.metrics
     }
 
     fn add_tasks(&mut self, attempt: usize, tasks: &mut Vec<SearchTask>) {

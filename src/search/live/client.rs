@@ -50,12 +50,23 @@ fn lines(parts: Vec<impl Body>) -> Bytes {
     body.freeze()
 }
 
-pub struct SearchClient {
+/// What all lookups send through. It counts nothing, since only they know whose a request is.
+pub struct SharedClient {
     pub transport: Arc<dyn Transport>,
     permits: Semaphore,
     ceiling: Option<Ceiling>,
     shard_counts: ShardCounts,
+}
+
+/// Sends the requests that are one lookup's alone, and counts them.
+pub struct SearchClient {
+    pub shared: Arc<SharedClient>,
     pub metrics: SearchMetrics,
+}
+
+pub struct TimedReply {
+    pub reply: SearchResult<Reply>,
+    pub seconds: f64,
 }
 
 /// `max_lookups_per_second`.
@@ -74,19 +85,11 @@ impl Ceiling {
     }
 }
 
-impl SearchClient {
-    pub fn new(
-        transport: Arc<dyn Transport>,
-        config: &config::Elasticsearch,
-        metrics: SearchMetrics,
-    ) -> Self {
+impl SharedClient {
+    pub fn new(transport: Arc<dyn Transport>, config: &config::Elasticsearch) -> Self {
         let ceiling = config.max_lookups_per_second.and_then(|count| Ceiling::new(count.0));
         let permits = Semaphore::new(config.concurrency.0);
-        Self { transport, permits, ceiling, shard_counts: ShardCounts::default(), metrics }
-    }
-
-    pub fn max_keys_per_request(&self) -> usize {
-        self.ceiling.as_ref().map_or(usize::MAX, |ceiling| ceiling.burst.get() as usize)
+        Self { transport, permits, ceiling, shard_counts: ShardCounts::default() }
     }
 
     /// `keys` is how many of the records' keys the searches ask for.
@@ -94,10 +97,45 @@ impl SearchClient {
         &self,
         searches: impl IntoIterator<Item = &'s Search>,
         keys: usize,
-    ) -> SearchResult<Reply> {
+    ) -> TimedReply {
         let body = lines(searches.into_iter().map(|search| &search.0).collect());
         let request = Request::post(MsearchParts::None.url(), body);
         self.send(&Request { is_divisible: keys != 1, ..request }, keys).await
+    }
+
+    pub fn read_items<'r>(
+        &self,
+        reply: &'r SearchResult<Reply>,
+        searches: usize,
+    ) -> SearchResult<Vec<Item<'r>>> {
+        let reply = reply.as_ref().map_err(SearchFailure::clone)?;
+        reply::read_items(reply, searches, &self.shard_counts)
+    }
+
+    async fn send(&self, request: &Request, keys: usize) -> TimedReply {
+        let _permit = self.permits.acquire().await;
+        if let Some(ceiling) = &self.ceiling
+            && let Some(keys) = NonZeroU32::new(keys as u32)
+        {
+            ceiling.limiter.until_n_ready(keys).await.expect("a request holds one burst at most");
+        }
+        let started = Instant::now();
+        let reply = self.transport.send(request).await;
+        TimedReply { reply, seconds: started.elapsed().as_secs_f64() }
+    }
+}
+
+impl SearchClient {
+    pub fn max_keys_per_request(&self) -> usize {
+        self.shared.ceiling.as_ref().map_or(usize::MAX, |ceiling| ceiling.burst.get() as usize)
+    }
+
+    pub async fn multi_search<'s>(
+        &self,
+        searches: impl IntoIterator<Item = &'s Search>,
+        keys: usize,
+    ) -> SearchResult<Reply> {
+        self.observe(self.shared.multi_search(searches, keys).await)
     }
 
     /// Sends a search that does not count as a record's key, and gives its page to `read`.
@@ -123,16 +161,7 @@ impl SearchClient {
     }
 
     pub async fn send(&self, request: &Request, keys: usize) -> SearchResult<Reply> {
-        let _permit = self.permits.acquire().await;
-        if let Some(ceiling) = &self.ceiling
-            && let Some(keys) = NonZeroU32::new(keys as u32)
-        {
-            ceiling.limiter.until_n_ready(keys).await.expect("a request holds one burst at most");
-        }
-        let started = Instant::now();
-        let reply = self.transport.send(request).await;
-        self.metrics.duration.observe(started.elapsed().as_secs_f64());
-        reply
+        self.observe(self.shared.send(request, keys).await)
     }
 
     /// Reads the reply to a multi-search, and counts how the request ended.
@@ -141,8 +170,7 @@ impl SearchClient {
         reply: &'r SearchResult<Reply>,
         searches: usize,
     ) -> SearchResult<Vec<Item<'r>>> {
-        let reply = reply.as_ref().map_err(SearchFailure::clone);
-        let items = reply.and_then(|reply| reply::read_items(reply, searches, &self.shard_counts));
+        let items = self.shared.read_items(reply, searches);
         self.count(items.as_deref().ok());
         items
     }
@@ -150,17 +178,26 @@ impl SearchClient {
     /// The same for a single search.
     pub fn read_item<'r>(&self, reply: &'r SearchResult<Reply>) -> SearchResult<Item<'r>> {
         let reply = reply.as_ref().map_err(SearchFailure::clone);
-        let item = reply.and_then(|reply| reply::read_item(reply, &self.shard_counts));
+        let item = reply.and_then(|reply| reply::read_item(reply, &self.shared.shard_counts));
         self.count(item.as_ref().ok().map(std::slice::from_ref));
         item
     }
 
+    fn observe(&self, timed: TimedReply) -> SearchResult<Reply> {
+        self.metrics.duration.observe(timed.seconds);
+        timed.reply
+    }
+
     fn count(&self, items: Option<&[Item<'_>]>) {
-        let result = match items {
-            Some(items) if items.iter().any(Item::is_failure) => RequestResult::Partial,
-            Some(_) => RequestResult::Ok,
-            None => RequestResult::Error,
-        };
-        self.metrics.requests(result).inc();
+        self.metrics.requests(request_result(items)).inc();
+    }
+}
+
+/// `None` stands for a request that failed as a whole.
+pub fn request_result(items: Option<&[Item<'_>]>) -> RequestResult {
+    match items {
+        Some(items) if items.iter().any(Item::is_failure) => RequestResult::Partial,
+        Some(_) => RequestResult::Ok,
+        None => RequestResult::Error,
     }
 }

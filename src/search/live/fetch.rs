@@ -5,7 +5,7 @@ use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 
 use super::attempt::{Attempt, SearchTask};
-use super::client::{MAX_SEARCHES_PER_REQUEST, SearchClient};
+use super::client::{MAX_SEARCHES_PER_REQUEST, SharedClient, TimedReply, request_result};
 use super::pending::Fetch;
 use crate::budget::Allowance;
 use crate::http::backoff;
@@ -13,7 +13,7 @@ use crate::search::Halt;
 
 /// Answers each pending key, and charges the answers to `allowance`.
 pub async fn fetch(
-    client: &SearchClient,
+    client: &SharedClient,
     fetches: &mut [Fetch<'_, '_>],
     allowance: &mut Allowance<'_>,
 ) -> Result<(), Halt> {
@@ -77,7 +77,7 @@ fn pack(mut tasks: Vec<SearchTask>) -> Vec<PackedRequest> {
 
 /// Each reply is turned into answers as it comes, and then freed.
 async fn send(
-    client: &SearchClient,
+    client: &SharedClient,
     requests: Vec<PackedRequest>,
     attempts: &mut [Attempt<'_, '_, '_>],
     allowance: &mut Allowance<'_>,
@@ -90,16 +90,29 @@ async fn send(
             (request, reply)
         });
     }
-    while let Some((request, reply)) = replies.next().await {
+    while let Some((request, TimedReply { reply, seconds })) = replies.next().await {
         let mut items = client.read_items(&reply, request.searches).map(Vec::into_iter);
+        // How the request ended for each attempt that has a part in it.
+        let mut results = vec![None; attempts.len()];
         for task in request.tasks {
             let attempt = &mut attempts[task.attempt];
+            let result = &mut results[task.attempt];
             match &mut items {
                 Ok(items) => {
-                    let own = items.by_ref().take(task.searches.len()).collect();
+                    let own = Vec::from_iter(items.by_ref().take(task.searches.len()));
+                    *result = Some(request_result(Some(&own))).max(*result);
                     attempt.take_items(task, own, request.keys, allowance)?;
                 }
-                Err(failure) => attempt.take_failure(task, failure.clone(), request.keys),
+                Err(failure) => {
+                    *result = Some(request_result(None));
+                    attempt.take_failure(task, failure.clone(), request.keys);
+                }
+            }
+        }
+        for (attempt, result) in attempts.iter().zip(results) {
+            if let Some(result) = result {
+                attempt.metrics().requests(result).inc();
+                attempt.metrics().duration.observe(seconds);
             }
         }
     }

@@ -26,7 +26,7 @@ const SAMPLE_SIZE: usize = 4;
 
 pub struct LiveLookup {
     pub lookup: Arc<Lookup>,
-    pub client: Arc<SearchClient>,
+    pub client: SearchClient,
     pub catalog: Arc<Catalog>,
     pub may_fold: bool,
     pub timeout: Duration,
@@ -45,7 +45,7 @@ pub struct LiveLookup {
 impl LiveLookup {
     pub fn new(
         lookup: Arc<Lookup>,
-        client: Arc<SearchClient>,
+        client: SearchClient,
         catalog: Arc<Catalog>,
         config: &config::Elasticsearch,
     ) -> Self {

@@ -22,7 +22,7 @@ mod sizer;
 mod tests;
 
 pub use ambiguity::count_keys_with_several_documents;
-pub use client::{Search, SearchClient};
+pub use client::{Search, SearchClient, SharedClient};
 pub use explain::{Explanation, explain};
 pub use fetch::fetch;
 pub use lookup::LiveLookup;
