@@ -37,6 +37,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'inlay_consumer_lag{job="inlay", instance="a"}', values: "10+1000x60"}
+      - {series: 'inlay_consumer_lag_seconds{job="inlay", instance="a"}', values: "0x10 60+60x49"}
       - {series: 'inlay_records_total{job="inlay", instance="a", route="output"}', values: "0+600x10 6000x50"}
     promql_expr_test:
       - {eval_time: 12m, expr: *firing, exp_samples: []}
@@ -69,12 +70,25 @@ tests:
     promql_expr_test:
       - {eval_time: 60m, expr: *firing, exp_samples: []}
 
-  - name: a few searches fail, and then many
+  - name: one partition waits while the others go on, and then drains
+    interval: 1m
+    input_series:
+      - {series: 'inlay_consumer_lag{job="inlay", instance="a"}', values: "5x80"}
+      - {series: 'inlay_consumer_lag_seconds{job="inlay", instance="a", partition="0"}', values: "0x80"}
+      - {series: 'inlay_consumer_lag_seconds{job="inlay", instance="a", partition="1"}', values: "0+60x40 2400-60x39"}
+      - {series: 'inlay_records_total{job="inlay", instance="a", route="output"}', values: "0+600x81"}
+    promql_expr_test:
+      - {eval_time: 20m, expr: *firing, exp_samples: []}
+      - {eval_time: 30m, expr: *firing, exp_samples: [{labels: '{alertname="InlayRecordsLate"}', value: 1}]}
+      - {eval_time: 55m, expr: *firing, exp_samples: []}
+
+  - name: a few searches fail, and then many of one lookup, beside a busier one
     interval: 1m
     input_series:
       - {series: 'inlay_consumer_lag{job="inlay", instance="a"}', values: "0x60"}
-      - {series: 'inlay_search_requests_total{job="inlay", instance="a", result="ok"}', values: "0+100x60"}
-      - {series: 'inlay_search_requests_total{job="inlay", instance="a", result="partial"}', values: "0+5x30 200+50x29"}
+      - {series: 'inlay_search_requests_total{job="inlay", instance="a", lookup="busy", result="ok"}', values: "0+10000x60"}
+      - {series: 'inlay_search_requests_total{job="inlay", instance="a", lookup="plane", result="ok"}', values: "0+100x60"}
+      - {series: 'inlay_search_requests_total{job="inlay", instance="a", lookup="plane", result="partial"}', values: "0+5x30 200+50x29"}
     promql_expr_test:
       - {eval_time: 30m, expr: *firing, exp_samples: []}
       - {eval_time: 50m, expr: *firing, exp_samples: [{labels: '{alertname="InlaySearchesFailing"}', value: 1}]}

@@ -266,6 +266,8 @@ fn values_that_would_not_work_are_refused_with_the_cause() {
         ),
         (json!({"config": config("at_least_once"), "existingConfigMap": "mine"}), "remove one"),
         (json!({"config": config("exactly_once"), "workload": "Deployment"}), "StatefulSet"),
+        (json!({"sharedConfig": "log: {}"}), "sharedConfig: it lies below `config`"),
+        (json!({"config": config("at_least_once"), "sharedConfig": "a.yaml"}), "--set-file"),
         (json!({"alerts": {"enabled": true}}), "set podMonitor.enabled"),
         (json!({"config": keyed, "refresh": {"schedule": "@daily"}}), "output.key"),
     ];

@@ -36,9 +36,11 @@ fn keda_owns_the_size_and_watches_each_input() {
             "topic": topic,
             "lagThreshold": "1000000",
             "offsetResetPolicy": "earliest",
+            "excludePersistentLag": "true",
+            "scaleToZeroOnInvalidOffset": "true",
             "tls": "enable",
         });
-        json!({"type": "kafka", "metadata": metadata, "authenticationRef": {"name": "kafka"}})
+        json!({"type": "kafka", "useCachedMetrics": true, "metadata": metadata, "authenticationRef": {"name": "kafka"}})
     };
     assert_eq!(spec["triggers"], json!(["orders", "returns"].map(trigger)));
     assert_eq!(spec["scaleTargetRef"], json!({"kind": "StatefulSet", "name": "orders-inlay"}));
@@ -58,8 +60,24 @@ fn keda_follows_the_environment_where_that_overrides_the_configuration() {
         "consumerGroupFromEnv": "INLAY__KAFKA__GROUP",
         "lagThreshold": "50000",
         "offsetResetPolicy": "earliest",
+        "excludePersistentLag": "true",
+        "scaleToZeroOnInvalidOffset": "true",
     });
-    assert_eq!(triggers(&values), json!([{"type": "kafka", "metadata": metadata}]));
+    let trigger = json!({"type": "kafka", "useCachedMetrics": true, "metadata": metadata});
+    assert_eq!(triggers(&values), json!([trigger]));
+}
+
+#[test]
+fn one_look_of_keda_adds_no_worker_and_a_new_group_can_start_from_none() {
+    let keda = json!({"enabled": true, "minReplicas": 0});
+    let release = Release::new(&json!({"config": config("at_least_once"), "keda": keda}));
+    let spec = &release.object("ScaledObject")["spec"];
+    let scale_up = &spec["advanced"]["horizontalPodAutoscalerConfig"]["behavior"]["scaleUp"];
+    let window = scale_up["stabilizationWindowSeconds"].as_u64().unwrap();
+    assert!(window > 2 * spec["pollingInterval"].as_u64().unwrap());
+    let metadata = &spec["triggers"][0]["metadata"];
+    assert_eq!(metadata["excludePersistentLag"], "true");
+    assert!(metadata["scaleToZeroOnInvalidOffset"].is_null());
 }
 
 #[test]

@@ -53,6 +53,32 @@ fn a_pod_enriches_records_with_secrets_from_a_file_and_from_the_environment() {
 }
 
 #[test]
+fn a_pod_lays_its_job_over_the_shared_file_and_creates_its_topics() {
+    let pipeline = Pipeline::new(2);
+    let mut job = pipeline.inlay().set("kafka/dead_letter", "{input}.dead").config().clone();
+    let (brokers, url) = (job["kafka"]["brokers"].clone(), job["elasticsearch"]["url"].clone());
+    job.as_object_mut().unwrap().remove("elasticsearch");
+    job["kafka"].as_object_mut().unwrap().remove("brokers");
+    let shared = format!(
+        "kafka: {{brokers: {brokers}, output: other}}\nelasticsearch: {{url: {url}, headers: {{zone: 007}}}}"
+    );
+    let mut values = on_loopback();
+    (values["config"], values["sharedConfig"]) = (job, json!(shared));
+    (values["createTopics"], values["keda"]) = (json!(true), json!({"enabled": true}));
+
+    let release = Release::new(&values);
+    let scaler = &release.object("ScaledObject")["spec"]["triggers"][0]["metadata"];
+    assert_eq!(scaler["bootstrapServers"], brokers);
+    assert_enriches(&pipeline, Pod::start(&release, "orders-x", &json!({})));
+    assert_eq!(pipeline.things.proxy.requests().pop().unwrap().header("zone"), Some("007"));
+    assert!(pipeline.kafka.adopt("input.dead").is_some());
+
+    values["sharedConfig"] = json!("elasticsearch: {password: hunter2}");
+    values["config"]["elasticsearch"] = json!({"password": ""});
+    template("orders", &values, &[]).exits(1).says("sharedConfig: elasticsearch.password would be");
+}
+
+#[test]
 fn a_pod_reads_avro_with_the_registry_s_password_from_a_secret() {
     let job = Framed::new();
     let inlay = job

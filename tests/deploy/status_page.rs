@@ -41,6 +41,7 @@ fn it_fits_a_phone_keeps_keys_as_text_and_refreshes_by_itself() {
     pipeline.send([numbered(1)]);
     worker.wait_until("the page to tell of the outage", || {
         shown().contains("Waiting for the search cluster")
+            && shown().contains("Stalled: 0 records a second")
     });
 }
 
@@ -66,7 +67,9 @@ fn it_shows_the_flights_job() {
         browser.open(&format!("http://{}/", worker.address()));
         ["output 842", "flights 0 0", "flights 1 0"].iter().all(|text| shown().contains(text))
     });
-    for text in ["hit 696 82.7%", "The cache answered", "The copy answered", "\"SJU\" 20"] {
+    for text in
+        ["Keeping up: ", "hit 696 82.7%", "The cache answered", "The copy answered", "\"SJU\" 20"]
+    {
         assert!(shown().contains(text), "{text} is not in\n{}", shown());
     }
     if env::var_os("UPDATE_DOCS").is_some() {

@@ -1,6 +1,10 @@
 # inlay's configuration: a map, or a file's text as in `--set-file config=mine.yaml`.
 # Without one, files/example.yaml stands in. A change rolls the pods.
 config:
+# What several jobs have in common, such as their connections, in the same forms. `config` is laid over it.
+sharedConfig:
+# Has the workers create the missing topics that they write, as `inlay run --create-topics` does.
+createTopics: false
 # In place of `config`: a ConfigMap of yours with the key config.yaml. The chart cannot read it, so a change
 # rolls nothing, and `workload` and `keda.metadata` have to be set by hand.
 existingConfigMap: ""
@@ -123,7 +127,7 @@ podSecurityContext:
   fsGroup: 65532
   seccompProfile: {type: RuntimeDefault}
 
-# Scales on consumer lag, in place of `replicas`. Needs KEDA.
+# Scales on consumer lag, in place of `replicas`. Lag that an outage causes adds no workers. Needs KEDA 2.9 or later.
 keda:
   enabled: false
   minReplicas: 1

@@ -60,14 +60,29 @@ groups:
             If searches have become slow, relieve the search cluster with cache or preload. Otherwise raise
             elasticsearch.concurrency, or add workers up to the number of partitions.
 
-      - alert: InlaySearchesFailing
+      # A backlog that is being worked off gets younger, and a worker that finishes nothing has InlayStalled.
+      - alert: InlayRecordsLate
         expr: |
-          sum by (job) (rate(inlay_search_requests_total{job="inlay", result!="ok"}[5m]))
-            / sum by (job) (rate(inlay_search_requests_total{job="inlay"}[5m])) > 0.1
+          max by (job) (inlay_consumer_lag_seconds{job="inlay"}
+            and on (job, instance) sum by (job, instance) (rate(inlay_records_total{job="inlay"}[5m])) > 0) > 900
+          unless max by (job) (inlay_consumer_lag_seconds{job="inlay"})
+            < max by (job) (inlay_consumer_lag_seconds{job="inlay"} offset 10m)
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: Over a tenth of the searches of {{ $labels.job }} fail.
+          summary: A record of {{ $labels.job }} has waited for over 15 minutes, and the wait is not shrinking.
+          description: >-
+            The dashboard names the partition, and its worker's status page says what it waits for, such as a
+            missing topic. If all partitions are late, see InlayFallingBehind.
+
+      - alert: InlaySearchesFailing
+        expr: |
+          sum by (job, lookup) (rate(inlay_search_requests_total{job="inlay", result!="ok"}[5m]))
+            / sum by (job, lookup) (rate(inlay_search_requests_total{job="inlay"}[5m])) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over a tenth of the searches for the lookup {{ $labels.lookup }} of {{ $labels.job }} fail.
           description: >-
             The workers' logs quote the cluster's reason. If it is 429, lower elasticsearch.concurrency or set
             elasticsearch.max_lookups_per_second.

@@ -1,7 +1,7 @@
 {{/* What the chart reads from inlay's configuration. */}}
 
 {{/* The text of config.yaml. Empty with an existing ConfigMap. */}}
-{{- define "inlay.config" -}}
+{{- define "inlay.ownConfig" -}}
 {{- if not .Values.existingConfigMap -}}
 {{- $config := .Values.config | default (.Files.Get "files/example.yaml") -}}
 {{- kindIs "string" $config | ternary $config (toYaml $config) -}}
@@ -10,9 +10,35 @@
 {{- end -}}
 {{- end -}}
 
-{{/* A ConfigMap's contents: config.yaml and the schema's files. A key cannot hold a slash, so the pod's volume puts those back. */}}
+{{/* The text of shared.yaml, if there is one. */}}
+{{- define "inlay.sharedConfig" -}}
+{{- with .Values.sharedConfig -}}
+{{- if not $.Values.config -}}
+{{- fail "sharedConfig: it lies below `config`; set that too" -}}
+{{- end -}}
+{{- $text := kindIs "string" . | ternary . (toYaml .) -}}
+{{- with (fromYaml $text).Error -}}
+{{- fail (print "sharedConfig: " . "; give the contents of a file, as with --set-file sharedConfig=connections.yaml") -}}
+{{- end -}}
+{{- $text -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Both files as one, for the chart to read. The pods get each as it was written, since Helm respells numbers. */}}
+{{- define "inlay.config" -}}
+{{- with include "inlay.sharedConfig" . -}}
+{{- mergeOverwrite (fromYaml .) (include "inlay.ownConfig" $ | fromYaml) | toYaml -}}
+{{- else -}}
+{{- include "inlay.ownConfig" . -}}
+{{- end -}}
+{{- end -}}
+
+{{/* A ConfigMap's contents: the configuration and the schema's files. A key cannot hold a slash, so the pod's volume puts those back. */}}
 {{- define "inlay.configMapData" -}}
-{{- $contents := dict "data" (dict "config.yaml" (include "inlay.config" .)) -}}
+{{- $contents := dict "data" (dict "config.yaml" (include "inlay.ownConfig" .)) -}}
+{{- with include "inlay.sharedConfig" . -}}
+  {{- $_ := set $contents.data "shared.yaml" . -}}
+{{- end -}}
 {{- range $path, $file := .Values.schemaFiles -}}
   {{- $key := include "inlay.schemaKey" $path -}}
   {{- if regexMatch "(?i)[.](proto|avsc)$" $path -}}
@@ -50,9 +76,9 @@ schema.{{ replace "/" "__" . }}
 {{- .Values.workload | default ($isExactlyOnce | ternary "StatefulSet" "Deployment") -}}
 {{- end -}}
 
-{{/* The keys in the configuration that hold a secret, each followed by a space. */}}
+{{/* The keys in a file's text that hold a secret, each followed by a space. */}}
 {{- define "inlay.plainSecrets" -}}
-{{- $config := include "inlay.config" . | fromYaml -}}
+{{- $config := fromYaml . -}}
 {{- range $name := list "elasticsearch" "schema_registry" -}}
   {{- $section := get $config $name | default dict -}}
   {{- range $key := list "password" "api_key" "bearer_token" -}}
@@ -63,7 +89,7 @@ schema.{{ replace "/" "__" . }}
     {{- if regexMatch "(?i)authorization|api.?key" $header -}}{{ $name }}.headers.{{ $header }} {{ end -}}
   {{- end -}}
 {{- end -}}
-{{- $kafka := include "inlay.kafka" . | fromYaml -}}
+{{- $kafka := $config.kafka | default dict -}}
 {{- $maps := pick $kafka "properties" "consumer" "producer" -}}
 {{- $_ := set $maps "output_cluster.properties" (get ($kafka.output_cluster | default dict) "properties") -}}
 {{- range $name, $properties := $maps -}}
@@ -108,6 +134,8 @@ advised: {{ add $remembered 192 (max $inFlight 64) }}
 {{- end -}}
 
 {{- define "inlay.refusals" -}}
+{{- /* This refuses a configuration that is no map, before anything below reads it. */ -}}
+{{- $_ := include "inlay.kafka" . -}}
 {{- if and .Values.schemaFiles .Values.existingConfigMap -}}
 {{- fail "schemaFiles: with existingConfigMap, put the files into that ConfigMap, beside config.yaml" -}}
 {{- end -}}
@@ -118,8 +146,10 @@ advised: {{ add $remembered 192 (max $inFlight 64) }}
   {{- fail (printf "config: the pods would lack schema.%s; give it and its imports as in --set-file 'schemaFiles.%s=%s'" $setting (clean $path | replace "." "\\.") $path) -}}
   {{- end -}}
 {{- end -}}
-{{- with and .Values.refuse.plainSecrets (include "inlay.plainSecrets" . | trim) -}}
-{{- fail (print "config: " (replace " " ", " .) " would be readable in a ConfigMap; put it in a Secret, and use `secrets` with a setting such as password_file, or `env`; or set refuse.plainSecrets to false") -}}
+{{- range $value, $text := dict "config" (include "inlay.ownConfig" .) "sharedConfig" (include "inlay.sharedConfig" .) -}}
+{{- with and $.Values.refuse.plainSecrets (include "inlay.plainSecrets" $text | trim) -}}
+{{- fail (print $value ": " (replace " " ", " .) " would be readable in a ConfigMap; put it in a Secret, and use `secrets` with a setting such as password_file, or `env`; or set refuse.plainSecrets to false") -}}
+{{- end -}}
 {{- end -}}
 {{- $memory := include "inlay.memory" . | fromYaml -}}
 {{- if and .Values.refuse.tooLittleMemory $memory.limit (le (int $memory.limit) (int $memory.least)) -}}

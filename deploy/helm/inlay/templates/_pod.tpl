@@ -21,6 +21,9 @@ volumes:
       {{- with $values.schemaFiles }}
       items:
         - {key: config.yaml, path: config.yaml}
+        {{- if $values.sharedConfig }}
+        - {key: shared.yaml, path: shared.yaml}
+        {{- end }}
         {{- range $path, $_ := . }}
         - {key: {{ include "inlay.schemaKey" $path | quote }}, path: {{ quote $path }}}
         {{- end }}
@@ -43,7 +46,9 @@ containers:
     image: {{ print $values.image.repository ":" ($values.image.tag | default .root.Chart.AppVersion) | quote }}
     {{- end }}
     imagePullPolicy: {{ $values.image.pullPolicy }}
-    args: [{{ .command }}, --config, /etc/inlay/config.yaml{{ if .spill }}, --spill-directory, /var/spill{{ end }}]
+    {{- $create := and (eq .command "run") $values.createTopics | ternary ", --create-topics" "" }}
+    {{- $shared := empty $values.sharedConfig | ternary "" ", --config, /etc/inlay/shared.yaml" }}
+    args: [{{ .command }}{{ $create }}{{ $shared }}, --config, /etc/inlay/config.yaml{{ if .spill }}, --spill-directory, /var/spill{{ end }}]
     env:
       - name: INLAY__KAFKA__INSTANCE
         valueFrom:

@@ -2,6 +2,12 @@
 {{- $name := include "inlay.name" . -}}
 {{- $kafka := include "inlay.effectiveKafka" . | fromYaml -}}
 {{- $scaler := dict "lagThreshold" (int .Values.keda.lagPerWorker | toString) "offsetResetPolicy" "earliest" -}}
+{{- /* More workers mend no outage, so a partition counts only while its offset moves. KEDA would take one with no
+       offset for all lag, which is of use only to start the first worker. */ -}}
+{{- $_ := set $scaler "excludePersistentLag" "true" -}}
+{{- if gt (int .Values.keda.minReplicas) 0 -}}
+  {{- $_ := set $scaler "scaleToZeroOnInvalidOffset" "true" -}}
+{{- end -}}
 {{- range $setting, $key := dict "bootstrapServers" "brokers" "consumerGroup" "group" -}}
   {{- $value := get $kafka $key -}}
   {{- if hasKey $.Values.keda.metadata $setting -}}
@@ -59,9 +65,17 @@ spec:
     name: {{ quote $name }}
   minReplicaCount: {{ .Values.keda.minReplicas }}
   maxReplicaCount: {{ .Values.keda.maxReplicas }}
+  {{- /* KEDA counts all lag at its first look, and at the first after an outage began. A minute outlasts those. */}}
+  pollingInterval: 15
+  advanced:
+    horizontalPodAutoscalerConfig:
+      behavior:
+        scaleUp: {stabilizationWindowSeconds: 60}
   triggers:
     {{- range $topics }}
     - type: kafka
+      {{- /* Otherwise the autoscaler looks too, and two looks between two commits would pass for an outage. */}}
+      useCachedMetrics: true
       metadata:
         {{- merge (empty . | ternary dict (dict "topic" .)) $.Values.keda.metadata $scaler | toYaml | nindent 8 }}
       {{- with $reference }}
