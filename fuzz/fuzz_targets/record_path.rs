@@ -16,6 +16,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
         key: Some(br#"{"a":1}"#),
         topic: Some("t"),
         timestamp: Some(1),
+        now: Some(2),
         ..Envelope::default()
     };
     let scope = Scope::new(envelope, input.len(), 1 << 24);

@@ -203,7 +203,7 @@ fn take_sample(
     count: usize,
 ) -> anyhow::Result<Sample> {
     if let Some(file) = file {
-        let mut sample = Sample::of_file(file, count, parts.limits)?;
+        let mut sample = Sample::of_file(file, count, parts)?;
         if let Some(local) = schemas.and_then(SchemaSource::local) {
             for record in sample.records.iter_mut().filter(|record| record.refusal.is_none()) {
                 record.refusal = local.encode_input(record).err().map(Box::new);

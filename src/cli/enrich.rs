@@ -31,7 +31,7 @@ pub struct EnrichArgs {
 
 pub fn run(config: &Path, arguments: &EnrichArgs) -> anyhow::Result<ExitCode> {
     let setup = Setup::load(config)?;
-    let files = arguments.input_files()?;
+    let files = arguments.input_files(setup.rules.takes_arrays())?;
     setup.runtime.block_on(setup.start_searcher(Purpose::Command))?;
     let mut writer = arguments.writer(config, setup.metrics.clone())?;
     let summary = RunSummary::start(&setup);
@@ -50,7 +50,7 @@ pub fn run(config: &Path, arguments: &EnrichArgs) -> anyhow::Result<ExitCode> {
 
 impl EnrichArgs {
     /// Tries every file before any work is done.
-    fn input_files(&self) -> Result<Vec<InputFile>, Problems> {
+    fn input_files(&self, takes_arrays: bool) -> Result<Vec<InputFile>, Problems> {
         let stdin = [PathBuf::from("-")];
         let paths = if self.files.is_empty() { &stdin } else { &self.files[..] };
         let input_file = |path: &PathBuf| {
@@ -66,7 +66,12 @@ impl EnrichArgs {
             });
             tried
                 .map_err(|error| Problem::new(&name, format!("cannot read this file: {error}")))?;
-            Ok(InputFile { name: (paths.len() > 1).then(|| name.into()), format, path })
+            Ok(InputFile {
+                name: (paths.len() > 1).then(|| name.into()),
+                format,
+                path,
+                takes_arrays,
+            })
         };
         paths.iter().map(input_file).collect()
     }

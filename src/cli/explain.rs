@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, bail};
+use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::sample::{self, Sample};
 use super::setup::Setup;
@@ -29,15 +30,24 @@ pub struct ExplainArgs {
     /// The record's Kafka key, for kafkaKey()
     #[arg(long, conflicts_with_all = ["at", "last"])]
     key: Option<String>,
+    /// A binary Kafka key in Base64, for kafkaKeyBytes()
+    #[arg(long, value_name = "BASE64", value_parser = base64, conflicts_with_all = ["at", "last", "key"])]
+    key_base64: Option<Box<[u8]>>,
     /// A Kafka header, for kafkaHeader()
     #[arg(long = "header", value_name = "NAME=VALUE", value_parser = header, conflicts_with_all = ["at", "last"])]
     headers: Vec<OwnedHeader>,
+    /// A binary Kafka header in Base64, for kafkaHeaderBytes()
+    #[arg(long = "header-base64", value_name = "NAME=BASE64", value_parser = binary_header, conflicts_with_all = ["at", "last"])]
+    binary_headers: Vec<OwnedHeader>,
     /// The record's topic, for kafkaTopic()
     #[arg(long, conflicts_with = "at")]
     topic: Option<String>,
     /// The record's timestamp, for kafkaTimestamp(): milliseconds, or a time such as 2026-03-01T00:00:00Z
     #[arg(long, value_parser = crate::config::timestamp, conflicts_with_all = ["at", "last"])]
     timestamp: Option<i64>,
+    /// What now() gives, written as --timestamp is [default: the present time]
+    #[arg(long, value_name = "TIME", value_parser = crate::config::timestamp)]
+    now: Option<i64>,
 }
 
 #[derive(Clone)]
@@ -50,6 +60,16 @@ struct RecordPlace {
 fn header(text: &str) -> Result<OwnedHeader, &'static str> {
     let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
     Ok((name.to_owned(), Some(value.into())))
+}
+
+fn binary_header(text: &str) -> Result<OwnedHeader, &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=BASE64")?;
+    Ok((name.to_owned(), Some(base64(value)?.into())))
+}
+
+fn base64(text: &str) -> Result<Box<[u8]>, &'static str> {
+    let bytes = BASE64_STANDARD.decode(text);
+    bytes.map(Box::from).map_err(|_| "write the bytes in padded Base64, as in AAAAKg==")
 }
 
 fn place(text: &str) -> Result<RecordPlace, &'static str> {
@@ -65,6 +85,7 @@ pub fn run(config: &Path, arguments: &ExplainArgs) -> anyhow::Result<ExitCode> {
     let mut setup = Setup::load(config)?;
     setup.runtime.block_on(setup.start_searcher(Purpose::Explain))?;
     let (mut record, place) = arguments.record(&setup)?;
+    record.now = arguments.now;
     let mut schemas = None;
     if let Some(settings) = setup.schemas.take_if(|settings| settings.is_local() || place.is_some())
     {
@@ -110,10 +131,11 @@ impl ExplainArgs {
         let record = OwnedRecord {
             value: Some(self.given_value(setup.limits)?),
             refusal: None,
-            key: self.key.clone().map(Vec::from),
-            headers: self.headers.clone(),
+            key: self.key.clone().map(Vec::from).or(self.key_base64.clone().map(Vec::from)),
+            headers: [&self.headers[..], &self.binary_headers[..]].concat(),
             topic: self.topic.clone(),
             timestamp: self.timestamp,
+            now: None,
         };
         Ok((record, None))
     }

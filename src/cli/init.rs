@@ -77,7 +77,7 @@ pub fn run(arguments: &InitArgs) -> anyhow::Result<ExitCode> {
     let mut setup = Setup::new(config, problems)?;
 
     let sample = match (&arguments.file, &mut topics) {
-        (Some(file), _) => Sample::of_file(file, SAMPLE_SIZE, setup.limits)?,
+        (Some(file), _) => Sample::of_file(file, SAMPLE_SIZE, &setup)?,
         (None, topics) => {
             let plan = topics.as_mut().expect("there is a file or a topic");
             let mut reader = setup.reader(COMMAND, Side::Consumer)?;

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 use std::fmt::Write;
 use std::path::Path;
 
+use super::setup::Setup;
 use super::summary::{outcome_table, routes_line};
-use crate::config::{Limits, Problem, Problems};
+use crate::config::{Problem, Problems};
 use crate::enrich::Survey;
 use crate::file::{FileFormat, InputFile};
 use crate::kafka::Reader;
@@ -40,14 +41,15 @@ impl Sample {
     }
 
     /// Its last records, as with a topic.
-    pub fn of_file(path: &Path, count: usize, limits: Limits) -> anyhow::Result<Self> {
+    pub fn of_file(path: &Path, count: usize, setup: &Setup) -> anyhow::Result<Self> {
         let source = path.display().to_string();
         let format = FileFormat::of(path);
-        let file = InputFile { name: None, format, path: (source != "-").then(|| path.into()) };
+        let path = (source != "-").then(|| path.into());
+        let file = InputFile { name: None, format, path, takes_arrays: setup.rules.takes_arrays() };
         let unreadable =
             |error: anyhow::Error| Problems::from(Problem::new("--file", format!("{error:#}")));
         let (mut kept, mut size) = (VecDeque::new(), 0);
-        for line in file.records(limits.record_size.0).map_err(unreadable)? {
+        for line in file.records(setup.limits.record_size.0).map_err(unreadable)? {
             let line = line.map_err(unreadable)?;
             let record = OwnedRecord {
                 value: Some(line.bytes),

@@ -5,6 +5,9 @@ use std::collections::BTreeSet;
 use crate::record::path::{Footprint, Move};
 use crate::record::{CopiedDate, Tail, ValueType};
 
+/// Hexadecimal digits are valid Base64, so such a field would take them for other bytes.
+pub const SPELT_BYTES_INTO_BYTES: &str = "the target is a field of bytes, which keeps its type, and the function gives text; write that under a new name";
+
 #[derive(Default)]
 pub struct Changes {
     /// In the order in which they happen.
@@ -13,6 +16,8 @@ pub struct Changes {
     /// The places that paths may read.
     pub reads: Vec<Footprint>,
     pub reads_kafka_key: bool,
+    /// Whether a record may be an array.
+    pub takes_arrays: bool,
     /// The top-level members that paths may touch. `None` if that is all.
     pub touched: Option<BTreeSet<String>>,
     /// `None` unless the job only adds members.
@@ -35,6 +40,8 @@ pub struct Write {
     pub dates: Vec<CopiedDate>,
     /// Whether its value comes from arithmetic.
     pub is_calculated: bool,
+    /// Whether its value is text that spells out bytes.
+    pub spells_bytes: bool,
     /// Whether it creates the array that the last [`Move::Children`] of `to` goes into.
     pub makes_array: bool,
     pub appends: bool,

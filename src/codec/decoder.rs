@@ -8,7 +8,7 @@ use super::error::{CodecError, Result};
 use super::frame::{Frame, FrameKind, Indexes};
 use super::parsed::Parsed;
 use super::reading::Reading;
-use super::scalar::{Meaning, Scalar, Wire};
+use super::scalar::Wire;
 use super::schema::{Schema, TypeId};
 use super::select::select;
 use super::stored::StoredValues;
@@ -157,10 +157,9 @@ impl InputSchema for Decoder {
     fn has_bytes_at(&self, path: &[Move]) -> Result<bool, Rejection> {
         let (mut has_bytes, mut has_text) = (false, false);
         for place in select(self.schema(), self.root, path) {
-            for Scalar { wire, meaning } in self.schema().scalars(place.ty) {
-                has_bytes |=
-                    meaning == Meaning::Plain && matches!(wire, Wire::Bytes | Wire::Fixed(_));
-                has_text |= wire == Wire::Text;
+            for scalar in self.schema().scalars(place.ty) {
+                has_bytes |= scalar.is_bytes();
+                has_text |= scalar.wire == Wire::Text;
             }
         }
         if has_bytes && has_text {

@@ -5,12 +5,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::changes::{Changes, Creatable, Write};
+use super::changes::{Changes, Creatable, SPELT_BYTES_INTO_BYTES, Write};
 use super::document::Format;
 use super::error::DeriveError;
 use super::new_types::{SchemaEditor, Undeclared};
 use super::schema::{Field, Presence, Schema, Type, TypeId};
-use super::select::{leads_to_time, select, shared_types};
+use super::select::{leads_only_to_bytes, leads_to_time, select, shared_types};
 use crate::record::ValueType;
 use crate::record::path::Move;
 
@@ -61,6 +61,10 @@ pub fn derive<'a>(
     } = editor;
     debug_assert!(output.types.len() >= input.types.len(), "each type keeps its id");
     for write in &changes.writes {
+        if write.spells_bytes && leads_only_to_bytes(&output, root, &write.to) {
+            let message = SPELT_BYTES_INTO_BYTES.into();
+            return Err(DeriveError { key: write.config_key.clone(), message });
+        }
         for date in &write.dates {
             if let Some(message) = date.format.refusal()
                 && leads_to_time(&output, root, &[&write.to[..], &date.moves[..]].concat())

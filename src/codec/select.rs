@@ -78,6 +78,13 @@ pub fn leads_to_time(schema: &Schema, root: TypeId, moves: &[Move]) -> bool {
     places.flat_map(|place| schema.scalars(place.ty)).any(|scalar| scalar.is_time())
 }
 
+/// Whether the moves lead from `root` to bytes, or to an array of them, and to no other scalar.
+pub fn leads_only_to_bytes(schema: &Schema, root: TypeId, moves: &[Move]) -> bool {
+    let places = select(schema, root, &[moves, &[Move::Predicate]].concat()).into_iter();
+    let scalars = Vec::from_iter(places.flat_map(|place| schema.scalars(place.ty)));
+    !scalars.is_empty() && scalars.iter().all(|scalar| scalar.is_bytes())
+}
+
 /// False only if the two part at a member before either takes any other step.
 pub fn may_overlap(left: &[Move], right: &[Move]) -> bool {
     for pair in left.iter().zip(right) {

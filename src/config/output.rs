@@ -40,6 +40,8 @@ pub struct Output {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SetEntry {
+    /// A record path to elements. The entry then applies to each of them, and `./` is the element.
+    pub each: Option<String>,
     /// A record path, a function or a literal.
     pub from: ExpressionText,
     /// The record path to write to.

@@ -1,5 +1,7 @@
 //! Puts the view of a record that has a schema in place of its bytes, so that the lookups see only JSON.
 
+use jiff::Timestamp;
+
 use super::Input;
 use crate::codec::{Bounds, Decoder, Encoder};
 use crate::config::Limits;
@@ -115,7 +117,7 @@ impl<'r> DecodedSample<'r> {
     }
 
     pub fn get(&self, position: usize, limits: Limits) -> DecodedInput<'_> {
-        let input = Input::from(&self.records[position]);
+        let input = Input::from(&self.records[position]).at_time(Timestamp::now());
         let mut decoded = decode(input, self.framings.as_ref(), position, &self.views, limits);
         decoded.encoding.is_shown = true;
         decoded

@@ -12,7 +12,8 @@ use crate::record::OwnedRecord;
 use crate::record::json::{self, Json, Location};
 use crate::record::path::{Cursor, RecordPath, Scope, Target};
 use crate::rules::{
-    Aggregates, Answer, Coordinate, KeyBuf, Labels, Lookup, Output, Question, ShapingStep,
+    Aggregates, Answer, Coordinate, KeyBuf, Labels, Lookup, Output, Question, SetRule, SetStep,
+    ShapingStep,
 };
 use crate::search::Explanation;
 
@@ -197,18 +198,33 @@ fn assignment(target: &Target, value: &Json<'_>) -> String {
     format!("{target} = {}", json::compact(&value.text()))
 }
 
-fn describe_step(step: ShapingStep<'_, '_>) -> String {
-    match step {
-        ShapingStep::Set(rule, Some(value)) => line("set", shortened(&assignment(&rule.to, value))),
-        ShapingStep::Set(rule, None) => {
-            line("set", format!("{}: {} gives nothing", rule.to, rule.from))
+/// `element` counts the steps since `each` last selected. `None` for an element past those shown.
+fn describe_set(rule: &SetRule, step: SetStep<'_, '_>, element: &mut usize) -> Option<String> {
+    let text = match step {
+        SetStep::Selected(each, count) => {
+            *element = 0;
+            let mut text = format!("{each}: {count} selected");
+            if count > ELEMENTS_SHOWN {
+                text += &format!(", of which {ELEMENTS_SHOWN} are shown");
+            }
+            return Some(line("each", text));
         }
-        ShapingStep::SetSkipped(rule, condition) => {
-            line("set", format!("{}: {condition} is false", rule.to))
-        }
-        ShapingStep::Removed(path, 0) => line("remove", format!("{path}: nothing")),
-        ShapingStep::Removed(path, 1) => line("remove", format!("{path}: 1 value")),
-        ShapingStep::Removed(path, count) => line("remove", format!("{path}: {count} values")),
+        SetStep::Wrote(Some(value)) => shortened(&assignment(&rule.to, value)),
+        SetStep::Wrote(None) => format!("{}: {} gives nothing", rule.to, rule.from),
+        SetStep::Skipped(condition) => format!("{}: {condition} is false", rule.to),
+    };
+    if rule.each.is_none() {
+        return Some(line("set", text));
+    }
+    *element += 1;
+    (*element <= ELEMENTS_SHOWN).then(|| format!("  {}", line("set", text)))
+}
+
+fn describe_removal(path: &RecordPath, count: usize) -> String {
+    match count {
+        0 => line("remove", format!("{path}: nothing")),
+        1 => line("remove", format!("{path}: 1 value")),
+        _ => line("remove", format!("{path}: {count} values")),
     }
 }
 
@@ -235,7 +251,11 @@ fn ending(
 ) -> String {
     let mut chunk = Chunk::default();
     let mut lines = Vec::new();
-    chunk.push(working, output, &mut |step| lines.push(describe_step(step)));
+    let mut element = 0;
+    chunk.push(working, output, &mut |step| match step {
+        ShapingStep::Set(rule, step) => lines.extend(describe_set(rule, step, &mut element)),
+        ShapingStep::Removed(path, count) => lines.push(describe_removal(path, count)),
+    });
     let original = input.value.ok().flatten();
     let named = |topic: &Destination| match input.envelope.topic {
         Some(input) => topic.for_input(input).into_owned(),

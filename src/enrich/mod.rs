@@ -16,6 +16,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::task::{Context, Poll, ready};
 
+use jiff::Timestamp;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
@@ -54,6 +55,12 @@ pub struct Input<'a> {
 }
 
 impl Input<'_> {
+    /// Fixes what `now()` gives for it, unless a tool has done so.
+    fn at_time(mut self, now: Timestamp) -> Self {
+        self.envelope.now.get_or_insert(now.as_millisecond());
+        self
+    }
+
     fn size(&self) -> usize {
         self.value.ok().flatten().map_or(0, <[u8]>::len)
     }

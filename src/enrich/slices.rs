@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
 
+use jiff::Timestamp;
 use tokio::sync::mpsc::Sender;
 
 use super::decoding::{self, DecodedInput, Views};
@@ -30,6 +31,8 @@ pub async fn enrich(
     state: &BatchState,
     chunks: &Chunks,
 ) -> anyhow::Result<()> {
+    // Read once for the batch, so that its records' keys can be equal, and are searched for once.
+    let now = Timestamp::now();
     let mut start = 0;
     // This goes round again only if the output's schema has to gain a field.
     while start < batch.records() {
@@ -41,6 +44,7 @@ pub async fn enrich(
             framings: framings.as_ref(),
             state,
             chunks,
+            now,
             target_size: enricher.limits.memory() / SLICES_PER_BUDGET,
             start,
             records: 0,
@@ -60,6 +64,7 @@ struct Slice<'a, B> {
     framings: Option<&'a Framings<'a>>,
     state: &'a BatchState,
     chunks: &'a Chunks,
+    now: Timestamp,
     target_size: usize,
     /// Its first record's position in the batch.
     start: usize,
@@ -152,7 +157,7 @@ impl<'a, B: Batch> Slice<'a, B> {
         let mut working_records = Vec::with_capacity(end - self.start);
         self.records = 0;
         for position in self.start..end {
-            let input = self.batch.input(position);
+            let input = self.batch.input(position).at_time(self.now);
             let decoded = decoding::decode(input, self.framings, position, views, limits);
             let mut reserved = 0;
             if decoded.input.size() > LARGE_RECORD {

@@ -7,10 +7,10 @@ use super::decoding::DecodedSample;
 use super::rounds::PlacedQuestion;
 use super::working_record::{RecordState, WorkingRecord};
 use super::{Chunk, Disposition, DryRun};
-use crate::record::json::Shape;
+use crate::record::json::{Json, Shape};
 use crate::record::path::{Cursor, RecordPath, Scope, visit_values};
 use crate::record::{OwnedRecord, Rejection};
-use crate::rules::{Answer, KeyBuf, KeySet, Lookup, Outcome, Question, Route};
+use crate::rules::{Answer, KeyBuf, KeySet, Lookup, Outcome, Output, Question, Route};
 
 /// So many records are open at a time.
 const RECORDS_AT_ONCE: usize = 500;
@@ -98,9 +98,7 @@ pub async fn survey(job: DryRun<'_>, records: &[OwnedRecord]) -> anyhow::Result<
         for (position, working) in working_records.into_iter().enumerate() {
             if let (Some(output), RecordState::Open { json, .. }) = (&rules.output, &working.state)
             {
-                let absent = &mut BTreeSet::new();
-                let root = Cursor::root(json);
-                survey.output.note(output.paths(), &root, "", &working.scope(), absent);
+                survey.note_output_paths(output, json, &working.scope());
             }
             let mut chunk = Chunk::default();
             chunk.push(working, rules.output.as_deref(), &mut |_| {});
@@ -111,6 +109,17 @@ pub async fn survey(job: DryRun<'_>, records: &[OwnedRecord]) -> anyhow::Result<
 }
 
 impl Survey {
+    fn note_output_paths<'a>(&mut self, output: &Output, record: &Json<'a>, scope: &Scope<'a>) {
+        let mut absent = BTreeSet::new();
+        for rule in output.set_under_each() {
+            let _ = rule.for_each_place(record, scope, |at| {
+                self.output.note(rule.paths(), at, ".", scope, &mut absent);
+                Ok(())
+            });
+        }
+        self.output.note(output.record_paths(), &Cursor::root(record), "", scope, &mut absent);
+    }
+
     fn count(&mut self, position: usize, disposition: Disposition<&[u8]>) {
         let route = match disposition {
             Disposition::Output(_) => Route::Output,

@@ -101,7 +101,8 @@ impl<'a> WorkingRecord<'a> {
     /// The record as paths see it.
     fn read(&mut self, bytes: &'a [u8]) -> Result<Json<'a>, Rejection> {
         let bounds = bounds(self.limits);
-        let mut json = record::parse(bytes, bounds.room).map_err(|error| self.explained(error))?;
+        let mut json = record::parse_for_job(bytes, bounds.room, self.typing.takes_arrays())
+            .map_err(|error| self.explained(error))?;
         if self.encoding.encoder.is_none() {
             self.connect = self.typing.connect_schema(&json, &mut self.memory)?;
         }

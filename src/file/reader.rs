@@ -33,6 +33,8 @@ pub struct InputFile {
     pub format: FileFormat,
     /// `None` for stdin.
     pub path: Option<PathBuf>,
+    /// Whether the job takes records that are arrays.
+    pub takes_arrays: bool,
 }
 
 pub struct FileRecord {
@@ -68,6 +70,7 @@ impl InputFile {
             file: self.name,
             line: 0,
             max_size,
+            takes_arrays: self.takes_arrays,
             in_array: false,
             has_begun: false,
             is_csv: None,
@@ -81,8 +84,9 @@ impl InputFile {
 }
 
 /// What the first line shows if a file does not have one record per line.
-fn layout_hint(line: &[u8]) -> Option<&'static str> {
+fn layout_hint(line: &[u8], takes_arrays: bool) -> Option<&'static str> {
     match line.trim_ascii() {
+        [b'[', .., b']'] if takes_arrays => None,
         [b'[', ..] => Some("the input starts with an array"),
         b"{" => Some("the input's first record spans several lines"),
         line if line.windows(3).any(|bytes| bytes == b"}\r{") => {
@@ -119,6 +123,7 @@ struct RecordSplitter<R> {
     /// Line ends passed so far.
     line: u64,
     max_size: usize,
+    takes_arrays: bool,
     in_array: bool,
     has_begun: bool,
     /// `None` until the start of the input has been seen.
@@ -163,7 +168,7 @@ impl<R: BufRead> RecordSplitter<R> {
             bytes.pop_if(|last| *last == b'\r');
         }
         if !std::mem::replace(&mut self.has_begun, true)
-            && let Some(hint) = layout_hint(&bytes)
+            && let Some(hint) = layout_hint(&bytes, self.takes_arrays)
         {
             tracing::warn!(file = self.file.as_deref(), "{hint}; read it with `--format json`");
         }
@@ -181,6 +186,13 @@ impl<R: BufRead> RecordSplitter<R> {
                 refusal: Some(refusal.into()),
                 ..self.record(self.line + 1, Vec::new())
             }));
+        }
+        let is_first = !std::mem::replace(&mut self.has_begun, true);
+        if is_first && self.takes_arrays && self.in_array && self.peek()? != Some(b'[') {
+            tracing::warn!(
+                file = self.file.as_deref(),
+                "each element of the top-level array is read as a record; for records that are arrays, put each on one line and use `--format jsonl`"
+            );
         }
         let first_line = self.line + 1;
         let (mut bytes, mut depth, mut strings) = (Vec::new(), 0_usize, StringTracker::default());

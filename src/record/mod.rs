@@ -26,7 +26,7 @@ pub use value_type::{CopiedDate, Formula, MAX_DIGITS, PRECISION, QUOTIENT_PLACES
 
 use json::Json;
 
-/// What Kafka carries around a record's value. A record from a file has none of it.
+/// What paths read beside a record's value. A record from a file has only `now`.
 #[derive(Clone, Copy, Default)]
 pub struct Envelope<'a> {
     pub key: Option<&'a [u8]>,
@@ -42,6 +42,8 @@ pub struct Envelope<'a> {
     /// Milliseconds since the epoch.
     pub timestamp: Option<i64>,
     pub headers: Option<&'a dyn Headers>,
+    /// What `now()` gives. Unless a tool names it, it is set before the record is opened.
+    pub now: Option<i64>,
 }
 
 pub trait Headers: Sync {
@@ -65,6 +67,11 @@ pub fn is_part_of(part: &str, text: &str) -> bool {
 
 /// Checks that `bytes` are one JSON object, and opens its top level within `room` bytes.
 pub fn parse(bytes: &[u8], room: usize) -> Result<Json<'_>, Rejection> {
+    parse_for_job(bytes, room, false)
+}
+
+/// The same for a job, which may also take arrays.
+pub fn parse_for_job(bytes: &[u8], room: usize, takes_arrays: bool) -> Result<Json<'_>, Rejection> {
     let not_json = |reason: String| {
         Kind::InvalidJson
             .because(format!("the value {}", foreign::explain(bytes).unwrap_or(reason)))
@@ -84,6 +91,13 @@ pub fn parse(bytes: &[u8], room: usize) -> Result<Json<'_>, Rejection> {
     })?;
     match json.shape() {
         json::Shape::Object => Ok(json),
+        json::Shape::Array if takes_arrays => {
+            json.open_within(room / json::CHILD_SIZE).ok_or_else(Rejection::out_of_memory)?;
+            Ok(json)
+        }
+        json::Shape::Array => Err(Kind::NotAnObject.because(
+            "a record must be an object, not an array, unless every lookup has `each: /*`",
+        )),
         other => Err(Kind::NotAnObject.because(format!("a record must be an object, not {other}"))),
     }
 }

@@ -16,6 +16,8 @@ pub struct OwnedRecord {
     pub topic: Option<String>,
     /// Milliseconds since the epoch.
     pub timestamp: Option<i64>,
+    /// What `now()` is to give, if not the present time.
+    pub now: Option<i64>,
 }
 
 impl OwnedRecord {
@@ -25,6 +27,7 @@ impl OwnedRecord {
             topic: self.topic.as_deref(),
             timestamp: self.timestamp,
             headers: Some(self),
+            now: self.now,
             ..Envelope::default()
         }
     }

@@ -22,6 +22,8 @@ pub enum ValueType {
         precision: u32,
         scale: u32,
     },
+    /// Paths see them as Base64. No `type` names them.
+    Bytes,
     /// Any value, written as its JSON text.
     Json,
     Array(Box<ValueType>),
@@ -92,6 +94,19 @@ impl ValueType {
                 dates
             }
             _ => Vec::new(),
+        }
+    }
+
+    /// The type of its elements where it is an array, and its own where it is not.
+    pub fn flattened(self) -> Self {
+        match self {
+            Self::Array(element) => *element,
+            // A predicate takes an array for its elements too.
+            Self::Like(moves) => Self::Like([moves, vec![Move::Predicate]].concat()),
+            Self::FirstOf(choices) => {
+                Self::FirstOf(choices.into_iter().map(Self::flattened).collect())
+            }
+            single => single,
         }
     }
 

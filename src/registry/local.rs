@@ -16,6 +16,7 @@ use super::outputs::nothing_derived;
 use crate::codec::{Bounds, Changes, Decoder, Format, OutputSchema, Parsed, print_files};
 use crate::config::OutputFormat;
 use crate::failure::Failure;
+use crate::record::json::Json;
 use crate::record::{self, OwnedRecord, Rejection};
 use crate::rules::Rules;
 use crate::search::Searcher;
@@ -147,7 +148,7 @@ impl LocalSchema {
             let Some(bytes) = &record.value else { continue };
             let refusal = bare::refusal(transcoder.decoder.format(), bytes, &record.envelope());
             let view = refusal.map_or_else(|| transcoder.decode(bytes, self.bounds), Err);
-            match view.and_then(|view| record::parse(view.as_bytes(), self.bounds.room).map(drop)) {
+            match view.and_then(|view| self.parse_record(view.as_bytes()).map(drop)) {
                 Ok(()) => return Ok(()),
                 Err(rejection) => reason = Some(rejection.message),
             }
@@ -182,8 +183,13 @@ impl LocalSchema {
         self.decode_output(&value).ok()
     }
 
+    fn parse_record<'a>(&self, json: &'a [u8]) -> Result<Json<'a>, Rejection> {
+        let takes_arrays = self.transcoder.lock().changes.takes_arrays;
+        record::parse_for_job(json, self.bounds.room, takes_arrays)
+    }
+
     fn encode(&self, schema: &Decoder, json: &[u8]) -> Result<Vec<u8>, Rejection> {
-        let (record, mut bytes) = (record::parse(json, self.bounds.room)?, Vec::new());
+        let (record, mut bytes) = (self.parse_record(json)?, Vec::new());
         let encoder = schema.as_output().into_encoder(None, &Changes::default());
         encoder.encode(&record, None, self.bounds, &mut bytes)?;
         Ok(bytes)

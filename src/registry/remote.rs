@@ -248,8 +248,11 @@ impl Registry {
     }
 
     pub(super) fn is_plain_json(&self, value: &[u8]) -> bool {
-        value.len() <= self.job.bounds.max_size
-            && record::parse(value, self.job.bounds.room).is_ok()
+        value.len() <= self.job.bounds.max_size && self.check_is_record(value).is_ok()
+    }
+
+    fn check_is_record(&self, json: &[u8]) -> Result<(), Rejection> {
+        record::parse_for_job(json, self.job.bounds.room, self.job.changes.takes_arrays).map(drop)
     }
 
     /// Leaves out the ids that the registry lacks.
@@ -338,7 +341,7 @@ impl Registry {
         let decoder = Decoder::new(parsed, indexes)?;
         let view = decoder.decode(bytes, None, self.job.bounds)?;
         if side == KeyOrValue::Value {
-            record::parse(view.as_bytes(), self.job.bounds.room)?;
+            self.check_is_record(view.as_bytes())?;
         }
         Ok(decoder)
     }

@@ -90,11 +90,9 @@ impl Lookup {
                 failed(Route::Output, error)
             }
         };
-        if let (Some(error), Some(each)) = (&mut applied.error, &self.each)
-            && !location.is_empty()
-        {
-            let element = each.spell_location(record, location);
-            error.message = format!("in the element `{element}`: {}", error.message);
+        if let Some(each) = &self.each {
+            applied.error =
+                applied.error.map(|error| each.in_element(record, location, *error).into());
         }
         applied
     }

@@ -56,6 +56,7 @@ impl NewField {
             is_declared: self.value_type.is_some(),
             is_copy: false,
             is_calculated: false,
+            spells_bytes: false,
             makes_array: false,
             appends: mode == WriteMode::Append,
             number: self.number,
@@ -70,6 +71,7 @@ impl Rules {
         let mut changes = Changes {
             reads: self.places_read(),
             reads_kafka_key: self.reads_kafka_key(),
+            takes_arrays: self.takes_arrays(),
             touched: self.touched_members(),
             tail,
             ..Changes::default()
@@ -84,17 +86,19 @@ impl Rules {
         }
         if let Some(output) = &self.output {
             for (position, rule) in output.set.iter().enumerate() {
-                let single = rule.from.value_type();
+                let single = rule.from.value_type(&moves_to_elements(rule.each.as_ref()));
                 let dates = match &single {
                     ValueType::Like(from) => moved_dates(&changes.writes, from),
                     _ => Vec::new(),
                 };
                 let inferred = if rule.gives_array { ValueType::array_of(single) } else { single };
                 let key = format!("output.set[{position}]");
+                let to = moves_to(rule.each.as_ref(), &rule.to);
                 changes.writes.push(Write {
                     dates,
                     is_calculated: rule.from.calculates(),
-                    ..rule.field.write(key, rule.to.moves(), rule.mode, inferred)
+                    spells_bytes: rule.from.spells_bytes(),
+                    ..rule.field.write(key, to, rule.mode, inferred)
                 });
             }
             changes.removals = output.remove.iter().map(RecordPath::moves).collect();
@@ -138,12 +142,17 @@ impl Rules {
         let (record, mut footprints) = (Footprint::default(), Vec::new());
         for lookup in &self.lookups {
             footprints.extend(lookup.each.iter().flat_map(|each| each.reads(&record)));
-            for base in bases(lookup) {
+            for base in bases(lookup.each.as_ref()) {
                 footprints.extend(lookup.paths().flat_map(|path| path.reads(&base)));
             }
         }
         if let Some(output) = &self.output {
-            footprints.extend(output.paths().flat_map(|path| path.reads(&record)));
+            footprints.extend(output.record_paths().flat_map(|path| path.reads(&record)));
+            for rule in output.set_under_each() {
+                for base in bases(rule.each.as_ref()) {
+                    footprints.extend(rule.paths().flat_map(|path| path.reads(&base)));
+                }
+            }
         }
         footprints
     }
@@ -152,12 +161,12 @@ impl Rules {
     fn touched_members(&self) -> Option<BTreeSet<String>> {
         let mut footprints = self.places_read();
         for lookup in &self.lookups {
-            for base in bases(lookup) {
+            for base in bases(lookup.each.as_ref()) {
                 footprints.extend(lookup.targets().map(|target| target.writes(&base)));
             }
         }
-        if let Some(output) = &self.output {
-            footprints.extend(output.set.iter().map(|rule| rule.to.writes(&Footprint::default())));
+        for rule in self.output.iter().flat_map(|output| &output.set) {
+            footprints.extend(bases(rule.each.as_ref()).iter().map(|base| rule.to.writes(base)));
         }
         footprints.iter().map(|footprint| footprint.top_member().map(String::from)).collect()
     }
@@ -209,10 +218,15 @@ impl Lookup {
     }
 
     fn moves_to(&self, target: &Target) -> Vec<Move> {
-        let Some(each) = self.each.as_ref().filter(|_| !target.is_absolute()) else {
-            return target.moves();
-        };
-        // `each` takes an array for its elements, as a predicate does.
-        [each.moves(), vec![Move::Predicate], target.moves()].concat()
+        moves_to(self.each.as_ref(), target)
     }
+}
+
+fn moves_to(each: Option<&RecordPath>, target: &Target) -> Vec<Move> {
+    [moves_to_elements(each.filter(|_| !target.is_absolute())), target.moves()].concat()
+}
+
+/// Empty without an `each`, which takes an array for its elements, as a predicate does.
+fn moves_to_elements(each: Option<&RecordPath>) -> Vec<Move> {
+    each.map_or(Vec::new(), |each| [each.moves(), vec![Move::Predicate]].concat())
 }

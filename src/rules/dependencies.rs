@@ -26,15 +26,15 @@ fn depends_on(lookup: &Lookup, earlier: &Lookup) -> bool {
             lookup.paths().flat_map(|path| path.reads(mine)).chain(read_by_each.iter().cloned());
         reads.any(|read| earlier.targets().any(|target| target.writes(theirs).overlaps(&read)))
     };
-    bases(lookup).iter().any(|mine| match shares_objects {
+    bases(lookup.each.as_ref()).iter().any(|mine| match shares_objects {
         true => conflicts(mine, mine),
-        false => bases(earlier).iter().any(|theirs| conflicts(mine, theirs)),
+        false => bases(earlier.each.as_ref()).iter().any(|theirs| conflicts(mine, theirs)),
     })
 }
 
 /// Where relative paths may start: `each` can select objects, or arrays of them.
-pub fn bases(lookup: &Lookup) -> Vec<Footprint> {
-    match &lookup.each {
+pub fn bases(each: Option<&RecordPath>) -> Vec<Footprint> {
+    match each {
         None => vec![Footprint::default()],
         Some(each) => {
             let (selected, _) = each.selects();

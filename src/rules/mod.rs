@@ -10,6 +10,7 @@ mod json_path;
 mod key;
 mod output;
 mod question;
+mod set;
 mod shortcut;
 
 use std::ops::{Index, IndexMut};
@@ -27,6 +28,7 @@ pub use json_path::{Document, Source};
 pub use key::{Key, KeyBuf, KeySet, Part, Term};
 pub use output::{Enriched, Labels, Output, SetValues, ShapingStep};
 pub use question::Question;
+pub use set::{SetRule, SetStep};
 pub use shortcut::Shortcut;
 
 use crate::config::{self, OnError, OnMiss, Op};
@@ -43,6 +45,19 @@ pub struct Rules {
     /// For each lookup, the type that the mappings give each copy's source. Set at start for a job
     /// that may have to declare them in Kafka Connect's envelope.
     pub mapped_types: OnceLock<Vec<Vec<ValueType>>>,
+}
+
+impl Rules {
+    /// Whether a record may be an array. The lookups decide that, and without any the entries of `set`.
+    pub fn takes_arrays(&self) -> bool {
+        let suits =
+            |each: &Option<RecordPath>| each.as_ref().is_some_and(RecordPath::starts_at_elements);
+        if !self.lookups.is_empty() {
+            return self.lookups.iter().all(|lookup| suits(&lookup.each));
+        }
+        let set = self.output.as_ref().map_or(&[][..], |output| &output.set);
+        !set.is_empty() && set.iter().all(|rule| suits(&rule.each))
+    }
 }
 
 /// A lookup's position in [`Rules::lookups`]. It indexes any list that has an item for each lookup.

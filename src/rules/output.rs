@@ -3,32 +3,19 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use super::NewField;
+use super::set::{SetRule, SetStep, first_false};
 use crate::config::RouteId;
 use crate::record::json::{self, Json, Location};
-use crate::record::path::{
-    Cursor, Outcomes, Overwrite, RecordPath, Scope, Target, Value, WriteMode,
-};
+use crate::record::path::{Cursor, Outcomes, RecordPath, Scope};
 use crate::record::{Copies, Envelope, Rejection};
 
 #[derive(Debug)]
 pub struct Output {
-    pub(super) set: Vec<SetRule>,
+    pub set: Vec<SetRule>,
     pub(super) remove: Vec<RecordPath>,
     pub(super) key: Option<RecordPath>,
     pub(super) headers: Vec<(Arc<str>, RecordPath)>,
     pub routes: Vec<RouteRule>,
-}
-
-#[derive(Debug)]
-pub struct SetRule {
-    pub from: RecordPath,
-    pub gives_array: bool,
-    pub to: Target,
-    pub when: Vec<RecordPath>,
-    pub mode: WriteMode,
-    pub overwrite: Overwrite,
-    pub field: NewField,
 }
 
 #[derive(Debug)]
@@ -52,9 +39,7 @@ pub struct Labels {
 
 /// What `explain` is told.
 pub enum ShapingStep<'s, 'a> {
-    /// With what then stands at the target; `None` if the rule gave nothing.
-    Set(&'s SetRule, Option<&'s Json<'a>>),
-    SetSkipped(&'s SetRule, &'s RecordPath),
+    Set(&'s SetRule, SetStep<'s, 'a>),
     Removed(&'s RecordPath, usize),
 }
 
@@ -74,7 +59,7 @@ pub struct Enriched<'a> {
 /// What `set` wrote into a record.
 #[derive(Clone, Copy)]
 pub struct SetValues<'s> {
-    /// For each rule, the value that it gave.
+    /// For each rule, the values that it gave, end to end.
     pub texts: &'s [OnceCell<String>],
     pub copies: &'s Copies,
 }
@@ -90,7 +75,19 @@ impl Labels {
 
 impl Output {
     pub fn paths(&self) -> impl Iterator<Item = &RecordPath> {
-        let set = self.set.iter().flat_map(|rule| rule.when.iter().chain([&rule.from]));
+        let in_elements = self.set_under_each().flat_map(SetRule::paths);
+        self.record_paths().chain(in_elements)
+    }
+
+    pub fn set_under_each(&self) -> impl Iterator<Item = &SetRule> {
+        self.set.iter().filter(|rule| rule.each.is_some())
+    }
+
+    /// The paths for which `.` is the record.
+    pub fn record_paths(&self) -> impl Iterator<Item = &RecordPath> {
+        let without_each = self.set.iter().filter(|rule| rule.each.is_none());
+        let each = self.set.iter().flat_map(|rule| &rule.each);
+        let set = without_each.flat_map(SetRule::paths).chain(each);
         let headers = self.headers.iter().map(|(_, path)| path);
         let routes = self.routes.iter().flat_map(|route| &route.when);
         set.chain(&self.remove).chain(&self.key).chain(headers).chain(routes)
@@ -111,25 +108,17 @@ impl Output {
         let mut copies = Copies::default();
 
         for (rule, kept) in self.set.iter().zip(&values) {
-            let (scope, root) = (new_scope(size, room), Cursor::root(&record));
-            if let Some(condition) = first_false(&rule.when, &root, &scope)? {
-                tell(ShapingStep::SetSkipped(rule, condition));
-                continue;
-            }
-            let Some(value) = rule.value(&root, &scope)? else {
-                tell(ShapingStep::Set(rule, None));
-                continue;
-            };
-            let value = kept.get_or_init(|| value);
-            scope.occupy(value.len() + rule.to.cost_of_opening(value, rule.mode))?;
+            let (mut scope, mut text) = (new_scope(size, room), String::new());
+            let results = rule.evaluate(&record, &scope, &mut text)?;
+            // Values are known by their addresses, so the text must not move from here on.
+            text.shrink_to_fit();
+            let text = kept.get_or_init(|| text);
             if has_schema {
-                let (before, own_scope) = (copies.size(), new_scope(size, scope.room()));
-                rule.from.trace(&Json::trusted(value), &root, &own_scope, &mut copies)?;
-                scope.occupy(copies.size() - before)?;
+                scope = new_scope(size, scope.room());
+                rule.trace(&results, text, &record, &scope, &mut copies)?;
             }
-            (room, size) = (scope.room(), size + value.len());
-            rule.to.write(&mut record, &[], value, rule.mode, rule.overwrite)?;
-            tell(ShapingStep::Set(rule, rule.to.find(&record)?));
+            (room, size) = (scope.room(), size + text.len());
+            rule.write(results, text, &mut record, |step| tell(ShapingStep::Set(rule, step)))?;
         }
 
         let scope = new_scope(size, room);
@@ -193,34 +182,4 @@ impl Output {
         }
         Ok(labels)
     }
-}
-
-impl SetRule {
-    /// As JSON. `None` if nothing is selected.
-    fn value<'a>(
-        &self,
-        root: &Cursor<'_, 'a>,
-        scope: &Scope<'a>,
-    ) -> Result<Option<String>, Rejection> {
-        let mut values = self.from.evaluate(root, scope)?;
-        let value = if self.gives_array && !values.is_empty() {
-            Some(Value::array_of(values, scope.room())?)
-        } else {
-            values.pop()
-        };
-        Ok(value.map(|value| value.into_json().into_owned()))
-    }
-}
-
-fn first_false<'p, 'a>(
-    conditions: &'p [RecordPath],
-    root: &Cursor<'_, 'a>,
-    scope: &Scope<'a>,
-) -> Result<Option<&'p RecordPath>, Rejection> {
-    for condition in conditions {
-        if !condition.holds(root, scope)? {
-            return Ok(Some(condition));
-        }
-    }
-    Ok(None)
 }

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use crate::config::yaml::{self, Mistake, YamlNode};
 use crate::config::{self, Problems};
 use crate::record::json::{self, Json, Shape};
@@ -204,8 +206,34 @@ fn bytes_of(node: &YamlNode) -> Result<Option<Vec<u8>>, Mistake> {
     Ok((node.shape() != Shape::Null).then_some(json_of(node)?.into()))
 }
 
-fn read_headers(map: Option<&YamlNode>) -> Result<Vec<OwnedHeader>, Mistake> {
-    let header = |(name, value): (&YamlNode, _)| Ok((name.text()?.to_owned(), bytes_of(value)?));
+/// `None` for null.
+fn bytes_of_base64(node: &YamlNode) -> Result<Option<Vec<u8>>, Mistake> {
+    let decode = |text: Vec<u8>| {
+        let fix = "write the bytes in padded Base64, as in `AAAAKg==`";
+        BASE64_STANDARD.decode(text).map_err(|_| node.mistake(fix))
+    };
+    bytes_of(node)?.map(decode).transpose()
+}
+
+fn read_key(
+    text: Option<&YamlNode>,
+    base64: Option<&YamlNode>,
+) -> Result<Option<Vec<u8>>, Mistake> {
+    match (text, base64) {
+        (Some(_), Some(node)) => {
+            Err(node.mistake("a record has one key; remove `key` or `key_base64`"))
+        }
+        (Some(node), None) => bytes_of(node),
+        (None, Some(node)) => bytes_of_base64(node),
+        (None, None) => Ok(None),
+    }
+}
+
+fn read_headers(
+    map: Option<&YamlNode>,
+    read_value: fn(&YamlNode) -> Result<Option<Vec<u8>>, Mistake>,
+) -> Result<Vec<OwnedHeader>, Mistake> {
+    let header = |(name, value): (&YamlNode, _)| Ok((name.text()?.to_owned(), read_value(value)?));
     entries(map, "{tenant: north}")?.into_iter().map(header).collect()
 }
 
@@ -214,9 +242,12 @@ fn read_test(test: &YamlNode, rules: &Rules) -> Result<TestCase, Mistake> {
         "name",
         "in",
         "key",
+        "key_base64",
         "headers",
+        "headers_base64",
         "topic",
         "timestamp",
+        "now",
         "hits",
         "counts",
         "aggregations",
@@ -227,8 +258,21 @@ fn read_test(test: &YamlNode, rules: &Rules) -> Result<TestCase, Mistake> {
         "rejected",
         "dropped",
     ];
-    let [name, input, key, headers, topic, timestamp, hits, counts, aggregations, results @ ..] =
-        test.fields(names, EXAMPLE)?;
+    let [
+        name,
+        input,
+        key,
+        key_base64,
+        headers,
+        headers_base64,
+        topic,
+        timestamp,
+        now,
+        hits,
+        counts,
+        aggregations,
+        results @ ..,
+    ] = test.fields(names, EXAMPLE)?;
     let missing =
         |key: &str| test.mistake(format!("the test has no `{key}`; add it, as in `{EXAMPLE}`"));
     let read_timestamp =
@@ -236,10 +280,12 @@ fn read_test(test: &YamlNode, rules: &Rules) -> Result<TestCase, Mistake> {
     let record = OwnedRecord {
         value: bytes_of(input.ok_or_else(|| missing("in"))?)?,
         refusal: None,
-        key: key.map(bytes_of).transpose()?.flatten(),
-        headers: read_headers(headers)?,
+        key: read_key(key, key_base64)?,
+        headers: [read_headers(headers, bytes_of)?, read_headers(headers_base64, bytes_of_base64)?]
+            .concat(),
         topic: topic.map(YamlNode::text).transpose()?.map(String::from),
         timestamp: timestamp.map(read_timestamp).transpose()?,
+        now: now.map(read_timestamp).transpose()?,
     };
     let name = name.ok_or_else(|| missing("name"))?.text()?.to_owned();
     let given = GivenAnswers {
@@ -314,7 +360,7 @@ fn read_expected(test: &YamlNode, results: [Option<&YamlNode>; 6]) -> Result<Exp
     Ok(Expected {
         out: out.map(read_out).transpose()?,
         key: key.map(bytes_of).transpose()?,
-        headers: read_headers(headers)?,
+        headers: read_headers(headers, bytes_of)?,
         topics,
         rejected: rejected.map(read_kind).transpose()?,
         dropped: dropped.is_some(),

@@ -54,7 +54,7 @@ FAILED  wrong (t.yaml:5)
           + topics: output
 FAILED  rejected (t.yaml:6)
           - the record is written out
-          + the record is rejected as not_an_object: a record must be an object, not an array
+          + the record is rejected as not_an_object: a record must be an object, not an array, unless every lookup has `each: /*`
 FAILED  kept (t.yaml:7)
           - the record is dropped
           + the record is written out

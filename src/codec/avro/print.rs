@@ -129,6 +129,7 @@ fn new_type(new: &Type) -> Value {
         (_, Wire::Sint64) => json!("long"),
         (_, Wire::Double) => json!("double"),
         (_, Wire::Boolean) => json!("boolean"),
+        (_, Wire::Bytes) => json!("bytes"),
         _ => json!("string"),
     }
 }

@@ -13,6 +13,7 @@ pub fn scalar_for(format: Format, value: &ValueType) -> Option<Scalar> {
     };
     Some(match *value {
         ValueType::String => Scalar::plain(Wire::Text),
+        ValueType::Bytes => Scalar::plain(pick(Wire::Bytes, Wire::Bytes, Wire::Text)),
         ValueType::Json => Scalar { wire: Wire::Text, meaning: Meaning::Json },
         ValueType::Boolean => Scalar::plain(Wire::Boolean),
         ValueType::Long => Scalar::plain(pick(Wire::Sint64, Wire::Int64, Wire::JsonInteger)),
@@ -76,6 +77,7 @@ pub fn type_name(value: &ValueType) -> String {
         ValueType::Array(element) => format!("array<{}>", type_name(element)),
         ValueType::Decimal { precision, scale } => format!("decimal({precision},{scale})"),
         ValueType::String => "string".into(),
+        ValueType::Bytes => "bytes".into(),
         ValueType::Long => "long".into(),
         ValueType::Double => "double".into(),
         ValueType::Boolean => "boolean".into(),

@@ -134,6 +134,11 @@ impl Scalar {
             || self.wire == Wire::YearMonthDay
     }
 
+    /// Whether it holds bytes that mean nothing more, which paths see as Base64.
+    pub fn is_bytes(self) -> bool {
+        self.meaning == Meaning::Plain && matches!(self.wire, Wire::Bytes | Wire::Fixed(_))
+    }
+
     /// Whether it takes values of this shape as they are. A union tries those branches first.
     pub fn is_meant_for(self, shape: Shape) -> bool {
         match (self.meaning, self.wire) {

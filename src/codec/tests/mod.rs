@@ -2,6 +2,7 @@
 
 mod avro;
 mod avro_random;
+mod functions;
 mod json_schema;
 mod moves;
 mod protobuf;

@@ -34,6 +34,7 @@ pub struct Typing {
     has_declared_types: bool,
     has_calculations: bool,
     has_dates: bool,
+    takes_arrays: bool,
     /// `None` if the job has no bearing on an envelope, or sees to its schema itself.
     connect: Option<SchemaCache<ConnectSchema>>,
     /// `None` if the job reads nothing in an envelope's payload, or has to see it as it is spelt.
@@ -58,7 +59,7 @@ pub struct History<'a> {
     /// Given if that is a view of Kafka Connect's envelope.
     pub respelt: Option<&'a Respelt>,
     pub by_lookups: WrittenTexts,
-    /// For each `set` rule, the value that it gave.
+    /// For each `set` rule, the values that it gave, end to end.
     pub by_set: &'a [OnceCell<String>],
     pub copies: &'a Copies,
 }
@@ -84,6 +85,7 @@ impl Typing {
             has_declared_types: writes.iter().any(|write| write.is_declared),
             has_calculations: writes.iter().any(|write| write.is_calculated),
             has_dates: writes.iter().any(|write| !write.dates.is_empty()),
+            takes_arrays: changes.takes_arrays,
             writes,
             removals: changes.removals,
             connect,
@@ -94,6 +96,10 @@ impl Typing {
 
     pub fn has_declared_types(&self) -> bool {
         self.has_declared_types
+    }
+
+    pub fn takes_arrays(&self) -> bool {
+        self.takes_arrays
     }
 
     /// Whether [`Self::finish`] has to be told what the lookups wrote.

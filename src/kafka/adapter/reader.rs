@@ -66,6 +66,7 @@ impl Consumed {
             headers: headers.iter().flat_map(RecordHeaders::iter).map(header).collect(),
             topic: Some(origin.map_or(message.topic(), |origin| &origin.topic).to_owned()),
             timestamp: origin.map_or(timestamp, |origin| origin.timestamp),
+            now: None,
         };
         let (topic, partition) = (message.topic().to_owned(), message.partition());
         Self { topic, partition, offset: message.offset(), timestamp, record, letter }

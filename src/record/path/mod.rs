@@ -163,6 +163,11 @@ impl Expression {
         if let Self::Path(path) = self { &path.steps } else { &[] }
     }
 
+    fn literal_text(&self) -> Option<String> {
+        let Self::Literal(value) = self else { return None };
+        Some(value.text().ok()?.into_owned())
+    }
+
     fn is_predicate(&self) -> bool {
         match self {
             Self::Compare(..) => true,

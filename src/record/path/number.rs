@@ -11,6 +11,8 @@ const PRECISION: i64 = record::PRECISION as i64;
 const QUOTIENT_PLACES: i64 = record::QUOTIENT_PLACES as i64;
 /// As many digits before the point as the largest double has.
 const MAX_MAGNITUDE: i64 = 309;
+/// No number within the limits needs more bytes, each of which holds over two digits.
+const MAX_BYTES: usize = (MAX_MAGNITUDE as usize + MAX_DIGITS as usize) / 2;
 
 /// Its exponent is bounded, so that no operation on it takes long.
 pub struct Number {
@@ -25,6 +27,14 @@ pub enum Operation {
     Subtract,
     Multiply,
     Divide,
+}
+
+/// Makes one number of any number of them.
+#[derive(Clone, Copy, Debug)]
+pub enum Reduction {
+    Sum,
+    Min,
+    Max,
 }
 
 impl Number {
@@ -44,6 +54,20 @@ impl Number {
         Self { value, is_whole: !text.contains(['.', 'e', 'E']) }.in_range()
     }
 
+    /// From big-endian two's complement, whose last `scale` digits stand after the point.
+    pub fn from_bytes(bytes: &[u8], scale: i64) -> Result<Self, Rejection> {
+        if bytes.len() > MAX_BYTES {
+            return Err(out_of_range());
+        }
+        let value = BigDecimal::new(BigInt::from_signed_bytes_be(bytes), scale);
+        Self { value, is_whole: scale <= 0 }.in_range()
+    }
+
+    /// How many digits it is written with after the point.
+    pub fn places(&self) -> i64 {
+        scale(&self.value).max(0)
+    }
+
     pub fn compare(&self, other: &Self) -> Ordering {
         self.value.cmp(&other.value)
     }
@@ -54,10 +78,15 @@ impl Number {
     }
 
     /// `places` below zero round to tens, hundreds and so on.
-    pub fn round(self, places: &str, mode: RoundingMode) -> Result<Self, Rejection> {
-        let places = read_places(places)?;
+    pub fn round(self, places: i64, mode: RoundingMode) -> Result<Self, Rejection> {
         Self { value: round_within_precision(&self.value, places, mode), is_whole: places <= 0 }
             .in_range()
+    }
+
+    /// The quotient with so many places. Halves go away from zero.
+    pub fn divide(self, divisor: &Self, places: i64) -> Result<Self, Rejection> {
+        let value = quotient(&self.value, &divisor.value, places)?;
+        Self { value, is_whole: places <= 0 }.in_range()
     }
 
     /// Spells `1e3` as `1000.0`, so that it is still no whole number to whoever reads it next.
@@ -77,6 +106,20 @@ impl Number {
         value.with_scale(scale(&value).max(0)).to_plain_string()
     }
 
+    /// For an exact result, which may have any number of digits.
+    fn within_precision(self) -> Result<Self, Rejection> {
+        let Self { value: exact, is_whole } = self;
+        if is_whole {
+            // A rounded id or count would be a wrong one.
+            let whole = exact.to_i128().ok_or_else(|| {
+                Kind::BadKey.because(format!("the result has over {PRECISION} digits"))
+            })?;
+            return Ok(Self { value: whole.into(), is_whole });
+        }
+        let value = round_within_precision(&exact, scale(&exact), RoundingMode::HalfUp);
+        Ok(Self { value, is_whole }.in_range()?.with_point())
+    }
+
     fn in_range(mut self) -> Result<Self, Rejection> {
         if self.value.is_zero() && scale(&self.value) < 0 {
             self.value = BigDecimal::zero();
@@ -90,49 +133,92 @@ impl Number {
 
 impl Operation {
     pub fn apply(self, left: Number, right: Number) -> Result<Number, Rejection> {
-        if matches!(self, Self::Divide) && right.value.is_zero() {
-            return Err(Kind::BadKey.because("the divisor is zero"));
-        }
         // On the digits, since the crate's operators do not always keep trailing zeros.
         let is_whole = left.is_whole && right.is_whole;
         let (left, right) = (&left.value, &right.value);
-        let common = scale(left).max(scale(right));
         let exact = match self {
-            Self::Add => BigDecimal::new(digits(left, common) + digits(right, common), common),
-            Self::Subtract => BigDecimal::new(digits(left, common) - digits(right, common), common),
+            Self::Add => exact_sum(left, right),
+            Self::Subtract => exact_sum(left, &-right),
             Self::Multiply => BigDecimal::new(
                 digits(left, scale(left)) * digits(right, scale(right)),
                 scale(left) + scale(right),
             ),
-            Self::Divide if is_whole => (digits(left, 0) / digits(right, 0)).into(),
-            Self::Divide => return Number { value: quotient(left, right), is_whole }.in_range(),
+            Self::Divide if is_whole => cut_quotient(left, right, 0)?,
+            Self::Divide => {
+                let value = quotient(left, right, QUOTIENT_PLACES)?.normalized();
+                return Number { value, is_whole }.in_range();
+            }
         };
-        if is_whole {
-            // A rounded id or count would be a wrong one.
-            let whole = exact.to_i128().ok_or_else(|| {
-                Kind::BadKey.because(format!("the result has over {PRECISION} digits"))
-            })?;
-            return Ok(Number { value: whole.into(), is_whole });
+        Number { value: exact, is_whole }.within_precision()
+    }
+}
+
+impl Reduction {
+    /// A sum keeps every digit until [`Self::finish`], so the order of the numbers does not matter.
+    pub fn combine(self, so_far: Number, next: Number) -> Number {
+        match self {
+            Self::Sum => Number {
+                value: exact_sum(&so_far.value, &next.value),
+                is_whole: so_far.is_whole && next.is_whole,
+            },
+            Self::Min if next.compare(&so_far).is_lt() => next,
+            Self::Max if next.compare(&so_far).is_gt() => next,
+            Self::Min | Self::Max => so_far,
         }
-        let value = round_within_precision(&exact, scale(&exact), RoundingMode::HalfUp);
-        Ok(Number { value, is_whole }.in_range()?.with_point())
+    }
+
+    /// `combined` is `None` if there were no numbers.
+    pub fn finish(self, combined: Option<Number>) -> Result<Option<Number>, Rejection> {
+        match (self, combined) {
+            (Self::Sum, Some(sum)) => sum.within_precision().map(Some),
+            (Self::Sum, None) => Ok(Some(Number { value: BigDecimal::zero(), is_whole: true })),
+            (Self::Min | Self::Max, chosen) => Ok(chosen.map(Number::with_point)),
+        }
     }
 }
 
 pub fn read_places(text: &str) -> Result<i64, Rejection> {
-    let places = text.parse().ok().filter(|places| (-PRECISION..=PRECISION).contains(places));
-    places.ok_or_else(|| {
-        Kind::BadKey
-            .because(format!("the places are a whole number from -{PRECISION} to {PRECISION}"))
+    whole_number_within(text, PRECISION, "the places are")
+}
+
+pub fn read_scale(text: &str) -> Result<i64, Rejection> {
+    whole_number_within(text, MAX_DIGITS.into(), "the scale is")
+}
+
+/// `subject` begins the error's sentence.
+fn whole_number_within(text: &str, most: i64, subject: &str) -> Result<i64, Rejection> {
+    let number = text.parse().ok().filter(|number| (-most..=most).contains(number));
+    number.ok_or_else(|| {
+        Kind::BadKey.because(format!("{subject} a whole number from -{most} to {most}"))
     })
 }
 
-fn quotient(dividend: &BigDecimal, divisor: &BigDecimal) -> BigDecimal {
+fn exact_sum(left: &BigDecimal, right: &BigDecimal) -> BigDecimal {
+    let common = scale(left).max(scale(right));
+    BigDecimal::new(digits(left, common) + digits(right, common), common)
+}
+
+fn quotient(
+    dividend: &BigDecimal,
+    divisor: &BigDecimal,
+    places: i64,
+) -> Result<BigDecimal, Rejection> {
     // One further digit decides how a half is rounded.
-    let places = QUOTIENT_PLACES + 1;
+    let cut = cut_quotient(dividend, divisor, places.max(0) + 1)?;
+    Ok(round_within_precision(&cut, places, RoundingMode::HalfUp))
+}
+
+/// Drops the digits after `places`, which are not negative.
+fn cut_quotient(
+    dividend: &BigDecimal,
+    divisor: &BigDecimal,
+    places: i64,
+) -> Result<BigDecimal, Rejection> {
+    if divisor.is_zero() {
+        return Err(Kind::BadKey.because("the divisor is zero"));
+    }
     let common = scale(dividend).max(scale(divisor));
-    let cut = BigDecimal::new(digits(dividend, common + places) / digits(divisor, common), places);
-    round_within_precision(&cut, QUOTIENT_PLACES, RoundingMode::HalfUp).normalized()
+    Ok(BigDecimal::new(digits(dividend, common + places) / digits(divisor, common), places))
 }
 
 /// Keeps fewer than `places` where the result would otherwise have too many digits.

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::parse::is_name_char;
 use super::{Cursor, Expression, Move, Path, RecordPath, Scope, Step};
+use crate::record::Rejection;
 use crate::record::json::{Json, Shape};
 
 /// These bound the work on a record that is very deep, wide or long.
@@ -42,9 +43,23 @@ pub fn visit_values(start: &Json<'_>, prefix: &str, visit: &mut impl FnMut(&str,
 }
 
 impl RecordPath {
+    /// Names in an error's message the element that this `each` selected. The record itself is none.
+    pub fn in_element(
+        &self,
+        record: &Json<'_>,
+        location: &[usize],
+        mut error: Rejection,
+    ) -> Rejection {
+        if !location.is_empty() {
+            let element = self.spell_location(record, location);
+            error.message = format!("in the element `{element}`: {}", error.message);
+        }
+        error
+    }
+
     /// The path of one value that it selected, for a message. A name that only the record has may be
     /// private, as a map's key is, so the member's position stands for it.
-    pub fn spell_location(&self, record: &Json<'_>, location: &[usize]) -> String {
+    fn spell_location(&self, record: &Json<'_>, location: &[usize]) -> String {
         let (mut node, mut path) = (record, String::new());
         for &position in location {
             let child = &node.children()[position];

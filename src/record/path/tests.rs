@@ -36,6 +36,7 @@ const ENVELOPE: Envelope<'static> = Envelope {
     topic: Some("orders"),
     timestamp: Some(1700),
     headers: Some(&TraceHeader),
+    now: Some(1_740_787_201_234),
 };
 
 fn parsed(source: &str) -> Result<RecordPath, SyntaxError> {
@@ -293,6 +294,126 @@ fn numbers_are_whole_until_one_is_not() {
     );
 }
 
+#[test]
+fn money_is_divided_rounded_and_summed_exactly() {
+    check(
+        r#"
+        divide(1999, 100, 2) -> 19.99
+        divide(2, 3, 2) -> 0.67
+        divide(-1, 8, 2) -> -0.13
+        divide(6, 2, 2) -> 3.00
+        divide(7, 2, 0) -> 4
+        divide(2500, 2, -2) -> 1300
+        divide(4999999999999999999999, 1000000000000000000000000, 2) -> 0.00
+        divide(1, 3, /a/b) -> 0.3
+        divide(1, 3, /none) ->
+        divide(/none, 0, 2) ->
+        divide(1, 0, 2) -> bad_key
+        divide(1, 3, /id) -> bad_key
+        round(2.5) -> 3
+        floor(2.9) -> 2
+        floor(-2.1) -> -3
+        floor(2.669, 2) -> 2.66
+        floor(now(), -3) -> 1740787201000
+        ceiling(2.1) -> 3
+        ceiling(-0.9) -> 0
+        ceiling(0.00001, 2) -> 0.01
+        ceiling(2, 1) -> 2.0
+        sum(/list) -> 46
+        sum(/price, /list[0,1], /zip, /none, /no) -> 64.10
+        sum(/places[*]/n) -> 15
+        sum(/no) -> 0
+        sum(/absent) -> 0
+        sum('1e40', 0.01, '-1e40') -> 0.01
+        sum(/id, /id) -> 18014398509481986
+        sum(/list, /name) -> bad_key
+        sum(/places) -> bad_key
+        min(/list, /price) -> 1.10
+        max(/list, /zip) -> 42
+        max('9', '10') -> 10
+        max(/id, 9007199254740992) -> 9007199254740993
+        min(1.0, 1) -> 1.0
+        min(/no, /none) ->
+        max(/yes) -> bad_key
+        /list[*][. > divide(sum(/list), count(/list[*]), 1)] -> 12 13
+    "#,
+    );
+}
+
+#[test]
+fn text_is_split_into_its_parts_or_its_suffixes() {
+    check(
+        r#"
+        split(/file, '.') -> ["a","tar","gz"]
+        split(/file, '.')[-1] -> "gz"
+        split(',"a",,', ',') -> ["","\"a\"","",""]
+        split(/name, 'ë v') -> ["Zo","an Dijk"]
+        split(/empty, ',') -> [""]
+        split(/price, '.') -> ["1","10"]
+        split(/none, ',') ->
+        split(/file, /empty) -> bad_key
+        split(/list, ',') -> bad_key
+        sum(split('1,2.5', ',')) -> 3.5
+        suffixes(/file, '.') -> ["a.tar.gz","tar.gz","gz"]
+        suffixes('a::b::', '::') -> ["a::b::","b::"]
+        suffixes(/name, '.') -> ["Zoë van Dijk"]
+        suffixes(/empty, '.') -> []
+    "#,
+    );
+    let record = json!({"host": "a.".repeat(2_000_000)}).to_string();
+    for call in ["suffixes(/host, '.')", "split(/host, '.')"] {
+        let error = evaluate(&parsed(call).unwrap(), &record, ENVELOPE).unwrap_err();
+        assert!(error.message.contains("1 MiB"), "{error}");
+    }
+}
+
+#[test]
+fn bytes_are_read_from_base64_from_an_array_and_from_kafka() {
+    check(
+        r#"
+        toHex('/wAK') -> "ff000a"
+        toHex(arrayOf(-1, 0, 10)) -> "ff000a"
+        toHex(/empty) -> ""
+        toHex(/name) -> bad_key
+        toHex(/price) -> bad_key
+        toUuid('ABEiM0RVZneImaq7zN3u/w==') -> "00112233-4455-6677-8899-aabbccddeeff"
+        toUuid('00112233-4455-6677-8899-AABBCCDDEEFF') -> "00112233-4455-6677-8899-aabbccddeeff"
+        toUuid('00112233445566778899aabbccddeeff') -> bad_key
+        toUuid(/empty) ->
+        toAddress('wAACBw==') -> "192.0.2.7"
+        toAddress('IAENuAAAAAAAAAAAAAAAAQ==') -> "2001:db8::1"
+        toAddress('AAAAAAAAAAAAAP//wAACBw==') -> "192.0.2.7"
+        toAddress('/wAK') -> bad_key
+        toAddress(/empty) ->
+        toDecimal('BM4=', 2) -> 12.30
+        toDecimal('+zI=', 2) -> -12.30
+        toDecimal('AA==', 2) -> 0.00
+        toDecimal('AQ==', -2) -> 100
+        toDecimal('AQ==', /a/b) -> 0.1
+        toDecimal('AQ==', /id) -> bad_key
+        toDecimal('AQ==', -1000) -> bad_key
+        toDecimal(/empty, 2) ->
+        toDecimal(/price, 2) -> 1.10
+        toDecimal(1999, 2) -> bad_key
+        kafkaHeaderBytes('binary') -> "/w=="
+        kafkaHeaderBytes('absent') ->
+        toDecimal(kafkaHeaderBytes('binary'), 0) -> -1
+        toString(kafkaHeaderBytes('binary'), 'ISO-8859-1') -> "ÿ"
+        base64Decode(kafkaKeyBytes()) -> "{\"payload\":{\"id\":7}}"
+    "#,
+    );
+    let of_key = |key: &[u8]| {
+        let path = parsed("toDecimal(kafkaKeyBytes(), 0)").unwrap();
+        evaluate(&path, "{}", Envelope { key: Some(key), ..ENVELOPE })
+    };
+    for number in [0, 42, -1, i64::MAX, i64::MIN] {
+        assert_eq!(of_key(&number.to_be_bytes()).unwrap(), number.to_string());
+    }
+    assert!(
+        of_key(&vec![0x7f; 5_000_000]).unwrap_err().message.contains("digits before the point")
+    );
+}
+
 /// Working with any of these would take hours, or all memory.
 #[test]
 fn a_number_with_an_absurd_exponent_or_length_is_refused() {
@@ -300,7 +421,16 @@ fn a_number_with_an_absurd_exponent_or_length_is_refused() {
     let exponents =
         ["1e999999999", "1e-999999999", "1e-9223372036854775808", "1e99999999999999999999"];
     for number in exponents.into_iter().chain(["1e9223372036854775807", "0e-999999999", &long]) {
-        for call in ["add(/n, 1)", "divide(1.0, /n)", "multiply(/n, /n)", "round(/n, 2)"] {
+        for call in [
+            "add(/n, 1)",
+            "divide(1.0, /n)",
+            "divide(/n, 3, 2)",
+            "multiply(/n, /n)",
+            "round(/n, 2)",
+            "floor(/n)",
+            "sum(1, /n)",
+            "max(1, /n)",
+        ] {
             let record = format!(r#"{{"n":{number}}}"#);
             let error = evaluate(&parsed(call).unwrap(), &record, ENVELOPE).unwrap_err();
             assert!(error.message.contains("digits before the point"), "{call}: {error}");
@@ -369,6 +499,11 @@ fn dates_are_read_and_written_by_javas_letters() {
         toDate(20250301, 'yyyyMMdd') -> 1740787200000
         toDate(1740787200000, 'yyyyMMdd') -> 1740787200000
         toDate(/none, 'yyyy') ->
+        toDate('2025-03-01T11:00:00.123456+01:00') -> 1740823200123
+        toDate('2025-03-01') -> 1740787200000
+        toDate(/a/b) -> 1
+        toDate('01.03.2025') -> bad_key
+        subtract(now(), toDate('2025-03-01T00:00:00Z')) -> 1234
         toDate('2025-02-30', 'yyyy-MM-dd') -> bad_key
         toDate('2025-03-01 and more', 'yyyy-MM-dd') -> bad_key
         toDate('2025', 'yyyy', /name) -> bad_key
@@ -426,6 +561,11 @@ fn a_wrong_literal_in_a_newer_function_is_refused_with_its_column() {
         ("format(/a, \"'open\")", "not closed"),
         ("format(/a, 'yyyy', 'Europe/Atlantis')", "time zone is unknown"),
         ("add(/a, 'one')", "not a number"),
+        ("sum(/a, 'one')", "not a number"),
+        ("divide(/a, 3, 999999999)", "from -38 to 38"),
+        ("ceiling(/a, -999999999)", "from -38 to 38"),
+        ("toDecimal(/a, 999999999)", "from -1000 to 1000"),
+        ("split(/a, '')", "the separator is empty"),
         ("mapOf('a', 1, 'b')", "needs a value"),
         ("fieldName('a')", "expected a path"),
         ("uuid5(/a, 'dns')", "not a UUID"),
@@ -504,6 +644,10 @@ const PIECES: &[&str] = &[
     "kafkaKey(",
     "//",
     "arrayOf(",
+    "sum(",
+    "split(",
+    "toHex(",
+    "now()",
     "fieldName(",
     "unescapeJson(",
     "true",

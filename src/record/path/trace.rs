@@ -33,7 +33,7 @@ impl Expression {
     fn may_move_a_value(&self) -> bool {
         match self {
             Self::Path(_) => true,
-            Self::Within(call, _) => call.may_move_a_value(),
+            Self::Within(inner, _) | Self::Shared(_, inner) => inner.may_move_a_value(),
             Self::Call(
                 Function::Coalesce | Function::ArrayOf | Function::ObjectOf { as_text: false },
                 arguments,
@@ -44,6 +44,9 @@ impl Expression {
 
     /// The expression that gives its values for this record: within `coalesce`, one of the arguments.
     fn chosen<'a>(&self, at: &Cursor<'_, 'a>, scope: &Scope<'a>) -> Result<&Self, Rejection> {
+        if let Self::Shared(_, inner) = self {
+            return inner.chosen(at, scope);
+        }
         if let Self::Call(Function::Coalesce, arguments) = self
             && let Some((position, _)) = (FunctionCall { arguments, at, scope }).first_given()?
         {

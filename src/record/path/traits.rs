@@ -1,6 +1,7 @@
 //! What can be told about a path without a record.
 
-use super::functions::ValueConversion;
+use super::functions::{BytesAs, Transform, ValueConversion};
+use super::number::Operation;
 use super::{Expression, Function, Path, RecordPath, Step};
 
 impl RecordPath {
@@ -11,6 +12,14 @@ impl RecordPath {
     /// Whether it is `/` or `.`.
     pub fn is_whole_object(&self) -> bool {
         matches!(&self.expression, Expression::Path(path) if path.steps.is_empty())
+    }
+
+    /// Whether it is a path whose first step suits a record that is an array, as that of `/*` does.
+    pub fn starts_at_elements(&self) -> bool {
+        matches!(
+            self.expression.steps().first(),
+            Some(Step::Children | Step::Element(_) | Step::Elements(_) | Step::Filter(_))
+        )
     }
 
     /// Whether it reads `.` itself, as a path has to if the element is a string.
@@ -27,6 +36,16 @@ impl RecordPath {
     /// Whether any part of it does arithmetic.
     pub fn calculates(&self) -> bool {
         self.expression.any(&mut Expression::is_calculation)
+    }
+
+    /// Whether it gives text that spells out bytes, as `toHex` does.
+    pub fn spells_bytes(&self) -> bool {
+        self.expression.spells_bytes()
+    }
+
+    /// Whether it gives `now()` with nothing that makes it coarser.
+    pub fn changes_every_millisecond(&self) -> bool {
+        self.expression.changes_every_millisecond()
     }
 
     pub fn reads_kafka_key(&self) -> bool {
@@ -54,8 +73,43 @@ impl Expression {
     }
 
     pub(super) fn is_calculation(&self) -> bool {
-        use Function::{Arithmetic, Convert};
-        matches!(self, Self::Call(Arithmetic(_) | Convert(ValueConversion::Round(_)), _))
+        use Function::{Arithmetic, Convert, DivideToPlaces, Reduce};
+        use ValueConversion::Round;
+        matches!(
+            self,
+            Self::Call(Arithmetic(_) | DivideToPlaces | Reduce(_) | Convert(Round(_)), _)
+        )
+    }
+
+    /// Whether it gives the bytes of the Kafka key or of a header.
+    pub(super) fn gives_kafka_bytes(&self) -> bool {
+        match self {
+            Self::Call(Function::KafkaKeyBytes | Function::KafkaHeaderBytes, _) => true,
+            Self::Call(Function::Coalesce, _) | Self::Shared(..) => {
+                self.operands().iter().all(Self::gives_kafka_bytes)
+            }
+            _ => false,
+        }
+    }
+
+    fn spells_bytes(&self) -> bool {
+        match self {
+            Self::Call(Function::Convert(ValueConversion::FromBytes(reading)), _) => {
+                !matches!(reading, BytesAs::Decimal)
+            }
+            Self::Call(Function::Coalesce | Function::Transform(Transform::Upper), _)
+            | Self::Shared(..) => self.operands().iter().any(Self::spells_bytes),
+            _ => false,
+        }
+    }
+
+    fn changes_every_millisecond(&self) -> bool {
+        match self {
+            Self::Call(Function::Now, _) => true,
+            Self::Call(Function::Arithmetic(Operation::Add | Operation::Subtract), _)
+            | Self::Shared(..) => self.operands().iter().any(Self::changes_every_millisecond),
+            _ => false,
+        }
     }
 
     /// Whether it is the outcome of the element under `each`, which no two siblings share.

@@ -134,6 +134,12 @@ impl From<Number> for Value<'_> {
     }
 }
 
+impl From<i64> for Value<'_> {
+    fn from(number: i64) -> Self {
+        Self::Json(number.to_string().into())
+    }
+}
+
 impl From<bool> for Value<'_> {
     fn from(value: bool) -> Self {
         Self::Json(if value { "true" } else { "false" }.into())

@@ -6,7 +6,9 @@ use anyhow::ensure;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Notes, aggregations, long_form, overwrite, query, write_mode};
+use super::{
+    Notes, aggregations, check_target_under_each, long_form, overwrite, query, write_mode,
+};
 use crate::config::{self, Op, ShortOrLong};
 use crate::record::path::{Context, ElementTarget, Footprint, Overwrite};
 use crate::record::path::{RecordPath, Target, WriteMode};
@@ -200,10 +202,7 @@ impl Copying<'_> {
             per_hit.is_none() || (mode == WriteMode::Replace && overwrite == Overwrite::Always),
             "`[*]` replaces the whole array; remove `mode` and `overwrite`"
         );
-        ensure!(
-            self.context.each.is_none() || !to.is_absolute() || mode == WriteMode::Append,
-            "under `each`, what is written goes into the element; write `.{to}`, or collect it in the record with `mode: append`"
-        );
+        check_target_under_each(&to, mode, self.context)?;
         let is_object = (!self.gives_array || from.source().is_aggregate())
             && from.is_singular()
             && written.default.as_ref().is_none_or(Value::is_object);

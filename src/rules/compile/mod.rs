@@ -36,6 +36,7 @@ pub fn compile(
             lookup.after = dependencies::needed_before(&lookup, &lookups);
             lookup.first_write = lookups.iter().map(|earlier| earlier.targets().count()).sum();
             warn_of_shared_outcome(&lookup, &lookups, problems);
+            warn_of_now_in_cached_key(&lookup, problems);
             lookups.push(lookup);
         }
         earlier.push(EarlierLookup { name, each });
@@ -78,6 +79,18 @@ fn warn_of_shared_outcome(lookup: &Lookup, earlier: &[Lookup], problems: &mut Pr
             other.name
         );
         problems.warn(format!("{}.outcome", lookup.config_key), message);
+    }
+}
+
+fn warn_of_now_in_cached_key(lookup: &Lookup, problems: &mut Problems) {
+    let mut paths = lookup.coordinates.iter().map(|coordinate| &coordinate.path);
+    if lookup.cache.is_some()
+        && let Some(path) = paths.find(|path| path.changes_every_millisecond())
+    {
+        let message = format!(
+            "`{path}` makes each key new every millisecond, so the cache will hardly answer; write `floor({path}, -4)` for steps of ten seconds, or use `preload`"
+        );
+        problems.warn(format!("{}.cache", lookup.config_key), message);
     }
 }
 
@@ -125,6 +138,18 @@ fn write_mode(written: config::Mode, to: &Target) -> anyhow::Result<WriteMode> {
         }
         config::Mode::Append => WriteMode::Append,
     })
+}
+
+fn check_target_under_each(
+    to: &Target,
+    mode: WriteMode,
+    context: Context<'_>,
+) -> anyhow::Result<()> {
+    anyhow::ensure!(
+        context.each.is_none() || !to.is_absolute() || mode == WriteMode::Append,
+        "under `each`, what is written goes into the element; write `.{to}`, or collect it in the record with `mode: append`"
+    );
+    Ok(())
 }
 
 fn overwrite(written: Option<Flag>) -> Overwrite {

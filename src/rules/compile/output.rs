@@ -2,11 +2,12 @@
 
 use anyhow::ensure;
 
-use super::{Notes, long_form, overwrite, predicates, write_mode};
+use super::{Notes, check_target_under_each, long_form, overwrite, predicates, write_mode};
 use crate::config::{self, ExpressionText, ShortOrLong};
 use crate::record::path::{Context, RecordPath, Target};
 use crate::rules::NewField;
-use crate::rules::output::{Output, RouteRule, SetRule};
+use crate::rules::output::{Output, RouteRule};
+use crate::rules::set::SetRule;
 
 /// `None` if it does nothing that depends on a record's value.
 pub fn compile(
@@ -46,6 +47,9 @@ fn set_rule(entry: ShortOrLong<config::SetEntry>, context: Context<'_>) -> anyho
     let expand =
         |from, to| config::SetEntry { from: ExpressionText(from), to, ..Default::default() };
     let written = long_form(entry, "EXPRESSION => PATH", expand)?;
+    let each = written.each.as_deref().map(|path| RecordPath::parse_selector(path, context));
+    let each = each.transpose()?;
+    let context = Context { each: written.each.as_deref(), ..context };
     let from = RecordPath::parse(&written.from.0, context)?;
     let to = Target::parse(&written.to, context)?;
     let gives_array = from.may_select_several();
@@ -53,9 +57,16 @@ fn set_rule(entry: ShortOrLong<config::SetEntry>, context: Context<'_>) -> anyho
         !gives_array || !to.is_whole_object(),
         "only an object can be merged into `{to}`, and `{from}` gives an array; write it to a member"
     );
+    let when = predicates(&written.when, context)?;
+    let mode = write_mode(written.mode, &to)?;
+    check_target_under_each(&to, mode, context)?;
     Ok(SetRule {
-        when: predicates(&written.when, context)?,
-        mode: write_mode(written.mode, &to)?,
+        each,
+        takes_scalars: to.is_whole_object()
+            || when.iter().chain([&from]).any(RecordPath::reads_current_value),
+        cost_of_writing: Target::cost_of_writing([&to].into_iter()),
+        when,
+        mode,
         overwrite: overwrite(written.overwrite),
         field: NewField::new(written.r#type.as_deref(), written.number)?,
         from,

@@ -8,8 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::below_payload;
 use super::schema::{ChildPath, ConnectType};
 use crate::codec::calculated;
-use crate::codec::changes::{Creatable, Write};
+use crate::codec::changes::{Creatable, SPELT_BYTES_INTO_BYTES, Write};
 use crate::codec::error::{CodecError, Result};
+use crate::codec::scalar::Scalar;
 use crate::codec::typing::Typing;
 use crate::record::ValueType;
 use crate::record::path::Move;
@@ -31,6 +32,11 @@ pub fn derive(mut schema: ConnectType, typing: &Typing) -> Result<ConnectType> {
         declare(&mut schema, moves, write)?;
         for place in schema.select(moves) {
             let field = schema.at_mut(&place.route);
+            let single = if field.is_array() { &field.children[0] } else { &*field };
+            if write.spells_bytes && single.scalar().is_some_and(Scalar::is_bytes) {
+                let key = &write.config_key;
+                return Err(CodecError::mismatch(format!("in {key}, {SPELT_BYTES_INTO_BYTES}")));
+            }
             field.takes_calculated |= write.is_calculated;
             field.takes_dates |= write.is_from_dates;
         }
@@ -82,6 +88,9 @@ fn schema_for(value_type: &ValueType, payload: &ConnectType) -> Option<ConnectTy
         ValueType::FirstOf(choices) => choices.iter().find_map(|one| schema_for(one, payload)),
         ValueType::Calculated(formula) => {
             let result = calculated::result_type_by(formula, &|moves| {
+                if moves.contains(&Move::Parent) {
+                    return vec![None];
+                }
                 let places = below_payload(moves).map_or(Vec::new(), |moves| payload.select(moves));
                 places.iter().map(|place| payload.at(&place.route).scalar()).collect()
             });

@@ -127,6 +127,7 @@ impl ConnectType {
     pub fn of_scalar(value_type: &ValueType) -> Option<Self> {
         let (type_name, logical_name) = match value_type {
             ValueType::String => ("string", None),
+            ValueType::Bytes => ("bytes", None),
             ValueType::Long => ("int64", None),
             ValueType::Double => ("double", None),
             ValueType::Boolean => ("boolean", None),

@@ -1,13 +1,14 @@
 //! The functions that turn one kind of value into another.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use bigdecimal::RoundingMode;
 use encoding_rs::{Encoding, UTF_16BE};
 use serde_json::value::RawValue;
 
-use super::date::DatePattern;
+use super::bytes::{BytesAs, bytes_of};
+use super::date::{self, DatePattern};
+use super::text;
 use crate::record::json::{self, Shape};
-use crate::record::path::Value;
+use crate::record::path::{Value, number};
 use crate::record::{Kind, Rejection};
 
 #[derive(Debug)]
@@ -16,10 +17,14 @@ pub enum ValueConversion {
     ToString(Option<&'static Encoding>),
     ToNumber,
     Round(RoundingMode),
-    ToDate(DatePattern),
+    /// Without a pattern it reads ISO 8601.
+    ToDate(Option<DatePattern>),
     Format(DatePattern),
     EscapeJson,
     UnescapeJson,
+    FromBytes(BytesAs),
+    Split,
+    Suffixes,
 }
 
 impl ValueConversion {
@@ -32,16 +37,6 @@ impl ValueConversion {
             encoding.ok_or(format!("unknown charset `{name}`; use one such as UTF-8 or ISO-8859-1"))
         };
         charset.map(encoding).transpose().map(Self::ToString)
-    }
-
-    pub fn round(mode: Option<&str>) -> Result<Self, String> {
-        match mode {
-            None => Ok(Self::Round(RoundingMode::HalfUp)),
-            Some("half_even") => Ok(Self::Round(RoundingMode::HalfEven)),
-            Some(other) => Err(format!(
-                "`{other}` is no way to round; write 'half_even', or leave it out to round halves away from zero"
-            )),
-        }
     }
 
     pub fn takes_number(&self) -> bool {
@@ -58,23 +53,31 @@ impl ValueConversion {
         let zone = parameters.get(1).map(String::as_str);
         Ok(match (self, value.shape()) {
             (Self::ToString(Some(encoding)), Shape::Array) => {
-                Value::Text(decode(&bytes_of_array(&value.text()?)?, encoding)?.into())
+                Value::Text(decode(&bytes_of(&value)?, encoding)?.into())
             }
             (Self::ToString(Some(encoding)), Shape::String) if is_bytes(&value)? => {
-                let bytes = BASE64_STANDARD
-                    .decode(&*value.text()?)
-                    .map_err(|_| Kind::BadKey.because("the bytes are not Base64"))?;
-                Value::Text(decode(&bytes, encoding)?.into())
+                Value::Text(decode(&bytes_of(&value)?, encoding)?.into())
             }
             (Self::ToString(_), _) => Value::Text(value.text()?.into_owned().into()),
-            (Self::ToNumber, Shape::Number) => value,
+            (Self::ToNumber | Self::ToDate(None), Shape::Number) => value,
             // Any other number is taken for a date already.
-            (Self::ToDate(pattern), Shape::Number) if !pattern.may_spell(&value.text()?) => value,
-            (Self::ToNumber, _) => value.number()?.with_point().into(),
-            (Self::Round(mode), _) => value.number()?.round(&parameters[0], *mode)?.into(),
-            (Self::ToDate(pattern), _) => {
-                Value::Json(pattern.read(&value.scalar_text()?, zone)?.to_string().into())
+            (Self::ToDate(Some(pattern)), Shape::Number) if !pattern.may_spell(&value.text()?) => {
+                value
             }
+            (Self::ToNumber, _) => value.number()?.with_point().into(),
+            (Self::Round(mode), _) => {
+                let places = parameters.first().map_or(Ok(0), |text| number::read_places(text))?;
+                value.number()?.round(places, *mode)?.into()
+            }
+            (Self::FromBytes(reading), _) => reading.read(value, parameters)?,
+            (Self::Split, _) => {
+                Value::Json(text::split(&value.scalar_text()?, &parameters[0])?.into())
+            }
+            (Self::Suffixes, _) => {
+                Value::Json(text::suffixes(&value.scalar_text()?, &parameters[0])?.into())
+            }
+            (Self::ToDate(None), _) => date::read_iso_8601(&value.scalar_text()?)?.into(),
+            (Self::ToDate(Some(pattern)), _) => pattern.read(&value.scalar_text()?, zone)?.into(),
             (Self::Format(pattern), _) => Value::Text(pattern.write(&value, zone)?.into()),
             (Self::EscapeJson, _) => Value::Text(json::compact(&value.into_json()).into()),
             (Self::UnescapeJson, Shape::String) => {
@@ -90,15 +93,6 @@ impl ValueConversion {
             }
         })
     }
-}
-
-/// Bytes may be signed, as Java writes them.
-fn bytes_of_array(array: &str) -> Result<Vec<u8>, Rejection> {
-    let numbers: Vec<i16> = serde_json::from_str(array)
-        .ok()
-        .filter(|numbers: &Vec<i16>| numbers.iter().all(|number| (-128..=255).contains(number)))
-        .ok_or_else(|| Kind::BadKey.because("the array is not one of bytes"))?;
-    Ok(numbers.into_iter().map(|number| number as u8).collect())
 }
 
 fn decode(bytes: &[u8], encoding: &'static Encoding) -> Result<String, Rejection> {

@@ -128,6 +128,13 @@ fn fixed_zone(sign: i32, size: &str) -> Option<TimeZone> {
     Offset::from_seconds(sign * minutes * 60).ok().map(TimeZone::fixed)
 }
 
+/// As milliseconds since 1970.
+pub fn read_iso_8601(text: &str) -> Result<i64, Rejection> {
+    from_iso_8601(text).map(Timestamp::as_millisecond).ok_or_else(|| {
+        Kind::BadKey.because("the text is no ISO 8601 date; give `toDate` its pattern")
+    })
+}
+
 /// Without an offset it is in UTC, as it is to the search server.
 fn from_iso_8601(text: &str) -> Option<Timestamp> {
     let pieces = Pieces::parse(text).ok()?;

@@ -1,5 +1,6 @@
 //! The functions of record paths, and how they treat missing values.
 
+mod arithmetic;
 mod bytes;
 mod convert;
 mod date;
@@ -10,13 +11,14 @@ mod text;
 use regex::Regex;
 use smallvec::smallvec;
 
-use super::number::{Number, Operation};
+use super::number::{Operation, Reduction};
 use super::value::Values;
 use super::{Cursor, Expression, Path, Scope, Value};
 use crate::record::Rejection;
 use crate::record::json::{self, Json, Shape};
+pub use bytes::BytesAs;
 pub use convert::ValueConversion;
-use text::Transform;
+pub use text::Transform;
 
 #[derive(Debug)]
 pub enum Function {
@@ -35,6 +37,9 @@ pub enum Function {
     Coalesce,
     Count,
     Arithmetic(Operation),
+    DivideToPlaces,
+    Reduce(Reduction),
+    Now,
     ArrayOf,
     ObjectOf {
         as_text: bool,
@@ -47,7 +52,9 @@ pub enum Function {
         of_this_element: bool,
     },
     KafkaKey(Option<Path>),
+    KafkaKeyBytes,
     KafkaHeader,
+    KafkaHeaderBytes,
     KafkaTopic,
     KafkaTimestamp,
 }
@@ -68,7 +75,12 @@ impl Function {
     pub fn reads_envelope(&self) -> bool {
         matches!(
             self,
-            Self::KafkaKey(_) | Self::KafkaHeader | Self::KafkaTopic | Self::KafkaTimestamp
+            Self::KafkaKey(_)
+                | Self::KafkaKeyBytes
+                | Self::KafkaHeader
+                | Self::KafkaHeaderBytes
+                | Self::KafkaTopic
+                | Self::KafkaTimestamp
         )
     }
 }
@@ -84,7 +96,7 @@ impl<'a> FunctionCall<'_, 'a> {
     pub fn apply(&self, function: &Function) -> Result<Values<'a>, Rejection> {
         let Self { arguments, at, scope } = *self;
         debug_assert!(
-            !arguments.is_empty() || function.reads_envelope(),
+            !arguments.is_empty() || function.reads_envelope() || matches!(function, Function::Now),
             "parsing counts the arguments"
         );
         let envelope = &scope.envelope;
@@ -96,11 +108,16 @@ impl<'a> FunctionCall<'_, 'a> {
             }),
             Function::Convert(conversion) => self.map_first(|value, parameters| {
                 let value = if conversion.takes_number() { scope.counted(value) } else { value };
-                conversion.apply(value, parameters, |value| bytes::is_bytes(value, at, scope))
+                conversion.apply(value, parameters, |value| {
+                    Ok(arguments[0].gives_kafka_bytes() || bytes::is_bytes(value, at, scope)?)
+                })
             }),
             Function::Arithmetic(operation) => {
                 optional(self.calculate(*operation)?.map(Value::from))
             }
+            Function::DivideToPlaces => optional(self.divide_to_places()?.map(Value::from)),
+            Function::Reduce(reduction) => optional(self.reduce(*reduction)?.map(Value::from)),
+            Function::Now => optional(envelope.now.map(Value::from)),
             Function::ArrayOf => self.array_of(),
             Function::ObjectOf { as_text } => self.object_of(*as_text),
             Function::FieldName => self.field_names(),
@@ -137,17 +154,14 @@ impl<'a> FunctionCall<'_, 'a> {
                 Some(key) => {
                     optional(Value::of(&Json::trusted(key.as_ref().map_err(Clone::clone)?)))
                 }
-                None => kafka::text(envelope.key, "key"),
+                None => kafka::text(envelope.key, &kafka::KEY),
             },
             Function::KafkaKey(Some(path)) => kafka::select_in_key(path, scope),
-            Function::KafkaHeader => {
-                let named = self.texts(arguments)?.zip(envelope.headers);
-                kafka::text(named.and_then(|(name, headers)| headers.last(&name[0])), "header")
-            }
-            Function::KafkaTopic => kafka::text(envelope.topic.map(str::as_bytes), "topic"),
-            Function::KafkaTimestamp => {
-                optional(envelope.timestamp.map(|ms| Value::Json(ms.to_string().into())))
-            }
+            Function::KafkaKeyBytes => optional(envelope.key.map(bytes::as_base64)),
+            Function::KafkaHeader => kafka::text(self.header()?, &kafka::HEADER),
+            Function::KafkaHeaderBytes => optional(self.header()?.map(bytes::as_base64)),
+            Function::KafkaTopic => optional(envelope.topic.map(|topic| Value::Text(topic.into()))),
+            Function::KafkaTimestamp => optional(envelope.timestamp.map(Value::from)),
         }
     }
 
@@ -186,22 +200,10 @@ impl<'a> FunctionCall<'_, 'a> {
         Ok(mapped)
     }
 
-    /// `None` if an argument is missing.
-    fn calculate(&self, operation: Operation) -> Result<Option<Number>, Rejection> {
-        // An inner result stays a number: as text, the quotient `3` of 6.0 and 2 would pass for whole.
-        let operand = |argument: &Expression| match argument {
-            Expression::Call(Function::Arithmetic(inner), arguments) => {
-                FunctionCall { arguments, ..*self }.calculate(*inner).transpose()
-            }
-            other => {
-                let value = other.single_value(self.at, self.scope).transpose()?;
-                Some(value.and_then(|value| self.scope.counted(value).number()))
-            }
-        };
-        match (operand(&self.arguments[0]), operand(&self.arguments[1])) {
-            (Some(left), Some(right)) => operation.apply(left?, right?).map(Some),
-            _ => Ok(None),
-        }
+    /// The value of the last Kafka header that the argument names.
+    fn header(&self) -> Result<Option<&'a [u8]>, Rejection> {
+        let named = self.texts(self.arguments)?.zip(self.scope.envelope.headers);
+        Ok(named.and_then(|(name, headers)| headers.last(&name[0])))
     }
 
     fn array_of(&self) -> Result<Values<'a>, Rejection> {

@@ -1,12 +1,15 @@
 //! The functions' names and arguments, and what can be checked of a call at start.
 
+use bigdecimal::RoundingMode;
 use regex::Regex;
 
+use super::bytes::BytesAs;
 use super::convert::ValueConversion;
 use super::date::{self, DatePattern};
 use super::text::{self, Transform};
 use super::{Function, TextTest};
-use crate::record::path::number::{self, Operation};
+use crate::record::Rejection;
+use crate::record::path::number::{self, Number, Operation, Reduction};
 use crate::record::path::{Context, Expression, Path, Value, parse};
 use crate::suggest::{did_you_mean, regex_mistake};
 
@@ -33,7 +36,7 @@ const FUNCTIONS: &[(&str, &str, usize, usize, Compile)] = &[
     ("count", "path", 1, 1, |_, _| Ok(Function::Count)),
     ("toString", "value, charset", 1, 2, |a, _| ValueConversion::to_string(a.get(1).map(literal).transpose()?).map(Function::Convert)),
     ("toNumber", "value", 1, 1, |_, _| Ok(Function::Convert(ValueConversion::ToNumber))),
-    ("toDate", "value, pattern, zone", 2, 3, |a, _| date_pattern(a).map(ValueConversion::ToDate).map(Function::Convert)),
+    ("toDate", "value, pattern, zone", 1, 3, |a, _| (a.len() > 1).then(|| date_pattern(a)).transpose().map(ValueConversion::ToDate).map(Function::Convert)),
     ("format", "date, pattern, zone", 2, 3, |a, _| date_pattern(a).map(ValueConversion::Format).map(Function::Convert)),
     ("escapeJson", "value", 1, 1, |_, _| Ok(Function::Convert(ValueConversion::EscapeJson))),
     // NiFi's further arguments choose between its maps and its records, which JSON does not tell apart.
@@ -41,8 +44,20 @@ const FUNCTIONS: &[(&str, &str, usize, usize, Compile)] = &[
     ("add", "number, number", 2, 2, |a, _| arithmetic(a, Operation::Add)),
     ("subtract", "number, number", 2, 2, |a, _| arithmetic(a, Operation::Subtract)),
     ("multiply", "number, number", 2, 2, |a, _| arithmetic(a, Operation::Multiply)),
-    ("divide", "number, number", 2, 2, |a, _| arithmetic(a, Operation::Divide)),
-    ("round", "number, places, 'half_even'", 2, 3, |a, _| round(a)),
+    ("divide", "number, number, places", 2, 3, |a, _| divide(a)),
+    ("round", "number, places, 'half_even'", 1, 3, |a, _| round(a, rounding_of_halves(a.get(2))?)),
+    ("floor", "number, places", 1, 2, |a, _| round(a, RoundingMode::Floor)),
+    ("ceiling", "number, places", 1, 2, |a, _| round(a, RoundingMode::Ceiling)),
+    ("sum", "number, number, …", 1, MANY, |a, _| numbers(a).map(|()| Function::Reduce(Reduction::Sum))),
+    ("min", "number, number, …", 1, MANY, |a, _| numbers(a).map(|()| Function::Reduce(Reduction::Min))),
+    ("max", "number, number, …", 1, MANY, |a, _| numbers(a).map(|()| Function::Reduce(Reduction::Max))),
+    ("now", "", 0, 0, |_, _| Ok(Function::Now)),
+    ("toHex", "bytes", 1, 1, |_, _| Ok(from_bytes(BytesAs::Hex))),
+    ("toUuid", "bytes", 1, 1, |_, _| Ok(from_bytes(BytesAs::Uuid))),
+    ("toAddress", "bytes", 1, 1, |_, _| Ok(from_bytes(BytesAs::Address))),
+    ("toDecimal", "bytes, scale", 2, 2, |a, _| check_literal(a.get(1), number::read_scale).map(|()| from_bytes(BytesAs::Decimal))),
+    ("split", "text, separator", 2, 2, |a, _| check_literal(a.get(1), text::check_separator).map(|()| Function::Convert(ValueConversion::Split))),
+    ("suffixes", "text, separator", 2, 2, |a, _| check_literal(a.get(1), text::check_separator).map(|()| Function::Convert(ValueConversion::Suffixes))),
     ("arrayOf", "value, value, …", 1, MANY, |_, _| Ok(Function::ArrayOf)),
     ("mapOf", "name, value, …", 2, MANY, |a, _| pairs(a).map(|()| Function::ObjectOf { as_text: true })),
     ("recordOf", "name, value, …", 2, MANY, |a, _| pairs(a).map(|()| Function::ObjectOf { as_text: false })),
@@ -65,7 +80,9 @@ const FUNCTIONS: &[(&str, &str, usize, usize, Compile)] = &[
     ("base64Encode", "value", 1, 1, |_, _| Ok(Function::Transform(Transform::Base64Encode))),
     ("base64Decode", "value", 1, 1, |_, _| Ok(Function::Transform(Transform::Base64Decode))),
     ("kafkaKey", "'/path'", 0, 1, |a, context| a.first().map(|path| path_in_key(path, context)).transpose().map(Function::KafkaKey)),
+    ("kafkaKeyBytes", "", 0, 0, |_, _| Ok(Function::KafkaKeyBytes)),
     ("kafkaHeader", "name", 1, 1, |_, _| Ok(Function::KafkaHeader)),
+    ("kafkaHeaderBytes", "name", 1, 1, |_, _| Ok(Function::KafkaHeaderBytes)),
     ("kafkaTopic", "", 0, 0, |_, _| Ok(Function::KafkaTopic)),
     ("kafkaTimestamp", "", 0, 0, |_, _| Ok(Function::KafkaTimestamp)),
 ];
@@ -135,20 +152,50 @@ fn date_pattern(arguments: &[Expression]) -> Result<DatePattern, String> {
     DatePattern::new(literal(&arguments[1])?)
 }
 
-fn arithmetic(arguments: &[Expression], operation: Operation) -> Result<Function, String> {
-    for argument in arguments {
-        if let Expression::Literal(value) = argument {
-            value.number().map_err(|error| error.message)?;
-        }
+/// Catches a wrong literal at start. A path's value is checked per record.
+fn check_literal<T>(
+    argument: Option<&Expression>,
+    read: fn(&str) -> Result<T, Rejection>,
+) -> Result<(), String> {
+    match argument.and_then(Expression::literal_text) {
+        Some(text) => read(&text).map(drop).map_err(|error| error.message),
+        None => Ok(()),
     }
-    Ok(Function::Arithmetic(operation))
 }
 
-fn round(arguments: &[Expression]) -> Result<Function, String> {
-    if let Expression::Literal(places) = &arguments[1] {
-        number::read_places(&places.text().unwrap_or_default()).map_err(|error| error.message)?;
+fn numbers(arguments: &[Expression]) -> Result<(), String> {
+    arguments.iter().try_for_each(|argument| check_literal(Some(argument), Number::parse))
+}
+
+fn arithmetic(arguments: &[Expression], operation: Operation) -> Result<Function, String> {
+    numbers(arguments).map(|()| Function::Arithmetic(operation))
+}
+
+fn divide(arguments: &[Expression]) -> Result<Function, String> {
+    if arguments.len() == 2 {
+        return arithmetic(arguments, Operation::Divide);
     }
-    ValueConversion::round(arguments.get(2).map(literal).transpose()?).map(Function::Convert)
+    numbers(&arguments[..2])?;
+    check_literal(arguments.get(2), number::read_places).map(|()| Function::DivideToPlaces)
+}
+
+fn rounding_of_halves(mode: Option<&Expression>) -> Result<RoundingMode, String> {
+    match mode.map(literal).transpose()? {
+        None => Ok(RoundingMode::HalfUp),
+        Some("half_even") => Ok(RoundingMode::HalfEven),
+        Some(other) => Err(format!(
+            "`{other}` is no way to round; write 'half_even', leave it out to round halves away from zero, or use `floor` or `ceiling`"
+        )),
+    }
+}
+
+fn round(arguments: &[Expression], mode: RoundingMode) -> Result<Function, String> {
+    check_literal(arguments.get(1), number::read_places)?;
+    Ok(Function::Convert(ValueConversion::Round(mode)))
+}
+
+fn from_bytes(reading: BytesAs) -> Function {
+    Function::Convert(ValueConversion::FromBytes(reading))
 }
 
 fn pairs(arguments: &[Expression]) -> Result<(), String> {

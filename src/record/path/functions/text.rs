@@ -1,4 +1,4 @@
-//! The functions from text to text.
+//! The functions from text to text, or to its parts.
 
 use std::sync::LazyLock;
 
@@ -8,7 +8,8 @@ use openssl::nid::Nid;
 use regex::{Captures, Regex};
 use uuid::Uuid;
 
-use crate::record::{Kind, Rejection};
+use super::bytes::hex;
+use crate::record::{Kind, Rejection, json};
 
 /// The most that one call may add to a value, so that no record can exhaust memory.
 const MAX_GROWTH: usize = 1 << 20;
@@ -129,6 +130,39 @@ pub fn check_growth(bytes: usize) -> Result<(), Rejection> {
     Ok(())
 }
 
+/// As a JSON array. Empty parts are kept, so that each part has its position.
+pub fn split(text: &str, separator: &str) -> Result<String, Rejection> {
+    check_separator(separator)?;
+    json_array(text.split(separator), text.len())
+}
+
+/// As a JSON array: the text, and what follows each separator in it, unless that is empty.
+pub fn suffixes(text: &str, separator: &str) -> Result<String, Rejection> {
+    check_separator(separator)?;
+    let shorter = text.match_indices(separator).map(|(at, _)| &text[at + separator.len()..]);
+    json_array([text].into_iter().chain(shorter).filter(|suffix| !suffix.is_empty()), text.len())
+}
+
+pub fn check_separator(separator: &str) -> Result<(), Rejection> {
+    if separator.is_empty() { Err(Kind::BadKey.because("the separator is empty")) } else { Ok(()) }
+}
+
+/// The array's growth is counted from `source_size`.
+fn json_array<'t>(
+    parts: impl Iterator<Item = &'t str>,
+    source_size: usize,
+) -> Result<String, Rejection> {
+    let mut array = String::from("[");
+    for part in parts {
+        if array.len() > 1 {
+            array.push(',');
+        }
+        json::push_quoted(&mut array, part);
+        check_growth(array.len().saturating_sub(source_size))?;
+    }
+    Ok(array + "]")
+}
+
 pub fn namespace(text: &str) -> Result<Uuid, Rejection> {
     text.parse().map_err(|_| Kind::BadKey.because("the namespace is not a UUID"))
 }
@@ -175,5 +209,5 @@ fn replace_regex(text: &str, regex: &Regex, replacement: &str) -> Result<String,
 
 fn hex_digest(text: &str, nid: Nid) -> Option<String> {
     let digest = openssl::hash::hash(MessageDigest::from_nid(nid)?, text.as_bytes()).ok()?;
-    Some(digest.iter().map(|byte| format!("{byte:02x}")).collect())
+    Some(hex(&digest))
 }
