@@ -24,6 +24,7 @@ const FILES: &[(&str, &str)] = &[
     ("defaults", include_str!("defaults.yaml")),
     ("values", include_str!("values.yaml")),
     ("connect", include_str!("connect.yaml")),
+    ("functions", include_str!("functions.yaml")),
 ];
 const EVERY_MODE: &[Mode] = &[Mode::Folded, Mode::OneByOne, Mode::Cached, Mode::Preloaded];
 /// The other modes ask nothing of a server that these do not.

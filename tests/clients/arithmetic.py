@@ -1,9 +1,17 @@
-"""Works out `FUNCTION A B` on each line of stdin with Python's decimals, by the manual's rules."""
+"""Works out `FUNCTION ARGUMENT...` on each line of stdin with Python's decimals, by the manual's rules."""
 
+import base64
+import decimal
 import sys
-from decimal import ROUND_DOWN, ROUND_HALF_EVEN, ROUND_HALF_UP, Context, Decimal, setcontext
+from decimal import ROUND_DOWN, ROUND_HALF_UP, Context, Decimal, setcontext
 
 PRECISION = 38
+ROUNDINGS = {
+    "round": ROUND_HALF_UP,
+    "round_half_even": decimal.ROUND_HALF_EVEN,
+    "floor": decimal.ROUND_FLOOR,
+    "ceiling": decimal.ROUND_CEILING,
+}
 
 
 def rounded(value: Decimal, places: int, rounding: str) -> Decimal:
@@ -17,16 +25,29 @@ def read(text: str) -> Decimal:
     return value if value or value.adjusted() < 0 else Decimal(0)
 
 
-def calculate(function: str, left: str, right: str) -> str:
-    a, b = read(left), read(right)
-    are_whole = all(text.lstrip("-").isdigit() for text in (left, right))
-    if function in ("round", "round_half_even"):
-        return spelt(rounded(a, int(b), ROUND_HALF_UP if function == "round" else ROUND_HALF_EVEN))
+def from_bytes(quoted: str, scale: str) -> str:
+    digits = int.from_bytes(base64.b64decode(quoted.strip('"')), "big", signed=True)
+    return spelt(Decimal(digits).scaleb(-int(scale)))
+
+
+def calculate(function: str, *arguments: str) -> str:
+    if function == "from_bytes":
+        return from_bytes(*arguments)
+    numbers = [read(text) for text in arguments]
+    a, b = numbers[:2]
+    are_whole = all(text.lstrip("-").isdigit() for text in arguments)
+    if function in ROUNDINGS:
+        return spelt(rounded(a, int(b), ROUNDINGS[function]))
+    if function in ("min", "max"):
+        return spelt(min(numbers) if function == "min" else max(numbers))
+    if function.startswith("divide") and not b:
+        return "refused"
+    if function == "divide_to_places":
+        return spelt(rounded(a / b, int(numbers[2]), ROUND_HALF_UP))
     if function == "divide":
-        if not b:
-            return "refused"
         return spelt(a // b if are_whole else rounded(a / b, 18, ROUND_HALF_UP).normalize())
-    exact = {"add": a + b, "subtract": a - b, "multiply": a * b}[function]
+    total = sum(numbers[1:], a)
+    exact = {"add": total, "sum": total, "subtract": a - b, "multiply": a * b}[function]
     if are_whole:
         return spelt(exact) if -(2**127) <= exact < 2**127 else "refused"
     return spelt(rounded(exact, -int(exact.as_tuple().exponent), ROUND_HALF_UP))

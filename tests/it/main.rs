@@ -34,6 +34,7 @@ mod files;
 mod folding;
 mod following;
 mod formats;
+mod functions;
 mod group;
 mod init;
 mod isolation;

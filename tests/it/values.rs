@@ -3,6 +3,7 @@
 use std::io::{Seek, Write};
 use std::process::Command;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -50,6 +51,22 @@ fn written_out(number: &str) -> String {
     }
 }
 
+/// As JSON. There are at least two.
+fn random_arguments(function: &str, rng: &mut Rng) -> Vec<String> {
+    let places = rng.i8(-3..=38).to_string();
+    let mut numbers = |count| Vec::from_iter((0..count).map(|_| random_number(rng)));
+    match function {
+        "round" | "round_half_even" | "floor" | "ceiling" => [numbers(1), vec![places]].concat(),
+        "divide_to_places" => [numbers(2), vec![places]].concat(),
+        "sum" | "min" | "max" => numbers(5),
+        "from_bytes" => {
+            let bytes = Vec::from_iter((0..rng.usize(1..20)).map(|_| rng.u8(..)));
+            vec![json!(BASE64_STANDARD.encode(bytes)).to_string(), places]
+        }
+        _ => numbers(2),
+    }
+}
+
 #[test]
 fn arithmetic_agrees_with_pythons_decimals() {
     let calls = [
@@ -59,20 +76,23 @@ fn arithmetic_agrees_with_pythons_decimals() {
         ("divide", "divide(/a, /b)"),
         ("round", "round(/a, /b)"),
         ("round_half_even", "round(/a, /b, 'half_even')"),
+        ("floor", "floor(/a, /b)"),
+        ("ceiling", "ceiling(/a, /b)"),
+        ("divide_to_places", "divide(/a, /b, /rest[0])"),
+        ("sum", "sum(/a, /b, /rest)"),
+        ("min", "min(/a, /b, /rest)"),
+        ("max", "max(/a, /b, /rest[*])"),
+        ("from_bytes", "toDecimal(/a, /b)"),
     ];
     let (mut rng, mut questions, mut records) = (Rng::with_seed(1), Vec::new(), Vec::new());
-    for (name, _) in calls.iter().cycle().take(12_000) {
-        let a = random_number(&mut rng);
-        let b = if name.starts_with("round") {
-            rng.i8(-3..24).to_string()
-        } else {
-            random_number(&mut rng)
-        };
-        questions.push(format!("{name} {a} {b}"));
-        records.push(format!(r#"{{"f":"{name}","a":{a},"b":{b}}}"#));
+    for (name, _) in calls.iter().cycle().take(2_000 * calls.len()) {
+        let arguments = random_arguments(name, &mut rng);
+        questions.push(format!("{name} {}", arguments.join(" ")));
+        let (a, b, rest) = (&arguments[0], &arguments[1], arguments[2..].join(","));
+        records.push(format!(r#"{{"f":"{name}","a":{a},"b":{b},"rest":[{rest}]}}"#));
     }
     let set = calls.map(|(name, call)| json!({"from": format!("toString({call})"), "to": "/r", "when": format!("/f = '{name}'")}));
-    let inlay = Inlay::new(json!({"output": {"set": set, "remove": ["/a", "/b"]}}));
+    let inlay = Inlay::new(json!({"output": {"set": set, "remove": ["/a", "/b", "/rest"]}}));
     let finished = inlay.execute(&["enrich", "--rejects", "rejects"], lines(&records));
     let mut results = Vec::from_iter(finished.stdout.lines().map(|line| parse(line)["r"].clone()));
     for reject in inlay.lines_of("rejects") {
