@@ -42,8 +42,22 @@ lookups:
       - $.price => ./price
     on_miss: unmatched
 
+  - name: rate                      # what a euro is in the order's currency
+    index: rates
+    coordinates:
+      - /currency => currency
+    copy:
+      - $.rate => /rate
+    on_miss: unmatched
+
 output:
-  set: substring(/card, -5, -1) => /card_ending
+  set:
+    - {each: "/items[*]", from: "multiply(./quantity, ./price)", to: ./total}
+    - from: sum(/items[*]/total)
+      to: /total
+      when: count(/items[*]/total) = count(/items[*])   # no total if a line has none
+    - round(multiply(/total, /rate), 2) => /charged
+    - substring(/card, -5, -1) => /card_ending
   remove: /card                     # dead letters keep it, so guard orders.dead as you do orders
   key: /customer/id
   headers:
