@@ -184,8 +184,9 @@ fn describe_search(Explanation { query, hits, aggregates, reasons }: &Explanatio
 /// What now stands at each place that the lookup writes to.
 fn targets(lookup: &Lookup, working: &WorkingRecord<'_>, location: &[usize]) -> Vec<String> {
     let RecordState::Open { json: record, .. } = &working.state else { return Vec::new() };
+    let Some(element) = record.get(location) else { return Vec::new() };
     let describe = |target: &Target| {
-        let start = if target.is_absolute() { record } else { record.at(location) };
+        let start = if target.is_absolute() { record } else { element };
         target.find(start).ok().flatten().map_or(String::new(), |value| assignment(target, value))
     };
     let mut lines = Vec::from_iter(lookup.targets().map(describe));

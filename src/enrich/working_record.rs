@@ -166,6 +166,10 @@ impl<'a> WorkingRecord<'a> {
         let RecordState::Open { json, unmatched } = &mut self.state else {
             return None;
         };
+        // Under `//`, a write into one element may have replaced the value that held this one.
+        if json.get(location).is_none() {
+            return Some((Outcome::Skipped, None));
+        }
         let typing = self.typing;
         let encoder = self.encoding.encoder;
         let connect = self.connect.as_deref();

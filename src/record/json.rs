@@ -242,6 +242,13 @@ impl<'a> Json<'a> {
         location.iter().fold(self, |node, position| &node.children()[*position].value)
     }
 
+    /// As [`Self::at`], for positions that a write may have taken away since they were found.
+    pub fn get(&self, location: &[usize]) -> Option<&Self> {
+        location
+            .iter()
+            .try_fold(self, |node, position| Some(&node.children().get(*position)?.value))
+    }
+
     pub fn at_mut(&mut self, location: &[usize]) -> &mut Self {
         location.iter().fold(self, |node, position| node.child_mut(*position))
     }

@@ -103,6 +103,12 @@
   records:
     - {in: '{"x":{"a":{"b":{"x":{}}},"c":{"x":{}}}}', out: '{"x":{"a":1,"c":{"x":{"a":1}}}}'}
 
+- name: a lookup passes over an element that its own write has replaced
+  indices: {things: {documents: {1: '{"k":"a","v":1}'}}}
+  lookups: [{name: thing, index: things, each: //x, coordinates: ./k => k, copy: $.v => ./a}]
+  records:
+    - {in: '{"x":{"k":"a","a":{"x":{"k":"a"}}}}', out: '{"x":{"k":"a","a":1}}'}
+
 - name: a share of the total for each of many elements takes no quadratic work
   indices: {}
   lookups: []
