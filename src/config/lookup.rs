@@ -7,7 +7,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use super::scalars::define_schema;
+use super::scalars::{Score, define_schema};
 use super::{Count, Flag, OneOrMany, Period, ShortOrLong, Size};
 
 #[derive(Deserialize, JsonSchema)]
@@ -20,8 +20,10 @@ pub struct Lookup {
     /// Entries `PATH => FIELD`, or the long form. All must match. Required unless there is a `query`.
     #[serde(default)]
     pub coordinates: OneOrMany<ShortOrLong<Coordinate>>,
-    /// In place of `coordinates`: a query clause in which `{$path: EXPRESSION}` stands for a value.
+    /// In place of `coordinates`: a query clause in which `{$path: EXPRESSION}` stands for a value. With `optional: true` beside it, its clause is left out for a record that lacks the value.
     pub query: Option<Map<String, Value>>,
+    /// Hits that score less do not count.
+    pub min_score: Option<Score>,
     /// An expression that gives the routing value, so that one shard is asked.
     pub routing: Option<String>,
     /// Entries `JSONPATH => PATH`, or the long form. With none, the lookup only routes.

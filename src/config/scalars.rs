@@ -147,6 +147,17 @@ impl<'de> Deserialize<'de> for Count {
     }
 }
 
+#[derive(Clone, Copy, Debug, JsonSchema)]
+pub struct Score(#[schemars(range(min = 0))] pub f64);
+
+impl<'de> Deserialize<'de> for Score {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let scores = 0.0..=f64::from(f32::MAX);
+        let parse = |text: &str| text.parse().ok().filter(|score| scores.contains(score));
+        parsed(deserializer, "a score of zero or more, such as `2.5`", parse).map(Self)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 pub struct Flag(pub bool);
 

@@ -148,7 +148,8 @@ fn readings<'a>(lookup: &Lookup, record: &Json<'a>, scope: &Scope<'a>) -> Vec<Ve
             lines.push(line("when", format!("{condition} is {}", value(condition, at))));
         }
         for Coordinate { path, field, .. } in &lookup.coordinates {
-            lines.push(line("key", format!("{path} => {field}: {}", value(path, at))));
+            let arrow = if field.is_empty() { "" } else { " => " };
+            lines.push(line("key", format!("{path}{arrow}{field}: {}", value(path, at))));
         }
         if let Some(path) = &lookup.routing {
             lines.push(line("routing", format!("{path}: {}", value(path, at))));

@@ -29,11 +29,14 @@ pub enum Part<'a> {
     /// As the record spells it.
     Number(&'a str),
     Boolean(&'a str),
-    /// A list for `op: any`, or a shape.
+    /// A list for `op: any`, a shape, or an array or an object for a place in `query`.
     Json(&'a str),
 }
 
 impl<'a> Part<'a> {
+    /// What an optional value of `query` is when the record lacks it. No other value is null.
+    pub const ABSENT: Self = Self::Json("null");
+
     /// `text` is a string's contents, or the JSON of any other value.
     pub fn new(shape: Shape, text: &'a str) -> Self {
         match shape {

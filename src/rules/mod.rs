@@ -12,6 +12,7 @@ mod output;
 mod question;
 mod set;
 mod shortcut;
+mod template;
 
 use std::ops::{Index, IndexMut};
 use std::sync::{Arc, OnceLock};
@@ -30,6 +31,7 @@ pub use output::{Enriched, Labels, Output, SetValues, ShapingStep};
 pub use question::Question;
 pub use set::{SetRule, SetStep};
 pub use shortcut::Shortcut;
+pub use template::{Need, Piece, Place, Takes, Template};
 
 use crate::config::{self, OnError, OnMiss, Op};
 use crate::record::ValueType;
@@ -89,8 +91,8 @@ pub struct Lookup {
     pub when: Vec<RecordPath>,
     /// Under `query`, one for each of its values.
     pub coordinates: Vec<Coordinate>,
-    /// As written, with `{$path: …}` where the values go.
-    pub query: Option<Value>,
+    pub query: Option<Template>,
+    pub min_score: Option<f64>,
     pub routing: Option<RecordPath>,
     pub filter: Vec<Value>,
     pub sort: Vec<SortField>,
@@ -124,14 +126,28 @@ pub struct Coordinate {
     /// Where it stands in its lookup, as in `coordinates[0]`.
     pub config_key: String,
     pub path: RecordPath,
+    /// For a value of the lookup's `query`, all of [`Place::fields`] with commas between them.
     pub field: String,
     pub op: Op,
     pub or_missing: bool,
     pub unit: Option<config::Unit>,
     pub ignore_case: bool,
     pub within: Option<String>,
-    /// For a value of the lookup's `query`, the JSON pointer to its place.
-    pub place_in_query: Option<String>,
+    pub place_in_query: Option<Place>,
+}
+
+impl Coordinate {
+    /// `None` unless it is a value of the lookup's `query`.
+    pub fn takes(&self) -> Option<Takes> {
+        self.place_in_query.as_ref().map(|place| place.takes)
+    }
+
+    /// Those that it names in full, and not by a pattern.
+    pub fn fields(&self) -> impl Iterator<Item = &String> {
+        let of_place = self.place_in_query.iter().flat_map(|place| &place.fields);
+        let own = self.place_in_query.is_none().then_some(&self.field);
+        of_place.filter(|name| !name.contains('*')).chain(own)
+    }
 }
 
 #[derive(Debug)]
@@ -212,6 +228,17 @@ impl Lookup {
     /// Whether the order of a key's hits bears on its answer.
     pub fn needs_order(&self) -> bool {
         self.hits != config::Hits::Only && !self.copies.is_empty()
+    }
+
+    /// Whether its `query` has a place for this kind of value.
+    pub fn takes(&self, kind: Takes) -> bool {
+        self.coordinates.iter().any(|coordinate| coordinate.takes() == Some(kind))
+    }
+
+    /// Scores are compared as the server holds them, in 32 bits. `score` is JSON.
+    pub fn is_below_min_score(&self, score: &str) -> bool {
+        let pair = score.parse::<f32>().ok().zip(self.min_score);
+        pair.is_some_and(|(score, least)| score < least as f32)
     }
 
     /// The position of the coordinate that picks the index.

@@ -1,6 +1,6 @@
 //! Reads what a record, or each of its elements, asks of a lookup.
 
-use super::{Coordinate, Key, KeyBuf, Lookup, Part};
+use super::{Coordinate, Key, KeyBuf, Lookup, Part, Takes};
 use crate::config::Op;
 use crate::record::json::{Json, Location, Shape};
 use crate::record::path::{Cursor, RecordPath, Scope, Value};
@@ -87,7 +87,16 @@ impl Lookup {
         {
             return Ok(Question::NoKey);
         }
-        first_error.map_or(Ok(Question::Key(())), Err)
+        if let Some(error) = first_error {
+            return Err(error);
+        }
+        if let Some(query) = &self.query {
+            let parts = Vec::from_iter(key.as_key().parts());
+            if parts.contains(&Part::ABSENT) && !query.keeps_a_value(&parts) {
+                return Ok(Question::NoKey);
+            }
+        }
+        Ok(Question::Key(()))
     }
 
     /// The key with `42.0` spelt `42`, if it has such a number where a value is compared whole.
@@ -98,6 +107,7 @@ impl Lookup {
             // The part after the coordinates is the routing value.
             let is_compared_whole = self.coordinates.get(position).is_none_or(|coordinate| {
                 matches!(coordinate.op, Op::Literal | Op::Words | Op::Text)
+                    && coordinate.takes() != Some(Takes::Parameter)
             });
             match part.plain_number() {
                 Some(plain) if is_compared_whole => respelt.push(Part::Number(&plain)),
@@ -129,7 +139,7 @@ fn push_routing<'a>(
 }
 
 impl Coordinate {
-    /// Returns whether the record has a value for it.
+    /// Returns whether the record has a value for it, or needs none.
     fn push_part<'a>(
         &self,
         at: &Cursor<'_, 'a>,
@@ -141,7 +151,8 @@ impl Coordinate {
             values = scope.flatten(values)?;
         }
         if values.is_empty() {
-            return Ok(false);
+            key.push(Part::ABSENT);
+            return Ok(self.place_in_query.as_ref().is_some_and(|place| place.is_optional));
         }
         // A count suits a date field of any format, but only where its unit is known.
         for value in &mut values {
@@ -156,9 +167,20 @@ impl Coordinate {
     }
 
     fn push_values(&self, values: &[Value<'_>], key: &mut KeyBuf) -> Result<(), Rejection> {
-        if !matches!(self.op, Op::Intersects | Op::Near)
-            && let Some(container) = values.iter().find(|value| value.is_container())
+        let needed = match self.takes() {
+            Some(Takes::Vector) => Some(Shape::Array),
+            Some(Takes::Document | Takes::Parameters) => Some(Shape::Object),
+            _ => None,
+        };
+        if let Some(needed) = needed
+            && let Some(other) = values.iter().find(|value| value.shape() != needed)
         {
+            let found = other.shape();
+            return Err(Kind::BadKey.because(format!("found {found} where {needed} is needed")));
+        }
+        let takes_scalars = !matches!(self.op, Op::Intersects | Op::Near)
+            && matches!(self.takes(), None | Some(Takes::Scalar | Takes::Text));
+        if takes_scalars && let Some(container) = values.iter().find(|value| value.is_container()) {
             let is_list = container.shape() == Shape::Array
                 && self.op != Op::Any
                 && self.place_in_query.is_none();
@@ -181,10 +203,11 @@ impl Coordinate {
             return Ok(());
         }
         let [value] = values else {
-            return Err(Kind::BadKey.because(format!(
-                "found {} values; to match any of them use `op: any`",
-                values.len()
-            )));
+            let fix = match self.place_in_query {
+                Some(_) => "select one",
+                None => "to match any of them use `op: any`",
+            };
+            return Err(Kind::BadKey.because(format!("found {} values; {fix}", values.len())));
         };
         key.push(Part::new(value.shape(), &value.text()?));
         Ok(())

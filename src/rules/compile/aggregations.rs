@@ -55,14 +55,15 @@ const EXACT_KINDS: [&str; 42] = [
 ];
 const ACCEPT_ESTIMATES: &str = "set `allow_approximate: true` if an estimate will do";
 
-/// The rest of the lookup has to be compiled.
+/// The rest of the lookup has to be compiled. `written_query` is its `query`.
 pub fn compile(
     written: &Map<String, Value>,
+    written_query: Option<&Value>,
     lookup: &Lookup,
     notes: &mut Notes<'_>,
 ) -> Vec<Aggregation> {
     check_copies(written, lookup, notes);
-    if lookup.aggregates() && !lookup.allow_approximate && lookup.query.iter().any(has_knn) {
+    if lookup.aggregates() && !lookup.allow_approximate && written_query.is_some_and(has_knn) {
         let message = format!(
             "`knn` finds only some of the nearest documents of each shard, so nothing is counted exactly; {ACCEPT_ESTIMATES}"
         );

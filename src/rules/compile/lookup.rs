@@ -27,9 +27,13 @@ pub fn compile(written: config::Lookup, mut notes: Notes<'_>, context: Context<'
     let query = written.query.map(Value::Object);
     let mut coordinates = notes
         .list("coordinates", written.coordinates.0, |entry, key| coordinate(entry, key, context));
-    if let Some(query) = &query {
-        coordinates
-            .extend(notes.note("query", query::coordinates(query, context)).into_iter().flatten());
+    let mut template = None;
+    if let Some(query) = &query
+        && let Some(compiled) = notes.note("query", query::compile(query, context))
+        && coordinates.is_empty()
+    {
+        coordinates = compiled.coordinates;
+        template = Some(compiled.template);
     }
     let near = coordinates.iter().filter(|coordinate| coordinate.op == Op::Near).count();
     if near > 1 {
@@ -50,7 +54,8 @@ pub fn compile(written: config::Lookup, mut notes: Notes<'_>, context: Context<'
         each,
         when,
         coordinates,
-        query,
+        query: template,
+        min_score: written.min_score.map(|score| score.0),
         routing: written
             .routing
             .and_then(|path| notes.note("routing", RecordPath::parse(&path, context))),
@@ -77,8 +82,8 @@ pub fn compile(written: config::Lookup, mut notes: Notes<'_>, context: Context<'
         cost_of_writing: 0,
         config_key: notes.section.clone(),
     };
-    lookup.aggregations =
-        aggregations::compile(&written.aggregations.unwrap_or_default(), &lookup, &mut notes);
+    let named = written.aggregations.unwrap_or_default();
+    lookup.aggregations = aggregations::compile(&named, query.as_ref(), &lookup, &mut notes);
     lookup.cost_of_writing = Target::cost_of_writing(lookup.targets());
     note_array_starts(&mut lookup.copies);
     // A coordinate with a mistake is left out, and has been reported.

@@ -12,6 +12,7 @@ use super::fold::{Fold, HIGH_FANOUT, Share};
 use super::isolate::{self, FailedTask};
 use super::lookup::LiveLookup;
 use super::pending::{Fetch, Pending};
+use super::percolation::Percolation;
 use super::reply::{Item, Page};
 use super::sizer::Received;
 use super::{aggregates, buckets};
@@ -39,7 +40,13 @@ pub struct SearchTask {
     pub keys: Vec<usize>,
     pub searches: Vec<Search>,
     pub max_keys_per_request: usize,
-    fold: Option<Fold>,
+    fold: Option<Folding>,
+}
+
+/// The ways in which keys share a search.
+enum Folding {
+    Terms(Fold),
+    Percolation(Percolation),
 }
 
 pub struct Attempt<'f, 'l, 'k> {
@@ -150,7 +157,21 @@ impl<'f, 'l, 'k> Attempt<'f, 'l, 'k> {
                     singles.extend(positions);
                     continue;
                 };
-                if !add(positions, searches, limit, Some(fold)) {
+                if !add(positions, searches, limit, Some(Folding::Terms(fold))) {
+                    return;
+                }
+            }
+        }
+        if live.may_fold && sizer.folding_pays() {
+            for positions in Percolation::take_groups(plan, pending, &mut singles, per_request) {
+                let keys = Vec::from_iter(positions.iter().map(|position| pending[*position].key));
+                let limit = pending[positions[0]].max_keys_per_request;
+                let fold = Percolation::new(sizer.hits_per_request());
+                let Some(search) = fold.search(plan, &keys) else {
+                    singles.extend(positions);
+                    continue;
+                };
+                if !add(positions, vec![search], limit, Some(Folding::Percolation(fold))) {
                     return;
                 }
             }
@@ -190,11 +211,17 @@ impl<'f, 'l, 'k> Attempt<'f, 'l, 'k> {
             self.received.hits += page.hits.len();
             self.received.bytes += page.size();
         }
-        if let Some(fold) = &task.fold {
-            if !self.plan.lookup.fetches_documents() {
+        match &task.fold {
+            Some(Folding::Terms(fold)) if !self.plan.lookup.fetches_documents() => {
                 return self.share_out_buckets(fold, &task.keys, &pages[0], allowance);
             }
-            return self.share_out(fold, &task.keys, &pages, allowance);
+            Some(Folding::Terms(fold)) => {
+                return self.share_out(fold, &task.keys, &pages, allowance);
+            }
+            Some(Folding::Percolation(fold)) => {
+                return self.share_out_rules(fold, &task.keys, &pages[0], allowance);
+            }
+            None => {}
         }
         self.fetch.live.sizer.lock().note_single_search();
         let Pending { key, adjustments, .. } = &mut self.fetch.pending[task.keys[0]];
@@ -270,6 +297,33 @@ impl<'f, 'l, 'k> Attempt<'f, 'l, 'k> {
         for (&position, answer) in keys.iter().zip(answers) {
             self.hold(position, answer, allowance)?;
         }
+        Ok(())
+    }
+
+    /// The same for the saved queries that a percolation has found.
+    fn share_out_rules(
+        &mut self,
+        fold: &Percolation,
+        keys: &[usize],
+        page: &Page<'_>,
+        allowance: &mut Allowance<'_>,
+    ) -> Result<(), NoRoom> {
+        let plan = self.plan.clone();
+        let mut answered = 0;
+        // A document costs the server about as much as a hit.
+        let mut in_vain = page.hits.len() + keys.len();
+        for (&position, share) in keys.iter().zip(fold.shares(&plan, page, keys.len())) {
+            match share {
+                Share::Answer { answer, hits_needed } => {
+                    answered += 1;
+                    in_vain = in_vain.saturating_sub(hits_needed + 1);
+                    self.hold(position, answer, allowance)?;
+                }
+                Share::CutOff => self.fetch.pending[position].folds_left -= 1,
+                Share::Doubt => self.fetch.pending[position].folds_left = 0,
+            }
+        }
+        self.fetch.live.sizer.lock().note_fold(answered, in_vain);
         Ok(())
     }
 

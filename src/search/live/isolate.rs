@@ -15,6 +15,7 @@ use super::pending::Pending;
 use super::refusal::{self, Cause, is_refusal_of_value};
 use super::reply::{Hit, Page};
 use crate::record::Kind;
+use crate::rules::Takes;
 use crate::search::failure::{SearchFailure, SearchResult, ServerError};
 use crate::search::plan::query::{self, Adjustments};
 use crate::search::plan::{MappedField, Plan};
@@ -56,8 +57,11 @@ pub async fn isolate(
         let is_of_search = matches!(failure, SearchFailure::SearchRefused(_));
         if is_of_search && keys.len() > 1 {
             // Perhaps only for its size: an index may allow fewer terms or hits than usual.
+            // One bad document spoils a percolation, and the others pass in smaller ones.
+            let percolates = plan.lookup.takes(Takes::Document);
             for position in keys {
-                pending[position].folds_left = 0;
+                let left = &mut pending[position].folds_left;
+                *left = if percolates { left.saturating_sub(1) } else { 0 };
             }
         } else if !is_of_search && keys_in_request > 1 {
             // A single bad key is cornered in fewer rounds by smaller pieces.

@@ -15,6 +15,7 @@ mod lookup;
 mod outage;
 mod paging;
 mod pending;
+mod percolation;
 mod refusal;
 mod reply;
 mod sizer;

@@ -11,7 +11,7 @@ use crate::search::cache::AnswerCache;
 use crate::search::plan::query::Adjustments;
 
 /// A key that others push out of this many pages is asked alone.
-const FOLD_TRIES: u8 = 3;
+pub(super) const FOLD_TRIES: u8 = 3;
 
 pub struct Fetch<'l, 'k> {
     pub(super) live: Arc<LiveLookup>,

@@ -1,13 +1,13 @@
 //! Finds out what the server refuses in the search for one key: the key, a part of it, or nothing.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::lookup::LiveLookup;
 use super::pending::Pending;
 use crate::config::Op;
 use crate::record::json::Json;
 use crate::record::{Kind, Rejection};
-use crate::rules::{Key, KeyBuf, Part};
+use crate::rules::{Key, KeyBuf, Part, Takes};
 use crate::search::failure::{SearchFailure, SearchResult, ServerError};
 use crate::search::plan::query::{self, Adjustments};
 use crate::search::plan::{MappedField, Plan};
@@ -82,11 +82,19 @@ pub async fn examine(
 pub fn rejection(plan: &Plan, error: &ServerError) -> Rejection {
     let paths: Vec<_> =
         plan.lookup.coordinates.iter().map(|coordinate| format!("`{}`", coordinate.path)).collect();
-    let fields: Vec<_> = plan.fields().map(MappedField::describe).collect();
+    let mapped = plan.fields().filter(|field| !field.is_unmapped());
+    let mut fields: Vec<_> = mapped.map(MappedField::describe).collect();
+    if fields.is_empty() {
+        fields.push("the query".to_owned());
+    }
     let is_over_limit =
         OVER_A_LIMIT.iter().any(|sign| error.kind.contains(sign) || error.reason.contains(sign));
     let reason = if is_over_limit {
         "it has more values, words or wildcards than one search may hold"
+    } else if plan.lookup.takes(Takes::Document) {
+        "a member of the document does not fit the mapping"
+    } else if plan.lookup.takes(Takes::Vector) {
+        "a value does not suit its field, as a vector of zeros has no cosine"
     } else {
         "it cannot be read as that type"
     };
@@ -138,9 +146,7 @@ async fn takes_values(
     body: Result<Value, Rejection>,
 ) -> SearchResult<bool> {
     let Ok(mut body) = body else { return Ok(false) };
-    // With `match_none`, the server would not read the rest of the query.
-    let nothing = json!({"ids": {"values": ["inlay: no such document"]}});
-    body["query"] = json!({"bool": {"must": body["query"].take(), "filter": nothing}});
+    query::keep_from_finding(&mut body);
     match live.client.finds_any(plan, plan.address(key), &body).await {
         Ok(_) => Ok(true),
         Err(SearchFailure::SearchRefused(error)) if is_refusal_of_value(&error) => Ok(false),

@@ -326,6 +326,11 @@ impl<'a> Hit<'a> {
         self.matched_queries.map_or("[]", RawValue::get)
     }
 
+    /// As JSON. `None` if the search was sorted without it.
+    pub fn score(&self) -> Option<&'a str> {
+        self.score.map(RawValue::get)
+    }
+
     /// As a JSON array.
     pub fn sort_values(&self) -> &'a str {
         self.sort.map_or("[]", RawValue::get)
@@ -353,11 +358,10 @@ impl<'a> Hit<'a> {
     pub fn copy(&self, lookup: &Lookup) -> Result<Copied, Rejection> {
         let source = Json::trusted(self.source().unwrap_or("{}"));
         let distance = if lookup.copies_from(Source::Distance) { self.distance() } else { None };
-        let score = self.score.map(RawValue::get);
         lookup.copy_from(&Document {
             id: self.id.get(),
             index: self.index.get(),
-            score,
+            score: self.score(),
             distance,
             source,
         })

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::GivenIndex;
 use crate::record::json::{self, Shape};
-use crate::rules::{Aggregation, Answer, Document, Lookup, SortOrder, Source};
+use crate::rules::{Aggregation, Answer, Coordinate, Document, Lookup, SortOrder, Source};
 use crate::search::plan::{
     Cells, Form, HitValues, MappedField, Mapping, Plan, Scale, doc_value, members, values_of,
 };
@@ -22,7 +22,8 @@ static DATE: LazyLock<Regex> = LazyLock::new(|| {
 pub fn mapping_of(index: &GivenIndex, lookup: &Lookup) -> Result<Mapping, String> {
     let given = Mapping::read(&index.mappings);
     let mut mappings = index.mappings.clone();
-    let mut used = Vec::from_iter(lookup.coordinates.iter().map(|coordinate| &*coordinate.field));
+    let mut used =
+        Vec::from_iter(lookup.coordinates.iter().flat_map(Coordinate::fields).map(String::as_str));
     used.extend(lookup.sort.iter().map(|entry| &*entry.field));
     used.extend(lookup.all_aggregations().into_iter().flat_map(Aggregation::fields));
     for name in used {

@@ -99,11 +99,14 @@ impl Offline {
     }
 
     fn find(&self, lookup: &Lookup, key: Key<'_>) -> anyhow::Result<Answer> {
-        if let Some(hits) = self.given.hits.get(&lookup.name) {
-            return Ok(lookup.answer(hits.iter().map(|hit| lookup.copy_from(&hit.borrowed()))));
+        if let Some(hits) = self.given_hits(lookup) {
+            return Ok(lookup.answer(hits.iter().map(|hit| lookup.copy_from(hit))));
         }
         let undecided = |reason: &str| undecided(lookup, reason, "hits", "[…]");
-        let table = self.indices.table(lookup).map_err(undecided)?;
+        let table = match self.indices.table(lookup) {
+            Ok(table) => table,
+            Err(reason) => return self.refusal(lookup, key).ok_or_else(|| undecided(reason)),
+        };
         table.get(key).or_else(|| self.refusal(lookup, key)).ok_or_else(|| {
             let key = key.spelling();
             undecided(&format!(
@@ -112,22 +115,32 @@ impl Offline {
         })
     }
 
-    /// The error of a key that the given indices could not be asked for.
+    /// Those that count.
+    fn given_hits(&self, lookup: &Lookup) -> Option<Vec<Document<'_>>> {
+        let hits = self.given.hits.get(&lookup.name)?.iter().map(GivenDocument::borrowed);
+        let is_low = |score| lookup.is_below_min_score(score);
+        Some(hits.filter(|hit| !hit.score.is_some_and(is_low)).collect())
+    }
+
+    /// The error of a key that the given indices could not be asked for, such as a vector of the wrong length.
     fn refusal(&self, lookup: &Lookup, key: Key<'_>) -> Option<Answer> {
         let GivenAnswers { hits, counts, .. } = &self.given;
         if hits.contains_key(&lookup.name) || counts.contains_key(&lookup.name) {
             return None;
         }
-        let plan = &self.indices.table(lookup).ok()?.plan;
+        let plan: Arc<Plan> = match lookup.query {
+            Some(_) => self.indices.plan_for(&self.indices.lookups[lookup.id]).ok()?.into(),
+            None => self.indices.table(lookup).ok()?.plan.clone(),
+        };
         let is_asked = !plan.groups_at(plan.address(key)).is_empty();
-        let refusal = query::for_key(plan, key, &query::Adjustments::default()).err();
+        let refusal = query::for_key(&plan, key, &query::Adjustments::default()).err();
         refusal.filter(|_| is_asked).map(Answer::from)
     }
 
     fn aggregates(&self, lookup: &Lookup, key: Key<'_>) -> anyhow::Result<Aggregates> {
-        let GivenAnswers { hits, counts, aggregations } = &self.given;
+        let GivenAnswers { counts, aggregations, .. } = &self.given;
         let given_count =
-            counts.get(&lookup.name).copied().or(hits.get(&lookup.name).map(Vec::len));
+            counts.get(&lookup.name).copied().or(self.given_hits(lookup).map(|hits| hits.len()));
         let matching = || {
             let undecided = |reason: &str| undecided(lookup, reason, "counts", "…");
             let table = self.indices.table(lookup).map_err(undecided)?;

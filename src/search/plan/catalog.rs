@@ -214,7 +214,8 @@ impl Catalog {
     /// If not, the next document may add the field, with no change to the index's UUID.
     fn maps_every_key_field(&self, indices: &Indices) -> bool {
         let has_all = |mapping: &Arc<Mapping>| {
-            self.coordinates().all(|it| MappedField::find(mapping, &it.field, false).is_some())
+            let mut names = self.coordinates().flat_map(Coordinate::fields);
+            names.all(|name| MappedField::find(mapping, name, false).is_some())
         };
         indices.open.values().all(has_all)
     }

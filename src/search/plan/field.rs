@@ -6,7 +6,7 @@ use super::field_type::{Class, FieldType};
 use super::form::Form;
 use super::mapping::{Definition, Mapping};
 use crate::config::Op;
-use crate::rules::Coordinate;
+use crate::rules::{Coordinate, Takes};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct MappedField {
@@ -25,6 +25,10 @@ pub struct MappedField {
     pub index_analyzer: Option<String>,
     /// For a field whose values are read from `_source`, the names that they have there.
     pub source_names: Vec<String>,
+    /// How many numbers a vector has, if the mapping says so.
+    pub dimensions: Option<usize>,
+    /// For a percolator, the names of all that its index has.
+    pub percolators: Vec<String>,
     /// Whether `match` might cut the value into words.
     pub may_analyse_queries: bool,
     /// Other indices of the lookup map it otherwise, and must not fail the search for it.
@@ -68,7 +72,14 @@ impl MappedField {
         if class.is_analysed() || matches!(form, Some(Form::Range(_))) {
             source_names = mapping.source_names(&definition.name);
         }
+        let mut percolators = Vec::new();
+        if definition.type_name() == "percolator" {
+            let all = mapping.definitions().filter(|other| other.type_name() == "percolator");
+            percolators.extend(all.map(|other| other.name.clone()));
+        }
         Some(Self {
+            dimensions: dimensions(parameters),
+            percolators,
             class,
             type_name: definition.type_name().to_owned(),
             ignore_above: ignore_above
@@ -90,8 +101,14 @@ impl MappedField {
     }
 
     pub fn of_coordinate(mapping: &Mapping, coordinate: &Coordinate) -> Option<Self> {
-        let is_by_words = matches!(coordinate.op, Op::Words | Op::Text);
-        Self::find(mapping, &coordinate.field, !is_by_words && coordinate.place_in_query.is_none())
+        let Some(place) = &coordinate.place_in_query else {
+            let is_by_words = matches!(coordinate.op, Op::Words | Op::Text);
+            return Self::find(mapping, &coordinate.field, !is_by_words);
+        };
+        // The first of several fields stands for them all only if they read a value alike.
+        let mut fields = place.fields.iter().map(|name| Self::find(mapping, name, false));
+        let first = fields.next()??;
+        fields.all(|other| other.is_some_and(|other| other.class == first.class)).then_some(first)
     }
 
     pub fn unmapped(name: &str) -> Self {
@@ -105,10 +122,16 @@ impl MappedField {
             format: None,
             index_analyzer: None,
             source_names: Vec::new(),
+            dimensions: None,
+            percolators: Vec::new(),
             may_analyse_queries: false,
             is_unmapped_elsewhere: true,
             form: Ok(Form::Unmapped),
         }
+    }
+
+    pub fn is_unmapped(&self) -> bool {
+        self.form == Ok(Form::Unmapped)
     }
 
     /// Whether the index would hold this text as it is, and the server read it as it is spelt.
@@ -123,7 +146,18 @@ impl MappedField {
 
     /// Why the coordinate cannot be asked of this field, whatever the value.
     pub fn objection(&self, coordinate: &Coordinate) -> Option<String> {
+        let takes = coordinate.takes();
         let fix = match (self.class, coordinate.op) {
+            _ if takes == Some(Takes::Document) && self.type_name != "percolator" => {
+                "`percolate` needs a field of the type percolator, which holds the saved queries"
+            }
+            _ if takes == Some(Takes::Vector) && !self.type_name.ends_with("_vector") => {
+                "a search by vector needs a dense_vector field, or on OpenSearch a knn_vector"
+            }
+            (Class::Geo, _) if takes == Some(Takes::Point) => return None,
+            _ if takes == Some(Takes::Point) => {
+                "`geo_distance` needs a geo_point or geo_shape field"
+            }
             (Class::Object, _) => "name a field inside it",
             (_, Op::Near) if self.type_name != "geo_point" => "`op: near` needs a geo_point field",
             (Class::Geo, op) if !matches!(op, Op::Intersects | Op::Near) => {
@@ -177,6 +211,13 @@ impl MappedField {
         };
         format!("`{}` ({}{format}{})", self.target, self.type_name, inside.unwrap_or_default())
     }
+}
+
+/// Elasticsearch and OpenSearch have different names for these parameters.
+fn dimensions(parameters: &Value) -> Option<usize> {
+    let count = parameters["dims"].as_u64().or(parameters["dimension"].as_u64())? as usize;
+    let packs_bits = parameters["element_type"] == "bit" || parameters["data_type"] == "binary";
+    Some(if packs_bits { count / 8 } else { count })
 }
 
 /// The error says why a hit's values may not tell which keys it answers.

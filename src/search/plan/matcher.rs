@@ -54,6 +54,7 @@ impl Matcher {
     pub fn for_groups(lookup: &Lookup, groups: &[Group]) -> Result<Vec<Self>, String> {
         let reasons = [
             (lookup.query.is_some(), "only the server can decide a `query`"),
+            (lookup.min_score.is_some(), "only the server knows which hits reach `min_score`"),
             (lookup.copies_from(Source::Score), "`copy` uses `_score`"),
             (lookup.sort.iter().any(|sort| sort.field == "_score"), "`sort` uses `_score`"),
             (lookup.coordinates.len() > Cells::MAX_COORDINATES, "it has too many coordinates"),

@@ -10,6 +10,7 @@ mod condition;
 mod dates;
 mod field;
 mod field_type;
+mod filling;
 mod form;
 mod geo;
 mod key_values;
@@ -17,6 +18,8 @@ mod mapping;
 mod matcher;
 mod metadata;
 mod narrowest;
+pub mod percolation;
+mod places;
 pub mod query;
 mod rank;
 mod review;
@@ -47,7 +50,7 @@ pub use stored::{doc_value, text_of, values_of};
 pub use value_type::copied_types;
 
 use crate::config::{Problem, Problems};
-use crate::rules::{Coordinate, Lookup, SortOrder, Source};
+use crate::rules::{Coordinate, Lookup, SortOrder, Source, Takes};
 use crate::search::failure::SearchFailure;
 use aggregations::AggregationPlan;
 use narrowest::Narrowest;
@@ -204,7 +207,9 @@ fn listed(lookup: &Lookup, matchers: &[Matcher]) -> Vec<usize> {
 /// The fields whose mapping bears on the lookup or on its warnings.
 fn fields_in_use(lookup: &Lookup) -> Vec<String> {
     let mut fields: Vec<_> = lookup.copies.iter().filter_map(|copy| copy.from.field()).collect();
-    fields.extend(lookup.coordinates.iter().map(|coordinate| coordinate.field.clone()));
+    fields.extend(lookup.coordinates.iter().flat_map(Coordinate::fields).cloned());
+    // A percolated document may have any field of the mapping.
+    fields.extend(lookup.takes(Takes::Document).then(|| "*".to_owned()));
     fields.extend(lookup.sort.iter().map(|entry| entry.field.clone()));
     fields.extend(review::fields_in_filter(lookup, true).into_iter().map(String::from));
     fields.extend(aggregations::fields_in_use(lookup).into_iter().map(String::from));

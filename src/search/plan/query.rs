@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use super::{Class, Group, MappedField, Plan, clause, geo};
+use super::{Class, Group, MappedField, Plan, clause, filling, geo, places};
 use crate::config::Op;
 use crate::record::Rejection;
-use crate::rules::{Coordinate, Key, KeyBuf, Lookup, Part, Source};
+use crate::rules::{Coordinate, Key, KeyBuf, Lookup, Part, Source, Takes};
 
 /// Where inlay checks or sorts the hits, most keys are settled by so many.
 const FIRST_CANDIDATES: usize = 10;
@@ -46,6 +46,9 @@ pub fn for_key(plan: &Plan, key: Key<'_>, adjustments: &Adjustments) -> Result<V
     let clauses = clauses_by_group(plan, key, 0..plan.lookup.coordinates.len(), adjustments)?;
     let mut body = frame(plan, page_size(plan, adjustments), across_groups(plan, clauses));
     confine_to_routing(plan, key, &mut body);
+    if let Some(least) = plan.lookup.min_score {
+        body["min_score"] = json!(least);
+    }
     if !adjustments.outranked.is_empty() {
         body["query"]["bool"]["must_not"] = json!(adjustments.outranked);
     }
@@ -62,10 +65,19 @@ pub fn for_key(plan: &Plan, key: Key<'_>, adjustments: &Adjustments) -> Result<V
 /// Leaves out the documents of other routing values that happen to share the key's shard.
 pub fn confine_to_routing(plan: &Plan, key: Key<'_>, body: &mut Value) {
     let Some(routing) = plan.address(key).routing else { return };
-    let own = json!({"term": {"_routing": routing}});
-    let own_or_unrouted = either_or_none(own, json!({"exists": {"field": "_routing"}}));
     body["query"]["bool"]["filter"] =
-        plan.lookup.filter.iter().cloned().chain([own_or_unrouted]).collect();
+        plan.lookup.filter.iter().cloned().chain([routed_by(routing)]).collect();
+}
+
+/// Matches the documents with this routing value, and those with none.
+pub(super) fn routed_by(routing: &str) -> Value {
+    either_or_none(json!({"term": {"_routing": routing}}), json!({"exists": {"field": "_routing"}}))
+}
+
+/// The server still reads the search's values, which with `match_none` it would not.
+pub fn keep_from_finding(body: &mut Value) {
+    let nothing = json!({"ids": {"values": ["inlay: no such document"]}});
+    body["query"] = json!({"bool": {"must": body["query"].take(), "filter": nothing}});
 }
 
 /// The distance comes last among a hit's sort values.
@@ -121,6 +133,11 @@ pub fn probe(plan: &Plan) -> Result<Value, Rejection> {
     if let Some(group) = plan.groups.first() {
         sort_by_distance(plan, harmless_key(lookup, group).as_key(), &mut body)?;
     }
+    // No value is harmless to every script, and a saved query may hold one too.
+    if [Takes::Parameter, Takes::Parameters, Takes::Document].iter().any(|kind| lookup.takes(*kind))
+    {
+        keep_from_finding(&mut body);
+    }
     plan.ask_for_aggregates(&mut body);
     // Should the values happen to match a document, it must not spoil the reply.
     body["_source"] = json!(false);
@@ -157,7 +174,7 @@ pub fn without_documents(plan: &Plan, group: usize, filter: Value) -> Value {
 }
 
 /// Completes the clauses that documents must match with the lookup's filter, order and source.
-fn frame(plan: &Plan, size: usize, must: Vec<Value>) -> Value {
+pub(super) fn frame(plan: &Plan, size: usize, must: Vec<Value>) -> Value {
     let mut clauses = object("must", must.into());
     if !plan.lookup.filter.is_empty() {
         clauses["filter"] = json!(plan.lookup.filter);
@@ -181,7 +198,7 @@ fn frame(plan: &Plan, size: usize, must: Vec<Value>) -> Value {
 ///
 /// Where an alias or a pattern may have come to stand for an index that the plan does not know,
 /// all documents of such an index match too. So it shows in the hits, and is never taken for a miss.
-fn across_groups(plan: &Plan, mut by_group: Vec<(&Group, Vec<Value>)>) -> Vec<Value> {
+pub(super) fn across_groups(plan: &Plan, mut by_group: Vec<(&Group, Vec<Value>)>) -> Vec<Value> {
     let spans_all = |group: &Group| group.indices.len() == plan.indices.open.len();
     if !plan.is_indirect() && by_group.len() == 1 && spans_all(by_group[0].0) {
         return by_group.remove(0).1;
@@ -196,7 +213,11 @@ fn across_groups(plan: &Plan, mut by_group: Vec<(&Group, Vec<Value>)>) -> Vec<Va
     }
     if plan.is_indirect() {
         let known = Vec::from_iter(plan.indices.open.keys());
-        branches.push(json!({"bool": {"must_not": {"terms": {"_index": known}}}}));
+        let unknown = json!({"bool": {"must_not": {"terms": {"_index": known}}}});
+        branches.push(match plan.lookup.min_score {
+            Some(least) => json!({"constant_score": {"filter": unknown, "boost": least}}),
+            None => unknown,
+        });
     }
     if branches.is_empty() {
         return vec![json!({"match_none": {}})];
@@ -233,7 +254,7 @@ pub fn clauses(
     is_lenient: bool,
 ) -> Result<Vec<Value>, Rejection> {
     if let Some(query) = &lookup.query {
-        return Ok(vec![filled_in(query, lookup, group, key)?]);
+        return Ok(vec![filling::filled_in(query, lookup, group, key)?]);
     }
     let mut unwrapped = Vec::new();
     for (position, part) in coordinates.clone().zip(key.parts().skip(coordinates.start)) {
@@ -249,28 +270,13 @@ pub fn clauses(
     Ok(wrap_nested(unwrapped, 0))
 }
 
-fn filled_in(
-    query: &Value,
-    lookup: &Lookup,
-    group: &Group,
-    key: Key<'_>,
-) -> Result<Value, Rejection> {
-    let mut query = query.clone();
-    for ((coordinate, field), part) in lookup.coordinates.iter().zip(&group.fields).zip(key.parts())
-    {
-        if let Some(place) =
-            coordinate.place_in_query.as_ref().and_then(|pointer| query.pointer_mut(pointer))
-        {
-            *place = clause::value_for_query(coordinate, field, part)
-                .map_err(|error| coordinate.path.annotate(error))?;
-        }
-    }
-    Ok(query)
-}
-
 fn harmless_key(lookup: &Lookup, group: &Group) -> KeyBuf {
     let mut key = KeyBuf::default();
     for (coordinate, field) in lookup.coordinates.iter().zip(&group.fields) {
+        if let Some(json) = coordinate.takes().and_then(|takes| places::harmless(takes, field)) {
+            key.push(Part::Json(&json));
+            continue;
+        }
         let (part, list) = match field.class {
             Class::Date { .. } => (Part::Number("0"), "[0]"),
             Class::Boolean => (Part::Boolean("true"), "[true]"),

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::mapping::{covers, members, strings};
 use super::{Class, Group, Indices, MappedField, Mapping};
 use crate::config::{Op, Problem};
-use crate::rules::{Coordinate, Lookup};
+use crate::rules::{Coordinate, Lookup, Takes};
 use crate::suggest::did_you_mean;
 
 pub struct Review<'a> {
@@ -26,7 +26,25 @@ impl Review<'_> {
                 first_objection.get_or_insert(field.objection(coordinate)?);
             }
         }
-        first_objection.or_else(|| self.no_such_field(&coordinate.field))
+        let mut unknown =
+            coordinate.fields().filter(|name| self.indices.fields_named(name).next().is_none());
+        first_objection.or_else(|| {
+            let name = unknown.next()?;
+            let message = self.no_such_field(name)?;
+            Some(self.about_missing_percolator(coordinate).unwrap_or(message))
+        })
+    }
+
+    fn about_missing_percolator(&self, coordinate: &Coordinate) -> Option<String> {
+        let mut fields = self.indices.open.values().flat_map(|mapping| mapping.definitions());
+        let is_missing = coordinate.takes() == Some(Takes::Document)
+            && !fields.any(|field| field.type_name() == "percolator");
+        is_missing.then(|| {
+            format!(
+                "`{}` has no percolator; map `{}` with `type: percolator`, and store the saved queries in it",
+                self.lookup.index, coordinate.field
+            )
+        })
     }
 
     /// `None` if the lookup allows that.
