@@ -25,6 +25,7 @@ public class OpenSearchNode extends Node {
             "org.opensearch.analysis.common.CommonAnalysisPlugin",
             "org.opensearch.analysis.common.CommonAnalysisModulePlugin",
             "org.opensearch.geo.GeoModulePlugin",
+            "org.opensearch.knn.plugin.KNNPlugin",
             "org.opensearch.painless.PainlessPlugin",
             "org.opensearch.painless.PainlessModulePlugin",
             "org.opensearch.percolator.PercolatorPlugin",

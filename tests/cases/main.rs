@@ -25,6 +25,7 @@ const FILES: &[(&str, &str)] = &[
     ("values", include_str!("values.yaml")),
     ("connect", include_str!("connect.yaml")),
     ("functions", include_str!("functions.yaml")),
+    ("queries", include_str!("queries.yaml")),
 ];
 const EVERY_MODE: &[Mode] = &[Mode::Folded, Mode::OneByOne, Mode::Cached, Mode::Preloaded];
 /// The other modes ask nothing of a server that these do not.

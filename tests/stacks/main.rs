@@ -21,3 +21,4 @@ mod aws;
 mod debezium;
 mod kerberos;
 mod two_clusters;
+mod vectors;

@@ -90,6 +90,18 @@ impl Server {
         Self { port, ready_line: None, command, child: None, directory }.launched()
     }
 
+    /// An OpenSearch node, whichever server is the main one, starting. `variables` go to `dev/search`.
+    pub fn opensearch(variables: &[(&str, &str)]) -> Self {
+        let (directory, port) = (TempDir::new().unwrap(), free_port());
+        let mut command = Command::new(format!("{DEV}/search"));
+        command
+            .env("SEARCH", "opensearch")
+            .env("SEARCH_HEAP", "1g")
+            .envs(variables.iter().copied());
+        command.arg("run").arg(directory.path()).arg(port.to_string());
+        Self { port, ready_line: None, command, child: None, directory }.launched()
+    }
+
     /// Two search nodes of one cluster, ready. The first is its master.
     pub fn search_pair() -> [Self; 2] {
         let transports = [free_port(), free_port()];
@@ -179,9 +191,12 @@ impl Server {
         format!("127.0.0.1:{}", self.port)
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.as_ref().expect("the server is not running").id()
+    }
+
     pub fn signal(&self, signal: Signal) {
-        let child = self.child.as_ref().expect("the server is not running");
-        kill(Pid::from_raw(child.id().cast_signed()), signal).unwrap();
+        kill(Pid::from_raw(self.id().cast_signed()), signal).unwrap();
     }
 
     pub fn stop(&mut self, signal: Signal) {
