@@ -158,7 +158,7 @@ pub fn inlay_lookups(lookups: &[Lookup], each_lookup: &Value, format: Option<For
         let mut lookup = each_lookup.clone();
         lookup["name"] = json!(name);
         lookup["index"] = json!(index);
-        if lookup["coordinates"].is_null() {
+        if lookup["coordinates"].is_null() && lookup["query"].is_null() {
             lookup["coordinates"] = json!(format!("/{key} => {field}"));
         }
         let entry = |from: &&str| {

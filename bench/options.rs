@@ -5,7 +5,7 @@ use clap::Parser;
 use crate::workloads;
 
 /// Measures inlay and its peers. Without --scale and --set, it updates docs/performance.md.
-#[derive(Parser)]
+#[derive(Clone, Parser)]
 #[command(bin_name = "make bench ARGS=")]
 pub struct Options {
     /// All of them if none is named

@@ -7,7 +7,6 @@ use std::{env, fs};
 /// The unit of CPU time in /proc.
 const TICK: Duration = Duration::from_millis(10);
 
-/// The main search server that `dev/servers` started.
 pub struct SearchServer {
     /// As in `elasticsearch`.
     pub engine: String,
@@ -15,6 +14,7 @@ pub struct SearchServer {
 }
 
 impl SearchServer {
+    /// The main one, which `dev/servers` started.
     pub fn find() -> Self {
         let engine = env::var("SEARCH").unwrap_or_else(|_| "elasticsearch".to_owned());
         let state = env::var("SERVERS_DIR").unwrap_or_else(|_| ".servers".to_owned());
@@ -27,6 +27,10 @@ impl SearchServer {
             .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
             .filter(|pid| *pid == started || stat(*pid, PARENT) == Some(started));
         Self { engine, pids: pids.collect() }
+    }
+
+    pub fn opensearch(pid: u32) -> Self {
+        Self { engine: "opensearch".to_owned(), pids: vec![pid] }
     }
 
     pub fn cpu(&self) -> Duration {

@@ -1,5 +1,6 @@
 //! Documents and records, and the plain join that says what each record must become.
 
+mod alerts;
 mod customers;
 mod flights;
 pub mod format;
@@ -11,6 +12,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+pub use alerts::Alerts;
 pub use customers::Customers;
 pub use flights::Flights;
 pub use histories::Histories;

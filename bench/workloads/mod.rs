@@ -9,6 +9,7 @@ mod freshness;
 mod large;
 mod million;
 mod misses;
+mod percolate;
 mod ranges;
 mod rebalance;
 mod scaling;
@@ -30,6 +31,7 @@ pub const ALL: &[(&str, Workload)] = &[
     ("million", million::run),
     ("ranges", ranges::run),
     ("aggregates", aggregates::run),
+    ("percolate", percolate::run),
     ("warm", warm::run),
     ("formats", formats::run),
     ("steady", steady::run),
