@@ -48,6 +48,15 @@ fn security_events_are_enriched_and_threats_are_copied_to_the_alerts() {
 }
 
 #[test]
+fn payees_that_resemble_a_listed_name_go_to_review_with_their_candidates_and_scores() {
+    let example = Example::load("screening");
+    let [screened, review, _] =
+        example.run(|record| record, ["payments.screened", "payments.review", "payments.dead"]);
+    assert_eq!(lines(review.iter().map(Record::text)), example.read("review.jsonl"));
+    assert_eq!(lines(screened.iter().map(Record::text)), example.read("screened.jsonl"));
+}
+
+#[test]
 fn change_events_keep_their_keys_deletes_and_tombstones_in_order() {
     let example = Example::load("changes");
     let kafka = Kafka::from_env();

@@ -23,7 +23,7 @@ fn run(job: Inlay, file: impl AsRef<[u8]>) -> Finished {
 
 #[test]
 fn each_example_passes_its_own_tests() {
-    for example in ["flights", "orders", "security", "changes"] {
+    for example in ["flights", "orders", "security", "changes", "screening"] {
         let directory = format!("{ROOT}/examples/{example}");
         let config =
             format!("{}/config.yaml", if example == "flights" { ROOT } else { &directory });
