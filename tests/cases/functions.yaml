@@ -74,7 +74,7 @@
   config:
     output:
       set:
-        - {each: "/orders[*]/items", from: "divide(multiply(./n, ../rate), sum(/orders[*]/items[*]/n), 2)", to: ./n, when: ./n > 0}
+        - {each: "/orders[*]/items", from: "divide(multiply(./n, ../rate), sum(//n), 2)", to: ./n, when: ./n > 0}
         - {each: "/orders[*]/items[./n > 0]", from: ./n, to: /shares, mode: append}
         - {each: /orders, from: /currency, to: ./currency, overwrite: false}
   records:

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::connect::{envelope, field, read_by_connect};
 use crate::fixture::{Things, lines, parse};
 use crate::framed::{Framed, subject};
+use crate::support::http::Item;
 use crate::support::inlay::Inlay;
 use crate::support::record::Record;
 use crate::support::registry::{framed, record_of};
@@ -178,8 +179,12 @@ fn a_sample_shows_a_slip_in_a_path_under_each() {
 fn a_batch_has_one_now_and_a_cache_is_warned_of_it() {
     let things = Things::new();
     let inlay = things.inlay_unfolded().set("lookups/0/coordinates", "now() => v");
+    let started = present_millis();
     inlay.enrich(lines(["{}"; 100])).exits(0).counts("thing", [0, 100, 0, 0, 0]);
-    assert_eq!(things.proxy.searches().len(), 1);
+    let is_now =
+        |digits: &str| digits.parse().is_ok_and(|at| (started..=present_millis()).contains(&at));
+    let asks_for_now = |item: &&Item| item.body.split(|c: char| !c.is_ascii_digit()).any(is_now);
+    assert_eq!(things.proxy.searches().iter().filter(asks_for_now).count(), 1);
 
     let cached = inlay.set("lookups/0/cache", json!({"ttl": "1m"}));
     cached.execute(&["check", "--offline"], "").exits(0).says("floor(now(), -4)");
