@@ -187,6 +187,23 @@
     - {in: '{"id":8}', out: '{"id":8,"n":1,"v":2.0}'}
     - {in: '{"id":"x"}', out: '{"id":"x","n":1,"v":8.0}'}
 
+- name: documents that inlay sorts are all counted
+  indices:
+    sorted-a:
+      mappings: {properties: {k: {type: keyword}, name: {type: keyword}}}
+      bulk: "«30 {\"k\":\"x\",\"name\":\"a#\",\"v\":1}\n»"
+    sorted-b:
+      bulk: "«30 {\"k\":\"x\",\"name\":\"b#\",\"v\":2}\n»"
+  lookups:
+    - name: last
+      index: sorted-*
+      coordinates: /k => k
+      sort: name:desc
+      aggregations: {v: {sum: {field: v}}}
+      copy: [$.name => /name, _count => /n, _aggregations.v.value => /v]
+  records:
+    - {in: '{"k":"x"}', out: '{"k":"x","name":"b9","n":60,"v":90.0}'}
+
 - name: each tenant's index is counted by itself
   indices:
     tenant-a: {mappings: &keyed {properties: {k: {type: keyword}}}, bulk: "«2 {\"k\":\"x\"}\n»«1 {\"k\":\"y\"}\n»"}

@@ -7,7 +7,7 @@ use crate::record::{Kind, Rejection};
 use crate::rules::{Aggregates, Aggregation, Answer, Key};
 use crate::search::failure::{SearchFailure, SearchResult};
 use crate::search::plan::query::Adjustments;
-use crate::search::plan::{Plan, UNKNOWN_INDICES};
+use crate::search::plan::{DOCUMENTS, Plan, UNKNOWN_INDICES};
 
 const ACCEPT_ESTIMATES: &str = "or set `allow_approximate: true`";
 
@@ -51,7 +51,11 @@ pub fn count(plan: &Plan, page: &Page<'_>, results: &Json<'_>) -> SearchResult<u
     if plan.is_indirect() && member(results, UNKNOWN_INDICES).and_then(doc_count) != Some(0) {
         return Err(SearchFailure::transient("an index answered before its mapping was read"));
     }
-    page.total.ok_or_else(|| SearchFailure::malformed("a result has no exact count"))
+    let count = match member(results, DOCUMENTS) {
+        Some(counted) => member(counted, "value").and_then(|n| n.original_text().parse().ok()),
+        None => page.total,
+    };
+    count.ok_or_else(|| SearchFailure::malformed("a result has no exact count"))
 }
 
 /// Takes the results of the lookup's own aggregations from among others. `None` if one is not there.

@@ -50,7 +50,12 @@ pub fn for_key(plan: &Plan, key: Key<'_>, adjustments: &Adjustments) -> Result<V
         body["min_score"] = json!(least);
     }
     if !adjustments.outranked.is_empty() {
-        body["query"]["bool"]["must_not"] = json!(adjustments.outranked);
+        if plan.lookup.aggregates() {
+            // Documents that rank too low still count.
+            body["post_filter"] = json!({"bool": {"must_not": adjustments.outranked}});
+        } else {
+            body["query"]["bool"]["must_not"] = json!(adjustments.outranked);
+        }
     }
     if plan.ranking.is_left_to_inlay() {
         // Values often grow with time, so this tends to bring the best documents first.

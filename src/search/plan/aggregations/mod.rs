@@ -13,6 +13,8 @@ use integers::IntegerCheck;
 
 /// Counts the documents of indices that the plan does not know.
 pub const UNKNOWN_INDICES: &str = "inlay_unknown_indices";
+/// Counts the matching documents where the total of hits leaves some out.
+pub const DOCUMENTS: &str = "inlay_documents";
 /// By default a shard gives so few buckets that the first are often in doubt.
 const LEAST_SHARD_SIZE: u64 = 1_000;
 /// These have a result of a fixed size, which is the same within a key's bucket as for the key alone.
@@ -94,6 +96,9 @@ impl Plan {
         if self.is_indirect() {
             let known = json!({"terms": {"_index": Vec::from_iter(self.indices.open.keys())}});
             aggs.insert(UNKNOWN_INDICES.into(), json!({"filter": {"bool": {"must_not": known}}}));
+        }
+        if body.get("post_filter").is_some() {
+            aggs.insert(DOCUMENTS.into(), json!({"value_count": {"field": "_index"}}));
         }
         if !aggs.is_empty() {
             body["aggs"] = aggs.into();
