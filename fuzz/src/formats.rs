@@ -44,6 +44,8 @@ impl Job {
             is_from_dates: false,
             dates: Vec::new(),
             is_calculated: false,
+            spells_bytes: false,
+            makes_array: false,
             appends: false,
             number: None,
         };
