@@ -86,7 +86,9 @@ fn as_elastic(request: &Request, reply: Reply) -> Reply {
 
 fn is_among(request: &Request, own_apis: &[&str]) -> bool {
     let path = request.path.split('?').next().unwrap();
-    let is_name = |segment: &str| !segment.is_empty() && !segment.starts_with('_');
+    let is_name = |segment: &str| {
+        !segment.starts_with('_') && !["", "scroll", "point_in_time"].contains(&segment)
+    };
     let segments = path.split('/').map(|segment| if is_name(segment) { "*" } else { segment });
     let api = format!("{} {}", request.method, Vec::from_iter(segments).join("/"));
     COMMON_APIS.iter().chain(own_apis).any(|offered| *offered == api)
