@@ -117,7 +117,8 @@ fn subjects() -> Vec<Subject> {
         Subject::new("ip_range", json!({"F": network, "F_alias": {"type": "alias", "path": "F"}})).names(&["F"], "F_alias"),
         Subject::new("ip_range", json!({"F": {"type": "keyword", "fields": {"sub": network}}})).names(&["F"], "F.sub").holding(NETWORKS),
         Subject::new("long", json!({"F": {"type": "keyword", "fields": {"sub": {"type": "long"}}}})).names(&["F"], "F.sub"),
-        Subject::new("keyword", json!({"F": {"type": "text"}})).later(json!({"F": {"type": "text", "fields": {"keyword": keyword}}})),
+        Subject::new("keyword", json!({"F": {"type": "text"}})).later(json!({"F": {"type": "text", "fields": {"keyword": keyword}}}))
+            .names(&["F"], "F.keyword"),
         Subject::new("keyword", json!({"F": {"type": "nested", "include_in_parent": true, "properties": {"in": keyword}}}))
             .names(&["F"], "F.in").holding(&[r#"{"in":"abc"}"#, r#"{"in":7}"#]),
         Subject { mapping: json!({"runtime": {"F": keyword}}), ..Subject::with("keyword", json!({})) }.optional(),
