@@ -86,8 +86,15 @@ impl Kafka {
         let mut topic = NewTopic::new(&name, partitions, TopicReplication::Fixed(self.replication))
             .set("retention.ms", "-1");
         topic.config.extend(settings);
-        let results = block_on(self.admin.create_topics([&topic], &AdminOptions::new()));
-        results.expect("no broker: run `make up`, or set INLAY_TEST_BROKERS").remove(0).unwrap();
+        // Under ZooKeeper, a deleted topic keeps its name for a while after it is gone.
+        let created = wait_for("the topic's name to be free", || {
+            let results = block_on(self.admin.create_topics([&topic], &AdminOptions::new()));
+            match results.expect("no broker: run `make up`, or set INLAY_TEST_BROKERS").remove(0) {
+                Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => None,
+                result => Some(result),
+            }
+        });
+        created.unwrap();
         self.created.lock().push(name.clone());
 
         let topic = Topic { name, partitions };
