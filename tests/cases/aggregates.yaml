@@ -94,6 +94,54 @@
     - {in: '{"c":"4"}', out: '{"c":"4","south":0,"shops":["north"],"last":"2024-01-01T00:00:00.000Z"}'}
     - {in: '{"c":"z"}', out: '{"c":"z","south":0,"shops":[]}'}
 
+- name: documents below the least score are in no aggregation
+  indices:
+    notes:
+      mappings: {properties: {text: {type: text}, shop: {type: keyword}, v: {type: long}}}
+      documents:
+        1: '{"text":"x x x","shop":"north","v":1}'
+        2: '{"text":"x a b c d e f g h","shop":"south","v":2}'
+        3: '{"text":"y","shop":"south","v":4}'
+  lookups:
+    - name: words
+      index: notes
+      query: {match: {text: {$path: /text}}}
+      min_score: 0.6
+      aggregations: &scored
+        all: {filter: {match_all: {}}}
+        shops: {terms: {field: shop}}
+        some: {range: {field: v, ranges: [{from: 0, to: 9}]}}
+      copy: &counts [_count => /n, _aggregations.all.doc_count => /all, "_aggregations.shops.buckets[*].key => /shops", "_aggregations.some.buckets[0].doc_count => /some"]
+    - {name: range, index: notes, query: {range: {v: {gte: {$path: /v}}}}, min_score: 2, aggregations: *scored, copy: *counts}
+  records:
+    - {in: '{"text":"x"}', out: '{"text":"x","n":1,"all":1,"shops":["north"],"some":1}'}
+    - {in: '{"v":0}', out: '{"v":0,"n":0,"all":0,"shops":[],"some":0}'}
+
+- name: the nearest vectors are not counted
+  indices: {}
+  lookups: [{name: near, index: things, query: {knn: {field: vector, query_vector: {$path: /v}}}, copy: _count => /n}]
+  refused: nothing is counted exactly
+
+- name: a pipeline reads every bucket
+  indices: *orders
+  lookups:
+    - name: months
+      index: orders
+      coordinates: /months => customer
+      aggregations:
+        months: {date_histogram: {field: at, calendar_interval: month}, aggs: {spent: {sum: {field: total}}}}
+        least: {min_bucket: {buckets_path: months>spent}}
+      copy: ["_aggregations.months.buckets[*].doc_count => /orders", _aggregations.least.value => /least]
+    - name: shops
+      index: orders
+      coordinates: /shops => customer
+      aggregations: {shops: {terms: {field: shop, size: 1}}, all: {sum_bucket: {buckets_path: shops>_count}}}
+      copy: _aggregations.all.value => /all
+  records:
+    - {in: '{"months":"a"}', out: '{"months":"a","orders":[1,1,1],"least":5.0}'}
+    - {in: '{"shops":"42"}', out: '{"shops":"42","all":1.0}'}
+    - {in: '{"shops":"a"}', rejected: inexact}
+
 - name: buckets are left out only where a size asks for the first
   indices: &many
     orders:

@@ -7,7 +7,7 @@ use crate::record::{Kind, Rejection};
 use crate::rules::{Aggregates, Aggregation, Answer, Key};
 use crate::search::failure::{SearchFailure, SearchResult};
 use crate::search::plan::query::Adjustments;
-use crate::search::plan::{DOCUMENTS, Plan, UNKNOWN_INDICES};
+use crate::search::plan::{DOCUMENTS, Plan, SCORED, UNKNOWN_INDICES};
 
 const ACCEPT_ESTIMATES: &str = "or set `allow_approximate: true`";
 
@@ -23,7 +23,7 @@ pub fn answer(
         return Ok(candidates::answer(plan, key, page, adjustments));
     }
     let aggregates = of_page(plan, page)?;
-    let results = Json::trusted(page.aggregations_text());
+    let results = results_in(page);
     if let Err(rejection) = check_integers(plan, &results) {
         return Ok(Some(rejection.into()));
     }
@@ -41,9 +41,16 @@ pub fn answer(
 
 /// Those of the search for one key, exact or not.
 pub fn of_page(plan: &Plan, page: &Page<'_>) -> SearchResult<Aggregates> {
-    let results = Json::trusted(page.aggregations_text());
+    let results = results_in(page);
     of_bucket(plan, count(plan, page, &results)?, &results)
         .ok_or_else(|| SearchFailure::malformed("a result lacks an aggregation"))
+}
+
+/// An object with the result of each aggregation that the search has asked for.
+pub fn results_in<'a>(page: &Page<'a>) -> Json<'a> {
+    let all = Json::trusted(page.aggregations_text());
+    let scored = member(&all, SCORED).map(Json::original_text);
+    scored.map_or(all, Json::trusted)
 }
 
 /// How many documents match, if all of them lie in indices whose mapping the plan has read.

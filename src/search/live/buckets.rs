@@ -101,7 +101,7 @@ fn filter(plan: &Plan, key: Key<'_>) -> Option<Value> {
 
 /// An answer for each of so many keys. `None` if only a search for each alone can tell.
 pub fn answers(plan: &Plan, fold: &Fold, keys: usize, page: &Page<'_>) -> Option<Vec<Answer>> {
-    let results = Json::trusted(page.aggregations_text());
+    let results = aggregates::results_in(page);
     let total = aggregates::count(plan, page, &results).ok()?;
     aggregates::check_integers(plan, &results).ok()?;
     if doc_count(member(&results, EVERYTHING)?)? != total {

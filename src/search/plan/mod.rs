@@ -36,7 +36,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 pub use address::{Address, names_directly};
-pub use aggregations::{DOCUMENTS, UNKNOWN_INDICES};
+pub use aggregations::{DOCUMENTS, SCORED, UNKNOWN_INDICES};
 pub use catalog::{Catalog, Indices, Mark};
 pub use cells::Cells;
 pub use condition::MatchResult;

@@ -15,6 +15,8 @@ use integers::IntegerCheck;
 pub const UNKNOWN_INDICES: &str = "inlay_unknown_indices";
 /// Counts the matching documents where the total of hits leaves some out.
 pub const DOCUMENTS: &str = "inlay_documents";
+/// Holds all other aggregations under `min_score`.
+pub const SCORED: &str = "inlay_scored";
 /// By default a shard gives so few buckets that the first are often in doubt.
 const LEAST_SHARD_SIZE: u64 = 1_000;
 /// These have a result of a fixed size, which is the same within a key's bucket as for the key alone.
@@ -100,7 +102,12 @@ impl Plan {
         if body.get("post_filter").is_some() {
             aggs.insert(DOCUMENTS.into(), json!({"value_count": {"field": "_index"}}));
         }
-        if !aggs.is_empty() {
+        if self.lookup.min_score.is_some() && !aggs.is_empty() {
+            // Servers work out some top-level aggregations from the index alone, and then forget
+            // `min_score`. Every document lacks this field, and so lies in the one bucket.
+            let all = json!({"missing": {"field": "inlay_no_such_field"}, "aggs": aggs});
+            body["aggs"] = object(SCORED, all);
+        } else if !aggs.is_empty() {
             body["aggs"] = aggs.into();
         }
         body["track_total_hits"] = json!(true);
