@@ -101,8 +101,10 @@ fn apply<'a>(
     let (outcome, survived) = working.apply(lookup, location, question)?;
     let mut lines = Vec::new();
     for (after, before) in targets(lookup, working, location).into_iter().zip(before) {
-        if after != before {
-            lines.push(line("write", shortened(&after)));
+        let write = line("write", shortened(&after));
+        // Several copies may fill one array of objects.
+        if after != before && !lines.contains(&write) {
+            lines.push(write);
         }
     }
     let reason = survived
@@ -190,10 +192,7 @@ fn targets(lookup: &Lookup, working: &WorkingRecord<'_>, location: &[usize]) -> 
         let start = if target.is_absolute() { record } else { element };
         target.find(start).ok().flatten().map_or(String::new(), |value| assignment(target, value))
     };
-    let mut lines = Vec::from_iter(lookup.targets().map(describe));
-    // Several copies may fill one array of objects.
-    lines.dedup();
-    lines
+    lookup.targets().map(describe).collect()
 }
 
 fn assignment(target: &Target, value: &Json<'_>) -> String {
