@@ -132,7 +132,8 @@ pub fn probe(plan: &Plan) -> Result<Value, Rejection> {
     let mut by_group = Vec::new();
     for group in &plan.groups {
         let key = harmless_key(lookup, group);
-        by_group.push((group, clauses(lookup, group, key.as_key(), 0..group.fields.len(), false)?));
+        let own = clauses(lookup, group, key.as_key(), 0..group.fields.len(), false)?;
+        by_group.push((group, if lookup.query.is_some() { own } else { or_any_date(group, own) }));
     }
     let mut body = frame(plan, 1, across_groups(plan, by_group));
     if let Some(group) = plan.groups.first() {
@@ -147,6 +148,18 @@ pub fn probe(plan: &Plan) -> Result<Value, Rejection> {
     // Should the values happen to match a document, it must not spoil the reply.
     body["_source"] = json!(false);
     Ok(body)
+}
+
+/// Older servers cannot search a date that is not indexed. They say so for a `term`, but take a
+/// `range` on it, and all that has to match with that, for a miss.
+fn or_any_date(group: &Group, clauses: Vec<Value>) -> Vec<Value> {
+    let dates = group.fields.iter().filter(|it| matches!(&*it.type_name, "date" | "date_nanos"));
+    let mut alternatives = Vec::from_iter(dates.map(|date| json!({"term": {&date.target: "now"}})));
+    if alternatives.is_empty() {
+        return clauses;
+    }
+    alternatives.push(json!({"bool": {"must": clauses}}));
+    vec![json!({"bool": {"should": alternatives}})]
 }
 
 /// Any shard that is searched answers this with an aggregation, even an empty one.
