@@ -283,13 +283,15 @@ fn split_off_trailing(path: &str) -> Option<(serde_json_path::JsonPath, Vec<Plai
     Some((middle, singular_steps(trailing).0))
 }
 
-/// The members that follow the one step with which the rest of a standardised path starts.
-fn members_past_arrays(rest: &str) -> Option<Vec<String>> {
-    if rest.is_empty() {
-        return Some(Vec::new());
+/// The members in the rest of a standardised path, between and after its steps into arrays.
+fn members_past_arrays(mut rest: &str) -> Option<Vec<String>> {
+    let mut members = Vec::new();
+    while !rest.is_empty() {
+        let steps;
+        (steps, rest) = singular_steps(typing::after_selector(rest)?);
+        members.extend(steps.iter().filter_map(member_name));
     }
-    let (_, trailing) = split_off_trailing(rest).filter(|_| !rest.contains(".."))?;
-    trailing.iter().map(member_name).collect()
+    Some(members)
 }
 
 fn member_name(step: &PlainStep) -> Option<String> {

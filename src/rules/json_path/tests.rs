@@ -132,3 +132,22 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_value_s_type_follows_every_member_between_the_arrays() {
+    let object = |name: &str, inner| ValueType::Object(vec![(name.to_owned(), inner)]);
+    let mapped = ValueType::Object(vec![
+        ("b".into(), object("c", ValueType::Long)),
+        ("c".into(), ValueType::String),
+    ]);
+    let dialect = Dialect { dotted_names: false, has_distance: false };
+    for (path, expected) in [
+        ("$.a[*].b[*].c", ValueType::Long),
+        ("$.a[?@.c == ']'].b[0].c", ValueType::Long),
+        ("$.a[*].c", ValueType::String),
+        ("$.a..c", ValueType::Unknown),
+    ] {
+        let found = JsonPath::parse(path, dialect).unwrap().value_type(&mapped);
+        assert_eq!(found, ValueType::array_of(expected), "{path}");
+    }
+}

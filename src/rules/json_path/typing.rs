@@ -26,7 +26,7 @@ pub fn type_at(mut current: &ValueType, path: &str) -> Option<ValueType> {
 }
 
 /// What follows the wildcard, slice or filter with which the path starts.
-fn after_selector(path: &str) -> Option<&str> {
+pub fn after_selector(path: &str) -> Option<&str> {
     if !path.starts_with('[') {
         return path.strip_prefix(".*");
     }
