@@ -12,7 +12,8 @@ use crate::record::OwnedRecord;
 use crate::record::json::{self, Json, Location};
 use crate::record::path::{Cursor, RecordPath, Scope, Target};
 use crate::rules::{
-    Aggregates, Answer, Coordinate, KeyBuf, Labels, Lookup, Output, Question, ShapingStep,
+    Aggregates, Answer, Coordinate, KeyBuf, Labels, Lookup, Output, Question, SetRule, SetStep,
+    ShapingStep,
 };
 use crate::search::Explanation;
 
@@ -100,8 +101,10 @@ fn apply<'a>(
     let (outcome, survived) = working.apply(lookup, location, question)?;
     let mut lines = Vec::new();
     for (after, before) in targets(lookup, working, location).into_iter().zip(before) {
-        if after != before {
-            lines.push(line("write", shortened(&after)));
+        let write = line("write", shortened(&after));
+        // Several copies may fill one array of objects.
+        if after != before && !lines.contains(&write) {
+            lines.push(write);
         }
     }
     let reason = survived
@@ -147,7 +150,8 @@ fn readings<'a>(lookup: &Lookup, record: &Json<'a>, scope: &Scope<'a>) -> Vec<Ve
             lines.push(line("when", format!("{condition} is {}", value(condition, at))));
         }
         for Coordinate { path, field, .. } in &lookup.coordinates {
-            lines.push(line("key", format!("{path} => {field}: {}", value(path, at))));
+            let arrow = if field.is_empty() { "" } else { " => " };
+            lines.push(line("key", format!("{path}{arrow}{field}: {}", value(path, at))));
         }
         if let Some(path) = &lookup.routing {
             lines.push(line("routing", format!("{path}: {}", value(path, at))));
@@ -183,32 +187,45 @@ fn describe_search(Explanation { query, hits, aggregates, reasons }: &Explanatio
 /// What now stands at each place that the lookup writes to.
 fn targets(lookup: &Lookup, working: &WorkingRecord<'_>, location: &[usize]) -> Vec<String> {
     let RecordState::Open { json: record, .. } = &working.state else { return Vec::new() };
+    let Some(element) = record.get(location) else { return Vec::new() };
     let describe = |target: &Target| {
-        let start = if target.is_absolute() { record } else { record.at(location) };
+        let start = if target.is_absolute() { record } else { element };
         target.find(start).ok().flatten().map_or(String::new(), |value| assignment(target, value))
     };
-    let mut lines = Vec::from_iter(lookup.targets().map(describe));
-    // Several copies may fill one array of objects.
-    lines.dedup();
-    lines
+    lookup.targets().map(describe).collect()
 }
 
 fn assignment(target: &Target, value: &Json<'_>) -> String {
     format!("{target} = {}", json::compact(&value.text()))
 }
 
-fn describe_step(step: ShapingStep<'_, '_>) -> String {
-    match step {
-        ShapingStep::Set(rule, Some(value)) => line("set", shortened(&assignment(&rule.to, value))),
-        ShapingStep::Set(rule, None) => {
-            line("set", format!("{}: {} gives nothing", rule.to, rule.from))
+/// `element` counts the steps since `each` last selected. `None` for an element past those shown.
+fn describe_set(rule: &SetRule, step: SetStep<'_, '_>, element: &mut usize) -> Option<String> {
+    let text = match step {
+        SetStep::Selected(each, count) => {
+            *element = 0;
+            let mut text = format!("{each}: {count} selected");
+            if count > ELEMENTS_SHOWN {
+                text += &format!(", of which {ELEMENTS_SHOWN} are shown");
+            }
+            return Some(line("each", text));
         }
-        ShapingStep::SetSkipped(rule, condition) => {
-            line("set", format!("{}: {condition} is false", rule.to))
-        }
-        ShapingStep::Removed(path, 0) => line("remove", format!("{path}: nothing")),
-        ShapingStep::Removed(path, 1) => line("remove", format!("{path}: 1 value")),
-        ShapingStep::Removed(path, count) => line("remove", format!("{path}: {count} values")),
+        SetStep::Wrote(Some(value)) => shortened(&assignment(&rule.to, value)),
+        SetStep::Wrote(None) => format!("{}: {} gives nothing", rule.to, rule.from),
+        SetStep::Skipped(condition) => format!("{}: {condition} is false", rule.to),
+    };
+    if rule.each.is_none() {
+        return Some(line("set", text));
+    }
+    *element += 1;
+    (*element <= ELEMENTS_SHOWN).then(|| format!("  {}", line("set", text)))
+}
+
+fn describe_removal(path: &RecordPath, count: usize) -> String {
+    match count {
+        0 => line("remove", format!("{path}: nothing")),
+        1 => line("remove", format!("{path}: 1 value")),
+        _ => line("remove", format!("{path}: {count} values")),
     }
 }
 
@@ -235,7 +252,11 @@ fn ending(
 ) -> String {
     let mut chunk = Chunk::default();
     let mut lines = Vec::new();
-    chunk.push(working, output, &mut |step| lines.push(describe_step(step)));
+    let mut element = 0;
+    chunk.push(working, output, &mut |step| match step {
+        ShapingStep::Set(rule, step) => lines.extend(describe_set(rule, step, &mut element)),
+        ShapingStep::Removed(path, count) => lines.push(describe_removal(path, count)),
+    });
     let original = input.value.ok().flatten();
     let named = |topic: &Destination| match input.envelope.topic {
         Some(input) => topic.for_input(input).into_owned(),

@@ -101,7 +101,8 @@ impl<'a> WorkingRecord<'a> {
     /// The record as paths see it.
     fn read(&mut self, bytes: &'a [u8]) -> Result<Json<'a>, Rejection> {
         let bounds = bounds(self.limits);
-        let mut json = record::parse(bytes, bounds.room).map_err(|error| self.explained(error))?;
+        let mut json = record::parse_for_job(bytes, bounds.room, self.typing.takes_arrays())
+            .map_err(|error| self.explained(error))?;
         if self.encoding.encoder.is_none() {
             self.connect = self.typing.connect_schema(&json, &mut self.memory)?;
         }
@@ -165,6 +166,10 @@ impl<'a> WorkingRecord<'a> {
         let RecordState::Open { json, unmatched } = &mut self.state else {
             return None;
         };
+        // Under `//`, a write into one element may have replaced the value that held this one.
+        if json.get(location).is_none() {
+            return Some((Outcome::Skipped, None));
+        }
         let typing = self.typing;
         let encoder = self.encoding.encoder;
         let connect = self.connect.as_deref();

@@ -23,7 +23,7 @@ fn run(job: Inlay, file: impl AsRef<[u8]>) -> Finished {
 
 #[test]
 fn each_example_passes_its_own_tests() {
-    for example in ["flights", "orders", "security", "changes"] {
+    for example in ["flights", "orders", "security", "changes", "screening"] {
         let directory = format!("{ROOT}/examples/{example}");
         let config =
             format!("{}/config.yaml", if example == "flights" { ROOT } else { &directory });
@@ -54,7 +54,7 @@ FAILED  wrong (t.yaml:5)
           + topics: output
 FAILED  rejected (t.yaml:6)
           - the record is written out
-          + the record is rejected as not_an_object: a record must be an object, not an array
+          + the record is rejected as not_an_object: a record must be an object, not an array, unless every lookup has `each: /*`
 FAILED  kept (t.yaml:7)
           - the record is dropped
           + the record is written out

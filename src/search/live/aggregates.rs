@@ -7,7 +7,7 @@ use crate::record::{Kind, Rejection};
 use crate::rules::{Aggregates, Aggregation, Answer, Key};
 use crate::search::failure::{SearchFailure, SearchResult};
 use crate::search::plan::query::Adjustments;
-use crate::search::plan::{Plan, UNKNOWN_INDICES};
+use crate::search::plan::{DOCUMENTS, Plan, SCORED, UNKNOWN_INDICES};
 
 const ACCEPT_ESTIMATES: &str = "or set `allow_approximate: true`";
 
@@ -23,7 +23,7 @@ pub fn answer(
         return Ok(candidates::answer(plan, key, page, adjustments));
     }
     let aggregates = of_page(plan, page)?;
-    let results = Json::trusted(page.aggregations_text());
+    let results = results_in(page);
     if let Err(rejection) = check_integers(plan, &results) {
         return Ok(Some(rejection.into()));
     }
@@ -41,9 +41,16 @@ pub fn answer(
 
 /// Those of the search for one key, exact or not.
 pub fn of_page(plan: &Plan, page: &Page<'_>) -> SearchResult<Aggregates> {
-    let results = Json::trusted(page.aggregations_text());
+    let results = results_in(page);
     of_bucket(plan, count(plan, page, &results)?, &results)
         .ok_or_else(|| SearchFailure::malformed("a result lacks an aggregation"))
+}
+
+/// An object with the result of each aggregation that the search has asked for.
+pub fn results_in<'a>(page: &Page<'a>) -> Json<'a> {
+    let all = Json::trusted(page.aggregations_text());
+    let scored = member(&all, SCORED).map(Json::original_text);
+    scored.map_or(all, Json::trusted)
 }
 
 /// How many documents match, if all of them lie in indices whose mapping the plan has read.
@@ -51,7 +58,11 @@ pub fn count(plan: &Plan, page: &Page<'_>, results: &Json<'_>) -> SearchResult<u
     if plan.is_indirect() && member(results, UNKNOWN_INDICES).and_then(doc_count) != Some(0) {
         return Err(SearchFailure::transient("an index answered before its mapping was read"));
     }
-    page.total.ok_or_else(|| SearchFailure::malformed("a result has no exact count"))
+    let count = match member(results, DOCUMENTS) {
+        Some(counted) => member(counted, "value").and_then(|n| n.original_text().parse().ok()),
+        None => page.total,
+    };
+    count.ok_or_else(|| SearchFailure::malformed("a result has no exact count"))
 }
 
 /// Takes the results of the lookup's own aggregations from among others. `None` if one is not there.

@@ -13,6 +13,10 @@ use integers::IntegerCheck;
 
 /// Counts the documents of indices that the plan does not know.
 pub const UNKNOWN_INDICES: &str = "inlay_unknown_indices";
+/// Counts the matching documents where the total of hits leaves some out.
+pub const DOCUMENTS: &str = "inlay_documents";
+/// Holds all other aggregations under `min_score`.
+pub const SCORED: &str = "inlay_scored";
 /// By default a shard gives so few buckets that the first are often in doubt.
 const LEAST_SHARD_SIZE: u64 = 1_000;
 /// These have a result of a fixed size, which is the same within a key's bucket as for the key alone.
@@ -95,7 +99,15 @@ impl Plan {
             let known = json!({"terms": {"_index": Vec::from_iter(self.indices.open.keys())}});
             aggs.insert(UNKNOWN_INDICES.into(), json!({"filter": {"bool": {"must_not": known}}}));
         }
-        if !aggs.is_empty() {
+        if body.get("post_filter").is_some() {
+            aggs.insert(DOCUMENTS.into(), json!({"value_count": {"field": "_index"}}));
+        }
+        if self.lookup.min_score.is_some() && !aggs.is_empty() {
+            // Servers work out some top-level aggregations from the index alone, and then forget
+            // `min_score`. Every document lacks this field, and so lies in the one bucket.
+            let all = json!({"missing": {"field": "inlay_no_such_field"}, "aggs": aggs});
+            body["aggs"] = object(SCORED, all);
+        } else if !aggs.is_empty() {
             body["aggs"] = aggs.into();
         }
         body["track_total_hits"] = json!(true);
