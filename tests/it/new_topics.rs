@@ -14,7 +14,11 @@ fn create_and_run(inlay: &Inlay) -> Finished {
 fn outputs_are_made_like_their_input_and_dead_letters_are_never_compacted() {
     let pipeline = Pipeline::new(1);
     let kafka = &pipeline.kafka;
-    let settings = [("cleanup.policy", "delete,compact"), ("max.message.bytes", "3000000")];
+    let settings = [
+        ("cleanup.policy", "delete,compact"),
+        ("retention.ms", "86400000"),
+        ("max.message.bytes", "3000000"),
+    ];
     let table = kafka.create_with("table", 3, &settings);
     kafka.producer(&[]).send(&table, (0..10).map(numbered));
     let inlay = (pipeline.inlay().set("kafka/input", &*table.name))
@@ -33,7 +37,7 @@ fn outputs_are_made_like_their_input_and_dead_letters_are_never_compacted() {
         assert_eq!((topic.partitions, kafka.read(&topic).len()), (3, records), "{name}");
         assert_eq!(kafka.setting(&topic, "cleanup.policy"), policy);
         assert_eq!(kafka.setting(&topic, "max.message.bytes"), "3000000");
-        assert_eq!(kafka.setting(&topic, "retention.ms") == "-1", policy != "delete");
+        assert_eq!(kafka.setting(&topic, "retention.ms") == "86400000", policy != "delete");
     }
     assert_eq!(kafka.adopt("output").unwrap().partitions, 1);
 }
