@@ -46,6 +46,7 @@ pub use form::{Form, Scale};
 pub use mapping::{Mapping, members, one_or_many};
 pub use matcher::{HitValues, Matcher, PointLimits, Probe};
 pub use metadata::Metadata;
+pub use rank::ShortRank;
 pub use stored::{doc_value, text_of, values_of};
 pub use value_type::copied_types;
 
