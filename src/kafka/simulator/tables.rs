@@ -76,8 +76,10 @@ impl Nemesis {
         for attempt in 0.. {
             assert!(attempt < 30, "the command never finishes");
             self.is_feeding = true;
-            self.world.lock().spoils_requests = has_transactions;
-            if self.run_command(command, attempt < 3) {
+            // A failed write ends a command, so a long one needs the faults to stop.
+            let is_struck = attempt < 3;
+            self.world.lock().spoils_requests = has_transactions && is_struck;
+            if self.run_command(command, is_struck) {
                 break;
             }
             if has_transactions && self.world.lock().rng.bool() {
@@ -105,6 +107,8 @@ impl Nemesis {
     fn run_command(&mut self, command: TableCommand, may_be_killed: bool) -> bool {
         let process = start_command(&self.world, command);
         let mut world = self.world.lock();
+        // An outage of the search cluster can outlast its transaction.
+        world.processes[process].may_fail = world.scenario.is_harsh && self.is_feeding;
         let meets_busy_key = world.one_in(4);
         world.running =
             self.is_feeding.then_some(Running { process, may_be_killed, meets_busy_key });
@@ -130,8 +134,7 @@ fn start_command(shared: &SharedWorld, command: TableCommand) -> ProcessId {
     let mut world = shared.lock();
     let id = world.processes.len();
     world.note(|| format!("#{id} starts {command:?}"));
-    let mut process = Process::new("command");
-    process.may_fail = world.spoils_requests;
+    let process = Process::new("command");
     let job = world.scenario.job(&process, &INPUTS, shared, true);
     world.processes.push(process);
     drop(world);
