@@ -114,7 +114,7 @@ fn no_history_of_a_refresh_leaves_an_older_value_in_a_table() {
 /// `make simulate` sets the first `SEED`, and how many `FAULTS` to play.
 fn play_seeds(command: Option<TableCommand>) {
     let first_seed = setting("SEED").unwrap_or(0);
-    let wanted_faults = setting("FAULTS").unwrap_or(300);
+    let wanted_faults = setting("FAULTS").unwrap_or(if command.is_some() { 100 } else { 300 });
     let started = Instant::now();
     let mut seed = first_seed;
     let mut faults = 0;

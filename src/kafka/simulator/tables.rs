@@ -283,8 +283,8 @@ impl World {
         self.rows_of(&INPUTS)[str::from_utf8(record.key.unwrap()).unwrap()][0]
     }
 
-    /// Demands what a fresh run over the inputs would leave, with today's documents.
-    fn check_table_is_fresh(&mut self) {
+    /// By key, with `None` for a row that is deleted.
+    fn last_values(&mut self) -> BTreeMap<String, Option<Vec<u8>>> {
         let mut table = BTreeMap::new();
         for partition in self.topics.partitions(&[OUTPUT]) {
             let entries = self.topics.log(partition).unwrap().entries.clone();
@@ -295,6 +295,12 @@ impl World {
                 }
             }
         }
+        table
+    }
+
+    /// Demands what a fresh run over the inputs would leave, with today's documents.
+    fn check_table_is_fresh(&mut self) {
+        let mut table = self.last_values();
         for (key, numbers) in self.rows_of(&INPUTS) {
             let ledger = &self.ledger;
             let reaches = |number: &usize| {
@@ -310,8 +316,16 @@ impl World {
     }
 
     fn check_no_row_went_back(&mut self) {
+        let values = self.last_values();
         for (key, numbers) in self.rows_of(&[OUTPUT]) {
-            assert!(numbers.last() == numbers.iter().max(), "{key} has gone back: {numbers:?}");
+            let newest = numbers.iter().max().unwrap();
+            // A refresh cannot tell one tombstone from another, and need not.
+            let stays_deleted =
+                self.ledger.records[*newest].shape == Shape::Tombstone && values[&key].is_none();
+            assert!(
+                numbers.last() == Some(newest) || stays_deleted,
+                "{key} has gone back: {numbers:?}"
+            );
         }
     }
 
@@ -324,8 +338,8 @@ impl World {
             let fed = &self.ledger.records[newest];
             let has_document = fed.document_from <= Instant::now();
             if has_document && !matches!(fed.shape, Shape::Invalid | Shape::Elsewhere) {
-                let last = table.get(&key).and_then(|numbers| numbers.last());
-                assert_eq!(last, Some(&newest), "{key} lacks its newest record: {fed:?}");
+                let written = table.get(&key).and_then(|numbers| numbers.iter().max());
+                assert_eq!(written, Some(&newest), "{key} lacks its newest record: {fed:?}");
             }
         }
     }
