@@ -15,6 +15,9 @@ use crate::enrich::Enrichment;
 use crate::kafka::beside::{Command, Fate};
 use crate::kafka::input::{ConsumedBatch, ConsumedRecord};
 
+/// Of the records of all batches whose lookups have started, however large each record is.
+const MOST_STARTED_BYTES: usize = 16 << 20;
+
 /// Asks what one record of the input gives one table.
 #[derive(Clone, Copy)]
 pub struct RowCheck {
@@ -97,12 +100,19 @@ impl CheckList {
         meter: StageMeter<'_>,
         mut take: impl FnMut(CheckedRecord<'_>) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
+        let is_full = |started: &VecDeque<CheckBatch>| {
+            let bytes: usize = started.iter().map(|batch| batch.records.size()).sum();
+            started.len() >= command.job.parallel_batches || bytes > MOST_STARTED_BYTES
+        };
         let mut started = VecDeque::new();
         self.in_batches(command, input, command.job.batching, meter, |batch| {
             started.push_back(batch);
-            let is_full = started.len() >= command.job.parallel_batches;
-            let oldest = started.pop_front_if(|_| is_full);
-            oldest.map_or(Ok(()), |batch| batch.finish(command, &mut take))
+            while is_full(&started)
+                && let Some(oldest) = started.pop_front()
+            {
+                oldest.finish(command, &mut take)?;
+            }
+            Ok(())
         })?;
         started.into_iter().try_for_each(|batch| batch.finish(command, &mut take))
     }
