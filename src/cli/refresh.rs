@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::beside;
-use crate::config::ConfigFiles;
+use crate::config::{ConfigFiles, Problem};
 use crate::kafka::{self, RefreshOptions, RefreshProgress, RefreshReport, TableCounts};
 use crate::telemetry::logs_are_json;
 
@@ -26,6 +26,10 @@ pub struct RefreshArgs {
 
 pub fn run(config: &ConfigFiles, arguments: &RefreshArgs) -> anyhow::Result<ExitCode> {
     let setup = beside::load(config)?;
+    if setup.rules.output.as_ref().is_some_and(|output| output.writes_present_time()) {
+        let message = "writes what now() gives, so every row may differ at every refresh; for a record's own time, use kafkaTimestamp()";
+        Problem::new("output", message).log_as_warning();
+    }
     let is_dry_run = arguments.dry_run;
     let spill_directory = arguments.spill_directory.clone().unwrap_or_else(std::env::temp_dir);
     let options = RefreshOptions { is_dry_run, spill_directory };

@@ -79,6 +79,12 @@ impl Output {
         self.record_paths().chain(in_elements)
     }
 
+    /// Whether a value or a header that it writes comes from `now()`.
+    pub fn writes_present_time(&self) -> bool {
+        let headers = self.headers.iter().map(|(_, path)| path);
+        self.set.iter().map(|rule| &rule.from).chain(headers).any(RecordPath::calls_now)
+    }
+
     pub fn set_under_each(&self) -> impl Iterator<Item = &SetRule> {
         self.set.iter().filter(|rule| rule.each.is_some())
     }

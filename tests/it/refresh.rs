@@ -228,6 +228,9 @@ fn the_time_at_which_a_row_was_written_is_no_difference() {
     put(&pipeline, [("b", 1)]);
     assert_eq!(counts(&refresh(&stamping("auto")), &table), [2, 1, 0, 1, 0, 0]);
     assert_eq!(records(&pipeline, &table)[2].timestamp, Some(now));
+
+    let dated = dry_run(&stamping("auto").set("output/set", "now() => /at")).says("now() gives");
+    assert_eq!(counts(&dated, &table), [2, 0, 0, 2, 0, 0]);
 }
 
 #[test]

@@ -48,6 +48,10 @@ impl RecordPath {
         self.expression.changes_every_millisecond()
     }
 
+    pub fn calls_now(&self) -> bool {
+        self.expression.any(&mut |part| matches!(part, Expression::Call(Function::Now, _)))
+    }
+
     pub fn reads_kafka_key(&self) -> bool {
         self.expression.any(&mut |part| matches!(part, Expression::Call(Function::KafkaKey(_), _)))
     }
