@@ -117,9 +117,12 @@ fn the_newest_group_protocol_hands_partitions_over_without_a_repeat() {
         first.wait_for_more_output();
         let second = inlay("second").start();
         second.wait_for_more_output();
-        for worker in [first, second] {
-            worker.stop(SIGTERM).exits(0);
-        }
+        let assignments = || second.log().matches("partitions assigned").count();
+        let before = assignments();
+        first.stop(SIGTERM).exits(0);
+        // A worker that is stopped within a rebalance cannot commit, and says so with its exit code.
+        second.wait_until("the other's partitions", || assignments() > before);
+        second.stop(SIGTERM).exits(0);
     });
     inlay("first").run_to_end().exits(0);
     assert_each_delivered_once(&pipeline, sent);
