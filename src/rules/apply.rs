@@ -233,10 +233,12 @@ impl Lookup {
             OnMiss::DeadLetter => Route::DeadLetter,
         };
         let error = (route == Route::DeadLetter).then(|| {
-            let reason = match outcome {
-                Outcome::Miss => "no document matches",
-                _ if self.each.is_some() => "it has no key",
-                _ => "the record has no key",
+            let reason = if outcome == Outcome::Miss {
+                "no document matches".to_owned()
+            } else {
+                let paths = self.coordinates.iter().map(|it| &it.path).chain(&self.routing);
+                let paths = Vec::from_iter(paths.map(|path| format!("`{path}`")));
+                format!("there is no value for {}", paths.join(" or "))
             };
             let message = format!("{reason}, and `on_miss` is `dead_letter`");
             Kind::Miss.because(message).by_lookup(&self.name).into()
