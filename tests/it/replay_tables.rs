@@ -196,7 +196,7 @@ fn kills_beside_a_group_that_writes_the_same_keys_leave_each_row_at_its_newest()
                 for _ in 0..3 {
                     let name = &names[(now_begun as usize).saturating_sub(rng.usize(1..50)) % ROWS];
                     let n = rng.usize(..DOCUMENTS);
-                    if n % 4 == 0 {
+                    if n.is_multiple_of(4) {
                         pipeline.send([Record::default().with_key(&**name)]);
                         expected.remove(name);
                     } else {
