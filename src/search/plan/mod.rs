@@ -46,7 +46,6 @@ pub use form::{Form, Scale};
 pub use mapping::{Mapping, members, one_or_many};
 pub use matcher::{HitValues, Matcher, PointLimits, Probe};
 pub use metadata::Metadata;
-pub use rank::ShortRank;
 pub use stored::{doc_value, text_of, values_of};
 pub use value_type::{copied_types, value_type};
 

@@ -19,8 +19,6 @@ const MAX_SIZE: usize = 1_000;
 /// A mark for a missing value, and a point or a width.
 const FIXED_SIZE: usize = 1 + size_of::<Width>();
 
-pub type ShortRank = [u8; FIXED_SIZE];
-
 pub struct Ranking {
     /// They end before the first field whose order inlay does not know, so that such hits tie.
     criteria: Vec<Criterion>,
@@ -96,16 +94,6 @@ impl Ranking {
         hit: Option<&HitValues<'_>>,
     ) -> Option<Vec<u8>> {
         rank_by(&self.criteria, values, skipped, hit)
-    }
-
-    /// The same rank in a fixed size, if all ranks consist of one number.
-    pub fn short(&self, rank: &[u8]) -> Option<ShortRank> {
-        let is_one_number = match &self.criteria[..] {
-            [] => self.narrowest.is_some(),
-            [only] => only.scale.is_some() && self.narrowest.is_none(),
-            _ => false,
-        };
-        is_one_number.then(|| std::array::from_fn(|at| rank.get(at).copied().unwrap_or(0)))
     }
 
     /// Under `narrowest`, completes a [rank](Self::rank) with the width of the document's range.

@@ -13,7 +13,7 @@ use super::row::Row;
 use super::terms::{self, Terms};
 use super::tree::Tree;
 use crate::rules::{Answer, Key, Term};
-use crate::search::plan::{MatchResult, Plan, PointLimits, Probe, ShortRank};
+use crate::search::plan::{MatchResult, Plan, PointLimits, Probe};
 
 /// What a row takes for each of its terms, in a table that has just doubled.
 const SIZE_PER_TERM: usize = 32;
@@ -27,9 +27,6 @@ pub struct Table {
     pub parts: Vec<IndexPart>,
     /// A row's position here is its slot. Within a part they come in the order that they were added.
     rows: Vec<Row>,
-    /// By slot, if rows are ranked by one number. A [`Tree`] compares many ranks for each key, and
-    /// side by side they stay in the processor's cache.
-    short_ranks: Vec<ShortRank>,
     vacant: Vec<u32>,
     /// By a hash of the group and the term. Terms may share one, since each row is judged anyway.
     buckets: HashMap<u32, Bucket>,
@@ -70,7 +67,6 @@ impl Table {
             plan,
             parts,
             rows: Vec::new(),
-            short_ranks: Vec::new(),
             vacant: Vec::new(),
             buckets: HashMap::default(),
             postings: HashMap::default(),
@@ -136,9 +132,8 @@ impl Table {
             Some(Bucket::Several) => match &self.postings[&hash] {
                 Postings::Few(rows) => rows,
                 Postings::Many(tree) => {
-                    let best_first = tree.best_first(matcher.limits_of_probe(probe), |row| {
-                        order(&self.rows, &self.short_ranks, row)
-                    });
+                    let best_first = tree
+                        .best_first(matcher.limits_of_probe(probe), |row| order(&self.rows, row));
                     return self.gather_best(best_first, passes, found);
                 }
             },
@@ -235,12 +230,6 @@ impl Table {
                 narrowest.has_several_widths(self.group_of(&row), row.cells());
         }
         let slot = self.vacant.pop().unwrap_or(self.rows.len() as u32);
-        if let Some(rank) = self.plan.ranking.short(row.rank()) {
-            match self.short_ranks.get_mut(slot as usize) {
-                Some(place) => *place = rank,
-                None => self.short_ranks.push(rank),
-            }
-        }
         match self.rows.get_mut(slot as usize) {
             Some(place) => *place = row,
             None => self.rows.push(row),
@@ -279,7 +268,7 @@ impl Table {
         rows.push(new);
         for row in rows {
             let limits = self.limits_of(self.row(row));
-            tree.insert(row, limits, &|row| order(&self.rows, &self.short_ranks, row));
+            tree.insert(row, limits, &|row| order(&self.rows, row));
             self.size += Tree::SIZE_PER_ROW;
         }
         Postings::Many(tree)
@@ -297,7 +286,7 @@ impl Table {
                     rows.is_empty()
                 }
                 Some(Postings::Many(tree)) => {
-                    tree.remove(slot, limits, &|row| order(&self.rows, &self.short_ranks, row));
+                    tree.remove(slot, limits, &|row| order(&self.rows, row));
                     self.size -= Tree::SIZE_PER_ROW;
                     tree.is_empty()
                 }
@@ -359,7 +348,6 @@ impl Table {
     }
 }
 
-fn order<'t>(rows: &'t [Row], short_ranks: &'t [ShortRank], slot: u32) -> (&'t [u8], u32) {
-    let short = short_ranks.get(slot as usize).map(|rank| &rank[..]);
-    (short.unwrap_or_else(|| rows[slot as usize].rank()), slot)
+fn order(rows: &[Row], slot: u32) -> (&[u8], u32) {
+    (rows[slot as usize].rank(), slot)
 }
