@@ -35,7 +35,7 @@ pub fn run(config: &ConfigFiles, arguments: &RefreshArgs) -> anyhow::Result<Exit
     let options = RefreshOptions { is_dry_run, spill_directory };
 
     let report = beside::run(setup, "refresh", is_dry_run, move |job, runtime| {
-        let template = "{msg:23} {wide_bar} {human_pos} of {human_len} ({elapsed})";
+        let template = "{msg:23} {wide_bar} {human_pos} of {human_len} {prefix} ({elapsed})";
         let style = ProgressStyle::with_template(template).expect("a valid template");
         let bar = ProgressBar::no_length().with_style(style);
         let report = kafka::refresh(job, runtime, &options, &|progress| show(&bar, progress));
@@ -51,11 +51,12 @@ pub fn run(config: &ConfigFiles, arguments: &RefreshArgs) -> anyhow::Result<Exit
 }
 
 /// Off a terminal, only the start of each stage is logged.
-fn show(bar: &ProgressBar, RefreshProgress { stage, done, total }: RefreshProgress) {
+fn show(bar: &ProgressBar, RefreshProgress { stage, done, total, unit }: RefreshProgress) {
     if done == 0 && bar.is_hidden() {
-        tracing::info!(total, "{stage}");
+        tracing::info!(total, unit, "{stage}");
     }
     bar.set_message(stage);
+    bar.set_prefix(unit);
     bar.set_length(total);
     bar.set_position(done);
 }

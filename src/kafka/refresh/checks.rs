@@ -129,7 +129,7 @@ impl CheckList {
         if self.offsets.is_empty() {
             return Ok(());
         }
-        meter.set_total(self.checks.count);
+        meter.set_total(self.checks.count, "results");
         let mut sorted = self.checks.sort()?;
         let mut open = OpenCheckBatch::new(command);
         for (partition, offsets) in self.offsets {

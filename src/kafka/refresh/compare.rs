@@ -91,7 +91,7 @@ impl TableComparison<'_> {
 
     fn choose_newest(&mut self, records: DiskSorter<RowRecord>) -> anyhow::Result<CheckList> {
         let mut meter = self.refresh.meter("sorting");
-        meter.set_total(records.count);
+        meter.set_total(records.count, "fingerprints");
         let mut records = records.sort()?;
         let mut checks = CheckList::new(&self.refresh.spill);
         while let Some(history) = RowHistory::pop(&mut records, |older| self.older.push(&older))? {

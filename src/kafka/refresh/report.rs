@@ -12,6 +12,8 @@ pub struct RefreshProgress {
     pub stage: &'static str,
     pub done: u64,
     pub total: u64,
+    /// What those two count, as in `offsets`.
+    pub unit: &'static str,
 }
 
 /// Tells of one stage's progress, and ends the stage at a signal.
@@ -27,11 +29,11 @@ impl<'a> StageMeter<'a> {
         tell: &'a dyn Fn(RefreshProgress),
         stage: &'static str,
     ) -> Self {
-        Self { command, tell, told: RefreshProgress { stage, done: 0, total: 0 } }
+        Self { command, tell, told: RefreshProgress { stage, done: 0, total: 0, unit: "" } }
     }
 
-    pub fn set_total(&mut self, total: u64) {
-        self.told.total = total;
+    pub fn set_total(&mut self, total: u64, unit: &'static str) {
+        self.told = RefreshProgress { total, unit, ..self.told };
         (self.tell)(self.told);
     }
 

@@ -51,7 +51,8 @@ impl TopicSnapshot {
     ) -> anyhow::Result<()> {
         let firsts = self.reader.bounds(&self.partitions, Bound::First)?;
         let length = |(partition, first): (&Partition, &i64)| (self.ends[partition] - first).max(0);
-        meter.set_total(firsts.iter().map(length).sum::<i64>() as u64);
+        // Compaction and the markers of transactions leave offsets that have no record.
+        meter.set_total(firsts.iter().map(length).sum::<i64>() as u64, "offsets");
         let mut next = Vec::from_iter(self.partitions.iter().map(|partition| firsts[partition]));
         let mut done = 0;
         self.reader.read(&firsts, &self.ends, |record| {
