@@ -124,6 +124,14 @@ impl Negotiation<'_> {
         accepted.ok_or(refusal)
     }
 
+    /// Where a worker would find it, without registering anything.
+    pub async fn find(&self, output: &OutputSchema) -> Result<Option<Registration>, Failure> {
+        match self.offer(&output.document, OfferMode::Find).await? {
+            None if self.mode == OfferMode::Find => self.find_equivalent(output).await,
+            found => Ok(found),
+        }
+    }
+
     /// `None` unless all the subjects take it.
     pub async fn offer(
         &self,

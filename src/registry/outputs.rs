@@ -122,7 +122,7 @@ impl Outputs {
             let output = negotiation.settle_or_derive().await?;
             // A worker's very bytes, if it has registered the schema, so that they can be compared.
             let mut frame = None;
-            if let Some(found) = negotiation.offer(&output.document, OfferMode::Find).await? {
+            if let Some(found) = negotiation.find(&output).await? {
                 frame =
                     Some(self.client.output_frame(kind, &negotiation.subjects[0], found).await?);
             }
