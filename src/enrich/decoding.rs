@@ -56,6 +56,7 @@ pub async fn framings<'a>(
     let raw = |input: Input<'a>| RawRecord {
         value: input.value.ok().flatten(),
         envelope: input.envelope,
+        is_dead_letter: input.is_dead_letter,
     };
     schemas.framings(&Vec::from_iter(inputs.map(raw))).await.map(Some)
 }

@@ -52,6 +52,8 @@ pub struct Input<'a> {
     /// `None` for a tombstone, and an error for a record that its reader already refused.
     pub value: Result<Option<&'a [u8]>, &'a Rejection>,
     pub envelope: Envelope<'a>,
+    /// Whether it has been rejected before, and is being replayed.
+    pub is_dead_letter: bool,
 }
 
 impl Input<'_> {
@@ -69,7 +71,7 @@ impl Input<'_> {
 impl<'a> From<&'a OwnedRecord> for Input<'a> {
     fn from(record: &'a OwnedRecord) -> Self {
         let value = record.refusal.as_deref().map_or(Ok(record.value.as_deref()), Err);
-        Self { value, envelope: record.envelope() }
+        Self { value, envelope: record.envelope(), is_dead_letter: false }
     }
 }
 

@@ -44,6 +44,7 @@ impl enrich::Batch for FileBatch {
         Input {
             value: record.refusal.as_deref().map_or(Ok(Some(&record.bytes)), Err),
             envelope: Envelope::default(),
+            is_dead_letter: false,
         }
     }
 

@@ -20,6 +20,7 @@ pub struct Transcoder {
 pub struct RawRecord<'a> {
     pub value: Option<&'a [u8]>,
     pub envelope: Envelope<'a>,
+    pub is_dead_letter: bool,
 }
 
 /// One key or value.

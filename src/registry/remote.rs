@@ -200,7 +200,8 @@ impl Registry {
                 }
                 if side == KeyOrValue::Key && may_be_long(&records[*position].envelope) {
                     framings[*position] = Framing::Plain;
-                } else {
+                } else if !records[*position].is_dead_letter {
+                    // A dead letter only stays one, and a replay may meet no record that decodes.
                     unreadable.entry(*topic).or_default().push(frame.id);
                 }
             }
@@ -221,7 +222,7 @@ impl Registry {
         let mut groups = Groups::default();
         let mut trusted_topic = None;
         let names = if side == KeyOrValue::Key { &KEY_HEADERS } else { &VALUE_HEADERS };
-        for (position, RawRecord { value, envelope }) in records.iter().enumerate() {
+        for (position, RawRecord { value, envelope, .. }) in records.iter().enumerate() {
             let Some(bytes) = (if side == KeyOrValue::Key { envelope.key } else { *value }) else {
                 continue;
             };

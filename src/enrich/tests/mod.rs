@@ -80,7 +80,11 @@ impl Batch for Records {
     }
 
     fn input(&self, record: usize) -> Input<'_> {
-        Input { value: Ok(Some(self.0[record].0.as_bytes())), envelope: Envelope::default() }
+        Input {
+            value: Ok(Some(self.0[record].0.as_bytes())),
+            envelope: Envelope::default(),
+            is_dead_letter: false,
+        }
     }
 
     fn waits_from(&self, record: usize) -> Option<Instant> {

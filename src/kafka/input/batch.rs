@@ -127,7 +127,7 @@ impl enrich::Batch for ConsumedBatch {
     }
 
     fn input(&self, record: usize) -> Input<'_> {
-        let ConsumedRecord { origin, key, value, headers, .. } = self.record(record);
+        let ConsumedRecord { origin, is_replayed, key, value, headers, .. } = self.record(record);
         let headers = headers.map(|headers| headers as _);
         Input {
             value: Ok(value),
@@ -138,6 +138,7 @@ impl enrich::Batch for ConsumedBatch {
                 headers,
                 ..Envelope::default()
             },
+            is_dead_letter: is_replayed,
         }
     }
 
