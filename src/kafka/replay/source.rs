@@ -15,6 +15,7 @@ use crate::kafka::seam::Bound;
 const NO_SOURCE: &str = "their headers name none of the job's inputs as their source";
 const NOT_IN_SOURCE: &str =
     "their source no longer holds them, and may have lost later records too";
+const LOST_ELSEWHERE: &str = "another input of their table has lost records that may be later";
 const NOT_COMMITTED: &str = "the group has yet to commit past them";
 
 /// Many times as long as a worker takes to commit.
@@ -65,7 +66,11 @@ pub fn judge(
     let hasher = RandomState::new();
     let keys = sourced.iter().filter_map(|it| it.letter.record.key.clone());
     let mut lasts: HashMap<Vec<u8>, Vec<Last>> = keys.map(|key| (key, Vec::new())).collect();
+    let mut lost_until = losses(command, &firsts, &from, &to);
     inputs.read(&from, &to, |record| {
+        if let Some(until) = lost_until.get_mut(&record.position.partition) {
+            *until = record.timestamp.map_or(*until, |timestamp| timestamp.min(*until));
+        }
         if let Some(of_key) = record.key.and_then(|key| lasts.get_mut(key)) {
             let (position, timestamp) = (record.position, record.timestamp);
             of_key.retain(|last| last.position.partition != position.partition);
@@ -78,14 +83,22 @@ pub fn judge(
         let Position { partition, offset } = source;
         let input = names.name(partition);
         let of_key = letter.record.key.as_ref().map_or(&[][..], |key| &lasts[key][..]);
+        let shares_table = |other: Partition| {
+            let mut tables = command.tables_of(names.name(other)).iter();
+            tables.any(|table| command.tables_of(input).contains(table))
+        };
+        let may_have_lost_later = |(other, until): (&Partition, &i64)| {
+            other.topic != partition.topic
+                && timestamp.is_some_and(|own| own <= *until)
+                && shares_table(*other)
+        };
         let is_later = |last: &Last| {
             if last.position.partition == partition {
                 return last.position.offset > offset;
             }
-            let mut tables = command.tables_of(names.name(last.position.partition)).iter();
             timestamp.is_some()
                 && last.timestamp >= timestamp
-                && tables.any(|table| command.tables_of(input).contains(table))
+                && shares_table(last.position.partition)
         };
         let value_hash = hasher.hash_one(letter.record.value.as_deref());
         let is_compacted =
@@ -98,6 +111,9 @@ pub fn judge(
             None if is_compacted && is_in_log => Standing::Superseded,
             None => Standing::Unknown(NOT_IN_SOURCE),
             Some(last) if last.value_hash != value_hash => Standing::Unknown(NOT_IN_SOURCE),
+            Some(_) if lost_until.iter().any(may_have_lost_later) => {
+                Standing::Unknown(LOST_ELSEWHERE)
+            }
             Some(_) if committed.get(&partition).is_some_and(|next| *next <= offset) => {
                 Standing::Unknown(NOT_COMMITTED)
             }
@@ -105,6 +121,28 @@ pub fn judge(
         };
     }
     Ok(Read { from, to })
+}
+
+/// The partitions that have lost all records before `from`, each with the latest time that those may
+/// have had. Unless a partition is empty, only the records that it still has can tell that.
+fn losses(
+    command: &Command<'_>,
+    firsts: &Offsets,
+    from: &Offsets,
+    to: &Offsets,
+) -> BTreeMap<Partition, i64> {
+    let now = command.router().now;
+    let mut lost_until = BTreeMap::new();
+    for (partition, first) in firsts {
+        if *first > 0 && from.get(partition) == Some(first) {
+            let name = command.job.settings.inputs.name(*partition);
+            let input = command.topics.inputs.iter().find(|input| input.name == name);
+            let is_empty = to.get(partition) == Some(first);
+            let retention = input.filter(|_| is_empty).and_then(|input| input.retention);
+            lost_until.insert(*partition, retention.map_or(i64::MAX, |kept| now - kept));
+        }
+    }
+    lost_until
 }
 
 /// Leaves out the letters that reach no table, and those that have no source.
