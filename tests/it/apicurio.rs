@@ -11,14 +11,14 @@ use crate::support::record::Record;
 use crate::support::registry::{API, read_avro, record_of, write_avro};
 use crate::support::wait_for;
 
-const GLOBAL_ID: &str = "apicurio.value.globalId";
+pub const GLOBAL_ID: &str = "apicurio.value.globalId";
 const SETTING: &str = "set `schema_registry.framing: apicurio`";
 
 fn server(job: &Framed) -> &str {
     job.registry.url.strip_suffix(API).expect("these tests need Apicurio")
 }
 
-fn inlay(job: &Framed) -> Inlay {
+pub fn inlay(job: &Framed) -> Inlay {
     let registry = json!({"url": job.registry.url, "framing": "apicurio"});
     job.inlay().set("schema_registry", registry)
 }
@@ -42,7 +42,7 @@ fn create(job: &Framed, group: &str, artifact: &str, schema: &Value, references:
 }
 
 /// Gives the global id, and the bytes of a record whose `k` is `key-1`.
-fn input_version(job: &Framed) -> ([u8; 8], Vec<u8>) {
+pub fn input_version(job: &Framed) -> ([u8; 8], Vec<u8>) {
     let schema = schema_with(&[]);
     let id = create(job, "default", &subject(&job.pipeline.input), &schema, json!([]));
     (id, write_avro(&Schema::parse(schema).unwrap(), &json!({"k": "key-1"})))
@@ -61,7 +61,7 @@ fn read_prefixed(job: &Framed, record: &Record) -> Value {
     read(job, &value[1..9], &value[9..])
 }
 
-fn prefixed(id: [u8; 8], bytes: &[u8]) -> Record {
+pub fn prefixed(id: [u8; 8], bytes: &[u8]) -> Record {
     Record::new([&[0], &id[..], bytes].concat())
 }
 

@@ -9,6 +9,7 @@ mod bare;
 mod fixture;
 mod flights;
 mod framed;
+mod table;
 
 mod aggregates;
 mod apicurio;
@@ -69,6 +70,7 @@ mod scores;
 mod serverless;
 mod start;
 mod status;
+mod table_formats;
 mod telemetry;
 mod tenants;
 mod testing;

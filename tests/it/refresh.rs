@@ -1,38 +1,41 @@
 //! `inlay refresh`, judged by a fresh run over the same input.
 
 use std::collections::BTreeMap;
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use fastrand::Rng;
+use nix::sys::signal::Signal::SIGTERM;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::bare::Bare;
 use crate::fixture::{Pipeline, Things, k_mapped_as};
 use crate::framed::{Framed, subject};
+use crate::replay::{DELIVERIES, mend, mended, strict};
 use crate::support::fault::Fault;
 use crate::support::inlay::Inlay;
 use crate::support::kafka::Topic;
 use crate::support::process::Finished;
 use crate::support::record::Record;
+use crate::table::{self, LATE, Table};
 
 const COMPACTED: [(&str, &str); 1] = [("cleanup.policy", "compact")];
 
 /// By key, the last record's value and headers.
-type Rows = BTreeMap<Vec<u8>, Record>;
+pub type Rows = BTreeMap<Vec<u8>, Record>;
 
 /// An empty index, whose documents have their `k` as their id.
-fn no_things() -> Things {
+pub fn no_things() -> Things {
     Things::holding(k_mapped_as(json!({"type": "keyword"})), [])
 }
 
-fn put(pipeline: &Pipeline, documents: impl IntoIterator<Item = (impl ToString, usize)>) {
+pub fn put(pipeline: &Pipeline, documents: impl IntoIterator<Item = (impl ToString, usize)>) {
     let documents = (documents.into_iter())
         .map(|(k, v)| (k.to_string(), json!({"k": k.to_string(), "v": v}).to_string()));
     pipeline.things.search.bulk_by_id("things", documents);
 }
 
-fn compact_output(pipeline: &Pipeline) {
+pub fn compact_output(pipeline: &Pipeline) {
     pipeline.kafka.configure(&pipeline.output, "cleanup.policy", "compact");
 }
 
@@ -50,12 +53,12 @@ fn tombstone(key: &str) -> Record {
     Record::default().with_key(key)
 }
 
-fn records(pipeline: &Pipeline, topic: &Topic) -> Vec<Record> {
+pub fn records(pipeline: &Pipeline, topic: &Topic) -> Vec<Record> {
     pipeline.kafka.await_transactions(topic);
     pipeline.kafka.read(topic)
 }
 
-fn rows(pipeline: &Pipeline, topic: &Topic) -> Rows {
+pub fn rows(pipeline: &Pipeline, topic: &Topic) -> Rows {
     let mut rows = Rows::new();
     for Record { key, value, headers, .. } in records(pipeline, topic) {
         match value {
@@ -73,17 +76,17 @@ fn shown(pipeline: &Pipeline) -> Vec<String> {
 }
 
 #[track_caller]
-fn refresh(inlay: &Inlay) -> Finished {
+pub fn refresh(inlay: &Inlay) -> Finished {
     inlay.execute(&["refresh"], "").exits(0)
 }
 
 #[track_caller]
-fn dry_run(inlay: &Inlay) -> Finished {
+pub fn dry_run(inlay: &Inlay) -> Finished {
     inlay.execute(&["refresh", "--dry-run"], "").exits(0).says("nothing was written")
 }
 
 /// The summary's keys, and how many are unchanged, added, changed, deleted and skipped.
-fn counts(finished: &Finished, table: &Topic) -> Vec<usize> {
+pub fn counts(finished: &Finished, table: &Topic) -> Vec<usize> {
     let line =
         finished.stderr.lines().find_map(|line| line.strip_prefix(&format!("{} ", table.name)));
     line.unwrap().split_whitespace().map(|count| count.parse().unwrap()).collect()
@@ -108,6 +111,7 @@ fn only_rows_that_differ_are_written_and_tombstones_stay() {
         assert_eq!(counts(&dry_run(&inlay), output), [4, 2, 1, 1, 0, 0]);
         assert_eq!(records(&pipeline, output).len(), before);
         let first = refresh(&inlay).says("input lacks: 1").says("without a key: 1");
+        let first = first.says(r#"reading the input total=7 unit="offsets""#);
         assert_eq!(counts(&first, output), [4, 2, 1, 1, 0, 0]);
         assert_eq!(counts(&refresh(&inlay), output), [4, 4, 0, 0, 0, 0]);
 
@@ -327,6 +331,76 @@ fn a_record_that_comes_meanwhile_keeps_its_row_unless_the_job_drops_it() {
     inlay.run_to_end().exits(0);
     let expected = [r#"dropped={"k":"wanted","v":2}"#, r#"updated={"k":"newer","v":1}"#];
     assert_eq!(shown(&pipeline), expected);
+}
+
+#[test]
+fn kills_beside_a_group_that_writes_the_same_keys_leave_the_table_of_a_fresh_run() {
+    const ROWS: usize = 400;
+    /// A write takes four batches.
+    const BATCH: usize = 13;
+    for delivery in DELIVERIES {
+        let table = Table::new(3);
+        let (pipeline, kafka) = (&table.pipeline, &table.pipeline.kafka);
+        let inlay = || table.inlay(delivery).set("lookups/0/on_miss", "keep");
+        let worker = inlay().start();
+        pipeline.send((0..ROWS).map(|number| table::row(&format!("row-{number}"), LATE)));
+        worker.wait_until("the rows", || pipeline.committed() == ROWS);
+        mend(pipeline, LATE);
+
+        // The refresh writes in this order, and its lingering gives the group time to overtake it.
+        let name = |record: Record| String::from_utf8(record.key.unwrap()).unwrap();
+        let names = Vec::from_iter(kafka.read(&pipeline.input).into_iter().map(name));
+        let lingering =
+            inlay().set("batch/max_records", BATCH).set("kafka/producer/linger.ms", 150);
+        let batch_end = |log: &str| {
+            log.contains("writing total=").then(|| {
+                let mut outputs = pipeline.outputs();
+                outputs.retain(|record| record.value == Some(mended(LATE).into()));
+                let written = Vec::from_iter(outputs.into_iter().map(name));
+                let last = names.iter().rposition(|name| written.contains(name));
+                (last.map_or(0, |last| last + 1) + 4 * BATCH).min(ROWS)
+            })
+        };
+        table.race_and_kill(worker, &names, || lingering.spawn(&["refresh"]), batch_end);
+
+        let fresh = kafka.create_with("fresh", 1, &COMPACTED);
+        let again = inlay().set("kafka/group", kafka.name("fresh"));
+        again.set("kafka/output", &*fresh.name).run_to_end().exits(0);
+        assert_eq!(rows(pipeline, &pipeline.output), rows(pipeline, &fresh));
+    }
+}
+
+#[test]
+fn both_commands_obey_the_ceiling_on_lookups_and_stop_at_a_signal() {
+    const ROWS: usize = 200;
+    for command in ["replay", "refresh"] {
+        let pipeline = table_job(1);
+        let dead = pipeline.kafka.create("dead", 1);
+        let limited = |per_second: usize| {
+            strict(&pipeline, &dead).set("elasticsearch/max_lookups_per_second", per_second)
+        };
+        let keys = Vec::from_iter((0..ROWS).map(|number| format!("k{number}")));
+        pipeline.send(keys.iter().map(|k| row(k, k)));
+        strict(&pipeline, &dead).run_to_end().exits(0);
+        pipeline.kafka.await_transactions(&dead);
+        put(&pipeline, keys.iter().map(|k| (k, 1)));
+
+        let searches = || pipeline.things.proxy.searches_for("k0").len();
+        let before = searches();
+        let slow = limited(10).set("batch/max_records", 1).spawn(&[command]);
+        slow.wait_until("its first lookup", || searches() > before);
+        slow.stop(SIGTERM).exits(1).says("run it again").says("stopped by a signal");
+
+        let left = ROWS - shown(&pipeline).len();
+        let started = Instant::now();
+        limited(200).execute(&[command], "").exits(0);
+        // The first 20 go at once.
+        assert!(started.elapsed() >= Duration::from_millis(5 * left.saturating_sub(20) as u64));
+        assert_eq!(
+            (shown(&pipeline).len(), records(&pipeline, &pipeline.output).len()),
+            (ROWS, ROWS)
+        );
+    }
 }
 
 #[test]

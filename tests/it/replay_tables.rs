@@ -1,72 +1,20 @@
 //! `inlay replay` into a compacted topic, beside a live group, and the runs that would spoil such a topic.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use nix::sys::signal::Signal::SIGTERM;
 use serde_json::json;
 
-use crate::fixture::{DOCUMENTS, Pipeline, enriched, key, plain};
+use crate::fixture::{Pipeline, enriched, key};
 use crate::replay::{DELIVERIES, await_open, mend, mended, replay, strict};
 use crate::support::http::Reply;
-use crate::support::inlay::Inlay;
-use crate::support::kafka::Topic;
 use crate::support::proxy::Proxy;
 use crate::support::record::Record;
 use crate::support::wait_until;
-
-/// The record of this number has no document at first.
-const LATE: usize = DOCUMENTS;
-
-struct Table {
-    pipeline: Pipeline,
-    dead: Topic,
-}
-
-impl Table {
-    fn new(partitions: i32) -> Self {
-        let pipeline = Pipeline::new(partitions);
-        pipeline.kafka.configure(&pipeline.output, "cleanup.policy", "compact");
-        Self { dead: pipeline.kafka.create("dead", 1), pipeline }
-    }
-
-    fn inlay(&self, delivery: &str) -> Inlay {
-        strict(&self.pipeline, &self.dead).set("kafka/delivery", delivery)
-    }
-
-    /// Each key's last value, without those that are deleted.
-    fn rows(&self) -> BTreeMap<String, String> {
-        let mut rows = BTreeMap::new();
-        for record in self.pipeline.outputs() {
-            let key = String::from_utf8(record.key.clone().unwrap()).unwrap();
-            match record.value {
-                Some(_) => rows.insert(key, record.text().to_owned()),
-                None => rows.remove(&key),
-            };
-        }
-        rows
-    }
-
-    fn await_row(&self, row: &str, value: &str) {
-        wait_until(value, || self.rows().get(row).is_some_and(|found| found == value));
-    }
-
-    fn await_letters(&self, count: usize) {
-        wait_until("the dead letters", || self.pipeline.kafka.read(&self.dead).len() >= count);
-    }
-
-    /// How far the group of this ending has got in the dead letters.
-    fn bookmark(&self, ending: &str) -> i64 {
-        self.pipeline.kafka.committed_offsets(&format!("group-{ending}"), &self.dead)[0]
-    }
-}
-
-fn row(name: &str, n: usize) -> Record {
-    Record::new(plain(n)).with_key(name)
-}
+use crate::table::{LATE, Table, row};
 
 #[test]
 fn only_a_key_s_newest_record_is_replayed() {
@@ -182,42 +130,62 @@ fn kills_beside_a_group_that_writes_the_same_keys_leave_each_row_at_its_newest()
         pipeline.send(names.iter().map(|name| row(name, LATE)));
         table.await_letters(ROWS);
         mend(pipeline, LATE);
-        let mut expected = BTreeMap::from_iter(names.iter().map(|it| (it.clone(), mended(LATE))));
 
         // The lingering gives the group time to overtake each batch.
         let inlay = table.inlay(delivery).set("batch/max_records", 50);
         let inlay = inlay.set("kafka/producer/linger.ms", 150);
-        let mut rng = fastrand::Rng::with_seed(1);
-        for may_finish in [false, false, false, true] {
-            let begun = table.bookmark("replay-begun");
-            let command = inlay.spawn(&["replay"]);
-            wait_until("the replay to get on", || {
-                let now_begun = table.bookmark("replay-begun");
-                for _ in 0..3 {
-                    let name = &names[(now_begun as usize).saturating_sub(rng.usize(1..50)) % ROWS];
-                    let n = rng.usize(..DOCUMENTS);
-                    if n.is_multiple_of(4) {
-                        pipeline.send([Record::default().with_key(&**name)]);
-                        expected.remove(name);
-                    } else {
-                        pipeline.send([row(name, n)]);
-                        expected.insert(name.clone(), enriched(n));
-                    }
-                }
-                command.log().contains("dead letters: ") || (!may_finish && now_begun > begun + 50)
-            });
-            // Dropping it kills it.
-            if may_finish {
-                command.finish().exits(0);
-            }
-        }
+        let batch_end = |_: &str| Some(table.bookmark("replay-begun") as usize);
+        table.race_and_kill(worker, &names, || inlay.spawn(&["replay"]), batch_end);
         await_open(&inlay, &[]);
-        let sent = pipeline.kafka.end_offsets(&pipeline.input).iter().sum::<i64>() as usize;
-        worker.wait_until("the group to drain", || pipeline.committed() == sent);
-        wait_until("each row to be at its newest", || table.rows() == expected);
-        worker.stop(SIGTERM).exits(0);
-        assert_eq!(table.rows(), expected);
     }
+}
+
+#[test]
+fn letters_that_are_open_again_once_their_offsets_expire_write_no_older_value() {
+    let table = Table::new(1);
+    let (pipeline, kafka) = (&table.pipeline, &table.pipeline.kafka);
+    let other = kafka.create("other", 1);
+    let inlay = table.inlay("at_least_once");
+    let inlay = inlay.set("kafka/input", json!([pipeline.input.name, other.name]));
+    let replay_after_expiry = || {
+        kafka.commit("group-replay", &table.dead, 0);
+        kafka.commit("group-replay-begun", &table.dead, 0);
+        replay(&inlay, &[])
+    };
+    pipeline.send(["kept", "updated", "deleted", "shared"].map(|name| row(name, LATE)));
+    inlay.run_to_end().exits(0);
+    mend(pipeline, LATE);
+    replay(&inlay, &[]).says("4 (4 replayed");
+    pipeline.send([row("updated", 1), Record::default().with_key("deleted")]);
+    kafka.producer(&[]).send(&other, [row("shared", 2)]);
+    inlay.run_to_end().exits(0);
+
+    replay_after_expiry().says("4 (1 replayed, 3 dropped for a later record");
+    kafka.delete_before(&other, 1);
+    replay_after_expiry().says("4 (0 replayed, 2 dropped").says("another input of their table");
+    let expected = [("kept", mended(LATE)), ("shared", enriched(2)), ("updated", enriched(1))];
+    assert_eq!(table.rows(), expected.map(|(key, value)| (key.to_owned(), value)).into());
+}
+
+#[test]
+fn a_loss_in_another_input_holds_back_only_the_letters_from_before_its_first_record() {
+    let table = Table::new(1);
+    let (pipeline, kafka) = (&table.pipeline, &table.pipeline.kafka);
+    let other = kafka.create("other", 1);
+    let inlay = table.inlay("at_least_once");
+    let inlay = inlay.set("kafka/input", json!([pipeline.input.name, other.name]));
+    let in_a_minute = UNIX_EPOCH.elapsed().unwrap().as_millis() as i64 + 60_000;
+    pipeline.send([row("before", LATE), row("after", LATE).at(in_a_minute + 2)]);
+    kafka
+        .producer(&[])
+        .send(&other, [row("before", 1).at(in_a_minute), row("x", 2).at(in_a_minute + 1)]);
+    inlay.run_to_end().exits(0);
+    kafka.delete_before(&other, 1);
+    mend(pipeline, LATE);
+
+    replay(&inlay, &[]).says("2 (1 replayed").says("1 held back");
+    let rows = table.rows();
+    assert_eq!([&rows["before"], &rows["after"]], [&enriched(1), &mended(LATE)]);
 }
 
 #[test]

@@ -138,6 +138,10 @@ impl Process {
         self.child.lock().id()
     }
 
+    pub fn has_ended(&self) -> bool {
+        self.exit_status().is_some()
+    }
+
     fn exit_status(&self) -> Option<ExitStatus> {
         self.child.lock().try_wait().unwrap()
     }
