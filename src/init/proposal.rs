@@ -63,6 +63,11 @@ impl<'a> ProposedLookup<'a> {
         }
         let _ =
             writeln!(text, "lookups:\n  - name: {}\n    index: {}", scalar(&name), scalar(index));
+        if records.are_change_events {
+            // Unlike a test of `op`, this also spares a truncate, and fits any producer's codes.
+            let row = &records.row;
+            let _ = writeln!(text, "    when: not(isEmpty({row}))  # a delete goes on as it came");
+        }
         if let Some(each) = best.each() {
             let _ = writeln!(text, "    each: {}  # `.` below is one element", scalar(each));
         }

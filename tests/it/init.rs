@@ -4,7 +4,7 @@ mod joins;
 
 use serde_json::{Value, json};
 
-use crate::fixture::{Pipeline, Things, lines};
+use crate::fixture::{Pipeline, Things, lines, parse};
 use crate::flights::{FLIGHTS, Flights};
 use crate::framed::Framed;
 use crate::support::inlay::Inlay;
@@ -99,6 +99,38 @@ fn it_says_why_it_is_unsure_in_the_file_and_on_stderr() {
         let printed = init(search, "things", &["--file", "in"], records).exits(0).says(reason);
         assert!(printed.stdout.contains(reason), "{}", printed.stdout);
         printed.says(&format!("warning: unsure of the join {coordinate}: "));
+    }
+}
+
+#[test]
+fn change_events_with_no_row_go_on_as_they_came_whatever_becomes_of_a_miss() {
+    let Things { search, .. } = &Things::holding(json!({}), [json!({"k": "a", "v": 1})]);
+    let row = json!({"type": "struct", "optional": true, "field": "after", "fields": [{"type": "string", "field": "k"}]});
+    let schema = json!({"type": "struct", "fields": [row, {"type": "string", "field": "op"}]});
+    for (op, is_in_envelope) in [("op", false), ("op_type", false), ("op", true)] {
+        let events = [
+            json!({op: "c", "after": {"k": "a"}}),
+            json!({op: "u", "after": {"k": "missed"}}),
+            json!({op: "d", "before": {"k": "a"}, "after": null}),
+            json!({op: "D", "before": {"k": "a"}}),
+            json!({op: "t", "before": null, "after": null}),
+        ];
+        let records = events.clone().map(|event| match is_in_envelope {
+            true => json!({"schema": schema, "payload": event}).to_string(),
+            false => event.to_string(),
+        });
+        let input = lines(records);
+        let printed = init(search, "things", &["--file", "in"], &input).exits(0);
+        let job = Inlay::new(serde_yaml_ng::from_str(&printed.stdout).unwrap());
+        let ran = job.set("lookups/0/on_miss", "drop").enrich(&input).exits(0);
+        let outputs = Vec::from_iter(ran.stdout.lines());
+        assert!(outputs[0].contains("things_v\":1"), "{}", ran.stdout);
+        // An envelope's schema gains the new column on every record.
+        let event = |line: &&str| {
+            let record = parse(line);
+            record.get("payload").unwrap_or(&record).clone()
+        };
+        assert_eq!(Vec::from_iter(outputs[1..].iter().map(event)), events[2..]);
     }
 }
 
