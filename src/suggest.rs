@@ -26,6 +26,37 @@ pub fn nearest_topic<'a>(typed: &str, topics: impl IntoIterator<Item = &'a str>)
     did_you_mean(typed, topics.into_iter().filter(unrelated))
 }
 
+/// For a topic to write to, where a wrong guess would mix two jobs' records. So the names may differ
+/// only in case, in separators, and by a slip in one word that no input has, such as `enrichd`.
+pub fn nearest_written_topic<'a>(
+    typed: &str,
+    inputs: &[String],
+    topics: impl IntoIterator<Item = &'a str>,
+) -> String {
+    let words = |name: &str| Vec::from_iter(name.split(['.', '-', '_']).map(str::to_lowercase));
+    let of_inputs = Vec::from_iter(inputs.iter().flat_map(|input| words(input)));
+    let typed_words = words(typed);
+    let is_meant = |topic: &&str| {
+        let topic_words = words(topic);
+        let differing = typed_words.iter().zip(&topic_words).filter(|(one, other)| one != other);
+        typed_words.len() == topic_words.len()
+            && match Vec::from_iter(differing)[..] {
+                [] => true,
+                [(word, other)] => !of_inputs.contains(word) && is_slip(word, other),
+                _ => false,
+            }
+    };
+    did_you_mean(typed, topics.into_iter().filter(is_meant))
+}
+
+/// A letter is dropped, added or swapped with the next. Another letter or a digit often makes another name.
+fn is_slip(word: &str, other: &str) -> bool {
+    word.len().max(other.len()) >= 4
+        && word.chars().chain(other.chars()).all(char::is_alphabetic)
+        && strsim::damerau_levenshtein(word, other) == 1
+        && !matches!(strsim::hamming(word, other), Ok(1))
+}
+
 /// The reason alone, without the copy of the pattern that the library draws above it.
 pub fn regex_mistake(error: &regex::Error) -> String {
     error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()
@@ -71,5 +102,23 @@ mod tests {
             assert_eq!(nearest_topic(typed, [existing]), "");
         }
         assert_eq!(nearest_topic("orders.ded", ["orders.dead"]), "; did you mean `orders.dead`?");
+    }
+
+    #[test]
+    fn a_topic_to_write_is_suggested_for_a_slip_and_never_for_another_job_s_name() {
+        let hint = |typed, existing| nearest_written_topic(typed, &["cars".into()], [existing]);
+        for typed in ["cars.enrichd", "cars.enrihced", "Cars_enriched", "carss.enriched"] {
+            assert_eq!(hint(typed, "cars.enriched"), "; did you mean `cars.enriched`?");
+        }
+        for (typed, existing) in [
+            ("cars.enriched", "carts.enriched"),
+            ("cars.dead", "bars.dead"),
+            ("cars.dead", "cars"),
+            ("job1.out", "job12.out"),
+            ("cars.eu", "cars.eur"),
+            ("cars.gold", "cars.sold"),
+        ] {
+            assert_eq!(hint(typed, existing), "", "{typed}");
+        }
     }
 }

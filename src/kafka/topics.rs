@@ -7,7 +7,7 @@ use super::settings::Settings;
 use super::{event_hubs, features, output_cluster};
 use crate::config::{Destination, Partitioning, Problem, Problems, TopicNames};
 use crate::failure::Failure;
-use crate::suggest::nearest_topic;
+use crate::suggest::{nearest_topic, nearest_written_topic};
 
 /// The brokers' default, assumed where the topic's own may not be read.
 pub const DEFAULT_MAX_MESSAGE_BYTES: usize = 1_048_588;
@@ -91,21 +91,21 @@ pub fn inspect(
             destinations.entry(destination.written.clone()).or_default().push(destination);
         }
     }
-    let missing = |name: &str, side: Side| {
-        let (existing, place) = match (side, &settings.config.output_cluster) {
-            (Side::Consumer, _) => (&readable, ""),
-            (Side::Producer, None) => (&writable, ""),
-            (Side::Producer, Some(_)) => (&writable, " in kafka.output_cluster"),
-        };
-        // A topic that has another part in this job is not the one that was meant.
-        let others = existing
-            .keys()
-            .filter(|other| !inputs.contains(other) && !destinations.contains_key(*other));
-        let hint = nearest_topic(name, others.map(String::as_str));
-        let how =
-            if side == Side::Producer { ", as `inlay run --create-topics` does," } else { "" };
+    // A topic that has another part in this job is not the one that was meant.
+    let is_unused = |topic: &&String| !inputs.contains(topic) && !destinations.contains_key(*topic);
+    let missing_input = |name: &str| {
+        let hint = nearest_topic(name, readable.keys().filter(is_unused).map(String::as_str));
         format!(
-            "the topic `{name}` does not exist{place}, or this user may not see it; create it{how} or grant access{hint}"
+            "the topic `{name}` does not exist, or this user may not see it; create it or grant access{hint}"
+        )
+    };
+    let missing_destination = |name: &str| {
+        let others = writable.keys().filter(is_unused).map(String::as_str);
+        let hint = nearest_written_topic(name, &inputs, others);
+        let place =
+            if settings.config.output_cluster.is_some() { " in kafka.output_cluster" } else { "" };
+        format!(
+            "the topic `{name}` does not exist{place}, or this user may not see it; use `inlay run --create-topics`, create it yourself, or grant access{hint}"
         )
     };
 
@@ -120,7 +120,7 @@ pub fn inspect(
                 *partitions,
                 &described.remove(name).unwrap_or_default(),
             )),
-            None => problems.add("kafka.input", missing(name, Side::Consumer)),
+            None => problems.add("kafka.input", missing_input(name)),
         }
     }
     if inputs.is_empty() {
@@ -131,7 +131,7 @@ pub fn inspect(
     for (name, destinations) in &destinations {
         let Some(&partitions) = writable.get(name) else {
             for destination in destinations {
-                let problem = Problem::new(&destination.key, missing(name, Side::Producer));
+                let problem = Problem::new(&destination.key, missing_destination(name));
                 if written_topics == WrittenTopicsAre::Optional {
                     problems.warnings.push(problem)
                 } else if destination.depends_on_input() {
@@ -158,6 +158,10 @@ pub fn inspect(
     problems.absorb(features::missing(settings, environment, &inputs, compaction)?);
     if let Err(problem) = check_delivery(settings, &topics.written) {
         problems.push(problem);
+    }
+    // The worker will not start anyway, so all that it lacks is told at once.
+    if !problems.errors.is_empty() {
+        problems.errors.append(&mut awaited);
     }
     Ok(Inspection { topics, warnings: problems.into_result()?, awaited })
 }

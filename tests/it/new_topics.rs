@@ -1,4 +1,4 @@
-//! `run --create-topics`.
+//! Missing topics: what is said of them, and `run --create-topics`.
 
 use serde_json::json;
 
@@ -75,4 +75,28 @@ fn nothing_is_made_for_inputs_that_are_missing_or_that_disagree() {
         create_and_run(&inlay).exits(2).says(message);
         assert!(kafka.adopt("new").is_none() && kafka.adopt("dead").is_none());
     }
+}
+
+#[test]
+fn every_missing_topic_is_named_at_once_and_no_other_job_s_is_suggested() {
+    let pipeline = Pipeline::new(1);
+    let kafka = &pipeline.kafka;
+    let [input, ..] = ["cars", "carts.enriched", "carts.dead", "cars.unmatched"]
+        .map(|name| kafka.create(name, 1));
+    let inlay = (pipeline.inlay().set("kafka/input", &*input.name))
+        .set("kafka/output", kafka.name("cars.enriched"))
+        .set("kafka/dead_letter", "{input}.dead");
+    for command in ["check", "run"] {
+        let mut refused = inlay.execute(&[command], "").exits(2).never_says("did you mean");
+        for (key, name) in [("output", "cars.enriched"), ("dead_letter", "cars.dead")] {
+            refused = refused.says(&format!(
+                "error: kafka.{key}: the topic `{}` does not exist, or this user may not see it; use `inlay run --create-topics`",
+                kafka.name(name)
+            ));
+        }
+    }
+    let inlay = inlay.set("kafka/dead_letter", kafka.name("cars.dead"));
+    inlay.execute(&["dead-letters"], "").exits(2).says("does not exist").never_says("did you mean");
+    let meant = format!("did you mean `{}`?", kafka.name("cars.unmatched"));
+    inlay.set("kafka/unmatched", "{input}.unmached").execute(&["check"], "").exits(2).says(&meant);
 }

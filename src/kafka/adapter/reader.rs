@@ -16,12 +16,12 @@ use super::fetch_size::FetchSizer;
 use super::log::ErrorCollector;
 use super::tokens::TokenFeed;
 use super::workarounds::RecordHeaders;
-use crate::config::{Problem, Problems};
+use crate::config::{Problem, Problems, TopicNames};
 use crate::kafka::dead_letter::{self, Letter};
 use crate::kafka::seam::{PartitionCounts, Side};
 use crate::kafka::settings::Settings;
 use crate::record::OwnedRecord;
-use crate::suggest::nearest_topic;
+use crate::suggest::{nearest_topic, nearest_written_topic};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 /// Transactions and compaction leave offsets without a record, so a look back that finds too few grows by this.
@@ -43,6 +43,7 @@ pub struct Reader {
     tokens: TokenFeed,
     fetch_sizer: FetchSizer,
     partition_counts: PartitionCounts,
+    names: TopicNames,
 }
 
 impl Consumed {
@@ -89,7 +90,7 @@ impl Reader {
         let mut tokens = properties.token_feed();
         tokens.supply(consumer.client());
         let fetch_sizer = FetchSizer::new(consumer.client(), properties.largest_fetch());
-        Ok(Self { consumer, tokens, fetch_sizer, partition_counts })
+        Ok(Self { consumer, tokens, fetch_sizer, partition_counts, names: settings.names.clone() })
     }
 
     pub fn topics(&self) -> impl Iterator<Item = &str> {
@@ -212,7 +213,10 @@ impl Reader {
     /// The offsets that each partition holds.
     fn offsets(&self, topic: &str) -> anyhow::Result<Vec<Range<i64>>> {
         let Some(&count) = self.partition_counts.get(topic).filter(|count| **count > 0) else {
-            let hint = nearest_topic(topic, self.topics());
+            let hint = match self.names.may_write(topic) {
+                true => nearest_written_topic(topic, &self.names.inputs, self.topics()),
+                false => nearest_topic(topic, self.topics()),
+            };
             let message = format!("this topic does not exist, or this user may not see it{hint}");
             bail!(Problems::from(Problem::new(topic, message)));
         };
