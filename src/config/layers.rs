@@ -13,10 +13,17 @@ const DEFAULT_FILE: &str = "config.yaml";
 pub struct ConfigFiles {
     named: Vec<PathBuf>,
     /// Known once the files are loaded.
-    pub(super) layers: OnceLock<Vec<Layer>>,
+    pub(super) layers: OnceLock<Layers>,
 }
 
-/// The settings of one file, or of another source.
+pub(super) struct Layers {
+    /// The lowest first.
+    pub texts: Vec<Layer>,
+    /// What the environment lays over those, with a variable's name in place of each value.
+    pub variables: Map<String, Value>,
+}
+
+/// The settings of one file, or of a command's arguments.
 pub(super) struct Layer {
     pub file: Option<PathBuf>,
     pub tree: Map<String, Value>,
@@ -38,13 +45,20 @@ impl ConfigFiles {
     }
 
     /// Where there are several files, it begins with the one that has the problem's key.
+    /// Its first line ends with the variables that set the key.
     pub fn describe(&self, problem: &Problem) -> String {
+        let mut text = problem.to_string();
+        if let Some(variables) = self.variables_at(&problem.key) {
+            let by = if variables.is_object() { "in part by" } else { "by" };
+            let note = format!(" (set {by} {})", names_in(variables).join(", "));
+            text.insert_str(text.find('\n').unwrap_or(text.len()), &note);
+        }
         let files = self.setting(&problem.key);
         if self.named.len() < 2 || files.is_empty() {
-            return problem.to_string();
+            return text;
         }
         let names = Vec::from_iter(files.iter().map(|file| file.display().to_string()));
-        format!("{}: {problem}", names.join(", "))
+        format!("{}: {text}", names.join(", "))
     }
 
     /// What a relative path under this key starts from.
@@ -56,7 +70,10 @@ impl ConfigFiles {
     /// The files from which the key has its value: one at most, unless that is a map.
     fn setting(&self, key: &str) -> Vec<&Path> {
         let mut files = Vec::new();
-        for layer in self.layers.get().into_iter().flatten() {
+        if self.variables_at(key).is_some_and(Value::is_string) {
+            return files;
+        }
+        for layer in self.layers.get().into_iter().flat_map(|layers| &layers.texts) {
             let Some(value) = value_at(&layer.tree, key) else { continue };
             if !value.is_object() {
                 files.clear();
@@ -64,6 +81,18 @@ impl ConfigFiles {
             files.extend(layer.file.as_deref());
         }
         files
+    }
+
+    /// The name of the variable that sets the key, or a map of those that set keys below it.
+    fn variables_at(&self, key: &str) -> Option<&Value> {
+        value_at(&self.layers.get()?.variables, key)
+    }
+}
+
+fn names_in(variables: &Value) -> Vec<&str> {
+    match variables {
+        Value::Object(below) => below.values().flat_map(names_in).collect(),
+        name => Vec::from_iter(name.as_str()),
     }
 }
 

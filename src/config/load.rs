@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use serde_path_to_error::Segment;
 
-use super::layers::{ConfigFiles, Layer, lay_over, value_at};
+use super::layers::{ConfigFiles, Layer, Layers, lay_over, value_at};
 use super::source::{FileSource, not_a_map};
 use super::variables;
 use super::{Config, DottedNames, Kafka, Lookup, OnMiss, Output, OutputFormat, Problem, Problems};
@@ -134,13 +134,13 @@ fn load_texts(
     }
     let mut overrides = without_unused(with_dotted_properties(variables::read()?));
     let of_lookups = overrides.shift_remove("lookups");
-    lay_over(&mut tree, overrides.clone());
+    let mut names = variables::names(&overrides, "INLAY");
+    lay_over(&mut tree, overrides);
     if let Some(by_name) = of_lookups {
         let lookups = tree.get_mut("lookups");
-        overrides.extend(variables::override_lookups(lookups, by_name, &mut of_sources));
+        names.extend(variables::override_lookups(lookups, by_name, &mut of_sources));
     }
-    layers.push(Layer { file: None, tree: overrides });
-    files.layers.get_or_init(|| layers);
+    files.layers.get_or_init(|| Layers { texts: layers, variables: names });
 
     let (mut config, mut problems) = read_config(tree);
     // The other errors would only be its consequences.

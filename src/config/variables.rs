@@ -17,7 +17,19 @@ pub fn read() -> Result<Map<String, Value>, Problem> {
         .map_err(|error| Problem::new("INLAY__", format!("cannot read these variables: {error}")))
 }
 
-/// `by_name` is what the variables have below `lookups`. Gives the same by each lookup's key.
+/// The same tree with a variable's name in place of each value. All of them start with `prefix`.
+pub fn names(settings: &Map<String, Value>, prefix: &str) -> Map<String, Value> {
+    let name = |(key, value): (&String, &Value)| {
+        let variable = format!("{prefix}__{}", key.replace('.', "_").to_uppercase());
+        match value {
+            Value::Object(below) => (key.clone(), Value::from(names(below, &variable))),
+            _ => (key.clone(), Value::from(variable)),
+        }
+    };
+    settings.iter().map(name).collect()
+}
+
+/// `by_name` is what the variables have below `lookups`. Gives their [`names`] by each lookup's key.
 pub fn override_lookups(
     lookups: Option<&mut Value>,
     by_name: Value,
@@ -34,7 +46,7 @@ pub fn override_lookups(
         Some(one) => std::slice::from_mut(one),
         None => &mut [],
     };
-    let names = Vec::from_iter(entries.iter().map(|entry| match &entry["name"] {
+    let lookup_names = Vec::from_iter(entries.iter().map(|entry| match &entry["name"] {
         Value::String(name) => in_a_variable(name),
         Value::Number(name) => in_a_variable(&name.to_string()),
         _ => String::new(),
@@ -46,7 +58,7 @@ pub fn override_lookups(
             continue;
         };
         let first = settings.keys().next().map(|key| key.to_uppercase()).unwrap_or_default();
-        let found = position_of(&in_a_variable(&name), &names);
+        let found = position_of(&in_a_variable(&name), &lookup_names);
         let Some(position) = problems.note(format!("{variable}__{first}"), found) else { continue };
         if let Some(key) = IN_THE_SERVERS_LANGUAGE.iter().find(|key| settings.contains_key(**key)) {
             problems.add(
@@ -54,8 +66,8 @@ pub fn override_lookups(
                 format!("a variable cannot spell the fields and values of `{key}`; change it in a file, and unset this"),
             );
         } else if let Value::Object(lookup) = &mut entries[position] {
-            lay_over(lookup, settings.clone());
-            by_key.insert(format!("lookups[{position}]"), settings.into());
+            by_key.insert(format!("lookups[{position}]"), names(&settings, &variable).into());
+            lay_over(lookup, settings);
         }
     }
     by_key

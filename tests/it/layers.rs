@@ -70,6 +70,31 @@ fn a_mistake_is_named_with_the_file_that_has_it() {
 }
 
 #[test]
+fn a_mistake_is_named_with_the_variable_that_made_it() {
+    let pipeline = Pipeline::new(1);
+    let things = &pipeline.things;
+    let lookups = [lookup(things, "thing", "v"), lookup(things, "Ship-to", "w")];
+    let absent = things.search.name("absent");
+    for (variable, value, key, how) in [
+        ("INLAY__LOOKUPS__SHIP_TO__INDEX", &*absent, "lookups[1].index", "by"),
+        ("INLAY__LOOKUPS__THING__COORDINATES", "/k[ => k", "lookups[0].coordinates[0]", "by"),
+        ("INLAY__KAFKA__OUTPUT", &absent, "kafka.output", "by"),
+        ("INLAY__BATCH__LINGR", "1s", "batch.lingr", "by"),
+        ("INLAY__KAFKA__PRODUCER__ENABLE_IDEMPOTENCE", "false", "kafka.producer.enable", "by"),
+        ("INLAY__SCHEMA_REGISTY__URL", "x", "schema_registy", "in part by"),
+    ] {
+        let inlay = (pipeline.inlay().set("lookups", lookups.clone()).env(variable, value))
+            .set("log/formt", "json");
+        let checked = inlay.execute(&["check"], "").exits(2);
+        let noted = Vec::from_iter(checked.stderr.lines().filter(|line| line.contains("(set ")));
+        let (start, end) = (format!("error: {key}"), format!(" (set {how} {variable})"));
+        let is_right =
+            matches!(noted[..], [line] if line.starts_with(&start) && line.ends_with(&end));
+        assert!(is_right, "{variable}\n{}", checked.stderr);
+    }
+}
+
+#[test]
 fn a_later_kafka_property_wins_in_either_spelling() {
     let shared = "kafka: {brokers: b, group: g, input: i, output: o, producer: {compression_type: nonsense}}\noutput: {}";
     let inlay = with_files(shared, "kafka: {producer: {compression.type: gzip}}");
