@@ -207,7 +207,9 @@ fn a_plain_secret_is_refused_by_its_key_and_not_shown() {
         ),
     ] {
         let mut values = json!({"config": config("at_least_once")});
-        values["config"][section] = entry;
+        for (name, value) in entry.as_object().unwrap() {
+            values["config"][section][name] = value.clone();
+        }
         helm::template("orders", &values, &[]).exits(1).says(key).never_says("hunter2");
         values["refuse"] = json!({"plainSecrets": false});
         helm::template("orders", &values, &[]).exits(0);
@@ -273,5 +275,25 @@ fn values_that_would_not_work_are_refused_with_the_cause() {
     ];
     for (values, cause) in refusals {
         helm::template("orders", &values, &[]).exits(1).says(cause);
+    }
+}
+
+#[test]
+fn a_job_that_lacks_a_required_setting_of_kafka_is_refused_unless_another_value_may_give_it() {
+    for setting in ["brokers", "group", "input", "output"] {
+        let mut job = config("at_least_once");
+        job["kafka"].as_object_mut().unwrap().remove(setting);
+        let refused = helm::template("orders", &json!({"config": job}), &[]).exits(1);
+        refused.says(&format!("without kafka.{setting};")).says("--set-file sharedConfig=");
+        let name = format!("INLAY__KAFKA__{}", setting.to_uppercase());
+        let from = json!({"secretKeyRef": {"name": "kafka", "key": setting}});
+        for values in [
+            json!({"config": job, "sharedConfig": {"kafka": {setting: "a"}}}),
+            json!({"config": job, "env": [{"name": name, "value": "a"}]}),
+            json!({"config": job, "env": [{"name": name, "valueFrom": from}]}),
+            json!({"config": job, "envFrom": [{"secretRef": {"name": "kafka"}}]}),
+        ] {
+            helm::template("orders", &values, &[]).exits(0);
+        }
     }
 }

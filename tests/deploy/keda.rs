@@ -124,3 +124,22 @@ fn credentials_that_cannot_be_passed_on_are_refused_with_the_fix() {
         helm::template("orders", &values, &[]).exits(1).says("keda.authenticationRef");
     }
 }
+
+#[test]
+fn a_broker_on_loopback_is_refused_wherever_keda_would_get_it_from() {
+    let plain = json!({"config": config("at_least_once"), "keda": {"enabled": true}});
+    for broker in ["localhost:9092", "LocalHost", "127.0.0.1:1", "[::1]:1", "SSL://0.0.0.0:1"] {
+        let [mut in_config, mut in_env, mut in_metadata] = [(); 3].map(|()| plain.clone());
+        in_config["config"]["kafka"]["brokers"] = json!(["a:1", broker]);
+        in_env["env"] = json!([{"name": "INLAY__KAFKA__BROKERS", "value": format!("{broker}, a")}]);
+        in_metadata["keda"]["metadata"] = json!({"bootstrapServers": broker});
+        for values in [&in_config, &in_env, &in_metadata] {
+            let refused = helm::template("orders", values, &[]).exits(1);
+            refused.says(&format!("the broker {broker} ")).says("keda.metadata.bootstrapServers");
+        }
+        // The workers may reach Kafka through a sidecar.
+        let others = "localhost.example:1,not-localhost:1";
+        in_config["keda"]["metadata"] = json!({"bootstrapServers": others});
+        assert_eq!(triggers(&in_config)[0]["metadata"]["bootstrapServers"], others);
+    }
+}

@@ -64,16 +64,20 @@ fn a_pod_lays_its_job_over_the_shared_file_and_creates_its_topics() {
     );
     let mut values = on_loopback();
     (values["config"], values["sharedConfig"]) = (job, json!(shared));
-    (values["createTopics"], values["keda"]) = (json!(true), json!({"enabled": true}));
+    values["createTopics"] = json!(true);
 
     let release = Release::new(&values);
-    let scaler = &release.object("ScaledObject")["spec"]["triggers"][0]["metadata"];
-    assert_eq!(scaler["bootstrapServers"], brokers);
     assert_enriches(&pipeline, Pod::start(&release, "orders-x", &json!({})));
     assert_eq!(pipeline.things.proxy.requests().pop().unwrap().header("zone"), Some("007"));
     assert!(pipeline.kafka.adopt("input.dead").is_some());
 
-    values["sharedConfig"] = json!("elasticsearch: {password: hunter2}");
+    values["sharedConfig"] = json!("kafka: {brokers: 'kafka.example:9092'}");
+    values["keda"] = json!({"enabled": true});
+    let scaled = Release::new(&values);
+    let scaler = &scaled.object("ScaledObject")["spec"]["triggers"][0]["metadata"];
+    assert_eq!(scaler["bootstrapServers"], "kafka.example:9092");
+
+    values["sharedConfig"] = json!("kafka: {brokers: b}\nelasticsearch: {password: hunter2}");
     values["config"]["elasticsearch"] = json!({"password": ""});
     template("orders", &values, &[]).exits(1).says("sharedConfig: elasticsearch.password would be");
 }

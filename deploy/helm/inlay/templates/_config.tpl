@@ -151,6 +151,15 @@ advised: {{ add $remembered 192 (max $inFlight 64) }}
 {{- fail (print $value ": " (replace " " ", " .) " would be readable in a ConfigMap; put it in a Secret, and use `secrets` with a setting such as password_file, or `env`; or set refuse.plainSecrets to false") -}}
 {{- end -}}
 {{- end -}}
+{{- /* The chart cannot see what these two bring. */ -}}
+{{- if not (or .Values.existingConfigMap .Values.envFrom) -}}
+{{- $kafka := include "inlay.effectiveKafka" . | fromYaml -}}
+{{- range $setting := list "brokers" "group" "input" "output" -}}
+  {{- if has (get $kafka $setting | toJson) (list "\"\"" "null" "[]") -}}
+  {{- fail (print "config: the workers would not start without kafka." $setting "; put it in `config`, give a file that has it as in --set-file sharedConfig=connections.yaml, or set INLAY__KAFKA__" (upper $setting) " in `env`") -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
 {{- $memory := include "inlay.memory" . | fromYaml -}}
 {{- if and .Values.refuse.tooLittleMemory $memory.limit (le (int $memory.limit) (int $memory.least)) -}}
 {{- fail (printf "resources.limits.memory: the caches, the copies and the records in flight may take %dMi alone; set it to %dMi, or lower their max_size; or set refuse.tooLittleMemory to false" (int $memory.least) (int $memory.advised)) -}}

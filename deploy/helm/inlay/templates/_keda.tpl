@@ -35,6 +35,12 @@
 {{- join "," $brokers -}}
 {{- end -}}
 
+{{/* The first of these brokers that names the host of whoever connects to it, if one does. */}}
+{{- define "inlay.loopbackBroker" -}}
+{{- $loopback := `(?i)(^|,)([a-z_]+://)?(localhost[.]?|127([.][0-9]+){3}|0[.]0[.]0[.]0|\[::1?\])(:[0-9]+)?(,|$)` -}}
+{{- join "," . | nospace | regexFind $loopback | trimAll "," -}}
+{{- end -}}
+
 {{/* The scaler's `tls` and `sasl`, and as `refs`, `username` and `podIdentity` what its TriggerAuthentication holds, as YAML. */}}
 {{- define "inlay.kedaAuthentication" -}}
 {{- $kafka := include "inlay.effectiveKafka" . | fromYaml -}}

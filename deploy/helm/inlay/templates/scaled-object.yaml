@@ -8,6 +8,10 @@
 {{- if gt (int .Values.keda.minReplicas) 0 -}}
   {{- $_ := set $scaler "scaleToZeroOnInvalidOffset" "true" -}}
 {{- end -}}
+{{- $brokers := .Values.keda.metadata.bootstrapServers | default $kafka.brokers -}}
+{{- with and (not (kindIs "map" $brokers)) (include "inlay.loopbackBroker" $brokers) -}}
+  {{- fail (print "keda: the broker " . " would be KEDA's own pod, so nothing would scale; give an address that pods can reach in " (empty $.Values.keda.metadata.bootstrapServers | ternary "kafka.brokers, or for KEDA alone in " "") "keda.metadata.bootstrapServers") -}}
+{{- end -}}
 {{- range $setting, $key := dict "bootstrapServers" "brokers" "consumerGroup" "group" -}}
   {{- $value := get $kafka $key -}}
   {{- if hasKey $.Values.keda.metadata $setting -}}
