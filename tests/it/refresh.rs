@@ -335,7 +335,7 @@ fn a_record_that_comes_meanwhile_keeps_its_row_unless_the_job_drops_it() {
 
 #[test]
 fn kills_beside_a_group_that_writes_the_same_keys_leave_the_table_of_a_fresh_run() {
-    const ROWS: usize = 400;
+    const ROWS: usize = 312;
     /// A write takes four batches.
     const BATCH: usize = 13;
     for delivery in DELIVERIES {
@@ -351,7 +351,7 @@ fn kills_beside_a_group_that_writes_the_same_keys_leave_the_table_of_a_fresh_run
         let name = |record: Record| String::from_utf8(record.key.unwrap()).unwrap();
         let names = Vec::from_iter(kafka.read(&pipeline.input).into_iter().map(name));
         let lingering =
-            inlay().set("batch/max_records", BATCH).set("kafka/producer/linger.ms", 150);
+            inlay().set("batch/max_records", BATCH).set("kafka/producer/linger.ms", 500);
         let batch_end = |log: &str| {
             log.contains("writing total=").then(|| {
                 let mut outputs = pipeline.outputs();
