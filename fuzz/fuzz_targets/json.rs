@@ -13,8 +13,11 @@ fn open_everything(json: &mut Json<'_>, depth: usize) {
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let parsed = inlay_fuzz::record::parse(bytes, 1 << 20);
-    let scan = |text| inlay_fuzz::record::scan(text, |_, _| Some(()));
-    assert!(parsed.is_ok() || str::from_utf8(bytes).ok().and_then(scan).is_none());
+    if let Ok(text) = str::from_utf8(bytes)
+        && inlay_fuzz::record::scan(text, |_| Some(())).is_some()
+    {
+        assert_is_json(text);
+    }
     if let Ok(mut record) = parsed {
         let before = compact(record.original_text());
         assert_is_json(record.original_text());

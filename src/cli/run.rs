@@ -2,10 +2,12 @@
 
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::oneshot;
 
 use super::setup::{Setup, no_kafka};
 use super::summary::RunSummary;
@@ -71,13 +73,17 @@ async fn work(mut setup: Setup, arguments: &RunArgs) -> anyhow::Result<()> {
     };
     let runtime = setup.runtime.handle();
     let run = move || {
+        let _context = runtime.enter();
         if create_topics {
             kafka::create_topics(&job, runtime)?;
         }
         kafka::run(&job, runtime)
     };
+    let (sender, worked) = oneshot::channel();
+    // Under its own name, so that `top -H` shows whether the loop is what limits the worker.
+    thread::Builder::new().name("inlay-loop".into()).spawn(move || sender.send(run()))?;
     tokio::select! {
-        worked = tokio::task::spawn_blocking(run) => worked??,
+        worked = worked => worked??,
         () = deadline => return Err(anyhow!("the shutdown was cut short; what was not committed will be read again")),
     }
     if let Some(summary) = summary {

@@ -174,9 +174,14 @@ impl Chunk {
                     return Err(Rejection::too_large("after", max_size).into());
                 }
                 let has_schema = envelope.value_schema.is_some() || connect.is_some();
-                let record = json.reborrow();
-                let enriched =
-                    Enriched { record, size, envelope, outcomes: &outcomes, room, has_schema };
+                let enriched = Enriched {
+                    record: json,
+                    size,
+                    envelope,
+                    outcomes: &outcomes,
+                    room,
+                    has_schema,
+                };
                 let value;
                 (value, *labels) = output.shape(enriched, tell, write)?;
                 value

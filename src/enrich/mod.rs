@@ -31,6 +31,7 @@ pub use survey::{Example, Survey, survey};
 use crate::budget::{Budget, Ticket};
 use crate::codec::Typing;
 use crate::config::Limits;
+use crate::record::json::MemberFilter;
 use crate::record::{Envelope, OwnedRecord, Rejection};
 use crate::registry::SchemaSource;
 use crate::rules::{Lookup, Output, Rules, Shortcut};
@@ -104,6 +105,7 @@ pub struct Enricher {
     metrics: Vec<LookupMetrics>,
     output: Option<Arc<Output>>,
     shortcut: Option<Shortcut>,
+    member_filter: Option<MemberFilter>,
     typing: Typing,
     answers: Arc<dyn Answers>,
     schemas: Option<Arc<SchemaSource>>,
@@ -128,6 +130,7 @@ impl Enricher {
             metrics: rules.lookups.iter().map(|lookup| metrics.lookup(&lookup.name)).collect(),
             output: rules.output.clone(),
             shortcut: Shortcut::of(rules),
+            member_filter: rules.member_filter(),
             typing: rules.typing(),
             answers,
             schemas: None,

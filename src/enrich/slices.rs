@@ -8,7 +8,7 @@ use tokio::sync::mpsc::Sender;
 
 use super::decoding::{self, DecodedInput, Views};
 use super::rounds::Rounds;
-use super::working_record::WorkingRecord;
+use super::working_record::{Opening, WorkingRecord};
 use super::{Batch, BatchState, Chunk, Enricher};
 use crate::budget::{Allowance, NoRoom};
 use crate::codec::Encoder;
@@ -170,8 +170,14 @@ impl<'a, B: Batch> Slice<'a, B> {
             }
             let text = self.text_to_scan(decoded);
             let questions_size = text.and_then(|text| rounds.scan_questions(self.records, text));
-            let scanned = questions_size.and(text);
-            let mut working = WorkingRecord::new(decoded, scanned, &self.enricher.typing, limits);
+            let opening = match (questions_size.and(text), &self.enricher.member_filter) {
+                (Some(text), _) => Opening::Scanned(text),
+                (None, Some(filter)) if decoded.encoding.encoder.is_none() => {
+                    Opening::Filtered(filter)
+                }
+                (None, _) => Opening::Whole,
+            };
+            let mut working = WorkingRecord::new(decoded, opening, &self.enricher.typing, limits);
             rounds.read_questions(self.records, &mut working);
             self.records += 1;
             allowance.give_back(reserved);
@@ -220,8 +226,7 @@ impl<'a, B: Batch> Slice<'a, B> {
             let Ok(permit) = self.chunks.reserve().await else { return };
             self.state.ticket.wait_for_room(chunk_size).await;
             let written = self.records - working_records.len();
-            let mut chunk =
-                Chunk::with_capacity(input_size + input_size / 2, working_records.len());
+            let mut chunk = Chunk::with_capacity(2 * input_size, working_records.len());
             while chunk.bytes() < chunk_size
                 && let Some((record, working)) = working_records.next()
             {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::decoding::{DecodedInput, Encoding, Views, bounds};
 use crate::codec::{ConnectSchema, OutputEncoding, Typing, VALUE_HEADERS, WrittenTexts};
 use crate::config::Limits;
-use crate::record::json::{Json, Location};
+use crate::record::json::{Json, Location, MemberFilter};
 use crate::record::path::{Outcomes, Scope, Target};
 use crate::record::{self, Envelope, Kind, Rejection};
 use crate::rules::{Answer, Constraints, Fits, Key, KeyBuf, Lookup, Outcome, Question, Route};
@@ -27,6 +27,16 @@ pub struct WorkingRecord<'a> {
     memory: usize,
 }
 
+/// How far a record is opened at first.
+#[derive(Clone, Copy)]
+pub enum Opening<'a> {
+    Whole,
+    /// Only as far as the job needs. That suits a record which is plain JSON before and after.
+    Filtered(&'a MemberFilter),
+    /// Not at all, since the shortcut has read this text of it.
+    Scanned(&'a str),
+}
+
 pub enum RecordState<'a> {
     /// Scanned for the shortcut, and so known to be a small object.
     Scanned(&'a str),
@@ -40,15 +50,14 @@ pub enum RecordState<'a> {
 }
 
 impl<'a> WorkingRecord<'a> {
-    /// `scanned` is its text, if the shortcut has read it. Any other record is opened at once.
     pub fn new(
         DecodedInput { input, encoding, views }: DecodedInput<'a>,
-        scanned: Option<&'a str>,
+        opening: Opening<'a>,
         typing: &'a Typing,
         limits: Limits,
     ) -> Self {
         let mut working = Self {
-            state: scanned.map_or(RecordState::Tombstone, RecordState::Scanned),
+            state: RecordState::Tombstone,
             envelope: input.envelope,
             encoding,
             typing,
@@ -66,8 +75,12 @@ impl<'a> WorkingRecord<'a> {
             Ok(Some(bytes)) if bytes.len() > max_size => {
                 working.reject(Rejection::too_large("before", max_size))
             }
-            Ok(Some(bytes)) if scanned.is_none() => working.parse(bytes),
-            Ok(_) => {}
+            Ok(Some(bytes)) => match opening {
+                Opening::Whole => working.parse(bytes, None),
+                Opening::Filtered(filter) => working.parse(bytes, Some(filter)),
+                Opening::Scanned(text) => working.state = RecordState::Scanned(text),
+            },
+            Ok(None) => {}
         }
         if let RecordState::Open { .. } | RecordState::Tombstone = working.state {
             match typing.view_of_key(input.envelope.key, bounds(limits), &mut working.memory) {
@@ -87,22 +100,29 @@ impl<'a> WorkingRecord<'a> {
     /// For a record that cannot take the shortcut after all.
     pub fn open(&mut self) {
         if let RecordState::Scanned(text) = self.state {
-            self.parse(text.as_bytes());
+            self.parse(text.as_bytes(), None);
         }
     }
 
-    fn parse(&mut self, bytes: &'a [u8]) {
-        match self.read(bytes) {
+    fn parse(&mut self, bytes: &'a [u8], filter: Option<&MemberFilter>) {
+        match self.read(bytes, filter) {
             Ok(json) => self.state = RecordState::Open { json, unmatched: false },
             Err(rejection) => self.reject(rejection),
         }
     }
 
     /// The record as paths see it.
-    fn read(&mut self, bytes: &'a [u8]) -> Result<Json<'a>, Rejection> {
+    fn read(
+        &mut self,
+        bytes: &'a [u8],
+        filter: Option<&MemberFilter>,
+    ) -> Result<Json<'a>, Rejection> {
         let bounds = bounds(self.limits);
-        let mut json = record::parse_for_job(bytes, bounds.room, self.typing.takes_arrays())
-            .map_err(|error| self.explained(error))?;
+        let mut json = match filter.and_then(|it| record::parse_filtered(bytes, bounds.room, it)) {
+            Some(json) => json,
+            None => record::parse_for_job(bytes, bounds.room, self.typing.takes_arrays())
+                .map_err(|error| self.explained(error))?,
+        };
         if self.encoding.encoder.is_none() {
             self.connect = self.typing.connect_schema(&json, &mut self.memory)?;
         }

@@ -103,7 +103,10 @@ fn read(
         for record in file.records(limits.record_size.0)? {
             let record = record?;
             let bytes = record.bytes.len().min(most_bytes) as u32;
-            let permit = runtime.block_on(room.clone().acquire_many_owned(bytes))?;
+            let permit = match room.clone().try_acquire_many_owned(bytes) {
+                Ok(permit) => permit,
+                Err(_) => runtime.block_on(room.clone().acquire_many_owned(bytes))?,
+            };
             if records.blocking_send(Admitted { record, _permit: permit }).is_err() {
                 anyhow::bail!("the output has stopped");
             }

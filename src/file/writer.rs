@@ -136,10 +136,13 @@ fn write_line(
     record: &FileRecord,
     rewritten: Option<&[u8]>,
 ) -> io::Result<()> {
-    let text = String::from_utf8_lossy(rewritten.unwrap_or(&record.bytes));
-    let text = text.trim_start_matches('\u{feff}');
-    if text.contains('\n') || text.contains('\r') {
-        return writeln!(out, "{}", json::compact(text));
+    let mut bytes = rewritten.unwrap_or(&record.bytes);
+    while let Some(rest) = bytes.strip_prefix("\u{feff}".as_bytes()) {
+        bytes = rest;
     }
-    writeln!(out, "{text}")
+    if memchr::memchr2(b'\n', b'\r', bytes).is_some() {
+        return writeln!(out, "{}", json::compact(&String::from_utf8_lossy(bytes)));
+    }
+    out.write_all(bytes)?;
+    out.write_all(b"\n")
 }

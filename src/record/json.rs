@@ -1,13 +1,17 @@
 //! JSON that is opened only where it is read, so that all else keeps its bytes.
 
+mod open;
+
 use std::borrow::Cow;
 use std::cell::{Cell, OnceCell};
 use std::fmt;
 
 use bigdecimal::BigDecimal;
-use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use smallvec::SmallVec;
+
+pub use open::MemberFilter;
+use open::{Opened, open};
 
 /// The memory that each member or element of an opened value takes.
 pub const CHILD_SIZE: usize = size_of::<Child<'_>>();
@@ -79,10 +83,10 @@ pub struct Json<'a> {
     is_rewritten: bool,
 }
 
-/// A member of an object or an element of an array.
+/// A member of an object, an element of an array, or a run of members that a [`MemberFilter`] held back.
 #[derive(Clone, Debug)]
 pub struct Child<'a> {
-    /// As spelt, with its quotes. Empty for an element.
+    /// As spelt, with its quotes. Empty unless it is one member.
     pub name: &'a str,
     pub value: Json<'a>,
 }
@@ -122,7 +126,7 @@ impl<'a> Json<'a> {
     }
 
     pub fn empty_object() -> Self {
-        Self { children: Vec::new().into(), ..Self::trusted("{}") }
+        Self { children: Vec::with_capacity(4).into(), ..Self::trusted("{}") }
     }
 
     pub fn empty_array() -> Self {
@@ -140,9 +144,18 @@ impl<'a> Json<'a> {
         if Shape::of(trimmed) != Shape::Object {
             return serde_json::from_str(text).map(|raw: &RawValue| Self::trusted(raw.get()));
         }
-        let json = Self::trusted(trimmed);
-        let children = json.note_escapes(open(text, most)?);
-        Ok(Self { children: children.into(), ..json })
+        Ok(Self::opened_as(trimmed, open(text, most)?))
+    }
+
+    /// The same for an object of which only the members that pass the filter are wanted. The others
+    /// are validated and written, but cannot be found. `None` if [`Self::parse_within`] has to do it.
+    pub fn parse_filtered(text: &'a str, most: usize, filter: &MemberFilter) -> Option<Self> {
+        Some(Self::opened_as(text, open::open_filtered(text, most, filter)?))
+    }
+
+    fn opened_as(text: &'a str, Opened { children, has_escaped_names }: Opened<'a>) -> Self {
+        let has_escaped_names = has_escaped_names.into();
+        Self { children: children.into(), has_escaped_names, ..Self::trusted(text) }
     }
 
     pub fn shape(&self) -> Shape {
@@ -182,12 +195,9 @@ impl<'a> Json<'a> {
         Some(self.children.get_or_init(|| children).capacity() * CHILD_SIZE)
     }
 
-    fn note_escapes(&self, children: Vec<Child<'a>>) -> Vec<Child<'a>> {
-        // One quick pass over the text settles it for most records.
-        self.has_escaped_names.set(
-            self.text.contains('\\') && children.iter().any(|child| child.name.contains('\\')),
-        );
-        children
+    fn note_escapes(&self, opened: Opened<'a>) -> Vec<Child<'a>> {
+        self.has_escaped_names.set(opened.has_escaped_names);
+        opened.children
     }
 
     fn opened(&mut self) -> &mut Vec<Child<'a>> {
@@ -202,39 +212,64 @@ impl<'a> Json<'a> {
 
     /// Adds a member to an object or an element to an array, and returns its position.
     pub fn append(&mut self, member: Child<'a>) -> usize {
-        let is_escaped = member.name.bytes().any(|byte| byte == b'\\');
+        let is_escaped = has_escape(member.name);
         self.opened().push(member);
         *self.has_escaped_names.get_mut() |= is_escaped;
         self.appended += 1;
         self.children().len() - 1
     }
 
+    /// The member's value, to be written to. An object that lacks the member gains it as null.
+    pub fn member_mut(&mut self, name: &'a Name) -> &mut Self {
+        if let Some(position) = self.find_member(name) {
+            return self.child_mut(position);
+        }
+        *self.has_escaped_names.get_mut() |= name.quoted.len() != name.plain.len() + 2;
+        self.appended += 1;
+        &mut self
+            .opened()
+            .push_mut(Child { name: &name.quoted, value: Json::trusted("null") })
+            .value
+    }
+
     /// Removes the values at these sorted locations below it, and any other member of the same name.
     pub fn remove(&mut self, locations: &[&[usize]]) {
         debug_assert!(locations.is_sorted(), "the locations below one child lie together");
-        let mut is_removed = vec![false; self.children().len()];
+        let mut removed = SmallVec::<[usize; 8]>::new();
         for below_one in locations.chunk_by(|a, b| a[0] == b[0]) {
             let position = below_one[0][0];
             if below_one[0].len() == 1 {
-                is_removed[position] = true;
+                removed.push(position);
             } else {
                 let below: Vec<_> = below_one.iter().map(|location| &location[1..]).collect();
                 self.child_mut(position).remove(&below);
             }
         }
-        if !is_removed.contains(&true) {
+        if removed.is_empty() {
             return;
         }
         if self.shape() == Shape::Object {
-            let removed = self.children().iter().zip(&is_removed).filter(|(_, removed)| **removed);
-            let names: foldhash::HashSet<_> =
-                removed.map(|(member, _)| member.plain_name()).collect();
-            self.opened().retain(|member| !names.contains(&member.plain_name()));
+            self.remove_members(&removed);
         } else {
-            let mut is_removed = is_removed.into_iter();
-            self.opened().retain(|_| is_removed.next() == Some(false));
+            let mut positions = 0..;
+            self.opened()
+                .retain(|_| removed.binary_search(&positions.next().unwrap_or(0)).is_err());
         }
         (self.is_rewritten, self.appended) = (true, 0);
+    }
+
+    fn remove_members(&mut self, positions: &[usize]) {
+        let has_escaped_names = self.has_escaped_names.get();
+        // Led by its length, since that alone tells most names apart.
+        let sort_key = |member: &Child<'a>| {
+            let name = if has_escaped_names { member.plain_name() } else { member.name.into() };
+            (name.len(), name)
+        };
+        let members = self.opened();
+        let mut names: SmallVec<[_; 4]> =
+            positions.iter().map(|position| sort_key(&members[*position])).collect();
+        names.sort_unstable();
+        members.retain(|member| names.binary_search(&sort_key(member)).is_err());
     }
 
     /// The value that these child positions lead to.
@@ -267,10 +302,16 @@ impl<'a> Json<'a> {
 
     /// Where the member stands. Of two with one name, the last counts.
     pub fn find_member(&self, name: &Name) -> Option<usize> {
+        self.find_member_before(name, usize::MAX)
+    }
+
+    /// The same among the positions before `end`.
+    pub fn find_member_before(&self, name: &Name, end: usize) -> Option<usize> {
         if self.shape() != Shape::Object {
             return None;
         }
-        let mut members = self.children().iter();
+        let members = self.children();
+        let mut members = members[..end.min(members.len())].iter();
         if self.has_escaped_names.get() {
             members
                 .rposition(|member| unquote(member.name).is_some_and(|plain| plain == name.plain))
@@ -326,10 +367,12 @@ impl<'a> Json<'a> {
     }
 
     /// The bytes of its text, or soon more than `stop_after`.
+    #[inline]
     pub fn size(&self, stop_after: usize) -> usize {
-        if !self.is_edited() {
-            return self.text.len();
-        }
+        if self.is_edited() { self.edited_size(stop_after) } else { self.text.len() }
+    }
+
+    fn edited_size(&self, stop_after: usize) -> usize {
         let copied = self.copied_children();
         let mut size = if copied > 0 { self.text.len() } else { 2 };
         for (position, child) in self.children().iter().enumerate().skip(copied) {
@@ -361,10 +404,12 @@ impl<'a> Json<'a> {
     }
 
     /// Appends the value to `out`, and gives up soon after `out` grows past `stop_after` bytes.
+    #[inline]
     pub fn write(&self, out: &mut String, stop_after: usize) {
-        if !self.is_edited() {
-            return out.push_str(self.text);
-        }
+        if self.is_edited() { self.write_edited(out, stop_after) } else { out.push_str(self.text) }
+    }
+
+    fn write_edited(&self, out: &mut String, stop_after: usize) {
         let is_object = self.shape() == Shape::Object;
         let copied = self.copied_children();
         out.push_str(&self.text[..if copied > 0 { self.text.len() - 1 } else { 1 }]);
@@ -375,7 +420,7 @@ impl<'a> Json<'a> {
             if position > 0 {
                 out.push(',');
             }
-            if is_object {
+            if !child.name.is_empty() {
                 out.push_str(child.name);
                 out.push(':');
             }
@@ -411,22 +456,29 @@ pub fn pointer_below(pointer: &str, name: &str) -> String {
 }
 
 pub fn quote(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
+    let mut quoted = String::with_capacity(text.len() + 2);
+    push_quoted(&mut quoted, text);
+    quoted
 }
 
 pub fn push_quoted(out: &mut String, text: &str) {
     if text.bytes().any(|byte| matches!(byte, b'"' | b'\\' | ..b' ')) {
-        return out.push_str(&quote(text));
+        return out.push_str(&serde_json::Value::from(text).to_string());
     }
     out.extend(["\"", text, "\""]);
 }
 
 /// The text of a JSON string, unless it holds a lone surrogate.
 pub fn unquote(string: &str) -> Option<Cow<'_, str>> {
-    if string.contains('\\') {
+    if has_escape(string) {
         return serde_json::from_str(string).ok().map(Cow::Owned);
     }
     string.strip_prefix('"')?.strip_suffix('"').map(Cow::Borrowed)
+}
+
+/// Most strings are short, and for those this is quicker than a search by `char`.
+fn has_escape(string: &str) -> bool {
+    string.as_bytes().contains(&b'\\')
 }
 
 /// Follows JSON text byte by byte, to tell structure from the contents of strings.
@@ -457,57 +509,6 @@ pub fn compact(text: &str) -> String {
     compacted
         .retain(|c| strings.is_in_string(c.try_into().unwrap_or(0)) || !c.is_ascii_whitespace());
     compacted
-}
-
-fn open(text: &str, most: usize) -> serde_json::Result<Vec<Child<'_>>> {
-    let mut deserializer = serde_json::Deserializer::from_str(text);
-    // A guess at the number of children that spares typical records any regrowth.
-    let children = Vec::with_capacity((text.len() / 12).clamp(2, 32));
-    let children = deserializer.deserialize_any(Opener { children, most })?;
-    deserializer.end()?;
-    Ok(children)
-}
-
-struct Opener<'a> {
-    children: Vec<Child<'a>>,
-    most: usize,
-}
-
-impl<'a> Opener<'a> {
-    fn push<E: Error>(&mut self, name: &'a str, value: &'a RawValue) -> Result<(), E> {
-        if self.children.len() == self.most {
-            return Err(E::custom("too many values"));
-        }
-        // Doubling could take nearly twice the memory that `most` stands for.
-        let count = self.children.len();
-        if count == self.children.capacity() {
-            self.children.reserve_exact(count.min(self.most - count));
-        }
-        self.children.push(Child { name, value: Json::trusted(value.get()) });
-        Ok(())
-    }
-}
-
-impl<'a> Visitor<'a> for Opener<'a> {
-    type Value = Vec<Child<'a>>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object or an array")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<Self::Value, A::Error> {
-        while let Some((name, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            self.push(name.get(), value)?;
-        }
-        Ok(self.children)
-    }
-
-    fn visit_seq<A: SeqAccess<'a>>(mut self, mut seq: A) -> Result<Self::Value, A::Error> {
-        while let Some(value) = seq.next_element::<&RawValue>()? {
-            self.push("", value)?;
-        }
-        Ok(self.children)
-    }
 }
 
 #[cfg(test)]

@@ -20,7 +20,7 @@ pub(crate) use named::named_enum;
 pub use owned::{OwnedHeader, OwnedRecord};
 pub use rejection::{Kind, Rejection};
 pub use respelt::{Respelt, RespeltKind, RespeltValue};
-pub use scan::scan;
+pub use scan::{ChildSpan, scan};
 pub use tail::{Addition, Tail, Written};
 pub use value_type::{CopiedDate, Formula, MAX_DIGITS, PRECISION, QUOTIENT_PLACES, ValueType};
 
@@ -100,6 +100,15 @@ pub fn parse_for_job(bytes: &[u8], room: usize, takes_arrays: bool) -> Result<Js
         )),
         other => Err(Kind::NotAnObject.because(format!("a record must be an object, not {other}"))),
     }
+}
+
+/// Opens only the members that pass the filter. `None` if [`parse_for_job`] has to do it.
+pub fn parse_filtered<'a>(
+    bytes: &'a [u8],
+    room: usize,
+    filter: &json::MemberFilter,
+) -> Option<Json<'a>> {
+    Json::parse_filtered(str::from_utf8(bytes).ok()?, room / json::CHILD_SIZE, filter)
 }
 
 fn is_at_non_finite_number(text: &str, error: &serde_json::Error) -> bool {

@@ -17,8 +17,13 @@ pub struct Copied(Arc<str>);
 
 impl Copied {
     pub fn values(&self) -> impl Iterator<Item = Option<&str>> {
-        // The lines are short, so a search by `char` costs more to set up than it saves.
-        self.0.split(['\n']).map(|line| (!line.is_empty()).then_some(line))
+        let mut rest = Some(&*self.0);
+        iter::from_fn(move || {
+            let text = rest?;
+            let end = memchr::memchr(b'\n', text.as_bytes()).unwrap_or(text.len());
+            rest = text.get(end + 1..);
+            Some((end > 0).then(|| &text[..end]))
+        })
     }
 
     /// Roughly the memory that it takes.

@@ -8,6 +8,7 @@ use super::dependencies::bases;
 use super::{Lookup, PerHit, Rules, Shortcut};
 use crate::codec::{Changes, Typing, Write};
 use crate::config::{Count, Problem, Problems};
+use crate::record::json::MemberFilter;
 use crate::record::path::{Footprint, Move, RecordPath, Target, WriteMode};
 use crate::record::{CopiedDate, DateFormat, ValueType};
 
@@ -157,8 +158,21 @@ impl Rules {
         footprints
     }
 
+    /// Passes the members of a JSON record that the job needs. `None` if it may need any.
+    pub fn member_filter(&self) -> Option<MemberFilter> {
+        let has_dotted_names = self.places_touched().iter().any(|place| place.has_dotted_names);
+        let touched = self.touched_members()?;
+        // By these two, Kafka Connect's envelope is known.
+        let names = touched.iter().map(String::as_str).chain(["schema", "payload"]);
+        MemberFilter::new(names, has_dotted_names)
+    }
+
     /// `None` if any may be touched.
     fn touched_members(&self) -> Option<BTreeSet<String>> {
+        self.places_touched().iter().map(|place| place.top_member().map(String::from)).collect()
+    }
+
+    fn places_touched(&self) -> Vec<Footprint> {
         let mut footprints = self.places_read();
         for lookup in &self.lookups {
             for base in bases(lookup.each.as_ref()) {
@@ -168,7 +182,7 @@ impl Rules {
         for rule in self.output.iter().flat_map(|output| &output.set) {
             footprints.extend(bases(rule.each.as_ref()).iter().map(|base| rule.to.writes(base)));
         }
-        footprints.iter().map(|footprint| footprint.top_member().map(String::from)).collect()
+        footprints
     }
 }
 

@@ -3,11 +3,16 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::set::{SetRule, SetStep, first_false};
 use crate::config::RouteId;
 use crate::record::json::{self, Json, Location};
 use crate::record::path::{Cursor, Outcomes, RecordPath, Scope};
 use crate::record::{Copies, Envelope, Rejection};
+
+/// Shrinking a text to less than this would take time, and give back no memory worth having.
+const SMALL_TEXT: usize = 256;
 
 #[derive(Debug)]
 pub struct Output {
@@ -44,12 +49,12 @@ pub enum ShapingStep<'s, 'a> {
 }
 
 /// A record as the lookups left it.
-pub struct Enriched<'a> {
+pub struct Enriched<'a, 'o> {
     pub record: Json<'a>,
     /// The bytes of its text.
     pub size: usize,
     pub envelope: Envelope<'a>,
-    pub outcomes: &'a Outcomes,
+    pub outcomes: &'o Outcomes,
     /// The memory that working on it may take.
     pub room: usize,
     /// Only a record with a schema has values that their JSON does not show in full.
@@ -102,12 +107,13 @@ impl Output {
     /// `write` is given the shaped record, which borrows from this call, and what `set` wrote into it.
     pub fn shape<T>(
         &self,
-        enriched: Enriched<'_>,
+        enriched: Enriched<'_, '_>,
         tell: &mut dyn FnMut(ShapingStep<'_, '_>),
         write: impl FnOnce(&Json<'_>, SetValues<'_>) -> Result<T, Rejection>,
     ) -> Result<(T, Labels), Rejection> {
         // Declared first, so that the record can borrow them.
-        let values: Vec<OnceCell<String>> = self.set.iter().map(|_| OnceCell::new()).collect();
+        let values: SmallVec<[OnceCell<String>; 4]> =
+            self.set.iter().map(|_| OnceCell::new()).collect();
         let Enriched { record, mut size, envelope, outcomes, mut room, has_schema } = enriched;
         let mut record = record.reborrow();
         let new_scope = |size, room| Scope::new(envelope, size, room).with_outcomes(outcomes);
@@ -117,7 +123,7 @@ impl Output {
             let (mut scope, mut text) = (new_scope(size, room), String::new());
             let results = rule.evaluate(&record, &scope, &mut text)?;
             // Values are known by their addresses, so the text must not move from here on.
-            text.shrink_to_fit();
+            text.shrink_to(SMALL_TEXT);
             let text = kept.get_or_init(|| text);
             if has_schema {
                 scope = new_scope(size, scope.room());
@@ -131,16 +137,14 @@ impl Output {
         let key = self.key.as_ref().map(|key| key.single_text(&Cursor::root(&record), &scope));
         let labels =
             Labels { key: key.transpose()?.flatten(), ..self.label(&record, &scope, |_| true)? };
-        let mut removed: Vec<Location> = Vec::new();
+        let mut removed = SmallVec::<[Location; 4]>::new();
         for path in &self.remove {
-            let found = path.locate_all(&record, &scope)?;
-            tell(ShapingStep::Removed(path, found.len()));
-            removed.extend(found);
+            let before = removed.len();
+            path.locate_all(&record, &scope, &mut removed)?;
+            tell(ShapingStep::Removed(path, removed.len() - before));
         }
-        if !removed.is_empty() {
-            removed.sort_unstable();
-            record.remove(&Vec::from_iter(removed.iter().map(Location::as_slice)));
-        }
+        removed.sort_unstable();
+        record.remove(&removed.iter().map(Location::as_slice).collect::<SmallVec<[_; 4]>>());
         Ok((write(&record, SetValues { texts: &values, copies: &copies })?, labels))
     }
 

@@ -30,7 +30,7 @@ pub struct SetRule {
 pub enum SetStep<'s, 'a> {
     /// How many elements `each` selected. One of the other steps follows for each.
     Selected(&'s RecordPath, usize),
-    /// With what then stands at the target; `None` if the rule gave nothing.
+    /// With the record or the element that the target lies in; `None` if the rule gave nothing.
     Wrote(Option<&'s Json<'a>>),
     Skipped(&'s RecordPath),
 }
@@ -165,7 +165,7 @@ impl SetRule {
                             None => error,
                         });
                     }
-                    tell(SetStep::Wrote(self.to.find(record.at(base))?));
+                    tell(SetStep::Wrote(Some(record.at(base))));
                 }
             }
         }

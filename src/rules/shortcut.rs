@@ -7,15 +7,16 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Answer, Copied, KeyBuf, Lookup, Outcome, Part, Question, Rules};
 use crate::config::{OnMiss, Op};
-use crate::record::json::{self, Json, Name, Shape};
+use crate::record::json::{self, Json, MemberFilter, Name, Shape};
 use crate::record::path::WriteMode;
-use crate::record::{Tail, scan};
+use crate::record::{ChildSpan, Tail, scan};
 
 pub struct Shortcut {
     pub tail: Tail,
     /// The top-level members that keys lie in, and after them those of the tail.
     names: Vec<String>,
     names_read: usize,
+    filter: MemberFilter,
     /// For each lookup, where its coordinates lie.
     places: Vec<Vec<KeyPlace>>,
 }
@@ -54,19 +55,25 @@ impl Shortcut {
         }
         let names_read = names.len();
         names.extend(tail.members.iter().map(|(name, _)| name.plain().to_owned()));
-        Some(Self { tail, names, names_read, places })
+        Some(Self { tail, names, names_read, filter: rules.member_filter()?, places })
     }
 
     /// Fills in each lookup's key, and leaves it empty where the record has none.
     pub fn read_keys(&self, record: &str, keys: &mut [KeyBuf]) -> Option<()> {
         let mut values: SmallVec<[&str; 8]> = smallvec!["null"; self.names_read];
         let (mut has_schema, mut has_payload) = (false, false);
-        scan(record, |name, value| {
+        // The tail begins with a comma, so it has to follow a member.
+        record.strip_prefix('{')?.trim_ascii_start().starts_with('"').then_some(())?;
+        scan(record, |ChildSpan { name, value }| {
+            if !self.filter.passes(&record.as_bytes()[name.clone()]) {
+                return Some(());
+            }
+            let name = &record[name.start + 1..name.end - 1];
             has_schema |= name == "schema";
             has_payload |= name == "payload";
             if let Some(position) = self.names.iter().position(|own| own == name) {
                 // There is no place for a member of the tail.
-                *values.get_mut(position)? = value;
+                *values.get_mut(position)? = &record[value];
             }
             Some(())
         })?;

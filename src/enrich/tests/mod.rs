@@ -1,5 +1,6 @@
 //! Rounds, slices and waiting, against answers that the test decides, with time paused.
 
+mod member_filter;
 mod shortcut;
 
 use std::future::poll_fn;
@@ -100,11 +101,16 @@ struct World {
 
 impl World {
     fn new(lookups: Value, values: Values) -> Self {
-        let (lookups, limits) = (rules::compiled(lookups), Limits::default());
+        let lookups = rules::compiled(lookups);
+        Self::with_rules(&Rules { lookups, output: None, mapped_types: Default::default() }, values)
+    }
+
+    fn with_rules(rules: &Rules, values: Values) -> Self {
+        let limits = Limits::default();
         let table = Arc::new(Table { values, started: Instant::now(), calls: Mutex::default() });
         let (budget, metrics) = (Budget::new(limits.memory()), Metrics::new().unwrap());
         let enricher = Enricher::new(
-            &rules::Rules { lookups, output: None, mapped_types: Default::default() },
+            rules,
             table.clone(),
             budget.clone(),
             limits,

@@ -13,7 +13,7 @@ const VALUES: [&str; 14] = [
     r#""\ud800""#, "[1]", "[]", "01",
 ];
 
-fn pick(rng: &mut Rng, choices: &[&'static str]) -> &'static str {
+pub fn pick(rng: &mut Rng, choices: &[&'static str]) -> &'static str {
     choices[rng.usize(..choices.len())]
 }
 
@@ -51,7 +51,7 @@ fn job(rng: &mut Rng) -> Value {
     lookups.into()
 }
 
-fn outcomes(world: &World) -> Vec<[u64; 5]> {
+pub fn outcomes(world: &World) -> Vec<[u64; 5]> {
     let counts =
         |metrics: &LookupMetrics| rules::Outcome::ALL.map(|one| metrics.outcome(one).get());
     world.enricher.metrics.iter().map(counts).collect()

@@ -4,6 +4,7 @@ mod admin;
 mod assertion;
 mod callbacks;
 mod consumer;
+mod defaults;
 mod environment;
 mod fetch_size;
 mod group_offsets;

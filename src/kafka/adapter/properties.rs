@@ -12,6 +12,7 @@ use secrecy::ExposeSecret;
 use tokio::runtime::Handle;
 use url::Url;
 
+use super::defaults::{CLASSIC_DEFAULTS, CONSUMER_DEFAULTS, FETCH_SIZE, PRODUCER_DEFAULTS};
 use super::kerberos::Kerberos;
 use super::msk::{self, Msk};
 use super::oidc::{self, Oidc};
@@ -68,31 +69,6 @@ const FIXED: [(&str, &[&str], &str); 17] = [
     ("enable.partition.eof", &[], "inlay finds the end of a partition by itself"),
     ("allow.auto.create.topics", &["false"], "a misspelt topic would be created"),
 ];
-
-const CONSUMER_DEFAULTS: [(&str, &str); 6] = [
-    ("enable.auto.offset.store", "false"),
-    ("auto.offset.reset", "earliest"),
-    ("isolation.level", "read_committed"),
-    // The prefetch is memory outside the window, and fetches grow when they are decompressed.
-    ("queued.max.messages.kbytes", "8192"),
-    ("queued.min.messages", "10000"),
-    // The library's one second starves a fast consumer.
-    ("fetch.queue.backoff.ms", "5"),
-];
-
-const PRODUCER_DEFAULTS: [(&str, &str); 6] = [
-    ("enable.idempotence", "true"),
-    ("partitioner", "murmur2_random"),
-    ("compression.type", "lz4"),
-    // Records arrive a batch at a time, so there is little to wait for.
-    ("linger.ms", "2"),
-    // The window bounds the queue.
-    ("queue.buffering.max.messages", "0"),
-    ("queue.buffering.max.kbytes", "2147483647"),
-];
-
-/// The most that one broker sends at a time, unless a single batch is larger.
-const FETCH_SIZE: usize = 256 << 10;
 
 /// How the properties begin that say who a client is, or whom it trusts.
 const SECURITY_PREFIXES: [&str; 6] =
@@ -220,9 +196,9 @@ impl ClientProperties {
     fn completed_as_consumer(mut self, group: &str) -> Self {
         self.config.set("group.id", group);
         if self.is_classic() {
-            set_default(&mut self.config, "partition.assignment.strategy", "cooperative-sticky");
-            // Members hear of a rebalance through heartbeats, and a moving partition waits for them.
-            set_default(&mut self.config, "heartbeat.interval.ms", "500");
+            for (name, value) in CLASSIC_DEFAULTS {
+                set_default(&mut self.config, name, value);
+            }
         }
         set_default(&mut self.config, "fetch.max.bytes", &FETCH_SIZE.to_string());
         // librdkafka wants a fetch to be no smaller than this, which limits nothing that a consumer reads.

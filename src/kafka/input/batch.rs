@@ -26,6 +26,12 @@ pub struct ConsumedBatch {
     consumed_after: Option<Vec<Duration>>,
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct BatchSize {
+    bytes: usize,
+    records: usize,
+}
+
 struct BatchEntry {
     position: Position,
     timestamp: Option<i64>,
@@ -58,6 +64,17 @@ impl ConsumedBatch {
             opened_by_clock: SystemTime::now(),
             consumed_after: may_wait.then(Vec::new),
         }
+    }
+
+    /// Spares it the copying that growing takes, if it comes to this size.
+    pub fn reserve(&mut self, size: BatchSize) {
+        self.bytes.reserve(size.bytes);
+        self.entries.reserve(size.records);
+    }
+
+    /// With some room to spare.
+    pub fn size_of_successor(&self) -> BatchSize {
+        BatchSize { bytes: self.bytes.len() + self.bytes.len() / 16, records: self.len() }
     }
 
     pub fn push(&mut self, record: PolledRecord<'_>) {

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use prometheus::IntCounter;
 
-use super::batch::ConsumedBatch;
+use super::batch::{BatchSize, ConsumedBatch};
 use crate::config;
 use crate::enrich::{Chunk, Enricher, Enrichment};
 use crate::kafka::job::Job;
@@ -48,6 +48,8 @@ pub struct Intake {
     open: BTreeMap<Lane, ConsumedBatch>,
     /// Of all open batches.
     bytes: usize,
+    /// What the next batch is likely to hold. Nothing is known of that if each partition has its own.
+    expected: BatchSize,
 }
 
 impl Intake {
@@ -61,6 +63,7 @@ impl Intake {
             has_lane_per_partition: job.enricher.may_wait(),
             open: BTreeMap::new(),
             bytes: 0,
+            expected: BatchSize::default(),
         }
     }
 
@@ -71,10 +74,11 @@ impl Intake {
     /// Breaks if that filled a batch, or the `room` that all have.
     pub fn push(&mut self, record: PolledRecord<'_>, room: usize) -> ControlFlow<()> {
         let lane = self.lane_of(record.position.partition);
-        let batch = self
-            .open
-            .entry(lane)
-            .or_insert_with(|| ConsumedBatch::new(self.inputs.clone(), lane.is_some()));
+        let batch = self.open.entry(lane).or_insert_with(|| {
+            let mut batch = ConsumedBatch::new(self.inputs.clone(), lane.is_some());
+            batch.reserve(self.expected);
+            batch
+        });
         self.bytes -= batch.size();
         batch.push(record);
         self.bytes += batch.size();
@@ -141,6 +145,9 @@ impl Intake {
         let bytes = batch.size();
         self.consumed.inc_by(positions.len() as u64);
         self.bytes -= bytes;
+        if lane.is_none() && bytes <= self.batching.max_size.0 {
+            self.expected = batch.size_of_successor();
+        }
         let enrichment = self.enricher.start(batch.clone());
         let sealed =
             SealedBatch { records: batch, enrichment, chunk: Chunk::default(), chunk_cursor: 0 };

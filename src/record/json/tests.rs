@@ -3,6 +3,7 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 
 use super::*;
+use crate::record::{ChildSpan, scan};
 
 pub fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(2013), failure_persistence: None, ..Config::default() }
@@ -82,4 +83,57 @@ fn deep_nesting_that_is_not_read_passes_through() {
     let mut json = Json::parse(&text).unwrap();
     json.child_mut(0);
     assert_eq!(json.text(), text);
+}
+
+/// Objects with white space, long strings, every kind of number, deep nesting, and then some damage.
+fn damaged_objects() -> impl Strategy<Value = String> {
+    let scalar =
+        prop_oneof!["-?[0-9]{1,12}(\\.[0-9]{1,10})?([eE]-?[0-9])?", r#""[ -!#-\[é東]{0,20}""#];
+    let nested = (0..20_usize, objects())
+        .prop_map(|(depth, inner)| format!("{}{inner}{}", "[".repeat(depth), "]".repeat(depth)));
+    let member = (r#""[ab]{1,2}" ?: ?"#, prop_oneof![3 => scalar, 1 => nested], " ?");
+    let members = prop::collection::vec(member.prop_map(|(a, b, c)| a + &b + &c), 0..6);
+    let damage = "[-0-9.eE ,:\"\\\\{}\\[\\]\t\x0c\x00\x7fé]{0,2}";
+    (members, any::<prop::sample::Index>(), prop::option::of(damage)).prop_map(
+        |(members, at, damage)| {
+            let mut chars: Vec<char> = format!("{{{}}}", members.join(",")).chars().collect();
+            if let Some(damage) = damage {
+                let at = at.index(chars.len());
+                chars.splice(at..at + at % 2, damage.chars());
+            }
+            chars.into_iter().collect()
+        },
+    )
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 4000, ..seeded() })]
+
+    #[test]
+    fn the_scanner_finds_what_serde_finds_and_refuses_what_that_refuses(text in damaged_objects()) {
+        let mut scanned = Vec::new();
+        let is_taken = scan(&text, |ChildSpan { name, value }| {
+            scanned.push((&text[name], &text[value]));
+            Some(())
+        });
+        let opened = open::open_by_serde(&text, usize::MAX).ok();
+        let opened = opened.filter(|opened| !opened.has_escaped_names && text == text.trim());
+        let spelt = |child: &Child<'_>| (child.name.to_owned(), child.value.text().into_owned());
+        let expected = opened.map(|opened| Vec::from_iter(opened.children.iter().map(spelt)));
+        let scanned = scanned.into_iter().map(|(name, value)| (name.into(), value.into()));
+        prop_assert_eq!(is_taken.map(|()| Vec::from_iter(scanned)), expected);
+    }
+
+    #[test]
+    fn a_filtered_object_is_changed_and_written_as_a_whole_one(text in damaged_objects()) {
+        let (filter, name) = (MemberFilter::new(["a"], false).unwrap(), Name::new("a"));
+        let Some(filtered) = Json::parse_filtered(&text, usize::MAX, &filter) else { return Ok(()) };
+        let changed = [filtered, Json::parse(&text).unwrap()].map(|mut json| {
+            *json.member_mut(&name) = Json::trusted("0");
+            let replaced = (json.text().into_owned(), json.size(usize::MAX));
+            json.remove(&[&[json.find_member(&name).unwrap()]]);
+            (replaced, json.text().into_owned())
+        });
+        prop_assert_eq!(&changed[0], &changed[1]);
+    }
 }

@@ -66,24 +66,22 @@ impl RecordPath {
         .map_err(|error| self.annotate(error))
     }
 
-    /// Where all that it selects in the record stands: nulls, hidden duplicates and every spelling too.
+    /// Adds where all that it selects in the record stands: nulls, hidden duplicates and every spelling too.
     pub fn locate_all<'a>(
         &self,
         record: &Json<'a>,
         scope: &Scope<'a>,
-    ) -> Result<Vec<Location>, Rejection> {
-        let mut locations = Vec::new();
+        locations: &mut impl Extend<Location>,
+    ) -> Result<(), Rejection> {
         let visit = &mut |selected: &Cursor<'_, 'a>| {
             let location = selected.location();
             scope.occupy(size_of::<Location>() + size_of_val(&location[..]))?;
-            locations.push(location);
+            locations.extend((!location.is_empty()).then_some(location));
             Ok(())
         };
         Walk { scope, takes_hidden: true, visit }
             .follow(self.expression.steps(), &Cursor::root(record))
-            .map_err(|error| self.annotate(error))?;
-        locations.retain(|location| !location.is_empty());
-        Ok(locations)
+            .map_err(|error| self.annotate(error))
     }
 
     /// Names this path in an error's message.
@@ -105,13 +103,7 @@ impl Expression {
                 FunctionCall { arguments, at, scope }.apply(function)?
             }
             Self::Compare(comparison, sides) => {
-                let left = scope.flatten(sides[0].evaluate(at, scope)?)?;
-                let right = scope.flatten(sides[1].evaluate(at, scope)?)?;
-                scope.spend(left.len() * right.len())?;
-                let holds = left
-                    .iter()
-                    .any(|l| right.iter().any(|r| comparison.accepts(order(l, r, scope))));
-                smallvec![holds.into()]
+                smallvec![comparison.holds(sides, at, scope)?.into()]
             }
             Self::Within(call, steps) => {
                 let mut selected = Values::new();
@@ -161,7 +153,10 @@ impl Expression {
         at: &Cursor<'_, 'a>,
         scope: &Scope<'a>,
     ) -> Result<bool, Rejection> {
-        Ok(self.evaluate(at, scope)?.contains(&true.into()))
+        match self {
+            Self::Compare(comparison, sides) => comparison.holds(sides, at, scope),
+            _ => Ok(self.evaluate(at, scope)?.contains(&true.into())),
+        }
     }
 }
 
@@ -205,7 +200,9 @@ impl Path {
         }
         let mut values = Values::new();
         self.walk(at, scope, &mut |selected| {
-            values.extend(Value::of(selected.node));
+            if let Some(value) = Value::of(selected.node) {
+                values.push(value);
+            }
             Ok(())
         })?;
         Ok(values)
@@ -223,6 +220,26 @@ impl Path {
 }
 
 impl Comparison {
+    /// Whether any value of the one side compares so with any of the other.
+    fn holds<'a>(
+        self,
+        [left, right]: &[Expression; 2],
+        at: &Cursor<'_, 'a>,
+        scope: &Scope<'a>,
+    ) -> Result<bool, Rejection> {
+        let left = scope.flatten(left.evaluate(at, scope)?)?;
+        let evaluated;
+        let right = match right {
+            Expression::Literal(value) => std::slice::from_ref(value),
+            _ => {
+                evaluated = scope.flatten(right.evaluate(at, scope)?)?;
+                &evaluated[..]
+            }
+        };
+        scope.spend(1 + left.len() * right.len())?;
+        Ok(left.iter().any(|l| right.iter().any(|r| self.accepts(order(l, r, scope)))))
+    }
+
     /// `None` stands for values that cannot be compared, such as a number and a word.
     fn accepts(self, order: Option<Ordering>) -> bool {
         match self {

@@ -9,6 +9,8 @@ pub struct Footprint {
     steps: Vec<Option<Name>>,
     /// The place meant is at an unknown depth below `steps`, so further steps tell nothing.
     is_vague: bool,
+    /// Whether a member's name may stand for several of `steps`, joined by dots.
+    pub has_dotted_names: bool,
 }
 
 impl Footprint {
@@ -98,6 +100,7 @@ impl Path {
             Step::Dotted(_) if place.steps.contains(&None) => Footprint { is_vague: true, ..place },
             Step::Dotted(names) => {
                 let parts = names.names().flat_map(|name| name.plain().split('.'));
+                let place = Footprint { has_dotted_names: true, ..place };
                 parts.fold(place, |place, part| place.step(Some(&Name::new(part))))
             }
             Step::Element(_) | Step::Elements(_) | Step::Children => place.step(None),
@@ -109,7 +112,7 @@ impl Path {
                 place
             }
             // How far up it leads depends on the data.
-            Step::Parent => Footprint { steps: Vec::new(), is_vague: true },
+            Step::Parent => Footprint { is_vague: true, ..Footprint::default() },
         })
     }
 }

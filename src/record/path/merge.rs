@@ -19,6 +19,7 @@ pub enum Depth {
     Every,
 }
 
+#[inline]
 pub fn open(node: &Json<'_>) -> Result<(), Rejection> {
     if node.original_text().len() < 2 * MAX_CHILDREN || node.open_within(MAX_CHILDREN).is_some() {
         return Ok(());

@@ -146,6 +146,7 @@ impl<'a> Scope<'a> {
         if self.room.get() == 0 { Err(Rejection::out_of_memory()) } else { Ok(()) }
     }
 
+    #[inline]
     pub(super) fn open(&self, node: &Json<'_>) -> Result<(), Rejection> {
         self.occupy(node.open_within(self.room.get() / CHILD_SIZE).unwrap_or(usize::MAX))
     }
@@ -166,6 +167,9 @@ impl<'a> Scope<'a> {
 
     /// Replaces each array by its elements.
     pub fn flatten(&self, values: Values<'a>) -> Result<Values<'a>, Rejection> {
+        if values.iter().all(|value| value.shape() != Shape::Array) {
+            return Ok(values);
+        }
         let mut flat = Values::new();
         for value in values {
             match &value {
@@ -185,6 +189,7 @@ impl<'a> Scope<'a> {
         Ok(flat)
     }
 
+    #[inline]
     pub(super) fn spend(&self, work: usize) -> Result<(), Rejection> {
         let left = self.fuel.get().checked_sub(work);
         self.fuel.set(left.unwrap_or(0));

@@ -204,12 +204,10 @@ impl Target {
             Shape::Null => *node = Json::empty_object(),
             other => return Err(self.not_an_object(name, other)),
         }
-        let position = node.find_member(name).unwrap_or_else(|| {
-            node.append(Child { name: name.quoted(), value: Json::trusted("null") })
-        });
-        Ok(node.child_mut(position))
+        Ok(node.member_mut(name))
     }
 
+    #[inline]
     pub(super) fn open(&self, node: &Json<'_>) -> Result<(), Rejection> {
         merge::open(node).map_err(|error| self.annotate(error))
     }

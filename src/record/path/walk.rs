@@ -112,8 +112,13 @@ impl<'a> Walk<'_, 'a> {
                     }
                 }
             }
+            Step::Children if self.takes_hidden || node.shape() == Shape::Array => {
+                for position in 0..node.children().len() {
+                    self.follow(rest, &at.child(position))?;
+                }
+            }
             Step::Children => {
-                for position in self.positions(node) {
+                for position in node.visible_positions() {
                     self.follow(rest, &at.child(position))?;
                 }
             }
@@ -143,12 +148,13 @@ impl<'a> Walk<'_, 'a> {
         at: &Cursor<'_, 'a>,
     ) -> Result<(), Rejection> {
         self.scope.spend(at.node.children().len() / 8)?;
-        if self.takes_hidden {
-            for position in at.node.find_members(|member| member == name.plain()) {
-                self.follow(rest, &at.child(position))?;
-            }
-        } else if let Some(position) = at.node.find_member(name) {
+        let mut end = usize::MAX;
+        while let Some(position) = at.node.find_member_before(name, end) {
             self.follow(rest, &at.child(position))?;
+            if !self.takes_hidden {
+                break;
+            }
+            end = position;
         }
         Ok(())
     }

@@ -195,7 +195,9 @@ impl<'a> FunctionCall<'_, 'a> {
         for value in self.argument(0)? {
             let result = map(value, &parameters)?;
             self.scope.spend(result.size() / 16)?;
-            mapped.extend(Some(result).filter(|value| value.shape() != Shape::Null));
+            if result.shape() != Shape::Null {
+                mapped.push(result);
+            }
         }
         Ok(mapped)
     }
