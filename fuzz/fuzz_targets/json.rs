@@ -14,7 +14,7 @@ fn open_everything(json: &mut Json<'_>, depth: usize) {
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let parsed = inlay_fuzz::record::parse(bytes, 1 << 20);
     if let Ok(text) = str::from_utf8(bytes)
-        && inlay_fuzz::record::scan(text, |_| Some(())).is_some()
+        && inlay_fuzz::record::scan::scan(text, |_| Some(())).is_some()
     {
         assert_is_json(text);
     }

@@ -3,13 +3,16 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::decoding::{Encoding, bounds};
 use super::working_record::{RecordState, WorkingRecord};
 use crate::budget::{Charge, Ticket};
 use crate::codec::{Bounds, Encoder, FrameHeader, History, Original, OutputEncoding};
 use crate::record::json::Json;
+use crate::record::path::Scope;
 use crate::record::{Copies, Rejection, Tail, Written};
-use crate::rules::{Enriched, Labels, Output, SetValues, ShapingStep};
+use crate::rules::{Enriched, Labels, Output, SetValues, Shaping, ShapingStep};
 
 /// Where a record's new value lies in its chunk.
 #[derive(Clone)]
@@ -76,16 +79,49 @@ impl Chunk {
             });
         self.dispositions.push(disposition);
         if output.is_some() {
-            self.label_bytes += labels.size();
-            self.labels.push(labels);
-            debug_assert_eq!(self.labels.len(), self.records(), "every record has its labels");
+            self.push_labels(labels);
         }
     }
 
-    /// Adds a record that only gains its tail. Gives `None`, and adds nothing, if it would be rejected.
+    fn push_labels(&mut self, labels: Labels) {
+        self.label_bytes += labels.size();
+        self.labels.push(labels);
+        debug_assert_eq!(self.labels.len(), self.records(), "every record has its labels");
+    }
+
+    /// Adds a record by the shortcut. `copied` is what the lookups write. Gives `None`, and changes
+    /// nothing, if the record might be rejected.
     pub(super) fn push_with_tail(
         &mut self,
-        record: &str,
+        working: &mut WorkingRecord<'_>,
+        output: Option<&Output>,
+        tail: &Tail,
+        copied: &Written<'_>,
+    ) -> Option<()> {
+        let RecordState::Open { json, .. } = &mut working.state else { return None };
+        let (encoding, bounds) = (working.encoding, bounds(working.limits));
+        let fits = |json: &Json<'_>, written: &Written<'_>| {
+            (json.original_text().len() + tail.most_bytes(written) <= bounds.max_size).then_some(())
+        };
+        let Some(output) = output else {
+            fits(json, copied)?;
+            return self.write_with_tail(json, encoding, tail, copied, bounds);
+        };
+        let scope = Scope::new(working.envelope, working.size, bounds.room);
+        let Shaping { values, labels, removals } = output.foresee(json, &scope)?;
+        let mut written = SmallVec::<[_; 16]>::from_slice(copied);
+        written.extend(values.iter().map(Option::as_deref));
+        fits(json, &written)?;
+        // Only encoding can still fail, and a job that removes anything encodes no tail.
+        removals.apply(json);
+        self.write_with_tail(json, encoding, tail, &written, bounds)?;
+        self.push_labels(labels);
+        Some(())
+    }
+
+    fn write_with_tail(
+        &mut self,
+        record: &Json<'_>,
         encoding: Encoding<'_>,
         tail: &Tail,
         written: &Written<'_>,
@@ -101,15 +137,10 @@ impl Chunk {
                 }
                 Some(self.note_encoded(start, encoder))
             }
-            (None, None) if !tail.has_value(written) => None,
+            (None, None) if !record.is_edited() && !tail.has_value(written) => None,
             (None, _) => {
                 let start = self.text.len();
-                self.text.push_str(record.strip_suffix('}')?);
-                tail.write_json(written, ',', &mut self.text);
-                if self.text.len() - start > bounds.max_size {
-                    self.text.truncate(start);
-                    return None;
-                }
+                tail.write_after(record, written, &mut self.text);
                 Some(ValueRange::Text(start..self.text.len()))
             }
         };
@@ -145,7 +176,6 @@ impl Chunk {
                 }
                 return Ok(Disposition::Output(None));
             }
-            RecordState::Scanned(_) => unreachable!("it takes the shortcut, or is opened"),
             RecordState::Dropped => return Ok(Disposition::Dropped),
             RecordState::Rejected(rejection) => return Err(rejection),
         };

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use serde::de::IgnoredAny;
 
 use super::decoding::DecodedSample;
-use super::working_record::{Opening, RecordState, WorkingRecord};
+use super::working_record::{RecordState, WorkingRecord};
 use super::{Chunk, Disposition, DryRun, Input};
 use crate::config::{Destination, TopicNames};
 use crate::record::OwnedRecord;
@@ -32,7 +32,7 @@ pub async fn explain(
     let decoded = decoded.get(0, limits);
     let input = decoded.input;
     let typing = rules.typing();
-    let mut working = WorkingRecord::new(decoded, Opening::Whole, &typing, limits);
+    let mut working = WorkingRecord::new(decoded, None, &typing, limits);
     let mut story = String::new();
     if let Some(place) = place {
         writeln!(story, "{}", line("at", place))?;

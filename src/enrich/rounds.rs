@@ -10,8 +10,7 @@ use std::sync::OnceLock;
 
 use tokio::time::Instant;
 
-use super::decoding::bounds;
-use super::working_record::{RecordState, WorkingRecord};
+use super::working_record::WorkingRecord;
 use super::{BatchState, Chunk, Enricher, waiting};
 use crate::budget::Allowance;
 use crate::record::json::Location;
@@ -49,8 +48,7 @@ pub struct Rounds<'a> {
     /// The lookups whose keys to read in it, once those are applied.
     to_read: Vec<LookupId>,
     scratch: KeyBuf,
-    /// What the shortcut has for one record at a time: each lookup's key, and then its writes and outcome.
-    keys: Vec<KeyBuf>,
+    /// What the shortcut has for one record at a time: each lookup's writes and outcome.
     written: Vec<Option<&'a str>>,
     outcomes: Vec<Outcome>,
 }
@@ -77,7 +75,6 @@ impl<'a> Rounds<'a> {
             to_apply: 0..0,
             to_read: Vec::new(),
             scratch: KeyBuf::default(),
-            keys: vec![KeyBuf::default(); answers.len()],
             written: Vec::new(),
             outcomes: Vec::new(),
         };
@@ -110,19 +107,6 @@ impl<'a> Rounds<'a> {
                 run.keep(record, location, question)
             });
         }
-    }
-
-    /// Reads every lookup's question without opening the record, and gives the memory that they take.
-    /// Gives `None`, and keeps nothing, if the record has to be opened.
-    pub fn scan_questions(&mut self, record: usize, text: &str) -> Option<usize> {
-        self.enricher.shortcut.as_ref()?.read_keys(text, &mut self.keys)?;
-        let mut memory = 0;
-        for (run, key) in self.runs.iter_mut().zip(&self.keys) {
-            let question =
-                if key.is_empty() { Question::NoKey } else { Question::Key(key.as_key()) };
-            memory += run.keep(record, Location::new(), question);
-        }
-        Some(memory)
     }
 
     /// Gets the answers to the keys just read.
@@ -163,31 +147,32 @@ impl<'a> Rounds<'a> {
 
     /// Applies the last answers to the record, and adds it to the chunk.
     pub fn finish(&mut self, record: usize, mut working: WorkingRecord<'a>, chunk: &mut Chunk) {
-        if self.finish_by_shortcut(&working, chunk).is_none() {
-            working.open();
+        if self.finish_by_shortcut(&mut working, chunk).is_none() {
             self.apply(record, &mut working);
             chunk.push(working, self.enricher.output.as_deref(), &mut |_| {});
         }
     }
 
-    /// A scanned record has exactly one question for each lookup.
-    fn finish_by_shortcut(&mut self, working: &WorkingRecord<'a>, chunk: &mut Chunk) -> Option<()> {
-        let (RecordState::Scanned(text), Some(shortcut)) =
-            (&working.state, &self.enricher.shortcut)
-        else {
-            return None;
-        };
+    /// A record that may take the shortcut has exactly one question for each lookup.
+    fn finish_by_shortcut(
+        &mut self,
+        working: &mut WorkingRecord<'a>,
+        chunk: &mut Chunk,
+    ) -> Option<()> {
+        let shortcut = self.enricher.shortcut.as_ref().filter(|_| working.may_take_shortcut)?;
         self.written.clear();
         self.outcomes.clear();
         for run in &self.runs {
             let question = match run.questions.front()?.question {
                 Question::Key(key) => Question::Key(&run.answers.get()?[key]),
-                _ => Question::NoKey,
+                Question::NoKey => Question::NoKey,
+                Question::Skipped => Question::Skipped,
+                Question::Error(_) => return None,
             };
             self.outcomes.push(run.lookup.list_writes(question, &mut self.written)?);
         }
-        let bounds = bounds(self.enricher.limits);
-        chunk.push_with_tail(text, working.encoding, &shortcut.tail, &self.written, bounds)?;
+        let output = self.enricher.output.as_deref();
+        chunk.push_with_tail(working, output, &shortcut.tail, &self.written)?;
         for (run, outcome) in self.runs.iter_mut().zip(&self.outcomes) {
             run.questions.pop_front();
             run.outcomes[*outcome as usize] += 1;

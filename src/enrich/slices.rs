@@ -6,12 +6,11 @@ use std::sync::atomic::Ordering;
 use jiff::Timestamp;
 use tokio::sync::mpsc::Sender;
 
-use super::decoding::{self, DecodedInput, Views};
+use super::decoding::{self, Views};
 use super::rounds::Rounds;
-use super::working_record::{Opening, WorkingRecord};
+use super::working_record::WorkingRecord;
 use super::{Batch, BatchState, Chunk, Enricher};
 use crate::budget::{Allowance, NoRoom};
-use crate::codec::Encoder;
 use crate::record::{Rejection, json};
 use crate::registry::Framings;
 use crate::search::Halt;
@@ -151,14 +150,14 @@ impl<'a, B: Batch> Slice<'a, B> {
     where
         'a: 'r,
     {
-        let limits = self.enricher.limits;
+        let Enricher { output, shortcut, member_filter, typing, limits, .. } = self.enricher;
         let for_answers = self.enricher.answer_bytes_per_record.load(Ordering::Relaxed);
         let end = self.batch.records().min(self.start.saturating_add(most_records));
         let mut working_records = Vec::with_capacity(end - self.start);
         self.records = 0;
         for position in self.start..end {
             let input = self.batch.input(position).at_time(self.now);
-            let decoded = decoding::decode(input, self.framings, position, views, limits);
+            let decoded = decoding::decode(input, self.framings, position, views, *limits);
             let mut reserved = 0;
             if decoded.input.size() > LARGE_RECORD {
                 reserved = json::most_to_open(decoded.input.size()).min(limits.memory_per_record());
@@ -168,20 +167,14 @@ impl<'a, B: Batch> Slice<'a, B> {
                     Err(_) => break,
                 }
             }
-            let text = self.text_to_scan(decoded);
-            let questions_size = text.and_then(|text| rounds.scan_questions(self.records, text));
-            let opening = match (questions_size.and(text), &self.enricher.member_filter) {
-                (Some(text), _) => Opening::Scanned(text),
-                (None, Some(filter)) if decoded.encoding.encoder.is_none() => {
-                    Opening::Filtered(filter)
-                }
-                (None, _) => Opening::Whole,
-            };
-            let mut working = WorkingRecord::new(decoded, opening, &self.enricher.typing, limits);
+            let mut working = WorkingRecord::new(decoded, member_filter.as_ref(), typing, *limits);
             rounds.read_questions(self.records, &mut working);
+            if let Some(shortcut) = shortcut {
+                working.try_shortcut(shortcut, output.is_some());
+            }
             self.records += 1;
             allowance.give_back(reserved);
-            allowance.take(working.memory() + questions_size.unwrap_or(0))?;
+            allowance.take(working.memory())?;
             working_records.push(working);
             if allowance.used() + self.records * for_answers >= self.target_size {
                 break;
@@ -189,19 +182,6 @@ impl<'a, B: Batch> Slice<'a, B> {
         }
         debug_assert!(self.records > 0, "a slice holds at least one record");
         Ok(working_records)
-    }
-
-    /// Only a small record takes the shortcut, since a large one may be too large to open.
-    fn text_to_scan<'r>(
-        &self,
-        DecodedInput { input, encoding, .. }: DecodedInput<'r>,
-    ) -> Option<&'r str> {
-        let may_scan = self.enricher.shortcut.is_some()
-            && input.size() <= LARGE_RECORD.min(self.enricher.limits.record_size.0)
-            && encoding
-                .encoder
-                .map_or(!self.enricher.typing.has_declared_types(), Encoder::takes_tail);
-        str::from_utf8(input.value.ok().flatten().filter(|_| may_scan)?).ok()
     }
 
     /// A copied object may not have fitted because its mapping has just gained a member.

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use super::decoding::DecodedSample;
 use super::explain::on_one_line;
 use super::rounds::PlacedQuestion;
-use super::working_record::{Opening, RecordState, WorkingRecord};
+use super::working_record::{RecordState, WorkingRecord};
 use super::{Chunk, Disposition, DryRun};
 use crate::record::json::{Json, Shape};
 use crate::record::path::{Cursor, RecordPath, Scope, visit_values};
@@ -79,9 +79,8 @@ pub async fn survey(job: DryRun<'_>, records: &[OwnedRecord]) -> anyhow::Result<
         let decoded = DecodedSample::new(records, schemas).await?;
         // Before the working records, which borrow from them.
         let answers: Vec<_> = rules.lookups.iter().map(|_| OnceLock::new()).collect();
-        let open = |position| {
-            WorkingRecord::new(decoded.get(position, limits), Opening::Whole, &typing, limits)
-        };
+        let open =
+            |position| WorkingRecord::new(decoded.get(position, limits), None, &typing, limits);
         let mut working_records = Vec::from_iter((0..records.len()).map(open));
         let mut hits = vec![0; records.len()];
         for (lookup, counts) in rules.lookups.iter().zip(&mut survey.lookups) {

@@ -4,12 +4,14 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use super::decoding::{DecodedInput, Encoding, Views, bounds};
-use crate::codec::{ConnectSchema, OutputEncoding, Typing, VALUE_HEADERS, WrittenTexts};
+use crate::codec::{ConnectSchema, Encoder, OutputEncoding, Typing, VALUE_HEADERS, WrittenTexts};
 use crate::config::Limits;
 use crate::record::json::{Json, Location, MemberFilter};
 use crate::record::path::{Outcomes, Scope, Target};
 use crate::record::{self, Envelope, Kind, Rejection};
-use crate::rules::{Answer, Constraints, Fits, Key, KeyBuf, Lookup, Outcome, Question, Route};
+use crate::rules::{
+    Answer, Constraints, Fits, Key, KeyBuf, Lookup, Outcome, Question, Route, Shortcut,
+};
 
 pub struct WorkingRecord<'a> {
     pub state: RecordState<'a>,
@@ -22,37 +24,25 @@ pub struct WorkingRecord<'a> {
     pub limits: Limits,
     pub outcomes: Outcomes,
     pub written: WrittenTexts,
+    /// Whether it suits the job's [`Shortcut`]. Its answers may still send it the general way.
+    pub may_take_shortcut: bool,
     views: &'a Views,
     /// What its opened values and its keys take.
     memory: usize,
 }
 
-/// How far a record is opened at first.
-#[derive(Clone, Copy)]
-pub enum Opening<'a> {
-    Whole,
-    /// Only as far as the job needs. That suits a record which is plain JSON before and after.
-    Filtered(&'a MemberFilter),
-    /// Not at all, since the shortcut has read this text of it.
-    Scanned(&'a str),
-}
-
 pub enum RecordState<'a> {
-    /// Scanned for the shortcut, and so known to be a small object.
-    Scanned(&'a str),
-    Open {
-        json: Json<'a>,
-        unmatched: bool,
-    },
+    Open { json: Json<'a>, unmatched: bool },
     Tombstone,
     Dropped,
     Rejected(Box<Rejection>),
 }
 
 impl<'a> WorkingRecord<'a> {
+    /// With a `filter`, a record that leaves as JSON is opened only as far as the job needs.
     pub fn new(
         DecodedInput { input, encoding, views }: DecodedInput<'a>,
-        opening: Opening<'a>,
+        filter: Option<&MemberFilter>,
         typing: &'a Typing,
         limits: Limits,
     ) -> Self {
@@ -66,6 +56,7 @@ impl<'a> WorkingRecord<'a> {
             limits,
             outcomes: Outcomes::default(),
             written: WrittenTexts::default(),
+            may_take_shortcut: false,
             views,
             memory: size_of::<Self>() + encoding.memory,
         };
@@ -75,10 +66,9 @@ impl<'a> WorkingRecord<'a> {
             Ok(Some(bytes)) if bytes.len() > max_size => {
                 working.reject(Rejection::too_large("before", max_size))
             }
-            Ok(Some(bytes)) => match opening {
-                Opening::Whole => working.parse(bytes, None),
-                Opening::Filtered(filter) => working.parse(bytes, Some(filter)),
-                Opening::Scanned(text) => working.state = RecordState::Scanned(text),
+            Ok(Some(bytes)) => match working.read(bytes, filter) {
+                Ok(json) => working.state = RecordState::Open { json, unmatched: false },
+                Err(rejection) => working.reject(rejection),
             },
             Ok(None) => {}
         }
@@ -97,17 +87,16 @@ impl<'a> WorkingRecord<'a> {
         self.state = RecordState::Rejected(rejection.into());
     }
 
-    /// For a record that cannot take the shortcut after all.
-    pub fn open(&mut self) {
-        if let RecordState::Scanned(text) = self.state {
-            self.parse(text.as_bytes(), None);
-        }
-    }
-
-    fn parse(&mut self, bytes: &'a [u8], filter: Option<&MemberFilter>) {
-        match self.read(bytes, filter) {
-            Ok(json) => self.state = RecordState::Open { json, unmatched: false },
-            Err(rejection) => self.reject(rejection),
+    /// To be called once its questions are read.
+    pub fn try_shortcut(&mut self, shortcut: &Shortcut, has_output: bool) {
+        let RecordState::Open { json, .. } = &mut self.state else { return };
+        self.may_take_shortcut = shortcut.suits(json)
+            && self.connect.is_none()
+            && self.envelope.respelt_value.is_none()
+            && self.encoding.encoder.map_or(!self.typing.has_declared_types(), Encoder::takes_tail);
+        // Nothing will read it again, and its memory is quickest to free while it is in the cache.
+        if self.may_take_shortcut && !has_output {
+            *json = Json::trusted(json.original_text());
         }
     }
 
@@ -118,6 +107,7 @@ impl<'a> WorkingRecord<'a> {
         filter: Option<&MemberFilter>,
     ) -> Result<Json<'a>, Rejection> {
         let bounds = bounds(self.limits);
+        let filter = filter.filter(|_| self.encoding.encoder.is_none());
         let mut json = match filter.and_then(|it| record::parse_filtered(bytes, bounds.room, it)) {
             Some(json) => json,
             None => record::parse_for_job(bytes, bounds.room, self.typing.takes_arrays())

@@ -259,17 +259,17 @@ impl<'a> Json<'a> {
     }
 
     fn remove_members(&mut self, positions: &[usize]) {
-        let has_escaped_names = self.has_escaped_names.get();
-        // Led by its length, since that alone tells most names apart.
-        let sort_key = |member: &Child<'a>| {
-            let name = if has_escaped_names { member.plain_name() } else { member.name.into() };
-            (name.len(), name)
-        };
+        const FEW: usize = 8;
+        let are_few_and_plain = positions.len() <= FEW && !self.has_escaped_names.get();
         let members = self.opened();
-        let mut names: SmallVec<[_; 4]> =
-            positions.iter().map(|position| sort_key(&members[*position])).collect();
-        names.sort_unstable();
-        members.retain(|member| names.binary_search(&sort_key(member)).is_err());
+        let removed = positions.iter().map(|position| &members[*position]);
+        if are_few_and_plain {
+            let names: SmallVec<[_; FEW]> = removed.map(|member| member.name).collect();
+            members.retain(|member| !names.contains(&member.name));
+        } else {
+            let names: foldhash::HashSet<_> = removed.map(Child::plain_name).collect();
+            members.retain(|member| !names.contains(&member.plain_name()));
+        }
     }
 
     /// The value that these child positions lead to.

@@ -10,7 +10,7 @@ mod owned;
 pub mod path;
 mod rejection;
 mod respelt;
-mod scan;
+pub mod scan;
 mod tail;
 mod value_type;
 
@@ -20,7 +20,6 @@ pub(crate) use named::named_enum;
 pub use owned::{OwnedHeader, OwnedRecord};
 pub use rejection::{Kind, Rejection};
 pub use respelt::{Respelt, RespeltKind, RespeltValue};
-pub use scan::{ChildSpan, scan};
 pub use tail::{Addition, Tail, Written};
 pub use value_type::{CopiedDate, Formula, MAX_DIGITS, PRECISION, QUOTIENT_PLACES, ValueType};
 

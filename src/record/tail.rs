@@ -1,6 +1,6 @@
 //! The members that a job adds at the end of a record which has none of them.
 
-use super::json::Name;
+use super::json::{Json, Name};
 
 /// For each of the job's writes, its value as JSON, if it has one for this record.
 pub type Written<'a> = [Option<&'a str>];
@@ -8,6 +8,8 @@ pub type Written<'a> = [Option<&'a str>];
 #[derive(Clone, Debug, Default)]
 pub struct Tail {
     pub members: Vec<(Name, Addition)>,
+    /// The most bytes that its names and their punctuation take.
+    size_of_names: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -23,6 +25,8 @@ impl Tail {
     /// holds, would then depend on which writes have a value.
     pub fn push(&mut self, path: &[&Name], write: usize) -> Option<()> {
         let (&name, below) = path.split_first()?;
+        self.size_of_names +=
+            path.iter().map(|name| name.quoted().len() + ",:{}".len()).sum::<usize>();
         if let Some((last, Addition::Object(object))) = self.members.last_mut()
             && last == name
         {
@@ -49,8 +53,25 @@ impl Tail {
         self.members.iter().any(|(_, addition)| addition.has_value(written))
     }
 
+    /// The most bytes that it adds to a record.
+    pub fn most_bytes(&self, written: &Written<'_>) -> usize {
+        self.size_of_names + written.iter().flatten().map(|value| value.len()).sum::<usize>()
+    }
+
+    /// Writes the object with the members that have a value after its own.
+    pub fn write_after(&self, object: &Json<'_>, written: &Written<'_>, out: &mut String) {
+        let start = out.len();
+        object.write(out, usize::MAX);
+        if !self.has_value(written) {
+            return;
+        }
+        let is_empty = out[start + 1..].trim_ascii_start() == "}";
+        out.truncate(if is_empty { start } else { out.len() - 1 });
+        self.write_json(written, if is_empty { '{' } else { ',' }, out);
+    }
+
     /// Writes the members that have a value and a closing brace, with `first` before them.
-    pub fn write_json(&self, written: &Written<'_>, first: char, out: &mut String) {
+    fn write_json(&self, written: &Written<'_>, first: char, out: &mut String) {
         let mut separator = first;
         for (name, addition) in &self.members {
             if !addition.has_value(written) {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{anyhow, ensure};
 
 use super::dependencies::bases;
-use super::{Lookup, PerHit, Rules, Shortcut};
+use super::{Lookup, Output, PerHit, Rules, Shortcut};
 use crate::codec::{Changes, Typing, Write};
 use crate::config::{Count, Problem, Problems};
 use crate::record::json::MemberFilter;
@@ -68,7 +68,11 @@ impl NewField {
 impl Rules {
     /// `mapped` has, for each lookup, the type that the mappings give each copy's source.
     pub fn changes(&self, mapped: &[Vec<ValueType>]) -> Changes {
-        let tail = Shortcut::of(self).map(|shortcut| shortcut.tail);
+        // What `set` gives may have to be rounded or traced, and a removal changes the record's own bytes.
+        let only_adds_copies = |output: &Output| output.set.is_empty() && output.remove.is_empty();
+        let shortcut =
+            Shortcut::of(self).filter(|_| self.output.as_deref().is_none_or(only_adds_copies));
+        let tail = shortcut.map(|shortcut| shortcut.tail);
         let mut changes = Changes {
             reads: self.places_read(),
             reads_kafka_key: self.reads_kafka_key(),
@@ -139,7 +143,7 @@ impl Rules {
             .any(RecordPath::reads_kafka_key)
     }
 
-    fn places_read(&self) -> Vec<Footprint> {
+    pub(super) fn places_read(&self) -> Vec<Footprint> {
         let (record, mut footprints) = (Footprint::default(), Vec::new());
         for lookup in &self.lookups {
             footprints.extend(lookup.each.iter().flat_map(|each| each.reads(&record)));

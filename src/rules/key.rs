@@ -137,10 +137,6 @@ impl KeyBuf {
         self.0.clear();
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     pub fn as_key(&self) -> Key<'_> {
         Key(&self.0)
     }

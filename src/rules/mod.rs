@@ -30,7 +30,7 @@ pub use key::{Key, KeyBuf, KeySet, Part, Term};
 pub use output::{Enriched, Labels, Output, SetValues, ShapingStep};
 pub use question::Question;
 pub use set::{SetRule, SetStep};
-pub use shortcut::Shortcut;
+pub use shortcut::{Shaping, Shortcut};
 pub use template::{Need, Piece, Place, Takes, Template};
 
 use crate::config::{self, OnError, OnMiss, Op};

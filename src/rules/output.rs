@@ -69,6 +69,16 @@ pub struct SetValues<'s> {
     pub copies: &'s Copies,
 }
 
+/// Where the values stand that `remove` takes from a record.
+pub struct Removals(SmallVec<[Location; 4]>);
+
+impl Removals {
+    pub fn apply(mut self, record: &mut Json<'_>) {
+        self.0.sort_unstable();
+        record.remove(&self.0.iter().map(Location::as_slice).collect::<SmallVec<[_; 4]>>());
+    }
+}
+
 impl Labels {
     /// Roughly the memory that it takes.
     pub fn size(&self) -> usize {
@@ -134,18 +144,36 @@ impl Output {
         }
 
         let scope = new_scope(size, room);
-        let key = self.key.as_ref().map(|key| key.single_text(&Cursor::root(&record), &scope));
-        let labels =
-            Labels { key: key.transpose()?.flatten(), ..self.label(&record, &scope, |_| true)? };
-        let mut removed = SmallVec::<[Location; 4]>::new();
-        for path in &self.remove {
-            let before = removed.len();
-            path.locate_all(&record, &scope, &mut removed)?;
-            tell(ShapingStep::Removed(path, removed.len() - before));
-        }
-        removed.sort_unstable();
-        record.remove(&removed.iter().map(Location::as_slice).collect::<SmallVec<[_; 4]>>());
+        let labels = self.labels(&record, &scope)?;
+        self.locate_removals(&record, &scope, tell)?.apply(&mut record);
         Ok((write(&record, SetValues { texts: &values, copies: &copies })?, labels))
+    }
+
+    pub(super) fn labels<'a>(
+        &self,
+        record: &Json<'a>,
+        scope: &Scope<'a>,
+    ) -> Result<Labels, Rejection> {
+        let key = self.key.as_ref().map(|key| key.single_text(&Cursor::root(record), scope));
+        Ok(Labels {
+            key: key.transpose()?.flatten(),
+            ..self.headers_and_routes(record, scope, |_| true)?
+        })
+    }
+
+    pub(super) fn locate_removals<'a>(
+        &self,
+        record: &Json<'a>,
+        scope: &Scope<'a>,
+        tell: &mut dyn FnMut(ShapingStep<'_, '_>),
+    ) -> Result<Removals, Rejection> {
+        let mut locations = SmallVec::new();
+        for path in &self.remove {
+            let before = locations.len();
+            path.locate_all(record, scope, &mut locations)?;
+            tell(ShapingStep::Removed(path, locations.len() - before));
+        }
+        Ok(Removals(locations))
     }
 
     /// A tombstone has no members, so a route that asks only about members says nothing of it.
@@ -156,7 +184,7 @@ impl Output {
     ) -> Result<Labels, Rejection> {
         let applies = |route: &RouteRule| route.when.iter().all(RecordPath::calls_kafka_function);
         let (record, scope) = (Json::empty_object(), Scope::new(envelope, 0, room));
-        let mut labels = self.label(&record, &scope, applies)?;
+        let mut labels = self.headers_and_routes(&record, &scope, applies)?;
         // It deletes a record only under the key that this was given.
         if let Some(key) = self.key.as_ref().filter(|key| key.calls_kafka_function()) {
             labels.key = key.single_text(&Cursor::root(&record), &scope)?;
@@ -164,8 +192,7 @@ impl Output {
         Ok(labels)
     }
 
-    /// The headers and the routes.
-    fn label<'a>(
+    fn headers_and_routes<'a>(
         &self,
         record: &Json<'a>,
         scope: &Scope<'a>,

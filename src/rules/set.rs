@@ -1,5 +1,6 @@
 //! One entry of `output.set`: what it gives for a record, or for each of its elements, and where that goes.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::ops::Range;
 
@@ -101,19 +102,40 @@ impl SetRule {
         if let Some(condition) = first_false(&self.when, at, scope)? {
             return Ok(Given::FalseCondition(condition));
         }
+        let Some(json) = self.select(at, scope)? else { return Ok(Given::Nothing) };
+        let start = values.len();
+        values.push_str(&json);
+        Ok(Given::Value(start..values.len()))
+    }
+
+    /// What it writes for the record or the element, as JSON.
+    pub(super) fn value<'a>(
+        &self,
+        at: &Cursor<'_, 'a>,
+        scope: &Scope<'a>,
+    ) -> Result<Option<Cow<'a, str>>, Rejection> {
+        match first_false(&self.when, at, scope)? {
+            Some(_) => Ok(None),
+            None => self.select(at, scope),
+        }
+    }
+
+    fn select<'a>(
+        &self,
+        at: &Cursor<'_, 'a>,
+        scope: &Scope<'a>,
+    ) -> Result<Option<Cow<'a, str>>, Rejection> {
         let mut selected = self.from.evaluate(at, scope)?;
         let value = if self.gives_array && !selected.is_empty() {
             Some(Value::array_of(selected, scope.room())?)
         } else {
             selected.pop()
         };
-        let Some(json) = value.map(Value::into_json) else { return Ok(Given::Nothing) };
+        let Some(json) = value.map(Value::into_json) else { return Ok(None) };
         scope.occupy(
             json.len() + self.cost_of_writing + self.to.cost_of_opening(&json, self.mode),
         )?;
-        let start = values.len();
-        values.push_str(&json);
-        Ok(Given::Value(start..values.len()))
+        Ok(Some(json))
     }
 
     /// Notes which parts of the values are copies from the record, which is as yet unchanged.

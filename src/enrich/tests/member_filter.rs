@@ -2,9 +2,7 @@
 
 use fastrand::Rng;
 
-use super::shortcut::{outcomes, pick};
 use super::*;
-use crate::config::{DottedNames, Problems};
 
 /// Names that share a first letter, a length or a beginning, which the filter has to tell apart.
 const NAMES: [&str; 11] = ["a", "b", "ab", "ac", "abc", "a.b", "c", "x", "", "payload", r"\u0062"];
@@ -42,13 +40,8 @@ fn job(rng: &mut Rng) -> Option<Rules> {
         output["set"] = json!([{"from": from, "to": to, "type": rng.bool().then_some("string")}]);
     }
     output["remove"] = (0..rng.usize(..3)).map(|_| pick(rng, &REMOVED)).collect();
-
-    let lookups = vec![("l".to_owned(), serde_json::from_value(written).unwrap())];
-    let output = Some(serde_json::from_value(output).unwrap());
     let dotted_names = if rng.bool() { DottedNames::Either } else { DottedNames::Exact };
-    let mut problems = Problems::default();
-    let rules = rules::compile(lookups, output, dotted_names, &mut problems);
-    problems.into_result().ok().map(|_| rules)
+    compiled(vec![written], output, dotted_names)
 }
 
 #[tokio::test(start_paused = true)]

@@ -13,8 +13,9 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::budget::Allowance;
+use crate::config::{DottedNames, Problems};
 use crate::record::json::Json;
-use crate::rules::{self, Answer, Document};
+use crate::rules::{self, Answer, Document, Labels};
 use crate::search::{Halt, KeyList};
 
 const MIB: usize = 1 << 20;
@@ -120,7 +121,7 @@ impl World {
         Self { table, budget, enricher: enricher.into() }
     }
 
-    /// Gives each record's output, or the kind of its rejection.
+    /// Gives each record's output or the kind of its rejection, and after that any labels.
     async fn enrich(&self, records: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
         self.enrich_timed(
             records.into_iter().map(|record| (record.to_string(), Instant::now())).collect(),
@@ -132,21 +133,50 @@ impl World {
         let batch = Arc::new(Records(records));
         let (mut enrichment, mut results) = (self.enricher.start(batch.clone()), Vec::new());
         while results.len() < batch.records() {
-            for disposition in
-                poll_fn(|context| enrichment.poll_chunk(context)).await.unwrap().dispositions()
-            {
-                results.push(match disposition {
+            let chunk = poll_fn(|context| enrichment.poll_chunk(context)).await.unwrap();
+            for (record, disposition) in chunk.dispositions().enumerate() {
+                let value = match disposition {
                     Disposition::Output(value) => value
                         .map_or(batch.0[results.len()].0.clone(), |bytes| {
                             String::from_utf8_lossy(bytes).into()
                         }),
                     Disposition::Rejected(rejection) => rejection.kind.name().to_owned(),
                     _ => panic!("no test routes a record"),
+                };
+                results.push(match chunk.labels(record) {
+                    Some(Labels { key, headers, route, .. }) => {
+                        format!("{value} {key:?} {headers:?} {:?}", route.map(|route| route.0))
+                    }
+                    None => value,
                 });
             }
         }
         results
     }
+}
+
+/// `None` if the job has a mistake.
+fn compiled(lookups: Vec<Value>, output: Value, dotted_names: DottedNames) -> Option<Rules> {
+    let read = |lookup| ("lookups".to_owned(), serde_json::from_value(lookup).unwrap());
+    let output = serde_json::from_value(output).unwrap();
+    let mut problems = Problems::default();
+    let rules = rules::compile(
+        lookups.into_iter().map(read).collect(),
+        output,
+        dotted_names,
+        &mut problems,
+    );
+    problems.into_result().ok().map(|_| rules)
+}
+
+fn pick(rng: &mut fastrand::Rng, choices: &[&'static str]) -> &'static str {
+    choices[rng.usize(..choices.len())]
+}
+
+fn outcomes(world: &World) -> Vec<[u64; 5]> {
+    let counts =
+        |metrics: &LookupMetrics| rules::Outcome::ALL.map(|one| metrics.outcome(one).get());
+    world.enricher.metrics.iter().map(counts).collect()
 }
 
 fn lookup(name: &str, from: &str, to: &str) -> Value {

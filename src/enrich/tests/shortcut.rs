@@ -4,18 +4,17 @@ use fastrand::Rng;
 
 use super::*;
 
-const PATHS: [&str; 5] = ["/a", "/b", "./b", "/c/a", "/c/c/a"];
-const TARGETS: [&str; 8] = ["/x", "/y", "/z", "/p/a", "/p/b", "/p/q/a", "/r/a", "/p"];
+const PATHS: [&str; 8] =
+    ["/a", "/b", "./b", "/c/a", "/c/c/a", "toUpperCase(/a)", "add(/b, 1)", "/c/*"];
+const REMOVED: [&str; 6] = ["/a", "/b", "/c", "/d", "/c/a", "/d[. = 1]"];
+const TARGETS: [&str; 12] =
+    ["/x", "/y", "/z", "/u", "/v", "/w/a", "/p/a", "/p/b", "/p/q/a", "/r/a", "/p", "/a"];
 const NAMES: [&str; 10] = ["a", "a", "b", "b", "c", "c", "d", "d", "x", r"\u0061"];
 #[rustfmt::skip]
 const VALUES: [&str; 14] = [
     "1", "2", "-0", "1.50", "true", "null", r#""hit""#, r#""miss""#, r#""""#, r#""h\u0069t""#,
     r#""\ud800""#, "[1]", "[]", "01",
 ];
-
-pub fn pick(rng: &mut Rng, choices: &[&'static str]) -> &'static str {
-    choices[rng.usize(..choices.len())]
-}
 
 fn object(rng: &mut Rng, depth: usize) -> String {
     let space = pick(rng, &["", "", " \n"]);
@@ -29,7 +28,28 @@ fn object(rng: &mut Rng, depth: usize) -> String {
     format!("{{{}}}", members.join(","))
 }
 
-fn job(rng: &mut Rng) -> Value {
+fn condition(rng: &mut Rng) -> Value {
+    json!((rng.u8(..3) == 0).then(|| format!("{} != 2", pick(rng, &PATHS))))
+}
+
+fn output(rng: &mut Rng) -> Value {
+    if rng.u8(..3) == 0 {
+        return Value::Null;
+    }
+    let mut set = json!({"from": pick(rng, &PATHS), "to": pick(rng, &TARGETS)});
+    if let when @ Value::String(_) = condition(rng) {
+        set["when"] = when;
+    }
+    json!({
+        "set": Vec::from_iter(rng.bool().then_some(set)),
+        "remove": Vec::from_iter((0..rng.usize(..4)).map(|_| pick(rng, &REMOVED))),
+        "key": (rng.u8(..4) == 0).then(|| pick(rng, &PATHS)),
+        "headers": {"h": pick(rng, &PATHS)},
+        "routes": [{"when": "/d = 1", "topic": "t"}],
+    })
+}
+
+fn job(rng: &mut Rng) -> Option<Rules> {
     let mut lookups = Vec::new();
     for name in 0..rng.usize(1..=2) {
         let mut lookup = lookup(&name.to_string(), pick(rng, &PATHS), "/x");
@@ -46,15 +66,12 @@ fn job(rng: &mut Rng) -> Value {
         lookup["outcome"] = json!(rng.bool().then(|| pick(rng, &TARGETS)));
         lookup["on_miss"] = json!(pick(rng, &["keep", "keep", "keep", "dead_letter"]));
         lookup["on_error"] = json!(pick(rng, &["keep", "dead_letter"]));
+        if let when @ Value::String(_) = condition(rng) {
+            lookup["when"] = when;
+        }
         lookups.push(lookup);
     }
-    lookups.into()
-}
-
-pub fn outcomes(world: &World) -> Vec<[u64; 5]> {
-    let counts =
-        |metrics: &LookupMetrics| rules::Outcome::ALL.map(|one| metrics.outcome(one).get());
-    world.enricher.metrics.iter().map(counts).collect()
+    compiled(lookups, output(rng), DottedNames::Exact)
 }
 
 #[tokio::test(start_paused = true)]
@@ -64,19 +81,22 @@ async fn the_shortcut_gives_the_bytes_and_the_counts_of_the_general_way() {
         "true" => Some("null".into()),
         _ => Some(json!({"key": key}).to_string()),
     };
-    let mut scanned = 0;
-    for seed in 0..200 {
+    let mut suited = 0;
+    for seed in 0..500 {
         let mut rng = Rng::with_seed(seed);
-        let job = job(&mut rng);
-        let (short, mut general) = (World::new(job.clone(), values), World::new(job, values));
-        let Some(shortcut) = &short.enricher.shortcut else { continue };
-        Arc::get_mut(&mut general.enricher).unwrap().shortcut = None;
+        let Some(rules) = job(&mut rng) else { continue };
+        let short = World::with_rules(&rules, values);
+        let mut general = World::with_rules(&rules, values);
+        let Some(shortcut) = Arc::get_mut(&mut general.enricher).unwrap().shortcut.take() else {
+            continue;
+        };
         let mut records = Vec::from_iter((0..100).map(|_| object(&mut rng, 0)));
         records.push(r#"{"schema":{"type":"struct","fields":[]},"payload":{}}"#.into());
-        let mut keys = [rules::KeyBuf::default(), rules::KeyBuf::default()];
-        scanned += records.iter().filter_map(|text| shortcut.read_keys(text, &mut keys)).count();
+        records.extend(["{ }", "\u{feff}{}", " {\"a\":1}\n"].map(String::from));
+        let parsed = records.iter().filter_map(|text| Json::parse(text).ok());
+        suited += parsed.filter(|record| shortcut.suits(record)).count();
         assert_eq!(short.enrich(&records).await, general.enrich(&records).await, "seed {seed}");
         assert_eq!(outcomes(&short), outcomes(&general), "seed {seed}");
     }
-    assert!(scanned > 2_000, "{scanned}");
+    assert!(suited > 10_000, "{suited}");
 }

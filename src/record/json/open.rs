@@ -32,7 +32,7 @@ impl MemberFilter {
     }
 
     /// `name` has its quotes, and no escape.
-    pub fn passes(&self, name: &[u8]) -> bool {
+    fn passes(&self, name: &[u8]) -> bool {
         self.lengths[usize::from(name[1])] >> (name.len() - 2).min(63) & 1 == 1
     }
 }

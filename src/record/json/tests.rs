@@ -3,7 +3,7 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 
 use super::*;
-use crate::record::{ChildSpan, scan};
+use crate::record::scan::{ChildSpan, scan};
 
 pub fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(2013), failure_persistence: None, ..Config::default() }

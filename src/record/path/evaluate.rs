@@ -199,6 +199,17 @@ impl Path {
             return Ok(select_in_record(self)?.into_iter().collect());
         }
         let mut values = Values::new();
+        if let [Step::Member(name)] = &self.steps[..] {
+            // Most paths are as short as this, and are spared the walk.
+            let object = self.start(at).node;
+            scope.open(object)?;
+            scope.spend(2 + object.children().len() / 8)?;
+            let found = object.find_member(name).map(|position| &object.children()[position].value);
+            if let Some(value) = found.and_then(Value::of) {
+                values.push(value);
+            }
+            return Ok(values);
+        }
         self.walk(at, scope, &mut |selected| {
             if let Some(value) = Value::of(selected.node) {
                 values.push(value);
@@ -214,8 +225,11 @@ impl Path {
         scope: &Scope<'a>,
         visit: Visit<'_, 'a>,
     ) -> Result<(), Rejection> {
-        let start = if self.absolute { at.record() } else { at };
-        Walk { scope, takes_hidden: false, visit }.follow(&self.steps, start)
+        Walk { scope, takes_hidden: false, visit }.follow(&self.steps, self.start(at))
+    }
+
+    fn start<'c, 'a>(&self, at: &'c Cursor<'c, 'a>) -> &'c Cursor<'c, 'a> {
+        if self.absolute { at.record() } else { at }
     }
 }
 

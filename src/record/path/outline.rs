@@ -18,14 +18,6 @@ impl Target {
 }
 
 impl RecordPath {
-    /// `None` unless it is as plain as `/a/b`.
-    pub fn members(&self) -> Option<Vec<&Name>> {
-        match &self.expression {
-            Expression::Path(path) => members(&path.steps),
-            _ => None,
-        }
-    }
-
     /// Empty unless it selects places in the record.
     pub fn moves(&self) -> Vec<Move> {
         moves(self.expression.steps())
