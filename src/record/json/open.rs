@@ -93,7 +93,7 @@ pub fn open_by_serde(text: &str, most: usize) -> serde_json::Result<Opened<'_>> 
 
 /// Spares typical records any regrowth.
 fn guess_children(text: &str) -> usize {
-    (text.len() / 12).clamp(4, 32)
+    (text.len() / 12).clamp(2, 32)
 }
 
 struct Opener<'a> {
