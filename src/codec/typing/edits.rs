@@ -71,10 +71,13 @@ impl<'o> Edits<'o> {
     /// Whether the job wrote it, or something in it.
     fn is_written(&self, node: &Json<'_>) -> bool {
         let Some(Origins { input, written, .. }) = self.origins else { return true };
-        match self.only_write {
-            Some(write) => written.has_part_in(write, node),
-            None => node.is_edited() || !is_part_of(node.original_text(), input.original_text()),
+        if !node.is_edited() && is_part_of(node.original_text(), input.original_text()) {
+            return false;
         }
+        let Some(write) = self.only_write else { return true };
+        written.has_address(write, node.original_text().as_ptr().addr())
+            || (node.is_edited()
+                && node.children().iter().any(|child| self.is_written(&child.value)))
     }
 
     pub fn open(&mut self, node: &Json<'_>) -> Result<()> {

@@ -65,7 +65,7 @@ pub struct History<'a> {
 }
 
 pub fn is_connect_envelope(record: &Json<'_>) -> bool {
-    connect::schema_of(record).is_some()
+    connect::is_envelope(record)
 }
 
 impl OutputEncoding<'_> {
@@ -123,12 +123,8 @@ impl Typing {
         record: &Json<'_>,
         memory: &mut usize,
     ) -> Result<Option<Arc<ConnectSchema>>, Rejection> {
-        match (&self.connect, connect::schema_of(record)) {
-            (Some(schemas), Some(text)) => schemas
-                .get_or_make(text, memory, |input| ConnectSchema::derive(input, self))
-                .map(Some),
-            _ => Ok(None),
-        }
+        let Some(schemas) = &self.connect else { return Ok(None) };
+        schemas.get_or_make(record, memory, |input| ConnectSchema::derive(input, self))
     }
 
     /// The record as paths see it, if it is an envelope in which they may read a decimal or a time.

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use crate::record::json::Json;
-
 /// The texts that the job's writes put into a record. They have to outlive this.
 #[derive(Default)]
 pub struct WrittenTexts {
@@ -24,12 +22,5 @@ impl WrittenTexts {
     pub(super) fn has_address(&self, write: usize, address: usize) -> bool {
         let nearest = self.lengths.range((write, 0)..=(write, address)).next_back();
         nearest.is_some_and(|((_, start), length)| address - start < *length)
-    }
-
-    /// Whether this write gave the value, or something in it.
-    pub(super) fn has_part_in(&self, write: usize, node: &Json<'_>) -> bool {
-        self.has_address(write, node.original_text().as_ptr().addr())
-            || (node.is_edited()
-                && node.children().iter().any(|child| self.has_part_in(write, &child.value)))
     }
 }

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::schema::ConnectType;
+use super::{is_struct, schema_of};
 use crate::record::json::Json;
 use crate::record::{Kind, Rejection};
 
@@ -30,15 +31,21 @@ impl<T> Default for SchemaCache<T> {
 }
 
 impl<T: CachedForSchema> SchemaCache<T> {
-    /// A schema that is new adds to `memory`.
+    /// `None` if the record is no envelope. A schema that is new adds to `memory`.
     pub fn get_or_make(
         &self,
-        input: &str,
+        record: &Json<'_>,
         memory: &mut usize,
         make: impl FnOnce(ConnectType) -> Result<T, Rejection>,
-    ) -> Result<Arc<T>, Rejection> {
+    ) -> Result<Option<Arc<T>>, Rejection> {
+        let Some(schema) = schema_of(record) else { return Ok(None) };
+        let input = schema.original_text();
+        // A schema is most of its record, so one that is known is not opened.
         if let Some(known) = self.0.lock().get(input) {
-            return Ok(known.clone());
+            return Ok(Some(known.clone()));
+        }
+        if !is_struct(schema) {
+            return Ok(None);
         }
         if input.len() > MAX_SCHEMA_SIZE {
             return Err(Kind::TooLarge.because(
@@ -54,6 +61,6 @@ impl<T: CachedForSchema> SchemaCache<T> {
             known.clear();
         }
         known.insert(input.to_owned(), made.clone());
-        Ok(made)
+        Ok(Some(made))
     }
 }

@@ -75,16 +75,22 @@ pub fn below_payload(moves: &[Move]) -> Option<&[Move]> {
     }
 }
 
-/// The text of the record's `schema`, if it is an envelope.
-pub fn schema_of<'a>(record: &Json<'a>) -> Option<&'a str> {
+pub fn is_envelope(record: &Json<'_>) -> bool {
+    schema_of(record).is_some_and(is_struct)
+}
+
+/// The record's `schema`, if it has just the two members of an envelope.
+fn schema_of<'n, 'a>(record: &'n Json<'a>) -> Option<&'n Json<'a>> {
     if record.children().len() != 2 {
         return None;
     }
-    let (_, schema) = member(record, "payload").and(member(record, "schema"))?;
-    schema.open_within(MAX_ATTRIBUTES)?;
-    let is_struct = member(schema, "type")?.1.original_text() == r#""struct""#
-        && member(schema, "fields")?.1.shape() == Shape::Array;
-    is_struct.then(|| schema.original_text())
+    member(record, "payload").and(member(record, "schema")).map(|(_, schema)| schema)
+}
+
+fn is_struct(schema: &Json<'_>) -> bool {
+    schema.open_within(MAX_ATTRIBUTES).is_some()
+        && member(schema, "type").is_some_and(|(_, name)| name.original_text() == r#""struct""#)
+        && member(schema, "fields").is_some_and(|(_, fields)| fields.shape() == Shape::Array)
 }
 
 /// With its position.

@@ -1,5 +1,6 @@
 //! A schema as `JsonConverter` spells it. What inlay has no use for is kept as text.
 
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use crate::codec::connect::{
@@ -18,9 +19,9 @@ const JSON: &str = "io.debezium.data.Json";
 #[derive(Clone, Default)]
 pub struct ConnectType {
     /// As JSON, in their order. Those that hold schemas are empty here.
-    attributes: IndexMap<String, String>,
+    attributes: IndexMap<String, String, RandomState>,
     /// A struct's fields by their names, or under an empty name an array's items or a map's values.
-    pub children: IndexMap<String, ConnectType>,
+    pub children: IndexMap<String, ConnectType, RandomState>,
     pub takes_calculated: bool,
     /// Whether a `date` field is copied here, whose values mean what they do to their index.
     pub takes_dates: bool,

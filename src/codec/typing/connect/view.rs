@@ -7,9 +7,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use foldhash::HashMap;
 
 use super::cache::{CachedForSchema, SchemaCache};
+use super::member;
 use super::moved::is_time;
 use super::schema::ConnectType;
-use super::{member, schema_of};
 use crate::codec::error::Result;
 use crate::codec::scalar::{MILLIS, Meaning, Raw, Scalar, Wire, check_decimal};
 use crate::codec::typing::edits::Replacements;
@@ -60,11 +60,7 @@ impl Viewer {
         bounds: Bounds,
         memory: &mut usize,
     ) -> Result<Option<Respelt>, Rejection> {
-        let Some((schema, (_, payload))) = schema_of(envelope).zip(member(envelope, "payload"))
-        else {
-            return Ok(None);
-        };
-        let plan = self.plans.get_or_make(schema, memory, |schema| {
+        let plan = self.plans.get_or_make(envelope, memory, |schema| {
             Ok(self.plan(&schema, Footprint::default().member("payload")))
         });
         let plan = match plan {
@@ -72,7 +68,8 @@ impl Viewer {
             Err(rejection) if rejection.kind == Kind::InvalidRecord => return Ok(None),
             plan => plan?,
         };
-        let Some(plan) = &*plan else { return Ok(None) };
+        let Some(Some(plan)) = plan.as_deref() else { return Ok(None) };
+        let Some((_, payload)) = member(envelope, "payload") else { return Ok(None) };
         let limit = WorkLimit::new(0, bounds);
         let mut writer = ViewWriter { rest: envelope.original_text(), view: None, limit };
         writer.respell(payload, plan)?;
