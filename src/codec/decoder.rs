@@ -114,12 +114,13 @@ impl Decoder {
         Ok(reading.stored.unwrap_or_default())
     }
 
-    fn read(
+    fn read<'a>(
         &self,
-        reading: &mut Reading<'_>,
+        reading: &mut Reading<'a>,
         bytes: &[u8],
-        derived: Option<&Derived>,
+        derived: Option<&'a Derived>,
     ) -> Result<()> {
+        reading.simple_types = derived.map_or(&[], |derived| &derived.simple_types);
         match self.format() {
             Format::Avro => avro::read(reading, bytes, self.root, derived)?,
             Format::Protobuf => protobuf::read(reading, bytes, self.root, derived)?,

@@ -8,8 +8,9 @@ use std::sync::Arc;
 use super::changes::{Changes, Creatable, SPELT_BYTES_INTO_BYTES, Write};
 use super::document::Format;
 use super::error::DeriveError;
+use super::hidden::{Hidden, NONE_HIDDEN};
 use super::new_types::{SchemaEditor, Undeclared};
-use super::schema::{Field, Presence, Schema, Type, TypeId};
+use super::schema::{Field, Presence, Schema, SimpleType, Type, TypeId};
 use super::select::{leads_only_to_bytes, leads_to_time, select, shared_types};
 use crate::record::ValueType;
 use crate::record::path::Move;
@@ -17,6 +18,8 @@ use crate::record::path::Move;
 /// How a derived schema stands to the input's.
 pub struct Derived {
     pub input: Arc<Schema>,
+    /// By the input's type, worked out once since it is asked for every hidden field.
+    pub simple_types: Vec<Option<SimpleType>>,
     pub undeclared: Vec<Undeclared>,
     /// Whether the job asks for another type than the output's subject has for one of its fields.
     pub retypes_field: bool,
@@ -25,7 +28,7 @@ pub struct Derived {
     /// By type: whether its values' bytes differ between the two.
     is_changed: Vec<bool>,
     /// For each type that a record can have, which of its fields nothing touches.
-    hidden: BTreeMap<TypeId, Vec<bool>>,
+    hidden: BTreeMap<TypeId, Hidden>,
 }
 
 impl Derived {
@@ -33,8 +36,8 @@ impl Derived {
         self.is_changed[ty]
     }
 
-    pub fn hidden(&self, root: TypeId) -> &[bool] {
-        self.hidden.get(&root).map_or(&[], Vec::as_slice)
+    pub fn hidden(&self, root: TypeId) -> &Hidden {
+        self.hidden.get(&root).unwrap_or(&NONE_HIDDEN)
     }
 }
 
@@ -84,13 +87,18 @@ pub fn derive<'a>(
                 // Writing to one field of a oneof bears on the others.
                 && field.oneof.is_none()
         };
-        hidden.insert(ty, before.fields().iter().map(is_hidden).collect());
+        hidden.insert(ty, Hidden::new(input, before, is_hidden));
     }
-    let input = input.clone();
-    Ok((
-        output,
-        Derived { input, undeclared, retypes_field, copy_of_mapped_members, is_changed, hidden },
-    ))
+    let derived = Derived {
+        input: input.clone(),
+        simple_types: (0..input.types.len()).map(|ty| input.simple(ty)).collect(),
+        undeclared,
+        retypes_field,
+        copy_of_mapped_members,
+        is_changed,
+        hidden,
+    };
+    Ok((output, derived))
 }
 
 fn add_target<'a>(editor: &mut SchemaEditor<'a>, write: &'a Write) {

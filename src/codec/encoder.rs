@@ -167,6 +167,13 @@ impl Encoder {
         bounds: Bounds,
     ) -> Result<(), Rejection> {
         let TargetTypes { types, appends, may_be_removed } = &self.targets[write];
+        let takes_it_plain = |&ty: &TypeId| {
+            self.schema().simple(ty).is_some_and(|it| it.scalar.convert_plain(value).is_some())
+        };
+        // A JSON Schema may ask more of a value than its type.
+        if self.format() != Format::JsonSchema && types.iter().any(takes_it_plain) {
+            return Ok(());
+        }
         let node = Json::trusted(value);
         let is_element = *appends && node.shape() != Shape::Array;
         let mut scratch = Vec::new();

@@ -15,6 +15,7 @@ mod document;
 mod encoder;
 mod error;
 mod frame;
+mod hidden;
 mod json_schema;
 mod mark;
 mod new_types;

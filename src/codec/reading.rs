@@ -2,12 +2,14 @@
 
 use super::error::Result;
 use super::scalar::{Raw, Scalar};
-use super::schema::{Schema, Type, TypeId};
+use super::schema::{Schema, SimpleType, Type, TypeId};
 use super::stored::{StoredValues, survives_json};
 use super::work_limit::{Bounds, WorkLimit};
 
 pub struct Reading<'a> {
     pub schema: &'a Schema,
+    /// By type. Empty if the schema has no such list.
+    pub simple_types: &'a [Option<SimpleType>],
     pub limit: WorkLimit,
     /// The record as JSON.
     pub view: String,
@@ -21,6 +23,7 @@ impl<'a> Reading<'a> {
     pub fn new(schema: &'a Schema, size: usize, bounds: Bounds) -> Self {
         Self {
             schema,
+            simple_types: &[],
             limit: WorkLimit::new(size, bounds),
             view: String::new(),
             is_muted: false,
@@ -65,6 +68,7 @@ impl<'a> Reading<'a> {
         self.stored.is_some() && !survives_json(scalar)
     }
 
+    #[inline]
     pub fn push(&mut self, text: &str) {
         if !self.is_muted {
             self.view.push_str(text);
@@ -88,12 +92,14 @@ impl<'a> Reading<'a> {
     }
 
     /// To be called before each element, and each member's name.
+    #[inline]
     pub fn separate(&mut self) {
-        if !self.is_muted && !self.view.ends_with(['[', '{']) {
+        if !self.is_muted && !matches!(self.view.as_bytes().last(), Some(b'[' | b'{')) {
             self.view.push(',');
         }
     }
 
+    #[inline]
     pub fn begin_member(&mut self, quoted_name: &str) {
         self.separate();
         self.push(quoted_name);

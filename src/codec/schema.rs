@@ -45,6 +45,14 @@ pub enum Type {
     Wrapper(TypeId),
 }
 
+/// A scalar, or a union of one and null. Most fields are such, so they have the shortest way.
+#[derive(Clone, Copy)]
+pub struct SimpleType {
+    pub scalar: Scalar,
+    /// The null's position in the union, if it is one: 0 or 1.
+    pub null_branch: Option<u8>,
+}
+
 #[derive(Clone)]
 pub struct Enum {
     pub names: HashMap<i32, Name>,
@@ -58,6 +66,7 @@ pub struct RecordType {
     fields: Vec<Field>,
     by_name: HashMap<String, usize>,
     by_number: HashMap<u32, usize>,
+    has_oneofs: bool,
     /// The type of members that are not fields, if a JSON Schema allows those.
     pub others: Option<TypeId>,
     /// Whether a new member needs a field.
@@ -128,6 +137,11 @@ impl RecordType {
         let fields = || self.fields.iter().zip(0..);
         self.by_name = fields().map(|(field, at)| (field.name.plain().to_owned(), at)).collect();
         self.by_number = fields().map(|(field, at)| (field.number, at)).collect();
+        self.has_oneofs = self.fields.iter().any(|field| field.oneof.is_some());
+    }
+
+    pub fn has_oneofs(&self) -> bool {
+        self.has_oneofs
     }
 
     pub fn fields(&self) -> &[Field] {
@@ -205,6 +219,20 @@ impl Schema {
 
     pub fn wire(&self, ty: TypeId) -> Option<Wire> {
         if let Type::Scalar(scalar) = self[ty] { Some(scalar.wire) } else { None }
+    }
+
+    #[inline]
+    pub fn simple(&self, ty: TypeId) -> Option<SimpleType> {
+        let (ty, null_branch) = match &self[ty] {
+            Type::Union(branches) => match branches[..] {
+                [null, other] if self.is_null(null) => (other, Some(0)),
+                [other, null] if self.is_null(null) => (other, Some(1)),
+                _ => return None,
+            },
+            _ => (ty, None),
+        };
+        let Type::Scalar(scalar) = self[ty] else { return None };
+        Some(SimpleType { scalar, null_branch })
     }
 
     pub fn record_named(&self, name: &str) -> Option<&RecordType> {

@@ -6,6 +6,7 @@ use super::error::{CodecError, Result};
 pub struct ByteReader<'a>(pub &'a [u8]);
 
 impl<'a> ByteReader<'a> {
+    #[inline]
     pub fn take(&mut self, count: u64) -> Result<&'a [u8]> {
         let split = usize::try_from(count).ok().and_then(|count| self.0.split_at_checked(count));
         let (taken, rest) = split.ok_or_else(ends_early)?;
@@ -19,7 +20,7 @@ impl<'a> ByteReader<'a> {
         Ok(*taken)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn varint(&mut self) -> Result<u64> {
         // Nearly all have one byte or two.
         let (number, rest) = match self.0 {
@@ -27,13 +28,14 @@ impl<'a> ByteReader<'a> {
             [low, high @ ..0x80, rest @ ..] => {
                 (u64::from(low & 0x7f) | u64::from(*high) << 7, rest)
             }
-            _ => return self.long_varint(),
+            long => Self(long).long_varint()?,
         };
         self.0 = rest;
         Ok(number)
     }
 
-    fn long_varint(&mut self) -> Result<u64> {
+    /// Gives what is left too. It takes a copy, so that the caller's reader can stay in registers.
+    fn long_varint(mut self) -> Result<(u64, &'a [u8])> {
         let mut number = 0;
         for shift in (0..64).step_by(7) {
             let [byte] = self.array()?;
@@ -42,7 +44,7 @@ impl<'a> ByteReader<'a> {
             }
             number |= u64::from(byte & 0x7f) << shift;
             if byte < 0x80 {
-                return Ok(number);
+                return Ok((number, self.0));
             }
         }
         Err(CodecError::invalid("a number has over 64 bits"))
@@ -67,10 +69,17 @@ pub fn utf8(bytes: &[u8]) -> Result<&str> {
     str::from_utf8(bytes).map_err(|_| CodecError::invalid("a string is not UTF-8"))
 }
 
+#[inline]
+pub fn is_utf8(bytes: &[u8]) -> bool {
+    // The first test is much quicker for a short string.
+    bytes.is_ascii() || str::from_utf8(bytes).is_ok()
+}
+
 pub fn unzigzag(number: u64) -> i64 {
     (number >> 1) as i64 ^ -((number & 1) as i64)
 }
 
+#[inline]
 pub fn put_varint(out: &mut Vec<u8>, mut number: u64) {
     while number >= 0x80 {
         out.push(number as u8 | 0x80);
@@ -79,6 +88,7 @@ pub fn put_varint(out: &mut Vec<u8>, mut number: u64) {
     out.push(number as u8);
 }
 
+#[inline]
 pub fn put_zigzag(out: &mut Vec<u8>, number: i64) {
     put_varint(out, ((number << 1) ^ (number >> 63)) as u64);
 }

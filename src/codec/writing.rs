@@ -10,6 +10,8 @@ use smallvec::SmallVec;
 use super::decoder::Original;
 use super::derive::Derived;
 use super::error::{CodecError, Result};
+use super::hidden::{Hidden, NONE_HIDDEN};
+use super::reading::Reading;
 use super::scalar::{Raw, Scalar, search_date};
 use super::schema::{RecordType, Schema, Type, TypeId};
 use super::stored::{StoredValue, StoredValues, survives_json};
@@ -109,9 +111,15 @@ impl<'a> Writing<'a> {
         self.derived.map_or(self.schema, |derived| &derived.input)
     }
 
+    /// Passes over the values that the view was read from.
+    pub fn skipper(&self) -> Reading<'a> {
+        let simple_types = self.derived.map_or(&[][..], |derived| &derived.simple_types);
+        Reading { simple_types, ..Reading::skipper(self.input()) }
+    }
+
     /// Which fields of the outermost record the view leaves out.
-    pub fn hidden(&self, root: TypeId) -> &'a [bool] {
-        self.derived.map_or(&[], |derived| derived.hidden(root))
+    pub fn hidden(&self, root: TypeId) -> &'a Hidden {
+        self.derived.map_or(&NONE_HIDDEN, |derived| derived.hidden(root))
     }
 
     /// Runs `write` one level down, in an array or an object.
@@ -138,18 +146,21 @@ impl<'a> Writing<'a> {
         written
     }
 
+    #[inline(always)]
     pub fn members<'n, 'j>(
         &self,
         node: &'n Json<'j>,
         record: &RecordType,
     ) -> Result<Members<'n, 'j>> {
         let mut members = Members::from_elem(None, record.fields().len());
+        let mut later_fields = record.fields().iter().enumerate();
         for child in node.children() {
-            let name = child.plain_name();
-            match record.position(&name) {
+            // Members mostly stand in the order of their fields, which spares hashing their names.
+            let in_order = later_fields.find(|(_, field)| field.name.quoted() == child.name);
+            match in_order.map(|(at, _)| at).or_else(|| record.position(&child.plain_name())) {
                 Some(position) => members[position] = Some(&child.value),
                 None if self.may_leave_out(&child.value) => {}
-                None => return Err(no_place_for(&name)),
+                None => return Err(no_place_for(&child.plain_name())),
             }
         }
         Ok(members)
@@ -237,6 +248,7 @@ enum Fit {
     AsOnlyElement,
 }
 
+#[inline]
 fn fit(branch: &Type, shape: Shape) -> Option<Fit> {
     match branch {
         _ if is_meant_for(branch, shape) => Some(Fit::AsItIs),

@@ -179,9 +179,9 @@ impl Registry {
         for (group @ GroupKey { topic, id, .. }, frames) in &groups {
             let unknown =
                 |reason: String| Framing::Unreadable(Kind::UnknownSchema.because(reason).into());
-            let mut known = HashMap::default();
+            let (schema, mut known) = (schemas.get(group), HashMap::default());
             for (position, frame) in frames {
-                framings[*position] = match schemas.get(group) {
+                framings[*position] = match schema {
                     Some(Ok(parsed)) => {
                         self.framing(side, topic, parsed, frame, &mut known).await?
                     }

@@ -2,10 +2,11 @@
 
 use crate::codec::derive::Derived;
 use crate::codec::error::{CodecError, Result};
+use crate::codec::hidden::{Hidden, NONE_HIDDEN};
 use crate::codec::reading::Reading;
 use crate::codec::scalar::{Meaning, Raw, Scalar, Wire, check_decimal};
-use crate::codec::schema::{RecordType, Schema, Type, TypeId};
-use crate::codec::wire::{ByteReader, utf8};
+use crate::codec::schema::{Field, RecordType, SimpleType, Type, TypeId};
+use crate::codec::wire::{ByteReader, is_utf8, utf8};
 
 /// Leaves out the fields that `derived` hides.
 pub fn read(
@@ -31,10 +32,14 @@ pub fn read(
     Ok(())
 }
 
-fn value(reading: &mut Reading<'_>, bytes: &mut ByteReader<'_>, ty: TypeId) -> Result<()> {
+fn value(reading: &mut Reading<'_>, bytes: &mut ByteReader<'_>, mut ty: TypeId) -> Result<()> {
     reading.step()?;
+    let schema = reading.schema;
+    while let Type::Union(branches) = &schema[ty] {
+        ty = branches[branch(bytes, branches)?];
+    }
     reading.note_type(ty)?;
-    let (schema, start) = (reading.schema, bytes.0);
+    let start = bytes.0;
     match &schema[ty] {
         Type::Scalar(scalar) => {
             reading.show(*scalar, &raw(bytes, *scalar)?);
@@ -42,11 +47,7 @@ fn value(reading: &mut Reading<'_>, bytes: &mut ByteReader<'_>, ty: TypeId) -> R
                 reading.note_bytes(bytes.since(start));
             }
         }
-        Type::Union(branches) => {
-            let position = branch(bytes, branches)?;
-            value(reading, bytes, branches[position])?;
-        }
-        Type::Record(fields) => record(reading, bytes, fields, &[])?,
+        Type::Record(fields) => record(reading, bytes, fields, &NONE_HIDDEN)?,
         Type::Enum(symbols) => {
             let name =
                 bytes.zigzag()?.try_into().ok().and_then(|number: i32| symbols.names.get(&number));
@@ -72,7 +73,9 @@ fn value(reading: &mut Reading<'_>, bytes: &mut ByteReader<'_>, ty: TypeId) -> R
             })?;
             reading.close("}");
         }
-        Type::Null | Type::Any | Type::All(_) | Type::Wrapper(_) => reading.push("null"),
+        Type::Null | Type::Any | Type::Union(_) | Type::All(_) | Type::Wrapper(_) => {
+            reading.push("null")
+        }
     }
     Ok(())
 }
@@ -81,21 +84,24 @@ fn record(
     reading: &mut Reading<'_>,
     bytes: &mut ByteReader<'_>,
     record: &RecordType,
-    hidden: &[bool],
+    hidden: &Hidden,
 ) -> Result<()> {
     reading.open("{")?;
-    let was_muted = reading.is_muted;
+    let (was_muted, simple_types) = (reading.is_muted, reading.simple_types);
+    let mut rest = bytes.0;
     for (position, field) in record.fields().iter().enumerate() {
-        reading.is_muted = was_muted || hidden.get(position) == Some(&true);
-        if reading.is_muted
-            && let Some(rest) = after_integer(reading.schema, bytes.0, field.ty)
-        {
-            bytes.0 = rest;
+        let is_muted = was_muted || hidden.has(position);
+        if is_muted && let Some(after) = after_simple(simple_types, field.ty, rest) {
+            rest = after;
             continue;
         }
+        reading.is_muted = is_muted;
         reading.begin_member(field.name.quoted());
+        bytes.0 = rest;
         value(reading, bytes, field.ty).map_err(|error| error.below(field.name.plain()))?;
+        rest = bytes.0;
     }
+    bytes.0 = rest;
     reading.is_muted = was_muted;
     reading.close("}");
     Ok(())
@@ -113,21 +119,49 @@ pub fn skip<'a>(
     Ok(bytes.since(start))
 }
 
-/// What follows a sound integer, if that is what comes. Most fields that no path reads are such.
-fn after_integer<'a>(schema: &Schema, bytes: &'a [u8], mut ty: TypeId) -> Option<&'a [u8]> {
+/// Passes over these fields, and gives what follows them.
+pub fn after_fields<'a>(
+    skipper: &mut Reading<'_>,
+    mut bytes: &'a [u8],
+    fields: &[Field],
+) -> Result<&'a [u8]> {
+    for field in fields {
+        bytes = match after_simple(skipper.simple_types, field.ty, bytes) {
+            Some(after) => after,
+            None => &bytes[skip(skipper, &mut ByteReader(bytes), field.ty)?.len()..],
+        };
+    }
+    Ok(bytes)
+}
+
+/// What follows a sound value of a usual type, if that is what comes. [`value`] judges any other.
+#[inline(always)]
+fn after_simple<'a>(
+    simple_types: &[Option<SimpleType>],
+    ty: TypeId,
+    bytes: &'a [u8],
+) -> Option<&'a [u8]> {
+    let SimpleType { scalar, null_branch } = simple_types.get(ty)?.as_ref()?;
     let mut bytes = ByteReader(bytes);
-    if let Type::Union(branches) = &schema[ty] {
-        ty = branches[branch(&mut bytes, branches).ok()?];
+    if let Some(null) = null_branch {
+        // A position is stored doubled.
+        match bytes.array().ok()? {
+            [stored] if stored == 2 * (1 - null) => {}
+            [stored] => return (stored == 2 * null).then_some(bytes.0),
+        }
     }
-    match &schema[ty] {
-        Type::Scalar(Scalar { wire: Wire::Sint32, .. }) => _ = int(&mut bytes).ok()?,
-        Type::Scalar(Scalar { wire: Wire::Sint64, .. }) => _ = bytes.varint().ok()?,
-        _ => return None,
-    }
-    Some(bytes.0)
+    let is_sound = match scalar.wire {
+        Wire::Sint32 => bytes.varint().ok()? <= u32::MAX.into(),
+        Wire::Sint64 => bytes.varint().is_ok(),
+        Wire::Text => is_utf8(sized(&mut bytes).ok()?),
+        Wire::Double => bytes.take(8).is_ok(),
+        _ => false,
+    };
+    is_sound.then_some(bytes.0)
 }
 
 /// Reads the position of a union's branch.
+#[inline]
 pub fn branch(bytes: &mut ByteReader<'_>, branches: &[TypeId]) -> Result<usize> {
     let position = bytes.zigzag()?.try_into().ok().filter(|position| *position < branches.len());
     position.ok_or_else(|| CodecError::invalid("its union has no such branch"))
@@ -155,6 +189,7 @@ pub fn each_item<'a>(
     }
 }
 
+#[inline(always)]
 pub fn sized<'a>(bytes: &mut ByteReader<'a>) -> Result<&'a [u8]> {
     let size = bytes.zigzag()?;
     bytes.take(size.try_into().map_err(|_| CodecError::invalid("a length is negative"))?)

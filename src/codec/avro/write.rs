@@ -1,13 +1,16 @@
 //! Writes a record as Avro, copying the bytes of all that is untouched.
 
+use std::ops::Range;
+
 use serde_json::Value;
 
 use super::read;
 use super::schema::split_name;
 use crate::codec::error::Result;
+use crate::codec::hidden::{Hidden, NONE_HIDDEN};
 use crate::codec::reading::Reading;
 use crate::codec::scalar::{Raw, Scalar, Wire};
-use crate::codec::schema::{Field, RecordType, Type, TypeId};
+use crate::codec::schema::{Field, RecordType, SimpleType, Type, TypeId};
 use crate::codec::tail::{AddedField, Content};
 use crate::codec::wire::{ByteReader, put_zigzag};
 use crate::codec::writing::{
@@ -21,6 +24,38 @@ use crate::record::json::{self, Json, Shape};
 struct OriginalValue<'a> {
     bytes: &'a [u8],
     ty: TypeId,
+}
+
+/// Finds a record's fields in the bytes that it was read from, and goes no further than it is asked.
+struct OriginalFields<'a> {
+    fields: &'a [Field],
+    /// How many of them lie before `rest`.
+    passed: usize,
+    rest: &'a [u8],
+    skipper: Reading<'a>,
+}
+
+impl<'a> OriginalFields<'a> {
+    /// The bytes of the fields at these positions, which follow any that were taken before.
+    fn take(&mut self, positions: Range<usize>) -> Result<&'a [u8]> {
+        let before = &self.fields[self.passed..positions.start];
+        let start = read::after_fields(&mut self.skipper, self.rest, before)?;
+        self.passed = positions.end;
+        self.rest = if positions.end == self.fields.len() {
+            &[]
+        } else {
+            read::after_fields(&mut self.skipper, start, &self.fields[positions])?
+        };
+        Ok(&start[..start.len() - self.rest.len()])
+    }
+
+    #[inline]
+    fn copy(&mut self, positions: Range<usize>, out: &mut Vec<u8>) -> Result<()> {
+        if !positions.is_empty() {
+            out.extend(self.take(positions)?);
+        }
+        Ok(())
+    }
 }
 
 /// `original` is what the view was read from.
@@ -41,7 +76,9 @@ pub fn write_added(
     for added in added {
         match &added.content {
             Content::Value(write) if let Some(text) = written[*write] => {
-                value(writing, &Json::trusted(text), added.field.ty, None, false)?
+                if plain(writing, text, added.field.ty).is_none() {
+                    value(writing, &Json::trusted(text), added.field.ty, None, false)?
+                }
             }
             Content::Record { branch, fields } if added.has_value(written) => {
                 put_zigzag(writing.out, *branch as i64);
@@ -51,6 +88,17 @@ pub fn write_added(
         }
     }
     Ok(())
+}
+
+/// Writes a value that is stored as it is. Gives `None`, and writes nothing, for any other.
+fn plain(writing: &mut Writing<'_>, json: &str, ty: TypeId) -> Option<()> {
+    let SimpleType { scalar, null_branch } = writing.schema.simple(ty)?;
+    let raw = scalar.convert_plain(json)?;
+    if let Some(null) = null_branch {
+        put_zigzag(writing.out, (1 - null).into());
+    }
+    put(writing.out, scalar, &raw);
+    Some(())
 }
 
 fn value(
@@ -69,6 +117,9 @@ fn value(
         writing.out.extend(origin.bytes);
         return Ok(());
     }
+    if origin.is_none() && plain(writing, node.original_text(), ty).is_some() {
+        return Ok(());
+    }
     let bytes = origin.map(|origin| origin.bytes);
     match &schema[ty] {
         Type::Scalar(scalar) => {
@@ -79,7 +130,8 @@ fn value(
         }
         Type::Union(branches) => return union(writing, node, branches, origin, is_root),
         Type::Record(fields) => {
-            let hidden = if is_root && origin.is_some() { writing.hidden(ty) } else { &[] };
+            let hidden =
+                if is_root && origin.is_some() { writing.hidden(ty) } else { &NONE_HIDDEN };
             return writing.within(node, Shape::Object, |writing| {
                 record(writing, node, fields, origin, hidden)
             });
@@ -195,33 +247,48 @@ fn record(
     node: &Json<'_>,
     record: &RecordType,
     original: Option<OriginalValue<'_>>,
-    hidden: &[bool],
+    hidden: &Hidden,
 ) -> Result<()> {
     let members = writing.members(node, record)?;
     let input = original.and_then(|original| writing.input().record(original.ty));
-    let mut unread = input.map_or(&[][..], RecordType::fields).iter().peekable();
-    let mut bytes = ByteReader(original.map_or(&[], |original| original.bytes));
-    let mut skipper = Reading::skipper(writing.input());
-    for (field, member) in record.fields().iter().zip(members) {
-        let mut origin = None;
-        // Fields keep their order, so this passes over those that were removed.
-        while let Some(&Field { ty, .. }) = unread.next_if(|read| read.origin <= field.origin) {
-            origin = Some(OriginalValue { bytes: read::skip(&mut skipper, &mut bytes, ty)?, ty });
-        }
-        let is_hidden = field.origin.is_some_and(|position| hidden.get(position) == Some(&true));
-        match (member, origin) {
-            (Some(member), _) => value(writing, member, field.ty, origin, false)
-                .map_err(|error| error.below(field.name.plain()))?,
-            (None, Some(origin)) if is_hidden => writing.out.extend(origin.bytes),
-            (None, _) => {
-                let was_moved = field.origin.is_some()
-                    && writing.derived.is_some()
-                    && writing.offset_in_view(node).is_some();
-                absent(writing, field, origin.is_some() || was_moved)?
+    let input = input.map_or(&[][..], RecordType::fields);
+    let rest = original.map_or(&[][..], |original| original.bytes);
+    let mut originals =
+        OriginalFields { fields: input, passed: 0, rest, skipper: writing.skipper() };
+    // The positions of the untouched fields that are yet to be copied, in one piece.
+    let mut kept = 0..0;
+    for (field, member) in record.fields().iter().zip(members.iter()) {
+        let position = field.origin.filter(|position| *position < input.len());
+        let is_kept = |position: &usize| match member {
+            Some(member) => {
+                input[*position].ty == field.ty && writing.is_untouched(member, field.ty)
             }
+            None => hidden.has(*position),
+        };
+        if let Some(position) = position.filter(is_kept) {
+            if position != kept.end {
+                originals.copy(kept, writing.out)?;
+                kept = position..position;
+            }
+            kept.end += 1;
+            continue;
         }
+        originals.copy(std::mem::take(&mut kept), writing.out)?;
+        let Some(member) = member else {
+            let was_moved = field.origin.is_some()
+                && writing.derived.is_some()
+                && writing.offset_in_view(node).is_some();
+            absent(writing, field, position.is_some() || was_moved)?;
+            continue;
+        };
+        let mut origin = None;
+        if let Some(at) = position {
+            origin = Some(OriginalValue { bytes: originals.take(at..at + 1)?, ty: input[at].ty });
+        }
+        value(writing, member, field.ty, origin, false)
+            .map_err(|error| error.below(field.name.plain()))?;
     }
-    Ok(())
+    originals.copy(kept, writing.out)
 }
 
 /// A value that was removed becomes null. One that was never there takes its default.
@@ -281,7 +348,7 @@ fn items(
     let (mut originals, mut origins) = (Vec::new(), Vec::new());
     if let Some(bytes) = original {
         origins = writing.origins(node)?;
-        let mut skipper = Reading::skipper(writing.input());
+        let mut skipper = writing.skipper();
         read::each_item(&mut ByteReader(bytes), |bytes| {
             if is_map {
                 read::sized(bytes)?;
@@ -304,6 +371,7 @@ fn items(
     Ok(())
 }
 
+#[inline(always)]
 fn put(out: &mut Vec<u8>, scalar: Scalar, raw: &Raw<'_>) {
     match raw {
         Raw::Boolean(value) => out.push((*value).into()),

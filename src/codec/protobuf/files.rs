@@ -9,11 +9,12 @@ use prost_reflect::prost_types::source_code_info::Location;
 use prost_reflect::prost_types::{DescriptorProto, FileDescriptorProto, SourceCodeInfo};
 use protox::file::{FileResolver, GoogleFileResolver};
 
-use super::entries::{self, SIZED};
+use super::entries;
 use super::imports;
 use super::schema::{
     ProtoSource, ROOT_FILE, USES_EDITIONS, as_descriptor, check_nesting, open_text,
 };
+use super::wire_types::SIZED;
 use crate::codec::document::{Format, MAX_REFERENCES, Reference, SchemaDocument};
 use crate::codec::wire::ByteReader;
 use crate::suggest::did_you_mean;

@@ -9,6 +9,7 @@ mod print;
 mod read;
 mod schema;
 mod widen;
+mod wire_types;
 mod write;
 
 pub use bridge::bridge;
@@ -17,4 +18,5 @@ pub use imports::wrapper_name;
 pub use read::read;
 pub use schema::{ProtoSource, ROOT_FILE};
 pub use widen::{Reserved, widen};
+pub use wire_types::wire_type_of;
 pub use write::{lacks_all, write, write_added};

@@ -1,8 +1,10 @@
 //! Reads Protobuf into a JSON view.
 
-use super::entries::{self, DecimalNumbers, SIZED, VARINT, WireEntry, wire_type_of};
+use super::entries::{self, DecimalNumbers, Entries, WireEntry};
+use super::wire_types::{SIZED, VARINT, wire_type_of};
 use crate::codec::derive::Derived;
 use crate::codec::error::{CodecError, Result};
+use crate::codec::hidden::{Hidden, NONE_HIDDEN};
 use crate::codec::reading::Reading;
 use crate::codec::scalar::{Raw, SECOND, Wire, check_decimal};
 use crate::codec::schema::{Presence, RecordType, Type, TypeId};
@@ -28,21 +30,25 @@ fn message(
     reading: &mut Reading<'_>,
     bytes: &[u8],
     record: &RecordType,
-    hidden: &[bool],
+    hidden: &Hidden,
 ) -> Result<()> {
     reading.open("{")?;
-    let mut all = entries::split(bytes, &mut reading.limit)?;
-    let count = all.len();
+    let mut all = Entries::new();
+    let count = entries::split(bytes, hidden, &mut all, &mut reading.limit)?;
+    let are_scalars_sound = all.iter().all(|entry| hidden.scalar(entry.number).is_none());
     let was_muted = reading.is_muted;
     if reading.stored.is_some() {
         for entry in all.iter().filter(|entry| record.position_of_number(entry.number).is_none()) {
             reading.note_bytes(entry.whole);
         }
     }
-    entries::drop_cleared(&mut all, record);
+    entries::mark_cleared(&mut all, record);
     entries::sort(&mut all);
     let mut after_last = &all[..];
     for (position, field) in record.fields().iter().enumerate() {
+        if are_scalars_sound && hidden.scalar(field.number).is_some() {
+            continue;
+        }
         reading.step()?;
         // Fields are mostly declared in the order of their numbers.
         let own = match after_last {
@@ -53,7 +59,7 @@ fn message(
             }
             _ => entries::of_number(&all, field.number),
         };
-        reading.is_muted = was_muted || hidden.get(position) == Some(&true);
+        reading.is_muted = was_muted || hidden.has(position);
         // Splitting has already checked a varint.
         let is_varint = |wire_type| wire_type == VARINT;
         if reading.is_muted
@@ -131,7 +137,8 @@ fn array(reading: &mut Reading<'_>, own: &[WireEntry<'_>], element: TypeId) -> R
 }
 
 fn map_entry(reading: &mut Reading<'_>, bytes: &[u8], key: TypeId, value: TypeId) -> Result<()> {
-    let mut parts = entries::split(bytes, &mut reading.limit)?;
+    let mut parts = Entries::new();
+    let count = entries::split(bytes, &NONE_HIDDEN, &mut parts, &mut reading.limit)?;
     entries::sort(&mut parts);
     let quote = if wire_type_of(&reading.schema[key]) == SIZED { "" } else { "\"" };
     reading.separate();
@@ -140,7 +147,7 @@ fn map_entry(reading: &mut Reading<'_>, bytes: &[u8], key: TypeId, value: TypeId
     reading.push(quote);
     reading.push(":");
     field_value(reading, entries::of_number(&parts, 2), value)?;
-    entries::release(parts.len(), &mut reading.limit);
+    entries::release(count, &mut reading.limit);
     Ok(())
 }
 
@@ -149,7 +156,7 @@ fn value(reading: &mut Reading<'_>, payload: &[u8], ty: TypeId) -> Result<()> {
     reading.note_type(ty)?;
     let schema = reading.schema;
     match &schema[ty] {
-        Type::Record(record) => message(reading, payload, record, &[])?,
+        Type::Record(record) => message(reading, payload, record, &NONE_HIDDEN)?,
         Type::Wrapper(inner) => {
             let mut parts = entries::split_briefly(payload, &mut reading.limit)?;
             parts.retain(|entry| entry.number == 1);

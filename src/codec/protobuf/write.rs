@@ -1,8 +1,12 @@
 //! Writes a record as Protobuf. Untouched and unknown fields keep their bytes and their order, and
 //! the others are cut out and appended.
 
-use super::entries::{self, DecimalNumbers, Entries, SIZED, VARINT, WireEntry, wire_type_of};
+use smallvec::SmallVec;
+
+use super::entries::{self, DecimalNumbers, Entries, WireEntry};
+use super::wire_types::{SIZED, VARINT, wire_type_of};
 use crate::codec::error::{CodecError, Result};
+use crate::codec::hidden::{Hidden, NONE_HIDDEN};
 use crate::codec::scalar::{Raw, SECOND, Scalar, Wire};
 use crate::codec::schema::{Field, Presence, RecordType, Type, TypeId};
 use crate::codec::tail::{AddedField, Content};
@@ -28,11 +32,13 @@ pub fn write(
 
 /// Whether the message has no unknown field with the number of one of these.
 pub fn lacks_all(message: &[u8], added: &[AddedField]) -> bool {
+    let numbers = || added.iter().map(|added| added.field.number);
+    let Some(lowest) = numbers().min() else { return true };
     let mut bytes = ByteReader(message);
     while !bytes.0.is_empty()
         && let Ok(entry) = entries::next(&mut bytes)
     {
-        if added.iter().any(|added| added.field.number == entry.number) {
+        if entry.number >= lowest && numbers().any(|number| number == entry.number) {
             return false;
         }
     }
@@ -47,7 +53,9 @@ pub fn write_added(
     for added in added {
         match &added.content {
             Content::Value(write) if let Some(text) = written[*write] => {
-                field_value(writing, &Json::trusted(text), &added.field, &[])?
+                if plain(writing, text, added.field.number, added.field.ty).is_none() {
+                    field_value(writing, &Json::trusted(text), &added.field, &[])?
+                }
             }
             Content::Record { fields, .. } if added.has_value(written) => {
                 sized(writing, added.field.number, |writing| write_added(writing, fields, written))?
@@ -63,7 +71,7 @@ fn message(
     node: &Json<'_>,
     ty: TypeId,
     original: &[u8],
-    hidden: &[bool],
+    hidden: &Hidden,
 ) -> Result<()> {
     let record = writing.schema.record(ty).expect("only a message's type is given");
     let input = writing.input().record(ty).filter(|_| writing.is_from_view(node));
@@ -73,17 +81,17 @@ fn message(
             member.take_if(|member| member.shape() == Shape::Null);
         }
         check_oneofs(record, &members)?;
-        let mut all =
-            entries::split(if input.is_some() { original } else { &[] }, &mut writing.limit)?;
-        let count = all.len();
+        let (mut all, mut count) = (Entries::new(), 0);
         if let Some(input) = input {
-            entries::drop_cleared(&mut all, input);
-            copy_untouched(writing, &all, input, record, &mut members, hidden)?;
+            count = entries::split(original, hidden, &mut all, &mut writing.limit)?;
+            entries::mark_cleared(&mut all, input);
+            let is_kept = take_untouched(writing, input, record, &mut members, hidden);
+            copy_kept(writing, original, &all, &is_kept, input, record)?;
             entries::sort(&mut all);
         } else {
             copy_unknown_fields(writing, node, ty, record)?;
         }
-        for (field, member) in record.fields().iter().zip(members) {
+        for (field, member) in record.fields().iter().zip(members.iter()) {
             writing.step()?;
             match member {
                 Some(member) => {
@@ -104,33 +112,53 @@ fn message(
     })
 }
 
-/// Takes the members that it has dealt with out of `members`.
-fn copy_untouched(
-    writing: &mut Writing<'_>,
-    all: &Entries<'_>,
+/// Takes the untouched values out of `members`. Gives, for each field of `input`, whether it is kept.
+fn take_untouched(
+    writing: &Writing<'_>,
     input: &RecordType,
     output: &RecordType,
     members: &mut Members<'_, '_>,
-    hidden: &[bool],
-) -> Result<()> {
-    let mut is_kept = smallvec::SmallVec::<[bool; 32]>::from_slice(hidden);
+    hidden: &Hidden,
+) -> SmallVec<[bool; 32]> {
+    let mut is_kept = SmallVec::from_slice(&hidden.by_position);
     is_kept.resize(input.fields().len(), false);
     for (field, member) in output.fields().iter().zip(members) {
         // A field that gains presence has to spell out a zero that it left out before.
-        if let Some(origin) =
-            field.origin.filter(|origin| input.fields()[*origin].presence == field.presence)
+        if let Some((value, origin)) = member.zip(field.origin)
+            && input.fields()[origin].presence == field.presence
+            && writing.is_untouched(value, field.ty)
         {
-            is_kept[origin] |=
-                member.take_if(|member| writing.is_untouched(member, field.ty)).is_some();
+            is_kept[origin] = true;
+            *member = None;
         }
     }
-    for entry in all {
-        match (input.position_of_number(entry.number), output.position_of_number(entry.number)) {
-            (Some(position), _) if !is_kept[position] => {}
-            (None, Some(position)) => return Err(number_is_taken(&output.fields()[position])),
-            _ => writing.out.extend(entry.whole),
+    is_kept
+}
+
+/// Copies the original around those of its `entries` that are not kept.
+fn copy_kept(
+    writing: &mut Writing<'_>,
+    original: &[u8],
+    entries: &[WireEntry<'_>],
+    is_kept: &[bool],
+    input: &RecordType,
+    output: &RecordType,
+) -> Result<()> {
+    let mut copied = 0;
+    for entry in entries {
+        match input.position_of_number(entry.number) {
+            Some(position) if entry.is_cleared || !is_kept[position] => {
+                let start = entry.whole.as_ptr().addr() - original.as_ptr().addr();
+                writing.out.extend(&original[copied..start]);
+                copied = start + entry.whole.len();
+            }
+            None if let Some(position) = output.position_of_number(entry.number) => {
+                return Err(number_is_taken(&output.fields()[position]));
+            }
+            _ => {}
         }
     }
+    writing.out.extend(&original[copied..]);
     Ok(())
 }
 
@@ -167,6 +195,9 @@ fn number_is_taken(field: &Field) -> CodecError {
 
 /// A reader would keep only the last.
 fn check_oneofs(record: &RecordType, members: &Members<'_, '_>) -> Result<()> {
+    if !record.has_oneofs() {
+        return Ok(());
+    }
     let mut set = foldhash::HashMap::default();
     for (field, member) in record.fields().iter().zip(members) {
         if let (Some(oneof), Some(_)) = (field.oneof, member)
@@ -254,11 +285,14 @@ fn single(
         own.iter().for_each(|entry| writing.out.extend(entry.whole));
         return Ok(());
     }
+    if plain(writing, node.original_text(), number, ty).is_some() {
+        return Ok(());
+    }
     let definition = &writing.schema[ty];
     match definition {
         Type::Record(_) => {
             let original = entries::merged(own, &mut writing.limit)?;
-            sized(writing, number, |writing| message(writing, node, ty, &original, &[]))
+            sized(writing, number, |writing| message(writing, node, ty, &original, &NONE_HIDDEN))
         }
         Type::Wrapper(inner) => {
             sized(writing, number, |writing| single(writing, node, 1, *inner, &[]))
@@ -271,6 +305,17 @@ fn single(
             payload(writing, node, ty)
         }
     }
+}
+
+/// Writes a value that is stored as it is. Gives `None`, and writes nothing, for any other.
+fn plain(writing: &mut Writing<'_>, json: &str, number: u32, ty: TypeId) -> Option<()> {
+    let definition @ &Type::Scalar(scalar) = &writing.schema[ty] else { return None };
+    let raw = scalar.convert_plain(json)?;
+    put_tag(writing.out, number, wire_type_of(definition));
+    if let Raw::Text(text) = &raw {
+        put_varint(writing.out, text.len() as u64);
+    }
+    put(writing.out, scalar, &raw).ok()
 }
 
 /// Of a scalar or an enum.
@@ -303,12 +348,19 @@ fn sized(
     write: impl FnOnce(&mut Writing<'_>) -> Result<()>,
 ) -> Result<()> {
     put_tag(writing.out, number, SIZED);
+    // Most lengths take one byte, and a longer one moves the payload.
+    writing.out.push(0);
     let start = writing.out.len();
     write(writing)?;
-    let end = writing.out.len();
-    put_varint(writing.out, (end - start) as u64);
-    let length_size = writing.out.len() - end;
-    writing.out[start..].rotate_right(length_size);
+    let length = writing.out.len() - start;
+    if length < 0x80 {
+        writing.out[start - 1] = length as u8;
+        return Ok(());
+    }
+    writing.out[start - 1] = length as u8 | 0x80;
+    put_varint(writing.out, length as u64 >> 7);
+    let added = writing.out.len() - start - length;
+    writing.out[start..].rotate_right(added);
     Ok(())
 }
 
@@ -321,6 +373,7 @@ fn put_integer_field(out: &mut Vec<u8>, number: u32, value: i64) {
     put_varint(out, value as u64);
 }
 
+#[inline(always)]
 fn put(out: &mut Vec<u8>, scalar: Scalar, raw: &Raw<'_>) -> Result<()> {
     match (raw, scalar.wire) {
         (Raw::Boolean(value), _) => out.push((*value).into()),

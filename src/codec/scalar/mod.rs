@@ -155,6 +155,10 @@ impl Scalar {
     pub fn show(self, raw: &Raw<'_>, out: &mut String) {
         match (raw, self.meaning) {
             (Raw::Boolean(value), _) => out.push_str(if *value { "true" } else { "false" }),
+            // A narrow integer is spelt more quickly.
+            (Raw::Integer(number), Meaning::Plain) if let Ok(number) = i64::try_from(*number) => {
+                out.push_str(itoa::Buffer::new().format(number))
+            }
             (Raw::Integer(count), meaning) => match time::show(meaning, *count) {
                 Some(text) => json::push_quoted(out, &text),
                 None => out.push_str(itoa::Buffer::new().format(*count)),
@@ -171,6 +175,24 @@ impl Scalar {
                 json::push_quoted(out, &uuid.to_string())
             }
             (Raw::Bytes(bytes), _) => json::push_quoted(out, &BASE64_STANDARD.encode(bytes)),
+        }
+    }
+
+    /// What [`Self::convert`] gives for text or a number that is stored as just that. `None` for any
+    /// other JSON, whether it fits or not.
+    #[inline(always)]
+    pub fn convert_plain(self, json: &str) -> Option<Raw<'_>> {
+        if self.meaning != Meaning::Plain {
+            return None;
+        }
+        match (self.wire, Shape::of(json)) {
+            (Wire::Text, Shape::String) => json::unquote(json).map(Raw::Text),
+            (Wire::Double, Shape::Number) => number::float(json, f64::DIGITS).map(Raw::Double),
+            (wire, Shape::Number) => {
+                let number = json.parse::<i64>().ok()?.into();
+                wire.range()?.contains(&number).then_some(Raw::Integer(number))
+            }
+            _ => None,
         }
     }
 

@@ -1,6 +1,6 @@
 //! Numbers. None is ever rounded.
 
-use std::fmt::{Debug, LowerExp, Write};
+use std::fmt::{Debug, Display, LowerExp, Write};
 use std::str::FromStr;
 
 use bigdecimal::BigDecimal;
@@ -65,21 +65,36 @@ pub fn unscaled(text: &str, scale: u32) -> Option<BigInt> {
 }
 
 /// Takes a number of which the float keeps every digit. It keeps `sure_digits` of any.
-pub fn float<F: FromStr + LowerExp + Into<f64> + Copy>(text: &str, sure_digits: u32) -> Option<F> {
+pub fn float<F>(text: &str, sure_digits: u32) -> Option<F>
+where
+    F: FromStr + Display + LowerExp + Into<f64> + Copy,
+{
     let value: F = text.parse().ok()?;
     if matches!(text, "NaN" | "Infinity" | "-Infinity") {
         return Some(value);
     }
-    let is_plain = text.starts_with(|c| matches!(c, '1'..='9')) && !text.contains(['e', 'E']);
+    let is_plain = !text.bytes().any(|byte| matches!(byte, b'e' | b'E'))
+        && matches!(
+            text.as_bytes(),
+            [b'1'..=b'9', ..]
+                | [b'0']
+                | [b'-', b'1'..=b'9']
+                | [b'-', b'1'..=b'9', .., b'0'..=b'9']
+                | [b'0', b'.', _, ..]
+                | [b'-', b'0', b'.', _, ..]
+        );
     if is_plain && text.len() <= sure_digits as usize {
         return Some(value);
     }
+    // A long number was mostly printed from a float, in the shortest spelling that reads as it.
+    ((is_plain && value.to_string() == text) || keeps_every_digit(value, text)?).then_some(value)
+}
+
+/// `None` if the text is no number of JSON.
+fn keeps_every_digit(value: impl LowerExp, text: &str) -> Option<bool> {
     let number = decimal(text)?.normalized();
     let spellings = [format!("{value:e}"), format!("{value:.*e}", number.digits() as usize - 1)];
-    spellings
-        .iter()
-        .any(|kept| BigDecimal::from_str(kept).is_ok_and(|kept| kept == number))
-        .then_some(value)
+    Some(spellings.iter().any(|kept| BigDecimal::from_str(kept).is_ok_and(|kept| kept == number)))
 }
 
 pub fn fixed_decimal(text: &str, precision: u32, scale: u32, wire: Wire) -> Option<Raw<'static>> {
@@ -106,4 +121,27 @@ pub fn scaled(text: &str) -> Option<Raw<'static>> {
     let (digits, scale) = decimal(text)?.into_bigint_and_exponent();
     let (digits, scale) = (digits.to_signed_bytes_be(), scale as i32);
     check_decimal(&digits, scale).ok().map(|()| Raw::Scaled(scale, digits.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_float_is_taken_quickly_only_if_it_keeps_every_digit() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..3_000 {
+            let number = (rng.f64() - 0.5) * 10_f64.powi(rng.i32(-8..20));
+            let mut text = format!("{number}{}", rng.choice(["", "0", "7", "e2"]).unwrap());
+            text.truncate(rng.usize(1..30));
+            // Only a string can end so, and one with a positive number is taken.
+            if text.ends_with('.') && !text.starts_with(['-', '0']) {
+                continue;
+            }
+            let kept = |value: &f64| keeps_every_digit(value, &text) == Some(true);
+            assert_eq!(float(&text, f64::DIGITS), text.parse().ok().filter(kept), "{text}");
+            let kept = |value: &f32| keeps_every_digit(value, &text) == Some(true);
+            assert_eq!(float(&text, f32::DIGITS), text.parse().ok().filter(kept), "{text}");
+        }
+    }
 }

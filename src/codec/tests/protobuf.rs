@@ -278,3 +278,23 @@ fn a_new_message_within_a_nested_one_keeps_its_registered_fields() {
     let job = Job::after(&input, json!({"set": "1 => /row/new/v"}), Some(&earlier)).unwrap();
     assert!(job.derived.text.contains("optional double v = 77;"), "{}", job.derived.text);
 }
+
+#[test]
+fn of_a_string_that_the_job_does_not_read_only_the_last_value_has_to_be_text() {
+    let job =
+        Job::new(&proto3("message R { string s = 1; int32 n = 2; }"), json!({"remove": "/n"}));
+    let (text, damaged, number) = ([10, 2, 0xc3, 0xa9], [10, 2, 0xc3, b'a'], [16, 1]);
+    let kept = job.run(&[&damaged[..], &number, &text].concat());
+    assert_eq!(kept, Ok([damaged, text].concat()));
+    let refused = job.run(&[&text[..], &number, &damaged].concat());
+    assert_eq!(refused.unwrap_err().kind, Kind::InvalidRecord);
+}
+
+#[test]
+fn a_written_message_of_any_length_is_read_back() {
+    let input = proto3("message R { M m = 1; } message M { string s = 1; }");
+    for length in (120..130).chain(16_375..16_385) {
+        let text = json!({"m": {"s": "x".repeat(length)}}).to_string();
+        assert_eq!(view(&input, &encode(&input, &text).unwrap()).unwrap(), text);
+    }
+}

@@ -2,6 +2,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::codec::Frame;
+use crate::codec::scalar::{Scalar, Wire};
 use crate::record::Kind;
 
 /// What the value reads as once it is written to an Avro field of this type. `None` if it does not fit.
@@ -201,4 +202,29 @@ fn a_result_of_arithmetic_gets_a_type_that_holds_it_exactly() {
             }
         }
     }
+}
+
+#[test]
+fn a_plain_value_is_converted_as_any_other() {
+    use Wire::*;
+    let numbers =
+        ["0", "-0", "-1", "2147483648", "-2147483649", "4294967296", "9223372036854775808"];
+    let others =
+        ["1.0", "-0.25", "1e400", "true", "null", "[1]", r#""12""#, r#""a\"é""#, r#""\ud800""#];
+    let mut taken = 0;
+    for wire in [Boolean, Int32, Sint64, Uint32, Fixed64, Float, Double, Text, Bytes, JsonInteger] {
+        let scalar = Scalar::plain(wire);
+        let shown = |raw| {
+            let mut text = String::new();
+            scalar.show(&raw, &mut text);
+            text
+        };
+        for json in numbers.into_iter().chain(others) {
+            let Some(plain) = scalar.convert_plain(json) else { continue };
+            let converted = scalar.convert(&Json::trusted(json)).ok();
+            assert_eq!(Some(shown(plain)), converted.map(shown), "{json} as {wire:?}");
+            taken += 1;
+        }
+    }
+    assert!(taken > 20, "{taken}");
 }
