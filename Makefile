@@ -1,7 +1,7 @@
 # Without OpenSSL's headers, build it from source.
 FEATURES := $(shell pkg-config --exists openssl 2>/dev/null || echo --features vendored-openssl)
-SCRIPTS := dev/lib.sh dev/connect dev/demo dev/demo-debezium dev/fuzz dev/kafka dev/need dev/old-brokers dev/postgres \
-	dev/python dev/registry dev/search dev/servers dev/tools dev/versions .ci/run
+SCRIPTS := dev/lib.sh dev/bento dev/connect dev/demo dev/demo-debezium dev/fuzz dev/kafka dev/need dev/old-brokers \
+	dev/postgres dev/python dev/registry dev/search dev/servers dev/tools dev/versions .ci/run
 COMPILE_JAVA := mvn --batch-mode --quiet --file bench/java compile
 
 # Most tests wait for a server or a timeout, so more run at once than a small machine has cores.
@@ -78,12 +78,12 @@ chaos: ## Run the fault suite on servers of its own; ARGS=--help lists the optio
 bench: ## Measure inlay and its peers; ARGS=--help lists the options
 	@dev/need rust openssl java
 	$(COMPILE_JAVA)
-	@dev/registry fetch
+	@dev/bento fetch && dev/registry fetch && SEARCH=opensearch dev/search fetch
 	cargo bench --locked $(FEATURES) --bench bench --no-run
 	env -u INLAY_TEST_BROKERS -u INLAY_TEST_SEARCH_URL \
 		dev/servers with-main cargo bench --quiet --locked $(FEATURES) --bench bench -- $(ARGS)
 
-lint: ## Run rustfmt, clippy, shellcheck, ruff, mypy and javac's lints
+lint: ## Run rustfmt, clippy, shellcheck, ruff, mypy, gofmt and javac's lints
 	@dev/need rust openssl java python lint
 	cargo fmt --check
 	cargo clippy --locked $(FEATURES) --all-targets -- --deny warnings
@@ -94,6 +94,7 @@ lint: ## Run rustfmt, clippy, shellcheck, ruff, mypy and javac's lints
 	dev/python -m ruff check --no-cache tests/clients
 	dev/python -m ruff format --no-cache --check tests/clients
 	dev/python -m mypy --cache-dir target/mypy --config-file tests/clients/pyproject.toml tests/clients
+	gofmt <bench/bento/main.go | diff bench/bento/main.go -
 	$(COMPILE_JAVA)
 	javac -Xlint:all -Werror -cp 'bench/java/target/dependency/*' -d target/java dev/Demo.java tests/security/*.java
 	dev/kafka java com.sun.tools.javac.Main -Xlint:all,-path -Werror -d target/java tests/clients/*.java tests/stacks/aws/*.java

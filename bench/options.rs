@@ -4,7 +4,7 @@ use clap::Parser;
 
 use crate::workloads;
 
-/// Measures inlay and its peers. Without --scale and --set, it updates docs/performance.md.
+/// Measures inlay and its peers. Only a run of all workloads, without --scale and --set, updates docs/performance.md.
 #[derive(Clone, Parser)]
 #[command(bin_name = "make bench ARGS=")]
 pub struct Options {

@@ -1,5 +1,7 @@
 //! The CPU time of the processes that are measured, as Linux's /proc shows them.
 
+use std::collections::HashMap;
+use std::fmt::Display;
 use std::path::Path;
 use std::time::Duration;
 use std::{env, fs};
@@ -8,8 +10,6 @@ use std::{env, fs};
 const TICK: Duration = Duration::from_millis(10);
 
 pub struct SearchServer {
-    /// As in `elasticsearch`.
-    pub engine: String,
     pids: Vec<u32>,
 }
 
@@ -26,11 +26,11 @@ impl SearchServer {
         let pids = all
             .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
             .filter(|pid| *pid == started || stat(*pid, PARENT) == Some(started));
-        Self { engine, pids: pids.collect() }
+        Self { pids: pids.collect() }
     }
 
     pub fn opensearch(pid: u32) -> Self {
-        Self { engine: "opensearch".to_owned(), pids: vec![pid] }
+        Self { pids: vec![pid] }
     }
 
     pub fn cpu(&self) -> Duration {
@@ -58,13 +58,30 @@ pub fn peak_memory(pid: u32) -> Option<usize> {
     Some(peak.trim().parse::<usize>().ok()? * 1024)
 }
 
+pub struct Thread {
+    pub name: String,
+    pub cpu: Duration,
+}
+
+/// By their ids.
+pub fn threads(pid: u32) -> HashMap<String, Thread> {
+    let thread = |entry: fs::DirEntry| {
+        let id = entry.file_name().into_string().ok()?;
+        let name = fs::read_to_string(entry.path().join("comm")).ok()?.trim_end().to_owned();
+        let ticks = |field| stat(format!("{pid}/task/{id}"), field);
+        let cpu = TICK * (ticks(USER_TIME)? + ticks(SYSTEM_TIME)?);
+        Some((id, Thread { name, cpu }))
+    };
+    fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten().filter_map(thread).collect()
+}
+
 pub fn cpu_of_ended_children() -> Duration {
     let ticks = |field| stat(std::process::id(), field).unwrap();
     TICK * (ticks(CHILDREN_USER_TIME) + ticks(CHILDREN_SYSTEM_TIME))
 }
 
-fn stat(pid: u32, field: usize) -> Option<u32> {
-    let text = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+fn stat(task: impl Display, field: usize) -> Option<u32> {
+    let text = fs::read_to_string(format!("/proc/{task}/stat")).ok()?;
     // The name before the state may hold spaces.
     let (_, from_state) = text.rsplit_once(") ")?;
     from_state.split(' ').nth(field - STATE)?.parse().ok()

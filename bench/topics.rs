@@ -151,14 +151,7 @@ impl Topics {
             let position = position_of(&message);
             let output = message.payload().unwrap_or_default();
             seen(position, message.partition(), output);
-            let case = awaited[position].take().expect("a record was repeated");
-            let text = String::from_utf8_lossy;
-            assert!(
-                case.accepts(output),
-                "expected {}\nbut got  {}",
-                text(&case.expected),
-                text(output)
-            );
+            awaited[position].take().expect("a record was repeated").check(output);
         }
         assert!(self.reader.poll(Duration::from_millis(20)).is_none(), "a record was repeated");
         // Or it would fetch during the next round.

@@ -1,44 +1,25 @@
 //! Contenders at work: each started once and warmed up, and then timed on backlogs in turn.
 
-use std::fmt;
 use std::thread;
 use std::time::{Duration, Instant};
+
+use nix::sys::signal::Signal::{SIGCONT, SIGSTOP};
 
 use crate::Bench;
 use crate::contender::Contender;
 use crate::data::{Case, Table};
 use crate::process::cpu;
-use crate::report::number;
+use crate::spread::{ROUNDS, Spread};
 use crate::support::PATIENCE;
 use crate::support::process::Process;
 use crate::topics::Topics;
 
-pub const ROUNDS: usize = 3;
 /// Warming up ends after so many rounds in a row that were hardly better than the best before them.
 const LEVEL_ROUNDS: usize = 2;
 const HARDLY_BETTER: f64 = 1.05;
-const MOST_WARM_UP_ROUNDS: usize = 15;
-
-/// A figure over the timed rounds.
-#[derive(Clone, Copy)]
-pub struct Spread {
-    least: f64,
-    pub median: f64,
-    most: f64,
-}
-
-impl Spread {
-    pub fn of(mut values: [f64; ROUNDS]) -> Self {
-        values.sort_by(f64::total_cmp);
-        Self { least: values[0], median: values[ROUNDS / 2], most: values[ROUNDS - 1] }
-    }
-}
-
-impl fmt::Display for Spread {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{} ({}–{})", number(self.median), number(self.least), number(self.most))
-    }
-}
+const MOST_WARM_UP_ROUNDS: usize = 10;
+/// With less CPU than this for each record, in microseconds, the search server takes no part.
+const IDLE_SERVER: f64 = 2.0;
 
 pub struct Figures {
     pub name: &'static str,
@@ -50,8 +31,18 @@ pub struct Figures {
     pub memory: f64,
 }
 
+/// The peer with the most records a second.
+pub fn fastest(peers: &[Figures]) -> &Figures {
+    peers.iter().max_by(|a, b| a.per_second.median().total_cmp(&b.per_second.median())).unwrap()
+}
+
+/// The peer with the most records for each second of its CPU.
+pub fn thriftiest(peers: &[Figures]) -> &Figures {
+    peers.iter().min_by(|a, b| a.worker_cpu.median().total_cmp(&b.worker_cpu.median())).unwrap()
+}
+
 #[derive(Clone, Copy)]
-struct Round {
+pub struct Round {
     per_second: f64,
     worker_cpu: f64,
     server_cpu: f64,
@@ -59,8 +50,7 @@ struct Round {
 
 pub struct Trial<'a> {
     bench: &'a Bench,
-    pub name: &'static str,
-    is_transactional: bool,
+    pub contender: Contender,
     /// In a round.
     records: usize,
     cases: Box<dyn Iterator<Item = Case> + 'a>,
@@ -75,11 +65,12 @@ pub fn race<const N: usize>(mut trials: [&mut Trial<'_>; N]) -> [Figures; N] {
     for trial in &mut trials {
         trial.warm_up();
     }
-    let rounds = [(); ROUNDS].map(|()| trials.each_mut().map(|trial| trial.round()));
+    let workers = trials.each_ref().map(|trial| trial.worker.id());
+    let rounds = [(); ROUNDS].map(|()| trials.each_mut().map(|trial| trial.round(&workers)));
     std::array::from_fn(|position| {
-        let spread = |figure: fn(Round) -> f64| Spread::of(rounds.map(|all| figure(all[position])));
+        let spread = |figure: fn(Round) -> f64| Spread(rounds.map(|all| figure(all[position])));
         Figures {
-            name: trials[position].name,
+            name: trials[position].contender.name,
             per_second: spread(|round| round.per_second),
             worker_cpu: spread(|round| round.worker_cpu),
             server_cpu: spread(|round| round.server_cpu),
@@ -100,12 +91,11 @@ impl<'a> Trial<'a> {
         let topics = Topics::create();
         Self {
             bench,
-            name: contender.name,
-            is_transactional: contender.is_transactional(),
             records: bench.options.scaled(records),
             cases: Box::new(cases),
             is_warm: false,
             worker: contender.start(bench, &topics, tables),
+            contender,
             topics,
         }
     }
@@ -117,7 +107,10 @@ impl<'a> Trial<'a> {
         }
         let (mut best_rate, mut least_cpu, mut level, mut rates) = (0.0, f64::MAX, 0, Vec::new());
         while level < LEVEL_ROUNDS && rates.len() < MOST_WARM_UP_ROUNDS {
-            let Round { per_second, worker_cpu, server_cpu } = self.round();
+            let Round { per_second, worker_cpu, server_cpu } = self.round(&[]);
+            if !self.contender.compiles_as_it_runs() && server_cpu < IDLE_SERVER {
+                return;
+            }
             let cpu = worker_cpu + server_cpu;
             let is_better =
                 per_second > best_rate * HARDLY_BETTER || cpu * HARDLY_BETTER < least_cpu;
@@ -126,28 +119,42 @@ impl<'a> Trial<'a> {
             rates.push(per_second);
         }
         let verdict = if level < LEVEL_ROUNDS { "DID NOT LEVEL OFF" } else { "levelled off" };
-        println!("{} {verdict}: {rates:.0?} records/s", self.name);
+        println!("{} {verdict}: {rates:.0?} records/s", self.contender.name);
     }
 
     pub fn next_cases(&mut self) -> Vec<Case> {
         self.cases.by_ref().take(self.records).collect()
     }
 
-    fn round(&mut self) -> Round {
+    /// The clock starts once the search server and these `workers` are quiet. With none, it starts at once.
+    pub fn round(&mut self, workers: &[u32]) -> Round {
         let (cases, records) = (self.next_cases(), self.records);
         let from = self.topics.output_ends();
+        let must_be_stopped = self.contender.reads_open_transactions();
+        if must_be_stopped {
+            self.worker.signal(SIGSTOP);
+        }
         self.topics.load(&cases);
-        self.settle();
+        if !workers.is_empty() {
+            self.settle(workers);
+        }
 
         let (start, worker, server) =
             (Instant::now(), cpu(self.worker.id()), self.bench.server.cpu());
         self.topics.release();
+        if must_be_stopped {
+            self.worker.signal(SIGCONT);
+        }
         // A transaction's markers take up offsets in the output too.
         while self.topics.output_ends().total() < from.total() + records
-            || (self.is_transactional && !self.topics.is_committed())
+            || (self.contender.is_transactional() && !self.topics.is_committed())
         {
             self.worker.assert_running("the end of its round");
-            assert!(start.elapsed() < 2 * PATIENCE, "{} did not finish its round", self.name);
+            assert!(
+                start.elapsed() < 2 * PATIENCE,
+                "{} did not finish its round",
+                self.contender.name
+            );
             thread::sleep(Duration::from_millis(10));
         }
         let per_record = |time: Duration| time.as_secs_f64() * 1e6 / records as f64;
@@ -161,10 +168,10 @@ impl<'a> Trial<'a> {
         round
     }
 
-    /// Lets compilers and segment merges finish, if they do within two seconds.
-    fn settle(&self) {
-        let used = || cpu(self.worker.id()) + self.bench.server.cpu();
-        for _ in 0..20 {
+    /// Lets compilers and segment merges finish, if they do within a second.
+    fn settle(&self, workers: &[u32]) {
+        let used = || workers.iter().copied().map(cpu).sum::<Duration>() + self.bench.server.cpu();
+        for _ in 0..10 {
             let before = used();
             thread::sleep(Duration::from_millis(100));
             if used() - before <= Duration::from_millis(20) {

@@ -1,5 +1,6 @@
 //! Made-up customers, and orders that name them.
 
+use std::sync::OnceLock;
 use std::sync::mpsc::{self, RecvTimeoutError::Timeout};
 use std::time::{Duration, Instant};
 use std::{iter, thread};
@@ -18,9 +19,10 @@ const TEN_WRITES: Duration = Duration::from_millis(100);
 
 pub struct Customers {
     pub tables: [Table; 1],
-    /// Those numbered from here on do not exist.
     pub count: usize,
     bulk_url: String,
+    /// Each customer's, made when it is first asked for.
+    orders: Vec<OnceLock<Case>>,
 }
 
 impl Customers {
@@ -39,7 +41,8 @@ impl Customers {
             documents.insert(count * n / GUESTS, guest(n));
         }
         let bulk_url = format!("{}/{}/_bulk", search.url, lookup.index);
-        Self { tables: [Table::index(search, lookup, &documents)], count, bulk_url }
+        let tables = [Table::index(search, lookup, &documents)];
+        Self { tables, count, bulk_url, orders: vec![OnceLock::new(); count] }
     }
 
     /// Makes 100 writes a second meanwhile, a tenth of them deletes. None changes what an order gains.
@@ -90,14 +93,8 @@ impl Customers {
         iter::repeat_with(pass).flatten()
     }
 
-    /// Zipf's law: the nth customer comes up about 1/n as often as the first.
-    pub fn skewed(&self) -> impl Iterator<Item = usize> {
-        let mut rng = Rng::with_seed(SEED);
-        iter::repeat_with(move || (self.count as f64).powf(rng.f64()) as usize - 1)
-    }
-
-    pub fn order(&self, customer: usize) -> Case {
-        Case::join(order(customer), &self.tables)
+    fn order(&self, customer: usize) -> Case {
+        self.orders[customer].get_or_init(|| Case::join(order(customer), &self.tables)).clone()
     }
 
     /// An order of about so many bytes, most of them in its lines.
@@ -111,7 +108,7 @@ impl Customers {
     }
 }
 
-/// Scrambled one to one, so that absent ids fall among those in the index.
+/// Scrambled one to one, so that the index does not hold them in their order.
 fn id(number: usize) -> String {
     format!("C-{:08X}", (number as u32).wrapping_mul(0x9E37_79B1))
 }

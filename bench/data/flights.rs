@@ -1,5 +1,6 @@
 //! Flights, with their airlines, planes and airports.
 
+use std::cell::OnceCell;
 use std::{env, fs};
 
 use serde_json::Value;
@@ -10,6 +11,7 @@ use crate::support::search::Search;
 pub struct Flights {
     pub tables: [Table; 3],
     cases: Vec<Case>,
+    shaped: OnceCell<Vec<Case>>,
 }
 
 impl Flights {
@@ -27,7 +29,7 @@ impl Flights {
         let path = env::var("FLIGHTS").unwrap_or_else(|_| example("flights"));
         let cases: Vec<_> = read(&path).map(|flight| Case::join(flight, &tables)).collect();
         assert!(!cases.is_empty(), "{path} holds no flight");
-        Self { tables, cases }
+        Self { tables, cases, shaped: OnceCell::new() }
     }
 
     pub fn count(&self) -> usize {
@@ -36,6 +38,33 @@ impl Flights {
 
     pub fn repeated(&self) -> impl Iterator<Item = Case> {
         self.cases.iter().cloned().cycle()
+    }
+
+    /// The same, as [`super::Shape::Flights`] makes them.
+    pub fn shaped(&self) -> impl Iterator<Item = Case> {
+        let shape = |Case { input, .. }: &Case| {
+            let shaped = self.shape(serde_json::from_slice(input).unwrap());
+            Case { input: input.clone(), expected: shaped.to_string().into() }
+        };
+        self.shaped.get_or_init(|| self.cases.iter().map(shape).collect()).iter().cloned().cycle()
+    }
+
+    fn shape(&self, mut flight: Value) -> Value {
+        let [airlines, planes, airports] = &self.tables;
+        let carrier = flight["carrier"].as_str().map(str::to_uppercase);
+        if let Some(airline) = carrier.and_then(|carrier| airlines.excerpts.get(&carrier)) {
+            flight["airline"] = airline.clone();
+        }
+        if flight["distance"].as_i64() > Some(500) {
+            planes.enrich(&mut flight);
+        }
+        airports.enrich(&mut flight);
+        let members = flight.as_object_mut().unwrap();
+        members.shift_remove("time_hour");
+        if let Some(delay) = members.shift_remove("dep_delay").filter(|delay| !delay.is_null()) {
+            flight["delay"] = delay;
+        }
+        flight
     }
 }
 

@@ -1,4 +1,4 @@
-//! The flights in Avro and in Protobuf. Both schemas come from the Java contender's `flight.proto`.
+//! The flights in Avro and in Protobuf. Both schemas come from the Java peers' `flight.proto`.
 
 use std::sync::LazyLock;
 
@@ -45,7 +45,7 @@ impl Format {
         )
     }
 
-    /// For the Java contender, which is spared the registry.
+    /// For Kafka Streams, which is spared the registry.
     pub fn for_java(self) -> Value {
         json!({"format": self.name(), "input": self.input_schema(), "output": enriched_schema().to_string()})
     }

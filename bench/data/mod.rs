@@ -5,18 +5,23 @@ mod customers;
 mod flights;
 pub mod format;
 mod histories;
+mod products;
 mod ranges;
+mod shape;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 pub use alerts::Alerts;
 pub use customers::Customers;
 pub use flights::Flights;
 pub use histories::Histories;
+pub use products::Products;
 pub use ranges::{Networks, Prices};
+pub use shape::Shape;
 
 use crate::support::search::Search;
 
@@ -51,6 +56,13 @@ impl Table {
         };
         Self { excerpts: documents.iter().map(entry).collect(), lookup }
     }
+
+    fn enrich(&self, record: &mut Value) {
+        let Self { lookup, excerpts } = self;
+        if let Some(excerpt) = record[lookup.key].as_str().and_then(|key| excerpts.get(key)) {
+            record[lookup.name] = excerpt.clone();
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -62,11 +74,7 @@ pub struct Case {
 impl Case {
     fn join(mut record: Value, tables: &[Table]) -> Self {
         let input = record.to_string().into();
-        for Table { lookup, excerpts } in tables {
-            if let Some(excerpt) = record[lookup.key].as_str().and_then(|key| excerpts.get(key)) {
-                record[lookup.name] = excerpt.clone();
-            }
-        }
+        tables.iter().for_each(|table| table.enrich(&mut record));
         Self { input, expected: record.to_string().into() }
     }
 
@@ -79,15 +87,30 @@ impl Case {
         Self { expected: self.input.clone(), ..self }
     }
 
-    /// Any spelling of the same JSON passes, but equal bytes are quicker to tell.
-    pub fn accepts(&self, output: &[u8]) -> bool {
-        if self.expected.is_empty() {
-            return true;
-        }
-        if self.expected[0] == 0 {
-            return format::is_same_record(output, &self.expected);
-        }
-        let parse = |bytes| serde_json::from_slice::<Value>(bytes).ok();
-        output == self.expected || parse(output) == parse(&self.expected)
+    /// Any spelling of the expected record passes.
+    pub fn check(&self, output: &[u8]) {
+        let is_expected = match self.expected.first() {
+            None => true,
+            Some(0) => format::is_same_record(output, &self.expected),
+            Some(_) => is_same_json(output, &self.expected),
+        };
+        let text = String::from_utf8_lossy;
+        assert!(is_expected, "expected {}\nbut got  {}", text(&self.expected), text(output));
     }
+}
+
+/// It parses only what is spelt differently, since Bento sorts the members of every object.
+fn is_same_json(left: &[u8], right: &[u8]) -> bool {
+    if left == right {
+        return true;
+    }
+    let members = |bytes| serde_json::from_slice::<BTreeMap<&str, &RawValue>>(bytes);
+    if let (Ok(left), Ok(right)) = (members(left), members(right)) {
+        let mut values = left.values().zip(right.values());
+        return left.keys().eq(right.keys())
+            && values
+                .all(|(left, right)| is_same_json(left.get().as_bytes(), right.get().as_bytes()));
+    }
+    let parse = |bytes| serde_json::from_slice::<Value>(bytes).ok();
+    parse(left) == parse(right)
 }

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 
 use super::chart::Panel;
+use crate::spread::Spread;
 use crate::trial::Figures;
 
 #[derive(Default)]
@@ -43,28 +44,48 @@ impl Section {
         self.blocks.push(table(header, rows));
     }
 
-    pub fn target(&mut self, what: impl Display, measured: f64, goal: Goal, unit: &str) {
-        let (words, bound, is_met) = match goal {
-            Goal::AtLeast(bound) => ("at least", bound, measured >= bound),
-            Goal::AtMost(bound) => ("at most", bound, measured <= bound),
-            Goal::Under(bound) => ("under", bound, measured < bound),
+    /// Says how two contenders of one race compare.
+    pub fn compare(&mut self, own: &Figures, other: &Figures) {
+        self.text(format!(
+            "Against *{}*, *{}* has {} times the rate and {} times the worker CPU.",
+            other.name,
+            own.name,
+            own.per_second.over(other.per_second),
+            own.worker_cpu.over(other.worker_cpu),
+        ));
+    }
+
+    /// The worst round decides.
+    pub fn target(
+        &mut self,
+        what: impl Display,
+        rounds: impl Into<Spread>,
+        goal: Goal,
+        unit: &str,
+    ) {
+        let rounds = rounds.into();
+        let (least, most) = (rounds.least(), rounds.most());
+        let (words, bound, worst, is_met) = match goal {
+            Goal::AtLeast(bound) => ("at least", bound, least, least >= bound),
+            Goal::AtMost(bound) => ("at most", bound, most, most <= bound),
+            Goal::Under(bound) => ("under", bound, most, most < bound),
         };
         self.targets.push([
             what.to_string(),
             format!("{words} {bound}{unit}"),
-            format!("{}{unit}", number(measured)),
+            format!("{}{unit}", number(worst)),
             if is_met { "met" } else { "MISSED" }.to_owned(),
         ]);
     }
 
     pub fn target_speed(&mut self, own: &Figures, other: &Figures, times: f64) {
         let what = format!("{}: records/s against {}", own.name, other.name);
-        self.target(
-            what,
-            own.per_second.median / other.per_second.median,
-            Goal::AtLeast(times),
-            "x",
-        );
+        self.target(what, own.per_second.over(other.per_second), Goal::AtLeast(times), "x");
+    }
+
+    pub fn target_cpu(&mut self, own: &Figures, other: &Figures, times: f64) {
+        let what = format!("{}: worker CPU against {}", own.name, other.name);
+        self.target(what, own.worker_cpu.over(other.worker_cpu), Goal::AtMost(times), "x");
     }
 
     /// The figures alone. Targets are for those who work on inlay, and go only to the terminal.
@@ -83,7 +104,11 @@ impl Display for Section {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.for_the_manual())?;
         if !self.targets.is_empty() {
-            write!(out, "\n{}", table(["Measure", "Target", "Measured", "Result"], &self.targets))?;
+            write!(
+                out,
+                "\n{}",
+                table(["Measure", "Target", "Worst round", "Result"], &self.targets)
+            )?;
         }
         Ok(())
     }

@@ -9,9 +9,9 @@ const BYTES: usize = 10_000;
 
 pub fn run(bench: &Bench) -> Section {
     let customers = bench.customers();
-    let mut trials = [Contender::live(), Contender::BATCHED_WITHOUT_CACHE].map(|contender| {
+    let mut trials = [Contender::live(), Contender::BENTO_FOLDED].map(|contender| {
         let orders = customers.shuffled().map(|customer| customers.large_order(customer, BYTES));
-        Trial::start(bench, contender, &customers.tables, 10_000, orders)
+        Trial::start(bench, contender, &customers.tables, 6_000, orders)
     });
     let mut section = Section::default();
     section.figures(&race(trials.each_mut()));

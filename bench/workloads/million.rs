@@ -1,4 +1,4 @@
-//! How a followed copy's load time and memory grow with its index.
+//! The load time and the memory of a followed copy of a million documents.
 
 use std::time::Instant;
 
@@ -6,47 +6,45 @@ use crate::Bench;
 use crate::contender::Contender;
 use crate::data::Customers;
 use crate::report::{Goal, Section, count, number};
+use crate::spread::{ROUNDS, Spread};
 use crate::support::search::Search;
 use crate::trial::Trial;
 
 const MIB: f64 = (1 << 20) as f64;
+const RECORDS: usize = 300_000;
+
+struct Loaded {
+    seconds: f64,
+    /// In MiB, like `peak`.
+    copy: f64,
+    peak: f64,
+}
 
 pub fn run(bench: &Bench) -> Section {
-    // The large one first, so that a search server that is still warming up cannot flatter it.
-    let [large, small] = [1_000_000, 100_000].map(|documents| {
-        let search = Search::from_env();
-        let customers = Customers::index(&search, bench.options.scaled(documents));
-        let orders = customers.orders();
-        let started = Instant::now();
-        let mut trial =
-            Trial::start(bench, Contender::following(), &customers.tables, 200_000, orders);
-        trial.worker.wait_until("its copy", || trial.worker.log().contains("preloaded"));
-        let seconds = started.elapsed().as_secs_f64();
-        customers.while_changing(|| trial.warm_up());
-        let copy = trial.worker.metric("inlay_preload_bytes", &[]) / MIB;
-        [customers.count as f64, seconds, copy, trial.worker.peak_memory() as f64 / MIB]
-    });
+    let search = Search::from_env();
+    let customers = Customers::index(&search, bench.options.scaled(1_000_000));
+    let rounds = [(); ROUNDS].map(|()| load(bench, &customers));
+    let spread = |figure: fn(&Loaded) -> f64| Spread(rounds.each_ref().map(figure));
+    let [seconds, copy, peak] =
+        [spread(|run| run.seconds), spread(|run| run.copy), spread(|run| run.peak)];
 
     let mut section = Section::default();
-    let row = |[documents, seconds, copy, peak]: [f64; 4]| {
-        [count(documents as usize), number(seconds), number(copy), number(peak)]
-    };
     section.table(
         ["Documents", "Start and load, s", "Copy, MiB", "Peak memory, MiB"],
-        &[small, large].map(row),
+        &[[count(customers.count), seconds.to_string(), number(copy.median()), peak.to_string()]],
     );
-    section.target("Memory with a million", large[3], Goal::Under(300.0), " MiB");
-    section.target(
-        "Load time for ten times the documents",
-        large[1] / small[1],
-        Goal::AtMost(11.0),
-        "x",
-    );
-    section.target(
-        "Copy for ten times the documents",
-        large[2] / small[2],
-        Goal::AtMost(11.0),
-        "x",
-    );
+    section.target("Memory with a million", peak, Goal::Under(200.0), " MiB");
     section
+}
+
+/// Starts a worker, and then has it enrich a backlog while the index changes.
+fn load(bench: &Bench, customers: &Customers) -> Loaded {
+    let mut trial =
+        Trial::start(bench, Contender::following(), &customers.tables, RECORDS, customers.orders());
+    let started = Instant::now();
+    trial.worker.wait_until("its copy", || trial.worker.log().contains("preloaded"));
+    let seconds = started.elapsed().as_secs_f64();
+    customers.while_changing(|| trial.round(&[]));
+    let copy = trial.worker.metric("inlay_preload_bytes", &[]) / MIB;
+    Loaded { seconds, copy, peak: trial.worker.peak_memory() as f64 / MIB }
 }

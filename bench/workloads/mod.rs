@@ -1,21 +1,20 @@
-//! A workload is a file here, an entry in [`ALL`], and for the manual a pair of markers in docs/performance.md.
+//! A workload is a file here, an entry in [`ALL`], and a pair of markers in docs/performance.md.
 
 mod aggregates;
-mod backlog;
 mod cold;
+mod cores;
 mod enrich;
 mod formats;
 mod freshness;
 mod large;
 mod million;
-mod misses;
 mod percolate;
 mod ranges;
 mod rebalance;
 mod refresh;
 mod scaling;
+mod shaped;
 mod signing;
-mod skewed;
 mod steady;
 mod transactions;
 mod warm;
@@ -28,17 +27,16 @@ type Workload = fn(&Bench) -> Section;
 pub const ALL: &[(&str, Workload)] = &[
     ("enrich", enrich::run),
     ("cold", cold::run),
-    ("freshness", freshness::run),
+    ("warm", warm::run),
+    ("shaped", shaped::run),
+    ("formats", formats::run),
+    ("cores", cores::run),
     ("million", million::run),
+    ("freshness", freshness::run),
+    ("steady", steady::run),
     ("ranges", ranges::run),
     ("aggregates", aggregates::run),
     ("percolate", percolate::run),
-    ("warm", warm::run),
-    ("formats", formats::run),
-    ("steady", steady::run),
-    ("backlog", backlog::run),
-    ("skewed", skewed::run),
-    ("misses", misses::run),
     ("large", large::run),
     ("transactions", transactions::run),
     ("refresh", refresh::run),

@@ -8,12 +8,12 @@ use crate::Bench;
 use crate::data::Case;
 use crate::group::Group;
 use crate::report::{Goal, Section, number};
+use crate::spread::ROUNDS;
 use crate::topics::HEAD_START;
-use crate::trial::ROUNDS;
 
 const INTERVAL: Duration = Duration::from_millis(1);
 /// Enough to last through a rebalance, at any `--scale`.
-const RECORDS: usize = 9_000;
+const RECORDS: usize = 5_000;
 
 /// The longest latencies, in milliseconds.
 #[derive(Default)]

@@ -3,7 +3,6 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::warm::YEAR;
 use crate::Bench;
 use crate::contender::Contender;
 use crate::data::{Case, Customers, Table};
@@ -11,7 +10,6 @@ use crate::process::peak_memory;
 use crate::report::{Goal, Section, count, number};
 use crate::support::search::Search;
 use crate::topics::Topics;
-use crate::trial::{Trial, race};
 
 const MILLION: usize = 1_000_000;
 /// One row in so many has not been enriched.
@@ -36,13 +34,6 @@ impl Refreshed {
 
 pub fn run(bench: &Bench) -> Section {
     let flights = bench.flights();
-    let [warm] = race([&mut Trial::start(
-        bench,
-        Contender::preloading(),
-        &flights.tables,
-        YEAR,
-        flights.repeated(),
-    )]);
     let search = Search::from_env();
     let customers = Customers::index(&search, DISTINCT_RECORDS);
     let of_orders = |keys| refresh(bench, "Orders", &customers.tables, customers.orders(), keys);
@@ -58,13 +49,9 @@ pub fn run(bench: &Bench) -> Section {
         ["Records", "Keys", "Time, s", "Keys/s", "Peak memory, MiB"],
         &[&of_flights, &small, &large].map(row),
     );
-    let warm = warm.per_second.median;
-    section.text(format!("In the same run, a worker enriched {} flights a second.", number(warm)));
-    // Either speed will do.
-    let enough = (warm / 3.0).min(100_000.0).round();
     for run in [&of_flights, &large] {
         let what = format!("{}, {} keys: keys/s", run.records, count(run.keys));
-        section.target(what, run.per_second(), Goal::AtLeast(enough), "");
+        section.target(what, run.per_second(), Goal::AtLeast(100_000.0), "");
     }
     section.target("Memory with ten million keys", large.memory, Goal::Under(256.0), " MiB");
     let growth = large.seconds / small.seconds;
@@ -107,6 +94,6 @@ fn refresh(
     written.sort_unstable();
     let stale = (0..keys).filter(|position| is_stale(*position));
     assert!(written.iter().map(|(position, _)| *position).eq(stale), "other rows were written");
-    assert!(written.iter().all(|(position, value)| case(*position).accepts(value)), "a wrong row");
+    written.iter().for_each(|(position, value)| case(*position).check(value));
     Refreshed { records, keys, seconds, memory: memory as f64 / f64::from(1 << 20) }
 }

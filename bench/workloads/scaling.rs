@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use crate::Bench;
 use crate::group::Group;
 use crate::report::{Goal, Section, count, number};
+use crate::spread::{ROUNDS, Spread};
 use crate::support::proxy::Proxy;
-use crate::trial::{ROUNDS, Spread};
 
 const DELAY: Duration = Duration::from_millis(250);
-const RECORDS: usize = 16_000;
+const RECORDS: usize = 6_400;
 
 pub fn run(bench: &Bench) -> Section {
     let customers = bench.customers();
@@ -39,13 +39,14 @@ pub fn run(bench: &Bench) -> Section {
             records as f64 / took.as_secs_f64()
         };
         round();
-        (workers, Spread::of([(); ROUNDS].map(|()| round())))
+        (workers, Spread([(); ROUNDS].map(|()| round())))
     });
 
     let mut section = Section::default();
-    let gain = |rate: Spread| rate.median / rates[0].1.median;
-    let row =
-        |(workers, rate): (_, Spread)| [count(workers), rate.to_string(), number(gain(rate)) + "x"];
+    let gain = |rate: Spread| rate.over(rates[0].1);
+    let row = |(workers, rate): (_, Spread)| {
+        [count(workers), rate.to_string(), number(gain(rate).median()) + "x"]
+    };
     section.table(["Workers", "Records/s", "Against one"], &rates.map(row));
     section.target("Four workers against one", gain(rates[2].1), Goal::AtLeast(3.5), "x");
     section

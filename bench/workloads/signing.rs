@@ -11,15 +11,15 @@ pub fn run(bench: &Bench) -> Section {
     let customers = bench.customers();
     let start = |name, settings: &[_]| {
         let inlay = Contender::inlay(name, json!({}), settings);
-        Trial::start(bench, inlay, &customers.tables, 200_000, customers.orders())
+        Trial::start(bench, inlay, &customers.tables, 100_000, customers.orders())
     };
     let rows = race([
-        &mut start("Live, signed", &[("elasticsearch.aws.region", "eu-west-1")]),
-        &mut start("Live, not signed", &[]),
+        &mut start("signed", &[("elasticsearch.aws.region", "eu-west-1")]),
+        &mut start("not signed", &[]),
     ]);
 
     let mut section = Section::default();
-    section.figures(&rows);
+    section.compare(&rows[0], &rows[1]);
     section.target_speed(&rows[0], &rows[1], 0.95);
     section
 }

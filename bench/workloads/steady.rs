@@ -6,10 +6,11 @@ use crate::Bench;
 use crate::contender::Contender;
 use crate::data::Case;
 use crate::report::{Goal, Section, count};
-use crate::trial::{ROUNDS, Spread, Trial};
+use crate::spread::{ROUNDS, Spread};
+use crate::trial::Trial;
 
 const PER_SECOND: usize = 5_000;
-const RECORDS: usize = 4 * PER_SECOND;
+const RECORDS: usize = 3 * PER_SECOND;
 
 pub fn run(bench: &Bench) -> Section {
     let customers = bench.customers();
@@ -34,7 +35,7 @@ pub fn run(bench: &Bench) -> Section {
     let rounds =
         customers.while_changing(|| [(); ROUNDS].map(|()| trials.each_mut().map(percentiles)));
     let spreads =
-        |trial: usize| [0, 1].map(|which| Spread::of(rounds.map(|round| round[trial][which])));
+        |trial: usize| [0, 1].map(|which| Spread(rounds.map(|round| round[trial][which])));
 
     let mut section = Section::default();
     section.text(format!(
@@ -43,10 +44,10 @@ pub fn run(bench: &Bench) -> Section {
     ));
     let row = |trial: usize| {
         let [p50, p99] = spreads(trial).map(|spread| spread.to_string());
-        [trials[trial].name.to_owned(), p50, p99]
+        [trials[trial].contender.name.to_owned(), p50, p99]
     };
     section.table(["Contender", "p50, ms", "p99, ms"], &[0, 1, 2].map(row));
-    let ratio = spreads(1)[1].median / spreads(2)[1].median;
+    let ratio = spreads(1)[1].over(spreads(2)[1]);
     section.target("inlay, followed: p99 against the floor's", ratio, Goal::AtMost(2.0), "x");
     section
 }

@@ -11,23 +11,23 @@ pub fn run(bench: &Bench) -> Section {
     let (customers, flights) = (bench.customers(), bench.flights());
     let cold = |name, delivery| {
         let inlay = Contender::inlay(name, json!({}), &[("kafka.delivery", delivery)]);
-        Trial::start(bench, inlay, &customers.tables, 200_000, customers.orders())
+        Trial::start(bench, inlay, &customers.tables, 100_000, customers.orders())
     };
     let warm = |name, delivery| {
         let inlay = Contender::inlay(name, json!({"preload": {}}), &[("kafka.delivery", delivery)]);
-        Trial::start(bench, inlay, &flights.tables, 1_000_000, flights.repeated())
+        Trial::start(bench, inlay, &flights.tables, 500_000, flights.repeated())
     };
     let mut trials = [
-        cold("Cold, exactly once", "exactly_once"),
-        cold("Cold, at least once", "at_least_once"),
-        warm("Preloaded, exactly once", "exactly_once"),
-        warm("Preloaded, at least once", "at_least_once"),
+        cold("live, exactly once", "exactly_once"),
+        cold("live, at least once", "at_least_once"),
+        warm("preloaded, exactly once", "exactly_once"),
+        warm("preloaded, at least once", "at_least_once"),
     ];
     let rows = race(trials.each_mut());
 
     let mut section = Section::default();
-    section.figures(&rows);
     for [exact, plain] in rows.as_chunks().0 {
+        section.compare(exact, plain);
         section.target_speed(exact, plain, 0.8);
     }
     section

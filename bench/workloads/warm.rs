@@ -3,48 +3,43 @@
 use crate::Bench;
 use crate::contender::Contender;
 use crate::data::Case;
-use crate::report::{Goal, Section, count};
-use crate::trial::{Trial, race};
+use crate::report::{Section, count};
+use crate::trial::{Trial, race, thriftiest};
 
 /// All flights that left New York in 2013.
 pub const YEAR: usize = 336_776;
+/// About a second's work for a peer in Java, and for Bento.
+pub const JAVA_ROUND: usize = 200_000;
+pub const BENTO_ROUND: usize = 40_000;
 
 pub fn run(bench: &Bench) -> Section {
     let flights = bench.flights();
-    let start =
-        |contender| Trial::start(bench, contender, &flights.tables, YEAR, flights.repeated());
-    let rows = race([
-        &mut start(Contender::cached()),
-        &mut start(Contender::preloading()),
-        &mut start(Contender::BATCHED),
-        &mut start(Contender::STREAMS),
-        &mut Trial::start(
-            bench,
-            Contender::FLOOR,
-            &[],
-            YEAR,
-            flights.repeated().map(Case::unenriched),
-        ),
-    ]);
-    let [cached, preloaded, _, streams, floor] = &rows;
+    let start = |contender, records| {
+        Trial::start(bench, contender, &flights.tables, records, flights.repeated())
+    };
+    let unenriched = flights.repeated().map(Case::unenriched);
+    let mut trials = [
+        start(Contender::cached(), YEAR),
+        start(Contender::preloading(), YEAR),
+        Trial::start(bench, Contender::FLOOR, &[], YEAR, unenriched),
+        start(Contender::STREAMS, JAVA_ROUND),
+        start(Contender::FLINK_CACHED, JAVA_ROUND),
+        start(Contender::LOOP_CACHED, JAVA_ROUND),
+        start(Contender::BENTO_CACHED, BENTO_ROUND),
+    ];
+    let rows = race(trials.each_mut());
+    let [cached, preloaded, floor, peers @ ..] = &rows;
 
     let mut section = Section::default();
     section.text(format!("The input repeats {} different flights.", count(flights.count())));
     section.figures(&rows);
-    section.plot("Warm: worker CPU, µs per record", &rows.each_ref(), |row| row.worker_cpu.median);
-    section.plot("Warm: peak memory, MiB", &rows.each_ref(), |row| row.memory);
-    for inlay in [cached, preloaded] {
-        let mut target = |what, ratio, goal| {
-            section.target(format!("{}: {what}", inlay.name), ratio, goal, "x");
-        };
-        let cpu = inlay.worker_cpu.median;
-        target(
-            "records per CPU-second against Kafka Streams",
-            streams.worker_cpu.median / cpu,
-            Goal::AtLeast(2.5),
-        );
-        target("memory against Kafka Streams", inlay.memory / streams.memory, Goal::AtMost(0.25));
-        target("CPU against the floor", cpu / floor.worker_cpu.median, Goal::AtMost(2.0));
-    }
+    section.compare(preloaded, thriftiest(peers));
+    section.compare(preloaded, floor);
+    section.target_cpu(cached, floor, 1.5);
+    section.target_cpu(preloaded, floor, 1.5);
+    section.plot("In memory: worker CPU, µs per record", &rows.each_ref(), |row| {
+        row.worker_cpu.median()
+    });
+    section.plot("In memory: peak memory, MiB", &rows.each_ref(), |row| row.memory);
     section
 }

@@ -7,8 +7,11 @@ import java.util.Map;
 
 /** What the driver asks of a contender. */
 record Job(String brokers, String url, String group, String input, String output, int partitions,
-        List<Lookup> lookups, Schemas schemas) {
-    static final int COMMIT_MILLIS = 500;
+        List<Lookup> lookups, Shape shape, Tuning tuning, Schemas schemas) {
+    static final int COMMIT_MILLIS = 5000;
+
+    /** Each thread takes {@code batch} records at a time. A cache keeps {@code cachedKeys} for each lookup. */
+    record Tuning(int batch, int threads, int cachedKeys) {}
 
     /** Given if the records are framed. The two schemas are for Avro. */
     record Schemas(String format, String input, String output) {}
@@ -22,7 +25,7 @@ record Job(String brokers, String url, String group, String input, String output
                 "bootstrap.servers", brokers,
                 "auto.offset.reset", "earliest",
                 "isolation.level", "read_committed",
-                "max.poll.records", 2000,
+                "max.poll.records", tuning.batch(),
                 "receive.buffer.bytes", -1);
     }
 

@@ -1,11 +1,11 @@
 package bench;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
-import java.util.function.Consumer;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.Producer;
@@ -14,12 +14,12 @@ import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
 
-/** Consumes, enriches and produces, at least once, with a thread per partition. */
-record Loop(Job job, Producer<byte[], byte[]> producer, Consumer<List<JsonNode>> enrich) {
-    /** {@code enrich} changes the records of one poll in place. */
-    static void start(Job job, Consumer<List<JsonNode>> enrich) {
+/** Kafka's own clients and no framework: it consumes, enriches and produces, at least once, with a thread per partition. */
+record Loop(Job job, Producer<byte[], byte[]> producer, Enricher enricher) {
+    public static void main(String[] args) throws IOException {
+        Job job = Job.load();
         var bytes = new ByteArraySerializer();
-        var loop = new Loop(job, new KafkaProducer<>(job.producerSettings(), bytes, bytes), enrich);
+        var loop = new Loop(job, new KafkaProducer<>(job.producerSettings(), bytes, bytes), new Enricher(job));
         for (int number = 0; number < job.partitions(); number++) {
             var partition = new TopicPartition(job.input(), number);
             new Thread(() -> loop.run(partition)).start();
@@ -46,9 +46,12 @@ record Loop(Job job, Producer<byte[], byte[]> producer, Consumer<List<JsonNode>>
 
     private void forwardOnePoll(KafkaConsumer<byte[], byte[]> consumer, TopicPartition partition) {
         var polled = consumer.poll(Duration.ofMillis(Job.COMMIT_MILLIS)).records(partition);
+        if (polled.isEmpty()) {
+            return;
+        }
         List<JsonNode> records = new ArrayList<>(polled.size());
         polled.forEach(message -> records.add(Json.read(message.value())));
-        enrich.accept(records);
+        enricher.enrich(records).join();
         for (int i = 0; i < records.size(); i++) {
             var message = polled.get(i);
             byte[] value = Json.write(records.get(i));

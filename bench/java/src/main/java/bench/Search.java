@@ -1,59 +1,65 @@
 package bench;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.node.TextNode;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.util.Collection;
 import java.util.HashMap;
-import java.util.Iterator;
 import java.util.Map;
 import java.util.Optional;
-import org.apache.hc.client5.http.classic.HttpClient;
-import org.apache.hc.client5.http.classic.methods.HttpPost;
-import org.apache.hc.client5.http.impl.classic.HttpClients;
-import org.apache.hc.core5.http.ContentType;
-import org.apache.hc.core5.http.io.entity.StringEntity;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import org.apache.http.HttpHost;
+import org.elasticsearch.client.Request;
+import org.elasticsearch.client.Response;
+import org.elasticsearch.client.ResponseListener;
+import org.elasticsearch.client.RestClient;
 
-/** Asks the search server for excerpts, over kept-alive connections. */
+/** Asks for many keys in one {@code terms} search. Elastic's typed client could not read a reply that is cut down. */
 final class Search {
-    private final HttpClient http = HttpClients.createMinimal();
-    private final String url;
+    private final RestClient client;
 
     Search(String url) {
-        this.url = url;
+        client = RestClient.builder(HttpHost.create(url)).build();
     }
 
-    Optional<JsonNode> one(Lookup lookup, String key) {
-        return excerpt(lookup, post(lookup, "_search", query(lookup, key)));
+    /** Has an entry for each key, which is empty for a miss. */
+    CompletableFuture<Map<String, Optional<JsonNode>>> excerpts(Lookup lookup, Set<? extends String> keys) {
+        var body = Json.MAPPER.createObjectNode().put("size", keys.size()).put("track_total_hits", false);
+        var terms = body.putObject("query").putObject("constant_score").putObject("filter").putObject("terms");
+        keys.forEach(terms.putArray(lookup.field())::add);
+        return post(lookup.index(), body).thenApply(reply -> {
+            Map<String, Optional<JsonNode>> excerpts = new HashMap<>();
+            keys.forEach(key -> excerpts.put(key, Optional.empty()));
+            for (JsonNode hit : read(reply).path("hits").path("hits")) {
+                JsonNode document = hit.get("_source");
+                excerpts.put(document.get(lookup.field()).textValue(), Optional.of(lookup.excerpt(document)));
+            }
+            return excerpts;
+        });
     }
 
-    Map<String, Optional<JsonNode>> many(Lookup lookup, Collection<? extends String> keys) {
-        var body = new StringBuilder();
-        keys.forEach(key -> body.append("{}\n").append(query(lookup, key)).append('\n'));
-        Iterator<JsonNode> items = post(lookup, "_msearch", body.toString()).get("responses").iterator();
-        Map<String, Optional<JsonNode>> excerpts = new HashMap<>();
-        keys.forEach(key -> excerpts.put(key, excerpt(lookup, items.next())));
-        return excerpts;
+    private CompletableFuture<Response> post(String index, JsonNode body) {
+        var request = new Request("POST", "/" + index + "/_search");
+        request.addParameter("filter_path", "hits.hits._source");
+        request.setJsonEntity(body.toString());
+        var reply = new CompletableFuture<Response>();
+        client.performRequestAsync(request, new ResponseListener() {
+            @Override
+            public void onSuccess(Response response) {
+                reply.complete(response);
+            }
+
+            @Override
+            public void onFailure(Exception error) {
+                reply.completeExceptionally(error);
+            }
+        });
+        return reply;
     }
 
-    private static String query(Lookup lookup, String key) {
-        return "{\"size\":1,\"track_total_hits\":false,\"query\":{\"constant_score\":{\"filter\":{\"term\":{\""
-                + lookup.field() + "\":" + TextNode.valueOf(key) + "}}}}}";
-    }
-
-    private static Optional<JsonNode> excerpt(Lookup lookup, JsonNode reply) {
-        if (!reply.has("hits")) {
-            throw new IllegalStateException("the search failed: " + reply);
-        }
-        return Optional.ofNullable(reply.get("hits").get("hits").get(0)).map(hit -> lookup.excerpt(hit.get("_source")));
-    }
-
-    private JsonNode post(Lookup lookup, String endpoint, String body) {
-        var request = new HttpPost(url + "/" + lookup.index() + "/" + endpoint);
-        request.setEntity(new StringEntity(body, ContentType.APPLICATION_JSON));
+    private static JsonNode read(Response reply) {
         try {
-            return http.execute(request, response -> Json.MAPPER.readTree(response.getEntity().getContent()));
+            return Json.MAPPER.readTree(reply.getEntity().getContent());
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }

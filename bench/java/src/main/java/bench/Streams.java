@@ -23,12 +23,19 @@ public final class Streams {
     public static void main(String[] args) throws IOException {
         Job job = Job.load();
         if (job.schemas() == null) {
-            start(job, new Format<>(JSON, lookup -> new Format.Join<>(JSON, lookup::keyOf, lookup::enrich)));
+            start(job, json(job.shape()));
         } else if (job.schemas().format().equals("AVRO")) {
             start(job, Avro.format(job.schemas()));
         } else {
             start(job, Protobuf.format());
         }
+    }
+
+    private static Format<JsonNode> json(Shape shape) {
+        Serde<JsonNode> records = Serdes.serdeFrom(
+                (topic, record) -> Json.write(shape.finish(record)), (topic, bytes) -> Json.read(bytes));
+        return new Format<>(
+                records, lookup -> new Format.Join<>(JSON, record -> shape.key(lookup, record), lookup::enrich));
     }
 
     private static <R> void start(Job job, Format<R> format) {
@@ -54,7 +61,7 @@ public final class Streams {
         settings.putAll(job.producerSettings());
         settings.put("application.id", job.group());
         settings.put("state.dir", "state");
-        settings.put("num.stream.threads", Math.min(job.partitions(), Runtime.getRuntime().availableProcessors()));
+        settings.put("num.stream.threads", job.tuning().threads());
         // Above what a poll brings, so that no partition is paused and fetched again.
         settings.put("buffered.records.per.partition", 10_000);
         return settings;
