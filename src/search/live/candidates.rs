@@ -46,10 +46,8 @@ pub fn answer(
 /// Whether no document beyond a full page can change the answer, given the last hit that it needs.
 fn is_final(plan: &Plan, hit: &Hit<'_>, page: &Page<'_>) -> bool {
     let lookup = &plan.lookup;
-    // With this many hits, `only` and `all` are an error in any order.
-    let needs_order =
-        matches!(lookup.hits, Hits::First | Hits::Top(_)) && !lookup.copies.is_empty();
-    if !needs_order || !plan.ranking.is_left_to_inlay() {
+    // With this many hits, `all` is an error in any order.
+    if !lookup.needs_order() || lookup.hits == Hits::All || !plan.ranking.is_left_to_inlay() {
         return true;
     }
     let rank = |hit: &Hit<'_>| plan.ranking.rank_on_server(hit.sort_values());

@@ -78,7 +78,6 @@ pub struct Mark(u64);
 
 pub struct Catalog {
     pub metadata: Metadata,
-    transport: Arc<dyn Transport>,
     index: String,
     allows_absent: bool,
     lookups: Vec<Arc<Lookup>>,
@@ -101,8 +100,7 @@ impl Catalog {
             other.index == first.index && other.allow_unmapped == first.allow_unmapped
         });
         Self {
-            metadata: Metadata::new(transport.clone()),
-            transport,
+            metadata: Metadata::new(transport),
             index: first.index.clone(),
             allows_absent: first.allow_unmapped,
             lookups: lookups.clone().cloned().collect(),
@@ -200,8 +198,8 @@ impl Catalog {
         }
         // If this fails, the mappings from before the sub-field stay in use, and find every document.
         let coordinates = Vec::from_iter(self.coordinates());
-        refuse_unfilled_sub_fields(&*self.transport, &fresh.expression, &changed, &coordinates)
-            .await?;
+        let transport = &*self.metadata.transport;
+        refuse_unfilled_sub_fields(transport, &fresh.expression, &changed, &coordinates).await?;
         let fresh = Arc::new(fresh);
         *self.current.lock() = Some(fresh.clone());
         Ok(fresh)

@@ -104,7 +104,7 @@ struct RawMapping<'a> {
 }
 
 pub struct Metadata {
-    transport: Arc<dyn Transport>,
+    pub(super) transport: Arc<dyn Transport>,
     refuses_local: AtomicBool,
 }
 
