@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::fixture::{DOCUMENTS, KEYS, Pipeline, Things, enriched, k_mapped_as, key, lines, plain};
+use crate::fixture::{
+    DOCUMENTS, KEYS, Pipeline, Things, enriched, k_mapped_as, key, lines, parse, plain,
+};
 use crate::support::fault::Fault;
 use crate::support::http::Item;
 use crate::support::inlay::Inlay;
@@ -34,6 +36,25 @@ fn a_key_with_ten_thousand_documents_leaves_the_others_folded() {
     let things = Things::holding(keyword(), crowd.chain(documents().skip(1)));
     assert_enriches_every_key(things.inlay());
     assert_eq!(keys_per_item(&things), [KEYS, KEYS - 1, 1]);
+}
+
+#[test]
+fn an_item_takes_more_keys_while_they_have_few_documents() {
+    let name = |n: usize| format!("key-{n}");
+    // Of four batches, the third has keys with four documents each.
+    let copies = |n: usize| if n / 1_200 == 2 { 4 } else { 1 };
+    let found = |n| json!({"k": name(n), "v": n});
+    let things = Things::holding(keyword(), (0..4_800).flat_map(|n| vec![found(n); copies(n)]));
+    let pipeline = Pipeline::with(things, 1, 1);
+    let worker =
+        pipeline.inlay().set("batch/max_records", 1_200).set("batch/linger", "10s").start();
+    for batch in [0..1_200, 1_200..2_400, 2_400..3_600, 3_600..4_800] {
+        pipeline.send(batch.clone().map(|n| Record::new(json!({"k": name(n)}).to_string())));
+        pipeline.wait_for_outputs(&worker, batch.end);
+    }
+    let outputs = Vec::from_iter(pipeline.outputs().iter().map(|record| parse(record.text())));
+    assert_eq!(outputs, Vec::from_iter((0..4_800).map(found)));
+    assert_eq!(keys_per_item(&pipeline.things), [600, 600, 1_200, 1_200, 600, 600, 600, 600]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use tokio::time::Instant;
 
 use super::client::Search;
-use super::fold::{Fold, HIGH_FANOUT, Share};
+use super::fold::{Fold, HIGH_FANOUT, LOW_FANOUT, Share};
 use super::isolate::{self, FailedTask};
 use super::lookup::LiveLookup;
 use super::pending::{Fetch, Pending};
@@ -142,7 +142,11 @@ impl<'f, 'l, 'k> Attempt<'f, 'l, 'k> {
         for ((limit, address), members) in foldable {
             let members = without_high_fanout(live, plan, members, &mut singles);
             let has_buckets = !plan.lookup.fetches_documents();
-            let most = if has_buckets { buckets::most_keys(plan) } else { Fold::most_keys(plan) };
+            let most = if has_buckets {
+                buckets::most_keys(plan)
+            } else {
+                Fold::most_keys(plan, sizer.is_fanout_low)
+            };
             let most = most.min(limit).min(per_request);
             let even_size = members.len().div_ceil(members.len().div_ceil(most).max(1)).max(1);
             for members in members.chunks(even_size) {
@@ -266,7 +270,9 @@ impl<'f, 'l, 'k> Attempt<'f, 'l, 'k> {
         let plan = self.plan.clone();
         let split = fold.split(&plan, pages);
         let mut answered = 0;
-        let mut hits_in_vain: usize = pages.iter().map(|page| page.hits.len()).sum();
+        let hits: usize = pages.iter().map(|page| page.hits.len()).sum();
+        live.sizer.lock().is_fanout_low = hits <= (LOW_FANOUT - 1) * keys.len();
+        let mut hits_in_vain = hits;
         for (member, &position) in keys.iter().enumerate() {
             let key = &mut self.fetch.pending[position];
             match split.as_ref().map_or(Share::Doubt, |split| split.share(member, key.key)) {

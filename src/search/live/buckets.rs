@@ -28,7 +28,7 @@ const NOTHING: &str = "inlay_nothing";
 const EVERYTHING: &str = "inlay_everything";
 
 pub fn most_keys(plan: &Plan) -> usize {
-    let most = Fold::most_keys(plan);
+    let most = Fold::most_keys(plan, false);
     if term_position(plan).is_some() { most } else { most.min(MAX_FILTERS) }
 }
 

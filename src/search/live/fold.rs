@@ -23,6 +23,9 @@ use crate::search::plan::{Cells, Form, MatchResult, Plan};
 pub const HIGH_FANOUT: usize = 10;
 /// With room for [`HIGH_FANOUT`] hits each and one more, so many keys fill the largest page.
 const MAX_KEYS: usize = 999;
+/// A fold of more keys has room for only so many hits each. It costs the server less for each key.
+pub const LOW_FANOUT: usize = 3;
+const MAX_KEYS_OF_LOW_FANOUT: usize = MAX_KEYS * HIGH_FANOUT / LOW_FANOUT;
 /// The server allows 1,024 clauses, and the lookup's filter needs some.
 const MAX_CLAUSES: usize = 750;
 
@@ -81,9 +84,10 @@ impl Fold {
         terms.all(|other| other.as_ref() == Some(&first)).then_some(first)
     }
 
-    pub fn most_keys(plan: &Plan) -> usize {
+    pub fn most_keys(plan: &Plan, is_fanout_low: bool) -> usize {
         // All keys of a fold have the same index.
         match plan.listed.len() - usize::from(plan.lookup.index_coordinate().is_some()) {
+            0 | 1 if is_fanout_low => MAX_KEYS_OF_LOW_FANOUT,
             0 | 1 => MAX_KEYS,
             // At worst each term needs a clause per field and one around them.
             _ => (MAX_CLAUSES / (plan.listed.len() + 1)).max(1),
@@ -98,7 +102,8 @@ impl Fold {
     ) -> Self {
         let mut set = KeySet::default();
         let term_numbers: Vec<_> = terms.map(|term| set.insert(term.as_key())).collect();
-        let page_size = (HIGH_FANOUT * term_numbers.len()).min(most_hits) + 1;
+        let room = if term_numbers.len() > MAX_KEYS { LOW_FANOUT } else { HIGH_FANOUT };
+        let page_size = (room * term_numbers.len()).min(most_hits) + 1;
         Self { terms: set, term_numbers, groups, page_size }
     }
 

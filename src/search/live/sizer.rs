@@ -30,11 +30,19 @@ pub struct RequestSizer {
     most_keys: usize,
     /// What folding has saved the server, less the hits that it fetched in vain.
     credit: i64,
+    /// Whether the latest fold had so few hits for each key that a larger one is likely to fit its page.
+    pub is_fanout_low: bool,
 }
 
 impl Default for RequestSizer {
     fn default() -> Self {
-        Self { bytes_per_hit: 1, bytes_per_key: 1, most_keys: MOST_KEYS, credit: MOST_CREDIT }
+        Self {
+            bytes_per_hit: 1,
+            bytes_per_key: 1,
+            most_keys: MOST_KEYS,
+            credit: MOST_CREDIT,
+            is_fanout_low: false,
+        }
     }
 }
 
