@@ -1,6 +1,7 @@
 //! Reads all that a search matches, page by page, as it was at one moment.
 
 use elasticsearch::{ClearScrollParts, ScrollParts, SearchParts};
+use futures_util::future::{OptionFuture, join};
 use reqwest::Method;
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -52,6 +53,11 @@ pub async fn read_pages(
     result
 }
 
+async fn next_page(client: &SearchClient, scroll_id: Option<String>) -> SearchResult<Reply> {
+    let body = json!({"scroll": KEEP_ALIVE, "scroll_id": scroll_id});
+    client.send(&Request::post(ScrollParts::None.url(), body.to_string()), 0).await
+}
+
 struct Pager<'a, F> {
     client: &'a SearchClient,
     plan: &'a Plan,
@@ -76,18 +82,32 @@ struct SearchAfter<'a> {
 impl<F: FnMut(&Page<'_>, usize) -> SearchResult<()>> Pager<'_, F> {
     async fn scroll(&mut self) -> SearchResult<()> {
         let options = format!("?scroll={KEEP_ALIVE}&allow_no_indices=false&{WHOLE_RESULTS}");
-        let mut request = Request::post(self.first_path(&options), self.body.to_string());
+        let first = Request::post(self.first_path(&options), self.body.to_string());
+        let page_size = self.body["size"].as_u64().unwrap_or(0) as usize;
+        let client = self.client;
+        let mut reply = client.send(&first, 0).await;
         loop {
-            let reply = self.client.send(&request, 0).await;
             if reply.as_ref().is_ok_and(lacks_api) {
                 return Err(SearchFailure::NoScroll);
             }
-            self.take_page(&reply)?;
+            // The server makes the next page while this one is taken.
+            let has_more = self.total > Some(self.seen + page_size);
+            let id = reply.as_ref().ok().filter(|_| has_more).and_then(reply::leading_scroll_id);
+            let ahead = OptionFuture::from(id.map(|id| next_page(client, Some(id))));
+            let take = async {
+                // Lets the request leave.
+                tokio::task::yield_now().await;
+                self.take_page(&reply).map(drop)
+            };
+            let (ahead, taken) = join(ahead, take).await;
+            taken?;
             if Some(self.seen) == self.total {
                 return Ok(());
             }
-            let next = json!({"scroll": KEEP_ALIVE, "scroll_id": self.cursor});
-            request = Request::post(ScrollParts::None.url(), next.to_string());
+            reply = match ahead {
+                Some(reply) => reply,
+                None => next_page(client, self.cursor.clone()).await,
+            };
         }
     }
 

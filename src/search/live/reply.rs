@@ -182,6 +182,12 @@ pub fn read_item<'r>(reply: &'r Reply, counts: &ShardCounts) -> SearchResult<Ite
     Ok(item)
 }
 
+/// The id of a page's scroll, where that comes first, as the servers write it. The rest is not looked at.
+pub fn leading_scroll_id(reply: &Reply) -> Option<String> {
+    let rest = reply.body.strip_prefix(br#"{"_scroll_id":"#)?;
+    serde_json::Deserializer::from_slice(rest).into_iter().next()?.ok()
+}
+
 /// Reads the reply that opens a point in time, and gives its id if it holds every shard.
 pub fn read_point_in_time(reply: &Reply) -> SearchResult<String> {
     #[derive(Deserialize)]
