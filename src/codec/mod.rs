@@ -52,4 +52,5 @@ pub use protobuf::{ProtoFile, print_files};
 pub use typing::{
     ConnectSchema, History, OutputEncoding, Typing, WrittenTexts, is_connect_envelope,
 };
+pub use wire::{ByteReader, put_varint};
 pub use work_limit::Bounds;

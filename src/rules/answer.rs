@@ -1,6 +1,7 @@
 //! Reduces a key's hits and aggregates to the values that its lookup copies.
 
 use std::iter;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Aggregates, Document, Lookup};
@@ -12,12 +13,36 @@ use crate::record::{Kind, Rejection};
 const ALLOCATION_OVERHEAD: usize = 32;
 
 /// The JSON for each of a lookup's copies, one to a line. The line of a missing value is empty.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Copied(Arc<str>);
+#[derive(Clone, Debug, Default)]
+pub struct Copied {
+    /// It may also hold the lines of other answers.
+    text: Arc<str>,
+    lines: Range<usize>,
+}
+
+impl PartialEq for Copied {
+    fn eq(&self, other: &Self) -> bool {
+        self.lines() == other.lines()
+    }
+}
 
 impl Copied {
+    pub fn new(lines: impl Into<Arc<str>>) -> Self {
+        let text = lines.into();
+        Self { lines: 0..text.len(), text }
+    }
+
+    /// For one of many answers that are freed together.
+    pub fn within(text: &Arc<str>, lines: Range<usize>) -> Self {
+        Self { text: text.clone(), lines }
+    }
+
+    pub fn lines(&self) -> &str {
+        &self.text[self.lines.clone()]
+    }
+
     pub fn values(&self) -> impl Iterator<Item = Option<&str>> {
-        let mut rest = Some(&*self.0);
+        let mut rest = Some(self.lines());
         iter::from_fn(move || {
             let text = rest?;
             let end = memchr::memchr(b'\n', text.as_bytes()).unwrap_or(text.len());
@@ -28,7 +53,7 @@ impl Copied {
 
     /// Roughly the memory that it takes.
     pub fn size(&self) -> usize {
-        if self.0.is_empty() { 0 } else { ALLOCATION_OVERHEAD + self.0.len() }
+        if self.lines.is_empty() { 0 } else { ALLOCATION_OVERHEAD + self.lines.len() }
     }
 }
 
@@ -84,7 +109,7 @@ impl Lookup {
                 None => {}
             }
         }
-        Ok(Copied(lines.into()))
+        Ok(Copied::new(lines))
     }
 
     /// `hits` are those of one key, best first. Only the ones that count are evaluated.
@@ -123,7 +148,7 @@ impl Lookup {
         for array in &mut arrays {
             array.push(']');
         }
-        Ok(Copied(arrays.join("\n").into()))
+        Ok(Copied::new(arrays.join("\n")))
     }
 }
 
@@ -182,6 +207,6 @@ impl Lookup {
             }
             lines.extend(value.filter(|_| !is_lacking || copy.default.is_none()));
         }
-        Ok(Copied(lines.into()))
+        Ok(Copied::new(lines))
     }
 }

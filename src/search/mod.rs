@@ -60,9 +60,9 @@ impl<'k> KeyList<'k> {
     }
 
     fn unanswered(&self) -> Vec<usize> {
-        (0..self.entries.len())
-            .filter(|position| self.entries[*position].answer.is_none())
-            .collect()
+        let mut positions = Vec::from_iter(0..self.entries.len());
+        positions.retain(|position| self.entries[*position].answer.is_none());
+        positions
     }
 
     /// To be called once it is filled.

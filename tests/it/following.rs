@@ -108,13 +108,13 @@ fn a_copy_that_is_too_old_leaves_its_keys_to_the_server() {
 fn an_index_that_outgrows_its_copy_is_asked_and_not_read_again() {
     for on_overflow in ["fail", "live"] {
         let pipeline = Pipeline::new(1);
-        let preload = json!({"follow": "50ms", "max_age": "1h", "max_size": "64KiB", "on_overflow": on_overflow});
+        let preload = json!({"follow": "50ms", "max_age": "1h", "max_size": "32KiB", "on_overflow": on_overflow});
         let inlay = pipeline.inlay().set("lookups/0/preload", preload);
         let worker = inlay.start();
         let large = json!({"k": "large", "v": 1, "more": "x"});
         let more = std::iter::repeat_n(large, 1_000).chain([json!({"k": key(110), "v": -1})]);
         pipeline.things.search.bulk("things", more);
-        worker.wait_until("a warning", || worker.log().contains("does not fit in 64"));
+        worker.wait_until("a warning", || worker.log().contains("does not fit in 32"));
         assert_eq!(value_for(&pipeline, &worker, 110), -1);
         let requests = pipeline.things.proxy.requests();
         assert_eq!(requests.iter().filter(|request| request.path.contains("?scroll=")).count(), 1);

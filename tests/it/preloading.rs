@@ -13,8 +13,8 @@ use crate::support::inlay::Inlay;
 use crate::support::process::Process;
 use crate::support::search::Search;
 
-/// More documents than one page of a load holds.
-const PAGES_WORTH: usize = 2_500;
+/// More documents than two pages of a load hold, so that the third is asked for ahead.
+const PAGES_WORTH: usize = 8_100;
 
 #[test]
 fn no_key_is_searched_for_however_many_pages_the_index_has() {
@@ -29,6 +29,25 @@ fn no_key_is_searched_for_however_many_pages_the_index_has() {
         .prints(&lines((0..KEYS).map(enriched).chain(more_enriched)));
     let holds_a_key = |body: &str| body.contains("\"key-") || body.contains("\"more-");
     assert!(!things.proxy.requests().iter().any(|request| holds_a_key(&request.body)));
+}
+
+#[test]
+fn an_index_that_refuses_large_pages_or_overfills_them_is_read_in_smaller_ones() {
+    for (window, padding) in [(1_000, 0), (10_000, 6_000)] {
+        let mut definition = k_mapped_as(json!({"type": "keyword"}));
+        definition["mappings"]["dynamic"] = json!(false);
+        definition["settings"]["max_result_window"] = json!(window);
+        // The first documents are small, and the size of a page is chosen by those.
+        let things = Things::holding(definition, (0..10).map(extra));
+        let padded = |n| json!({"k": format!("more-{n}"), "v": n, "pad": "x".repeat(padding)});
+        things.search.bulk("things", (10..1_500).map(padded));
+        let inlay = things.inlay().set("lookups/0/preload/refresh", "1h");
+        inlay.enrich(r#"{"k":"more-1499"}"#).exits(0).prints(&lines([extra(1_499).to_string()]));
+        let requests = things.proxy.requests();
+        let loads = requests.iter().filter(|request| request.path.contains("?scroll="));
+        let sizes = Vec::from_iter(loads.map(|request| parse(&request.body)["size"].take()));
+        assert_eq!(sizes, [4_000, 1_000]);
+    }
 }
 
 #[test]
@@ -80,7 +99,7 @@ fn by_default_a_copy_whose_refreshes_keep_failing_gives_way_to_the_server() {
 fn a_copy_that_is_outgrown_gives_way_to_the_server_and_is_tried_once_per_refresh() {
     let pipeline = Pipeline::new(1);
     let Things { search, proxy } = &pipeline.things;
-    let preload = json!({"refresh": "2s", "max_age": "1h", "max_size": "64KiB"});
+    let preload = json!({"refresh": "2s", "max_age": "1h", "max_size": "32KiB"});
     let worker = pipeline.inlay().set("lookups/0/preload", preload).start();
     let (sender, loads) = mpsc::channel();
     proxy.intercept(move |request, reply| {
@@ -178,7 +197,7 @@ fn an_index_that_is_too_large_is_refused_at_start() {
         .enrich(plain(1))
         .exits(2)
         .says("does not fit")
-        .says("needs about 1")
+        .says("needs about 6")
         .says("max_size")
         .prints("");
 }

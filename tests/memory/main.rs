@@ -223,7 +223,7 @@ fn a_pattern_over_many_indices_with_many_fields() {
 
 #[test]
 fn a_full_copy_that_is_refreshed_under_load() {
-    let (keys, max_size) = (sized(85_000, 340_000), sized(16, 64) * MIB);
+    let (keys, max_size) = (sized(110_000, 880_000), sized(8, 64) * MIB);
     let job = Job::holding((0..keys).map(|n| json!({"k": n, "v": n})));
     job.send_keys(keys);
     let cap = CAP + 2 * max_size;

@@ -11,7 +11,7 @@ use crate::rules::{Aggregation, Answer, Coordinate, Document, Lookup, SortOrder,
 use crate::search::plan::{
     Cells, Form, HitValues, MappedField, Mapping, Plan, Scale, doc_value, members, values_of,
 };
-use crate::search::preload::Row;
+use crate::search::preload::RowBuf;
 
 /// Text that a server may take for a date, when it is a field's first value.
 static DATE: LazyLock<Regex> = LazyLock::new(|| {
@@ -78,7 +78,7 @@ pub fn copies_what_is_stored(plan: &Plan) -> bool {
 }
 
 /// `None` if a value is not spelt in the plain way of its field.
-pub fn row_of(plan: &Plan, group: usize, index: &str, document: &Document<'_>) -> Option<Row> {
+pub fn row_of(plan: &Plan, group: usize, index: &str, document: &Document<'_>) -> Option<RowBuf> {
     let mapping = &plan.indices.open[index];
     let source = document.source.original_text();
     let mut fields = json!({});
@@ -104,7 +104,7 @@ pub fn row_of(plan: &Plan, group: usize, index: &str, document: &Document<'_>) -
     let mut rank = plan.ranking.rank(&sort_values(plan, mapping, source)?.to_string(), 0, None)?;
     plan.ranking.insert_least_width(&mut rank, group, Cells(&cells));
     let id = json::unquote(document.id)?;
-    let mut row = Row::new(group as u32, &id, &rank, Cells(&cells), None, &[])?;
+    let mut row = RowBuf::new(group as u32, &id, &rank, Cells(&cells), None, &[])?;
     row.answer = Some(plan.lookup.copy_from(document).map_or_else(Answer::from, Answer::Hit));
     Some(row)
 }

@@ -224,7 +224,7 @@ impl GivenIndices {
             for name in &group.indices {
                 for document in &self.indices[name].documents {
                     let row = indexing::row_of(&plan, position, name, &document.borrowed());
-                    table.insert(row.ok_or_else(|| {
+                    table.insert(&row.ok_or_else(|| {
                         format!("a server might index the document {} of `{name}` otherwise than it is spelt", document.id)
                     })?);
                 }

@@ -82,6 +82,17 @@ impl Condition {
             && !matches!(self.form, Form::Scalar(Scale::Float | Scale::Double))
     }
 
+    /// The key's text, if that is its one term, and a document meets it just when it has that text as a cell.
+    pub fn plain_value<'k>(&self, part: Part<'k>) -> Option<&'k str> {
+        let text = part.text();
+        let is_plain = match self.form {
+            Form::Id | Form::Keyword { is_lower_case: false } => self.field.holds_as_spelt(text),
+            Form::Scalar(Scale::Integer(bits)) => plain_integer(text, bits).is_some(),
+            _ => false,
+        };
+        (is_plain && self.can_be_listed() && !matches!(part, Part::Json(_))).then_some(text)
+    }
+
     /// Adds one of a hit's values, which is JSON, to its cells.
     pub fn push_cell(&self, value: &str, cells: &mut Vec<u8>) -> Option<()> {
         let mut text = text_of(value)?;

@@ -175,6 +175,12 @@ impl Matcher {
         Some(terms)
     }
 
+    /// The [`Condition::plain_value`] of a key that has no other coordinate.
+    pub fn plain_value<'k>(&self, key: Key<'k>) -> Option<&'k str> {
+        let [only] = &self.conditions[..] else { return None };
+        only.plain_value(key.parts().next()?)
+    }
+
     /// A document matches the key if it passes any of these. `None` if only the server can tell.
     pub fn probes<'k>(&self, key: Key<'k>) -> Option<SmallVec<[Probe<'k>; 1]>> {
         let mut probes: SmallVec<[Probe<'k>; 1]> = smallvec![Probe::new()];

@@ -341,7 +341,7 @@ impl DateRange {
 
 impl Moment<'_> {
     /// `None` if only the server can tell.
-    pub fn admits(&self, row: &Row) -> Option<bool> {
+    pub fn admits(&self, row: Row<'_>) -> Option<bool> {
         Some(!self.any_is(false, &self.filter.conditions, row.time_cells())?)
     }
 

@@ -5,12 +5,13 @@ use parking_lot::Mutex;
 
 use super::origin::{CopyOrigin, cannot_follow};
 use super::part::{self, IndexPart};
-use super::read::{NO_END, PartReader, SEQ_NO, Sources};
-use super::row::Row;
+use super::read::{self, MAX_PAGE_SIZE, NO_END, PartReader, SEQ_NO, Sources};
+use super::row::{Row, RowBuf};
 use super::table::Table;
 use super::tally;
 use super::terms::Terms;
 use crate::config::Size;
+use crate::failure::Failure;
 use crate::rules::KeySet;
 use crate::search::failure::{SearchFailure, SearchResult};
 use crate::search::live::{LiveLookup, Paging};
@@ -52,11 +53,21 @@ pub async fn load(
     };
     let mut paging = Paging::Scroll;
     let mut sources = Sources::With;
+    let mut page_size = read::large_page_size(live);
     loop {
-        match Loader::new(live, origin, &parts, paging, max_size).run(sources).await {
+        match Loader::new(live, origin, &parts, paging, max_size).run(sources, page_size).await {
             Err(Interruption::Failed(SearchFailure::NoScroll)) => {
                 paging = Paging::PointInTime;
+                page_size = page_size.min(MAX_PAGE_SIZE);
                 parts.iter_mut().for_each(|part| part.is_in_order = false);
+            }
+            // The index may have a lower `max_result_window`, or larger documents than its first.
+            Err(Interruption::Failed(failure))
+                if page_size > MAX_PAGE_SIZE
+                    && (failure.is_about_size()
+                        || matches!(failure, SearchFailure::Cluster(Failure::NeedsFix(_)))) =>
+            {
+                page_size = MAX_PAGE_SIZE;
             }
             // A page of a scroll cannot be asked for again in smaller pieces, but documents can.
             Err(Interruption::Failed(failure))
@@ -69,6 +80,7 @@ pub async fn load(
                     "{message}"
                 );
                 sources = Sources::Without;
+                page_size = MAX_PAGE_SIZE;
             }
             result => return result,
         }
@@ -132,9 +144,10 @@ impl<'a> Loader<'a> {
         Self { readers: readers.collect(), max_size, state: state.into() }
     }
 
-    async fn run(self, sources: Sources) -> Result<Table, Interruption> {
-        let reads =
-            Vec::from_iter(self.readers.iter().map(|reader| self.read_part(reader, sources)));
+    async fn run(self, sources: Sources, page_size: usize) -> Result<Table, Interruption> {
+        let reads = Vec::from_iter(
+            self.readers.iter().map(|reader| self.read_part(reader, sources, page_size)),
+        );
         let result = stream::iter(reads).buffer_unordered(PARTS_AT_ONCE).try_collect::<()>().await;
         let state = self.state.into_inner();
         match result {
@@ -144,19 +157,24 @@ impl<'a> Loader<'a> {
         }
     }
 
-    async fn read_part(&self, reader: &PartReader<'_>, sources: Sources) -> SearchResult<()> {
+    async fn read_part(
+        &self,
+        reader: &PartReader<'_>,
+        sources: Sources,
+        page_size: usize,
+    ) -> SearchResult<()> {
         let mut top_k = TopK::new(reader);
         let mut unread = Vec::new();
-        let take = |rows: Vec<Row>, total| {
+        let take = |rows: Vec<RowBuf>, total| {
             let mut state = self.state.lock();
             state.totals[reader.position as usize] = Some(total);
             for row in rows {
                 state.documents_seen += 1;
-                if top_k.as_mut().is_some_and(|top_k| !top_k.keeps(&row)) {
+                if top_k.as_mut().is_some_and(|top_k| !top_k.keeps(row.as_row())) {
                     continue;
                 }
                 if sources == Sources::With {
-                    state.table.insert(row);
+                    state.table.insert(&row);
                 } else {
                     state.waiting += row.size();
                     unread.push(row);
@@ -165,13 +183,13 @@ impl<'a> Loader<'a> {
             }
             Ok(())
         };
-        reader.read_all(sources, take).await?;
+        reader.read_all(sources, page_size, take).await?;
         for rows in unread.chunks_mut(reader.page_size()) {
-            self.state.lock().waiting -= rows.iter().map(Row::size).sum::<usize>();
+            self.state.lock().waiting -= rows.iter().map(RowBuf::size).sum::<usize>();
             reader.read_sources(rows).await?;
             let mut state = self.state.lock();
             for row in rows {
-                state.table.insert(std::mem::take(row));
+                state.table.insert(&std::mem::take(row));
                 state.check_size(self.max_size)?;
             }
         }
@@ -213,7 +231,7 @@ impl<'a> TopK<'a> {
         (reader.part.is_in_order && matcher.is_decided_by_terms()).then_some(top_k)
     }
 
-    fn keeps(&mut self, row: &Row) -> bool {
+    fn keeps(&mut self, row: Row<'_>) -> bool {
         let Terms { sole_coordinate, terms } =
             Terms::of(self.matcher, row.cells()).unwrap_or_default();
         // Such terms do not tell which keys the document answers.

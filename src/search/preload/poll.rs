@@ -21,7 +21,7 @@ use tokio::time::Instant;
 use super::origin::CopyOrigin;
 use super::part::IndexPart;
 use super::read::{LIST_SIZE, Listed, NO_END, PartReader, SEQ_NO, within};
-use super::row::Row;
+use super::row::RowBuf;
 use super::seq_no_index::{PendingShard, SeqNoIndex, ShardChanges};
 use super::table::Table;
 use super::tally::{self, HistogramBucket, ShardSummary};
@@ -184,8 +184,8 @@ impl<'a> Poll<'a> {
                 if self.round.is_full() {
                     break;
                 }
-                let id = row.id().to_owned();
-                self.cursor.next_seq_no = row.version().seq_no + 1;
+                let id = row.as_row().id().to_owned();
+                self.cursor.next_seq_no = row.as_row().version().seq_no + 1;
                 self.replace(&id, vec![row]);
             }
             if is_last {
@@ -288,7 +288,7 @@ impl<'a> Poll<'a> {
                 BTreeMap::from_iter(ids.iter().map(|id| (id.as_str(), Vec::new())));
             for row in rows {
                 let unasked = || SearchFailure::malformed("a hit has an id that was not asked for");
-                rows_by_id.get_mut(row.id()).ok_or_else(unasked)?.push(row);
+                rows_by_id.get_mut(row.as_row().id()).ok_or_else(unasked)?.push(row);
             }
             for (id, rows) in rows_by_id {
                 if !self.round.is_full() {
@@ -300,10 +300,10 @@ impl<'a> Poll<'a> {
     }
 
     /// `rows` are all that the shard has with this id.
-    fn replace(&mut self, id: &str, rows: Vec<Row>) {
+    fn replace(&mut self, id: &str, rows: Vec<RowBuf>) {
         let table = self.round.table.read();
         let held = self.pending.versions_of(id, &table);
-        let mut found = Vec::from_iter(rows.iter().map(Row::version));
+        let mut found = Vec::from_iter(rows.iter().map(|row| row.as_row().version()));
         found.sort_unstable();
         if found == held {
             return;

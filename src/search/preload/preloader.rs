@@ -16,6 +16,7 @@ use crate::budget::{Allowance, NoRoom};
 use crate::config::{self, OnOverflow};
 use crate::failure::Failure;
 use crate::http::backoff;
+use crate::rules::Answer;
 use crate::search::KeyList;
 use crate::search::failure::{SearchFailure, SearchResult};
 use crate::search::live::LiveLookup;
@@ -74,21 +75,20 @@ impl Preloader {
         let mut answered = 0;
         let mut left = 0;
         let mut doubtful = 0;
-        for entry in list.entries.iter_mut().filter(|entry| entry.answer.is_none()) {
-            let answer = match &moment {
+        let unanswered = list.unanswered();
+        if moment.is_none() {
+            table.answer_plain_keys(&mut list.entries);
+        }
+        for position in unanswered {
+            let entry = &mut list.entries[position];
+            let answer = entry.answer.take().or_else(|| match &moment {
                 None => table.get(entry.key),
                 Some(Some(moment)) => table.get_among(entry.key, |row| moment.admits(row)),
                 Some(None) => None,
-            };
+            });
             doubtful += u64::from(answer.is_none());
             entry.answer = answer.filter(|answer| takes_misses || !answer.is_miss());
-            match &entry.answer {
-                // Only an array is made for its key. The table holds the other answers anyway.
-                Some(answer) if self.live.lookup.hits.gives_array() => {
-                    allowance.take(answer.size())?
-                }
-                _ => {}
-            }
+            allowance.take(entry.answer.as_ref().map_or(0, Answer::size))?;
             *if entry.answer.is_some() { &mut answered } else { &mut left } += 1;
         }
         self.metrics.answered.inc_by(answered);

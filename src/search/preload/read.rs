@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::filter::FollowedFilter;
 use super::part::IndexPart;
-use super::row::{DocumentVersion, Row};
+use super::row::{DocumentVersion, RowBuf};
 use super::terms::Terms;
 use crate::rules::Answer;
 use crate::search::failure::{SearchFailure, SearchResult};
@@ -15,7 +15,9 @@ use crate::search::live::{Hit, LiveLookup, Page, Paging, Search, UNIQUE_ORDER, r
 use crate::search::plan::{Cells, Plan, query};
 
 pub const SEQ_NO: &str = "_seq_no";
-const MAX_PAGE_SIZE: usize = 1000;
+pub const MAX_PAGE_SIZE: usize = 1000;
+/// Such pages cost the server a sixth less for each document, and larger ones hardly less than that.
+const MAX_LARGE_PAGE_SIZE: usize = 4000;
 /// Above every sequence number, which the server holds as a signed long.
 pub const NO_END: u64 = i64::MAX as u64;
 /// More than share one sequence number or one id, since an index has at most 1,024 shards to shrink.
@@ -46,25 +48,35 @@ pub enum Sources {
     Without,
 }
 
+pub fn page_size(live: &LiveLookup) -> usize {
+    (live.sizer.lock().hits_per_request() / 2).clamp(1, MAX_PAGE_SIZE)
+}
+
+/// More than [`MAX_PAGE_SIZE`] if the documents are so small that there is ample room for that.
+pub fn large_page_size(live: &LiveLookup) -> usize {
+    let roomy = live.sizer.lock().hits_per_request() / 4;
+    page_size(live).max(roomy.min(MAX_LARGE_PAGE_SIZE))
+}
+
 impl PartReader<'_> {
     pub fn page_size(&self) -> usize {
-        (self.live.sizer.lock().hits_per_request() / 2).clamp(1, MAX_PAGE_SIZE)
+        page_size(self.live)
     }
 
     /// Calls `take` with each page's rows, and with how many there are in all.
     pub async fn read_all(
         &self,
         sources: Sources,
-        mut take: impl FnMut(Vec<Row>, usize) -> SearchResult<()>,
+        page_size: usize,
+        mut take: impl FnMut(Vec<RowBuf>, usize) -> SearchResult<()>,
     ) -> SearchResult<()> {
-        let size = if sources == Sources::With { self.page_size() } else { MAX_PAGE_SIZE };
-        let body = self.body(json!({"match_all": {}}), size, "_doc", sources);
+        let body = self.body(json!({"match_all": {}}), page_size, "_doc", sources);
         let take = |page: &Page<'_>, total| take(self.rows_of(page, sources)?, total);
         read_pages(&self.live.client, self.plan, self.part.address(), self.paging, body, take).await
     }
 
     /// Gives up to `size` rows, in the order of their sequence numbers.
-    pub async fn find(&self, filter: Value, size: usize) -> SearchResult<Vec<Row>> {
+    pub async fn find(&self, filter: Value, size: usize) -> SearchResult<Vec<RowBuf>> {
         match self.find_once(filter.clone(), size, Sources::With, true).await {
             Err(failure) if failure.may_lie_with_documents() => {
                 // The documents may have grown since the size of a page was chosen.
@@ -78,15 +90,16 @@ impl PartReader<'_> {
     }
 
     /// Gives rows their answers, in ever smaller requests until a document that fails stands alone.
-    pub async fn read_sources(&self, rows: &mut [Row]) -> SearchResult<()> {
+    pub async fn read_sources(&self, rows: &mut [RowBuf]) -> SearchResult<()> {
         let mut left = Vec::from_iter(rows.chunks_mut(self.page_size()));
         while let Some(rows) = left.pop() {
-            let ids = json!({"ids": {"values": Vec::from_iter(rows.iter().map(Row::id))}});
+            let ids = Vec::from_iter(rows.iter().map(|row| row.as_row().id()));
+            let ids = json!({"ids": {"values": ids}});
             match self.find_once(ids, rows.len() + 1, Sources::With, rows.len() > 1).await {
                 // With more, documents share an id, and cannot be told apart.
                 Ok(found) if found.len() <= rows.len() => {
                     for row in rows {
-                        let mut same = found.iter().filter(|other| other.is_same_as(row));
+                        let mut same = found.iter().filter(|other| other.as_row() == row.as_row());
                         let only = same.next().filter(|_| same.next().is_none());
                         row.answer = only.and_then(|other| other.answer.clone());
                     }
@@ -130,7 +143,7 @@ impl PartReader<'_> {
         size: usize,
         sources: Sources,
         is_divisible: bool,
-    ) -> SearchResult<Vec<Row>> {
+    ) -> SearchResult<Vec<RowBuf>> {
         let body = self.body(filter, size, SEQ_NO, sources);
         if !is_divisible {
             return self.search(&body, |page| self.rows_of(&page, sources)).await?;
@@ -182,7 +195,7 @@ impl PartReader<'_> {
         body
     }
 
-    fn rows_of(&self, page: &Page<'_>, sources: Sources) -> SearchResult<Vec<Row>> {
+    fn rows_of(&self, page: &Page<'_>, sources: Sources) -> SearchResult<Vec<RowBuf>> {
         let mut rows = Vec::with_capacity(page.hits.len());
         let mut cells = Vec::new();
         for hit in &page.hits {
@@ -200,7 +213,7 @@ impl PartReader<'_> {
         Ok(rows)
     }
 
-    fn row_of(&self, hit: &Hit<'_>, cells: &mut Vec<u8>) -> Option<Row> {
+    fn row_of(&self, hit: &Hit<'_>, cells: &mut Vec<u8>) -> Option<RowBuf> {
         let matcher = self.plan.matcher(self.part.group);
         matcher.read_cells(&hit.values(), cells)?;
         let cells = Cells(cells);
@@ -209,10 +222,10 @@ impl PartReader<'_> {
         let mut rank = self.plan.ranking.rank(hit.sort_values(), skipped, Some(&hit.values()))?;
         self.plan.ranking.insert_least_width(&mut rank, self.part.group, cells);
         let Some(followed) = self.filter else {
-            return Row::new(self.position, &hit.id()?, &rank, cells, None, &[]);
+            return RowBuf::new(self.position, &hit.id()?, &rank, cells, None, &[]);
         };
         let time_cells = followed.read_cells(hit)?;
-        Row::new(self.position, &hit.id()?, &rank, cells, Some(version_of(hit)?), &time_cells)
+        RowBuf::new(self.position, &hit.id()?, &rank, cells, Some(version_of(hit)?), &time_cells)
     }
 }
 

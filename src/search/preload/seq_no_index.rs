@@ -12,7 +12,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use smallvec::SmallVec;
 
-use super::row::{DocumentVersion, Row};
+use super::row::{DocumentVersion, Row, RowBuf};
 use super::table::Table;
 use super::tally::Tally;
 use crate::telemetry::PreloadMetrics;
@@ -26,7 +26,9 @@ pub struct SeqNoIndex {
     hasher: RandomState,
 }
 
+/// There is one for each row, so it has no padding.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(C, packed(4))]
 struct RowRef {
     seq_no: u64,
     /// The row's slot in the table. For a row that is yet to be added, any that tells it apart.
@@ -34,7 +36,7 @@ struct RowRef {
 }
 
 impl RowRef {
-    fn of(row: &Row, slot: u32) -> Self {
+    fn of(row: Row<'_>, slot: u32) -> Self {
         Self { seq_no: row.version().seq_no, slot }
     }
 
@@ -46,7 +48,13 @@ impl RowRef {
 impl SeqNoIndex {
     /// One for each of the table's parts.
     pub fn of(table: &Table) -> Vec<Self> {
-        let mut seq_no_indices = Vec::from_iter(table.parts.iter().map(|_| Self::default()));
+        let mut counts = vec![0; table.parts.len()];
+        table.rows().for_each(|(_, row)| counts[row.part() as usize] += 1);
+        let mut seq_no_indices = Vec::from_iter(counts.into_iter().map(|count| Self {
+            held: Vec::with_capacity(count),
+            by_id: HashTable::with_capacity(count),
+            hasher: RandomState::default(),
+        }));
         for (slot, row) in table.rows() {
             seq_no_indices[row.part() as usize].add(slot, table);
         }
@@ -83,21 +91,26 @@ impl SeqNoIndex {
             return;
         }
         metrics.stored.inc_by(added.len() as u64);
-        for RowRef { slot, .. } in &dropped {
-            let id = table.row(*slot).id();
+        for &RowRef { slot, .. } in &dropped {
+            let id = table.row(slot).id();
             metrics.removed.inc_by(u64::from(!added_by_id.contains_key(id)));
-            if let Ok(entry) = self.by_id.find_entry(self.hasher.hash_one(id), |own| own == slot) {
+            if let Ok(entry) = self.by_id.find_entry(self.hasher.hash_one(id), |own| *own == slot) {
                 entry.remove();
             }
-            table.remove(*slot);
+            table.remove(slot);
         }
         let mut dropped = dropped.into_iter().peekable();
         self.held.retain(|entry| dropped.next_if_eq(entry).is_none());
         debug_assert!(dropped.peek().is_none(), "a poll drops only rows that are held");
+        self.held.reserve_exact(added.len());
         for row in added.into_values() {
-            self.add(table.insert(row), table);
+            self.add(table.insert(&row), table);
         }
         self.held.sort_unstable();
+        if self.held.len() < self.held.capacity() / 2 {
+            self.held.shrink_to_fit();
+            self.by_id.shrink_to_fit(|slot| self.hasher.hash_one(table.row(*slot).id()));
+        }
     }
 
     fn add(&mut self, slot: u32, table: &Table) {
@@ -121,7 +134,7 @@ impl SeqNoIndex {
 /// What a poll has found for one shard. It is applied in one step, once the poll is over.
 #[derive(Default)]
 pub struct ShardChanges {
-    added: BTreeMap<RowRef, Row>,
+    added: BTreeMap<RowRef, RowBuf>,
     added_by_id: HashMap<String, SmallVec<[RowRef; 1]>>,
     next_slot: u32,
     /// The rows that are to leave the table.
@@ -160,10 +173,11 @@ impl<'a> PendingShard<'a> {
         Tally { count, sum: sum as f64 }
     }
 
-    pub fn rows<'s>(&'s self, range: &Range<u64>, table: &'s Table) -> Vec<&'s Row> {
+    pub fn rows<'s>(&'s self, range: &Range<u64>, table: &'s Table) -> Vec<Row<'s>> {
         let held = self.seq_no_index.within(range).iter();
         let kept = held.filter(|entry| !self.changes.dropped.contains(entry));
-        let added = self.changes.added.range(RowRef::all_within(range)).map(|(_, row)| row);
+        let added =
+            self.changes.added.range(RowRef::all_within(range)).map(|(_, row)| row.as_row());
         kept.map(|entry| table.row(entry.slot)).chain(added).collect()
     }
 
@@ -176,21 +190,21 @@ impl<'a> PendingShard<'a> {
             }
         }
         for entry in self.changes.added_by_id.get(id).into_iter().flatten() {
-            versions.push(self.changes.added[entry].version());
+            versions.push(self.changes.added[entry].as_row().version());
         }
         versions.sort_unstable();
         versions
     }
 
     /// The rows take the place of all that have this id.
-    pub fn replace(&mut self, id: &str, rows: Vec<Row>, table: &Table) {
+    pub fn replace(&mut self, id: &str, rows: Vec<RowBuf>, table: &Table) {
         let changes = &mut self.changes;
         changes.dropped.extend(self.seq_no_index.entries_of(id, table));
         for entry in changes.added_by_id.remove(id).unwrap_or_default() {
             changes.added.remove(&entry);
         }
         for row in rows {
-            let entry = RowRef::of(&row, changes.next_slot);
+            let entry = RowRef::of(row.as_row(), changes.next_slot);
             changes.next_slot += 1;
             changes.added_by_id.entry(id.to_owned()).or_default().push(entry);
             changes.added.insert(entry, row);

@@ -34,6 +34,12 @@ struct TreeNode {
 impl Tree {
     pub const SIZE_PER_ROW: usize = size_of::<TreeNode>();
 
+    pub fn size(&self) -> usize {
+        size_of::<Self>()
+            + self.nodes.capacity() * Self::SIZE_PER_ROW
+            + self.vacant.capacity() * size_of::<u32>()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.root.is_none()
     }
@@ -43,7 +49,13 @@ impl Tree {
         let at = self.vacant.pop().unwrap_or(self.nodes.len() as u32);
         match self.nodes.get_mut(at as usize) {
             Some(place) => *place = node,
-            None => self.nodes.push(node),
+            None => {
+                // Doubling would leave much room that counts against `max_size`.
+                if self.nodes.len() == self.nodes.capacity() {
+                    self.nodes.reserve_exact(self.nodes.len() / 4 + 1);
+                }
+                self.nodes.push(node);
+            }
         }
         let (before, after) = self.split(self.root, (limits[0], row), order);
         let before = self.join(before, Some(at), order);

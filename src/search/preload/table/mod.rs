@@ -1,58 +1,42 @@
 //! The documents of a copy, and the answer that they give to a key. No I/O.
 
+mod plain_keys;
+
 use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use smallvec::SmallVec;
 
+use super::buckets::{Bucket, Buckets, Slots};
+use super::map::size_per_entry;
 use super::part::IndexPart;
-use super::row::Row;
+use super::row::{Row, RowBuf};
+use super::rows::Rows;
 use super::terms::{self, Terms};
-use super::tree::Tree;
 use crate::rules::{Answer, Key, Term};
 use crate::search::plan::{MatchResult, Plan, PointLimits, Probe};
 
-/// What a row takes for each of its terms, in a table that has just doubled.
-const SIZE_PER_TERM: usize = 32;
-/// So many rows of one term are looked at one by one.
-const FEW: usize = 16;
+/// What a follower keeps for each row: its sequence number with its slot, and its slot by its id.
+const SIZE_OF_FOLLOWING: usize = size_of::<u64>() + size_of::<u32>() + size_per_entry::<u32>();
 /// A key with more tied documents than it needs, by so many, is left to the server.
 const MOST_TIES: usize = 16;
 
 pub struct Table {
     pub plan: Arc<Plan>,
     pub parts: Vec<IndexPart>,
-    /// A row's position here is its slot. Within a part they come in the order that they were added.
-    rows: Vec<Row>,
-    vacant: Vec<u32>,
-    /// By a hash of the group and the term. Terms may share one, since each row is judged anyway.
-    buckets: HashMap<u32, Bucket>,
-    postings: HashMap<u32, Postings>,
+    /// Within a part, those of a table that never changes have slots in the order that they were added.
+    rows: Rows,
+    /// By a hash of the group and the term.
+    buckets: Buckets,
     /// Each [`Terms::sole_coordinate`] that a row has had.
     sole_coordinates: Vec<usize>,
     /// Whether a row has had ranges of several widths. Its rank is then only the best that it can have.
     do_ranks_depend_on_key: bool,
     hasher: RandomState,
-    size: usize,
+    is_followed: bool,
 }
-
-#[derive(Clone, Copy)]
-enum Bucket {
-    One(u32),
-    /// Its rows are in [`Table::postings`], which keeps this small.
-    Several,
-}
-
-/// The rows of a term that has several.
-enum Postings {
-    Few(Slots),
-    Many(Box<Tree>),
-}
-
-type Slots = SmallVec<[u32; 4]>;
 
 /// A row that has passed a key. These sort best first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -66,14 +50,12 @@ impl Table {
         Self {
             plan,
             parts,
-            rows: Vec::new(),
-            vacant: Vec::new(),
-            buckets: HashMap::default(),
-            postings: HashMap::default(),
+            rows: Rows::default(),
+            buckets: Buckets::default(),
             sole_coordinates: Vec::new(),
             do_ranks_depend_on_key: false,
             hasher: RandomState::default(),
-            size: 0,
+            is_followed: false,
         }
     }
 
@@ -83,7 +65,11 @@ impl Table {
     }
 
     /// The same among the rows that `admits`, which gives `None` where only the server can tell.
-    pub fn get_among(&self, key: Key<'_>, admits: impl Fn(&Row) -> Option<bool>) -> Option<Answer> {
+    pub fn get_among(
+        &self,
+        key: Key<'_>,
+        admits: impl Fn(Row<'_>) -> Option<bool>,
+    ) -> Option<Answer> {
         let address = self.plan.address(key);
         // An index that the copy does not know may be an alias, or newer than the copy.
         if address.index.is_some_and(|index| !self.plan.indices.open.contains_key(index)) {
@@ -110,7 +96,7 @@ impl Table {
         group: usize,
         probe: &Probe<'_>,
         sole_coordinate: Option<usize>,
-        admits: impl Fn(&Row) -> Option<bool>,
+        admits: impl Fn(Row<'_>) -> Option<bool>,
         found: &mut Slots,
     ) -> Option<()> {
         let matcher = self.plan.matcher(group);
@@ -126,22 +112,19 @@ impl Table {
                 MatchResult::Yes => admits(row),
             }
         };
-        let few = match self.buckets.get(&hash) {
-            None => &[],
-            Some(Bucket::One(row)) => std::slice::from_ref(row),
-            Some(Bucket::Several) => match &self.postings[&hash] {
-                Postings::Few(rows) => rows,
-                Postings::Many(tree) => {
-                    let best_first = tree
-                        .best_first(matcher.limits_of_probe(probe), |row| order(&self.rows, row));
-                    return self.gather_best(best_first, passes, found);
+        match self.buckets.get(hash) {
+            Bucket::Few(rows) => {
+                for &row in rows {
+                    found.extend(passes(row)?.then_some(row));
                 }
-            },
-        };
-        for &row in few {
-            found.extend(passes(row)?.then_some(row));
+                Some(())
+            }
+            Bucket::Many(tree) => {
+                let best_first =
+                    tree.best_first(matcher.limits_of_probe(probe), |row| order(&self.rows, row));
+                self.gather_best(best_first, passes, found)
+            }
         }
-        Some(())
     }
 
     fn gather_best(
@@ -174,7 +157,9 @@ impl Table {
         let lookup = &*self.plan.lookup;
         match *found {
             [] => return Some(Answer::Miss(None)),
-            [only] if !lookup.hits.gives_array() => return self.row(only).answer.clone(),
+            [only] if !lookup.hits.gives_array() => {
+                return self.rows.answer(only).map(Answer::from);
+            }
             _ => {}
         }
         let mut ranked = SmallVec::<[RankedRow<'_>; 4]>::new();
@@ -193,16 +178,16 @@ impl Table {
         }
         let mut hits = Vec::new();
         for row in ranked.iter().take(needed) {
-            hits.push(match self.row(row.slot).answer.as_ref()? {
-                Answer::Hit(copied) => Ok(copied.clone()),
-                Answer::Error(rejection) => Err((**rejection).clone()),
+            hits.push(match self.rows.answer(row.slot)?.into() {
+                Answer::Hit(copied) => Ok(copied),
+                Answer::Error(rejection) => Err((*rejection).clone()),
                 Answer::Miss(_) => return None,
             });
         }
         Some(lookup.answer(hits.into_iter()))
     }
 
-    fn rank_for<'r>(&self, key: Key<'_>, row: &'r Row) -> Option<Cow<'r, [u8]>> {
+    fn rank_for<'r>(&self, key: Key<'_>, row: Row<'r>) -> Option<Cow<'r, [u8]>> {
         let ranking = &self.plan.ranking;
         let mut rank = Cow::Borrowed(row.rank());
         if let Some(narrowest) = ranking.narrowest.as_ref().filter(|_| self.do_ranks_depend_on_key)
@@ -215,127 +200,77 @@ impl Table {
 
     /// Whether the order of rows that tie is the server's, or makes no difference.
     fn is_settled(&self, tied: &[RankedRow<'_>]) -> bool {
-        let first = self.row(tied[0].slot);
-        let rows = || tied.iter().map(|row| self.row(row.slot));
-        (self.parts[first.part() as usize].is_in_order
-            && rows().all(|row| row.part() == first.part()))
-            || rows().all(|row| row.answer == first.answer)
+        let part = self.row(tied[0].slot).part();
+        let answer = self.rows.answer(tied[0].slot);
+        (self.parts[part as usize].is_in_order
+            && tied.iter().all(|row| self.row(row.slot).part() == part))
+            || tied.iter().all(|row| self.rows.answer(row.slot) == answer)
     }
 
     /// Gives the row's slot. It has to be one that a [`super::read::PartReader`] made.
-    pub fn insert(&mut self, row: Row) -> u32 {
-        self.size += row.size();
+    pub fn insert(&mut self, new: &RowBuf) -> u32 {
+        let row = new.as_row();
+        self.is_followed = row.is_followed();
         if let Some(narrowest) = &self.plan.ranking.narrowest {
             self.do_ranks_depend_on_key |=
-                narrowest.has_several_widths(self.group_of(&row), row.cells());
+                narrowest.has_several_widths(self.group_of(row), row.cells());
         }
-        let slot = self.vacant.pop().unwrap_or(self.rows.len() as u32);
-        match self.rows.get_mut(slot as usize) {
-            Some(place) => *place = row,
-            None => self.rows.push(row),
-        }
-        let terms = self.terms_of(self.row(slot));
+        let terms = self.terms_of(row);
         if let Some(sole) = terms.sole_coordinate
             && !self.sole_coordinates.contains(&sole)
         {
             self.sole_coordinates.push(sole);
         }
-        for hash in self.hashes(slot, &terms) {
-            self.size += SIZE_PER_TERM;
-            let postings = match self.buckets.insert(hash, Bucket::Several) {
-                None => {
-                    self.buckets.insert(hash, Bucket::One(slot));
-                    continue;
-                }
-                Some(Bucket::One(other)) => Postings::Few(SmallVec::from_slice(&[other])),
-                Some(Bucket::Several) => self.postings.remove(&hash).expect("its bucket says so"),
-            };
-            let postings = self.grown(postings, slot);
-            self.postings.insert(hash, postings);
+        let slot = self.rows.insert(new);
+        for hash in self.hashes(row, &terms) {
+            let limits = |slot| limits_of(&self.plan, &self.parts, self.rows.get(slot));
+            self.buckets.insert(hash, slot, limits, |slot| order(&self.rows, slot));
         }
         slot
     }
 
-    fn grown(&mut self, postings: Postings, new: u32) -> Postings {
-        let (mut tree, mut rows) = match postings {
-            Postings::Few(mut rows) if rows.len() < FEW => {
-                rows.push(new);
-                return Postings::Few(rows);
-            }
-            Postings::Few(rows) => (Box::default(), rows),
-            Postings::Many(tree) => (tree, SmallVec::new()),
-        };
-        rows.push(new);
-        for row in rows {
-            let limits = self.limits_of(self.row(row));
-            tree.insert(row, limits, &|row| order(&self.rows, row));
-            self.size += Tree::SIZE_PER_ROW;
-        }
-        Postings::Many(tree)
-    }
-
     pub fn remove(&mut self, slot: u32) {
-        debug_assert!(!self.row(slot).is_vacant(), "a row is removed once");
-        let limits = self.limits_of(self.row(slot));
-        for hash in self.hashes(slot, &self.terms_of(self.row(slot))) {
-            self.size -= SIZE_PER_TERM;
-            let is_left_empty = match self.postings.get_mut(&hash) {
-                None => true,
-                Some(Postings::Few(rows)) => {
-                    rows.retain(|row| *row != slot);
-                    rows.is_empty()
-                }
-                Some(Postings::Many(tree)) => {
-                    tree.remove(slot, limits, &|row| order(&self.rows, row));
-                    self.size -= Tree::SIZE_PER_ROW;
-                    tree.is_empty()
-                }
-            };
-            if is_left_empty {
-                self.buckets.remove(&hash);
-                self.postings.remove(&hash);
-            }
+        let row = self.row(slot);
+        let limits = limits_of(&self.plan, &self.parts, row);
+        for hash in self.hashes(row, &self.terms_of(row)) {
+            self.buckets.remove(hash, slot, limits, |slot| order(&self.rows, slot));
         }
-        self.size -= std::mem::take(&mut self.rows[slot as usize]).size();
-        self.vacant.push(slot);
+        self.rows.remove(slot);
     }
 
-    pub fn row(&self, slot: u32) -> &Row {
-        &self.rows[slot as usize]
+    pub fn row(&self, slot: u32) -> Row<'_> {
+        self.rows.get(slot)
     }
 
-    pub fn rows(&self) -> impl Iterator<Item = (u32, &Row)> {
-        (0..).zip(&self.rows).filter(|(_, row)| !row.is_vacant())
+    pub fn rows(&self) -> impl Iterator<Item = (u32, Row<'_>)> {
+        self.rows.iter()
     }
 
     pub fn documents(&self) -> usize {
-        self.rows.len() - self.vacant.len()
+        self.rows.len()
     }
 
     /// What counts against `max_size`.
     pub fn size(&self) -> usize {
-        self.size
+        let following = if self.is_followed { SIZE_OF_FOLLOWING * self.documents() } else { 0 };
+        self.rows.size() + self.buckets.size() + following
     }
 
-    /// The most that the row would add to that.
-    pub fn size_of(&self, row: &Row) -> usize {
-        row.size() + self.terms_of(row).terms.len() * (SIZE_PER_TERM + Tree::SIZE_PER_ROW)
+    /// Roughly the most that the row takes, before it is added or after.
+    pub fn size_of(&self, row: &RowBuf) -> usize {
+        row.size() + self.terms_of(row.as_row()).terms.len() * Buckets::SIZE_PER_TERM
     }
 
-    fn terms_of(&self, row: &Row) -> Terms {
+    fn terms_of(&self, row: Row<'_>) -> Terms {
         Terms::of(self.plan.matcher(self.group_of(row)), row.cells()).unwrap_or_default()
     }
 
-    fn limits_of(&self, row: &Row) -> PointLimits {
-        self.plan.matcher(self.group_of(row)).limits_of_document(row.cells())
-    }
-
-    fn group_of(&self, row: &Row) -> usize {
+    fn group_of(&self, row: Row<'_>) -> usize {
         self.parts[row.part() as usize].group
     }
 
-    fn hashes(&self, slot: u32, terms: &Terms) -> SmallVec<[u32; 2]> {
-        let group = self.group_of(self.row(slot));
+    fn hashes(&self, row: Row<'_>, terms: &Terms) -> SmallVec<[u32; 2]> {
+        let group = self.group_of(row);
         let mut hashes: SmallVec<_> =
             terms.terms.iter().map(|term| self.hash(group, term)).collect();
         hashes.sort_unstable();
@@ -348,6 +283,10 @@ impl Table {
     }
 }
 
-fn order(rows: &[Row], slot: u32) -> (&[u8], u32) {
-    (rows[slot as usize].rank(), slot)
+fn order(rows: &Rows, slot: u32) -> (&[u8], u32) {
+    (rows.get(slot).rank(), slot)
+}
+
+fn limits_of(plan: &Plan, parts: &[IndexPart], row: Row<'_>) -> PointLimits {
+    plan.matcher(parts[row.part() as usize].group).limits_of_document(row.cells())
 }
