@@ -10,7 +10,8 @@ use crate::spread::{ROUNDS, Spread};
 use crate::support::proxy::Proxy;
 
 const DELAY: Duration = Duration::from_millis(250);
-const RECORDS: usize = 6_400;
+/// For each worker, so that all rounds last about as long, and their start and end weigh the same.
+const RECORDS: usize = 3_200;
 
 pub fn run(bench: &Bench) -> Section {
     let customers = bench.customers();
@@ -25,10 +26,10 @@ pub fn run(bench: &Bench) -> Section {
         ("elasticsearch.concurrency", "2"),
         ("batch.max_records", "100"),
     ];
-    let records = bench.options.scaled(RECORDS);
 
-    let rates = [1, 2, 4].map(|workers| {
+    let rates = [1, 2, 4].map(|workers: usize| {
         let group = Group::start(bench, &settings, workers);
+        let records = bench.options.scaled(RECORDS) * workers;
         let mut round = || {
             let cases: Vec<_> = orders.by_ref().take(records).collect();
             let (from, mut took) = (group.topics.output_ends(), Duration::ZERO);
