@@ -18,6 +18,8 @@ use service::Service;
 
 /// More documents than two pages of a load hold.
 const PAGES_WORTH: usize = 2_500;
+/// Too low for a load's large pages, of which one would hold a whole index.
+const MAX_RESULT_WINDOW: usize = 2_000;
 
 /// The service, with no index yet.
 fn empty(service: Service) -> Things {
@@ -30,6 +32,7 @@ fn empty(service: Service) -> Things {
 fn three_shards() -> Value {
     let mut definition = k_mapped_as(json!({"type": "keyword"}));
     definition["settings"]["number_of_shards"] = json!(3);
+    definition["settings"]["max_result_window"] = json!(MAX_RESULT_WINDOW);
     definition
 }
 
@@ -81,7 +84,9 @@ fn a_sorted_copy_of_a_filtered_alias_over_twin_indices_answers_as_the_server_doe
                 "v": {"type": "keyword"},
                 "rank": {"type": "double"},
             });
-            things.search.create(index, json!({"mappings": {"properties": fields}}));
+            let settings = json!({"max_result_window": MAX_RESULT_WINDOW});
+            let definition = json!({"mappings": {"properties": fields}, "settings": settings});
+            things.search.create(index, definition);
             things.search.bulk_by_id(index, (0..900).map(document));
             things.search.filter_alias("current", index, json!({"term": {"shown": true}}));
         }
