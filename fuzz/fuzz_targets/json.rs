@@ -2,7 +2,7 @@
 #![no_main]
 
 use inlay_fuzz::assert_is_json;
-use inlay_fuzz::record::json::{Json, compact};
+use inlay_fuzz::record::json::{Json, MemberFilter, compact};
 
 fn open_everything(json: &mut Json<'_>, depth: usize) {
     json.visible_positions();
@@ -17,6 +17,14 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         && inlay_fuzz::record::scan::scan(text, |_| Some(())).is_some()
     {
         assert_is_json(text);
+    }
+    let filter = MemberFilter::new(["a"], false).expect("the name is not empty");
+    if let Some(mut filtered) = inlay_fuzz::record::parse_filtered(bytes, 1 << 20, &filter) {
+        let mut whole = parsed.clone().expect("it was valid when it was filtered");
+        for record in [&mut filtered, &mut whole] {
+            open_everything(record, 0);
+        }
+        assert_eq!(compact(&filtered.text()), compact(&whole.text()));
     }
     if let Ok(mut record) = parsed {
         let before = compact(record.original_text());

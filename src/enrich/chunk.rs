@@ -89,8 +89,8 @@ impl Chunk {
         debug_assert_eq!(self.labels.len(), self.records(), "every record has its labels");
     }
 
-    /// Adds a record by the shortcut. `copied` is what the lookups write. Gives `None`, and changes
-    /// nothing, if the record might be rejected.
+    /// Adds a record by the shortcut. `copied` is what the lookups write. Gives `None` if the record
+    /// might be rejected, and then neither it nor the chunk is changed.
     pub(super) fn push_with_tail(
         &mut self,
         working: &mut WorkingRecord<'_>,

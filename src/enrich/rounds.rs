@@ -19,7 +19,7 @@ use crate::search::{Halt, KeyList};
 use crate::telemetry::LookupMetrics;
 
 /// What a distinct key takes beyond its bytes, until it has its answer.
-const KEY_OVERHEAD: usize = 96;
+const KEY_OVERHEAD: usize = 72 + size_of::<Answer>();
 
 /// One lookup's work on a slice.
 struct LookupRun<'a> {

@@ -169,7 +169,8 @@ impl<'a, B: Batch> Slice<'a, B> {
             }
             let mut working = WorkingRecord::new(decoded, member_filter.as_ref(), typing, *limits);
             rounds.read_questions(self.records, &mut working);
-            if let Some(shortcut) = shortcut {
+            // The shortcut keeps no account of memory, which only a large record can run out of.
+            if let Some(shortcut) = shortcut.as_ref().filter(|_| working.size <= LARGE_RECORD) {
                 working.try_shortcut(shortcut, output.is_some());
             }
             self.records += 1;

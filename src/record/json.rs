@@ -187,6 +187,7 @@ impl<'a> Json<'a> {
     }
 
     /// Opens the value unless it has more than `most` children. Gives the memory that this took.
+    #[inline]
     pub fn open_within(&self, most: usize) -> Option<usize> {
         if self.children.get().is_some() || !matches!(self.shape(), Shape::Object | Shape::Array) {
             return Some(0);
@@ -301,6 +302,7 @@ impl<'a> Json<'a> {
     }
 
     /// Where the member stands. Of two with one name, the last counts.
+    #[inline]
     pub fn find_member(&self, name: &Name) -> Option<usize> {
         self.find_member_before(name, usize::MAX)
     }
@@ -477,7 +479,7 @@ pub fn unquote(string: &str) -> Option<Cow<'_, str>> {
 }
 
 /// Most strings are short, and for those this is quicker than a search by `char`.
-fn has_escape(string: &str) -> bool {
+pub fn has_escape(string: &str) -> bool {
     string.as_bytes().contains(&b'\\')
 }
 

@@ -170,7 +170,7 @@ impl Output {
         let mut locations = SmallVec::new();
         for path in &self.remove {
             let before = locations.len();
-            path.locate_all(record, scope, &mut locations)?;
+            path.locate_all(record, scope, |location| locations.push(location))?;
             tell(ShapingStep::Removed(path, locations.len() - before));
         }
         Ok(Removals(locations))

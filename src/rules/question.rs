@@ -2,7 +2,7 @@
 
 use super::{Coordinate, Key, KeyBuf, Lookup, Part, Takes};
 use crate::config::Op;
-use crate::record::json::{Json, Location, Shape};
+use crate::record::json::{self, Json, Location, Shape};
 use crate::record::path::{Cursor, RecordPath, Scope, Value};
 use crate::record::{Kind, Rejection, RespeltKind};
 
@@ -146,6 +146,32 @@ impl Coordinate {
         scope: &Scope<'a>,
         key: &mut KeyBuf,
     ) -> Result<bool, Rejection> {
+        if let Some(part) = self.plain_part(at, scope) {
+            key.push(part);
+            return Ok(true);
+        }
+        self.push_evaluated(at, scope, key)
+    }
+
+    /// Most keys are a member's string or number, which needs no evaluating and no checks.
+    fn plain_part<'a>(&self, at: &Cursor<'_, 'a>, scope: &Scope<'a>) -> Option<Part<'a>> {
+        (self.op != Op::Any && self.place_in_query.is_none()).then_some(())?;
+        let text = self.path.member_text(at, scope)?;
+        match Shape::of(text) {
+            Shape::Number => Some(Part::Number(text)),
+            Shape::String if !json::has_escape(text) && !scope.has_stored_times() => {
+                Some(Part::Text(&text[1..text.len() - 1]))
+            }
+            _ => None,
+        }
+    }
+
+    fn push_evaluated<'a>(
+        &self,
+        at: &Cursor<'_, 'a>,
+        scope: &Scope<'a>,
+        key: &mut KeyBuf,
+    ) -> Result<bool, Rejection> {
         let mut values = self.path.evaluate(at, scope)?;
         if self.op == Op::Any {
             values = scope.flatten(values)?;
@@ -211,5 +237,35 @@ impl Coordinate {
         };
         key.push(Part::new(value.shape(), &value.text()?));
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+    use crate::record::Envelope;
+    use crate::record::json::tests::{objects, seeded};
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_plain_part_is_the_one_that_evaluating_gives(text in objects()) {
+            let coordinates = ["/a => k", "./b => l", "/c/a => m"];
+            let lookup = json!([{"name": "a", "index": "i", "coordinates": coordinates, "outcome": "/o"}]);
+            let record = Json::parse(&text).unwrap();
+            let (at, scope) = (Cursor::root(&record), Scope::new(Envelope::default(), 0, 1 << 20));
+            for coordinate in &crate::rules::compiled(lookup)[0].coordinates {
+                let (mut plain, mut evaluated) = (KeyBuf::default(), KeyBuf::default());
+                prop_assert_eq!(
+                    coordinate.push_part(&at, &scope, &mut plain),
+                    coordinate.push_evaluated(&at, &scope, &mut evaluated)
+                );
+                prop_assert_eq!(plain, evaluated);
+            }
+        }
     }
 }

@@ -90,7 +90,7 @@ impl Lookup {
 }
 
 impl Output {
-    /// Changes nothing, so that the record can still take the general way.
+    /// Writes nothing, so that the record can still take the general way.
     pub fn foresee<'a>(&self, record: &Json<'a>, scope: &Scope<'a>) -> Option<Shaping<'a>> {
         let mut values = SmallVec::new();
         for rule in &self.set {

@@ -13,7 +13,7 @@ use crate::rules::{Answer, Key, KeyBuf};
 use crate::telemetry::CacheMetrics;
 
 /// An entry's cost beyond its key and answer: its slot, the index over it, and the allocator's share.
-const ENTRY_OVERHEAD: usize = 192;
+const ENTRY_OVERHEAD: usize = 136 + size_of::<CachedAnswer>();
 
 pub struct AnswerCache {
     entries: quick_cache::sync::Cache<KeyBuf, CachedAnswer, WeightInBytes>,

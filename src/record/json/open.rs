@@ -32,6 +32,7 @@ impl MemberFilter {
     }
 
     /// `name` has its quotes, and no escape.
+    #[inline]
     fn passes(&self, name: &[u8]) -> bool {
         self.lengths[usize::from(name[1])] >> (name.len() - 2).min(63) & 1 == 1
     }
@@ -59,7 +60,7 @@ pub fn open(text: &str, most: usize) -> serde_json::Result<Opened<'_>> {
 /// [`open`] has to do it.
 pub fn open_filtered<'a>(text: &'a str, most: usize, filter: &MemberFilter) -> Option<Opened<'a>> {
     text.starts_with('{').then_some(())?;
-    let mut opener = Opener::new(guess_children(text).min(2 * filter.names), most);
+    let mut opener = Opener::new(guess_children(text).min(filter.names + 4), most);
     let mut members = 0;
     let mut run: Option<Range<usize>> = None;
     scan(text, |ChildSpan { name, value }| {

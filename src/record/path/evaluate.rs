@@ -21,6 +21,15 @@ impl RecordPath {
         self.expression.evaluate(at, scope).map_err(|error| self.annotate(error))
     }
 
+    /// The value's text, if the path is as short as `/a` or `./a`, and the member is there.
+    pub fn member_text<'a>(&self, at: &Cursor<'_, 'a>, scope: &Scope<'a>) -> Option<&'a str> {
+        let Expression::Path(path) = &self.expression else { return None };
+        let [Step::Member(name)] = &path.steps[..] else { return None };
+        let object = path.start(at).node;
+        scope.open(object).ok()?;
+        Some(object.children()[object.find_member(name)?].value.original_text())
+    }
+
     /// The text of the one string, number or boolean selected.
     pub fn single_text<'a>(
         &self,
@@ -66,17 +75,19 @@ impl RecordPath {
         .map_err(|error| self.annotate(error))
     }
 
-    /// Adds where all that it selects in the record stands: nulls, hidden duplicates and every spelling too.
+    /// Tells where all that it selects in the record stands: nulls, hidden duplicates and every spelling too.
     pub fn locate_all<'a>(
         &self,
         record: &Json<'a>,
         scope: &Scope<'a>,
-        locations: &mut impl Extend<Location>,
+        mut found: impl FnMut(Location),
     ) -> Result<(), Rejection> {
         let visit = &mut |selected: &Cursor<'_, 'a>| {
             let location = selected.location();
             scope.occupy(size_of::<Location>() + size_of_val(&location[..]))?;
-            locations.extend((!location.is_empty()).then_some(location));
+            if !location.is_empty() {
+                found(location);
+            }
             Ok(())
         };
         Walk { scope, takes_hidden: true, visit }

@@ -151,6 +151,10 @@ impl<'a> Scope<'a> {
         self.occupy(node.open_within(self.room.get() / CHILD_SIZE).unwrap_or(usize::MAX))
     }
 
+    pub fn has_stored_times(&self) -> bool {
+        self.envelope.respelt_value.is_some() || self.envelope.respelt_key.is_some()
+    }
+
     /// What the value came as, if it is a time that paths see as text in place of its count.
     pub fn stored_time(&self, value: &Value<'_>) -> Option<&'a RespeltValue> {
         let views = [self.envelope.respelt_value, self.envelope.respelt_key];

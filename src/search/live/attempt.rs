@@ -271,8 +271,10 @@ impl<'f, 'l, 'k> Attempt<'f, 'l, 'k> {
         let split = fold.split(&plan, pages);
         let mut answered = 0;
         let hits: usize = pages.iter().map(|page| page.hits.len()).sum();
-        live.sizer.lock().is_fanout_low = hits <= (LOW_FANOUT - 1) * keys.len();
-        let mut hits_in_vain = hits;
+        let is_cut_off = fold.is_cut_off(pages);
+        live.sizer.lock().is_fanout_low = !is_cut_off && hits <= (LOW_FANOUT - 1) * keys.len();
+        // That a large fold was cut off says nothing against folds of the usual size.
+        let mut hits_in_vain = if is_cut_off && fold.is_large() { 0 } else { hits };
         for (member, &position) in keys.iter().enumerate() {
             let key = &mut self.fetch.pending[position];
             match split.as_ref().map_or(Share::Doubt, |split| split.share(member, key.key)) {

@@ -107,6 +107,15 @@ impl Fold {
         Self { terms: set, term_numbers, groups, page_size }
     }
 
+    /// Whether it has room for only [`LOW_FANOUT`] hits for each key.
+    pub fn is_large(&self) -> bool {
+        self.terms.len() > MAX_KEYS
+    }
+
+    pub fn is_cut_off(&self, pages: &[Page<'_>]) -> bool {
+        pages.iter().any(|page| page.hits.len() >= self.page_size)
+    }
+
     /// That of the key at this position.
     pub fn term(&self, member: usize) -> Key<'_> {
         self.terms.get(self.term_numbers[member])

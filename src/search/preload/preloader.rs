@@ -24,6 +24,8 @@ use crate::telemetry::{PreloadMetrics, Throttle};
 
 /// A load is heavy, so its retries are so many times slower than those of a search.
 const SLOWDOWN: u32 = 10;
+/// Answers are made before they are charged, so this bounds the memory that the budget does not know of.
+const KEYS_AT_ONCE: usize = 256;
 const INDICES_CHANGED: &str = "the indices changed while they were read";
 
 pub struct Preloader {
@@ -75,21 +77,23 @@ impl Preloader {
         let mut answered = 0;
         let mut left = 0;
         let mut doubtful = 0;
-        let unanswered = list.unanswered();
-        if moment.is_none() {
-            table.answer_plain_keys(&mut list.entries);
-        }
-        for position in unanswered {
-            let entry = &mut list.entries[position];
-            let answer = entry.answer.take().or_else(|| match &moment {
-                None => table.get(entry.key),
-                Some(Some(moment)) => table.get_among(entry.key, |row| moment.admits(row)),
-                Some(None) => None,
-            });
-            doubtful += u64::from(answer.is_none());
-            entry.answer = answer.filter(|answer| takes_misses || !answer.is_miss());
-            allowance.take(entry.answer.as_ref().map_or(0, Answer::size))?;
-            *if entry.answer.is_some() { &mut answered } else { &mut left } += 1;
+        for positions in list.unanswered().chunks(KEYS_AT_ONCE) {
+            if moment.is_none() {
+                let (first, last) = (positions[0], positions[positions.len() - 1]);
+                table.answer_plain_keys(&mut list.entries[first..=last]);
+            }
+            for &position in positions {
+                let entry = &mut list.entries[position];
+                let answer = entry.answer.take().or_else(|| match &moment {
+                    None => table.get(entry.key),
+                    Some(Some(moment)) => table.get_among(entry.key, |row| moment.admits(row)),
+                    Some(None) => None,
+                });
+                doubtful += u64::from(answer.is_none());
+                entry.answer = answer.filter(|answer| takes_misses || !answer.is_miss());
+                allowance.take(entry.answer.as_ref().map_or(0, Answer::size))?;
+                *if entry.answer.is_some() { &mut answered } else { &mut left } += 1;
+            }
         }
         self.metrics.answered.inc_by(answered);
         self.metrics.asked.inc_by(left);

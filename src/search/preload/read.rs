@@ -16,7 +16,7 @@ use crate::search::plan::{Cells, Plan, query};
 
 pub const SEQ_NO: &str = "_seq_no";
 pub const MAX_PAGE_SIZE: usize = 1000;
-/// Such pages cost the server a sixth less for each document, and larger ones hardly less than that.
+/// For a load. Larger pages would spare the server little more.
 const MAX_LARGE_PAGE_SIZE: usize = 4000;
 /// Above every sequence number, which the server holds as a signed long.
 pub const NO_END: u64 = i64::MAX as u64;

@@ -1,6 +1,6 @@
 //! The rows of a table with their answers, end to end in small blocks.
 //!
-//! An allocation for each row would take half as much again. A block has no gaps, so a row that is
+//! That spares each row the allocator's overhead. A block has no gaps, so a row that is
 //! removed leaves nothing to collect.
 
 use std::ops::Range;
