@@ -186,7 +186,7 @@ impl Fold {
             keys_by_term: vec![0; self.terms.len()],
             cells: Vec::new(),
             hits: Vec::with_capacity(pages.iter().map(|page| page.hits.len()).sum()),
-            is_cut_off: pages.iter().any(|page| page.hits.len() >= self.page_size),
+            is_cut_off: self.is_cut_off(pages),
         };
         for number in &self.term_numbers {
             split.keys_by_term[*number] += 1;
