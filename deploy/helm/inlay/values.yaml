@@ -19,7 +19,7 @@ checkBeforeUpgrade:
   enabled: false
   activeDeadlineSeconds: 300
 
-# Runs `inlay refresh` with the workers' configuration and secrets, never twice at once; see docs/tables.md.
+# Runs `inlay refresh` with the workers' configuration and secrets, never twice at once; see docs/guides/tables.md.
 refresh:
   schedule: ""            # as cron spells it, such as "0 3 * * *"; no refresh if empty
   timeZone: ""            # such as Europe/Berlin; the cluster's if empty
@@ -112,7 +112,7 @@ podAnnotations: {}
 serviceAccountName: ""
 serviceAccount:
   create: false
-  annotations: {}         # on EKS, eks.amazonaws.com/role-arn gives the workers a role; see docs/aws.md
+  annotations: {}         # on EKS, eks.amazonaws.com/role-arn gives the workers a role; see docs/guides/aws.md
 
 networkPolicy:
   enabled: false
