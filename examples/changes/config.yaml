@@ -11,7 +11,7 @@ elasticsearch:
 lookups:
   - name: account
     index: accounts
-    when: /op != 'd'                # a delete goes on as it came
+    when: /op != 'd'                # a delete passes through unchanged
     coordinates:                    # an update may carry only the columns that changed
       - coalesce(/after/account_id, /before/account_id, kafkaKey('/account_id')) => id
     copy:

@@ -8,7 +8,7 @@ tests:
     in: {op: u, after: {balance: 0.00}}
     out: {op: u, after: {balance: 0.00}, account: {firm: Example Bakery, region: north}}
 
-  - name: a delete goes on as it came
+  - name: a delete passes through unchanged
     in: {op: d, before: {account_id: 1}}
     out: {op: d, before: {account_id: 1}}
 

@@ -5,12 +5,12 @@ kafka:
   output: shop.avro.enriched
 
 schema_registry:
-  url: http://127.0.0.1:8081/apis/ccompat/v6
+  url: http://127.0.0.1:8081/apis/ccompat/v6   # Apicurio's address; Confluent's has no path
 
 elasticsearch:
   url: http://127.0.0.1:9200
 
-# The sink writes the members of `after` as columns. A delete has no `after`, and passes as it came.
+# The sink writes the fields of `after` as columns. A delete has no `after`, so it gains no values.
 lookups:
   - name: customer
     index: shop-customers
@@ -20,7 +20,7 @@ lookups:
       - {from: $.credit, to: /after/credit, type: "decimal(19,2)"}
       - $.since => /after/since
 
-  - name: rate                      # the one that held when the order was placed
+  - name: rate                      # the rate that was valid when the order was placed
     index: shop-rates
     coordinates:
       - /after/currency => currency

@@ -7,7 +7,7 @@ kafka:
 elasticsearch:
   url: http://127.0.0.1:9200
 
-# The sink writes the members of `after` as columns. A delete has no `after`, and passes as it came.
+# The sink writes the fields of `after` as columns. A delete has no `after`, so it gains no values.
 lookups:
   - name: customer
     index: shop-customers
@@ -17,7 +17,7 @@ lookups:
       - {from: $.credit, to: /payload/after/credit, type: "decimal(19,2)"}
       - $.since => /payload/after/since
 
-  - name: rate                      # the one that held when the order was placed
+  - name: rate                      # the rate that was valid when the order was placed
     index: shop-rates
     coordinates:
       - /payload/after/currency => currency

@@ -1,4 +1,4 @@
--- Debezium captures the orders. The customers and the rates are copied into the search server.
+-- Debezium captures the orders. The customers and the rates are loaded into the search cluster.
 CREATE TABLE orders (
     id          integer PRIMARY KEY,
     customer_id numeric(10, 0),

@@ -33,4 +33,5 @@ output:
   set:
     - {each: /candidates, from: "round(./score, 2)", to: ./score}
   routes:
-    - {when: "outcome('watchlist') != 'miss'", topic: payments.review}  # a payment without a name is not cleared either
+    - when: outcome('watchlist') != 'miss'   # a payment without a name is not cleared either
+      topic: payments.review

@@ -1,4 +1,4 @@
-# Only a server can score a name, so each test says what it finds.
+# Only the search cluster can score a name, so each test says what it finds.
 tests:
   - name: a weak candidate is left out, and the payment is held for review
     in: {payee: {name: Blakwater Shiping}}

@@ -13,7 +13,7 @@ tests:
     out: {source.ip: 10.20.30.40, source: {zone: payments}, host: {name: WEB-02.CORP.EXAMPLE, owner: shop}}
     topics: [events.enriched]
 
-  # The indicators have a `filter`, which only a server can decide, so the test says what it finds.
+  # The indicators have a `filter`, which only the search cluster can decide, so the test says what it finds.
   - name: a bad domain raises an alert when the address is clean
     in: {destination: {ip: 192.0.2.1, domain: Malware.Example}}
     hits:
