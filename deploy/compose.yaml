@@ -32,7 +32,7 @@ services:
       interval: 5s
       retries: 60
 
-  # The flights are plain JSON. Avro, Protobuf and JSON Schema records in the same topic are read through this.
+  # The flights are plain JSON. Avro, Protobuf and JSON Schema records in the same topic need this registry.
   registry:
     image: apicurio/apicurio-registry-mem:2.3.1.Final
 

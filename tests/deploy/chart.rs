@@ -176,7 +176,7 @@ fn a_digest_and_a_config_map_of_the_users_own_reach_the_pod() {
 }
 
 #[test]
-fn the_memory_limit_has_to_exceed_the_caches_the_copies_and_the_records_in_flight() {
+fn the_memory_limit_has_to_exceed_the_caches_the_preloads_and_the_records_in_flight() {
     for (setting, value, least) in [
         ("cache", json!({}), 96),
         ("cache", json!({"max_size": 104_857_600}), 164),
@@ -268,7 +268,7 @@ fn values_that_would_not_work_are_refused_with_the_cause() {
         ),
         (json!({"config": config("at_least_once"), "existingConfigMap": "mine"}), "remove one"),
         (json!({"config": config("exactly_once"), "workload": "Deployment"}), "StatefulSet"),
-        (json!({"sharedConfig": "log: {}"}), "sharedConfig: it lies below `config`"),
+        (json!({"sharedConfig": "log: {}"}), "sharedConfig: it needs a `config`"),
         (json!({"config": config("at_least_once"), "sharedConfig": "a.yaml"}), "--set-file"),
         (json!({"alerts": {"enabled": true}}), "set podMonitor.enabled"),
         (json!({"config": keyed, "refresh": {"schedule": "@daily"}}), "output.key"),

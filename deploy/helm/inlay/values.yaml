@@ -1,17 +1,17 @@
 # inlay's configuration: a map, or a file's text as in `--set-file config=mine.yaml`.
-# Without one, files/example.yaml stands in. A change rolls the pods.
+# Without one, the workers get files/example.yaml. A change restarts the pods.
 config:
-# What several jobs have in common, such as their connections, in the same forms. `config` is laid over it.
+# What several jobs have in common, such as their connections, in the same forms. `config` overrides it.
 sharedConfig:
-# Has the workers create the missing topics that they write, as `inlay run --create-topics` does.
+# Lets the workers create their missing output topics, as `inlay run --create-topics` does.
 createTopics: false
 # In place of `config`: a ConfigMap of yours with the key config.yaml. The chart cannot read it, so a change
-# rolls nothing, and `workload` and `keda.metadata` have to be set by hand.
+# restarts no pods, and you have to set `workload` and `keda.metadata` yourself.
 existingConfigMap: ""
-# The files of inlay's `schema` section, each by its path from the configuration, with their contents,
-# as in `--set-file 'schemaFiles.flow\.proto=flow.proto'`. A change rolls the pods.
+# The files that inlay's `schema` section names. Each key is a path relative to the configuration, and each value is
+# the file's contents, as in `--set-file 'schemaFiles.flow\.proto=flow.proto'`. A change restarts the pods.
 schemaFiles: {}
-# Deployment or StatefulSet. If empty, a StatefulSet under `kafka.delivery: exactly_once`, which needs one.
+# Deployment or StatefulSet. If empty, it is a StatefulSet with `kafka.delivery: exactly_once`, and otherwise a Deployment.
 workload: ""
 
 # Runs `inlay check` with the new image and configuration before each `helm upgrade`. An error stops the upgrade.
@@ -21,18 +21,18 @@ checkBeforeUpgrade:
 
 # Runs `inlay refresh` with the workers' configuration and secrets, never twice at once; see docs/guides/tables.md.
 refresh:
-  schedule: ""            # as cron spells it, such as "0 3 * * *"; no refresh if empty
-  timeZone: ""            # such as Europe/Berlin; the cluster's if empty
+  schedule: ""            # a cron schedule, such as "0 3 * * *"; no refresh if empty
+  timeZone: ""            # such as Europe/Berlin; the Kubernetes cluster's if empty
   suspend: false
-  backoffLimit: 3         # how often a run that has failed is tried again
+  backoffLimit: 3         # how often a failed run is retried
   activeDeadlineSeconds:  # a run that takes longer is stopped; no limit if empty
   resources: {}           # the workers' if empty
-  spillVolume: {}         # where it sorts the keys, as in {ephemeral: {…}}; an emptyDir if empty
+  spillVolume: {}         # where it sorts the Kafka keys, as in {ephemeral: {…}}; an emptyDir if empty
 
-# What the chart will not render. Turn one off to go ahead anyway.
+# The chart refuses to render these mistakes. Set an entry to false to go ahead anyway.
 refuse:
   plainSecrets: true      # a password, key or token written in `config`, which becomes a ConfigMap
-  tooLittleMemory: true   # a memory limit that the caches, the copies and limits.in_flight would fill
+  tooLittleMemory: true   # a memory limit that the caches, the preloaded indices and limits.in_flight would fill
 
 nameOverride: ""          # in place of `inlay`, in the objects' names and in their label
 fullnameOverride: ""      # the objects' whole name
@@ -47,7 +47,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# More workers than the input has partitions would stand idle.
+# Workers beyond the number of input partitions are idle.
 replicas: 2
 
 # Names of existing Secrets. Each key becomes the file /secrets/<name>/<key>, for a setting such as
@@ -63,13 +63,13 @@ initContainers: []
 # Whole manifests, as maps or as text. They are rendered as templates.
 extraObjects: []
 
-# These replace `http.listen`. On a cluster with only IPv6, the host is "[::]".
+# These replace `http.listen`. On an IPv6-only network, set the host to "[::]".
 http:
   host: 0.0.0.0
   port: 9464
 
 # Enough for the default limits, with no cache or preload; see Sizing in docs/caching.md.
-# Add each cache's max_size and each preload's: twice, for a preload without `follow`.
+# Add the max_size of each cache and each preload. Count a preload without `follow` twice.
 resources:
   requests: {cpu: 250m, memory: 256Mi}
   limits: {memory: 256Mi}
@@ -86,7 +86,7 @@ strategy:
 # For a StatefulSet.
 updateStrategy: {}
 
-# /healthz passes while a worker preloads or waits for a server, so a slow start needs no startup probe.
+# /healthz passes while a worker preloads or waits out an outage, so a slow start needs no startup probe.
 livenessProbe:
   httpGet: {path: /healthz, port: http}
   timeoutSeconds: 5
@@ -108,7 +108,7 @@ priorityClassName: ""
 podLabels: {}
 podAnnotations: {}
 
-# An account of yours, or the name of the one to create. Its token is not mounted.
+# An existing ServiceAccount, or the name of the one to create. Its token is not mounted.
 serviceAccountName: ""
 serviceAccount:
   create: false
@@ -117,7 +117,7 @@ serviceAccount:
 networkPolicy:
   enabled: false
   from: []                # the peers that may reach the metrics and the status page; none if empty
-  egress: []              # rules for Kafka, the search cluster, the registry and AWS's STS, to which DNS is added; all is open if empty
+  egress: []              # rules for Kafka, the search cluster, the registry and AWS's STS; DNS is added; no limits if empty
 
 # On OpenShift, set the three ids to null.
 podSecurityContext:
@@ -133,8 +133,8 @@ keda:
   minReplicas: 1
   maxReplicas: 8
   lagPerWorker: 50000
-  authenticationRef: {}   # a TriggerAuthentication of yours, as in {name: kafka}; else one is made from the workers' settings
-  metadata: {}            # settings for KEDA's Kafka scaler, which replace those that the chart works out
+  authenticationRef: {}   # a TriggerAuthentication of yours, as in {name: kafka}; if empty, the chart makes one
+  metadata: {}            # settings for KEDA's Kafka scaler, which override those that the chart derives
 
 # These two need the Prometheus Operator. `labels` are those that your Prometheus selects by.
 podMonitor:

@@ -9,8 +9,8 @@ groups:
         annotations:
           summary: No worker of {{ $labels.job }} holds a partition.
           description: >-
-            Read a worker's log. One that exits names the cause and the fix, and one that is not ready says
-            which server it waits for.
+            Read a worker's log. A worker that exits names the cause and the fix. A worker that is not ready says
+            what it is waiting for.
 
       - alert: InlayPartitionsUnowned
         expr: |
@@ -21,8 +21,8 @@ groups:
         annotations:
           summary: "{{ $value }} input partitions of {{ $labels.job }} have no worker."
           description: >-
-            Their lag shows nowhere else. Look for a worker that is not scraped, or another program in the
-            group. Restarting any worker deals the partitions out again.
+            No metric of inlay shows their lag. Look for a worker that is not scraped, or another program in the
+            group. Restarting any worker reassigns the partitions.
 
       - alert: InlayStalled
         expr: |
@@ -33,8 +33,8 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has records to read and finishes none."
           description: >-
-            Its log says whether it waits for the search cluster or for Kafka, and why. Mend that; the worker
-            goes on by itself, and a restart does not help.
+            Its status page and its log say what it is waiting for, and why. The worker continues by itself once
+            that is fixed, and a restart does not help.
 
       # A worker that stops at a record stops its successors too, so each starts again and again.
       - alert: InlayRestarting
@@ -44,7 +44,7 @@ groups:
           summary: "{{ $labels.instance }} keeps restarting."
           description: >-
             The last line of its previous log names the cause, such as a rejected record without
-            kafka.dead_letter. If there is none, look for an out-of-memory kill.
+            kafka.dead_letter. If the log ends without an error, look for an out-of-memory kill.
 
       - alert: InlayFallingBehind
         expr: |
@@ -84,10 +84,10 @@ groups:
         annotations:
           summary: Over a tenth of the searches for the lookup {{ $labels.lookup }} of {{ $labels.job }} fail.
           description: >-
-            The workers' logs quote the cluster's reason. If it is 429, lower elasticsearch.concurrency or set
-            elasticsearch.max_lookups_per_second.
+            The workers' logs give the reason. If the search cluster replies with 429, lower
+            elasticsearch.concurrency or set elasticsearch.max_lookups_per_second.
 
-      # A worker asks only when it meets a new schema, so failures that go on mean that records wait.
+      # A worker calls the registry only for a new schema, so lasting failures mean that records wait.
       - alert: InlayRegistryFailing
         expr: sum by (job) (rate(inlay_registry_requests_total{job="inlay", result="error"}[2m])) > 0
         for: 5m
@@ -96,7 +96,7 @@ groups:
           summary: Records of {{ $labels.job }} are waiting for the Schema Registry.
           description: >-
             The workers' logs say whether it is down, refuses the credentials or is not the producers' registry.
-            Workers that already know their schemas go on, so do not restart them.
+            Workers that already know their schemas keep working, so do not restart them.
 
       - alert: InlayRejectingRecords
         expr: |
@@ -107,8 +107,8 @@ groups:
         annotations:
           summary: Over 1% of the records of {{ $labels.job }} become dead letters.
           description: >-
-            Read the header inlay.error.message of a dead letter, mend the producer or the configuration, and
-            run inlay replay.
+            Run `inlay dead-letters` to see the reasons. Fix the producer or the configuration, and then run
+            `inlay replay`.
 
       # A share that has always been high is the job's nature, so this compares with the hour before.
       - alert: InlayMissesRising
@@ -124,8 +124,8 @@ groups:
         annotations:
           summary: The share of {{ $labels.outcome }} in the lookup {{ $labels.lookup }} of {{ $labels.job }} rose by over 20 points.
           description: >-
-            Run `inlay check --sample 1000`. For no_key, a producer has probably renamed a member. For miss, the
-            index has lost documents, or keys are now spelt otherwise.
+            Run `inlay check --sample 1000`. For no_key, a producer has probably renamed a field. For miss, the
+            index has probably lost documents, or the lookup keys have a new format.
 
       # Not increase(): a worker finds the gap as it starts, so the first sample is already above zero.
       - alert: InlayRecordsExpired
@@ -143,7 +143,7 @@ groups:
         expr: max by (job, lookup) (inlay_preload_age_seconds{job="inlay"}) > 3600
         labels: {severity: warning}
         annotations:
-          summary: The lookup {{ $labels.lookup }} of {{ $labels.job }} answers from a copy over an hour old.
+          summary: The preloaded index of the lookup {{ $labels.lookup }} of {{ $labels.job }} is over an hour old.
           description: >-
             The log says why the refresh fails. If the index has outgrown preload.max_size, raise that and the
             memory limit.
@@ -155,7 +155,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The lookup {{ $labels.lookup }} of {{ $labels.job }} asks the server for most keys, despite its copy.
+          summary: The lookup {{ $labels.lookup }} of {{ $labels.job }} searches for most keys, although it has a preload.
           description: >-
-            Answers are still right. The log says whether the copy is older than preload.max_age, has outgrown
-            preload.max_size, or cannot decide the keys.
+            The results are still right. The log says whether the preloaded index is older than preload.max_age, has
+            outgrown preload.max_size, or cannot match the lookup keys in memory.

@@ -14,7 +14,7 @@
 {{- define "inlay.sharedConfig" -}}
 {{- with .Values.sharedConfig -}}
 {{- if not $.Values.config -}}
-{{- fail "sharedConfig: it lies below `config`; set that too" -}}
+{{- fail "sharedConfig: it needs a `config` to go with it; set that too" -}}
 {{- end -}}
 {{- $text := kindIs "string" . | ternary . (toYaml .) -}}
 {{- with (fromYaml $text).Error -}}
@@ -24,7 +24,7 @@
 {{- end -}}
 {{- end -}}
 
-{{/* Both files as one, for the chart to read. The pods get each as it was written, since Helm respells numbers. */}}
+{{/* Both files as one, for the chart to read. The pods get each as it was written, since Helm reformats numbers. */}}
 {{- define "inlay.config" -}}
 {{- with include "inlay.sharedConfig" . -}}
 {{- mergeOverwrite (fromYaml .) (include "inlay.ownConfig" $ | fromYaml) | toYaml -}}
@@ -99,7 +99,7 @@ schema.{{ replace "/" "__" . }}
 {{- end -}}
 {{- end -}}
 
-{{/* A size as inlay or Kubernetes spells it, such as 64MiB, 1.5Gi or 500M, in whole MiB. */}}
+{{/* A size as inlay or Kubernetes writes it, such as 64MiB, 1.5Gi or 500M, in whole MiB. */}}
 {{- define "inlay.mebibytes" -}}
 {{- $text := toString . | lower | nospace -}}
 {{- $number := regexFind "^[0-9.]+(e[+]?[0-9]+)?" $text -}}
@@ -107,7 +107,7 @@ schema.{{ replace "/" "__" . }}
 {{- divf (mulf (float64 $number) (get $units (trimPrefix $number $text | trimSuffix "b") | default 1)) 1048576 | ceil | int -}}
 {{- end -}}
 
-{{/* The MiB that the caches and the copies may take. A copy that is not followed exists twice during a refresh. */}}
+{{/* The MiB that the caches and the preloaded indices may take. An index that is not followed is held twice during a refresh. */}}
 {{- define "inlay.remembered" -}}
 {{- $total := 0 -}}
 {{- $lookups := (include "inlay.config" . | fromYaml).lookups | default list -}}
@@ -162,6 +162,6 @@ advised: {{ add $remembered 192 (max $inFlight 64) }}
 {{- end -}}
 {{- $memory := include "inlay.memory" . | fromYaml -}}
 {{- if and .Values.refuse.tooLittleMemory $memory.limit (le (int $memory.limit) (int $memory.least)) -}}
-{{- fail (printf "resources.limits.memory: the caches, the copies and the records in flight may take %dMi alone; set it to %dMi, or lower their max_size; or set refuse.tooLittleMemory to false" (int $memory.least) (int $memory.advised)) -}}
+{{- fail (printf "resources.limits.memory: the caches, the preloaded indices and the records in flight may take %dMi alone; set it to %dMi, or lower their max_size; or set refuse.tooLittleMemory to false" (int $memory.least) (int $memory.advised)) -}}
 {{- end -}}
 {{- end -}}

@@ -2,7 +2,7 @@
 {{- $name := include "inlay.name" . -}}
 {{- $kafka := include "inlay.effectiveKafka" . | fromYaml -}}
 {{- $scaler := dict "lagThreshold" (int .Values.keda.lagPerWorker | toString) "offsetResetPolicy" "earliest" -}}
-{{- /* More workers mend no outage, so a partition counts only while its offset moves. KEDA would take one with no
+{{- /* More workers fix no outage, so a partition counts only while its offset moves. KEDA would take one with no
        offset for all lag, which is of use only to start the first worker. */ -}}
 {{- $_ := set $scaler "excludePersistentLag" "true" -}}
 {{- if gt (int .Values.keda.minReplicas) 0 -}}
