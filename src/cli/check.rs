@@ -27,7 +27,7 @@ pub struct CheckArgs {
     /// Also run the input's newest N records through the job, and write nothing
     #[arg(long, value_name = "N", conflicts_with = "offline", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
     sample: Option<usize>,
-    /// Take the sample from the end of this file, and leave Kafka alone
+    /// Take the sample from the end of this file instead of from Kafka
     #[arg(long, requires = "sample")]
     file: Option<PathBuf>,
 }
@@ -171,7 +171,7 @@ fn misused_dead_letter_topic(
         .ok()?;
     let topic = &newest.iter().find(|record| record.letter.is_none())?.topic;
     let message = format!(
-        "the newest record in `{topic}` is no dead letter, so its readers would get rejected records among their own; use a topic of its own"
+        "the newest record in `{topic}` is not a dead letter, so the topic's readers would get rejected records among their own; use a separate topic for dead letters"
     );
     Some(Problem::new("kafka.dead_letter", message))
 }

@@ -33,13 +33,13 @@ pub struct DeadLetterArgs {
 
 #[derive(clap::Args)]
 pub struct ChoiceArgs {
-    /// Only those of this kind of rejection
+    /// Take only dead letters with this kind of rejection
     #[arg(long, value_parser = PossibleValuesParser::new(Kind::ALL.map(Kind::name).into_iter().chain([UNKNOWN_KIND])))]
     kind: Option<String>,
-    /// Only those that the lookup of this name rejected
+    /// Take only dead letters that this lookup rejected
     #[arg(long, value_name = "NAME")]
     lookup: Option<String>,
-    /// Only those since a time such as 2026-03-01T00:00:00Z, or of a last period such as 24h
+    /// Take only dead letters since a time such as 2026-03-01T00:00:00Z, or from the last period such as 24h
     #[arg(long, value_name = "TIME", value_parser = since)]
     since: Option<i64>,
 }
@@ -114,7 +114,7 @@ pub fn run(config: &ConfigFiles, arguments: &DeadLetterArgs) -> anyhow::Result<E
     }
     list(unlisted, schemas.as_ref(), &setup)?;
 
-    let such = if choice == Choice::default() { "" } else { "such " };
+    let such = if choice == Choice::default() { "" } else { "matching " };
     let open = if has_closed { "open " } else { "" };
     let none = format!("There are no {such}{open}dead letters in `{}`.", destination.written);
     match (causes.0.is_empty(), arguments.list) {

@@ -21,10 +21,10 @@ pub struct EnrichArgs {
     /// How records are laid out [default: json for .json files, otherwise jsonl]
     #[arg(long)]
     format: Option<FileFormat>,
-    /// Write each rejected record here, with its line and the reason [default: log the line]
+    /// Write each rejected record to this file, with its line number and the reason [default: log only the line number and the reason]
     #[arg(long, value_name = "FILE")]
     rejects: Option<PathBuf>,
-    /// Write unmatched records here [default: stdout]
+    /// Write the records that `on_miss: unmatched` diverts to this file [default: stdout]
     #[arg(long, value_name = "FILE")]
     unmatched: Option<PathBuf>,
 }

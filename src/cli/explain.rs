@@ -18,13 +18,13 @@ use crate::search::Purpose;
 
 #[derive(clap::Args)]
 pub struct ExplainArgs {
-    /// One JSON record; `-` or none reads it from stdin
+    /// The record itself, as JSON; `-` or none reads it from stdin
     #[arg(conflicts_with_all = ["at", "last"])]
     record: Option<String>,
-    /// Explain the record that Kafka has there
+    /// Explain the record at this topic, partition and offset
     #[arg(long, value_name = "TOPIC:PARTITION:OFFSET", value_parser = place)]
     at: Option<RecordPlace>,
-    /// Explain the input's newest record, or that of --topic
+    /// Explain the newest record of the input, or of --topic
     #[arg(long, conflicts_with = "at")]
     last: bool,
     /// The record's Kafka key, for kafkaKey()
@@ -45,7 +45,7 @@ pub struct ExplainArgs {
     /// The record's timestamp, for kafkaTimestamp(): milliseconds, or a time such as 2026-03-01T00:00:00Z
     #[arg(long, value_parser = crate::config::timestamp, conflicts_with_all = ["at", "last"])]
     timestamp: Option<i64>,
-    /// What now() gives, written as --timestamp is [default: the present time]
+    /// The time that now() returns, in the same format as --timestamp [default: the present time]
     #[arg(long, value_name = "TIME", value_parser = crate::config::timestamp)]
     now: Option<i64>,
 }

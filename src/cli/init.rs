@@ -31,25 +31,25 @@ pub struct InitArgs {
     /// The index to look values up in
     #[arg(long)]
     index: String,
-    /// Kafka's brokers [default: those of --config, or localhost:9092]
+    /// Kafka's bootstrap brokers [default: kafka.brokers from --config, or localhost:9092]
     #[arg(long)]
     brokers: Option<String>,
-    /// The search cluster [default: that of --config, or http://localhost:9200]
+    /// The URL of Elasticsearch or OpenSearch [default: elasticsearch.url from --config, or http://localhost:9200]
     #[arg(long)]
     url: Option<String>,
     /// The Schema Registry, for Avro, Protobuf or JSON Schema records
     #[arg(long, value_name = "URL")]
     registry: Option<String>,
-    /// Whose serializers frame the records for that registry
+    /// Whose serializers wrote the records, as for schema_registry.framing
     #[arg(long, requires = "registry", value_parser = ["confluent", "apicurio", "apicurio_content_id"])]
     framing: Option<String>,
-    /// The .proto file, descriptor set or .avsc file of records that have no registry
+    /// The .proto file, descriptor set or .avsc file, for records without a registry
     #[arg(long, value_name = "FILE", conflicts_with = "registry")]
     schema: Option<String>,
-    /// The Protobuf message in that file
+    /// The records' Protobuf message in the --schema file
     #[arg(long, value_name = "NAME", requires = "schema")]
     message: Option<String>,
-    /// A directory in which to look for that file's imports
+    /// A directory in which to look for the imports of the --schema file
     #[arg(long, value_name = "DIRECTORY", requires = "schema")]
     include: Vec<String>,
 }
@@ -185,17 +185,17 @@ fn objects<'t>(
     let source = &sample.source;
     let first = sample.records.first().and_then(|record| Some((record, record.value.as_deref()?)));
     let Some((record, value)) = first else {
-        bail!("{}; send some first", sample::nothing_in(source));
+        bail!("{}; send some records first", sample::nothing_in(source));
     };
     let headers = record.envelope().headers;
     // Only a frame of Apicurio's is found with its setting, and refused without.
     let find = |long_ids| Frame::find(value, headers, &VALUE_HEADERS, long_ids);
     match (find(None), find(Some(IdKind::Global))) {
         (Ok(Some(_)), _) => bail!(
-            "the records of {source} are framed by a Schema Registry; name the producers' registry with --registry"
+            "the records of {source} start with a schema id, in Confluent's wire format; name the producers' registry with --registry"
         ),
         (_, Ok(Some(_))) => bail!(
-            "the records of {source} are framed by Apicurio's serializers; name the producers' registry with --registry, and add --framing apicurio"
+            "the records of {source} were written by Apicurio's serializers; name the producers' registry with --registry, and add --framing apicurio"
         ),
         _ => bail!(
             "no record of {source} is a JSON object; for Protobuf or Avro without a registry, name its file with --schema"

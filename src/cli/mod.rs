@@ -29,7 +29,7 @@ const FAILED: u8 = 1;
 const MISCONFIGURED: u8 = 2;
 const REJECTED_RECORDS: u8 = 3;
 
-/// Enriches Kafka records from Elasticsearch
+/// Enriches Kafka records from Elasticsearch or OpenSearch
 #[derive(Parser)]
 #[command(
     version,
@@ -42,25 +42,25 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Print a first configuration for a topic and an index
+    /// Propose a configuration for a topic and an index
     Init(init::InitArgs),
-    /// Enrich records from topic to topic
+    /// Run a worker, which enriches records from topic to topic
     Run(run::RunArgs),
-    /// Enrich records from files or stdin, one line out per record
+    /// Enrich JSON records from files or stdin, and print one line per record
     Enrich(enrich::EnrichArgs),
-    /// Validate the configuration, then brokers, topics, credentials, indices and fields
+    /// Check the configuration, then the brokers, topics, credentials, indices, fields and schemas
     Check(check::CheckArgs),
     /// Show what each lookup does with one record, and why it misses
     Explain(explain::ExplainArgs),
-    /// Test the configuration on given records and documents, with no server
+    /// Run test files against the configuration, without Kafka or a search cluster
     Test(test::TestArgs),
-    /// Count the open dead letters by their cause, or list them
+    /// Count or list the dead letters that have not been replayed, with their causes
     DeadLetters(dead_letters::DeadLetterArgs),
-    /// Take the open dead letters through the job, also while its workers run
+    /// Run the dead letters through the job again; the workers can keep running
     Replay(replay::ReplayArgs),
-    /// Enrich each key's newest record again, and write the rows of a compacted output that differ
+    /// Bring a compacted output topic up to date after the documents or the job have changed
     Refresh(refresh::RefreshArgs),
-    /// Print the configuration's JSON Schema, for editors; or the output's derived schemas
+    /// Print the configuration's JSON Schema for editors, or with --output the schemas that the job writes
     Schema(schema::SchemaArgs),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
@@ -103,7 +103,7 @@ fn command_line() -> clap::Command {
         .value_name("FILE")
         .value_parser(clap::value_parser!(PathBuf))
         .action(ArgAction::Append)
-        .help("The configuration, by default config.yaml; a later file is laid over an earlier one, and INLAY__SECTION__KEY over both");
+        .help("The configuration file. If given several times, later files override earlier ones, and variables such as INLAY__KAFKA__GROUP override all files [default: config.yaml]");
     Cli::command().mut_subcommands(|command| command.arg(config.clone())).arg(config)
 }
 

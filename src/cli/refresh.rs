@@ -19,7 +19,7 @@ pub struct RefreshArgs {
     /// Count the rows that differ, and write nothing
     #[arg(long)]
     dry_run: bool,
-    /// Where to sort the keys [default: $TMPDIR, or /tmp]
+    /// The directory for the temporary files in which Kafka keys are sorted [default: $TMPDIR, or /tmp]
     #[arg(long, value_name = "DIRECTORY")]
     spill_directory: Option<PathBuf>,
 }

@@ -17,7 +17,7 @@ use crate::telemetry::logs_are_json;
 pub struct ReplayArgs {
     #[command(flatten)]
     choice: ChoiceArgs,
-    /// Look up and count, but write nothing and close no dead letter
+    /// Count what a replay would do, and write nothing
     #[arg(long)]
     dry_run: bool,
 }
@@ -82,7 +82,7 @@ fn print(summary: &ReplaySummary, is_dry_run: bool) {
     let others = [
         ("not chosen", not_chosen),
         ("left to other jobs, whose input they came from", of_other_jobs),
-        ("newer records written again, to stay on top", rewritten),
+        ("newer records written again, to remain their key's last value", rewritten),
     ];
     for (what, count) in others.into_iter().filter(|(_, count)| *count > 0) {
         let _ = writeln!(text, "{what}: {count}");

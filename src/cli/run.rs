@@ -21,10 +21,10 @@ pub const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(25);
 
 #[derive(clap::Args)]
 pub struct RunArgs {
-    /// Stop once the group has passed the offsets at which the input ended at start
+    /// Exit once the group has processed all records that the input had at start-up
     #[arg(long)]
     exit_at_end: bool,
-    /// First create the missing topics to write to, with the input's partitions, and for outputs its cleanup policy
+    /// First create any missing topic that the job writes, with the input's number of partitions; outputs also get the input's cleanup.policy
     #[arg(long)]
     create_topics: bool,
 }

@@ -12,10 +12,10 @@ use crate::search::Purpose;
 
 #[derive(clap::Args)]
 pub struct SchemaArgs {
-    /// Print the schema that is derived from schema.file, or from each input's latest in the registry
+    /// Print the output's schema, as derived from schema.file or from each input's latest schema in the registry
     #[arg(long)]
     output: bool,
-    /// Write the schema that is derived from schema.file into this directory, with all that it imports
+    /// Write the schema that is derived from schema.file, and its imports, into this directory
     #[arg(long, requires = "output")]
     directory: Option<PathBuf>,
 }
@@ -76,7 +76,7 @@ fn write_files(local: &LocalSchema, directory: &Path) -> anyhow::Result<()> {
     let is_input = |path: &PathBuf| path.canonicalize().is_ok_and(|path| inputs.contains(&path));
     if let Some(path) = files.iter().map(|file| directory.join(&file.name)).find(is_input) {
         let shown = path.display();
-        return Err(mistake(format!("{shown} is the input's own; name another directory")).into());
+        return Err(mistake(format!("{shown} is one of the input's schema files, and would be overwritten; name another directory")).into());
     }
     for DerivedFile { name, text, .. } in files {
         let path = directory.join(name);

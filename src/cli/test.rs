@@ -12,7 +12,7 @@ use crate::{rules, telemetry};
 
 #[derive(clap::Args)]
 pub struct TestArgs {
-    /// Files of documents, records, and what those should become
+    /// YAML test files, with documents, records and the expected results
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
 }

@@ -6,7 +6,7 @@ use crate::record::path::{Footprint, Move};
 use crate::record::{CopiedDate, Tail, ValueType};
 
 /// Hexadecimal digits are valid Base64, so such a field would take them for other bytes.
-pub const SPELT_BYTES_INTO_BYTES: &str = "the target is a field of bytes, which keeps its type, and the function gives text; write that under a new name";
+pub const SPELT_BYTES_INTO_BYTES: &str = "the target is a field of bytes, which keeps its type, and the function gives text; write the text under a new name";
 
 #[derive(Default)]
 pub struct Changes {

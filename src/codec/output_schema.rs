@@ -100,7 +100,7 @@ impl OutputSchema {
                     && field.number != wanted
                 {
                     let message = format!(
-                        "`{}` has the number {} already, and not {wanted}; write under another name, or remove `number` once the readers know",
+                        "`{}` has the number {} already, and not {wanted}; write under another name, or remove `number` once the readers use the existing number",
                         field.name.plain(),
                         field.number
                     );

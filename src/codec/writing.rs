@@ -276,7 +276,7 @@ pub fn not_null(shape: Shape) -> CodecError {
 pub fn no_place_for(name: &str) -> CodecError {
     let name: String = name.chars().take(LONGEST_NAME_SHOWN).collect();
     CodecError::mismatch(format!(
-        "the schema has no field for its member {name:?}; add one, or name the member in output.remove"
+        "the schema has no field {name:?}; add it to the schema, or name it in output.remove"
     ))
 }
 

@@ -52,7 +52,7 @@ impl Aws {
             let message = format!("`{region}` is not a region; write one such as `eu-west-1`");
             problems.add(format!("{key}.region"), message);
         } else if let Some(other) = regions.find(|other| other != region) {
-            let message = format!("is `{region}`, but the address lies in `{other}`; write that");
+            let message = format!("is `{region}`, but the address is in `{other}`; use that region");
             problems.add(format!("{key}.region"), message);
         }
         if self.role_arn.as_ref().is_some_and(|arn| !is_role(arn)) {
@@ -75,7 +75,7 @@ impl SearchAws {
         if let Some(other) = services.find(|other| *other != self.service) {
             let (service, other) = (self.service.name(), other.name());
             let message =
-                format!("is `{service}`, but the address is one of `{other}`; write that");
+                format!("is `{service}`, but the address belongs to `{other}`; use that service");
             problems.add(format!("{key}.service"), message);
         }
     }
@@ -137,7 +137,7 @@ mod tests {
         ] {
             assert_eq!(errors(region, None, host), [""; 0]);
             let error = format!(
-                "aws.region: is `eu-west-1`, but the address lies in `{region}`; write that"
+                "aws.region: is `eu-west-1`, but the address is in `{region}`; use that region"
             );
             assert_eq!(errors("eu-west-1", None, host), [error]);
         }
@@ -148,7 +148,7 @@ mod tests {
     fn a_collection_needs_its_own_service() {
         assert_eq!(
             errors("eu-west-1", None, "abc.eu-west-1.aoss.amazonaws.com"),
-            ["aws.service: is `es`, but the address is one of `aoss`; write that"]
+            ["aws.service: is `es`, but the address belongs to `aoss`; use that service"]
         );
     }
 

@@ -180,7 +180,7 @@ impl Kafka {
             }
         }
         if self.dead_letter.as_ref() == Some(&self.output) {
-            let message = "is also kafka.output, whose readers will get rejected records among the enriched; use a topic of its own";
+            let message = "is also kafka.output, whose readers will get rejected records among the enriched ones; use a separate topic for dead letters";
             problems.warn("kafka.dead_letter", message);
         }
     }

@@ -194,7 +194,7 @@ fn check_schema_sections(config: &Config, problems: &mut Problems) {
     match (&config.schema_registry, &config.schema) {
         (Some(_), Some(_)) => problems.add(
             "schema",
-            "excludes `schema_registry`; keep that for records that a registry frames, or this for records with no frame",
+            "cannot be used with `schema_registry`; keep `schema_registry` for records with a schema id, or `schema` for records without a registry",
         ),
         (None, Some(_)) if names_subject => problems.add(
             "output.format",

@@ -168,7 +168,7 @@ output: {set: {from: 1.10}}",
             ("a: [hunter2", "this is not a YAML map: while parsing"),
             ("a: 1\na: hunter2", "line 2: `a` is there twice"),
             (&"- ".repeat(1000), "nests too deeply"),
-            (&format!("a0: &a0 {}\n{aliases}", "x".repeat(1000)), "stands for too much"),
+            (&format!("a0: &a0 {}\n{aliases}", "x".repeat(1000)), "too large at this point"),
         ] {
             let error = read(text).unwrap_err();
             assert!(error.contains(message) && !error.contains("hunter2"), "{error}");

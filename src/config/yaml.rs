@@ -85,7 +85,7 @@ impl TreeBuilder<'_> {
             }
             Event::Alias(anchor) => match self.anchors.get(&anchor) {
                 Some(node) => (node.clone(), 0),
-                None => return Err(Mistake::new(line, "this alias lies within its own anchor")),
+                None => return Err(Mistake::new(line, "this alias is inside its own anchor")),
             },
             Event::Scalar(text, style, anchor, tag) => {
                 let is_plain =
@@ -103,7 +103,7 @@ impl TreeBuilder<'_> {
         };
         self.size += node.json.len();
         if self.size > MAX_SIZE {
-            return Err(node.mistake("the file stands for too much by here; split it"));
+            return Err(node.mistake("the file is too large at this point, with its aliases expanded; split it"));
         }
         self.anchors.insert(anchor, node.clone());
         Ok(Some(node))
@@ -141,7 +141,7 @@ impl YamlNode {
         for [key, value] in children.as_chunks().0 {
             let name = key.text()?;
             if name == "<<" {
-                return Err(key.mistake("YAML's merge key is not read; write the members out"));
+                return Err(key.mistake("YAML's merge key is not supported; write the fields out"));
             }
             if !names.insert(name) {
                 return Err(key.mistake(format!(

@@ -15,7 +15,7 @@ use crate::record::{Kind, Rejection};
 pub enum FileFormat {
     /// One record per line
     Jsonl,
-    /// A sequence of values, pretty or not; a top-level array stands for its elements
+    /// JSON values in any layout; each element of a top-level array is a record
     Json,
 }
 
@@ -90,7 +90,7 @@ fn layout_hint(line: &[u8], takes_arrays: bool) -> Option<&'static str> {
         [b'[', ..] => Some("the input starts with an array"),
         b"{" => Some("the input's first record spans several lines"),
         line if line.windows(3).any(|bytes| bytes == b"}\r{") => {
-            Some("the input's lines end in a bare carriage return")
+            Some("the input's lines end in a carriage return without a line feed")
         }
         _ => None,
     }

@@ -98,12 +98,12 @@ impl Credentials {
         match &self.given {
             Some(given) => Problem::new(
                 &given.key,
-                "the server refuses these credentials (401); check that they are right and have not expired",
+                "these credentials were refused (401); check that they are right and have not expired",
             ),
             None => Problem::new(
                 self.section,
                 format!(
-                    "the server wants credentials (401); set `username` and `password`{} or `bearer_token`",
+                    "credentials are required (401); set `username` and `password`{} or `bearer_token`",
                     if self.section == "elasticsearch" { ", `api_key`" } else { "" }
                 ),
             ),

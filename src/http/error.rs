@@ -73,7 +73,7 @@ impl From<&SendError> for Failure {
         let fix = |name: &str, message| Self::needs_fix(format!("{section}.{name}"), message);
         match kind {
             Unreachable(cause) => Self::Transient(format!(
-                "cannot reach {node}: {cause}; is {section}.url right, and the server up?"
+                "cannot reach {node}: {cause}; is {section}.url right, and the service up?"
             )),
             TimedOut(timeout) => Self::Transient(format!(
                 "{node} did not answer within {section}.timeout ({})",

@@ -73,7 +73,7 @@ impl Nodes {
             && node.sidelined_until.lock().replace(Instant::now() + SIDELINE).is_none()
             && self.all.len() > 1
         {
-            tracing::warn!(node = node.url.as_str(), reason, "search node sidelined");
+            tracing::warn!(node = node.url.as_str(), reason, "a search node failed, and is skipped for a while");
         }
     }
 
@@ -81,7 +81,7 @@ impl Nodes {
         if self.balancing == Balancing::Sticky {
             self.next.store(node.position, Ordering::Relaxed);
         } else if node.sidelined_until.lock().take().is_some() && self.all.len() > 1 {
-            tracing::info!(node = node.url.as_str(), "search node is back");
+            tracing::info!(node = node.url.as_str(), "a search node is back");
         }
     }
 }

@@ -59,7 +59,7 @@ impl<'a> ProposedLookup<'a> {
         let mut text = String::new();
         let mut paths = best.pairs.iter().filter_map(|pair| records.paths.get(&pair.path));
         if copies.is_dotted || paths.any(|at_path| at_path.is_dotted) {
-            text += "dotted_names: either  # `/a/b` also finds a member named `a.b`\n\n";
+            text += "dotted_names: either  # `/a/b` also finds a field named `a.b`\n\n";
         }
         let _ =
             writeln!(text, "lookups:\n  - name: {}\n    index: {}", scalar(&name), scalar(index));

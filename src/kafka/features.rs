@@ -33,7 +33,7 @@ pub fn missing(
     }
     let described = environment.describe_topics(Side::Consumer, inputs)?;
     if described.values().flatten().any(|topic| topic.id.is_none()) {
-        let message = "these brokers give no topic ids, as Kafka does from 2.8, so an input that is deleted and made again can go unnoticed; stop the workers before you do that";
+        let message = "these brokers give no topic ids, as Kafka does from 2.8, so an input that is deleted and recreated can go unnoticed; stop the workers before you do that";
         problems.warn("kafka.input", message);
     }
     Ok(problems)

@@ -81,7 +81,7 @@ impl MissingTopic {
             Problem::new(key, format!("cannot create `{name}`, since {reason}; create it yourself"))
         };
         let partitions = feeders.iter().map(|feeder| feeder.partitions).max();
-        let partitions = partitions.ok_or_else(|| refusal("no topic fits kafka.input yet"))?;
+        let partitions = partitions.ok_or_else(|| refusal("no topic matches kafka.input yet"))?;
         let numbers = |setting: &str| -> Vec<i64> {
             feeders
                 .iter()

@@ -20,7 +20,7 @@ pub fn loops(
             && is_one_cluster(environment, inputs)?
         {
             let message = format!(
-                "kafka.output_cluster is the input's own cluster, where kafka.input takes `{topic}` too, so records would loop; correct kafka.output_cluster.brokers, or use another topic"
+                "kafka.output_cluster is the same Kafka cluster as the input's, where kafka.input takes `{topic}` too, so records would loop; correct kafka.output_cluster.brokers, or use another topic"
             );
             problems.add(&destination.key, message);
         }

@@ -124,7 +124,7 @@ pub fn inspect(
         }
     }
     if inputs.is_empty() {
-        problems.warn("kafka.input", "no topic fits the pattern yet, or this user may not see it");
+        problems.warn("kafka.input", "no topic matches the pattern yet, or this user may not see it");
     }
     let wanted = Vec::from_iter(destinations.keys().cloned());
     let mut described = environment.topic_settings(Side::Producer, &wanted)?;
@@ -147,7 +147,7 @@ pub fn inspect(
         if topic.are_settings_untold {
             problems.warn(&destinations[0].key, format!("the brokers do not tell the settings of `{name}`, so it is written as if it were compacted, with a size limit of {} bytes", topic.max_message_bytes));
         } else if own.is_some_and(|own| own.is_empty()) {
-            problems.warn(&destinations[0].key, format!("the settings of `{name}` may not be read, so its size limit is taken to be {DEFAULT_MAX_MESSAGE_BYTES} bytes, and neither compaction nor retention is allowed for; grant DescribeConfigs on it"));
+            problems.warn(&destinations[0].key, format!("the settings of `{name}` may not be read, so its size limit is taken to be {DEFAULT_MAX_MESSAGE_BYTES} bytes, and inlay cannot see its compaction or retention; grant DescribeConfigs on it"));
         }
         topics.written.insert(name.clone(), topic);
     }
@@ -251,7 +251,7 @@ impl Topic {
         if self.is_compacted {
             "is compacted"
         } else {
-            "may be compacted, for all that its brokers tell"
+            "may be compacted (its brokers do not tell)"
         }
     }
 

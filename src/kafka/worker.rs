@@ -285,7 +285,7 @@ impl<'j> Worker<'j> {
 
     /// Leaves the group as cleanly as it can, and joins it again with a new consumer.
     fn replace(mut self, reason: &str, input: &InputAtStart) -> anyhow::Result<Self> {
-        tracing::warn!(reason, "this worker makes a new consumer");
+        tracing::warn!(reason, "this worker restarts its consumer");
         self.pipeline.abandon_connecting();
         // What it cannot commit is read again, which is no reason to stop.
         let _ = self.leave();
@@ -321,7 +321,7 @@ impl<'j> Worker<'j> {
         self.consumer.close()?;
         self.poll_until(|worker| worker.consumer.is_closed());
         finished?;
-        committed.context("the last offsets were not committed, so their records will be repeated")
+        committed.context("the last offsets were not committed, so their records will be duplicated")
     }
 
     /// For a worker that is leaving, and so takes no records and heeds no errors.

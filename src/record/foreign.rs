@@ -2,7 +2,7 @@
 
 const COMPRESSED: &str = "have the producer set Kafka's `compression.type` and send the value as it is, or unpack the file";
 const FRAMED: &str =
-    "inlay reads only records that a registry's serializer frames, and bare ones with `schema`";
+    "inlay reads Avro and Protobuf only from Confluent's or Apicurio's serializers, or without a registry if `schema` is set";
 
 /// Each encoding's first bytes, its name, and what to do.
 const BY_FIRST_BYTES: [(&[u8], &str, &str); 8] = [
@@ -12,14 +12,14 @@ const BY_FIRST_BYTES: [(&[u8], &str, &str); 8] = [
     (b"\x82SNAPPY\0", "Snappy", COMPRESSED),
     (b"Obj\x01", "an Avro container file", FRAMED),
     (b"\xc3\x01", "Avro's single-object encoding", FRAMED),
-    (b"\x03\x00", "AWS Glue's framing", FRAMED),
-    (b"\x03\x05", "AWS Glue's framing", FRAMED),
+    (b"\x03\x00", "AWS Glue's wire format", FRAMED),
+    (b"\x03\x05", "AWS Glue's wire format", FRAMED),
 ];
 
 /// For bytes that no setting makes readable. Completes "the value ".
 pub fn explain_by_first_bytes(bytes: &[u8]) -> Option<String> {
     let (_, name, fix) = BY_FIRST_BYTES.iter().find(|(start, ..)| bytes.starts_with(start))?;
-    Some(format!("starts as {name} does; {fix}"))
+    Some(format!("looks like {name}; {fix}"))
 }
 
 /// For bytes that are not JSON. Completes "the value ".
@@ -28,10 +28,10 @@ pub fn explain(bytes: &[u8]) -> Option<String> {
         return Some(explanation);
     }
     if let [0, 0, 0, 0, 0, _, _, _, _, ..] = bytes {
-        return Some("starts as Apicurio's own framing does, with an id of 8 bytes; `inlay run` reads it if schema_registry.url is set, with `framing: apicurio`".into());
+        return Some("looks like Apicurio's own wire format, with a schema id of 8 bytes; `inlay run` reads it if schema_registry.url is set, with `framing: apicurio`".into());
     }
     if let [0, _, _, _, _, payload @ ..] = bytes {
-        let mut text = "starts with a zero byte, as Schema Registry framing does; `inlay run` reads it if schema_registry.url is set".to_owned();
+        let mut text = "starts with a zero byte, as Confluent's wire format does; `inlay run` reads it if schema_registry.url is set".to_owned();
         if is_protobuf(payload) {
             text += ", but what follows the id looks like Protobuf without its message indexes, which the producer has to add";
         }
@@ -40,7 +40,7 @@ pub fn explain(bytes: &[u8]) -> Option<String> {
     // A few letters can be a message by chance. The usual first tag is a line feed.
     let is_text = str::from_utf8(bytes).is_ok_and(|text| !text.contains(char::is_control));
     (!is_text && is_protobuf(bytes))
-        .then(|| "looks like bare Protobuf, with no schema id before it; `inlay run` reads it if schema.file names its .proto file".into())
+        .then(|| "looks like Protobuf without a schema id; `inlay run` reads it if schema.file names its .proto file".into())
 }
 
 /// Whether the bytes are one or more whole fields of some message.

@@ -46,7 +46,7 @@ impl Rejection {
 
     pub fn out_of_memory() -> Self {
         Kind::TooLarge.because(
-            "the record's opened values, keys and answers need more memory than one record may take; raise limits.record_size to accept it",
+            "the record's parsed values, lookup keys and search results need more memory than one record may take; raise limits.record_size to accept it",
         )
     }
 

@@ -32,12 +32,12 @@ pub fn explain_misfit(format: Format, bytes: &[u8], misfit: Rejection) -> Reject
     let cause = match (foreign::explain_by_first_bytes(bytes), bytes) {
         (Some(explanation), _) => format!("it {explanation}"),
         (None, [0, 0, _, _, _, ..]) => {
-            format!("it starts as a Schema Registry's framing does; if it has that, {USE_REGISTRY}")
+            format!("it looks like Confluent's wire format; if it has a schema id, {USE_REGISTRY}")
         }
         _ if format == Format::Protobuf && is_after_length() => {
             "it starts with its own length, as a delimited message does; have the producer leave that out".into()
         }
-        _ => "is schema.file the very schema that its producer has?".into(),
+        _ => "is schema.file exactly the schema that its producer uses?".into(),
     };
     Rejection { message: format!("{}; {cause}", misfit.message), ..misfit }
 }

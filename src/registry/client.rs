@@ -142,7 +142,7 @@ impl RegistryClient {
                     return Ok(RegistryReply::NotFound);
                 }
                 Err(Failure::Transient(format!(
-                    "{url} answered {status} for `{path}` without a registry's error code; does a gateway stand before it?"
+                    "{url} answered {status} for `{path}` without a registry's error code; is there a gateway in front of it?"
                 )))
             }
             (409 | 422, Some(ref body))

@@ -118,7 +118,7 @@ fn read_printed(path: &Path, input: Format) -> Result<Parsed, String> {
 fn read_set(path: &Path) -> Result<Vec<ProtoFile>, String> {
     ProtoFile::all_in_set(&read(path, |path| fs::read(path))?).ok_or_else(|| {
         format!(
-            "{} is no descriptor set, as `protoc --include_imports --descriptor_set_out` writes one; the name of any other file has to end in .proto or .avsc",
+            "{} is not a descriptor set, as `protoc --include_imports --descriptor_set_out` writes one; the name of any other file has to end in .proto or .avsc",
             path.display()
         )
     })

@@ -92,7 +92,7 @@ impl LocalSchema {
         match copy {
             Some(key) if !self.input.is_protobuf() && self.input.printed.is_none() => {
                 let message = format!(
-                    "copies an object, so a new member in the mapping would change the output's schema at a restart, and its readers could not read on; save what `inlay schema --output` prints and name that as {OUTPUT_FILE}, or copy the members one by one"
+                    "copies an object, so a new field in the mapping would change the output's schema at a restart, and its readers could not read on; save what `inlay schema --output` prints and name that as {OUTPUT_FILE}, or copy the fields one by one"
                 );
                 Err(Failure::fatal_setting(key, message))
             }
@@ -244,7 +244,7 @@ fn require_same(derived: &OutputSchema, printed: &Parsed) -> Result<(), Failure>
         differences = "differs in the order or the details of its fields".into();
     }
     let message = format!(
-        "beside this file the derived schema {differences}; undo the change, or save what `inlay schema --output` prints, give that to the readers and write to a new topic"
+        "compared with this file, the derived schema {differences}; undo the change, or save what `inlay schema --output` prints, give that to the readers and write to a new topic"
     );
     Err(Failure::fatal_setting(OUTPUT_FILE, message))
 }

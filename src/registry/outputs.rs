@@ -219,7 +219,7 @@ impl Outputs {
 
     fn subject(&self, topic: &str, decoder: &Decoder) -> Result<String, Failure> {
         let name = || {
-            let message = "names subjects after records, and this schema is no record and has no title; use `topic`";
+            let message = "names subjects after records, and this schema is not a record and has no title; use `topic`";
             decoder
                 .record_name()
                 .ok_or_else(|| Failure::fatal_setting("schema_registry.subject", message))

@@ -142,7 +142,7 @@ impl Registry {
 
     fn warn_of_waiting(&self, reason: &str) {
         if self.throttle.allows(reason) {
-            tracing::warn!(reason, "waiting for the schema registry");
+            tracing::warn!(reason, "waiting for the Schema Registry");
         }
     }
 

@@ -123,7 +123,7 @@ impl Lookup {
                 Err(Kind::TooManyHits.because("several documents match, and `hits` is `only`"))
             }
             (Hits::All, count) if count > Hits::MOST_FOR_ALL => Err(Kind::TooManyHits.because(
-                "over 1,000 documents match; set `hits` to a number to take the first so many",
+                "over 1,000 documents match; set `hits` to a number to take only that many",
             )),
             (Hits::First | Hits::Only, _) => hits.next().unwrap_or(Ok(Copied::default())),
             (Hits::All | Hits::Top(_), _) => self.array_per_copy(hits.take(self.hits.page_size())),

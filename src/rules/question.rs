@@ -128,7 +128,7 @@ fn push_routing<'a>(
     let Some(text) = routing.single_text(at, scope)? else { return Ok(false) };
     if text.is_empty() || text.contains(',') {
         let message =
-            "the server would read an empty routing value, or one with a comma, as several shards";
+            "the search cluster would read an empty routing value, or one with a comma, as several shards";
         return Err(routing.annotate(Kind::BadKey.because(message)));
     }
     // Only a number is asked again in its plain spelling.
@@ -216,7 +216,7 @@ impl Coordinate {
                 "select a value inside it"
             };
             let found = container.shape();
-            return Err(Kind::BadKey.because(format!("found {found}, which is no key; {fix}")));
+            return Err(Kind::BadKey.because(format!("found {found}, which cannot be a lookup key; {fix}")));
         }
         if self.op == Op::Any {
             let mut list = String::new();

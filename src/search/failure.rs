@@ -43,7 +43,7 @@ impl SearchFailure {
     }
 
     pub fn malformed(error: impl fmt::Display) -> Self {
-        Self::transient(format!("the reply is not what a search server sends: {error}"))
+        Self::transient(format!("the reply is not what Elasticsearch or OpenSearch sends: {error}"))
     }
 
     pub fn closed(index: &str) -> Self {
@@ -81,8 +81,8 @@ impl fmt::Display for SearchFailure {
             }
             Self::ReplyTooLarge(limit) => write!(f, "a reply is over {limit} bytes"),
             Self::UnreadableDocument => f.write_str("a reply holds a document that is not JSON"),
-            Self::NoShards => f.write_str("the server searched no shard"),
-            Self::NoScroll => f.write_str("the server has no scroll API"),
+            Self::NoShards => f.write_str("the search cluster searched no shard"),
+            Self::NoScroll => f.write_str("the search cluster has no scroll API"),
         }
     }
 }
@@ -170,8 +170,8 @@ pub fn lacks_api(reply: &Reply) -> bool {
 
 pub fn unexpected_reply(reply: &Reply) -> String {
     match ServerError::of(reply).kind.as_str() {
-        ServerError::FOREIGN => format!("the server answered {}", reply.status),
-        kind => format!("the server answered {} ({kind})", reply.status),
+        ServerError::FOREIGN => format!("the search cluster answered {}", reply.status),
+        kind => format!("the search cluster answered {} ({kind})", reply.status),
     }
 }
 

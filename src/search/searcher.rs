@@ -269,8 +269,8 @@ impl LookupState {
             if let Some(preloader) = &self.preloader {
                 let name = &self.live.lookup.name;
                 let wait =
-                    self.live.client.metrics.waits.add(format!("the copy of the lookup {name}"));
-                wait.note("its index is being read");
+                    self.live.client.metrics.waits.add(format!("the preloaded index of the lookup {name}"));
+                wait.note("the index is being loaded");
                 preloader.load().await?;
                 tokio::spawn(preloader.clone().keep_fresh());
             }

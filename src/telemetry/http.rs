@@ -38,7 +38,7 @@ pub async fn serve(address: SocketAddr, worker: StatusSource) -> anyhow::Result<
         .route("/", get(status_page))
         .route("/status", get(status))
         .route("/metrics", get(metrics))
-        .route("/healthz", probe(Health::is_alive, "the loop has stopped turning\n"))
+        .route("/healthz", probe(Health::is_alive, "the worker's main loop is stuck\n"))
         .route("/readyz", probe(Health::is_ready, "starting or stopping\n"))
         .with_state(worker);
     tokio::spawn(axum::serve(listener, router).into_future());

@@ -135,7 +135,7 @@ impl Metrics {
         let routed =
             counters("inlay_records_total", "Records finished, by where they went.", &["route"])?;
         let rejected =
-            counters("inlay_rejected_total", "Records rejected, by kind of error.", &["kind"])?;
+            counters("inlay_rejected_total", "Records rejected, by kind of rejection.", &["kind"])?;
         let outcomes = counters(
             "inlay_lookups_total",
             "Lookups applied to a record or element.",
@@ -143,7 +143,7 @@ impl Metrics {
         )?;
         let search_requests = counters(
             "inlay_search_requests_total",
-            "Search requests, by how they ended. One that lookups share counts for each.",
+            "Search requests, by how they ended. A request that several lookups share counts for each lookup.",
             &["lookup", "result"],
         )?;
         let search_duration =
@@ -170,7 +170,7 @@ impl Metrics {
         )?;
         let age = Opts::new(
             "inlay_preload_age_seconds",
-            "Time since the copy was last known to hold all of its index.",
+            "Time since the preloaded index was last known to be up to date.",
         );
         let waits = Waits::default();
         Ok(Self {
@@ -185,7 +185,7 @@ impl Metrics {
             outcomes,
             routed_by_topic: counters(
                 "inlay_routed_total",
-                "Records and copies that a route sent, by its topic as configured.",
+                "Records that a route sent, with or without `also`, by its topic as configured.",
                 &["topic"],
             )?,
             search_requests,
@@ -198,7 +198,7 @@ impl Metrics {
             )?,
             offsets_skipped: counter(
                 "inlay_offsets_skipped_total",
-                "Offsets that kafka.start passed over, because the group had none.",
+                "Offsets that kafka.start skipped, because the group had no committed offsets.",
             )?,
             commit_failures: counter(
                 "inlay_commit_failures_total",
@@ -210,7 +210,7 @@ impl Metrics {
             )?,
             producer_restarts: counter(
                 "inlay_producer_restarts_total",
-                "Times that uncommitted work was given up and read again.",
+                "Producer restarts, after which uncommitted records are read again.",
             )?,
             in_flight_bytes: gauge(
                 "inlay_in_flight_bytes",
@@ -218,28 +218,28 @@ impl Metrics {
             )?,
             cache_requests: counters(
                 "inlay_cache_requests_total",
-                "Distinct keys of a batch looked for in a cache.",
+                "Distinct lookup keys of each batch, by whether the cache had them.",
                 &["lookup", "result"],
             )?,
             preload_age: register(&registry, GaugeVec::new(age, &["lookup"])?)?,
             preload_bytes: gauges(
                 "inlay_preload_bytes",
-                "Size of the copy in use, as counted against max_size.",
+                "Size of the preloaded index, as counted against max_size.",
                 &["lookup"],
             )?,
             preload_keys: counters(
                 "inlay_preload_keys_total",
-                "Distinct keys of each batch, by whether the copy answered or the server was asked.",
+                "Distinct lookup keys of each batch, by whether the preloaded index answered them or they went to the search cluster.",
                 &["lookup", "result"],
             )?,
             preload_changes: counters(
                 "inlay_preload_changes_total",
-                "Documents that following stored in the copy or removed from it.",
+                "Documents that were stored in a followed index or removed from it.",
                 &["lookup", "change"],
             )?,
             preload_repairs: counters(
                 "inlay_preload_repairs_total",
-                "Documents in which the audit found a followed copy to differ from its index.",
+                "Documents of a followed index that the audit found to be out of date, and repaired.",
                 &["lookup"],
             )?,
             preloads: Mutex::default(),

@@ -129,14 +129,14 @@ fn lookup_section(lookup: &LookupStatus<'_>) -> Markup {
         }
         @if let Some(copy) = &lookup.copy {
             p {
-                (share("The copy", copy.answered, copy.asked))
+                (share("The preloaded index", copy.answered, copy.asked))
                 (format!(" It takes {}, and is {:.1} s old.", Size(copy.bytes as usize), copy.age_seconds))
                 @if copy.changes > 0 { " Changes followed: " (HumanCount(copy.changes).to_string()) "." }
             }
         }
         @if let Some(keys) = lookup.missed_keys.as_ref().filter(|keys| !keys.is_empty()) {
             table {
-                caption { "Most missed keys, and at least how often" }
+                caption { "Most missed lookup keys (counts may be too low)" }
                 @for missed in keys {
                     tr {
                         th scope="row" { code { (missed.key) } }
@@ -149,5 +149,5 @@ fn lookup_section(lookup: &LookupStatus<'_>) -> Markup {
 }
 
 fn share(memory: &str, answered: u64, others: u64) -> String {
-    format!("{memory} answered {} of {} keys.", HumanCount(answered), HumanCount(answered + others))
+    format!("{memory} answered {} of {} lookup keys.", HumanCount(answered), HumanCount(answered + others))
 }

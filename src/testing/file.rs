@@ -140,7 +140,7 @@ fn read_index(name: &str, index: &YamlNode) -> Result<GivenIndex, Mistake> {
         let [properties, ..] = node.fields(top_level, example)?;
         entries(properties, example)?;
         given.mappings = serde_json::from_str(&node.json)
-            .map_err(|error| node.mistake(format!("this is no mapping: {error}")))?;
+            .map_err(|error| node.mistake(format!("this is not an index mapping: {error}")))?;
     }
     for (node, document) in
         documents.map(|list| read_documents(list, name)).transpose()?.into_iter().flatten()
@@ -373,7 +373,7 @@ fn read_kind(node: &YamlNode) -> Result<Option<Kind>, Mistake> {
         None if name != "true" => {
             let kinds = Kind::ALL.map(Kind::name).join(", ");
             Err(node.mistake(format!(
-                "`{name}` is no kind of rejection; write `true`, or one of {kinds}"
+                "`{name}` is not a kind of rejection; write `true`, or one of {kinds}"
             )))
         }
         kind => Ok(kind),

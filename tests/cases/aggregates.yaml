@@ -286,7 +286,7 @@
     mixed-a: {mappings: {properties: {k: {type: keyword}, v: {type: long}}}}
     mixed-b: {mappings: {properties: {k: {type: keyword}, v: {type: keyword}}}}
   lookups: [{name: values, index: "mixed-*", coordinates: /k => k, aggregations: {v: {terms: {field: v}}}, copy: _aggregations.v.buckets => /v}]
-  refused: no one aggregation spans
+  refused: no single aggregation can cover
 
 - name: a sum of floats is warned of
   indices: &floats {prices: {documents: {1: '{"k":"a","v":19.99}'}}}

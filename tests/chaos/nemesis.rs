@@ -35,7 +35,7 @@ const LOST: &str = "lost=true";
 const PAUSED: &str = "partitions paused";
 const REWOUND: &str = "starting again from the committed offsets";
 const WAITING: &str = "waiting for the search cluster";
-const WAITING_FOR_SCHEMAS: &str = "waiting for the schema registry";
+const WAITING_FOR_SCHEMAS: &str = "waiting for the Schema Registry";
 
 pub struct Nemesis<'a> {
     pub rng: Rng,

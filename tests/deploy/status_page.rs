@@ -68,7 +68,7 @@ fn it_shows_the_flights_job() {
         ["output 842", "flights 0 0", "flights 1 0"].iter().all(|text| shown().contains(text))
     });
     for text in
-        ["Keeping up: ", "hit 696 82.7%", "The cache answered", "The copy answered", "\"SJU\" 20"]
+        ["Keeping up: ", "hit 696 82.7%", "The cache answered", "The preloaded index answered", "\"SJU\" 20"]
     {
         assert!(shown().contains(text), "{text} is not in\n{}", shown());
     }

@@ -132,7 +132,7 @@ fn preload_is_refused_with_the_reason() {
         .set("lookups/0/preload", json!({}))
         .enrich("")
         .exits(2)
-        .says("only the server counts and aggregates; use `cache` instead");
+        .says("only the search cluster counts and aggregates; use `cache` instead");
 }
 
 #[test]
@@ -156,7 +156,7 @@ fn check_names_each_field_that_cannot_be_aggregated() {
         (of("missing", "firm"), "it is an object"),
         (of("max", "exact"), "would cut its nanoseconds off"),
         (of("sum", "lines.quantity"), "put this under the `aggs` of `nested: {path: lines}`"),
-        (in_lines, "it lies outside the nested object"),
+        (in_lines, "it is outside the nested object"),
         (json!({"nested": {"path": "firm"}}), "`firm` has the type object, and is not nested"),
     ];
     let named = mistakes.iter().enumerate().map(|(n, (body, _))| (format!("a{n}"), body.clone()));
@@ -191,7 +191,7 @@ fn mistakes_that_need_no_server_are_named_with_their_fix() {
         (json!({"a": {"global": {}}}), "`global` reads every document"),
         (
             json!({"a": {"filter": {"term": {"v": {"$path": "/v"}}}}}),
-            "cannot stand there in `aggregations`",
+            "cannot be used there in `aggregations`",
         ),
         (of("summ"), "did you mean `sum`?"),
         (of("cardinality"), "`cardinality` is an estimate"),

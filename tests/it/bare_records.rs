@@ -209,7 +209,7 @@ fn avro_keeps_the_schema_that_its_readers_have() {
     changed
         .run_to_end()
         .exits(2)
-        .says("schema.output_file: beside this file the derived schema adds `/again`");
+        .says("schema.output_file: compared with this file, the derived schema adds `/again`");
 }
 
 #[test]

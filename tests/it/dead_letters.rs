@@ -46,7 +46,7 @@ fn another_jobs_input_is_neither_suggested_nor_taken_quietly_as_the_dead_letter_
     }
     with_dead_letters(&pipeline, &live).execute(&["check"], "").exits(0).never_says("warning");
     pipeline.kafka.producer(&[]).send(&live, [numbered(0)]);
-    with_dead_letters(&pipeline, &live).execute(&["check"], "").says("is no dead letter");
+    with_dead_letters(&pipeline, &live).execute(&["check"], "").says("is not a dead letter");
 }
 
 #[test]

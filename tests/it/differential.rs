@@ -115,7 +115,7 @@ impl Job<'_> {
         let inlay = vary(Inlay::new(config).set("batch/linger", "10s"));
         let finished = inlay.execute(&["enrich", "--rejects", "rejects"], &self.input);
         if finished.code == Some(2) {
-            finished.says("needs keys that inlay can match");
+            finished.says("needs lookup keys that inlay can match");
             return None;
         }
         let essentials = |reject: Value| format!("{} {}", reject["kind"], reject["record"]);

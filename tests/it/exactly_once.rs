@@ -87,7 +87,7 @@ fn a_worker_that_cannot_read_its_offsets_makes_a_new_consumer_and_does_not_fence
         let input =
             kafka.producer(&[("compression.type", "zstd"), ("message.max.bytes", "9000000")]);
         input.send(&pipeline.input, [Record::new(json!({"noise": noise}).to_string())]);
-        worker.wait_until("a new consumer", || worker.log().contains("makes a new consumer"));
+        worker.wait_until("a new consumer", || worker.log().contains("restarts its consumer"));
     });
     // It reads the record again, and has nowhere to put it.
     worker.finish().exits(1).says("too_large").never_says("fenced");

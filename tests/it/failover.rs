@@ -12,7 +12,7 @@ fn a_node_that_refuses_connections_is_passed_over() {
     let things = Things::new();
     let urls = [format!("http://127.0.0.1:{}", free_port()), things.proxy.url()];
     let inlay = things.inlay().set("elasticsearch/url", urls.to_vec());
-    inlay.enrich(lines([plain(1)])).exits(0).prints(&lines([enriched(1)])).says("sidelined");
+    inlay.enrich(lines([plain(1)])).exits(0).prints(&lines([enriched(1)])).says("skipped for a while");
 }
 
 #[test]
@@ -23,7 +23,7 @@ fn a_failing_node_is_sidelined_and_tried_again() {
     let worker = pipeline.inlay().set("elasticsearch/url", urls).start();
     let sent = pipeline.while_sending(|| {
         other.go_down();
-        worker.wait_until("the node is sidelined", || worker.log().contains("sidelined"));
+        worker.wait_until("the node is sidelined", || worker.log().contains("skipped for a while"));
         let requests = || pipeline.things.proxy.requests().len();
         let (failed, served) = (other.spoiled(), requests());
         worker.wait_until("more searches", || requests() >= served + 40);

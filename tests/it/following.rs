@@ -59,7 +59,7 @@ fn repairs(worker: &Process) -> f64 {
 }
 
 fn loads(worker: &Process) -> usize {
-    worker.log().matches("preloaded").count()
+    worker.log().matches("preloaded lookup=").count()
 }
 
 #[test]

@@ -156,10 +156,10 @@ fn a_variable_that_fits_no_single_lookup_is_refused() {
     let lookups = ["a-b", "a_b", "thing"].map(|name| lookup(&things, name, "v"));
     for (variable, message) in [
         ("INLAY__LOOKUPS__0__INDEX", "no lookup has the name 0; use one of A_B, A_B, THING"),
-        ("INLAY__LOOKUPS__A_B__INDEX", "several lookups are spelt A_B"),
+        ("INLAY__LOOKUPS__A_B__INDEX", "several lookups are written as A_B"),
         ("INLAY__LOOKUPS__THING", "names no setting"),
         ("INLAY__LOOKUPS", "names no setting"),
-        ("INLAY__LOOKUPS__THING__FILTER", "a variable cannot spell"),
+        ("INLAY__LOOKUPS__THING__FILTER", "a variable cannot set"),
     ] {
         let inlay = things.inlay().set("lookups", lookups.clone()).env(variable, "x");
         inlay.enrich("").exits(2).says(&format!("{variable}: {message}"));

@@ -88,7 +88,7 @@ fn a_worker_that_stays_outside_its_group_says_so_and_makes_a_new_consumer() {
     worker.wait_until("a commit", || pipeline.committed() == 3);
 
     line.relay.drop_one_in(1);
-    worker.wait_until("a new consumer", || worker.log().contains("makes a new consumer"));
+    worker.wait_until("a new consumer", || worker.log().contains("restarts its consumer"));
     line.relay.heal();
     pipeline.send_numbered(3..6);
     worker.wait_until("another commit", || pipeline.committed() == 6);

@@ -67,7 +67,7 @@ fn nothing_is_made_for_inputs_that_are_missing_or_that_disagree() {
     for (input, message) in [
         (json!([pipeline.input.name, table.name]), "its inputs differ in their cleanup.policy"),
         (json!(kafka.name("absent")), "kafka.input: the topic"),
-        (json!(format!("^{}", kafka.name("absent"))), "no topic fits kafka.input yet"),
+        (json!(format!("^{}", kafka.name("absent"))), "no topic matches kafka.input yet"),
     ] {
         let inlay = (pipeline.inlay().set("kafka/input", input))
             .set("kafka/output", kafka.name("new"))

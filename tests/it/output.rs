@@ -167,7 +167,7 @@ fn a_copy_that_is_refused_makes_one_dead_letter_and_no_output() {
         .set("kafka/dead_letter", &*dead.name)
         .run_to_end()
         .exits(0)
-        .says("singled out");
+        .says("smaller batches to find it");
 
     let expected = lines([1, 2].map(enriched));
     wait_until("the last transaction", || {

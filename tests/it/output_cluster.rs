@@ -76,7 +76,7 @@ fn the_input_s_own_cluster_is_refused_only_where_records_would_loop() {
         (with_output_cluster(&pipeline).set("kafka/input", &**input).set("kafka/output", output))
             .run_to_end()
             .exits(2)
-            .says("kafka.output: kafka.output_cluster is the input's own cluster");
+            .says("kafka.output: kafka.output_cluster is the same Kafka cluster as the input's");
     }
     with_output_cluster(&pipeline).run_to_end().exits(0);
     pipeline.assert_each_delivered_once(10);

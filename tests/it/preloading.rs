@@ -90,7 +90,7 @@ fn by_default_a_copy_whose_refreshes_keep_failing_gives_way_to_the_server() {
     proxy.intercept(
         |request, reply| if request.path.contains("scroll") { Reply::html(503) } else { reply },
     );
-    worker.wait_until("an old copy", || worker.log().contains("keys are asked of the server"));
+    worker.wait_until("an old copy", || worker.log().contains("lookups go to the search cluster"));
     search.bulk("things", [json!({"k": key(100), "v": -1})]);
     assert_eq!(values_for(&pipeline, &worker, [1, 100]), [1, -1]);
 }
@@ -154,12 +154,12 @@ fn a_load_is_logged_and_counted_and_a_copy_that_is_suddenly_empty_is_warned_of()
     let search = &pipeline.things.search;
     search.put("things", [("only", json!({"k": key(1), "v": 1}))]);
     let worker = pipeline.inlay().set("lookups/0/preload/refresh", "100ms").start();
-    assert!(worker.log().contains("preloaded"));
+    assert!(worker.log().contains("preloaded lookup="));
     let requests = || worker.metric("inlay_search_requests_total", &[("result", "ok")]);
     let at_start = requests();
     worker.wait_until("counted refreshes", || requests() > at_start);
     search.delete_document("things", "only");
-    worker.wait_until("a warning", || worker.log().contains("the refreshed copy is empty"));
+    worker.wait_until("a warning", || worker.log().contains("the refresh found no documents"));
 }
 
 #[test]
@@ -274,7 +274,7 @@ fn assert_old_copy_stays(spoil: fn(Value) -> Reply) {
     assert_eq!(values_for(&pipeline, &worker, [100, 101]), [json!(-1), Value::Null]);
     let stale_age = age_before + since.elapsed().as_secs_f64();
     assert!(age() >= stale_age);
-    assert!(worker.log().contains("the old copy stays in use"));
+    assert!(worker.log().contains("the preloaded index stays in use"));
 
     proxy.heal();
     wait_for_a_whole_attempt(&pipeline, &worker);

@@ -424,7 +424,7 @@ fn a_job_that_has_no_table_or_no_room_is_refused_before_it_writes() {
     pipeline.inlay().execute(&["refresh"], "").exits(2).says("kafka.output: neither this topic");
     compact_output(&pipeline);
     let keyed = pipeline.inlay().set("output/key", "/k");
-    keyed.execute(&["refresh"], "").exits(2).says("output.key: gives records other keys");
+    keyed.execute(&["refresh"], "").exits(2).says("output.key: gives records other Kafka keys");
     let nowhere = pipeline.inlay().execute(&["refresh", "--spill-directory", "absent"], "");
     nowhere.exits(2).says("--spill-directory: cannot make a file in `absent`");
     assert_eq!(pipeline.output_count(), 0);

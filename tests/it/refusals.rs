@@ -67,7 +67,7 @@ fn what_the_settings_foretell_is_a_dead_letter_and_repeats_nothing() {
         assert_eq!(letter.header("inlay.error.kind"), Some("refused"));
         assert!(letter.header("inlay.error.message").unwrap().contains(cause), "{cause}");
     }
-    assert!(!log.contains("singled out"), "a refusal was not foreseen");
+    assert!(!log.contains("smaller batches to find it"), "a refusal was not foreseen");
 }
 
 #[test]

@@ -15,7 +15,7 @@ use crate::support::record::Record;
 use crate::support::registry::{API, Registered, framed, record_of, write_avro};
 use crate::support::server::free_port;
 
-const WAITING: &str = "waiting for the schema registry";
+const WAITING: &str = "waiting for the Schema Registry";
 
 fn one_record() -> Framed {
     let job = Framed::new();
@@ -171,7 +171,7 @@ fn credentials_are_sent_to_whichever_url_answers_and_never_printed() {
         "schema_registry/url",
         format!("http://127.0.0.1:{},{}", free_port(), job.proxy.url()),
     );
-    inlay.execute(&["check"], "").exits(2).says("schema_registry: the server wants credentials");
+    inlay.execute(&["check"], "").exits(2).says("schema_registry: credentials are required");
     let inlay = inlay
         .set("schema_registry/username", "me")
         .set("schema_registry/password_file", "secret")

@@ -138,6 +138,6 @@ fn a_job_whose_letters_cannot_be_replayed_safely_is_refused() {
     refuses(strict(&pipeline, &compacted), "could replace a newer one");
     refuses(strict(&pipeline, &dead).set("kafka/output", "{input}.out"), "does not exist");
     let with_new_keys = || strict(&pipeline, &dead).set("output/key", "/k");
-    refuses(with_new_keys().set("kafka/output", &*compacted.name), "with new keys");
+    refuses(with_new_keys().set("kafka/output", &*compacted.name), "with new Kafka keys");
     replay(&with_new_keys(), &[]).says("dead letters: 0");
 }

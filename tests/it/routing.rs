@@ -69,7 +69,7 @@ fn schema_registry_framing_is_recognised() {
 
     let [letter] = dead_letters(&pipeline, pipeline.inlay()).try_into().unwrap();
     assert_eq!(letter.header("inlay.error.kind"), Some("invalid_json"));
-    assert!(letter.header("inlay.error.message").unwrap().contains("Schema Registry"));
+    assert!(letter.header("inlay.error.message").unwrap().contains("Confluent's wire format"));
 }
 
 #[test]

@@ -143,10 +143,10 @@ fn each_mistake_is_named_with_its_fix() {
     }
     let sound = || setting(&files.path("e.avsc"), json!("/k => /again"));
     check(sound().set("schema_registry/url", "http://127.0.0.1:1"))
-        .says("excludes `schema_registry`");
+        .says("cannot be used with `schema_registry`");
     check(sound().set("output/format", json!({"subject": "s"}))).says("has no registry");
     let arguments = ["schema", "--output", "--directory", &files.path("")];
-    sound().execute(&arguments, "").exits(2).says("e.avsc is the input's own");
+    sound().execute(&arguments, "").exits(2).says("e.avsc is one of the input's schema files");
 }
 
 fn test(file: &str, copy: Value, tests: Value) -> Finished {

@@ -56,5 +56,5 @@ tests:
     let inlay = Inlay::new(json!({"lookups": [lookup]})).file("tests.yaml", tests);
     let report = inlay.execute(&["test", "tests.yaml"], "").stdout.clone();
     assert!(report.ends_with("4 passed, 1 failed.\n"), "{report}");
-    assert!(report.contains("only the server can decide a `query`"), "{report}");
+    assert!(report.contains("only the search cluster can decide a `query`"), "{report}");
 }

@@ -73,7 +73,7 @@ fn a_time_starts_each_partition_at_its_first_record_since_and_the_backlog_is_log
             .set("kafka/start", start)
             .run_to_end()
             .exits(0)
-            .says("ahead of the group in the input records=2");
+            .says("the group has this many records left to read records=2");
         pipeline.assert_each_delivered_once(2);
     }
 }

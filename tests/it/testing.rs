@@ -120,7 +120,7 @@ fn a_mistake_gets_its_line_and_its_fix() {
         ("tests:\n  - {name: a, in: {}, out: {}, timestamp: noon}", "t.yaml:2: write milliseconds"),
         ("indices:\n  things:\n    documents: [7]", "t.yaml:3: a document is a map"),
         (&"- ".repeat(1000), "nests too deeply"),
-        (&format!("- &a0 [{}]\n{laughs}", "x".repeat(1000)), "stands for too much"),
+        (&format!("- &a0 [{}]\n{laughs}", "x".repeat(1000)), "too large at this point"),
     ] {
         run(job(), file).exits(2).says(message).prints("");
     }

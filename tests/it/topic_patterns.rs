@@ -56,7 +56,7 @@ fn a_worker_starts_before_any_topic_fits() {
     let [output, input] = ["orders.enriched", "orders"].map(|name| pipeline.kafka.create(name, 1));
     pipeline.kafka.producer(&[]).send(&input, [numbered(1)]);
     worker.wait_until("the output", || texts(&pipeline, &output) == lines([enriched(1)]));
-    worker.stop(SIGTERM).exits(0).says("no topic fits the pattern yet");
+    worker.stop(SIGTERM).exits(0).says("no topic matches the pattern yet");
 }
 
 #[test]

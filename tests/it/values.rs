@@ -228,7 +228,7 @@ fn a_rejection_under_each_names_the_element_and_not_a_maps_key() {
     inlay
         .enrich(r#"{"orders":{"ann@example.com":{"items":[{"k":"key-1"},{"k":"none"}]}}}"#)
         .exits(3)
-        .says("in the element `/orders/(member 1)/items[1]`: no document matches")
+        .says("in the element `/orders/(field 1)/items[1]`: no document matches")
         .never_says("ann@");
 }
 

@@ -168,7 +168,7 @@ fn a_record_that_is_refused_unforeseen_is_singled_out_and_becomes_a_dead_letter(
         pipeline.send_numbered(41..80);
 
         let inlay = inlay.set("kafka/output", &*output.name).set("kafka/dead_letter", &*dead.name);
-        inlay.run_to_end().exits(0).says("singled out");
+        inlay.run_to_end().exits(0).says("smaller batches to find it");
         wait_until("the last transaction", || pipeline.kafka.read(&output).len() >= 79);
         let delivered = Vec::from_iter(pipeline.kafka.read(&output).iter().map(number_of));
         assert_eq!(delivered, Vec::from_iter((0..40).chain(41..80)));

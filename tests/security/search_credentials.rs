@@ -34,7 +34,7 @@ fn each_kind_of_secret_is_sent_and_a_wrong_one_is_one_error() {
         gateway.accept_only(&authorization(scheme, "right"));
         assert_enriches(&with(gateway.inlay(), scheme, "right"));
         let finished = with(gateway.inlay(), scheme, "wrong").enrich(plain(0));
-        assert_refused(finished, &format!("elasticsearch.{scheme}"), "refuses these credentials");
+        assert_refused(finished, &format!("elasticsearch.{scheme}"), "credentials were refused");
     }
 }
 
@@ -90,7 +90,7 @@ fn an_expired_secret_becomes_lag_until_its_file_is_rotated() {
         // As if caught in the middle of being rewritten.
         let inlay = inlay.file("secret", "");
         pipeline.send_numbered(1..10);
-        let complaint = format!("elasticsearch.{key}: the server refuses these credentials");
+        let complaint = format!("elasticsearch.{key}: these credentials were refused");
         worker.wait_until("a complaint", || worker.log().contains(&complaint));
         worker.wait_until("lag", || worker.metric("inlay_consumer_lag", &[]) == 9.0);
         assert_eq!((pipeline.output_count(), worker.status_of("/healthz")), (1, 200));
@@ -115,6 +115,6 @@ fn a_file_rotated_before_its_secret_expires_causes_no_complaint() {
     gateway.accept_only("Bearer second");
     pipeline.send_numbered(1..10);
     pipeline.wait_for_outputs(&worker, 10);
-    worker.stop(Signal::SIGTERM).exits(0).never_says("refuses");
+    worker.stop(Signal::SIGTERM).exits(0).never_says("were refused");
     pipeline.assert_each_delivered_once(10);
 }

@@ -53,7 +53,7 @@ fn read_and_view_index_metadata_are_enough_and_each_is_needed() {
         assert_enriches(&as_user("least"));
         assert_enriches(&as_user("alias_only").set("lookups/0/index", things.search.name("view")));
         let refusal = |user| as_user(user).enrich(plain(0));
-        assert_refused(refusal("nobody"), "elasticsearch.password", "refuses these credentials");
+        assert_refused(refusal("nobody"), "elasticsearch.password", "credentials were refused");
         assert_refused(refusal("without_metadata"), "lookups[0].index", "`view_index_metadata`");
         assert_refused(refusal("without_read"), "elasticsearch", "`read` privilege");
     }

@@ -81,7 +81,7 @@ impl HeaderNames {
             ("Apicurio", " and `framing: apicurio`")
         };
         Some(format!(
-            "is framed by {owner}'s serializer, with its schema's id in the header `{name}`; to read it, the job needs `schema_registry` with its `url`{setting}"
+            "was written by {owner}'s serializer, with its schema's id in the header `{name}`; to read it, the job needs `schema_registry` with its `url`{setting}"
         ))
     }
 }

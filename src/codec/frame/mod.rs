@@ -119,7 +119,7 @@ impl<'a> Frame<'a> {
             return Ok(Some(Self { id, kind, message_in_header: Some(rest), payload: bytes }));
         }
         if let [3, 0 | 5, _, ..] = bytes {
-            let reason = "it starts as AWS Glue's framing does, which inlay does not read";
+            let reason = "it looks like AWS Glue's wire format, which inlay does not read";
             return Err(CodecError::invalid(reason).into());
         }
         if bytes.first() != Some(&0) {
@@ -209,7 +209,7 @@ fn no_id_in_header() -> CodecError {
 
 fn unexpected_apicurio(sign: &str) -> Rejection {
     Kind::InvalidRecord.because(format!(
-        "the record has Apicurio's own framing, with {sign}; set `schema_registry.framing: apicurio`"
+        "the record is in Apicurio's own wire format, with {sign}; set `schema_registry.framing: apicurio`"
     ))
 }
 

@@ -24,7 +24,7 @@ pub fn write(writing: &mut Writing<'_>, node: &Json<'_>, ty: TypeId) -> Result<(
             let constraints = writing.schema.constraints.get(&ty);
             if let Some(keyword) = constraints.and_then(|rules| rules.broken_by(&text)) {
                 return Err(CodecError::mismatch(format!(
-                    "the schema's `{keyword}` refuses the value"
+                    "the schema's `{keyword}` does not allow the value"
                 )));
             }
             writing.out.extend(text.bytes());

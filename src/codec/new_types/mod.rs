@@ -328,7 +328,7 @@ impl<'a> SchemaEditor<'a> {
     /// Checks the added fields that are left, and numbers them.
     pub fn finish(&mut self) -> Result<(), DeriveError> {
         if let Some(write) = self.unknown_members {
-            let message = "merges members into the record that no mapping names, and a schema needs each; write them one by one";
+            let message = "merges fields into the record that no mapping names, but the schema has to declare each field; write them one by one";
             return Err(DeriveError { key: write.config_key.clone(), message: message.into() });
         }
         let in_use = self.schema.reachable([self.root]);
@@ -358,7 +358,7 @@ impl PendingField<'_> {
         let Some(position) = record.position(name) else { return Ok(()) };
         if let Some(keyword) = record.member_names.broken_by(&json::quote(name)) {
             return Err(format!(
-                "the schema's `propertyNames` refuses the name {name:?} by its `{keyword}`; write the value under another name, or remove it"
+                "the schema's `propertyNames` does not allow the name {name:?} by its `{keyword}`; write the value under another name, or remove it"
             ));
         }
         if let Some(message) = &self.mismatch {
@@ -371,7 +371,7 @@ impl PendingField<'_> {
         }
         if format != Format::JsonSchema && !is_identifier(name) {
             return Err(format!(
-                "{name:?} cannot name a field, which has only letters, digits and `_`, and no digit first; write the value under another name, or remove it"
+                "{name:?} cannot name a field, since a name may have only letters, digits and `_`, and may not start with a digit; write the value under another name, or remove it"
             ));
         }
         if format == Format::Protobuf {

@@ -393,7 +393,7 @@ fn put(out: &mut Vec<u8>, scalar: Scalar, raw: &Raw<'_>) -> Result<()> {
         (Raw::Double(value), _) => out.extend(value.to_le_bytes()),
         (Raw::Text(text), Wire::YearMonthDay) => {
             let date: jiff::civil::Date =
-                text.parse().map_err(|_| CodecError::mismatch("the value is no date"))?;
+                text.parse().map_err(|_| CodecError::mismatch("the value is not a date"))?;
             for (number, part) in
                 (1..).zip([date.year().into(), date.month().into(), date.day().into()])
             {

@@ -100,7 +100,7 @@ fn a_schema_of_the_user_s_takes_defaults_and_refuses_what_has_no_place() {
     assert_eq!(encode(&schema, r#"{"id":1}"#).unwrap(), b"\x02\0\x08none\x02\xff\x02");
     assert_eq!(encode(&schema, r#"{"note":null,"id":1}"#).unwrap(), b"\x02\x02\x02\xff\x02");
     for (record, expected) in
-        [("{}", "`/id` cannot be written"), (r#"{"id":1,"x":2}"#, "no field for its member \"x\"")]
+        [("{}", "`/id` cannot be written"), (r#"{"id":1,"x":2}"#, "has no field \"x\"")]
     {
         let rejection = encode(&schema, record).unwrap_err();
         assert!(

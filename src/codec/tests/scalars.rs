@@ -130,7 +130,7 @@ fn encodings_that_inlay_does_not_read_are_named() {
         (&b"\x1f\x8b\x08\0\0\0"[..], "gzip"),
         (b"Obj\x01\x04\x16avro.schema", "an Avro container"),
         (b"\xc3\x01fingerprint", "single-object encoding"),
-        (message, "bare Protobuf"),
+        (message, "Protobuf without a schema id"),
         (b"hi", "not JSON"),
         (b"\n{\"a\":", "not JSON"),
     ] {

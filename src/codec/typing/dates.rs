@@ -62,7 +62,7 @@ pub fn respell(value: &Json<'_>, format: &DateFormat) -> Result<Option<String>> 
     }
     let time = date_of_number(&text, unit, short_numbers).ok_or_else(|| {
         CodecError::mismatch(
-            "the number is no certain time in its field's format; `type: string` keeps it as it is",
+            "the number is ambiguous or out of range as a time in its field's format; `type: string` keeps it as it is",
         )
     })?;
     Ok(Some(format!("\"{time}\"")))

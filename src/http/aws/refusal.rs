@@ -48,7 +48,7 @@ const OF_STS: [(&str, &str); 6] = [
     ),
     (
         "scoped to a valid region",
-        "the endpoint of STS lies in another region; check the region, and AWS_ENDPOINT_URL_STS",
+        "the endpoint of STS is in another region; check the region, and AWS_ENDPOINT_URL_STS",
     ),
     ("RegionDisabled", "STS is turned off in this region; turn it on in the account's settings"),
     (
@@ -68,7 +68,7 @@ pub fn of_sts(words: &str) -> Option<&'static str> {
 /// hidden from this user.
 pub fn of_search(key: &str, service: AwsService, reply: &Reply) -> Option<Problem> {
     if reply.status == StatusCode::UNAUTHORIZED {
-        let message = "the server does not take AWS's signatures (401); check the URL, or give it other credentials in place of these";
+        let message = "the search cluster does not accept AWS's signatures (401); check the URL, or give it other credentials in place of these";
         return Some(Problem::new(key, message));
     }
     if reply.status != StatusCode::FORBIDDEN || is_from_search_server(reply) {
@@ -77,11 +77,11 @@ pub fn of_search(key: &str, service: AwsService, reply: &Reply) -> Option<Proble
     let words = String::from_utf8_lossy(&reply.body);
     if words.contains("scoped to a valid region") {
         let message =
-            "AWS says that the server is in another region; write the one that its console shows";
+            "AWS says that the search cluster is in another region; use the region that AWS's console shows";
         return Some(Problem::new(format!("{key}.region"), message));
     }
     if words.contains("scoped to correct service") {
-        let message = "AWS says that the server is of another service; write `es` for a domain, and `aoss` for a collection of Serverless";
+        let message = "AWS says that the search cluster belongs to another service; write `es` for a domain, and `aoss` for a collection of Serverless";
         return Some(Problem::new(format!("{key}.service"), message));
     }
     let message = meaning(&OF_ANY_SERVICE, &words).unwrap_or(match service {

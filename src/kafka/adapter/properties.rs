@@ -43,8 +43,8 @@ const FIXED: [(&str, &[&str], &str); 17] = [
     ("group.id", &[], "set kafka.group instead"),
     ("transactional.id", &[], "set kafka.delivery and kafka.instance instead"),
     ("acks", &["all", "-1"], "a record could be lost after its offset was committed"),
-    ("enable.idempotence", &["true"], "retries could repeat and reorder records"),
-    ("retries", &["2147483647"], "a record that ran out of them would be overtaken"),
+    ("enable.idempotence", &["true"], "retries could duplicate and reorder records"),
+    ("retries", &["2147483647"], "a record that ran out of retries would be overtaken by later records"),
     ("queuing.strategy", &["fifo"], "records would be reordered"),
     (
         "partitioner",
@@ -63,7 +63,7 @@ const FIXED: [(&str, &[&str], &str); 17] = [
     (
         "auto.offset.reset",
         &["earliest", "smallest", "beginning"],
-        "records could be skipped; to start elsewhere, set the group's offsets first",
+        "records could be skipped; to start elsewhere, set kafka.start or the group's offsets",
     ),
     ("isolation.level", &["read_committed"], "aborted records would be passed on"),
     ("enable.partition.eof", &[], "inlay finds the end of a partition by itself"),
@@ -138,7 +138,7 @@ impl Clients {
 /// They may have been written for the input's cluster, before there was another.
 fn refuse_security_of_producer(kafka: &Kafka, problems: &mut Problems) {
     for name in kafka.producer.0.keys().filter(|name| is_about_security(canonical(name))) {
-        let message = "is not sent to another cluster; if it is meant for that one, move it to kafka.output_cluster.properties, and otherwise remove it";
+        let message = "is not sent to another Kafka cluster; if it is meant for the output's brokers, move it to kafka.output_cluster.properties, and otherwise remove it";
         problems.add(format!("kafka.producer.{name}"), message);
     }
 }

@@ -75,7 +75,7 @@ impl Committer {
         if self.failure_logs.allows(&reason) {
             tracing::warn!(
                 reason,
-                "offsets could not be committed; their records are repeated unless a later commit succeeds"
+                "offsets could not be committed; their records will be duplicated unless a later commit succeeds"
             );
         }
     }

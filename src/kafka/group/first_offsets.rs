@@ -38,7 +38,7 @@ pub fn commit_start(
         passed += offsets.get(&partition).map_or(0, |offset| (offset - first).max(0) as u64);
     }
     if !commit_unless_joined(observer, &offsets)? {
-        tracing::info!("the group already has a member, which has settled where it begins");
+        tracing::info!("the group already has a member, which has decided where the group begins");
     } else if passed == 0 {
         tracing::info!("the group had no offsets, and begins where kafka.start says");
     } else {

@@ -132,7 +132,7 @@ impl LagMonitor {
         let topics = self.settings.names.inputs_among(existing.iter().map(String::as_str));
         if topics != self.input.topics {
             for topic in topics.iter().filter(|topic| !self.input.topics.contains(topic)) {
-                tracing::info!(topic, "a new topic fits kafka.input");
+                tracing::info!(topic, "a new topic matches kafka.input");
             }
             let _ = self.notices.send(Notice::Inputs(topics.clone()));
             self.input.topics = topics;
@@ -149,7 +149,7 @@ impl LagMonitor {
         let ends = self.consumer.bounds(&partitions, Bound::End)?;
         let ahead =
             ends.iter().map(|(partition, end)| (end - done.get(partition).unwrap_or(end)).max(0));
-        tracing::info!(records = ahead.sum::<i64>(), "ahead of the group in the input");
+        tracing::info!(records = ahead.sum::<i64>(), "the group has this many records left to read");
         Ok(())
     }
 

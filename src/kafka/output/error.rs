@@ -68,7 +68,7 @@ impl WriteError {
                 stop("lower kafka.producer.transaction.timeout.ms")
             }
             Some(Code::PolicyViolation) => {
-                stop(&format!("ask the cluster's operator which policy or quota guards {named}"))
+                stop(&format!("ask the brokers' operator which policy or quota guards {named}"))
             }
             Some(Code::UnsupportedCompressionType | Code::UnsupportedForMessageFormat) => stop(
                 "set kafka.producer.compression.type to `gzip` or `none`, as Azure Event Hubs needs",

@@ -111,7 +111,7 @@ impl Pipeline {
 
     /// Puts the record into an open batch. Breaks if the pipeline has to advance before the next.
     pub fn accept(&mut self, record: PolledRecord<'_>, room: usize) -> ControlFlow<()> {
-        const REPEATED: &str = "the consumer gave a record out of turn, which is passed over";
+        const REPEATED: &str = "the consumer gave a record out of order, which is skipped";
         let PolledRecord { position, leader_epoch, .. } = record;
         let (partition, offset) = (position.partition, position.offset);
         // A record of a partition that was handed over is someone else's to write.

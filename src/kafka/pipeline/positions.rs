@@ -192,7 +192,7 @@ impl Pipeline {
                 tracing::error!(
                     topic = self.settings.inputs.name(partition),
                     partition = partition.number,
-                    "the topic was deleted and made again, so it is read from its start"
+                    "the topic was deleted and recreated, so it is read from its start"
                 );
                 outdated.push(partition);
             }

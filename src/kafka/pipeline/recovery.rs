@@ -55,7 +55,7 @@ impl Pipeline {
                 self.membership.note_unknown_member(Instant::now());
             }
             WriteError::Refused(refusal) => {
-                tracing::warn!(reason, "the brokers refuse a record, which is now singled out");
+                tracing::warn!(reason, "the brokers refuse a record, so the worker sends smaller batches to find it");
                 self.bisector.note_refusal(refusal);
             }
         }

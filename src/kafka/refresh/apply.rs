@@ -46,7 +46,7 @@ pub fn write_changes(
     })?;
 
     // These keys have had newer records, but the group writes nothing for one that misses the table.
-    overtaken.in_batches(command, input, limits, refresh.meter("writing busy keys"), |batch| {
+    overtaken.in_batches(command, input, limits, refresh.meter("writing updated keys"), |batch| {
         let PendingWrites { writes, rows, .. } = PendingWrites::of(refresh, batch)?;
         let replaced = commit(writer.write_unless_replaced(writes, &input.ends), writer)?;
         for pending in rows.iter().filter(|pending| !replaced.contains(&pending.row)) {

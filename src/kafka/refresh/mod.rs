@@ -43,7 +43,7 @@ pub fn run(
     progress: &dyn Fn(RefreshProgress),
 ) -> anyhow::Result<RefreshReport> {
     if job.settings.sets_key {
-        let message = "gives records other keys, so `inlay refresh` cannot tell which record of the input a row comes from; set the key in one job, and enrich its output in another";
+        let message = "gives records other Kafka keys, so `inlay refresh` cannot tell which record of the input a row comes from; set the key in one job, and enrich its output in another";
         bail!(Problems::from(Problem::new("output.key", message)));
     }
     let spill = SpillDirectory::open(&options.spill_directory)?;

@@ -92,7 +92,7 @@ fn letter_topics(command: &Command<'_>) -> Result<Vec<String>, Problems> {
             return refused(
                 "output.key",
                 format!(
-                    "`{table}` {compaction}, and with new keys the input does not tell whether a dead letter would overwrite a newer record; send the records to the input again instead"
+                    "`{table}` {compaction}, and with new Kafka keys the input does not tell whether a dead letter would overwrite a newer record; send the records to the input again instead"
                 ),
             );
         }

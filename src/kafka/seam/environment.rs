@@ -84,6 +84,6 @@ pub type TopicSettings = BTreeMap<String, String>;
 /// `section` is where the cluster stands in the configuration.
 pub fn unreachable(section: &str, brokers: &str, reason: impl Display) -> Failure {
     Failure::Transient(format!(
-        "cannot reach the brokers at {brokers}: {reason}; are {section}.brokers and security.protocol right, and the cluster up?"
+        "cannot reach the brokers at {brokers}: {reason}; are {section}.brokers and security.protocol right, and the brokers up?"
     ))
 }

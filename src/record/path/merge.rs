@@ -24,7 +24,7 @@ pub fn open(node: &Json<'_>) -> Result<(), Rejection> {
     if node.original_text().len() < 2 * MAX_CHILDREN || node.open_within(MAX_CHILDREN).is_some() {
         return Ok(());
     }
-    Err(Kind::TooLarge.because(format!("it leads into over {MAX_CHILDREN} members or elements")))
+    Err(Kind::TooLarge.because(format!("it leads into over {MAX_CHILDREN} fields or elements")))
 }
 
 /// `level` is how deep the two lie within the objects that the merge began with.

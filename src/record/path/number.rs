@@ -178,11 +178,11 @@ impl Reduction {
 }
 
 pub fn read_places(text: &str) -> Result<i64, Rejection> {
-    whole_number_within(text, PRECISION, "the places are")
+    whole_number_within(text, PRECISION, "the places must be")
 }
 
 pub fn read_scale(text: &str) -> Result<i64, Rejection> {
-    whole_number_within(text, MAX_DIGITS.into(), "the scale is")
+    whole_number_within(text, MAX_DIGITS.into(), "the scale must be")
 }
 
 /// `subject` begins the error's sentence.

@@ -141,7 +141,7 @@ fn word(input: &mut &str, level: Level<'_>) -> ParseResult<Expression> {
     }
     if name == "null" {
         *input = start;
-        return refuse(input, "no comparison holds of null; test for it with `isEmpty(/a)`");
+        return refuse(input, "a comparison with null is never true; test for it with `isEmpty(/a)`");
     }
     if opt(padded('(')).parse_next(input)?.is_none() {
         *input = start;
@@ -205,7 +205,7 @@ fn segment(input: &mut &str, level: Level<'_>) -> ParseResult<Option<Step>> {
     if opt('/').parse_next(input)?.is_some() {
         let unquoted = take_while(1.., is_name_char).map(Name::new);
         let name = alt(('*'.map(|_| None), alt((string.map(Name::new), unquoted)).map(Some)));
-        let name = expect(name, "a member name after `//`").parse_next(input)?;
+        let name = expect(name, "a field name after `//`").parse_next(input)?;
         return Ok(Some(Step::Descendants { name, dotted_names: level.context.dotted_names }));
     }
     let unquoted = take_while(1.., is_name_char).map(|name| match name {
@@ -214,7 +214,7 @@ fn segment(input: &mut &str, level: Level<'_>) -> ParseResult<Option<Step>> {
         name => Some(Step::Member(Name::new(name))),
     });
     let quoted = string.map(|name| Some(Step::Member(Name::new(name))));
-    expect(alt(('*'.map(|_| Some(Step::Children)), quoted, unquoted)), "a member name")
+    expect(alt(('*'.map(|_| Some(Step::Children)), quoted, unquoted)), "a field name")
         .parse_next(input)
 }
 

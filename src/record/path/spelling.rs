@@ -68,7 +68,7 @@ impl RecordPath {
             } else if self.names_member(&child.plain_name()) {
                 path += &spell_member(&child.plain_name());
             } else {
-                path += &format!("/(member {})", position + 1);
+                path += &format!("/(field {})", position + 1);
             }
             node = &child.value;
         }

@@ -36,7 +36,7 @@ impl Target {
             _ => Err(SyntaxError::new(
                 source,
                 0,
-                "a path to write to has only members and single indices, as in `/a/b[0]`",
+                "a path to write to has only field names and single indices, as in `/a/b[0]`",
             )),
         }
     }

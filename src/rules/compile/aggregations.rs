@@ -74,7 +74,7 @@ pub fn compile(
     if !aggregations.is_empty() && !lookup.copies_from(Source::Aggregations) {
         let name = &aggregations[0].name;
         let message =
-            format!("no copy reads them; add one, as in `_aggregations.{name} => /{name}`");
+            format!("no `copy` reads them; add one, as in `_aggregations.{name} => /{name}`");
         notes.problems.warn(format!("{}.aggregations", notes.section), message);
         return Vec::new();
     }
@@ -95,7 +95,7 @@ fn check_copies(written: &Map<String, Value>, lookup: &Lookup, notes: &mut Notes
         let from = &copy.from;
         if written.is_empty() {
             let example = "aggregations: {spent: {sum: {field: total}}}";
-            notes.add("copy", &format!("`{from}` has nothing to read; add such as `{example}`"));
+            notes.add("copy", &format!("`{from}` has nothing to read; add an aggregation, as in `{example}`"));
         } else if let Some(name) = from.aggregation().filter(|name| !written.contains_key(*name)) {
             let hint = did_you_mean(name, written.keys().map(String::as_str));
             notes.add("copy", &format!("`{from}` names none of the `aggregations`{hint}"));

@@ -37,7 +37,7 @@ pub fn compile(written: config::Lookup, mut notes: Notes<'_>, context: Context<'
     }
     let near = coordinates.iter().filter(|coordinate| coordinate.op == Op::Near).count();
     if near > 1 {
-        let message = "has two with `op: near`, and only one can order the hits; use two lookups";
+        let message = "has two entries with `op: near`, and only one can order the hits; use two lookups";
         notes.add("coordinates", message);
     }
     let copying = Copying {
@@ -100,18 +100,18 @@ fn check_combinations(written: &config::Lookup, notes: &mut Notes<'_>) {
         notes.add("index", "is empty; name an index");
     }
     if written.index.split_at_commas().any(names_another_cluster) {
-        notes.add("index", "names another cluster, whose mappings cannot be read from here; put that cluster in elasticsearch.url");
+        notes.add("index", "names a remote search cluster, whose mappings inlay cannot read; put that cluster's URL in elasticsearch.url");
     }
     match (written.coordinates.is_empty(), &written.query) {
         (true, None) => notes.add("coordinates", "is required; add one, as in `/user/id => id`"),
         (false, Some(_)) => {
-            notes.add("query", "stands in place of `coordinates`; keep one of them")
+            notes.add("query", "cannot be used with `coordinates`; keep one of them")
         }
         _ => {}
     }
     let Some(preload) = written.preload else { return };
     if preload.follow.is_none() && written.wait_for.is_some() {
-        notes.add("wait_for", "cannot be used with `preload`, whose copy does not see new documents; add `follow` to that, or remove one of them");
+        notes.add("wait_for", "cannot be used with `preload`, since a preloaded index does not see new documents; add `follow` to `preload`, or remove one of them");
     }
     if written.cache.is_some() {
         notes.add("cache", "has no use beside `preload`; remove one of them");
@@ -124,7 +124,7 @@ fn check_combinations(written: &config::Lookup, notes: &mut Notes<'_>) {
     }
     let renewal = preload.follow.map(|follow| follow.0).or(preload.refresh());
     if preload.max_age.is_some() && preload.max_age() <= renewal {
-        notes.add("preload.max_age", "is no longer than `follow` or `refresh`, so even a sound copy would be too old; raise it");
+        notes.add("preload.max_age", "is no longer than `follow` or `refresh`, so the preloaded index would expire before each update; raise it");
     }
 }
 
@@ -213,7 +213,7 @@ impl Copying<'_> {
             && written.default.as_ref().is_none_or(Value::is_object);
         ensure!(
             is_object || self.takes_scalars || !to.is_whole_object(),
-            "only an object can be merged into `{to}`, and this gives something else; copy it to a member"
+            "only an object can be merged into `{to}`, and this gives something else; copy it to a field"
         );
         Ok(CopyRule {
             from,
@@ -238,7 +238,7 @@ fn check_appends(lookup: &Lookup) -> anyhow::Result<()> {
         for other in &targets[..position] {
             ensure!(
                 target.has_steps_of(other) || !target.writes(&root).overlaps(&other.writes(&root)),
-                "`{other}` and `{target}` may lie within each other; append to arrays that are apart"
+                "`{other}` and `{target}` may be inside each other; append to separate arrays"
             );
         }
     }
@@ -251,7 +251,7 @@ fn outcome_target(path: &str, context: Context<'_>) -> anyhow::Result<Target> {
         context.each.is_none() || !target.is_absolute(),
         "under `each`, what is written goes into the element; write `.{path}`"
     );
-    ensure!(!target.is_whole_object(), "`{path}` is a whole object; name a member in it");
+    ensure!(!target.is_whole_object(), "`{path}` is a whole object; name a field in it");
     Ok(target)
 }
 

@@ -88,7 +88,7 @@ fn warn_of_now_in_cached_key(lookup: &Lookup, problems: &mut Problems) {
         && let Some(path) = paths.find(|path| path.changes_every_millisecond())
     {
         let message = format!(
-            "`{path}` makes each key new every millisecond, so the cache will hardly answer; write `floor({path}, -4)` for steps of ten seconds, or use `preload`"
+            "`{path}` makes each lookup key new every millisecond, so the cache will hardly answer; write `floor({path}, -4)` for steps of ten seconds, or use `preload`"
         );
         problems.warn(format!("{}.cache", lookup.config_key), message);
     }
@@ -134,7 +134,7 @@ fn write_mode(written: config::Mode, to: &Target) -> anyhow::Result<WriteMode> {
         config::Mode::Replace => WriteMode::Replace,
         config::Mode::Merge => WriteMode::Merge,
         config::Mode::Append if to.is_whole_object() => {
-            anyhow::bail!("`append` needs an array, and `{to}` is none; name a member")
+            anyhow::bail!("`append` needs an array, and `{to}` is not one; name a field")
         }
         config::Mode::Append => WriteMode::Append,
     })

@@ -55,7 +55,7 @@ fn set_rule(entry: ShortOrLong<config::SetEntry>, context: Context<'_>) -> anyho
     let gives_array = from.may_select_several();
     ensure!(
         !gives_array || !to.is_whole_object(),
-        "only an object can be merged into `{to}`, and `{from}` gives an array; write it to a member"
+        "only an object can be merged into `{to}`, and `{from}` gives an array; write it to a field"
     );
     let when = predicates(&written.when, context)?;
     let mode = write_mode(written.mode, &to)?;
@@ -79,7 +79,7 @@ fn removal(path: &str, context: Context<'_>) -> anyhow::Result<RecordPath> {
     let path = RecordPath::parse_selector(path, context)?;
     ensure!(
         !path.is_whole_object(),
-        "`{path}` is the whole record; name a member, or all of them with `/*`"
+        "`{path}` is the whole record; name a field, or all of them with `/*`"
     );
     Ok(path)
 }

@@ -30,7 +30,7 @@ pub fn compile(query: &Value, context: Context<'_>) -> Result<CompiledQuery> {
 pub fn refuse_values<'v>(clause: &str, parts: impl IntoIterator<Item = &'v Value>) -> Result<()> {
     if parts.into_iter().any(has_mark) {
         bail!(
-            "`{MARK}` cannot stand there in `{clause}`. In `query`, it may be the compared value of term, terms, match, match_phrase, prefix or range; the text of multi_match, fuzzy, match_phrase_prefix, match_bool_prefix or more_like_this; the point of geo_distance; a script's params; the vector of knn; or the document of percolate"
+            "`{MARK}` cannot be used there in `{clause}`. In `query`, it may be the compared value of term, terms, match, match_phrase, prefix or range; the text of multi_match, fuzzy, match_phrase_prefix, match_bool_prefix or more_like_this; the point of geo_distance; a script's params; the vector of knn; or the document of percolate"
         );
     }
     Ok(())

@@ -78,7 +78,7 @@ pub fn check_integers(plan: &Plan, results: &Json<'_>) -> Result<(), Rejection> 
     for check in &plan.aggregations.integer_checks {
         if !member(results, &check.name).is_some_and(|stats| check.passes(stats.original_text())) {
             return Err(Kind::Inexact.because(format!(
-                "the key's values of `{}`, or their sum, may reach 2^53, from where the server rounds them; `sort` by the field and copy it, {ACCEPT_ESTIMATES}",
+                "the lookup key's values of `{}`, or their sum, may reach 2^53, from where the search cluster rounds them; `sort` by the field and copy it, {ACCEPT_ESTIMATES}",
                 check.field
             )));
         }
@@ -101,7 +101,7 @@ fn check_buckets(aggregations: &[Aggregation], parent: &Json<'_>) -> Result<(), 
         let needs_all = aggregation.ranks_buckets() && !aggregation.takes_first_buckets;
         if needs_all && !is_zero("sum_other_doc_count") {
             return Err(Kind::Inexact.because(format!(
-                "the key has more values than `{config_key}` has buckets; raise its `size`, which is 10 by default, {ACCEPT_ESTIMATES}"
+                "the lookup key has more values than `{config_key}` has buckets; raise its `size`, which is 10 by default, {ACCEPT_ESTIMATES}"
             )));
         }
         if aggregation.inner.is_empty() {

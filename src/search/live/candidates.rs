@@ -93,15 +93,15 @@ pub fn too_many(plan: &Plan) -> Rejection {
     let index = &plan.lookup.index;
     Kind::TooManyHits.because(if plan.checks_hits() {
         format!(
-            "more documents in `{index}` may have the key than can be read and checked, since its field is not indexed whole; give the field a keyword sub-field"
+            "more documents in `{index}` may match the lookup key than can be read and checked, since its field is not indexed whole; give the field a keyword sub-field"
         )
     } else if plan.ranking.narrowest.is_some() {
         format!(
-            "more ranges in `{index}` hold the key than can be read and measured; sort by a field that holds their size, or use `preload`"
+            "more ranges in `{index}` hold the lookup key than can be read and measured; sort by a field that holds their size, or use `preload`"
         )
     } else {
         format!(
-            "more documents in `{index}` tie for the key than can be read and sorted, since the indices map a `sort` field differently; map it alike in all"
+            "more documents in `{index}` tie for the lookup key than can be read and sorted, since the indices map a `sort` field differently; map it alike in all"
         )
     })
 }

@@ -63,7 +63,7 @@ pub async fn explain(live: &LiveLookup, key: Key<'_>) -> SearchResult<Explanatio
         if plan.checks_hits() || plan.ranking.is_left_to_inlay() { MOST_CANDIDATES } else { 0 };
     let mut adjustments = Adjustments { candidates, ..Adjustments::default() };
     let Ok(mut query) = query::for_key(&plan, key, &adjustments) else {
-        return Ok(unsent("the key cannot be asked for"));
+        return Ok(unsent("the lookup key cannot be searched for"));
     };
     if is_scored(&plan.lookup) && !plan.sort.is_empty() {
         query["track_scores"] = json!(true);

@@ -73,7 +73,7 @@ pub async fn isolate(
                     lookup,
                     keys = keys_in_request,
                     reason,
-                    "asking in smaller requests"
+                    "retrying with smaller requests"
                 );
             }
             isolation.needs_pause |= matches!(failure, SearchFailure::TooMuch(_));
@@ -155,28 +155,28 @@ async fn examine(
         SearchFailure::UnreadableDocument => {
             let name = unreadable_document(live, plan, key).await?;
             Kind::BadDocument.because(format!(
-                "the document {name} is not plain JSON in UTF-8: it may have a comment, a byte-order mark or another encoding; index it again without"
+                "the document {name} is not plain JSON in UTF-8: it may have a comment, a byte-order mark or another encoding; index it again as plain JSON"
             ))
         }
         SearchFailure::ReplyTooLarge(_) if is_widened => candidates::too_many(plan),
         SearchFailure::ReplyTooLarge(limit) if !plan.lookup.aggregations.is_empty() => {
             Kind::TooLarge.because(format!(
-                "the key's aggregations and documents in `{index}` take over {limit} bytes; ask for fewer buckets, or raise limits.record_size"
+                "the lookup key's aggregations and documents in `{index}` take over {limit} bytes; request fewer buckets, or raise limits.record_size"
             ))
         }
         SearchFailure::SearchRefused(error) if error.kind == ServerError::TOO_MANY_BUCKETS => {
             Kind::TooLarge.because(format!(
-                "the key's aggregations in `{index}` have more buckets than the server's `search.max_buckets`; ask for fewer"
+                "the lookup key's aggregations in `{index}` have more buckets than the search cluster's `search.max_buckets`; request fewer buckets"
             ))
         }
         SearchFailure::ReplyTooLarge(limit) => Kind::TooLarge.because(format!(
-            "the key's documents in `{index}` take over {limit} bytes; fetch less with `source_fields` or `hits`, or raise limits.record_size"
+            "the lookup key's documents in `{index}` take over {limit} bytes; fetch less with `source_fields` or `hits`, or raise limits.record_size"
         )),
         SearchFailure::SearchRefused(error) if is_refusal_of_value(error) && !key.fails_on_documents => {
             return refusal::examine(live, plan, key, error).await;
         }
         SearchFailure::RequestRefused(error) if is_refusal_of_value(error) => refusal::rejection(plan, error),
-        other => Kind::BadKey.because(format!("the search for this key alone keeps failing in `{index}`, while others pass: {other}")),
+        other => Kind::BadKey.because(format!("the search for this lookup key alone keeps failing in `{index}`, while others succeed: {other}")),
     }))
 }
 
@@ -186,7 +186,7 @@ async fn unreadable_document(
     plan: &Plan,
     key: &Pending<'_>,
 ) -> SearchResult<String> {
-    let vanished = || SearchFailure::transient("a reply could not be read, and then could");
+    let vanished = || SearchFailure::transient("a reply could not be read, but the cause has gone");
     let mut body = query::for_key(plan, key.key, &key.adjustments).map_err(|_| vanished())?;
     let address = plan.address(key.key);
     let mut without_source = body.clone();

@@ -139,7 +139,7 @@ impl LiveLookup {
         };
         let first = if self.lookup.aggregations.is_empty() { "" } else { "`aggregations`, and " };
         let message = format!(
-            "the server refuses the query of lookup `{name}`: {reason}; check {first}{suspects}"
+            "the search cluster refuses the query of lookup `{name}`: {reason}; check {first}{suspects}"
         );
         SearchFailure::needs_fix(config_key, message)
     }
@@ -168,7 +168,7 @@ impl LiveLookup {
         if is_due && !self.has_given_up.swap(true, Ordering::Relaxed) {
             tracing::error!(
                 lookup = self.lookup.name,
-                "elasticsearch.give_up_after has passed; the lookup fails as `unavailable` until the cluster answers"
+                "elasticsearch.give_up_after has passed; the lookup fails as `unavailable` until the search cluster answers"
             );
             tokio::spawn(self.clone().watch_for_recovery());
         }

@@ -159,7 +159,7 @@ impl<F: FnMut(&Page<'_>, usize) -> SearchResult<()>> Pager<'_, F> {
         self.seen += page.hits.len();
         (self.take)(&page, total)?;
         if self.seen > total || (page.hits.is_empty() && self.seen < total) {
-            let reason = format!("the server sent {} of {total} documents", self.seen);
+            let reason = format!("the search cluster sent {} of {total} documents", self.seen);
             return Err(SearchFailure::transient(reason));
         }
         Ok(page)
@@ -176,7 +176,7 @@ impl<F: FnMut(&Page<'_>, usize) -> SearchResult<()>> Pager<'_, F> {
 
     fn refused(&self, reason: &str) -> SearchFailure {
         let fix = "fix that, or use `cache` instead";
-        let message = format!("the server refuses to page through the index: {reason}; {fix}");
+        let message = format!("the search cluster refuses to page through the index: {reason}; {fix}");
         self.plan.cannot_preload(message)
     }
 }

@@ -92,14 +92,14 @@ pub fn rejection(plan: &Plan, error: &ServerError) -> Rejection {
     let reason = if is_over_limit {
         "it has more values, words or wildcards than one search may hold"
     } else if plan.lookup.takes(Takes::Document) {
-        "a member of the document does not fit the mapping"
+        "a field of the document does not fit the mapping"
     } else if plan.lookup.takes(Takes::Vector) {
         "a value does not suit its field, as a vector of zeros has no cosine"
     } else {
         "it cannot be read as that type"
     };
     Kind::BadKey.because(format!(
-        "the server refuses the value of {} for {} in `{}`: {reason}",
+        "the search cluster refuses the value of {} for {} in `{}`: {reason}",
         paths.join(", "),
         fields.join(", "),
         plan.lookup.index,

@@ -317,7 +317,7 @@ async fn a_key_that_fails_in_a_batch_of_its_own_is_blamed_if_earlier_keys_still_
         world.ask(10).await;
         world.fail(move |keys| if keys.contains(&0) { fault() } else { Fault::None });
         let [(0, Kind::BadKey, message)] = &world.ask(1).await[..] else { panic!("not blamed") };
-        assert!(message.contains("while others pass"), "{message}");
+        assert!(message.contains("while others succeed"), "{message}");
     }
 }
 

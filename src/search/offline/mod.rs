@@ -110,7 +110,7 @@ impl Offline {
         table.get(key).or_else(|| self.refusal(lookup, key)).ok_or_else(|| {
             let key = key.spelling();
             undecided(&format!(
-                "documents tie for the key {key}, or a server might read it or them otherwise"
+                "documents tie for the lookup key {key}, or a search cluster might read the key or the documents differently"
             ))
         })
     }
@@ -144,7 +144,7 @@ impl Offline {
         let matching = || {
             let undecided = |reason: &str| undecided(lookup, reason, "counts", "…");
             let table = self.indices.table(lookup).map_err(undecided)?;
-            let doubt = format!("a server might read the key {} otherwise", key.spelling());
+            let doubt = format!("a search cluster might read the lookup key {} differently", key.spelling());
             let matching = self.indices.matching(table, key).ok_or_else(|| undecided(&doubt))?;
             anyhow::Ok((&*table.plan, matching))
         };
@@ -161,7 +161,7 @@ impl Offline {
             };
             let name = aggregation.name.as_str();
             let Some(result) = result else {
-                let reason = format!("only a server can work out the aggregation `{name}`");
+                let reason = format!("only a search cluster can work out the aggregation `{name}`");
                 return Err(undecided(lookup, &reason, "aggregations", &format!("{{{name}: …}}")));
             };
             results.push((name, result));
@@ -174,7 +174,7 @@ impl Offline {
 fn undecided(lookup: &Lookup, reason: &str, key: &str, value: &str) -> anyhow::Error {
     let name = &lookup.name;
     anyhow!(
-        "the lookup `{name}` cannot be decided here: {reason}. To say what a server would find, add `{key}: {{{name}: {value}}}` to the test"
+        "the lookup `{name}` cannot be decided here: {reason}. To say what a search cluster would find, add `{key}: {{{name}: {value}}}` to the test"
     )
 }
 
@@ -206,11 +206,11 @@ impl GivenIndices {
         let lookup = &self.lookups[lookup];
         let plan = Arc::new(self.plan_for(lookup)?);
         let server_only = [
-            (!lookup.filter.is_empty(), "only a server can decide a `filter`"),
-            (lookup.routing.is_some(), "only a server knows where `routing` leads"),
+            (!lookup.filter.is_empty(), "only a search cluster can decide a `filter`"),
+            (lookup.routing.is_some(), "only a search cluster knows where `routing` leads"),
             (
                 !indexing::copies_what_is_stored(&plan),
-                "a server would give only a part of `_source`",
+                "a search cluster would give only a part of `_source`",
             ),
         ];
         let reason =
@@ -225,7 +225,7 @@ impl GivenIndices {
                 for document in &self.indices[name].documents {
                     let row = indexing::row_of(&plan, position, name, &document.borrowed());
                     table.insert(&row.ok_or_else(|| {
-                        format!("a server might index the document {} of `{name}` otherwise than it is spelt", document.id)
+                        format!("a search cluster might index the document {} of `{name}` differently from how it is written", document.id)
                     })?);
                 }
             }

@@ -271,7 +271,7 @@ impl Catalog {
         let fix = if self.current.lock().is_some() {
             "restore it"
         } else if self.index.contains("%{") || self.index.contains("${") {
-            "`index` is no template: write a pattern, and pick the index with a coordinate such as `concat('tenant-', /tenant) => _index`"
+            "`index` is not a template: write a pattern, and pick the index with a coordinate such as `concat('tenant-', /tenant) => _index`"
         } else {
             "create it, or set `allow_unmapped: true` if it comes later"
         };

@@ -53,8 +53,8 @@ impl Matcher {
     /// One for each group, or else the reason that only the server can decide the lookup.
     pub fn for_groups(lookup: &Lookup, groups: &[Group]) -> Result<Vec<Self>, String> {
         let reasons = [
-            (lookup.query.is_some(), "only the server can decide a `query`"),
-            (lookup.min_score.is_some(), "only the server knows which hits reach `min_score`"),
+            (lookup.query.is_some(), "only the search cluster can decide a `query`"),
+            (lookup.min_score.is_some(), "only the search cluster knows which hits reach `min_score`"),
             (lookup.copies_from(Source::Score), "`copy` uses `_score`"),
             (lookup.sort.iter().any(|sort| sort.field == "_score"), "`sort` uses `_score`"),
             (lookup.coordinates.len() > Cells::MAX_COORDINATES, "it has too many coordinates"),

@@ -323,7 +323,7 @@ fn found(reply: Reply, expression: &str) -> SearchResult<Option<Reply>> {
             Err(SearchFailure::closed(error.index.as_deref().unwrap_or(expression)))
         }
         _ if error.is_bad_request() => {
-            let message = format!("the server refuses `{expression}`: {}", error.reason);
+            let message = format!("the search cluster refuses `{expression}`: {}", error.reason);
             Err(SearchFailure::needs_fix(Metadata::INDEX_KEY, message))
         }
         (_, StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED) => {

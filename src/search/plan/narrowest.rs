@@ -36,7 +36,7 @@ impl Narrowest {
         if let Some([one, other]) = mapped.array_windows().find(|[a, b]| !a.is_measured_like(b)) {
             let [one, other] = [one, other].map(|field| field.condition.field.describe());
             return Err(format!(
-                "no one order spans {one} and {other}; map it alike in all indices"
+                "no single sort order can cover {one} and {other}; map it alike in all indices"
             ));
         }
         Ok(Some(Self { coordinate, fields }))

@@ -70,7 +70,7 @@ impl Review<'_> {
         };
         if groups.is_empty() {
             let absence = format!("`{}` or one of its fields does not exist yet", lookup.index);
-            warn("", Some(format!("{absence}; until then every key is a miss")));
+            warn("", Some(format!("{absence}; until then every lookup is a miss")));
         }
         for closed in self.indices.closed() {
             let fix = format!("open it, or leave it out with `-{closed}`");
@@ -120,7 +120,7 @@ impl Review<'_> {
         self.indices.open.iter().find_map(|(index, mapping)| {
             let objection =
                 MappedField::of_coordinate(mapping, coordinate)?.objection(coordinate)?;
-            Some(format!("no document of `{index}` can match: there {objection}"))
+            Some(format!("no document of `{index}` can match: in that index, {objection}"))
         })
     }
 
@@ -145,7 +145,7 @@ impl Review<'_> {
             "_distance" => "; a distance needs a coordinate with `op: near`".to_owned(),
             "_score" => "; for the hit's score write `_score`, without `$.`".to_owned(),
             _ if name == "_count" || name.starts_with("_aggregations") => {
-                format!("; for what the server works out write `{name}`, without `$.`")
+                format!("; for a count or an aggregation write `{name}`, without `$.`")
             }
             _ => self.did_you_mean(name),
         };
@@ -197,7 +197,7 @@ impl Review<'_> {
         let path = field.nested.last()?;
         fields_in_filter(self.lookup, false).contains(&name).then(|| {
 format!(
-            "`{name}` lies in the nested object `{path}`, so no document matches that clause; wrap it in `nested: {{path: {path}, query: …}}`"
+            "`{name}` is in the nested object `{path}`, so no document matches that clause; wrap it in `nested: {{path: {path}, query: …}}`"
         )
     })
     }
@@ -220,7 +220,7 @@ fn about_field(coordinate: &Coordinate, field: &MappedField) -> Option<String> {
     let consequence = if coordinate.op == Op::Wildcard {
         "fits no pattern"
     } else if coordinate.or_missing && field.target == *name {
-        "counts as missing, and so matches every key"
+        "counts as missing, and so matches every lookup key"
     } else {
         return None;
     };

@@ -43,11 +43,11 @@ pub fn differing_names(indices: &Indices, entry: &SortField) -> BTreeMap<String,
 /// For a sort with an order that only the server knows: why that will not do, if inlay has to sort.
 pub fn objection_to_sorting_here(indices: &Indices, sort: &[SortField]) -> Option<String> {
     if sort.iter().any(|entry| entry.order == SortOrder::Narrowest) {
-        return Some("with `narrowest` inlay has to sort, and it cannot by all of these fields; beside it, sort only by keywords, numbers and dates".into());
+        return Some("with `narrowest` inlay has to sort the hits itself, and it cannot sort by all of these fields; beside `narrowest`, sort only by keywords, numbers and dates".into());
     }
     let entry = sort.iter().find(|entry| !differing_names(indices, entry).is_empty())?;
     Some(format!(
-        "`{0}` is text in only some indices, so inlay has to sort, and it cannot by all of these fields; map `{0}` alike in all indices, or sort only by keywords, numbers and dates",
+        "`{0}` is text in only some indices, so inlay has to sort the hits itself, and it cannot sort by all of these fields; map `{0}` alike in all indices, or sort only by keywords, numbers and dates",
         entry.field
     ))
 }
@@ -76,7 +76,7 @@ pub fn clause(indices: &Indices, entry: &SortField) -> Result<Option<Value>, Str
         };
         if !is_comparable || first.nested != other.nested {
             return Err(format!(
-                "no one order spans {} in `{first_index}` and {} in `{index}`; map it alike in both, or look them up separately",
+                "no single sort order can cover {} in `{first_index}` and {} in `{index}`; map it alike in both, or look them up separately",
                 first.describe(),
                 other.describe()
             ));

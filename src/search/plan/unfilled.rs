@@ -122,7 +122,7 @@ impl Substitution<'_> {
             if !texts.is_empty() && texts.iter().all(|text| self.keyword.holds_as_spelt(text)) {
                 let keyword = &self.keyword.target;
                 let message = format!(
-                    "`{index}` has documents that were indexed before `{keyword}` was mapped, so their keys would miss; fill it with `POST /{index}/_update_by_query`, or name `{keyword}` in the coordinate to leave them out"
+                    "`{index}` has documents that were indexed before `{keyword}` was mapped, so lookups for them would miss; fill it with `POST /{index}/_update_by_query`, or name `{keyword}` in the coordinate to leave them out"
                 );
                 return Err(SearchFailure::needs_fix(Metadata::INDEX_KEY, message));
             }

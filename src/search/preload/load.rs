@@ -40,11 +40,11 @@ pub async fn load(
     max_size: Size,
 ) -> Result<Table, Interruption> {
     let plan = &origin.plan;
-    let by_shard = plan.lookup.routing.as_ref().map(|_| "`routing` confines each to a shard");
-    let counted = plan.lookup.aggregates().then_some("only the server counts and aggregates");
+    let by_shard = plan.lookup.routing.as_ref().map(|_| "`routing` confines each key to a shard");
+    let counted = plan.lookup.aggregates().then_some("only the search cluster counts and aggregates");
     if let Some(reason) = by_shard.or(counted).or(plan.why_only_the_server_matches()) {
         let message =
-            format!("needs keys that inlay can match itself, but {reason}; use `cache` instead");
+            format!("needs lookup keys that inlay can match itself, but {reason}; use `cache` instead");
         return Err(plan.cannot_preload(message).into());
     }
     let mut parts = match origin.filter {
@@ -97,7 +97,7 @@ async fn followed_parts(live: &LiveLookup, origin: &CopyOrigin) -> SearchResult<
             Ok(summary) => part.pin_to(summary.node),
             Err(SearchFailure::SearchRefused(error)) if error.is_bad_request() => {
                 let reason =
-                    format!("the server cannot search `{SEQ_NO}` ({}); enable it", error.reason);
+                    format!("the search cluster cannot search `{SEQ_NO}` ({}); enable it", error.reason);
                 return Err(cannot_follow(plan, &reason));
             }
             Err(failure) => return Err(failure),

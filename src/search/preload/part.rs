@@ -8,7 +8,7 @@ use crate::search::plan::{Address, Plan, query};
 
 /// Only some servers take a session's name after `_shards`, but all take a node.
 const PREFER_NODES: &str = "_prefer_nodes";
-const SHARDS_ARE_HIDDEN: &str = "the server hides its shards, as serverless services do; move the index to a cluster that shows them";
+const SHARDS_ARE_HIDDEN: &str = "the search cluster hides its shards, as serverless services do; move the index to a search cluster that shows them";
 
 #[derive(Clone)]
 pub struct IndexPart {

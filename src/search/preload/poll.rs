@@ -287,7 +287,7 @@ impl<'a> Poll<'a> {
             let mut rows_by_id =
                 BTreeMap::from_iter(ids.iter().map(|id| (id.as_str(), Vec::new())));
             for row in rows {
-                let unasked = || SearchFailure::malformed("a hit has an id that was not asked for");
+                let unasked = || SearchFailure::malformed("a hit has an id that was not requested");
                 rows_by_id.get_mut(row.as_row().id()).ok_or_else(unasked)?.push(row);
             }
             for (id, rows) in rows_by_id {

@@ -98,7 +98,7 @@ impl Preloader {
         self.metrics.answered.inc_by(answered);
         self.metrics.asked.inc_by(left);
         if doubtful > answered.max(100) && self.doubts.allows("") {
-            let message = "the copy leaves most keys to the server; if each has several documents, add a `sort` that no two tie on";
+            let message = "the preloaded index leaves most lookup keys to the search cluster; if each key has several documents, add a `sort` on which no two of them tie";
             tracing::warn!(lookup = self.live.lookup.name, "{message}");
         }
         Ok(())
@@ -141,7 +141,7 @@ impl Preloader {
         if documents == 0 && before > Some(0) {
             tracing::warn!(
                 lookup,
-                "the refreshed copy is empty, as if the index were being rebuilt, so keys are asked of the server until the next refresh"
+                "the refresh found no documents, as if the index were being rebuilt, so lookups go to the search cluster until the next refresh"
             );
             self.drop_copy();
             self.is_resting.store(true, Relaxed);
@@ -172,7 +172,7 @@ impl Preloader {
     fn give_way(&self, too_large: &SearchFailure) {
         self.drop_copy();
         self.is_resting.store(true, Relaxed);
-        self.warn("the index is too large to copy", too_large);
+        self.warn("the index is too large to preload", too_large);
     }
 
     fn drop_copy(&self) {
@@ -245,7 +245,7 @@ impl Preloader {
                 Err(Interruption::IndicesChanged) => {
                     tracing::info!(
                         lookup = self.live.lookup.name,
-                        "the indices have changed, so keys are asked of the server until they are loaded anew"
+                        "the indices have changed, so lookups go to the search cluster until the indices are loaded again"
                     );
                     return;
                 }
@@ -272,8 +272,8 @@ impl Preloader {
 
     fn warn(&self, what: &str, reason: impl ToString) {
         let effect = match self.usable_copy() {
-            Some(_) => "the old copy stays in use until it is `max_age` old",
-            None => "keys are asked of the server",
+            Some(_) => "the preloaded index stays in use until it is `max_age` old",
+            None => "lookups go to the search cluster",
         };
         tracing::warn!(
             lookup = self.live.lookup.name,

@@ -88,5 +88,5 @@ fn stats() -> Value {
 }
 
 fn unexpected() -> SearchFailure {
-    SearchFailure::malformed("an aggregation is not the one that was asked for")
+    SearchFailure::malformed("an aggregation is not the one that was requested")
 }

@@ -184,7 +184,7 @@ fn compare(search: &Search, source: Value, subjects: Vec<Subject>, rng: &mut Rng
         if memory == "refresh"
             && let Err(log) = run(search, &lookups, "", |inlay| inlay)
         {
-            let is_refused = |n| log.contains(&format!("lookups[{n}].preload: needs keys"));
+            let is_refused = |n| log.contains(&format!("lookups[{n}].preload: needs lookup keys"));
             let (all, mut positions) = (lookups.len(), 0..);
             lookups.retain(|_| !positions.next().is_some_and(is_refused));
             assert!(lookups.len() * 2 >= all, "{log}");

@@ -171,6 +171,6 @@ impl ConnectSchema {
 
 fn beside_payload(what: &str) -> Rejection {
     Kind::Conflict.because(format!(
-        "{what}: the record is Kafka Connect's envelope, and JsonConverter refuses one with any member beside `schema` and `payload`; write below `/payload`"
+        "{what}: the record is Kafka Connect's envelope, and JsonConverter refuses one with any field other than `schema` and `payload`; write below `/payload`"
     ))
 }

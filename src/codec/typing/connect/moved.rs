@@ -65,7 +65,7 @@ pub fn respell(value: &Json<'_>, source: Scalar, target: Scalar) -> Result<Optio
             return Ok(Some(count));
         }
         Shape::Number if is_time(source) && is_time(target) => {
-            "the time lies outside the calendar, and cannot be converted to another unit"
+            "the time is outside the calendar, and cannot be converted to another unit"
         }
         Shape::String if is_decimal(source) => "the moved Decimal is not Base64, or is too long",
         _ if source == bytes && is_decimal(target) => {

@@ -33,7 +33,7 @@ impl DatePattern {
         let unquoted: String = source.split('\'').step_by(2).collect();
         if source.matches('\'').count().is_multiple_of(2) && NUMBER_PATTERN.is_match(&unquoted) {
             return Err(format!(
-                "`{source}` is no date pattern such as 'yyyy-MM-dd'; to give a number two decimal places, write `round(number, 2)`"
+                "`{source}` is not a date pattern such as 'yyyy-MM-dd'; to give a number two decimal places, write `round(number, 2)`"
             ));
         }
         let (mut with_offset, mut in_utc) = (String::new(), String::new());
@@ -131,7 +131,7 @@ fn fixed_zone(sign: i32, size: &str) -> Option<TimeZone> {
 /// As milliseconds since 1970.
 pub fn read_iso_8601(text: &str) -> Result<i64, Rejection> {
     from_iso_8601(text).map(Timestamp::as_millisecond).ok_or_else(|| {
-        Kind::BadKey.because("the text is no ISO 8601 date; give `toDate` its pattern")
+        Kind::BadKey.because("the text is not an ISO 8601 date; give `toDate` its pattern")
     })
 }
 

@@ -47,7 +47,7 @@ fn as_text<'a>(bytes: &'a [u8], part: &BinaryPart) -> Result<&'a str, Rejection>
             )
         }
         _ if starts_as_number => format!(
-            "is not text: it starts with a zero byte, as a binary number or Schema Registry framing does; a framed key needs schema_registry.url, and `{call}` gives the bytes"
+            "is not text: it starts with a zero byte, as a binary number or Confluent's wire format does; a key with a schema id needs schema_registry.url, and `{call}` gives the bytes"
         ),
         _ => format!("is not UTF-8; `{call}` gives its bytes"),
     };

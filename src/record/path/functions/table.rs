@@ -184,7 +184,7 @@ fn rounding_of_halves(mode: Option<&Expression>) -> Result<RoundingMode, String>
         None => Ok(RoundingMode::HalfUp),
         Some("half_even") => Ok(RoundingMode::HalfEven),
         Some(other) => Err(format!(
-            "`{other}` is no way to round; write 'half_even', leave it out to round halves away from zero, or use `floor` or `ceiling`"
+            "`{other}` is not a rounding mode; write 'half_even', leave it out to round halves away from zero, or use `floor` or `ceiling`"
         )),
     }
 }
@@ -220,7 +220,7 @@ fn outcome(name: &str, context: Context<'_>) -> Result<Function, String> {
     let Some(lookup) = context.earlier.iter().position(|lookup| lookup.name == name) else {
         let mut fix = did_you_mean(name, context.earlier.iter().map(|lookup| lookup.name.as_str()));
         if fix.is_empty() {
-            fix = "; lookups run from top to bottom, so it has to stand above".into();
+            fix = "; lookups run from top to bottom, so move it above this one".into();
         }
         return Err(format!("no earlier lookup is named `{name}`{fix}"));
     };

@@ -30,7 +30,7 @@ impl Review<'_> {
             for (coordinate, field) in lookup.coordinates.iter().zip(&group.fields) {
                 if whole_values::needs_check(coordinate, field) {
                     let message = format!(
-                        "`{}` is not indexed whole in `{}`, so the server would also count documents that only resemble the key; give it a keyword sub-field, or use `op: words` to count by its words",
+                        "`{}` is not indexed whole in `{}`, so the search cluster would also count documents that only resemble the key; give it a keyword sub-field, or use `op: words` to count by its words",
                         coordinate.field, group.indices[0]
                     );
                     problems.push(self.problem(&coordinate.config_key, message));
@@ -64,7 +64,7 @@ impl Review<'_> {
             let from = &copy.from;
             if from.source() == Source::Aggregations && from.type_within(&results).is_none() {
                 let message = format!(
-                    "the server's result has nothing at `{from}`, so nothing is copied; `inlay explain` shows what it has"
+                    "the search cluster's result has nothing at `{from}`, so nothing is copied; `inlay explain` shows what it has"
                 );
                 warnings.push(self.problem(&format!("copy[{position}]"), message));
             }
@@ -90,7 +90,7 @@ impl Review<'_> {
                 || (first.holds_keywords() && field.holds_keywords());
             if !is_alike && !only_counts {
                 return Some(format!(
-                    "no one aggregation spans {} in `{first_index}` and {} in `{index}`; map it alike in both, or look them up separately",
+                    "no single aggregation can cover {} in `{first_index}` and {} in `{index}`; map it alike in both, or look them up separately",
                     first.describe(),
                     field.describe()
                 ));
@@ -131,7 +131,7 @@ impl Review<'_> {
             && gives_values
             && !self.lookup.allow_approximate
         {
-            "the server would cut its nanoseconds off; `sort` by it and copy it, or set `allow_approximate: true`".into()
+            "the search cluster would cut its nanoseconds off; `sort` by it and copy it, or set `allow_approximate: true`".into()
         } else {
             return why_out_of_sight(aggregation, &definition, mapping);
         })
@@ -175,10 +175,10 @@ fn why_out_of_sight(
     }
     Some(match field.nested.last() {
         Some(path) => format!(
-            "it lies in the nested object `{path}`; put this under the `aggs` of `nested: {{path: {path}}}`"
+            "it is in the nested object `{path}`; put this under the `aggs` of `nested: {{path: {path}}}`"
         ),
         None => {
-            "it lies outside the nested object; move this out, or under `reverse_nested`".into()
+            "it is outside the nested object; move this out, or under `reverse_nested`".into()
         }
     })
 }
