@@ -11,8 +11,8 @@ use crate::record::json::{self, Json, Location};
 use crate::record::path::{Cursor, Outcomes, RecordPath, Scope};
 use crate::record::{Copies, Envelope, Rejection};
 
-/// Shrinking a text to less than this would take time, and give back no memory worth having.
-const SMALL_TEXT: usize = 256;
+/// The values of most rules fit in so many bytes, so their text is neither grown nor shrunk.
+const SMALL_TEXT: usize = 128;
 
 #[derive(Debug)]
 pub struct Output {
@@ -130,7 +130,7 @@ impl Output {
         let mut copies = Copies::default();
 
         for (rule, kept) in self.set.iter().zip(&values) {
-            let (mut scope, mut text) = (new_scope(size, room), String::new());
+            let (mut scope, mut text) = (new_scope(size, room), String::with_capacity(SMALL_TEXT));
             let results = rule.evaluate(&record, &scope, &mut text)?;
             // Values are known by their addresses, so the text must not move from here on.
             text.shrink_to(SMALL_TEXT);

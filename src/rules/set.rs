@@ -43,7 +43,7 @@ pub struct SetResult<'r> {
 }
 
 /// In the order in which `each` selects the elements.
-type SetResults<'r> = SmallVec<[SetResult<'r>; 1]>;
+type SetResults<'r> = SmallVec<[SetResult<'r>; 4]>;
 
 enum Given<'r> {
     /// Where its JSON lies among the rule's values.

@@ -94,7 +94,7 @@ pub fn open_by_serde(text: &str, most: usize) -> serde_json::Result<Opened<'_>> 
 
 /// Spares typical records any regrowth.
 fn guess_children(text: &str) -> usize {
-    (text.len() / 12).clamp(2, 32)
+    (text.len() / 8).clamp(2, 32)
 }
 
 struct Opener<'a> {

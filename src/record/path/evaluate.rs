@@ -4,10 +4,10 @@ use std::cmp::Ordering;
 
 use smallvec::smallvec;
 
-use super::functions::FunctionCall;
+use super::functions::{Function, FunctionCall};
 use super::value::Values;
 use super::walk::{Visit, Walk};
-use super::{Anchor, Comparison, Cursor, Expression, Path, RecordPath, Scope, Step, Value};
+use super::{Anchor, Comparison, Cursor, Expression, Path, RecordPath, Scope, Step, Value, plain};
 use crate::record::json::{Json, Location, Shape};
 use crate::record::{Kind, Rejection};
 
@@ -21,13 +21,10 @@ impl RecordPath {
         self.expression.evaluate(at, scope).map_err(|error| self.annotate(error))
     }
 
-    /// The value's text, if the path is as short as `/a` or `./a`, and the member is there.
+    /// The text of the value that a path of members leads to. `None` leaves it to [`Self::evaluate`].
     pub fn member_text<'a>(&self, at: &Cursor<'_, 'a>, scope: &Scope<'a>) -> Option<&'a str> {
         let Expression::Path(path) = &self.expression else { return None };
-        let [Step::Member(name)] = &path.steps[..] else { return None };
-        let object = path.start(at).node;
-        scope.open(object).ok()?;
-        Some(object.children()[object.find_member(name)?].value.original_text())
+        path.member_text(at, scope)
     }
 
     /// The text of the one string, number or boolean selected.
@@ -110,6 +107,11 @@ impl Expression {
         let values = match self {
             Self::Literal(value) => smallvec![value.clone().into_owned()],
             Self::Path(path) => path.select(at, scope)?,
+            Self::Call(Function::Arithmetic(_), _)
+                if let Some(number) = self.short_number(at, scope) =>
+            {
+                smallvec![number.into()]
+            }
             Self::Call(function, arguments) => {
                 FunctionCall { arguments, at, scope }.apply(function)?
             }
@@ -210,13 +212,8 @@ impl Path {
             return Ok(select_in_record(self)?.into_iter().collect());
         }
         let mut values = Values::new();
-        if let [Step::Member(name)] = &self.steps[..] {
-            // Most paths are as short as this, and are spared the walk.
-            let object = self.start(at).node;
-            scope.open(object)?;
-            scope.spend(2 + object.children().len() / 8)?;
-            let found = object.find_member(name).map(|position| &object.children()[position].value);
-            if let Some(value) = found.and_then(Value::of) {
+        if self.has_only_members() {
+            if let Some(value) = self.follow_members(at, scope)?.and_then(Value::of) {
                 values.push(value);
             }
             return Ok(values);
@@ -228,6 +225,32 @@ impl Path {
             Ok(())
         })?;
         Ok(values)
+    }
+
+    pub(super) fn member_text<'a>(
+        &self,
+        at: &Cursor<'_, 'a>,
+        scope: &Scope<'a>,
+    ) -> Option<&'a str> {
+        (self.has_only_members() && scope.select_in_record.is_none()).then_some(())?;
+        Some(self.follow_members(at, scope).ok()??.original_text())
+    }
+
+    fn has_only_members(&self) -> bool {
+        self.steps.iter().all(|step| matches!(step, Step::Member(_)))
+    }
+
+    /// Most paths have only members, and are spared the walk.
+    #[inline]
+    fn follow_members<'c, 'a>(
+        &self,
+        at: &'c Cursor<'c, 'a>,
+        scope: &Scope<'a>,
+    ) -> Result<Option<&'c Json<'a>>, Rejection> {
+        plain::find(&self.steps, self.start(at).node, &|object| {
+            scope.open(object)?;
+            scope.spend(2 + object.children().len() / 8)
+        })
     }
 
     pub(super) fn walk<'a>(
@@ -252,6 +275,11 @@ impl Comparison {
         at: &Cursor<'_, 'a>,
         scope: &Scope<'a>,
     ) -> Result<bool, Rejection> {
+        if let Some(right) = right.short_number(at, scope)
+            && let Some(order) = left.short_number(at, scope).and_then(|left| left.compare(right))
+        {
+            return Ok(self.accepts(Some(order)));
+        }
         let left = scope.flatten(left.evaluate(at, scope)?)?;
         let evaluated;
         let right = match right {

@@ -12,6 +12,7 @@ mod outline;
 mod parse;
 mod plain;
 mod scope;
+mod short_number;
 mod spelling;
 mod target;
 mod trace;

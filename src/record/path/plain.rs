@@ -33,6 +33,7 @@ impl PlainPath {
     }
 }
 
+#[inline]
 pub(super) fn find<'n, 'a>(
     steps: &[Step],
     mut node: &'n Json<'a>,

@@ -2,8 +2,9 @@
 
 use super::{Function, FunctionCall};
 use crate::record::Rejection;
-use crate::record::path::Expression;
 use crate::record::path::number::{self, Number, Operation, Reduction};
+use crate::record::path::short_number::ShortNumber;
+use crate::record::path::{Expression, Value};
 
 impl FunctionCall<'_, '_> {
     /// `None` if an argument is missing.
@@ -26,11 +27,17 @@ impl FunctionCall<'_, '_> {
     }
 
     /// Over all values of all arguments. An array stands for its elements.
-    pub(super) fn reduce(&self, reduction: Reduction) -> Result<Option<Number>, Rejection> {
+    pub(super) fn reduce(&self, reduction: Reduction) -> Result<Option<Value<'static>>, Rejection> {
         let mut so_far = None;
         for position in 0..self.arguments.len() {
-            for value in self.scope.flatten(self.argument(position)?)? {
-                self.scope.spend(1)?;
+            let values = self.scope.flatten(self.argument(position)?)?;
+            self.scope.spend(values.len())?;
+            if let (Reduction::Sum, [_]) = (reduction, self.arguments)
+                && let Some(sum) = ShortNumber::sum(&values)
+            {
+                return Ok(Some(sum.into()));
+            }
+            for value in values {
                 let number = self.scope.counted(value).number()?;
                 so_far = Some(match so_far {
                     Some(so_far) => reduction.combine(so_far, number),
@@ -38,7 +45,7 @@ impl FunctionCall<'_, '_> {
                 });
             }
         }
-        reduction.finish(so_far)
+        Ok(reduction.finish(so_far)?.map(Value::from))
     }
 
     fn operand(&self, position: usize) -> Result<Option<Number>, Rejection> {

@@ -116,7 +116,7 @@ impl<'a> FunctionCall<'_, 'a> {
                 optional(self.calculate(*operation)?.map(Value::from))
             }
             Function::DivideToPlaces => optional(self.divide_to_places()?.map(Value::from)),
-            Function::Reduce(reduction) => optional(self.reduce(*reduction)?.map(Value::from)),
+            Function::Reduce(reduction) => optional(self.reduce(*reduction)?),
             Function::Now => optional(envelope.now.map(Value::from)),
             Function::ArrayOf => self.array_of(),
             Function::ObjectOf { as_text } => self.object_of(*as_text),
