@@ -41,6 +41,7 @@ mod init;
 mod isolation;
 mod language;
 mod layers;
+mod manual;
 mod mapping;
 mod messages;
 mod narrowest;
