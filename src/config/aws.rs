@@ -8,20 +8,25 @@ use super::Problems;
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Aws {
-    /// The cluster's region, such as `eu-west-1`.
+    /// The MSK cluster is in this region.
+    /// See `docs/guides/aws.md#amazon-msk`.
     pub region: String,
-    /// A role to assume with the credentials that AWS's usual chain gives.
+    /// inlay assumes this IAM role.
+    /// See `docs/guides/aws.md#credentials`.
     pub role_arn: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SearchAws {
-    /// The region of the domain or collection, such as `eu-west-1`.
+    /// The domain or collection is in this region.
+    /// See `docs/guides/aws.md#amazon-opensearch-service`.
     pub region: String,
-    /// A role to assume with the credentials that AWS's usual chain gives.
+    /// inlay assumes this IAM role.
+    /// See `docs/guides/aws.md#credentials`.
     pub role_arn: Option<String>,
-    /// `es` is a domain of Amazon OpenSearch Service, and `aoss` a collection of OpenSearch Serverless.
+    /// Use `es` for a domain of Amazon OpenSearch Service, and `aoss` for OpenSearch Serverless.
+    /// See `docs/guides/aws.md#opensearch-serverless`.
     #[serde(default)]
     pub service: AwsService,
 }

@@ -11,43 +11,64 @@ use super::{Access, Count, Flag, OneOrMany, Period, Properties, SearchAws, Secre
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Elasticsearch {
-    /// One node's URL or several; a path prefix is kept. Give this or `cloud_id`.
+    /// Give the URL of one node or of several, unless you give `cloud_id`. A URL may have a path
+    /// prefix.
+    /// See `docs/security.md#elasticsearch`.
     pub url: OneOrMany<String>,
-    /// An Elastic Cloud deployment's id.
+    /// inlay connects to the Elastic Cloud deployment with this id.
+    /// See `docs/guides/elastic-cloud.md`.
     pub cloud_id: Option<String>,
-    /// The user for basic authentication.
+    /// inlay logs in as this user.
+    /// See `docs/security.md#elasticsearch`.
     pub username: Option<String>,
-    /// That user's password.
+    /// inlay logs in with this password.
+    /// See `docs/security.md#elasticsearch`.
     pub password: Option<Secret>,
-    /// A file that holds the password, read again when the server refuses it.
+    /// inlay reads the password from this file, and again whenever it is refused.
+    /// See `docs/security.md#elasticsearch`.
     pub password_file: Option<PathBuf>,
-    /// An API key, encoded or as `id:key`.
+    /// inlay sends this API key, which is encoded or written as `id:key`.
+    /// See `docs/security.md#elasticsearch`.
     pub api_key: Option<Secret>,
-    /// A file that holds the API key, read again when the server refuses it.
+    /// inlay reads the API key from this file, and again whenever it is refused.
+    /// See `docs/security.md#elasticsearch`.
     pub api_key_file: Option<PathBuf>,
-    /// A bearer token.
+    /// inlay sends this bearer token.
+    /// See `docs/security.md#elasticsearch`.
     pub bearer_token: Option<Secret>,
-    /// A file that holds the bearer token, read again when the server refuses it.
+    /// inlay reads the bearer token from this file, and again whenever it is refused.
+    /// See `docs/security.md#elasticsearch`.
     pub bearer_token_file: Option<PathBuf>,
-    /// Signs each request for Amazon OpenSearch Service or Serverless, in place of the credentials above.
+    /// inlay signs each request with AWS credentials.
+    /// See `docs/guides/aws.md#amazon-opensearch-service`.
     pub aws: Option<SearchAws>,
-    /// PEM certificates to trust, besides the system's.
+    /// inlay trusts these PEM certificates besides the system's.
+    /// See `docs/security.md#elasticsearch`.
     pub ca_file: Option<PathBuf>,
-    /// The PEM client certificate, followed by any intermediates.
+    /// inlay presents this PEM client certificate, with any intermediates after it.
+    /// See `docs/security.md#elasticsearch`.
     pub cert_file: Option<PathBuf>,
-    /// The client certificate's PEM key, not encrypted.
+    /// This file holds the client certificate's unencrypted PEM key.
+    /// See `docs/security.md#elasticsearch`.
     pub key_file: Option<PathBuf>,
-    /// Extra request headers.
+    /// inlay adds these headers to each request.
+    /// See `docs/security.md#elasticsearch`.
     pub headers: Properties,
-    /// How long one request may take.
+    /// One request may take this long.
+    /// See `docs/delivery.md#when-something-fails`.
     pub timeout: Period,
-    /// The most requests in flight.
+    /// A worker has at most this many requests in flight.
+    /// See `docs/operations.md#scaling`.
     pub concurrency: Count,
-    /// A ceiling on the keys that this worker sends to the cluster each second.
+    /// A worker searches for at most this many lookup keys a second.
+    /// See `docs/operations.md#backfills`.
     pub max_lookups_per_second: Option<Count>,
-    /// After failing this long, lookups end in the error `unavailable` until the cluster answers again. Without it an outage becomes lag.
+    /// Once searches have failed for this long, lookups end in the error `unavailable`. Without it,
+    /// the worker waits out an outage.
+    /// See `docs/delivery.md#when-something-fails`.
     pub give_up_after: Option<Period>,
-    /// Ask for many exact keys in one item of the multi-search.
+    /// inlay combines many lookup keys in one search, which is called folding.
+    /// See `docs/caching.md#folding`.
     pub fold: Flag,
 }
 

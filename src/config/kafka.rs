@@ -12,52 +12,76 @@ use super::{Aws, OneOrMany, Problems, Properties};
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Kafka {
-    /// Bootstrap brokers, as `host:port`.
+    /// inlay connects to these bootstrap brokers, each given as `host:port`.
     pub brokers: OneOrMany<String>,
-    /// Authenticates to Amazon MSK by IAM. It implies `sasl_ssl`.
+    /// inlay authenticates to Amazon MSK by IAM.
+    /// See `docs/guides/aws.md#amazon-msk`.
     pub aws: Option<Aws>,
-    /// The consumer group. Workers in one group share the input's partitions.
+    /// Workers in this consumer group share the input's partitions.
+    /// See `docs/operations.md#scaling`.
     pub group: String,
-    /// Topics to read. An entry that starts with `^` is a pattern.
+    /// inlay reads these topics. An entry that starts with `^` is a regular expression.
+    /// See `docs/output.md#topics-by-pattern`.
     pub input: OneOrMany<String>,
-    /// Where a group with no offsets starts: `earliest`, `latest`, a time such as `2026-03-01T00:00:00Z`, or `24h ago`.
+    /// A group without offsets starts at `earliest`, `latest`, a time such as
+    /// `2026-03-01T00:00:00Z`, or `24h ago`.
+    /// See `docs/output.md#where-a-new-group-starts`.
     #[serde(default)]
     #[schemars(extend("default" = "earliest"))]
     pub start: Start,
-    /// The topic for enriched records. Here and in the next two, `{input}` stands for the record's input topic.
+    /// Enriched records go to this topic. In any topic to write, `{input}` stands for the record's
+    /// input topic.
+    /// See `docs/output.md#topics-by-pattern`.
     pub output: String,
-    /// The topic for rejected records. Without it the worker stops at the first one.
+    /// Rejected records go to this topic. Without it, the worker stops at the first rejected
+    /// record.
+    /// See `docs/delivery.md#dead-letters`.
     pub dead_letter: Option<String>,
-    /// The topic for records that a lookup with `on_miss: unmatched` missed.
+    /// Records that miss under `on_miss: unmatched` go to this topic.
+    /// See `docs/lookups.md#outcomes-and-routes`.
     pub unmatched: Option<String>,
-    /// This worker's name, by default the host's. It must differ per worker and should survive a restart.
+    /// Give each worker its own name, and keep it across restarts. The default is the host name.
+    /// See `docs/delivery.md#exactly-once`.
     pub instance: Option<String>,
-    /// `exactly_once` commits outputs and offsets in one transaction. It is the default if a topic that the worker writes is compacted, and `at_least_once` otherwise.
+    /// `exactly_once` uses transactions. It is the default if the worker writes a compacted topic,
+    /// and `at_least_once` is the default otherwise.
+    /// See `docs/delivery.md#guarantees`.
     pub delivery: Option<Delivery>,
-    /// `key` places records as a Java producer would; `same` keeps the input's partition number.
+    /// `key` partitions by Kafka key, as a Java producer does. `same` keeps the input's partition
+    /// number.
+    /// See `docs/output.md#key-and-headers`.
     #[serde(default)]
     pub partitioning: Partitioning,
-    /// librdkafka properties for every client of `brokers`. One that would break a promise is refused.
+    /// These librdkafka properties apply to every client of `brokers`. inlay refuses any that would
+    /// break its delivery guarantees.
+    /// See `docs/security.md#kafka`.
     #[serde(default)]
     pub properties: Properties,
-    /// librdkafka properties for the consumer only.
+    /// These librdkafka properties apply only to the consumer.
+    /// See `docs/security.md#kafka`.
     #[serde(default)]
     pub consumer: Properties,
-    /// librdkafka properties for the producer only.
+    /// These librdkafka properties apply only to the producer.
+    /// See `docs/security.md#kafka`.
     #[serde(default)]
     pub producer: Properties,
-    /// Another cluster, which gets all that the worker writes, dead letters too.
+    /// The worker writes everything to this other Kafka cluster, dead letters included.
+    /// See `docs/output.md#writing-to-another-cluster`.
     pub output_cluster: Option<OutputCluster>,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct OutputCluster {
-    /// Bootstrap brokers, as `host:port`.
+    /// inlay writes to these bootstrap brokers, each given as `host:port`.
+    /// See `docs/output.md#writing-to-another-cluster`.
     pub brokers: OneOrMany<String>,
-    /// Authenticates to Amazon MSK by IAM. It is not taken from `kafka.aws`.
+    /// inlay authenticates to these brokers by IAM. `kafka.aws` is not inherited.
+    /// See `docs/guides/aws.md#amazon-msk`.
     pub aws: Option<Aws>,
-    /// librdkafka properties for every client of this cluster. None is taken from `kafka.properties`.
+    /// These librdkafka properties apply to every client of these brokers. `kafka.properties` is
+    /// not inherited.
+    /// See `docs/security.md#kafka`.
     #[serde(default)]
     pub properties: Properties,
 }

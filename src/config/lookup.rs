@@ -13,59 +13,86 @@ use super::{Count, Flag, OneOrMany, Period, ShortOrLong, Size};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Lookup {
-    /// A unique name, used in metrics, in messages, and in variables such as `INLAY__LOOKUPS__NAME__INDEX`.
+    /// This unique name identifies the lookup in metrics, messages and environment variables.
+    /// See `docs/configuration.md#environment-variables`.
     pub name: String,
-    /// An index, alias, data stream, pattern or comma list.
+    /// The lookup searches this index, alias, data stream, pattern or list.
+    /// See `docs/lookups.md`.
     pub index: OneOrMany<String>,
-    /// Entries `PATH => FIELD`, or the long form. All must match. Required unless there is a `query`.
+    /// A document has to match every entry. An entry is `PATH => FIELD` or the long form.
+    /// See `docs/lookups.md#coordinates`.
     #[serde(default)]
     pub coordinates: OneOrMany<ShortOrLong<Coordinate>>,
-    /// In place of `coordinates`: a query clause in which `{$path: EXPRESSION}` stands for a value. With `optional: true` beside it, its clause is left out for a record that lacks the value.
+    /// This query replaces `coordinates`. In it, `{$path: EXPRESSION}` stands for a value from the
+    /// record.
+    /// See `docs/searching.md`.
     pub query: Option<Map<String, Value>>,
-    /// Hits that score less do not count.
+    /// The lookup ignores hits that score less than this.
+    /// See `docs/searching.md#scores-and-min_score`.
     pub min_score: Option<Score>,
-    /// An expression that gives the routing value, so that one shard is asked.
+    /// This expression gives the routing value, so that only one shard is searched.
+    /// See `docs/lookups.md#an-index-or-a-shard-for-each-tenant`.
     pub routing: Option<String>,
-    /// Entries `JSONPATH => PATH`, or the long form. With none, the lookup only routes.
+    /// Each entry copies a value from the hit to the record. An entry is `JSONPATH => PATH` or the
+    /// long form.
+    /// See `docs/lookups.md#copying`.
     #[serde(default)]
     pub copy: OneOrMany<ShortOrLong<CopyEntry>>,
-    /// A record path. The lookup runs once for each object that it selects, and for each scalar if a coordinate reads `.` itself.
+    /// The lookup runs once for each element that this record path selects.
+    /// See `docs/lookups.md#once-per-element-each`.
     pub each: Option<String>,
-    /// Predicates that must all hold; otherwise the outcome is `skipped`.
+    /// The lookup is skipped unless all of these predicates hold.
+    /// See `docs/paths.md#predicates`.
     #[serde(default)]
     pub when: OneOrMany<String>,
-    /// Fixed query clauses, in Elasticsearch's language, that documents must also pass.
+    /// A document also has to pass these fixed query clauses.
+    /// See `docs/lookups.md#a-fixed-condition-filter`.
     #[serde(default)]
     pub filter: OneOrMany<Map<String, Value>>,
-    /// Entries `FIELD:asc`, `FIELD:desc`, or for a range field `FIELD:narrowest`. Without them the best score is first.
+    /// Hits are ordered by `FIELD:asc`, `FIELD:desc` or `FIELD:narrowest`. By default, the best
+    /// score comes first.
+    /// See `docs/lookups.md#choosing-among-hits`.
     #[serde(default)]
     pub sort: OneOrMany<String>,
-    /// `first`; `only` (a second hit is an error); `all` (up to 1,000); or how many to take.
+    /// The lookup takes the `first` hit, the `only` hit, `all` hits up to 1,000, or this number of
+    /// hits.
+    /// See `docs/lookups.md#choosing-among-hits`.
     #[serde(default)]
     pub hits: Hits,
-    /// Named aggregations, in Elasticsearch's language, over the documents that match. A copy reads them as `_aggregations.NAME.value`.
+    /// The search cluster runs these aggregations over the matching documents.
+    /// See `docs/aggregations.md`.
     pub aggregations: Option<Map<String, Value>>,
-    /// Take estimates from `aggregations`, such as those of `cardinality`, and results that may be partial or rounded.
+    /// The lookup accepts aggregation results that may be estimated, partial or rounded.
+    /// See `docs/aggregations.md#exact-or-an-error`.
     #[serde(default)]
     pub allow_approximate: Flag,
-    /// What happens to a record on `miss` or `no_key`.
+    /// This decides what happens to a record on `miss` or `no_key`.
+    /// See `docs/lookups.md#outcomes-and-routes`.
     #[serde(default)]
     pub on_miss: OnMiss,
-    /// What happens to a record on an error. `keep` lets it go on without this lookup's writes.
+    /// On an error, `dead_letter` rejects the record, and `keep` lets it go on without this
+    /// lookup's copies.
+    /// See `docs/lookups.md#outcomes-and-routes`.
     #[serde(default)]
     pub on_error: OnError,
-    /// A record path at which to write `hit`, `miss`, `no_key`, `skipped` or `error`.
+    /// The lookup writes `hit`, `miss`, `no_key`, `skipped` or `error` to this record path.
+    /// See `docs/lookups.md#outcomes-and-routes`.
     pub outcome: Option<String>,
-    /// Retry a miss until this long after the record's timestamp or its consumption, whichever is earlier.
+    /// The worker retries a miss until the record is this old.
+    /// See `docs/lookups.md#late-documents-wait_for`.
     pub wait_for: Option<Period>,
-    /// Remember answers for a while.
+    /// The worker keeps recent results in memory.
+    /// See `docs/caching.md#cache`.
     pub cache: Option<Cache>,
-    /// Hold the whole index in memory, and match keys there.
+    /// The worker loads the index into memory, and matches lookup keys there.
+    /// See `docs/caching.md#preload`.
     pub preload: Option<Preload>,
-    /// Fetch only these fields. The server then respells decimals.
+    /// The lookup fetches only these fields of each document.
+    /// See `docs/lookups.md#large-documents-source_fields`.
     #[serde(default)]
     pub source_fields: OneOrMany<String>,
-    /// Start although the index or a field does not exist yet.
+    /// The job starts even if the index or a field does not exist yet.
+    /// See `docs/lookups.md#what-the-mapping-changes`.
     #[serde(default)]
     pub allow_unmapped: Flag,
 }
@@ -73,47 +100,65 @@ pub struct Lookup {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Coordinate {
-    /// The record path that gives the value.
+    /// This record path or expression gives the value to look up.
+    /// See `docs/paths.md#record-paths`.
     pub path: String,
-    /// The document field to compare it with.
+    /// The value is compared with this field of the document.
+    /// See `docs/lookups.md#coordinates`.
     pub field: String,
-    /// How the field is compared with the value.
+    /// This operator compares the field with the value.
+    /// See `docs/lookups.md#coordinates`.
     #[serde(default)]
     pub op: Op,
-    /// Also accept documents without the field.
+    /// A document without the field matches too.
+    /// See `docs/lookups.md#coordinates`.
     #[serde(default)]
     pub or_missing: Flag,
-    /// What a number for a date field counts; milliseconds if not given.
+    /// For a date field, a number counts this unit since 1970. The default is `ms`.
+    /// See `docs/lookups.md#dates`.
     pub unit: Option<Unit>,
-    /// Take the letters A to Z in either case. For `literal`, `any` and `wildcard` on keywords.
+    /// The letters A to Z match in either case, for `literal`, `any` and `wildcard` on keywords.
+    /// See `docs/lookups.md#coordinates`.
     #[serde(default)]
     pub ignore_case: Flag,
-    /// With `op: near`, the greatest distance, such as `50km` or `300m`.
+    /// With `op: near`, a document matches within this distance.
+    /// See `docs/lookups.md#points-and-shapes`.
     pub within: Option<String>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CopyEntry {
-    /// A JsonPath into the hit's `_source`, or `_id`, `_index`, `_score`, `_distance`, `_count` or a path below `_aggregations`.
+    /// The value comes from this JsonPath into the document, or from `_id`, `_index`, `_score`,
+    /// `_distance`, `_count` or `_aggregations`.
+    /// See `docs/paths.md#jsonpath`.
     pub from: String,
-    /// The record path to write to. With several `hits`, `/offers[*]/price` makes an object for each.
+    /// The value is written to this record path.
+    /// See `docs/lookups.md#copying`.
     pub to: String,
-    /// Written when there is no value to copy. It never replaces a value that is not null.
+    /// This value is written if there is nothing to copy and the target is missing or null.
+    /// See `docs/lookups.md#copying`.
     #[serde(default, deserialize_with = "even_if_null", skip_serializing_if = "Option::is_none")]
     pub default: Option<Value>,
-    /// Make a hit without the value the error `missing_value`.
+    /// A hit without the value is the error `missing_value`.
+    /// See `docs/lookups.md#copying`.
     #[serde(default)]
     pub required: Flag,
-    /// `false` keeps an existing value that is not null.
+    /// With `false`, an existing value is kept unless it is null.
+    /// See `docs/lookups.md#copying`.
     #[schemars(extend("default" = true))]
     pub overwrite: Option<Flag>,
-    /// `merge` joins objects at every depth, and `append` adds to an array.
+    /// `replace` replaces the target, `merge` joins objects at every depth, and `append` adds to an
+    /// array.
+    /// See `docs/lookups.md#copying`.
     #[serde(default)]
     pub mode: Mode,
-    /// The type of a new field, or of the value in a JSON record: `string`, `long`, `double`, `boolean`, `timestamp`, `decimal(P,S)`, `json` or `array<…>`.
+    /// The value gets this type: `string`, `long`, `double`, `boolean`, `timestamp`,
+    /// `decimal(P,S)`, `json` or `array<…>`.
+    /// See `docs/formats.md#types`.
     pub r#type: Option<String>,
-    /// The number of a new Protobuf field. Without it, one follows from the name.
+    /// A new Protobuf field gets this number. By default, the number follows from the field's name.
+    /// See `docs/formats.md#the-derived-schema`.
     pub number: Option<Count>,
 }
 
@@ -133,11 +178,14 @@ fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Val
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Cache {
-    /// How long a hit is used, from when its request was sent.
+    /// A cached hit is used for this long.
+    /// See `docs/caching.md#cache`.
     pub ttl: Period,
-    /// How long a miss is used; as long as `ttl` if not given.
+    /// A cached miss is used for this long. The default is `ttl`.
+    /// See `docs/caching.md#cache`.
     pub miss_ttl: Option<Period>,
-    /// The most memory for this lookup's keys and answers.
+    /// The cache may take this much memory.
+    /// See `docs/caching.md#sizing`.
     pub max_size: Size,
 }
 
@@ -150,15 +198,25 @@ impl Default for Cache {
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Preload {
-    /// How often to ask the index what has changed, and to change the copy with it.
+    /// The worker fetches the index's changes at this interval.
+    /// See `docs/caching.md#following`.
     pub follow: Option<Period>,
-    /// The time between the end of one whole load and the start of the next: `5m` if not given, or never with `follow`.
+    /// The worker reloads the whole index this long after the last load ended. The default is `5m`,
+    /// or never with `follow`.
+    /// See `docs/caching.md#preload`.
     pub refresh: Option<Period>,
-    /// While the copy is older, keys are asked of the server. If not given, it is three times the sum of `refresh` and a load's time. With `follow` it is `30s`, or ten times `follow` if that is longer.
+    /// Lookups go to the search cluster while the preloaded index is older than this. The default
+    /// is three times the sum of `refresh` and the load time. With `follow`, it is the longer of
+    /// `30s` and ten times `follow`.
+    /// See `docs/caching.md#preload`.
     pub max_age: Option<Period>,
-    /// The most memory for one copy. Two exist during a refresh, unless it has `follow`.
+    /// The preloaded index may take this much memory. Without `follow`, a reload needs twice as
+    /// much.
+    /// See `docs/caching.md#sizing`.
     pub max_size: Size,
-    /// If the index exceeds `max_size` at start: refuse to start, or ask the server. A copy that is outgrown later always gives way to the server.
+    /// If the index exceeds `max_size` at start-up, `fail` refuses to start, and `live` sends
+    /// lookups to the search cluster.
+    /// See `docs/caching.md#preload`.
     pub on_overflow: OnOverflow,
 }
 

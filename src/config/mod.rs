@@ -48,40 +48,52 @@ pub fn schema() -> serde_json::Value {
         .into()
 }
 
-/// Configuration of inlay, which enriches Kafka records from Elasticsearch.
+/// This file configures inlay, which enriches Kafka records from Elasticsearch or OpenSearch.
 #[derive(JsonSchema)]
 #[schemars(title = "inlay", deny_unknown_fields)]
 pub struct Config {
     /// The same for workers that do the same job.
     #[schemars(skip)]
     pub hash: String,
-    /// Where records come from and go to. Only `inlay run` needs it.
+    /// This section names the brokers and topics. `enrich` and `test` do not need it.
+    /// See `docs/configuration.md#kafka`.
     pub kafka: Option<Kafka>,
-    /// Where the schemas of Avro, Protobuf and JSON Schema records are kept.
+    /// inlay reads and registers schemas in this Schema Registry.
+    /// See `docs/configuration.md#schema_registry`.
     pub schema_registry: Option<SchemaRegistry>,
-    /// The schema of Protobuf or Avro records that have no registry and no frame.
+    /// This section names the schema of Protobuf or Avro records without a registry.
+    /// See `docs/configuration.md#schema`.
     pub schema: Option<SchemaFiles>,
-    /// The search cluster that holds the reference data. Only lookups need it.
+    /// Lookups search this Elasticsearch or OpenSearch cluster.
+    /// See `docs/configuration.md#elasticsearch`.
     #[schemars(with = "Option<Elasticsearch>")]
     pub elasticsearch: Elasticsearch,
-    /// Applied in this order; each sees what earlier ones wrote.
+    /// The lookups run in this order, and each sees what earlier ones wrote.
+    /// See `docs/configuration.md#lookups`.
     #[schemars(with = "Option<OneOrMany<Lookup>>")]
     pub lookups: Vec<(String, Lookup)>,
-    /// Shapes and routes each record after the lookups.
+    /// This section shapes and routes each record after the lookups.
+    /// See `docs/configuration.md#output`.
     pub output: Option<Output>,
-    /// With `either`, the path `/a/b` also finds a member named `a.b`, in records and documents.
+    /// With `exact`, the path `/a/b` finds only a nested field. With `either`, it also finds a
+    /// field named `a.b`.
+    /// See `docs/paths.md#dotted-names`.
     #[schemars(default)]
     pub dotted_names: DottedNames,
-    /// When a batch of records is sealed and looked up.
+    /// inlay looks records up in batches of this size.
+    /// See `docs/configuration.md#batch`.
     #[schemars(default)]
     pub batch: Batch,
-    /// Bounds on memory.
+    /// These limits bound the worker's memory.
+    /// See `docs/configuration.md#limits`.
     #[schemars(default)]
     pub limits: Limits,
-    /// The worker's own endpoints.
+    /// The worker serves its status page, metrics and probes here.
+    /// See `docs/configuration.md#http`.
     #[schemars(default)]
     pub http: Http,
     /// Logs go to stderr, and never hold record contents or secrets.
+    /// See `docs/configuration.md#log`.
     #[schemars(default)]
     pub log: Log,
 }
@@ -97,11 +109,11 @@ pub enum DottedNames {
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Batch {
-    /// The most records in a batch.
+    /// A batch holds at most this many records.
     pub max_records: Count,
-    /// The most bytes in a batch; one larger record still makes a batch.
+    /// A batch holds at most this many bytes, unless a single record is larger.
     pub max_size: Size,
-    /// How long a batch waits for more records.
+    /// A batch that is not full waits this long for more records.
     pub linger: Period,
 }
 
@@ -114,9 +126,11 @@ impl Default for Batch {
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
-    /// The memory for records between consuming and acknowledgement, with their keys, replies and answers.
+    /// Unacknowledged records and their search results may take this much memory.
+    /// See `docs/caching.md#sizing`.
     pub in_flight: Size,
-    /// The largest record, before and after enrichment. Above 16MiB it also raises the memory that one record may take.
+    /// inlay rejects a record that is larger than this, before or after enrichment.
+    /// See `docs/caching.md#sizing`.
     pub record_size: Size,
 }
 
@@ -141,10 +155,12 @@ impl Default for Limits {
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Http {
-    /// The address that serves the status page, `/status`, `/metrics`, `/healthz` and `/readyz`.
+    /// This address serves the status page, `/status`, `/metrics`, `/healthz` and `/readyz`.
+    /// See `docs/operations.md#the-status-page`.
     #[serde(deserialize_with = "scalars::socket_address")]
     pub listen: SocketAddr,
-    /// Show each lookup's most missed keys on the status page, to anyone who can reach it.
+    /// The status page shows the most missed lookup keys, to anyone who can reach it.
+    /// See `docs/operations.md#the-status-page`.
     pub show_keys: Flag,
 }
 
@@ -157,9 +173,9 @@ impl Default for Http {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Log {
-    /// The least severe messages to write.
+    /// inlay logs messages of this level and above.
     pub level: LogLevel,
-    /// `json` writes one object per line.
+    /// `text` is for people, and `json` writes one object per line.
     pub format: LogFormat,
 }
 

@@ -13,26 +13,35 @@ use super::{Count, Flag, Mode, OneOrMany, ShortOrLong};
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Output {
-    /// Entries `EXPRESSION => PATH`, or the long form, applied in order.
+    /// These entries write values, in order. An entry is `EXPRESSION => PATH` or the long form.
+    /// See `docs/output.md#set`.
     #[serde(default)]
     pub set: OneOrMany<ShortOrLong<SetEntry>>,
-    /// Record paths of what to remove, last of all. A dead letter keeps it.
+    /// inlay removes these record paths last of all. A dead letter keeps them.
+    /// See `docs/output.md#remove`.
     #[serde(default)]
     pub remove: OneOrMany<String>,
-    /// An expression whose text becomes the Kafka key. If it gives nothing, the key stays.
+    /// This expression gives the Kafka key. If it gives nothing, the record keeps its key.
+    /// See `docs/output.md#key-and-headers`.
     pub key: Option<String>,
-    /// Header names, each with an expression. It replaces headers of that name, unless it gives nothing.
+    /// Each of these Kafka headers is set from its expression.
+    /// See `docs/output.md#key-and-headers`.
     #[serde(default)]
     #[schemars(with = "Option<BTreeMap<String, ExpressionText>>")]
     pub headers: BTreeMap<String, ExpressionText>,
-    /// `input` keeps a record's timestamp, and `now` gives it the time at which it is written. `auto` keeps it unless the topic's retention would soon delete the record.
+    /// `input` keeps the record's timestamp, and `now` replaces it. `auto` keeps it unless the
+    /// topic's retention would soon delete the record.
+    /// See `docs/output.md#timestamp`.
     #[serde(default)]
     pub timestamp: Timestamp,
-    /// `same` keeps each record's format, `json` writes plain JSON, and `{subject, version}` writes that registered schema. Without `version` it is the latest at start.
+    /// `same` keeps each record's format, `json` writes plain JSON, and `{subject, version}` writes
+    /// a registered schema.
+    /// See `docs/output.md#format`.
     #[serde(default)]
     #[schemars(extend("default" = "same"))]
     pub format: OutputFormat,
-    /// Other topics for some records, tried in order.
+    /// These routes send some records to other topics. They are tried in order.
+    /// See `docs/output.md#routes`.
     #[serde(default)]
     pub routes: OneOrMany<RouteEntry>,
 }
@@ -40,36 +49,49 @@ pub struct Output {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SetEntry {
-    /// A record path to elements. The entry then applies to each of them, and `./` is the element.
+    /// The entry applies to each element that this record path selects.
+    /// See `docs/output.md#a-value-for-each-element`.
     pub each: Option<String>,
-    /// A record path, a function or a literal.
+    /// This record path, function or literal gives the value.
+    /// See `docs/paths.md#record-paths`.
     pub from: ExpressionText,
-    /// The record path to write to.
+    /// The value is written to this record path.
+    /// See `docs/output.md#set`.
     pub to: String,
-    /// Predicates that must all hold; otherwise nothing is written.
+    /// Nothing is written unless all of these predicates hold.
+    /// See `docs/paths.md#predicates`.
     #[serde(default)]
     pub when: OneOrMany<String>,
-    /// `merge` joins objects at every depth, and `append` adds to an array.
+    /// `replace` replaces the target, `merge` joins objects at every depth, and `append` adds to an
+    /// array.
+    /// See `docs/lookups.md#copying`.
     #[serde(default)]
     pub mode: Mode,
-    /// `false` keeps an existing value that is not null.
+    /// With `false`, an existing value is kept unless it is null.
+    /// See `docs/lookups.md#copying`.
     #[schemars(extend("default" = true))]
     pub overwrite: Option<Flag>,
-    /// The type of a new field, or of the value in a JSON record: `string`, `long`, `double`, `boolean`, `timestamp`, `decimal(P,S)`, `json` or `array<…>`.
+    /// The value gets this type, which is written as in `copy`.
+    /// See `docs/formats.md#types`.
     pub r#type: Option<String>,
-    /// The number of a new Protobuf field. Without it, one follows from the name.
+    /// A new Protobuf field gets this number. By default, the number follows from the field's name.
+    /// See `docs/formats.md#the-derived-schema`.
     pub number: Option<Count>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RouteEntry {
-    /// Predicates that must all hold. With none, the route takes every record.
+    /// The route takes a record if all of these predicates hold. Without any, it takes every
+    /// record.
+    /// See `docs/paths.md#predicates`.
     #[serde(default)]
     pub when: OneOrMany<String>,
-    /// Takes the record in place of `kafka.output` or `kafka.unmatched`. It may hold `{input}`.
+    /// The record goes to this topic instead of `kafka.output` or `kafka.unmatched`.
+    /// See `docs/output.md#routes`.
     pub topic: String,
-    /// The topic gets a copy, and the record goes on to the next route.
+    /// The record is also sent to this topic, and goes on to the next route.
+    /// See `docs/output.md#routes`.
     #[serde(default)]
     pub also: Flag,
 }
@@ -122,7 +144,16 @@ define_schema!(OutputFormat, "OutputFormat", {"anyOf": [
     {"enum": ["same", "json"]},
     {
         "type": "object",
-        "properties": {"subject": {"type": "string"}, "version": {"type": ["integer", "string"]}},
+        "properties": {
+            "subject": {
+                "description": "Records are written with a schema of this subject.\nSee `docs/output.md#format`.",
+                "type": "string",
+            },
+            "version": {
+                "description": "inlay uses this version. The default is the latest at start-up.\nSee `docs/output.md#format`.",
+                "type": ["integer", "string"],
+            },
+        },
         "required": ["subject"],
         "additionalProperties": false,
     },

@@ -10,14 +10,20 @@ use super::{ConfigFiles, OneOrMany};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SchemaFiles {
-    /// A `.proto` file, a descriptor set or an `.avsc` file. A relative path here is looked for beside the configuration file that has it, and then in the working directory.
+    /// inlay reads every record with this `.proto` file, descriptor set or `.avsc` file.
+    /// See `docs/formats.md#without-a-registry`.
     pub file: PathBuf,
-    /// The Protobuf message of the records. It can be left out if the file has one that holds all others.
+    /// The records are this Protobuf message. You can leave it out if one message holds all the
+    /// others.
+    /// See `docs/formats.md#without-a-registry`.
     pub message: Option<String>,
-    /// Directories in which to look for imports that are not beside the file.
+    /// inlay looks in these directories for imports that are not beside the file.
+    /// See `docs/formats.md#without-a-registry`.
     #[serde(default)]
     pub include: OneOrMany<String>,
-    /// For Avro, the file in which you saved what `inlay schema --output` printed. The job then writes that very schema, or does not start.
+    /// For Avro, save the result of `inlay schema --output` in this file. The job writes exactly
+    /// that schema, or does not start.
+    /// See `docs/formats.md#when-the-job-or-the-file-changes`.
     pub output_file: Option<PathBuf>,
     #[serde(skip)]
     directories: SchemaDirectories,

@@ -11,37 +11,52 @@ use super::{Access, Flag, OneOrMany, Period, Properties, Secret};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SchemaRegistry {
-    /// One URL or several; a path is kept.
+    /// The registry is at this URL, or at any of a list. A URL may have a path.
+    /// See `docs/formats.md#reading-with-a-registry`.
     pub url: OneOrMany<String>,
-    /// `apicurio` also reads the framings of Apicurio's own serializers, and writes each record as it came. `apicurio_content_id` takes an id of 8 bytes for a content id, and not for a global one.
+    /// `confluent` reads Confluent's wire format. `apicurio` also reads Apicurio's own formats.
+    /// `apicurio_content_id` does too, and reads an 8-byte schema id as a content id.
+    /// See `docs/formats.md#apicurios-serializers`.
     #[serde(default)]
     pub framing: RegistryFraming,
-    /// How the subject of an output is named.
+    /// The output's subject is named by this strategy.
+    /// See `docs/formats.md#subjects`.
     #[serde(default)]
     pub subject: SubjectNaming,
-    /// With `false`, the output's schema must be registered already.
+    /// With `false`, you have to register the output's schema yourself.
+    /// See `docs/formats.md#subjects`.
     #[serde(default = "yes")]
     pub register: Flag,
-    /// The user for basic authentication, or Confluent Cloud's API key.
+    /// inlay logs in as this user. For Confluent Cloud, give the API key.
+    /// See `docs/security.md#schema-registry`.
     pub username: Option<String>,
-    /// That user's password.
+    /// inlay logs in with this password.
+    /// See `docs/security.md#schema-registry`.
     pub password: Option<Secret>,
-    /// A file that holds the password, read again when the server refuses it.
+    /// inlay reads the password from this file, and again whenever it is refused.
+    /// See `docs/security.md#schema-registry`.
     pub password_file: Option<PathBuf>,
-    /// A bearer token.
+    /// inlay sends this bearer token.
+    /// See `docs/security.md#schema-registry`.
     pub bearer_token: Option<Secret>,
-    /// A file that holds the bearer token, read again when the server refuses it.
+    /// inlay reads the bearer token from this file, and again whenever it is refused.
+    /// See `docs/security.md#schema-registry`.
     pub bearer_token_file: Option<PathBuf>,
-    /// PEM certificates to trust, besides the system's.
+    /// inlay trusts these PEM certificates besides the system's.
+    /// See `docs/security.md#schema-registry`.
     pub ca_file: Option<PathBuf>,
-    /// The PEM client certificate, followed by any intermediates.
+    /// inlay presents this PEM client certificate, with any intermediates after it.
+    /// See `docs/security.md#schema-registry`.
     pub cert_file: Option<PathBuf>,
-    /// The client certificate's PEM key, not encrypted.
+    /// This file holds the client certificate's unencrypted PEM key.
+    /// See `docs/security.md#schema-registry`.
     pub key_file: Option<PathBuf>,
-    /// Extra request headers.
+    /// inlay adds these headers to each request.
+    /// See `docs/security.md#schema-registry`.
     #[serde(default)]
     pub headers: Properties,
-    /// How long one request may take.
+    /// One request may take this long.
+    /// See `docs/formats.md#when-something-fails`.
     #[serde(default = "ten_seconds")]
     pub timeout: Period,
 }

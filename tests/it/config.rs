@@ -1,9 +1,19 @@
 //! The configuration file, its overrides, and what is refused at start.
 
+use std::fs;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::json;
+use openssl::asn1::Asn1Time;
+use openssl::ec::{EcGroup, EcKey};
+use openssl::error::ErrorStack;
+use openssl::hash::MessageDigest;
+use openssl::nid::Nid;
+use openssl::pkey::{PKey, Private};
+use openssl::x509::{X509, X509Name};
+use serde_json::{Map, Value, json};
 
 use crate::fixture::{Pipeline, Things, enriched, lines, plain};
+use crate::support::inlay::Inlay;
 
 #[test]
 fn the_config_flag_names_another_file() {
@@ -178,4 +188,52 @@ fn the_worker_names_the_kafka_settings_that_it_lacks() {
         .run_to_end()
         .exits(2)
         .says("kafka.unmatched");
+}
+
+/// An example has only its own sections, and takes the others from the page's first example.
+#[test]
+fn every_example_of_the_reference_is_accepted_without_a_warning() {
+    let blocks = include_str!("../../docs/configuration.md").split("```yaml\n").skip(1);
+    let blocks = blocks.map(|rest| rest.split_once("```").unwrap().0);
+    let examples = Vec::from_iter(blocks.flat_map(|block| block.split("---\n")));
+    let sections = |yaml| serde_yaml_ng::from_str::<Map<String, Value>>(yaml).unwrap();
+
+    let key = EcKey::generate(&EcGroup::from_curve_name(Nid::X9_62_PRIME256V1).unwrap()).unwrap();
+    let key = PKey::from_ec_key(key).unwrap();
+    let certificate = self_signed(&key).unwrap();
+    let inlay = Inlay::new(json!({}))
+        .file("ca.pem", &certificate)
+        .file("client.pem", &certificate)
+        .file("client-key.pem", key.private_key_to_pem_pkcs8().unwrap())
+        .file("password.txt", "made-up")
+        .file("api-key.txt", "made:up")
+        .file("token.txt", "made-up")
+        .file("order.proto", r#"syntax = "proto3"; package shop; message Order { string id = 1; }"#)
+        .file("order.avsc", r#"{"type":"record","name":"Order","fields":[]}"#)
+        .file("enriched.avsc", r#"{"type":"record","name":"Order","fields":[]}"#);
+    let directory = tempfile::tempdir().unwrap();
+    fs::create_dir(directory.path().join("protos")).unwrap();
+    let path = directory.path().join("example.yaml");
+
+    for example in &examples {
+        let mut config = sections(examples[0]);
+        config.extend(sections(example));
+        fs::write(&path, Value::from(config).to_string()).unwrap();
+        let checked = inlay.execute(&["check", "--offline", "-c", path.to_str().unwrap()], "");
+        assert!(checked.stdout.contains(": 0 errors, 0 warnings"), "{example}{}", checked.stderr);
+    }
+}
+
+fn self_signed(key: &PKey<Private>) -> Result<Vec<u8>, ErrorStack> {
+    let mut name = X509Name::builder()?;
+    name.append_entry_by_nid(Nid::COMMONNAME, "inlay")?;
+    let name = name.build();
+    let mut draft = X509::builder()?;
+    draft.set_subject_name(&name)?;
+    draft.set_issuer_name(&name)?;
+    draft.set_not_before(&*Asn1Time::from_unix(0)?)?;
+    draft.set_not_after(&*Asn1Time::days_from_now(1)?)?;
+    draft.set_pubkey(key)?;
+    draft.sign(key, MessageDigest::sha256())?;
+    draft.build().to_pem()
 }

@@ -266,7 +266,7 @@ impl Metadata {
             return Err(SearchFailure::needs_fix(
                 Self::INDEX_KEY,
                 format!(
-                    "the mapping of `{expression}` may not be read; grant the `view_index_metadata` privilege on it, or on OpenSearch `indices:admin/mappings/get`; on OpenSearch Serverless, `aoss:DescribeIndex`"
+                    "the mapping of `{expression}` may not be read; grant the `view_index_metadata` privilege on it, or on OpenSearch `indices:admin/mappings/get`; on OpenSearch Serverless, `aoss:DescribeIndex`; if that is granted, look for a proxy or an IP filter that forbids the request"
                 ),
             ));
         }

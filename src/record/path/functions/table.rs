@@ -228,3 +228,19 @@ fn outcome(name: &str, context: Context<'_>) -> Result<Function, String> {
     let has_each = each.is_some();
     Ok(Function::Outcome { lookup, has_each, of_this_element: has_each && each == context.each })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_has_an_example_of_every_function() {
+        let page = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/paths.md"));
+        for (name, ..) in FUNCTIONS {
+            // An example is in a table's first column, and its result in the second.
+            let mut examples = page.lines().filter_map(|row| row.split('|').nth(1));
+            let call = format!("`{name}(");
+            assert!(examples.any(|cell| cell.contains(&call)), "docs/paths.md lacks {name}");
+        }
+    }
+}
