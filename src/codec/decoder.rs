@@ -45,14 +45,16 @@ impl Parsed {
         // Without a name, Apicurio's deserializer takes the first message too.
         let (name, bytes) = frame.split_name();
         let position = name.map_or(Some(0), |name| source.position_of(name));
-        let missing = || CodecError::invalid("the schema has no message of the name that the record gives");
+        let missing =
+            || CodecError::invalid("the schema has no message of the name that the record gives");
         Ok((Indexes::from_slice(&[position.ok_or_else(missing)?]), bytes))
     }
 }
 
 impl Decoder {
     pub fn new(parsed: &Arc<Parsed>, indexes: &[usize]) -> Result<Self, Rejection> {
-        let missing = || CodecError::invalid("the schema has no message at the record's message indexes");
+        let missing =
+            || CodecError::invalid("the schema has no message at the record's message indexes");
         Ok(Self {
             parsed: parsed.clone(),
             indexes: indexes.into(),

@@ -57,7 +57,8 @@ impl Aws {
             let message = format!("`{region}` is not a region; write one such as `eu-west-1`");
             problems.add(format!("{key}.region"), message);
         } else if let Some(other) = regions.find(|other| other != region) {
-            let message = format!("is `{region}`, but the address is in `{other}`; use that region");
+            let message =
+                format!("is `{region}`, but the address is in `{other}`; use that region");
             problems.add(format!("{key}.region"), message);
         }
         if self.role_arn.as_ref().is_some_and(|arn| !is_role(arn)) {

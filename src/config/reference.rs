@@ -145,7 +145,8 @@ fn the_reference_has_a_row_and_an_example_for_every_setting() {
     }
     for section in &sections {
         for (name, _) in section.settings() {
-            let keys = Vec::from_iter(section.prefixes.iter().map(|start| format!("{start}{name}")));
+            let keys =
+                Vec::from_iter(section.prefixes.iter().map(|start| format!("{start}{name}")));
             assert!(keys.iter().any(|key| shown.contains(key)), "{} has no example", keys[0]);
         }
     }

@@ -63,7 +63,9 @@ pub fn override_lookups(
         if let Some(key) = IN_THE_SERVERS_LANGUAGE.iter().find(|key| settings.contains_key(**key)) {
             problems.add(
                 format!("{variable}__{}", key.to_uppercase()),
-                format!("a variable cannot set `{key}`; change it in a file, and unset this variable"),
+                format!(
+                    "a variable cannot set `{key}`; change it in a file, and unset this variable"
+                ),
             );
         } else if let Value::Object(lookup) = &mut entries[position] {
             by_key.insert(format!("lookups[{position}]"), names(&settings, &variable).into());
@@ -77,7 +79,9 @@ fn position_of(name: &str, names: &[String]) -> Result<usize, String> {
     let mut fitting = (0..names.len()).filter(|position| names[*position] == name);
     match (fitting.next(), fitting.next()) {
         (Some(position), None) => Ok(position),
-        (Some(_), Some(_)) => Err(format!("several lookups are written as {name} in a variable's name; rename one")),
+        (Some(_), Some(_)) => {
+            Err(format!("several lookups are written as {name} in a variable's name; rename one"))
+        }
         (None, _) if names.is_empty() => Err("the job has no lookups; unset this variable".into()),
         (None, _) => Err(format!("no lookup has the name {name}; use one of {}", names.join(", "))),
     }

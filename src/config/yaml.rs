@@ -103,7 +103,9 @@ impl TreeBuilder<'_> {
         };
         self.size += node.json.len();
         if self.size > MAX_SIZE {
-            return Err(node.mistake("the file is too large at this point, with its aliases expanded; split it"));
+            return Err(node.mistake(
+                "the file is too large at this point, with its aliases expanded; split it",
+            ));
         }
         self.anchors.insert(anchor, node.clone());
         Ok(Some(node))

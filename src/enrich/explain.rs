@@ -239,7 +239,10 @@ fn describe_labels(output: &Output, labels: &Labels, otherwise: &str) -> Vec<Str
         lines.push(line("header", format!("{name}: {}", quoted(value))));
     }
     for route in &labels.copies {
-        lines.push(line("topic", format!("{} (also sent to this topic)", output.routes[route.0].topic)));
+        lines.push(line(
+            "topic",
+            format!("{} (also sent to this topic)", output.routes[route.0].topic),
+        ));
     }
     lines
         .push(line("topic", labels.route.map_or(otherwise, |route| &output.routes[route.0].topic)));

@@ -73,7 +73,11 @@ impl Nodes {
             && node.sidelined_until.lock().replace(Instant::now() + SIDELINE).is_none()
             && self.all.len() > 1
         {
-            tracing::warn!(node = node.url.as_str(), reason, "a search node failed, and is skipped for a while");
+            tracing::warn!(
+                node = node.url.as_str(),
+                reason,
+                "a search node failed, and is skipped for a while"
+            );
         }
     }
 

@@ -23,7 +23,9 @@ pub fn doubts(best: &Join, others: &[Join], records: &SampledRecords) -> Vec<Str
         doubts.push(format!("{rival} is likely too, and does not find the same documents"));
     }
     if best.likeness() < Likeness::Alike && !values_convince(best) {
-        doubts.push("the names do not show that it is right, and the values may hit by chance".to_owned());
+        doubts.push(
+            "the names do not show that it is right, and the values may hit by chance".to_owned(),
+        );
     }
     if findings.hit_rate() < LOW_HIT_RATE {
         doubts.push(format!("only {} of {} values hit", findings.hits, findings.values));

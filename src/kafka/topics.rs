@@ -124,7 +124,8 @@ pub fn inspect(
         }
     }
     if inputs.is_empty() {
-        problems.warn("kafka.input", "no topic matches the pattern yet, or this user may not see it");
+        problems
+            .warn("kafka.input", "no topic matches the pattern yet, or this user may not see it");
     }
     let wanted = Vec::from_iter(destinations.keys().cloned());
     let mut described = environment.topic_settings(Side::Producer, &wanted)?;

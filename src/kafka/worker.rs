@@ -321,7 +321,8 @@ impl<'j> Worker<'j> {
         self.consumer.close()?;
         self.poll_until(|worker| worker.consumer.is_closed());
         finished?;
-        committed.context("the last offsets were not committed, so their records will be duplicated")
+        committed
+            .context("the last offsets were not committed, so their records will be duplicated")
     }
 
     /// For a worker that is leaving, and so takes no records and heeds no errors.

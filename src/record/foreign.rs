@@ -1,8 +1,7 @@
 //! Names the encodings that inlay does not read, so that an error can give the cause and the fix.
 
 const COMPRESSED: &str = "have the producer set Kafka's `compression.type` and send the value as it is, or unpack the file";
-const FRAMED: &str =
-    "inlay reads Avro and Protobuf only from Confluent's or Apicurio's serializers, or without a registry if `schema` is set";
+const FRAMED: &str = "inlay reads Avro and Protobuf only from Confluent's or Apicurio's serializers, or without a registry if `schema` is set";
 
 /// Each encoding's first bytes, its name, and what to do.
 const BY_FIRST_BYTES: [(&[u8], &str, &str); 8] = [

@@ -238,7 +238,9 @@ impl Negotiation<'_> {
         }
         let plain = self.derive(latest, OpenObjects::Leave)?;
         let differences = match latest.first().map(|latest| plain.differences(latest)) {
-            Some(found) if !found.is_empty() => format!("; compared with the latest version, it {found}"),
+            Some(found) if !found.is_empty() => {
+                format!("; compared with the latest version, it {found}")
+            }
             _ => String::new(),
         };
         let message = format!(

@@ -127,8 +127,7 @@ fn push_routing<'a>(
 ) -> Result<bool, Rejection> {
     let Some(text) = routing.single_text(at, scope)? else { return Ok(false) };
     if text.is_empty() || text.contains(',') {
-        let message =
-            "the search cluster would read an empty routing value, or one with a comma, as several shards";
+        let message = "the search cluster would read an empty routing value, or one with a comma, as several shards";
         return Err(routing.annotate(Kind::BadKey.because(message)));
     }
     // Only a number is asked again in its plain spelling.
@@ -216,7 +215,9 @@ impl Coordinate {
                 "select a value inside it"
             };
             let found = container.shape();
-            return Err(Kind::BadKey.because(format!("found {found}, which cannot be a lookup key; {fix}")));
+            return Err(
+                Kind::BadKey.because(format!("found {found}, which cannot be a lookup key; {fix}"))
+            );
         }
         if self.op == Op::Any {
             let mut list = String::new();

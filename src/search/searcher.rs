@@ -268,8 +268,12 @@ impl LookupState {
             self.live.sample(&plan).await;
             if let Some(preloader) = &self.preloader {
                 let name = &self.live.lookup.name;
-                let wait =
-                    self.live.client.metrics.waits.add(format!("the preloaded index of the lookup {name}"));
+                let wait = self
+                    .live
+                    .client
+                    .metrics
+                    .waits
+                    .add(format!("the preloaded index of the lookup {name}"));
                 wait.note("the index is being loaded");
                 preloader.load().await?;
                 tokio::spawn(preloader.clone().keep_fresh());

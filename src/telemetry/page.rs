@@ -149,5 +149,9 @@ fn lookup_section(lookup: &LookupStatus<'_>) -> Markup {
 }
 
 fn share(memory: &str, answered: u64, others: u64) -> String {
-    format!("{memory} answered {} of {} lookup keys.", HumanCount(answered), HumanCount(answered + others))
+    format!(
+        "{memory} answered {} of {} lookup keys.",
+        HumanCount(answered),
+        HumanCount(answered + others)
+    )
 }

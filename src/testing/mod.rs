@@ -153,7 +153,9 @@ fn compare_value(out: &str, value: Option<&[u8]>, schema: Option<&LocalSchema>) 
     let found = match (value, schema) {
         (Some(value), Some(schema)) => match schema.decode_output(value) {
             Ok(json) => json,
-            Err(rejection) => return vec![format!("the output cannot be decoded: {}", rejection.message)],
+            Err(rejection) => {
+                return vec![format!("the output cannot be decoded: {}", rejection.message)];
+            }
         },
         _ => String::from_utf8_lossy(value.unwrap_or(b"null")).into_owned(),
     };

@@ -98,7 +98,9 @@ impl Case {
             finished.exits(2).says(reason).prints("");
             return true;
         }
-        if mode == Mode::Preloaded && finished.stderr.contains("needs lookup keys that inlay can match") {
+        if mode == Mode::Preloaded
+            && finished.stderr.contains("needs lookup keys that inlay can match")
+        {
             let is_exact = |n| !finished.stderr.contains(&format!("lookups[{n}].preload"));
             if !(0..self.lookups.len()).any(is_exact) {
                 return false;

@@ -67,9 +67,13 @@ fn it_shows_the_flights_job() {
         browser.open(&format!("http://{}/", worker.address()));
         ["output 842", "flights 0 0", "flights 1 0"].iter().all(|text| shown().contains(text))
     });
-    for text in
-        ["Keeping up: ", "hit 696 82.7%", "The cache answered", "The preloaded index answered", "\"SJU\" 20"]
-    {
+    for text in [
+        "Keeping up: ",
+        "hit 696 82.7%",
+        "The cache answered",
+        "The preloaded index answered",
+        "\"SJU\" 20",
+    ] {
         assert!(shown().contains(text), "{text} is not in\n{}", shown());
     }
     if env::var_os("UPDATE_DOCS").is_some() {

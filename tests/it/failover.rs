@@ -12,7 +12,11 @@ fn a_node_that_refuses_connections_is_passed_over() {
     let things = Things::new();
     let urls = [format!("http://127.0.0.1:{}", free_port()), things.proxy.url()];
     let inlay = things.inlay().set("elasticsearch/url", urls.to_vec());
-    inlay.enrich(lines([plain(1)])).exits(0).prints(&lines([enriched(1)])).says("skipped for a while");
+    inlay
+        .enrich(lines([plain(1)]))
+        .exits(0)
+        .prints(&lines([enriched(1)]))
+        .says("skipped for a while");
 }
 
 #[test]

@@ -158,7 +158,10 @@ pub fn choose_message<'a>(wanted: Option<&str>, names: &[&'a str]) -> Result<&'a
         format!("name one of {}{more}", Vec::from_iter(shown).join(", "))
     };
     if names.is_empty() {
-        return Err("schema.file defines no message; name the file that defines the records' message".into());
+        return Err(
+            "schema.file defines no message; name the file that defines the records' message"
+                .into(),
+        );
     }
     let Some(wanted) = wanted.map(|name| name.trim_start_matches('.')) else {
         return Err(format!("is required, since there are several messages; {}", one_of(names)));

@@ -76,8 +76,7 @@ pub fn of_search(key: &str, service: AwsService, reply: &Reply) -> Option<Proble
     }
     let words = String::from_utf8_lossy(&reply.body);
     if words.contains("scoped to a valid region") {
-        let message =
-            "AWS says that the search cluster is in another region; use the region that AWS's console shows";
+        let message = "AWS says that the search cluster is in another region; use the region that AWS's console shows";
         return Some(Problem::new(format!("{key}.region"), message));
     }
     if words.contains("scoped to correct service") {

@@ -44,7 +44,11 @@ const FIXED: [(&str, &[&str], &str); 17] = [
     ("transactional.id", &[], "set kafka.delivery and kafka.instance instead"),
     ("acks", &["all", "-1"], "a record could be lost after its offset was committed"),
     ("enable.idempotence", &["true"], "retries could duplicate and reorder records"),
-    ("retries", &["2147483647"], "a record that ran out of retries would be overtaken by later records"),
+    (
+        "retries",
+        &["2147483647"],
+        "a record that ran out of retries would be overtaken by later records",
+    ),
     ("queuing.strategy", &["fifo"], "records would be reordered"),
     (
         "partitioner",

@@ -149,7 +149,10 @@ impl LagMonitor {
         let ends = self.consumer.bounds(&partitions, Bound::End)?;
         let ahead =
             ends.iter().map(|(partition, end)| (end - done.get(partition).unwrap_or(end)).max(0));
-        tracing::info!(records = ahead.sum::<i64>(), "the group has this many records left to read");
+        tracing::info!(
+            records = ahead.sum::<i64>(),
+            "the group has this many records left to read"
+        );
         Ok(())
     }
 

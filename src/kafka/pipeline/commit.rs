@@ -53,7 +53,9 @@ impl Pipeline {
         let offsets = self.group_offsets(self.window.committable());
         // In this order: a consumer that was thrown out gives metadata that the broker does not check.
         let group = self.consumer.group_metadata().filter(|_| self.membership.check());
-        let group = group.ok_or_else(|| WriteError::Restart("this worker is no longer a member of the group".into()))?;
+        let group = group.ok_or_else(|| {
+            WriteError::Restart("this worker is no longer a member of the group".into())
+        })?;
         let SinkState::Working(sink) = &mut self.output else { unreachable!("it was due") };
         let committed = sink.commit_transaction(&offsets, group);
         committed.inspect_err(|_| self.metrics.commit_failures.inc())?;

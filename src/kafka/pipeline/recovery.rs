@@ -55,7 +55,10 @@ impl Pipeline {
                 self.membership.note_unknown_member(Instant::now());
             }
             WriteError::Refused(refusal) => {
-                tracing::warn!(reason, "the brokers refuse a record, so the worker sends smaller batches to find it");
+                tracing::warn!(
+                    reason,
+                    "the brokers refuse a record, so the worker sends smaller batches to find it"
+                );
                 self.bisector.note_refusal(refusal);
             }
         }

@@ -24,7 +24,8 @@ impl ElementTarget {
         path.steps.pop();
         let is_member = |step: &Step| matches!(step, Step::Member(_) | Step::Dotted(_));
         if path.steps.is_empty() || !path.steps.iter().chain(&below).all(is_member) {
-            let message = "a path to write to has only field names around one `[*]`, as in `/a[*]/b`";
+            let message =
+                "a path to write to has only field names around one `[*]`, as in `/a[*]/b`";
             return Err(SyntaxError::new(source, 0, message));
         }
         let member = (!below.is_empty())

@@ -141,7 +141,10 @@ fn word(input: &mut &str, level: Level<'_>) -> ParseResult<Expression> {
     }
     if name == "null" {
         *input = start;
-        return refuse(input, "a comparison with null is never true; test for it with `isEmpty(/a)`");
+        return refuse(
+            input,
+            "a comparison with null is never true; test for it with `isEmpty(/a)`",
+        );
     }
     if opt(padded('(')).parse_next(input)?.is_none() {
         *input = start;

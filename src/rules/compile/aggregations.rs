@@ -95,7 +95,10 @@ fn check_copies(written: &Map<String, Value>, lookup: &Lookup, notes: &mut Notes
         let from = &copy.from;
         if written.is_empty() {
             let example = "aggregations: {spent: {sum: {field: total}}}";
-            notes.add("copy", &format!("`{from}` has nothing to read; add an aggregation, as in `{example}`"));
+            notes.add(
+                "copy",
+                &format!("`{from}` has nothing to read; add an aggregation, as in `{example}`"),
+            );
         } else if let Some(name) = from.aggregation().filter(|name| !written.contains_key(*name)) {
             let hint = did_you_mean(name, written.keys().map(String::as_str));
             notes.add("copy", &format!("`{from}` names none of the `aggregations`{hint}"));

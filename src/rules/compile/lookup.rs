@@ -37,7 +37,8 @@ pub fn compile(written: config::Lookup, mut notes: Notes<'_>, context: Context<'
     }
     let near = coordinates.iter().filter(|coordinate| coordinate.op == Op::Near).count();
     if near > 1 {
-        let message = "has two entries with `op: near`, and only one can order the hits; use two lookups";
+        let message =
+            "has two entries with `op: near`, and only one can order the hits; use two lookups";
         notes.add("coordinates", message);
     }
     let copying = Copying {

@@ -176,7 +176,8 @@ impl<F: FnMut(&Page<'_>, usize) -> SearchResult<()>> Pager<'_, F> {
 
     fn refused(&self, reason: &str) -> SearchFailure {
         let fix = "fix that, or use `cache` instead";
-        let message = format!("the search cluster refuses to page through the index: {reason}; {fix}");
+        let message =
+            format!("the search cluster refuses to page through the index: {reason}; {fix}");
         self.plan.cannot_preload(message)
     }
 }

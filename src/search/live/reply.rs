@@ -290,7 +290,9 @@ impl<'a> Item<'a> {
             ));
         };
         if timed_out {
-            return Err(SearchFailure::TooMuch("the search timed out in the search cluster".into()));
+            return Err(SearchFailure::TooMuch(
+                "the search timed out in the search cluster".into(),
+            ));
         }
         shards.check()?;
         if shards.total == 0 && !self.are_shards_hidden {

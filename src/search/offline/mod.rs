@@ -144,7 +144,10 @@ impl Offline {
         let matching = || {
             let undecided = |reason: &str| undecided(lookup, reason, "counts", "…");
             let table = self.indices.table(lookup).map_err(undecided)?;
-            let doubt = format!("a search cluster might read the lookup key {} differently", key.spelling());
+            let doubt = format!(
+                "a search cluster might read the lookup key {} differently",
+                key.spelling()
+            );
             let matching = self.indices.matching(table, key).ok_or_else(|| undecided(&doubt))?;
             anyhow::Ok((&*table.plan, matching))
         };

@@ -54,7 +54,10 @@ impl Matcher {
     pub fn for_groups(lookup: &Lookup, groups: &[Group]) -> Result<Vec<Self>, String> {
         let reasons = [
             (lookup.query.is_some(), "only the search cluster can decide a `query`"),
-            (lookup.min_score.is_some(), "only the search cluster knows which hits reach `min_score`"),
+            (
+                lookup.min_score.is_some(),
+                "only the search cluster knows which hits reach `min_score`",
+            ),
             (lookup.copies_from(Source::Score), "`copy` uses `_score`"),
             (lookup.sort.iter().any(|sort| sort.field == "_score"), "`sort` uses `_score`"),
             (lookup.coordinates.len() > Cells::MAX_COORDINATES, "it has too many coordinates"),

@@ -41,10 +41,12 @@ pub async fn load(
 ) -> Result<Table, Interruption> {
     let plan = &origin.plan;
     let by_shard = plan.lookup.routing.as_ref().map(|_| "`routing` confines each key to a shard");
-    let counted = plan.lookup.aggregates().then_some("only the search cluster counts and aggregates");
+    let counted =
+        plan.lookup.aggregates().then_some("only the search cluster counts and aggregates");
     if let Some(reason) = by_shard.or(counted).or(plan.why_only_the_server_matches()) {
-        let message =
-            format!("needs lookup keys that inlay can match itself, but {reason}; use `cache` instead");
+        let message = format!(
+            "needs lookup keys that inlay can match itself, but {reason}; use `cache` instead"
+        );
         return Err(plan.cannot_preload(message).into());
     }
     let mut parts = match origin.filter {
@@ -96,8 +98,10 @@ async fn followed_parts(live: &LiveLookup, origin: &CopyOrigin) -> SearchResult<
         match tally::summary(origin.reader(live, part, 0), &(0..NO_END)).await {
             Ok(summary) => part.pin_to(summary.node),
             Err(SearchFailure::SearchRefused(error)) if error.is_bad_request() => {
-                let reason =
-                    format!("the search cluster cannot search `{SEQ_NO}` ({}); enable it", error.reason);
+                let reason = format!(
+                    "the search cluster cannot search `{SEQ_NO}` ({}); enable it",
+                    error.reason
+                );
                 return Err(cannot_follow(plan, &reason));
             }
             Err(failure) => return Err(failure),

@@ -177,9 +177,7 @@ fn why_out_of_sight(
         Some(path) => format!(
             "it is in the nested object `{path}`; put this under the `aggs` of `nested: {{path: {path}}}`"
         ),
-        None => {
-            "it is outside the nested object; move this out, or under `reverse_nested`".into()
-        }
+        None => "it is outside the nested object; move this out, or under `reverse_nested`".into(),
     })
 }
 
