@@ -3,16 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::decoding::{Encoding, bounds};
 use super::working_record::{RecordState, WorkingRecord};
 use crate::budget::{Charge, Ticket};
 use crate::codec::{Bounds, Encoder, FrameHeader, History, Original, OutputEncoding};
 use crate::record::json::Json;
-use crate::record::path::Scope;
 use crate::record::{Copies, Rejection, Tail, Written};
-use crate::rules::{Enriched, Labels, Output, SetValues, Shaping, ShapingStep};
+use crate::rules::{Enriched, Labels, Output, SetValues, ShapingStep};
 
 /// Where a record's new value lies in its chunk.
 #[derive(Clone)]
@@ -83,52 +80,27 @@ impl Chunk {
         }
     }
 
-    fn push_labels(&mut self, labels: Labels) {
+    pub(super) fn push_labels(&mut self, labels: Labels) {
         self.label_bytes += labels.size();
         self.labels.push(labels);
         debug_assert_eq!(self.labels.len(), self.records(), "every record has its labels");
     }
 
-    /// Adds a record by the shortcut. `copied` is what the lookups write. Gives `None` if the record
-    /// might be rejected, and then neither it nor the chunk is changed.
+    /// Adds a record with its tail. `remainder` is given if `remove` has taken anything from it.
+    /// Gives `None`, and adds nothing, if it might be rejected.
     pub(super) fn push_with_tail(
         &mut self,
-        working: &mut WorkingRecord<'_>,
-        output: Option<&Output>,
-        tail: &Tail,
-        copied: &Written<'_>,
-    ) -> Option<()> {
-        let RecordState::Open { json, .. } = &mut working.state else { return None };
-        let (encoding, bounds) = (working.encoding, bounds(working.limits));
-        let fits = |json: &Json<'_>, written: &Written<'_>| {
-            (json.original_text().len() + tail.most_bytes(written) <= bounds.max_size).then_some(())
-        };
-        let Some(output) = output else {
-            fits(json, copied)?;
-            return self.write_with_tail(json, encoding, tail, copied, bounds);
-        };
-        let scope = Scope::new(working.envelope, working.size, bounds.room);
-        let Shaping { values, labels, removals } = output.foresee(json, &scope)?;
-        let mut written = SmallVec::<[_; 16]>::from_slice(copied);
-        written.extend(values.iter().map(Option::as_deref));
-        fits(json, &written)?;
-        // Only encoding can still fail, and a job that removes anything encodes no tail.
-        removals.apply(json);
-        self.write_with_tail(json, encoding, tail, &written, bounds)?;
-        self.push_labels(labels);
-        Some(())
-    }
-
-    fn write_with_tail(
-        &mut self,
-        record: &Json<'_>,
-        encoding: Encoding<'_>,
+        working: &WorkingRecord<'_>,
+        remainder: Option<&str>,
         tail: &Tail,
         written: &Written<'_>,
-        bounds: Bounds,
     ) -> Option<()> {
+        let RecordState::Open { json, .. } = &working.state else { return None };
+        let (encoding, bounds) = (working.encoding, bounds(working.limits));
+        (json.original_text().len() + tail.most_bytes(written) <= bounds.max_size).then_some(())?;
         let value = match (encoding.encoder, encoding.original) {
             (Some(encoder), original) => {
+                debug_assert!(remainder.is_none(), "a job that removes anything encodes no tail");
                 let start = self.encoded.len();
                 if encoder.encode_with_tail(original?, written, bounds, &mut self.encoded).is_none()
                 {
@@ -137,10 +109,14 @@ impl Chunk {
                 }
                 Some(self.note_encoded(start, encoder))
             }
-            (None, None) if !record.is_edited() && !tail.has_value(written) => None,
+            (None, None) if remainder.is_none() && !tail.has_value(written) => None,
             (None, _) => {
                 let start = self.text.len();
-                tail.write_after(record, written, &mut self.text);
+                tail.write_after(
+                    remainder.unwrap_or(json.original_text()),
+                    written,
+                    &mut self.text,
+                );
                 Some(ValueRange::Text(start..self.text.len()))
             }
         };

@@ -5,6 +5,7 @@ mod decoding;
 mod diagnosis;
 mod explain;
 mod rounds;
+mod shortcut;
 mod slices;
 mod survey;
 #[cfg(test)]

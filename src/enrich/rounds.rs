@@ -10,6 +10,7 @@ use std::sync::OnceLock;
 
 use tokio::time::Instant;
 
+use super::shortcut::ShortcutRun;
 use super::working_record::WorkingRecord;
 use super::{BatchState, Chunk, Enricher, waiting};
 use crate::budget::Allowance;
@@ -48,6 +49,7 @@ pub struct Rounds<'a> {
     /// The lookups whose keys to read in it, once those are applied.
     to_read: Vec<LookupId>,
     scratch: KeyBuf,
+    shortcut: Option<ShortcutRun<'a>>,
     /// What the shortcut has for one record at a time: each lookup's writes and outcome.
     written: Vec<Option<&'a str>>,
     outcomes: Vec<Outcome>,
@@ -75,6 +77,8 @@ impl<'a> Rounds<'a> {
             to_apply: 0..0,
             to_read: Vec::new(),
             scratch: KeyBuf::default(),
+            shortcut: (enricher.shortcut.as_ref())
+                .map(|shortcut| ShortcutRun::new(shortcut, enricher.output.as_deref())),
             written: Vec::new(),
             outcomes: Vec::new(),
         };
@@ -107,6 +111,11 @@ impl<'a> Rounds<'a> {
                 run.keep(record, location, question)
             });
         }
+    }
+
+    /// To be called once the record's questions are read. Gives the memory that this takes.
+    pub fn try_shortcut(&mut self, working: &mut WorkingRecord<'a>) -> usize {
+        self.shortcut.as_mut().map_or(0, |shortcut| shortcut.prepare(working))
     }
 
     /// Gets the answers to the keys just read.
@@ -147,19 +156,16 @@ impl<'a> Rounds<'a> {
 
     /// Applies the last answers to the record, and adds it to the chunk.
     pub fn finish(&mut self, record: usize, mut working: WorkingRecord<'a>, chunk: &mut Chunk) {
-        if self.finish_by_shortcut(&mut working, chunk).is_none() {
+        if self.finish_by_shortcut(&working, chunk).is_none() {
             self.apply(record, &mut working);
             chunk.push(working, self.enricher.output.as_deref(), &mut |_| {});
         }
     }
 
     /// A record that may take the shortcut has exactly one question for each lookup.
-    fn finish_by_shortcut(
-        &mut self,
-        working: &mut WorkingRecord<'a>,
-        chunk: &mut Chunk,
-    ) -> Option<()> {
-        let shortcut = self.enricher.shortcut.as_ref().filter(|_| working.may_take_shortcut)?;
+    fn finish_by_shortcut(&mut self, working: &WorkingRecord<'a>, chunk: &mut Chunk) -> Option<()> {
+        let shortcut = self.shortcut.as_mut().filter(|_| working.may_take_shortcut)?;
+        let shaped = shortcut.next_shaped();
         self.written.clear();
         self.outcomes.clear();
         for run in &self.runs {
@@ -171,8 +177,7 @@ impl<'a> Rounds<'a> {
             };
             self.outcomes.push(run.lookup.list_writes(question, &mut self.written)?);
         }
-        let output = self.enricher.output.as_deref();
-        chunk.push_with_tail(working, output, &shortcut.tail, &self.written)?;
+        shortcut.push(working, shaped, &self.written, chunk)?;
         for (run, outcome) in self.runs.iter_mut().zip(&self.outcomes) {
             run.questions.pop_front();
             run.outcomes[*outcome as usize] += 1;

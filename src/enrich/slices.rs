@@ -150,7 +150,7 @@ impl<'a, B: Batch> Slice<'a, B> {
     where
         'a: 'r,
     {
-        let Enricher { output, shortcut, member_filter, typing, limits, .. } = self.enricher;
+        let Enricher { member_filter, typing, limits, .. } = self.enricher;
         let for_answers = self.enricher.answer_bytes_per_record.load(Ordering::Relaxed);
         let end = self.batch.records().min(self.start.saturating_add(most_records));
         let mut working_records = Vec::with_capacity(end - self.start);
@@ -169,13 +169,12 @@ impl<'a, B: Batch> Slice<'a, B> {
             }
             let mut working = WorkingRecord::new(decoded, member_filter.as_ref(), typing, *limits);
             rounds.read_questions(self.records, &mut working);
-            // The shortcut keeps no account of memory, which only a large record can run out of.
-            if let Some(shortcut) = shortcut.as_ref().filter(|_| working.size <= LARGE_RECORD) {
-                working.try_shortcut(shortcut, output.is_some());
-            }
+            // A large record could run out of memory in the shortcut otherwise than in the general way.
+            let is_small = working.size <= LARGE_RECORD;
+            let shaped_size = if is_small { rounds.try_shortcut(&mut working) } else { 0 };
             self.records += 1;
             allowance.give_back(reserved);
-            allowance.take(working.memory())?;
+            allowance.take(working.memory() + shaped_size)?;
             working_records.push(working);
             if allowance.used() + self.records * for_answers >= self.target_size {
                 break;

@@ -4,14 +4,12 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use super::decoding::{DecodedInput, Encoding, Views, bounds};
-use crate::codec::{ConnectSchema, Encoder, OutputEncoding, Typing, VALUE_HEADERS, WrittenTexts};
+use crate::codec::{ConnectSchema, OutputEncoding, Typing, VALUE_HEADERS, WrittenTexts};
 use crate::config::Limits;
 use crate::record::json::{Json, Location, MemberFilter};
 use crate::record::path::{Outcomes, Scope, Target};
 use crate::record::{self, Envelope, Kind, Rejection};
-use crate::rules::{
-    Answer, Constraints, Fits, Key, KeyBuf, Lookup, Outcome, Question, Route, Shortcut,
-};
+use crate::rules::{Answer, Constraints, Fits, Key, KeyBuf, Lookup, Outcome, Question, Route};
 
 pub struct WorkingRecord<'a> {
     pub state: RecordState<'a>,
@@ -24,7 +22,7 @@ pub struct WorkingRecord<'a> {
     pub limits: Limits,
     pub outcomes: Outcomes,
     pub written: WrittenTexts,
-    /// Whether it suits the job's [`Shortcut`]. Its answers may still send it the general way.
+    /// Whether it suits the job's shortcut. Its answers may still send it the general way.
     pub may_take_shortcut: bool,
     views: &'a Views,
     /// What its opened values and its keys take.
@@ -85,19 +83,6 @@ impl<'a> WorkingRecord<'a> {
 
     fn reject(&mut self, rejection: impl Into<Box<Rejection>>) {
         self.state = RecordState::Rejected(rejection.into());
-    }
-
-    /// To be called once its questions are read.
-    pub fn try_shortcut(&mut self, shortcut: &Shortcut, has_output: bool) {
-        let RecordState::Open { json, .. } = &mut self.state else { return };
-        self.may_take_shortcut = shortcut.suits(json)
-            && self.connect.is_none()
-            && self.envelope.respelt_value.is_none()
-            && self.encoding.encoder.map_or(!self.typing.has_declared_types(), Encoder::takes_tail);
-        // Nothing will read it again, and its memory is quickest to free while it is in the cache.
-        if self.may_take_shortcut && !has_output {
-            *json = Json::trusted(json.original_text());
-        }
     }
 
     /// The record as paths see it.

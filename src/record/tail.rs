@@ -1,6 +1,6 @@
 //! The members that a job adds at the end of a record which has none of them.
 
-use super::json::{Json, Name};
+use super::json::Name;
 
 /// For each of the job's writes, its value as JSON, if it has one for this record.
 pub type Written<'a> = [Option<&'a str>];
@@ -59,15 +59,15 @@ impl Tail {
     }
 
     /// Writes the object with the members that have a value after its own.
-    pub fn write_after(&self, object: &Json<'_>, written: &Written<'_>, out: &mut String) {
-        let start = out.len();
-        object.write(out, usize::MAX);
+    pub fn write_after(&self, object: &str, written: &Written<'_>, out: &mut String) {
         if !self.has_value(written) {
-            return;
+            out.push_str(object);
+        } else if object[1..].trim_ascii_start() == "}" {
+            self.write_json(written, '{', out);
+        } else {
+            out.push_str(&object[..object.len() - 1]);
+            self.write_json(written, ',', out);
         }
-        let is_empty = out[start + 1..].trim_ascii_start() == "}";
-        out.truncate(if is_empty { start } else { out.len() - 1 });
-        self.write_json(written, if is_empty { '{' } else { ',' }, out);
     }
 
     /// Writes the members that have a value and a closing brace, with `first` before them.

@@ -90,7 +90,7 @@ impl Lookup {
 }
 
 impl Output {
-    /// Writes nothing, so that the record can still take the general way.
+    /// `None` for any error, which the general way then names.
     pub fn foresee<'a>(&self, record: &Json<'a>, scope: &Scope<'a>) -> Option<Shaping<'a>> {
         let mut values = SmallVec::new();
         for rule in &self.set {
