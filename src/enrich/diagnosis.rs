@@ -43,7 +43,7 @@ pub async fn diagnose(
     }
     // Many of these paths are there only now and then, so only a slip of the pen is told.
     for path in survey.output.never_there() {
-        let hint = did_you_mean(path, unwanted(&survey.output));
+        let hint = hint_at_typo(path, &survey.output);
         if !hint.is_empty() {
             let message = format!("no record of the sample has `{path}`{hint}");
             warnings.push(Problem::new("output", message));
@@ -70,6 +70,13 @@ fn unwanted(paths: &PathSurvey) -> impl Iterator<Item = &str> {
     paths.seen.iter().filter(|path| !paths.wanted.contains_key(*path)).map(String::as_str)
 }
 
+/// A place on the way to the path is no typo: the rest may be optional, or written by an earlier `set`.
+fn hint_at_typo(path: &str, paths: &PathSurvey) -> String {
+    let is_on_the_way =
+        |other: &&str| path.strip_prefix(other).is_some_and(|rest| rest.starts_with(['/', '[']));
+    did_you_mean(path, unwanted(paths).filter(|other| !is_on_the_way(other)))
+}
+
 struct Examined<'a> {
     searcher: &'a Searcher,
     lookup: &'a Lookup,
@@ -92,7 +99,7 @@ impl Examined<'_> {
             // Where a lookup hits, such a path is a fallback or a condition, unless it is a slip of the pen.
             let hint = match hits {
                 0 => nearest_path(path, &Vec::from_iter(unwanted(&counts.paths))),
-                _ => did_you_mean(path, unwanted(&counts.paths)),
+                _ => hint_at_typo(path, &counts.paths),
             };
             if hits == 0 || !hint.is_empty() {
                 warn("", format!("no record of the sample has a value at `{path}`{hint}"));
