@@ -31,7 +31,7 @@ pub fn run(bench: &Bench) -> Section {
     let row = |(name, cpu): (&str, Spread)| [name.to_owned(), cpu.to_string()];
     section.table(
         ["Job", "CPU, µs/record"],
-        &[("Only adds members", plain), ("Shaped", shaped)].map(row),
+        &[("Only adds fields", plain), ("Shaped", shaped)].map(row),
     );
     section
         .text(format!("The shaped job takes {} times the CPU of the other.", shaped.over(plain)));

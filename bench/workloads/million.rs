@@ -30,7 +30,7 @@ pub fn run(bench: &Bench) -> Section {
 
     let mut section = Section::default();
     section.table(
-        ["Documents", "Start and load, s", "Copy, MiB", "Peak memory, MiB"],
+        ["Documents", "Start and load, s", "Followed index, MiB", "Peak memory, MiB"],
         &[[count(customers.count), seconds.to_string(), number(copy.median()), peak.to_string()]],
     );
     section.target("Memory with a million", peak, Goal::Under(200.0), " MiB");
@@ -42,7 +42,7 @@ fn load(bench: &Bench, customers: &Customers) -> Loaded {
     let mut trial =
         Trial::start(bench, Contender::following(), &customers.tables, RECORDS, customers.orders());
     let started = Instant::now();
-    trial.worker.wait_until("its copy", || trial.worker.log().contains("preloaded"));
+    trial.worker.wait_until("its copy", || trial.worker.log().contains("preloaded lookup="));
     let seconds = started.elapsed().as_secs_f64();
     customers.while_changing(|| trial.round(&[]));
     let copy = trial.worker.metric("inlay_preload_bytes", &[]) / MIB;

@@ -176,6 +176,16 @@ fn a_sample_shows_a_slip_in_a_path_under_each() {
 }
 
 #[test]
+fn a_sample_shows_no_slip_in_a_path_that_an_earlier_entry_writes() {
+    let entry = json!({"each": "/items", "from": "multiply(./n, 2)", "to": "./total"});
+    let inlay = Inlay::new(json!({"output": {"set": [entry, "sum(/items[*]/total) => /sum"]}}));
+    (inlay.file("in.jsonl", r#"{"items":[{"n":1}]}"#))
+        .execute(&["check", "--sample", "1", "--file", "in.jsonl"], "")
+        .exits(0)
+        .never_says("did you mean");
+}
+
+#[test]
 fn a_batch_has_one_now_and_a_cache_is_warned_of_it() {
     let things = Things::new();
     let inlay = things.inlay_unfolded().set("lookups/0/coordinates", "now() => v");
