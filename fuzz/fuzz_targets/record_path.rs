@@ -37,7 +37,8 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     if let Ok(selector) = RecordPath::parse_selector(source, Context { each: None, ..context }) {
         let (_, mut record) = path_and_record(input);
         let scope = Scope::new(envelope, input.len(), 1 << 24);
-        let mut locations = selector.locate_all(&record, &scope).unwrap_or_default();
+        let mut locations = Vec::new();
+        let _ = selector.locate_all(&record, &scope, |location| locations.push(location));
         locations.sort_unstable();
         record.remove(&Vec::from_iter(locations.iter().map(|location| &location[..])));
         assert_is_json(&record.text());

@@ -81,10 +81,10 @@ impl Job {
         assert_is_json(&whole);
         let mut record = record::parse(view.as_bytes(), BOUNDS.room).unwrap();
         self.target.write(&mut record, &[], "7", WriteMode::Replace, Overwrite::Always).unwrap();
-        let removed = self
-            .removal
-            .locate_all(&record, &Scope::new(Envelope::default(), view.len(), BOUNDS.room))
-            .unwrap();
+        let mut removed = Vec::new();
+        let scope = Scope::new(Envelope::default(), view.len(), BOUNDS.room);
+        self.removal.locate_all(&record, &scope, |location| removed.push(location)).unwrap();
+        removed.sort_unstable();
         record.remove(&Vec::from_iter(removed.iter().map(|location| &location[..])));
 
         let mut out = Vec::new();

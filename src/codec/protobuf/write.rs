@@ -53,7 +53,8 @@ pub fn write_added(
     for added in added {
         match &added.content {
             Content::Value(write) if let Some(text) = written[*write] => {
-                if plain(writing, text, added.field.number, added.field.ty).is_none() {
+                let is_written = plain(writing, text, added.field.number, added.field.ty).is_some();
+                if !is_written {
                     field_value(writing, &Json::trusted(text), &added.field, &[])?
                 }
             }
