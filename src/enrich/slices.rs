@@ -169,7 +169,7 @@ impl<'a, B: Batch> Slice<'a, B> {
             }
             let mut working = WorkingRecord::new(decoded, member_filter.as_ref(), typing, *limits);
             rounds.read_questions(self.records, &mut working);
-            // A large record could run out of memory in the shortcut otherwise than in the general way.
+            // The two ways count memory differently, so only the general way judges a large record.
             let is_small = working.size <= LARGE_RECORD;
             let shaped_size = if is_small { rounds.try_shortcut(&mut working) } else { 0 };
             self.records += 1;
