@@ -211,13 +211,12 @@ impl<'a> Json<'a> {
         &mut self.opened()[position].value
     }
 
-    /// Adds a member to an object or an element to an array, and returns its position.
-    pub fn append(&mut self, member: Child<'a>) -> usize {
+    /// Adds a member to an object or an element to an array.
+    pub fn append(&mut self, member: Child<'a>) {
         let is_escaped = has_escape(member.name);
         self.opened().push(member);
         *self.has_escaped_names.get_mut() |= is_escaped;
         self.appended += 1;
-        self.children().len() - 1
     }
 
     /// The member's value, to be written to. An object that lacks the member gains it as null.
@@ -252,9 +251,12 @@ impl<'a> Json<'a> {
         if self.shape() == Shape::Object {
             self.remove_members(&removed);
         } else {
-            let mut positions = 0..;
-            self.opened()
-                .retain(|_| removed.binary_search(&positions.next().unwrap_or(0)).is_err());
+            let mut position = 0;
+            self.opened().retain(|_| {
+                let is_kept = removed.binary_search(&position).is_err();
+                position += 1;
+                is_kept
+            });
         }
         (self.is_rewritten, self.appended) = (true, 0);
     }
