@@ -1,5 +1,6 @@
 //! `preload.follow`: a copy that keeps up with its index.
 
+mod halves;
 mod history;
 mod model;
 mod time;

@@ -3,18 +3,19 @@
 use futures_util::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 
+use super::halves::Halves;
 use super::origin::{CopyOrigin, cannot_follow};
 use super::part::{self, IndexPart};
-use super::read::{self, MAX_PAGE_SIZE, NO_END, PartReader, SEQ_NO, Sources};
+use super::read::{self, MAX_PAGE_SIZE, NO_END, PartReader, SEQ_NO, Selection, Sources};
 use super::row::{Row, RowBuf};
 use super::table::Table;
-use super::tally;
+use super::tally::{self, Tally};
 use super::terms::Terms;
 use crate::config::Size;
 use crate::failure::Failure;
 use crate::rules::KeySet;
 use crate::search::failure::{SearchFailure, SearchResult};
-use crate::search::live::{LiveLookup, Paging};
+use crate::search::live::{LiveLookup, Page, Paging};
 use crate::search::plan::{Matcher, Plan};
 
 /// Leaves some of the default `concurrency` to the lookups.
@@ -49,15 +50,21 @@ pub async fn load(
         );
         return Err(plan.cannot_preload(message).into());
     }
-    let mut parts = match origin.filter {
+    let (mut parts, tallies) = match origin.filter {
         Some(_) => followed_parts(live, origin).await?,
-        None => part::for_one_load(live, plan).await?,
+        None => (part::for_one_load(live, plan).await?, Vec::new()),
     };
+    // Several shards are read side by side as they are.
+    let mut halves = if let [only] = tallies[..] { Halves::of(only) } else { None };
     let mut paging = Paging::Scroll;
     let mut sources = Sources::With;
     let mut page_size = read::large_page_size(live);
     loop {
-        match Loader::new(live, origin, &parts, paging, max_size).run(sources, page_size).await {
+        let is_halved = halves.is_some();
+        let loader = Loader::new(live, origin, &parts, halves.take(), paging, max_size);
+        match loader.run(sources, page_size).await {
+            // The halves may have seen different moments. Any other failure comes again.
+            Err(Interruption::Failed(_)) if is_halved => {}
             Err(Interruption::Failed(SearchFailure::NoScroll)) => {
                 paging = Paging::PointInTime;
                 page_size = page_size.min(MAX_PAGE_SIZE);
@@ -89,14 +96,22 @@ pub async fn load(
     }
 }
 
-/// The shards to follow, each pinned to a replica. Fails if the server cannot tell what has changed in them.
-async fn followed_parts(live: &LiveLookup, origin: &CopyOrigin) -> SearchResult<Vec<IndexPart>> {
+/// The shards to follow, each pinned to a replica, and their tallies. Fails if the server cannot tell
+/// what has changed in them.
+async fn followed_parts(
+    live: &LiveLookup,
+    origin: &CopyOrigin,
+) -> SearchResult<(Vec<IndexPart>, Vec<Tally>)> {
     let plan = &origin.plan;
     let mut parts =
         part::shards(live, plan).await?.map_err(|reason| cannot_follow(plan, reason))?;
+    let mut tallies = Vec::new();
     for part in &mut parts {
         match tally::summary(origin.reader(live, part, 0), &(0..NO_END)).await {
-            Ok(summary) => part.pin_to(summary.node),
+            Ok(summary) => {
+                part.pin_to(summary.node);
+                tallies.push(summary.tally);
+            }
             Err(SearchFailure::SearchRefused(error)) if error.is_bad_request() => {
                 let reason = format!(
                     "the search cluster cannot search `{SEQ_NO}` ({}); enable it",
@@ -107,7 +122,7 @@ async fn followed_parts(live: &LiveLookup, origin: &CopyOrigin) -> SearchResult<
             Err(failure) => return Err(failure),
         }
     }
-    Ok(parts)
+    Ok((parts, tallies))
 }
 
 pub fn too_large(plan: &Plan, max_size: Size, needed: usize) -> SearchFailure {
@@ -117,9 +132,16 @@ pub fn too_large(plan: &Plan, max_size: Size, needed: usize) -> SearchFailure {
 }
 
 struct Loader<'a> {
-    readers: Vec<PartReader<'a>>,
+    scrolls: Vec<Scroll<'a>>,
+    halves: Option<Halves>,
     max_size: Size,
     state: Mutex<LoadState>,
+}
+
+/// Reads a part, or one half of it.
+struct Scroll<'a> {
+    reader: PartReader<'a>,
+    selection: Selection,
 }
 
 struct LoadState {
@@ -127,7 +149,7 @@ struct LoadState {
     /// The size of rows that wait for their sources.
     waiting: usize,
     documents_seen: usize,
-    /// How many documents each part has, once it is begun.
+    /// How many documents each scroll has, once it is begun.
     totals: Vec<Option<usize>>,
 }
 
@@ -136,22 +158,28 @@ impl<'a> Loader<'a> {
         live: &'a LiveLookup,
         origin: &'a CopyOrigin,
         parts: &'a [IndexPart],
+        halves: Option<Halves>,
         paging: Paging,
         max_size: Size,
     ) -> Self {
-        let reader =
-            |(part, position)| PartReader { paging, ..origin.reader(live, part, position) };
-        let readers = parts.iter().zip(0..).map(reader);
+        let mut scrolls = Vec::new();
+        for (part, position) in parts.iter().zip(0..) {
+            let reader = PartReader { paging, ..origin.reader(live, part, position) };
+            let selections = match &halves {
+                Some(halves) => halves.selections().into(),
+                None => vec![Selection::all()],
+            };
+            scrolls.extend(selections.into_iter().map(|selection| Scroll { reader, selection }));
+        }
         let table = Table::new(origin.plan.clone(), parts.to_vec());
         let state =
-            LoadState { table, waiting: 0, documents_seen: 0, totals: vec![None; parts.len()] };
-        Self { readers: readers.collect(), max_size, state: state.into() }
+            LoadState { table, waiting: 0, documents_seen: 0, totals: vec![None; scrolls.len()] };
+        Self { scrolls, halves, max_size, state: state.into() }
     }
 
     async fn run(self, sources: Sources, page_size: usize) -> Result<Table, Interruption> {
-        let reads = Vec::from_iter(
-            self.readers.iter().map(|reader| self.read_part(reader, sources, page_size)),
-        );
+        let numbers = 0..self.scrolls.len();
+        let reads = Vec::from_iter(numbers.map(|number| self.read(number, sources, page_size)));
         let result = stream::iter(reads).buffer_unordered(PARTS_AT_ONCE).try_collect::<()>().await;
         let state = self.state.into_inner();
         match result {
@@ -161,17 +189,17 @@ impl<'a> Loader<'a> {
         }
     }
 
-    async fn read_part(
-        &self,
-        reader: &PartReader<'_>,
-        sources: Sources,
-        page_size: usize,
-    ) -> SearchResult<()> {
+    async fn read(&self, number: usize, sources: Sources, page_size: usize) -> SearchResult<()> {
+        let Scroll { reader, selection } = &self.scrolls[number];
         let mut top_k = TopK::new(reader);
         let mut unread = Vec::new();
-        let take = |rows: Vec<RowBuf>, total| {
+        let take = |page: &Page<'_>, total| {
+            let rows = reader.rows_of(page, sources)?;
             let mut state = self.state.lock();
-            state.totals[reader.position as usize] = Some(total);
+            let is_first = state.totals[number].replace(total).is_none();
+            if let Some(halves) = self.halves.as_ref().filter(|_| is_first) {
+                halves.check_first_page(page)?;
+            }
             for row in rows {
                 state.documents_seen += 1;
                 if top_k.as_mut().is_some_and(|top_k| !top_k.keeps(row.as_row())) {
@@ -187,7 +215,7 @@ impl<'a> Loader<'a> {
             }
             Ok(())
         };
-        reader.read_all(sources, page_size, take).await?;
+        reader.read_all(selection, sources, page_size, take).await?;
         for rows in unread.chunks_mut(reader.page_size()) {
             self.state.lock().waiting -= rows.iter().map(RowBuf::size).sum::<usize>();
             reader.read_sources(rows).await?;

@@ -9,6 +9,7 @@ mod date_math;
 mod dependencies;
 mod filter;
 mod follower;
+mod halves;
 mod load;
 mod map;
 mod origin;

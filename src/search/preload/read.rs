@@ -41,6 +41,18 @@ pub struct Listed {
     pub id: String,
 }
 
+/// Which of a part's documents a load reads in one scroll, and what else its first page tells.
+pub struct Selection {
+    pub filter: Value,
+    pub aggregations: Option<Value>,
+}
+
+impl Selection {
+    pub fn all() -> Self {
+        Self { filter: json!({"match_all": {}}), aggregations: None }
+    }
+}
+
 /// Whether a search fetches what the lookup copies.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Sources {
@@ -63,15 +75,18 @@ impl PartReader<'_> {
         page_size(self.live)
     }
 
-    /// Calls `take` with each page's rows, and with how many there are in all.
+    /// Calls `take` with each page of the selection, and with how many hits there are in all.
     pub async fn read_all(
         &self,
+        selection: &Selection,
         sources: Sources,
         page_size: usize,
-        mut take: impl FnMut(Vec<RowBuf>, usize) -> SearchResult<()>,
+        take: impl FnMut(&Page<'_>, usize) -> SearchResult<()>,
     ) -> SearchResult<()> {
-        let body = self.body(json!({"match_all": {}}), page_size, "_doc", sources);
-        let take = |page: &Page<'_>, total| take(self.rows_of(page, sources)?, total);
+        let mut body = self.body(selection.filter.clone(), page_size, "_doc", sources);
+        if let Some(aggregations) = &selection.aggregations {
+            body["aggs"] = aggregations.clone();
+        }
         read_pages(&self.live.client, self.plan, self.part.address(), self.paging, body, take).await
     }
 
@@ -195,7 +210,7 @@ impl PartReader<'_> {
         body
     }
 
-    fn rows_of(&self, page: &Page<'_>, sources: Sources) -> SearchResult<Vec<RowBuf>> {
+    pub fn rows_of(&self, page: &Page<'_>, sources: Sources) -> SearchResult<Vec<RowBuf>> {
         let mut rows = Vec::with_capacity(page.hits.len());
         let mut cells = Vec::new();
         for hit in &page.hits {

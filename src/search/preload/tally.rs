@@ -20,7 +20,7 @@ impl Tally {
         self.count == ours.count && (self.sum - ours.sum).abs() <= self.sum * f64::EPSILON
     }
 
-    fn read(aggregations: &Value) -> SearchResult<Self> {
+    pub fn read(aggregations: &Value) -> SearchResult<Self> {
         let stats = &aggregations["tally"];
         let count = stats["count"].as_u64().ok_or_else(unexpected)?;
         Ok(Self { count, sum: stats["sum"].as_f64().ok_or_else(unexpected)? })
@@ -83,7 +83,7 @@ pub async fn histogram(
     found.next().map_or(Ok(buckets), |_| Err(unexpected()))
 }
 
-fn stats() -> Value {
+pub fn stats() -> Value {
     json!({"stats": {"field": SEQ_NO}})
 }
 
