@@ -45,7 +45,7 @@ pub struct Opened<'a> {
 
 /// One with more than `most` children is an error of the category `Data`.
 pub fn open(text: &str, most: usize) -> serde_json::Result<Opened<'_>> {
-    let mut opener = Opener::new(guess_children(text), most);
+    let mut opener = Opener::new(text, most);
     let scanned = scan(text, |ChildSpan { name, value }| opener.push(&text[name], &text[value]));
     match scanned {
         Some(()) => Ok(Opened { children: opener.children, has_escaped_names: false }),
@@ -60,7 +60,9 @@ pub fn open(text: &str, most: usize) -> serde_json::Result<Opened<'_>> {
 /// [`open`] has to do it.
 pub fn open_filtered<'a>(text: &'a str, most: usize, filter: &MemberFilter) -> Option<Opened<'a>> {
     text.starts_with('{').then_some(())?;
-    let mut opener = Opener::new(guess_children(text).min(filter.names + 4), most);
+    let guess = guess_children(text);
+    let children = Vec::with_capacity(guess.min(filter.names + 4));
+    let mut opener = Opener { children, guess, most };
     let mut members = 0;
     let mut run: Option<Range<usize>> = None;
     scan(text, |ChildSpan { name, value }| {
@@ -86,25 +88,29 @@ pub fn open_filtered<'a>(text: &'a str, most: usize, filter: &MemberFilter) -> O
 /// It knows every spelling, and words the errors.
 pub fn open_by_serde(text: &str, most: usize) -> serde_json::Result<Opened<'_>> {
     let mut deserializer = serde_json::Deserializer::from_str(text);
-    let children = deserializer.deserialize_any(Opener::new(guess_children(text), most))?;
+    let children = deserializer.deserialize_any(Opener::new(text, most))?;
     deserializer.end()?;
     let has_escaped_names = children.iter().any(|child| child.name.contains('\\'));
     Ok(Opened { children, has_escaped_names })
 }
 
-/// Spares typical records any regrowth.
+/// Spares typical records any regrowth. It counts against a record's memory, so a larger guess would
+/// reject records that pass today.
 fn guess_children(text: &str) -> usize {
-    (text.len() / 8).clamp(2, 32)
+    (text.len() / 12).clamp(2, 32)
 }
 
 struct Opener<'a> {
     children: Vec<Child<'a>>,
+    /// Fewer children grow to this first, so a filtered record never takes more memory than a whole one.
+    guess: usize,
     most: usize,
 }
 
 impl<'a> Opener<'a> {
-    fn new(expected: usize, most: usize) -> Self {
-        Self { children: Vec::with_capacity(expected), most }
+    fn new(text: &str, most: usize) -> Self {
+        let guess = guess_children(text);
+        Self { children: Vec::with_capacity(guess), guess, most }
     }
 
     #[inline]
@@ -115,7 +121,8 @@ impl<'a> Opener<'a> {
         }
         // Doubling could take nearly twice the memory that `most` stands for.
         if count == self.children.capacity() {
-            self.children.reserve_exact(count.min(self.most - count));
+            let capacity = if count < self.guess { self.guess } else { 2 * count };
+            self.children.reserve_exact(capacity.min(self.most) - count);
         }
         self.children.push(Child { name, value: Json::trusted(value) });
         Some(())

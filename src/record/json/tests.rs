@@ -77,6 +77,27 @@ proptest! {
     }
 }
 
+/// These sizes decide whether a record near the memory limit is rejected.
+#[test]
+fn an_opened_value_takes_no_more_memory_than_it_did_in_any_release() {
+    let with_members = |count: usize, value: &str| {
+        let members = Vec::from_iter((0..count).map(|n| format!(r#""{}":{value}"#, n % 10)));
+        format!("{{{}}}", members.join(","))
+    };
+    let (one_size, filter) =
+        (size_of::<Child<'_>>(), MemberFilter::new(["1", "4"], false).unwrap());
+    assert!(one_size <= 64, "{one_size}");
+    for (count, value, places) in [(1, "1", 2), (3, "1", 4), (4, "12345678901", 5), (100, "1", 128)]
+    {
+        let text = with_members(count, value);
+        assert_eq!(Json::parse(&text).unwrap().opened_size(), places * one_size, "{text}");
+    }
+    for text in (0..200).flat_map(|count| ["1", "123456789"].map(|it| with_members(count, it))) {
+        let filtered = Json::parse_filtered(&text, usize::MAX, &filter).unwrap();
+        assert!(filtered.opened_size() <= Json::parse(&text).unwrap().opened_size(), "{text}");
+    }
+}
+
 #[test]
 fn deep_nesting_that_is_not_read_passes_through() {
     let text = format!(r#"{{"a":{}{}}}"#, "[".repeat(100_000), "]".repeat(100_000));
