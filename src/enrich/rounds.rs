@@ -50,9 +50,6 @@ pub struct Rounds<'a> {
     to_read: Vec<LookupId>,
     scratch: KeyBuf,
     shortcut: Option<ShortcutRun<'a>>,
-    /// What the shortcut has for one record at a time: each lookup's writes and outcome.
-    written: Vec<Option<&'a str>>,
-    outcomes: Vec<Outcome>,
 }
 
 impl<'a> Rounds<'a> {
@@ -79,8 +76,6 @@ impl<'a> Rounds<'a> {
             scratch: KeyBuf::default(),
             shortcut: (enricher.shortcut.as_ref())
                 .map(|shortcut| ShortcutRun::new(shortcut, enricher.output.as_deref())),
-            written: Vec::new(),
-            outcomes: Vec::new(),
         };
         rounds.plan_pass();
         rounds
@@ -165,20 +160,9 @@ impl<'a> Rounds<'a> {
     /// A record that may take the shortcut has exactly one question for each lookup.
     fn finish_by_shortcut(&mut self, working: &WorkingRecord<'a>, chunk: &mut Chunk) -> Option<()> {
         let shortcut = self.shortcut.as_mut().filter(|_| working.may_take_shortcut)?;
-        let shaped = shortcut.next_shaped();
-        self.written.clear();
-        self.outcomes.clear();
-        for run in &self.runs {
-            let question = match run.questions.front()?.question {
-                Question::Key(key) => Question::Key(&run.answers.get()?[key]),
-                Question::NoKey => Question::NoKey,
-                Question::Skipped => Question::Skipped,
-                Question::Error(_) => return None,
-            };
-            self.outcomes.push(run.lookup.list_writes(question, &mut self.written)?);
-        }
-        shortcut.push(working, shaped, &self.written, chunk)?;
-        for (run, outcome) in self.runs.iter_mut().zip(&self.outcomes) {
+        let questions = self.runs.iter().map(|run| Some((run.lookup, run.next_question()?)));
+        let outcomes = shortcut.finish(working, questions, chunk)?;
+        for (run, outcome) in self.runs.iter_mut().zip(outcomes) {
             run.questions.pop_front();
             run.outcomes[*outcome as usize] += 1;
         }
@@ -195,7 +179,17 @@ impl<'a> Rounds<'a> {
     }
 }
 
-impl LookupRun<'_> {
+impl<'a> LookupRun<'a> {
+    /// With its answer. `None` if it is an error.
+    fn next_question(&self) -> Option<Question<&'a Answer>> {
+        match self.questions.front()?.question {
+            Question::Key(key) => Some(Question::Key(&self.answers.get()?[key])),
+            Question::NoKey => Some(Question::NoKey),
+            Question::Skipped => Some(Question::Skipped),
+            Question::Error(_) => None,
+        }
+    }
+
     /// Gives the memory that this takes.
     fn keep(&mut self, record: usize, location: Location, question: Question<Key<'_>>) -> usize {
         let mut memory = size_of::<PlacedQuestion>();

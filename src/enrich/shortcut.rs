@@ -12,10 +12,9 @@ use smallvec::SmallVec;
 use super::Chunk;
 use super::decoding::bounds;
 use super::working_record::{RecordState, WorkingRecord};
-use crate::record::Written;
 use crate::record::json::Json;
 use crate::record::path::Scope;
-use crate::rules::{Labels, Output, Shaping, Shortcut};
+use crate::rules::{Answer, Labels, Lookup, Outcome, Output, Question, Shaping, Shortcut};
 
 pub struct ShortcutRun<'a> {
     shortcut: &'a Shortcut,
@@ -24,9 +23,12 @@ pub struct ShortcutRun<'a> {
     shaped: VecDeque<ShapedRecord<'a>>,
     /// What `remove` leaves of those records, end to end.
     remainders: String,
+    /// What the lookups write into the record at hand, and their outcomes.
+    copied: Vec<Option<&'a str>>,
+    outcomes: Vec<Outcome>,
 }
 
-pub struct ShapedRecord<'a> {
+struct ShapedRecord<'a> {
     /// For each entry of `set`, its value as JSON.
     values: SmallVec<[Option<Cow<'a, str>>; 4]>,
     labels: Labels,
@@ -36,7 +38,14 @@ pub struct ShapedRecord<'a> {
 
 impl<'a> ShortcutRun<'a> {
     pub fn new(shortcut: &'a Shortcut, output: Option<&'a Output>) -> Self {
-        Self { shortcut, output, shaped: VecDeque::new(), remainders: String::new() }
+        Self {
+            shortcut,
+            output,
+            shaped: VecDeque::new(),
+            remainders: String::new(),
+            copied: Vec::new(),
+            outcomes: Vec::new(),
+        }
     }
 
     /// To be called once the record's questions are read. Gives the memory that this takes.
@@ -75,24 +84,36 @@ impl<'a> ShortcutRun<'a> {
         memory
     }
 
-    /// To be called for each record that may take the shortcut. `None` if the job has no `output`.
-    pub fn next_shaped(&mut self) -> Option<ShapedRecord<'a>> {
-        self.shaped.pop_front()
+    /// To be called for each record that may take the shortcut, with each lookup's question. Gives their
+    /// outcomes, or adds nothing to the chunk and gives `None` if the record might be rejected.
+    pub fn finish(
+        &mut self,
+        working: &WorkingRecord<'_>,
+        questions: impl Iterator<Item = Option<(&'a Lookup, Question<&'a Answer>)>>,
+        chunk: &mut Chunk,
+    ) -> Option<&[Outcome]> {
+        let shaped = self.shaped.pop_front();
+        self.copied.clear();
+        self.outcomes.clear();
+        for asked in questions {
+            let (lookup, question) = asked?;
+            self.outcomes.push(lookup.list_writes(question, &mut self.copied)?);
+        }
+        self.push(working, shaped, chunk)?;
+        Some(&self.outcomes)
     }
 
-    /// `copied` is what the lookups write. Gives `None`, and adds nothing, if the record might be rejected.
-    pub fn push(
+    fn push(
         &self,
         working: &WorkingRecord<'_>,
         shaped: Option<ShapedRecord<'_>>,
-        copied: &Written<'_>,
         chunk: &mut Chunk,
     ) -> Option<()> {
         let tail = &self.shortcut.tail;
         let Some(ShapedRecord { values, labels, remainder }) = shaped else {
-            return chunk.push_with_tail(working, None, tail, copied);
+            return chunk.push_with_tail(working, None, tail, &self.copied);
         };
-        let mut written = SmallVec::<[_; 16]>::from_slice(copied);
+        let mut written = SmallVec::<[_; 16]>::from_slice(&self.copied);
         for value in &values {
             written.push(value.as_deref());
         }

@@ -224,12 +224,8 @@ impl<'a> Json<'a> {
         if let Some(position) = self.find_member(name) {
             return self.child_mut(position);
         }
-        *self.has_escaped_names.get_mut() |= name.quoted.len() != name.plain.len() + 2;
-        self.appended += 1;
-        &mut self
-            .opened()
-            .push_mut(Child { name: &name.quoted, value: Json::trusted("null") })
-            .value
+        self.append(Child { name: &name.quoted, value: Json::trusted("null") });
+        self.child_mut(self.children().len() - 1)
     }
 
     /// Removes the values at these sorted locations below it, and any other member of the same name.

@@ -77,7 +77,7 @@ impl Rules {
             reads: self.places_read(),
             reads_kafka_key: self.reads_kafka_key(),
             takes_arrays: self.takes_arrays(),
-            touched: self.touched_members(),
+            touched: top_members(&self.places_touched()),
             tail,
             ..Changes::default()
         };
@@ -164,16 +164,12 @@ impl Rules {
 
     /// Passes the members of a JSON record that the job needs. `None` if it may need any.
     pub fn member_filter(&self) -> Option<MemberFilter> {
-        let has_dotted_names = self.places_touched().iter().any(|place| place.has_dotted_names);
-        let touched = self.touched_members()?;
+        let places = self.places_touched();
+        let has_dotted_names = places.iter().any(|place| place.has_dotted_names);
+        let touched = top_members(&places)?;
         // By these two, Kafka Connect's envelope is known.
         let names = touched.iter().map(String::as_str).chain(["schema", "payload"]);
         MemberFilter::new(names, has_dotted_names)
-    }
-
-    /// `None` if any may be touched.
-    fn touched_members(&self) -> Option<BTreeSet<String>> {
-        self.places_touched().iter().map(|place| place.top_member().map(String::from)).collect()
     }
 
     fn places_touched(&self) -> Vec<Footprint> {
@@ -188,6 +184,11 @@ impl Rules {
         }
         footprints
     }
+}
+
+/// `None` if a place may lie in any member.
+fn top_members(places: &[Footprint]) -> Option<BTreeSet<String>> {
+    places.iter().map(|place| place.top_member().map(String::from)).collect()
 }
 
 /// The dates that these writes may have left at the path `from`, or below it.

@@ -112,13 +112,8 @@ impl<'a> Walk<'_, 'a> {
                     }
                 }
             }
-            Step::Children if self.takes_hidden || node.shape() == Shape::Array => {
-                for position in 0..node.children().len() {
-                    self.follow(rest, &at.child(position))?;
-                }
-            }
             Step::Children => {
-                for position in node.visible_positions() {
+                for position in self.positions(node) {
                     self.follow(rest, &at.child(position))?;
                 }
             }
@@ -197,11 +192,12 @@ impl<'a> Walk<'_, 'a> {
         Ok(())
     }
 
-    fn positions(&self, node: &Json<'_>) -> Vec<usize> {
-        if self.takes_hidden {
-            (0..node.children().len()).collect()
+    /// Only an object can hide a child, so only that needs a list.
+    fn positions(&self, node: &Json<'_>) -> impl Iterator<Item = usize> + use<> {
+        if self.takes_hidden || node.shape() != Shape::Object {
+            (0..node.children().len()).chain(Vec::new())
         } else {
-            node.visible_positions()
+            (0..0).chain(node.visible_positions())
         }
     }
 }
