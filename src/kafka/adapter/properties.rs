@@ -1,6 +1,7 @@
 //! librdkafka's properties: ours, the user's, and those that the promises depend on.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
@@ -151,6 +152,12 @@ fn is_about_security(name: &str) -> bool {
     SECURITY_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
+/// An OpenSSL that is built into inlay does not know where the system keeps its certificates, unless
+/// one of its variables says so. `probe` has librdkafka try the usual places.
+fn must_probe_for_authorities(is_built_in: bool, is_set: impl Fn(&'static str) -> bool) -> bool {
+    is_built_in && !["SSL_CERT_FILE", "SSL_CERT_DIR"].into_iter().any(is_set)
+}
+
 impl ClientProperties {
     fn new(
         kafka: &Kafka,
@@ -179,6 +186,10 @@ impl ClientProperties {
         config.set("allow.auto.create.topics", "false");
         for (name, value) in properties.iter().filter(|(name, _)| !oidc::is_own_property(name)) {
             config.set(*name, *value);
+        }
+        let is_set = |variable| env::var_os(variable).is_some();
+        if must_probe_for_authorities(cfg!(feature = "vendored-openssl"), is_set) {
+            set_default(&mut config, "ssl.ca.location", "probe");
         }
         let is_debugging = properties.contains_key("debug");
         config.set_log_level(if is_debugging {
@@ -368,6 +379,14 @@ fn without(secret: &str, reason: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_built_in_openssl_that_is_told_nothing_probes_for_authorities() {
+        assert!(must_probe_for_authorities(true, |_| false));
+        assert!(!must_probe_for_authorities(false, |_| false));
+        assert!(!must_probe_for_authorities(true, |variable| variable == "SSL_CERT_FILE"));
+        assert!(!must_probe_for_authorities(true, |variable| variable == "SSL_CERT_DIR"));
+    }
 
     #[test]
     fn hiding_a_secret_leaves_the_words_around_it_whole() {
