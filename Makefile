@@ -1,6 +1,6 @@
 # Without OpenSSL's headers, build it from source.
 FEATURES := $(shell pkg-config --exists openssl 2>/dev/null || echo --features vendored-openssl)
-SCRIPTS := dev/lib.sh dev/bento dev/connect dev/demo dev/demo-debezium dev/fuzz dev/kafka dev/need dev/old-brokers \
+SCRIPTS := dev/lib.sh dev/bento dev/connect dev/demo dev/demo-debezium dev/dist dev/fuzz dev/kafka dev/need dev/old-brokers \
 	dev/postgres dev/python dev/registry dev/search dev/servers dev/tools dev/versions .ci/run
 COMPILE_JAVA := mvn --batch-mode --quiet --file bench/java compile
 
@@ -10,7 +10,7 @@ export RUST_TEST_THREADS ?= 4
 test test-deploy test-stacks test-versions: export KAFKA_OPTS ?= -XX:TieredStopAtLevel=1
 test test-deploy test-stacks test-versions: export SEARCH_OPTS ?= -XX:TieredStopAtLevel=1
 
-.PHONY: help demo demo-debezium test test-deploy test-memory test-stacks test-versions simulate chaos fuzz bench lint up down
+.PHONY: help demo demo-debezium test test-deploy test-memory test-stacks test-versions simulate chaos fuzz bench dist lint up down
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /  make \1	/p' Makefile
@@ -83,7 +83,12 @@ bench: ## Measure inlay and its peers; ARGS=--help lists the options
 	env -u INLAY_TEST_BROKERS -u INLAY_TEST_SEARCH_URL \
 		dev/servers with-main cargo bench --quiet --locked $(FEATURES) --bench bench -- $(ARGS)
 
-lint: ## Run rustfmt, clippy, shellcheck, ruff, mypy, gofmt and javac's lints
+dist: ## Build the archive and the chart of a release, into target/dist
+	@dev/need rust perl
+	cargo build --locked --release --features vendored-openssl
+	$(if $(shell command -v helm),,dev/tools) dev/dist $(or $(CARGO_TARGET_DIR),target)/release/inlay target/dist
+
+lint: ## Run rustfmt, clippy, shellcheck, actionlint, ruff, mypy, gofmt and javac's lints
 	@dev/need rust openssl java python lint
 	cargo fmt --check
 	cargo clippy --locked $(FEATURES) --all-targets -- --deny warnings
@@ -91,6 +96,7 @@ lint: ## Run rustfmt, clippy, shellcheck, ruff, mypy, gofmt and javac's lints
 	cargo fmt --check --manifest-path fuzz/Cargo.toml
 	cargo clippy --locked --manifest-path fuzz/Cargo.toml --target-dir $(or $(CARGO_TARGET_DIR),target) -- --deny warnings
 	shellcheck $(SCRIPTS)
+	dev/tools actionlint
 	dev/python -m ruff check --no-cache tests/clients
 	dev/python -m ruff format --no-cache --check tests/clients
 	dev/python -m mypy --cache-dir target/mypy --config-file tests/clients/pyproject.toml tests/clients

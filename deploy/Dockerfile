@@ -1,4 +1,4 @@
-# From the repository's root: docker build --file deploy/Dockerfile --tag inlay:0.1.0 .
+# From the repository's root: docker build --file deploy/Dockerfile --tag inlay:dev .
 
 # Both stages are of one Debian release, because the binary links its OpenSSL and its Cyrus SASL.
 FROM rust:1.95-bookworm AS build

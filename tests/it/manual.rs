@@ -109,6 +109,21 @@ fn each_relative_link_leads_to_a_file_and_a_heading() {
     assert!(links > 0 && broken.is_empty(), "broken links: {broken:#?}");
 }
 
+#[test]
+fn the_manual_names_only_the_version_in_cargo_toml() {
+    let version = env!("CARGO_PKG_VERSION");
+    let named = Regex::new(r"(?:inlay[-:]|image\.tag=)(\d+\.\d+\.\d+)").unwrap();
+    let mut mentions = 0;
+    for page in files(Path::new(ROOT), "md").iter().filter(|page| !page.ends_with("CHANGELOG.md")) {
+        for found in named.captures_iter(&read(page)) {
+            assert_eq!(&found[1], version, "{}", page.display());
+            mentions += 1;
+        }
+    }
+    assert!(mentions > 0);
+    assert!(read(format!("{ROOT}/CHANGELOG.md")).contains(&format!("\n## {version}\n")));
+}
+
 /// The page quotes errors in blocks of `text`, with `…` for the parts that vary.
 #[test]
 fn each_error_that_the_troubleshooting_page_quotes_is_in_the_source() {

@@ -2,5 +2,6 @@ apiVersion: v2
 name: inlay
 description: Enriches Kafka records from Elasticsearch and OpenSearch
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+# `make dist` replaces both with the version in Cargo.toml.
+version: 0.0.0
+appVersion: dev
