@@ -7,7 +7,7 @@ use super::survey::{LookupSurvey, PathSurvey, Rejections, Survey};
 use crate::config::{Hits, Op, Problem};
 use crate::record::json::{Json, Shape};
 use crate::record::path::visit_values;
-use crate::rules::{Answer, Coordinate, KeyBuf, Lookup, Outcome, Part};
+use crate::rules::{Answer, Coordinate, KeyBuf, Lookup, Outcome, Output, Part};
 use crate::search::Searcher;
 use crate::suggest::{did_you_mean, nearest_path};
 
@@ -42,7 +42,9 @@ pub async fn diagnose(
         warnings.push(Problem::new("output", message));
     }
     // Many of these paths are there only now and then, so only a slip of the pen is told.
-    for path in survey.output.never_there() {
+    let set = Vec::from_iter(job.rules.output.iter().flat_map(|output| targets_of_set(output)));
+    let is_set = |path: &str| set.iter().any(|target| target == path || is_below(path, target));
+    for path in survey.output.never_there().filter(|path| !is_set(path)) {
         let hint = hint_at_typo(path, &survey.output);
         if !hint.is_empty() {
             let message = format!("no record of the sample has `{path}`{hint}");
@@ -70,11 +72,26 @@ fn unwanted(paths: &PathSurvey) -> impl Iterator<Item = &str> {
     paths.seen.iter().filter(|path| !paths.wanted.contains_key(*path)).map(String::as_str)
 }
 
-/// A place on the way to the path is no typo: the rest may be optional, or written by an earlier `set`.
+/// The survey sees a record before `set`, so it lacks these. One under `each` is also given from the root.
+fn targets_of_set(output: &Output) -> Vec<String> {
+    let mut targets = Vec::new();
+    for rule in &output.set {
+        let target = rule.to.to_string();
+        if let (Some(each), Some(below)) = (&rule.each, target.strip_prefix('.')) {
+            targets.push(format!("{}[*]{below}", each.to_string().trim_end_matches("[*]")));
+        }
+        targets.push(target);
+    }
+    targets
+}
+
+fn is_below(path: &str, other: &str) -> bool {
+    path.strip_prefix(other).is_some_and(|rest| rest.starts_with(['/', '[']))
+}
+
+/// A place on the way to the path is no typo, since the rest may be optional.
 fn hint_at_typo(path: &str, paths: &PathSurvey) -> String {
-    let is_on_the_way =
-        |other: &&str| path.strip_prefix(other).is_some_and(|rest| rest.starts_with(['/', '[']));
-    did_you_mean(path, unwanted(paths).filter(|other| !is_on_the_way(other)))
+    did_you_mean(path, unwanted(paths).filter(|other| !is_below(path, other)))
 }
 
 struct Examined<'a> {

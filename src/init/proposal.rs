@@ -97,7 +97,7 @@ impl<'a> ProposedLookup<'a> {
             let _ = writeln!(text, "      # or {}: {}", spell_join(other), rate(&other.findings));
         }
         if self.best.is_ambiguous() {
-            text += "    hits: first  # some keys have several documents; add a coordinate or a `sort` to choose\n";
+            text += "    hits: first  # some keys have several documents; to choose, add a coordinate or a `sort`, such as FIELD:desc or FIELD:narrowest\n";
         }
         text
     }

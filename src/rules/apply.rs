@@ -1,5 +1,7 @@
 //! Writes what a lookup found into a record, and says where the record goes.
 
+use indexmap::IndexSet;
+
 use super::{Answer, Copied, CopyRule, Lookup, PerHit, Question};
 use crate::config::{OnError, OnMiss};
 use crate::record::json::{Json, Shape};
@@ -224,6 +226,13 @@ impl Lookup {
         Ok(outcome)
     }
 
+    /// For a message, as in "`/a` or `/b`". A path that several coordinates read is named once.
+    pub fn any_key_path(&self) -> String {
+        let paths = self.coordinates.iter().map(|it| &it.path).chain(&self.routing);
+        let distinct = IndexSet::<String>::from_iter(paths.map(|path| format!("`{path}`")));
+        Vec::from_iter(distinct).join(" or ")
+    }
+
     fn route(&self, outcome: Outcome) -> LookupResult {
         let route = match self.on_miss {
             _ if !matches!(outcome, Outcome::Miss | Outcome::NoKey) => Route::Output,
@@ -236,9 +245,7 @@ impl Lookup {
             let reason = if outcome == Outcome::Miss {
                 "no document matches".to_owned()
             } else {
-                let paths = self.coordinates.iter().map(|it| &it.path).chain(&self.routing);
-                let paths = Vec::from_iter(paths.map(|path| format!("`{path}`")));
-                format!("there is no value for {}", paths.join(" or "))
+                format!("there is no value for {}", self.any_key_path())
             };
             let message = format!("{reason}, and `on_miss` is `dead_letter`");
             Kind::Miss.because(message).by_lookup(&self.name).into()

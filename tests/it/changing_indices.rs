@@ -180,6 +180,20 @@ fn an_index_that_is_closed_is_waited_for_and_one_that_was_closed_at_start_is_war
 }
 
 #[test]
+fn a_block_on_the_index_is_named_and_waited_for() {
+    let pipeline = Pipeline::new(1);
+    let search = &pipeline.things.search;
+    let worker = pipeline.inlay().start();
+    search.configure("things", json!({"index.blocks.read": true}));
+    pipeline.send([Record::new(plain(1))]);
+    worker.wait_until("the block's name", || worker.log().contains("index read (api)"));
+    assert_eq!(pipeline.output_count(), 0);
+    search.configure("things", json!({"index.blocks.read": null}));
+    pipeline.wait_for_outputs(&worker, 1);
+    assert_eq!(pipeline.output_lines(), lines([enriched(1)]));
+}
+
+#[test]
 fn a_new_index_that_maps_the_sort_field_as_text_is_sorted_by_its_keyword() {
     let pipeline = Pipeline::new(1);
     let search = &pipeline.things.search;

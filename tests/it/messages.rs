@@ -102,3 +102,30 @@ fn a_broken_pipe_on_the_rejects_is_a_failure() {
     process.write(lines(["oops".to_owned(), plain(1)]).as_bytes());
     process.finish().exits(1).says("--rejects");
 }
+
+#[test]
+fn a_miss_through_an_alias_names_the_index_behind_it() {
+    let things = Things::new();
+    things.search.add_alias("current", "things");
+    let explain = |index| {
+        let inlay = things.inlay().set("lookups/0/index", things.search.name(index));
+        inlay.execute(&["explain", r#"{"k":"unknown"}"#], "").stdout.clone()
+    };
+    let behind = format!("stands for the index `{}`", things.search.name("things"));
+    assert!(explain("current").contains(&behind));
+    assert!(!explain("things").contains(&behind));
+}
+
+#[test]
+fn a_path_that_two_coordinates_read_is_named_once() {
+    let things = Things::holding(k_mapped_as(json!({"type": "date"})), [json!({"k": 1})]);
+    let between = json!([
+        {"path": "/a", "field": "k", "op": "lte"},
+        {"path": "/a", "field": "k", "op": "gte"},
+        "/b => k",
+    ]);
+    let inlay = things.inlay().set("lookups/0/coordinates", between);
+    let inlay = inlay.set("lookups/0/on_miss", "dead_letter");
+    inlay.enrich(r#"{"b":1}"#).says("there is no value for `/a` or `/b`, and");
+    inlay.enrich(r#"{"a":"2025-04-01 10:00:00","b":1}"#).says("refuses the value of `/a` or `/b` for");
+}

@@ -111,6 +111,16 @@ fn a_useless_job_is_warned_of_with_its_likely_cause() {
     sample_file(per_item, record).says("did you mean `/items[*]`?");
     let with_fallback = things.inlay().set("lookups/0/coordinates", "coalesce(/before/k, /k) => k");
     sample_file(with_fallback, record).never_says("warning");
+    for each in ["/lines", "/lines[*]"] {
+        let set = json!([
+            {"each": each, "from": "./n", "to": "./m"},
+            {"each": each, "from": "./m", "to": "./half"},
+            "sum(/lines[*]/m) => /total",
+            "/total => /charged",
+        ]);
+        let order = r#"{"k":"AA","totals":1,"lines":[{"n":1}]}"#;
+        sample_file(things.inlay().set("output/set", set), order).exits(0).never_says("warning");
+    }
 
     let mixed = lines([r#"{"s":{"ip":"AA"}}"#, r#"{"s.ip":"AA"}"#]);
     let nested = || things.inlay().set("lookups/0/coordinates", "/s/ip => k");

@@ -95,6 +95,10 @@ impl Search {
         send(self.request(Method::DELETE, index, &format!("/_doc/{id}?refresh=true")));
     }
 
+    pub fn configure(&self, index: &str, settings: Value) {
+        send(self.request(Method::PUT, index, "/_settings").json(&settings));
+    }
+
     pub fn close(&self, index: &str) {
         send(self.request(Method::POST, index, "/_close"));
     }
@@ -146,8 +150,7 @@ impl Search {
 
     /// Makes `target` from `source`. `how` is `_shrink` or `_split`.
     pub fn resize(&self, source: &str, how: &str, target: &str, shards: usize) {
-        let block = json!({"index.blocks.write": true});
-        send(self.request(Method::PUT, source, "/_settings").json(&block));
+        self.configure(source, json!({"index.blocks.write": true}));
         self.created.lock().push(target.to_owned());
         let settings = json!({"settings": {
             "index.number_of_shards": shards,

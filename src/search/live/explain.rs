@@ -208,5 +208,11 @@ async fn reasons_for_miss(
         };
         reasons.push(reason.into());
     }
+    // An alias that has moved is a common cause, and nothing else shows it.
+    if let [only] = Vec::from_iter(plan.indices.open.keys())[..]
+        && *only != plan.lookup.index
+    {
+        reasons.push(format!("`{}` now stands for the index `{only}`", plan.lookup.index));
+    }
     Ok(reasons)
 }

@@ -80,8 +80,6 @@ pub async fn examine(
 
 /// The server's reason is left out, since it quotes the value.
 pub fn rejection(plan: &Plan, error: &ServerError) -> Rejection {
-    let paths: Vec<_> =
-        plan.lookup.coordinates.iter().map(|coordinate| format!("`{}`", coordinate.path)).collect();
     let mapped = plan.fields().filter(|field| !field.is_unmapped());
     let mut fields: Vec<_> = mapped.map(MappedField::describe).collect();
     if fields.is_empty() {
@@ -100,7 +98,7 @@ pub fn rejection(plan: &Plan, error: &ServerError) -> Rejection {
     };
     Kind::BadKey.because(format!(
         "the search cluster refuses the value of {} for {} in `{}`: {reason}",
-        paths.join(", "),
+        plan.lookup.any_key_path(),
         fields.join(", "),
         plan.lookup.index,
     ))
