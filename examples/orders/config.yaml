@@ -55,7 +55,9 @@ output:
     - {each: "/items[*]", from: "multiply(./quantity, ./price)", to: ./total}
     - from: sum(/items[*]/total)
       to: /total
-      when: count(/items[*]/total) = count(/items[*])   # no total if a line has none
+      when:                         # only if there are lines, and each has a total
+        - count(/items[*]) > 0
+        - count(/items[*]/total) = count(/items[*])
     - round(multiply(/total, /rate), 2) => /charged
     - substring(/card, -5, -1) => /card_ending
   remove: /card                     # dead letters keep it, so guard orders.dead as you do orders

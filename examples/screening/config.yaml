@@ -33,5 +33,6 @@ output:
   set:
     - {each: /candidates, from: "round(./score, 2)", to: ./score}
   routes:
-    - when: outcome('watchlist') != 'miss'   # a payment without a name is not cleared either
+    # A payment whose name is missing or has no letters is not cleared either.
+    - when: or(outcome('watchlist') != 'miss', not(containsRegex(/payee/name, '\pL')))
       topic: payments.review

@@ -41,3 +41,8 @@ tests:
       candidates: [{ref: W-2, name: Blackwater Placeholder Metals, score: 2.00}]
       screening: hit
     topics: [payments.review]
+
+  - name: a blank name is not cleared
+    in: {payee: {name: " - "}}
+    hits: {watchlist: []}
+    topics: [payments.review]

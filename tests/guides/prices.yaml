@@ -7,6 +7,7 @@ indices:
       - {sku: SU-200, valid_from: 2024-01-01, price: 9.90}
       - {sku: SA-300, valid_from: 2024-01-01, price: 1.10}
       - {sku: SA-300, valid_from: 2024-03-01, price: 1.20}
+      - {sku: YE-400, valid_from: 2024-01-01, price: null}
   exchange-rates:
     mappings: {properties: {currency: {type: keyword}, published: {type: date}}}
     documents:
@@ -33,6 +34,16 @@ tests:
       currency: USD
       items: [{sku: FL-100, quantity: 2, price: 19.50, total: 39.00}, {sku: SU-200, price: 9.90}]
       rate: 1.0852
+    topics: [orders.incomplete]
+
+  - name: an order without lines is not charged nothing
+    in: {placed_at: 2024-06-01T00:00:00Z, currency: USD, items: []}
+    out: {placed_at: 2024-06-01T00:00:00Z, currency: USD, items: [], rate: 1.0852}
+    topics: [orders.incomplete]
+
+  - name: a price that is null leaves the order incomplete
+    in: {placed_at: 2024-06-01T00:00:00Z, currency: USD, items: [{sku: YE-400, quantity: 1}]}
+    topics: [orders.incomplete]
 
   - name: one line without a price rejects the order
     in: {placed_at: 2024-06-01T00:00:00Z, currency: USD, items: [{sku: FL-100, quantity: 1}, {sku: XX-999, quantity: 1}]}

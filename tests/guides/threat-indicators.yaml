@@ -35,3 +35,16 @@ tests:
     in: {source: {ip: "-"}, destination: {ip: 203.0.113.7}}
     out: {source: {ip: "-"}, destination: {ip: 203.0.113.7}, threats: [scanner]}
     topics: [alerts, events.enriched]
+
+  - name: a domain with the final dot of DNS matches
+    in: {destination: {domain: malware.example.}}
+    out: {destination: {domain: malware.example.}, threats: [command-and-control]}
+    topics: [alerts, events.enriched]
+
+  - name: an event that cannot be checked does not pass unnoticed
+    in: {source: {ip: 203.0.113.7}, destination: {ip: [192.0.2.1]}}
+    topics: [events.enriched, events.unchecked]
+
+  - name: nor does a match that cannot be written
+    in: {destination: {ip: 203.0.113.7}, threats: none}
+    topics: [events.enriched, events.unchecked]
