@@ -2,6 +2,7 @@
 FEATURES := $(shell pkg-config --exists openssl 2>/dev/null || echo --features vendored-openssl)
 SCRIPTS := dev/lib.sh dev/bento dev/connect dev/demo dev/demo-debezium dev/dist dev/fuzz dev/kafka dev/need dev/old-brokers \
 	dev/postgres dev/python dev/registry dev/search dev/servers dev/tools dev/versions .ci/run
+TARGET := $(or $(CARGO_TARGET_DIR),target)
 COMPILE_JAVA := mvn --batch-mode --quiet --file bench/java compile
 
 # Most tests wait for a server or a timeout, so more run at once than a small machine has cores.
@@ -32,7 +33,7 @@ test: ## Run the tests on real servers; ARGS goes to cargo test
 	cargo test --locked $(FEATURES) --no-run
 	dev/servers with cargo test --locked $(FEATURES) $(ARGS)
 
-test-deploy: ## Check the chart, the dashboard, the alerts and the status page; ARGS goes to cargo test
+test-deploy: ## Check the chart, the dashboard, the alerts, the status page and the archive; ARGS goes to cargo test
 	@dev/need rust openssl java deploy
 	cargo test --locked $(FEATURES) --test deploy --no-run
 	dev/tools dev/servers with cargo test --locked $(FEATURES) --test deploy $(ARGS)
@@ -86,7 +87,8 @@ bench: ## Measure inlay and its peers; ARGS=--help lists the options
 dist: ## Build the archive and the chart of a release, into target/dist
 	@dev/need rust perl
 	cargo build --locked --release --features vendored-openssl
-	$(if $(shell command -v helm),,dev/tools) dev/dist $(or $(CARGO_TARGET_DIR),target)/release/inlay target/dist
+	dev/dist check $(TARGET)/release/inlay
+	$(if $(shell command -v helm),,dev/tools) dev/dist pack $(TARGET)/release/inlay target/dist
 
 lint: ## Run rustfmt, clippy, shellcheck, actionlint, ruff, mypy, gofmt and javac's lints
 	@dev/need rust openssl java python lint
@@ -94,7 +96,7 @@ lint: ## Run rustfmt, clippy, shellcheck, actionlint, ruff, mypy, gofmt and java
 	cargo clippy --locked $(FEATURES) --all-targets -- --deny warnings
 	cargo clippy --locked $(FEATURES) --test chaos --test deploy --test stacks -- --deny warnings
 	cargo fmt --check --manifest-path fuzz/Cargo.toml
-	cargo clippy --locked --manifest-path fuzz/Cargo.toml --target-dir $(or $(CARGO_TARGET_DIR),target) -- --deny warnings
+	cargo clippy --locked --manifest-path fuzz/Cargo.toml --target-dir $(TARGET) -- --deny warnings
 	shellcheck $(SCRIPTS)
 	dev/tools actionlint
 	dev/python -m ruff check --no-cache tests/clients

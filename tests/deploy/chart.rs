@@ -103,10 +103,9 @@ fn a_real_api_server_admits_every_variant_at_the_restricted_level() {
 }
 
 #[test]
-fn the_chart_passes_helms_lint_and_names_this_version() {
+fn the_chart_passes_helms_lint_and_has_no_version_until_it_is_packaged() {
     tool::run("helm", &["lint", "--strict", CHART], "").exits(0);
-    let image = concat!("inlay:", env!("CARGO_PKG_VERSION"));
-    assert_eq!(Release::new(&json!({})).pod()["spec"]["containers"][0]["image"], image);
+    assert_eq!(Release::new(&json!({})).pod()["spec"]["containers"][0]["image"], "inlay:dev");
 }
 
 #[test]

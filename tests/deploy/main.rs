@@ -27,4 +27,5 @@ mod keda;
 mod monitoring;
 mod pods;
 mod refresh;
+mod release;
 mod status_page;

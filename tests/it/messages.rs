@@ -127,5 +127,7 @@ fn a_path_that_two_coordinates_read_is_named_once() {
     let inlay = things.inlay().set("lookups/0/coordinates", between);
     let inlay = inlay.set("lookups/0/on_miss", "dead_letter");
     inlay.enrich(r#"{"b":1}"#).says("there is no value for `/a` or `/b`, and");
-    inlay.enrich(r#"{"a":"2025-04-01 10:00:00","b":1}"#).says("refuses the value of `/a` or `/b` for");
+    inlay
+        .enrich(r#"{"a":"2025-04-01 10:00:00","b":1}"#)
+        .says("refuses the value of `/a` or `/b` for");
 }
