@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::environment::ModelEnvironment;
+use super::environment::{ModelEnvironment, REQUEST_TIMEOUT};
 use super::faults::Fault;
 use super::ledger::{FedRecord, Shape, number_of};
 use super::log::{ALERTS, INPUTS, LogEntry, OUTPUT, TopicPartition};
@@ -114,6 +114,9 @@ impl Nemesis {
             self.is_feeding.then_some(Running { process, may_be_killed, meets_busy_key });
         if may_be_killed && world.one_in(3) {
             let freeze = world.rng.bool().then(|| world.millis(100..12_000));
+            // With a slow network, such a freeze lets a request time out, which ends a command.
+            world.processes[process].may_fail |=
+                freeze > Some(REQUEST_TIMEOUT - Duration::from_secs(1));
             let calls_left = world.rng.u32(..1_500);
             world.processes[process].ambush = Some(Ambush { calls_left, freeze });
             world.faults += 1;
