@@ -22,7 +22,9 @@ pub struct Halves {
 }
 
 impl Halves {
-    pub fn of(shard: Tally) -> Option<Self> {
+    /// Only a lone shard is cut, since several are read side by side as they are.
+    pub fn of(shards: &[Tally]) -> Option<Self> {
+        let [shard] = shards else { return None };
         (shard.count >= LEAST_DOCUMENTS).then(|| Self {
             middle: (shard.sum / shard.count as f64) as u64,
             first_seen: OnceLock::new(),

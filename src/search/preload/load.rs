@@ -9,7 +9,7 @@ use super::part::{self, IndexPart};
 use super::read::{self, MAX_PAGE_SIZE, NO_END, PartReader, SEQ_NO, Selection, Sources};
 use super::row::{Row, RowBuf};
 use super::table::Table;
-use super::tally::{self, Tally};
+use super::tally;
 use super::terms::Terms;
 use crate::config::Size;
 use crate::failure::Failure;
@@ -50,12 +50,10 @@ pub async fn load(
         );
         return Err(plan.cannot_preload(message).into());
     }
-    let (mut parts, tallies) = match origin.filter {
+    let (mut parts, mut halves) = match origin.filter {
         Some(_) => followed_parts(live, origin).await?,
-        None => (part::for_one_load(live, plan).await?, Vec::new()),
+        None => (part::for_one_load(live, plan).await?, None),
     };
-    // Several shards are read side by side as they are.
-    let mut halves = if let [only] = tallies[..] { Halves::of(only) } else { None };
     let mut paging = Paging::Scroll;
     let mut sources = Sources::With;
     let mut page_size = read::large_page_size(live);
@@ -96,12 +94,12 @@ pub async fn load(
     }
 }
 
-/// The shards to follow, each pinned to a replica, and their tallies. Fails if the server cannot tell
-/// what has changed in them.
+/// The shards to follow, each pinned to a replica, and the halves of a lone one. Fails if the server
+/// cannot tell what has changed in them.
 async fn followed_parts(
     live: &LiveLookup,
     origin: &CopyOrigin,
-) -> SearchResult<(Vec<IndexPart>, Vec<Tally>)> {
+) -> SearchResult<(Vec<IndexPart>, Option<Halves>)> {
     let plan = &origin.plan;
     let mut parts =
         part::shards(live, plan).await?.map_err(|reason| cannot_follow(plan, reason))?;
@@ -122,7 +120,7 @@ async fn followed_parts(
             Err(failure) => return Err(failure),
         }
     }
-    Ok((parts, tallies))
+    Ok((parts, Halves::of(&tallies)))
 }
 
 pub fn too_large(plan: &Plan, max_size: Size, needed: usize) -> SearchFailure {

@@ -276,10 +276,10 @@ fn assert_new_documents_stay(model: &Model) {
     let put = |url: String, body: Value| {
         http::client().put(url).json(&body).send().unwrap().error_for_status().unwrap();
     };
-    let index = model.writer.lock().url.clone();
+    let (search, index) = (&model.pipeline.things.search, model.writer.lock().url.clone());
     let in_turn = json!({"persistent": {"cluster.routing.use_adaptive_replica_selection": false}});
-    put(format!("{}/_cluster/settings", model.pipeline.things.search.url), in_turn);
-    put(format!("{index}/_settings"), json!({"refresh_interval": -1}));
+    put(format!("{}/_cluster/settings", search.url), in_turn);
+    search.configure("things", json!({"refresh_interval": -1}));
     for (n, node) in ["first", "second"].repeat(4).into_iter().enumerate() {
         let document = format!("{index}/_doc/new-{n}");
         put(document.clone(), json!({"k": "new", "v": n, "active": true, "from": PAST}));
@@ -292,5 +292,5 @@ fn assert_new_documents_stay(model: &Model) {
     }
     assert!(model.changes("stored") > 0.0);
     assert_eq!(model.changes("removed"), 0.0);
-    put(format!("{index}/_settings"), json!({"refresh_interval": "300ms"}));
+    search.configure("things", json!({"refresh_interval": "300ms"}));
 }
