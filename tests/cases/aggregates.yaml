@@ -106,7 +106,7 @@
     - name: words
       index: notes
       query: {match: {text: {$path: /text}}}
-      min_score: 0.6
+      min_score: 0.34   # Between 0.79 and 0.33, and between the 0.36 and 0.15 that OpenSearch 3 gives.
       aggregations: &scored
         all: {filter: {match_all: {}}}
         shops: {terms: {field: shop}}
