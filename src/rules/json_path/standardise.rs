@@ -40,8 +40,10 @@ impl Standardised {
                     let descent = if &token["dots"] == ".." { ".." } else { "" };
                     format!("{descent}[{}]", json::quote(name.as_str()))
                 }
-                (_, Some(text)) => {
-                    format!("\"{}\"", text.as_str().replace(r"\'", "'").replace('"', "\\\""))
+                (_, Some(text)) => in_double_quotes(text.as_str()),
+                // The library panics on a path that ends in the middle of an escape.
+                _ if matches!(whole.as_str(), "'" | "\"") => {
+                    return Err(SyntaxError::new(path, whole.start(), "this quote is not closed"));
                 }
                 _ if whole.as_str() == ".[" => "[".to_owned(),
                 _ => whole.as_str().to_owned(),
@@ -77,4 +79,24 @@ impl Standardised {
         self.text.push_str(text);
         self.origins.resize(self.text.len(), origin);
     }
+}
+
+/// `text` is what stood between single quotes.
+fn in_double_quotes(text: &str) -> String {
+    let mut quoted = String::from('"');
+    let mut characters = text.chars();
+    while let Some(character) = characters.next() {
+        match character {
+            '"' => quoted.push_str("\\\""),
+            '\\' => match characters.next() {
+                Some('\'') => quoted.push('\''),
+                escaped => {
+                    quoted.push('\\');
+                    quoted.extend(escaped);
+                }
+            },
+            _ => quoted.push(character),
+        }
+    }
+    quoted + "\""
 }

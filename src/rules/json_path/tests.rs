@@ -29,6 +29,9 @@ fn the_path_decides_the_shape_and_values_keep_their_spelling() {
         ("a.b", Some("0.10")),
         (r#"$["a"]['it\'s']"#, Some("3")),
         (r#"$.a['q"']"#, Some("4")),
+        (r#"$.a['q\"']"#, Some("4")),
+        (r"$.a['\u0062']", Some("0.10")),
+        (r#"$.a['q\\"']"#, None),
         ("$.none", Some("null")),
         ("$.absent", None),
         ("$.phones.[-1].no", Some("[1,2]")),
@@ -96,6 +99,17 @@ fn no_path_is_deep_enough_to_overflow_the_stack() {
     }
 }
 
+#[test]
+fn a_path_that_ends_within_an_escape_is_refused() {
+    for start in ["$['a", "$[\"a", "$[?@.a == 'a", r#"$['a\"']["#, r#"$['\"][']"#] {
+        for escape in [r"\", r"\u", r"\uD", r"\uD8", r"\uD83D\u", r"\uD83D\uD"] {
+            assert!(parsed(&format!("{start}{escape}")).is_err(), "{start}{escape}");
+        }
+    }
+    let error = parsed(r"$['a\u").unwrap_err().to_string();
+    assert!(error.contains("this quote is not closed"), "{error}");
+}
+
 const PIECES: &[&str] = &[
     "$",
     ".",
@@ -118,6 +132,7 @@ const PIECES: &[&str] = &[
     "'",
     "\"",
     "\\",
+    "\\u",
     " ",
     ".length()",
 ];
