@@ -30,7 +30,10 @@ impl Process {
             .stdin(Stdio::piped())
             .stdout(stdout.reopen().unwrap())
             .stderr(stderr.reopen().unwrap());
-        Self { child: Mutex::new(command.spawn().unwrap()), stdout, stderr, directory }
+        let child = command
+            .spawn()
+            .unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program()));
+        Self { child: Mutex::new(child), stdout, stderr, directory }
     }
 
     pub fn write(&mut self, bytes: &[u8]) {
