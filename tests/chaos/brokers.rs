@@ -1,5 +1,6 @@
 //! Three brokers, and a controller apart from them, so that two can die and leave it a quorum.
 
+use std::thread;
 use std::time::Duration;
 
 use rdkafka::ClientConfig;
@@ -21,7 +22,7 @@ pub struct Brokers {
     /// The workers reach each broker through one of these, and all others directly.
     pub relays: Vec<Relay>,
     observer: BaseConsumer,
-    _controller: Server,
+    controller: Server,
 }
 
 impl Brokers {
@@ -67,7 +68,7 @@ impl Brokers {
         }
         nodes.iter_mut().for_each(Server::wait_until_ready);
         let observer = ClientConfig::new().set("bootstrap.servers", list(&nodes)).create().unwrap();
-        Self { nodes, relays, observer, _controller: controller }
+        Self { nodes, relays, observer, controller }
     }
 
     pub fn list(&self) -> String {
@@ -105,6 +106,20 @@ impl Brokers {
 
     fn metadata(&self) -> Option<Metadata> {
         self.observer.fetch_metadata(None, Duration::from_secs(2)).ok()
+    }
+}
+
+impl Drop for Brokers {
+    /// Only the segments show whether a worker, a broker or the reader broke a transaction.
+    fn drop(&mut self) {
+        if thread::panicking() {
+            for node in self.nodes.iter_mut().chain([&mut self.controller]) {
+                println!(
+                    "A Kafka node's data and logs stay in {}",
+                    node.keep_directory().display()
+                );
+            }
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::net::{TcpListener, TcpStream};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU16, Ordering};
@@ -171,7 +172,12 @@ impl Server {
     /// Starts it on the data that it had, without waiting.
     pub fn launch(&mut self) {
         assert!(self.child.is_none(), "the server is running");
-        let log = File::create(self.directory.path().join("log")).unwrap();
+        let (directory, name) = (self.directory.path(), "log");
+        if directory.join(name).exists() {
+            let mut earlier = (1..).map(|number| directory.join(format!("{name}.{number}")));
+            fs::rename(directory.join(name), earlier.find(|path| !path.exists()).unwrap()).unwrap();
+        }
+        let log = File::create(directory.join(name)).unwrap();
         self.command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
         self.child = Some(self.command.spawn().unwrap());
     }
@@ -204,6 +210,12 @@ impl Server {
         self.child.take().unwrap().wait().unwrap();
         // Elasticsearch outlives its launcher by a moment.
         wait_until("the port to close", || TcpStream::connect(self.address()).is_err());
+    }
+
+    /// Leaves its data and its logs behind when it is dropped, and tells where.
+    pub fn keep_directory(&mut self) -> &Path {
+        self.directory.disable_cleanup(true);
+        self.directory.path()
     }
 
     fn is_serving(&self) -> bool {
