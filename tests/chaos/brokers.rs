@@ -8,7 +8,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::metadata::{Metadata, MetadataTopic};
 
 use crate::support::relay::Relay;
-use crate::support::server::{Server, free_port};
+use crate::support::server::{MARKER_SKIPPED, Server, free_port};
 use crate::support::{wait_for, wait_until};
 
 pub const COUNT: usize = 3;
@@ -112,6 +112,13 @@ impl Brokers {
 impl Drop for Brokers {
     /// Only the segments show whether a worker, a broker or the reader broke a transaction.
     fn drop(&mut self) {
+        let skipped: usize =
+            self.nodes.iter().map(|node| node.log().matches(MARKER_SKIPPED).count()).sum();
+        if skipped > 0 {
+            println!(
+                "The brokers skipped markers of transactions {skipped} times, which can break `exactly_once` (KAFKA-20734). KAFKA_VERSION=4.2.2 does not have this bug."
+            );
+        }
         if thread::panicking() {
             for node in self.nodes.iter_mut().chain([&mut self.controller]) {
                 println!(

@@ -20,5 +20,6 @@ mod apicurio;
 mod aws;
 mod debezium;
 mod kerberos;
+mod offline_partitions;
 mod two_clusters;
 mod vectors;

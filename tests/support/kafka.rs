@@ -312,10 +312,22 @@ impl Writer {
         self.0.init_transactions(PATIENCE).unwrap();
     }
 
-    pub fn send_and_commit(&self, topic: &Topic, records: impl IntoIterator<Item = Record>) {
+    pub fn begin_and_send(&self, topic: &Topic, records: impl IntoIterator<Item = Record>) {
         self.0.begin_transaction().unwrap();
         self.send(topic, records);
+    }
+
+    pub fn commit(&self) {
         self.0.commit_transaction(PATIENCE).unwrap();
+    }
+
+    pub fn abort(&self) {
+        self.0.abort_transaction(PATIENCE).unwrap();
+    }
+
+    pub fn send_and_commit(&self, topic: &Topic, records: impl IntoIterator<Item = Record>) {
+        self.begin_and_send(topic, records);
+        self.commit();
     }
 
     /// While `action` runs, the broker withholds the group's offsets, since one awaits a transaction.
@@ -331,13 +343,12 @@ impl Writer {
             .send_offsets_to_transaction(&topic.all_at(Offset::Offset(0)), &metadata, PATIENCE)
             .unwrap();
         action();
-        self.0.abort_transaction(PATIENCE).unwrap();
+        self.abort();
     }
 
     pub fn send_and_abort(&self, topic: &Topic, records: impl IntoIterator<Item = Record>) {
-        self.0.begin_transaction().unwrap();
-        self.send(topic, records);
-        self.0.abort_transaction(PATIENCE).unwrap();
+        self.begin_and_send(topic, records);
+        self.abort();
     }
 }
 

@@ -17,6 +17,8 @@ use super::{PATIENCE, http, wait_until, wait_within};
 const DEV: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/dev");
 const QUICK_START: &str = "-XX:TieredStopAtLevel=1";
 const BROKER_STARTED: &str = "Kafka Server started";
+/// What a broker logs when it leaves a partition out of a transaction's end (KAFKA-20734).
+pub const MARKER_SKIPPED: &str = "Couldn't find leader endpoint for partitions";
 
 /// Below the ephemeral range, so that no client takes it while its server is down.
 pub fn free_port() -> u16 {
@@ -33,9 +35,20 @@ pub struct Server {
     command: Command,
     child: Option<Child>,
     directory: TempDir,
+    /// Where the lines of the latest launch begin in its log.
+    log_start: usize,
 }
 
 impl Server {
+    fn new(
+        port: u16,
+        ready_line: Option<&'static str>,
+        command: Command,
+        directory: TempDir,
+    ) -> Self {
+        Self { port, ready_line, command, child: None, directory, log_start: 0 }
+    }
+
     /// A Kafka node, starting. `properties` are lines that override those of a single broker.
     pub fn kafka(port: u16, controller_port: u16, properties: &str) -> Self {
         Self::kafka_with_jvm_options(port, controller_port, properties, "")
@@ -62,6 +75,17 @@ impl Server {
         server.launched()
     }
 
+    pub fn kafka_of_version(
+        port: u16,
+        controller_port: u16,
+        properties: &str,
+        version: &str,
+    ) -> Self {
+        let mut server = Self::kafka_before_launch(port, controller_port, properties, "");
+        server.command.env("KAFKA_VERSION", version);
+        server.launched()
+    }
+
     fn kafka_before_launch(
         port: u16,
         controller_port: u16,
@@ -80,7 +104,7 @@ impl Server {
         // Without the optimising compiler, a restart costs its neighbours far less.
         command.env("KAFKA_OPTS", format!("{QUICK_START} {options}"));
         command.env("KAFKA_HEAP", "512m").arg("run").arg(file);
-        Self { port, ready_line: Some(BROKER_STARTED), command, child: None, directory }
+        Self::new(port, Some(BROKER_STARTED), command, directory)
     }
 
     /// A search node, starting.
@@ -88,7 +112,7 @@ impl Server {
         let (directory, port) = (TempDir::new().unwrap(), free_port());
         let mut command = Command::new(format!("{DEV}/search"));
         command.env("SEARCH_HEAP", "1g").arg("run").arg(directory.path()).arg(port.to_string());
-        Self { port, ready_line: None, command, child: None, directory }.launched()
+        Self::new(port, None, command, directory).launched()
     }
 
     /// An OpenSearch node, whichever server is the main one, starting. `variables` go to `dev/search`.
@@ -100,7 +124,7 @@ impl Server {
             .env("SEARCH_HEAP", "1g")
             .envs(variables.iter().copied());
         command.arg("run").arg(directory.path()).arg(port.to_string());
-        Self { port, ready_line: None, command, child: None, directory }.launched()
+        Self::new(port, None, command, directory).launched()
     }
 
     /// Two search nodes of one cluster, ready. The first is its master.
@@ -122,7 +146,7 @@ impl Server {
                 format!("discovery.seed_hosts=127.0.0.1:{}", transports[0]),
                 "cluster.initial_master_nodes=first".to_owned(),
             ]);
-            Self { port, ready_line: None, command, child: None, directory }.launched()
+            Self::new(port, None, command, directory).launched()
         });
         nodes.iter_mut().for_each(Self::wait_until_ready);
         nodes
@@ -133,7 +157,7 @@ impl Server {
         let (directory, port) = (TempDir::new().unwrap(), free_port());
         let mut command = Command::new(format!("{DEV}/registry"));
         command.arg("run").arg(directory.path()).arg(port.to_string());
-        Self { port, ready_line: Some("Listening on"), command, child: None, directory }.launched()
+        Self::new(port, Some("Listening on"), command, directory).launched()
     }
 
     /// An Elasticsearch node that demands credentials, starting. `files` go among its configuration.
@@ -151,7 +175,7 @@ impl Server {
             .env("SEARCH_OPTS", QUICK_START);
         command.arg("run").arg(directory.path()).arg(port.to_string());
         command.arg("xpack.security.enabled=true");
-        Self { port, ready_line: None, command, child: None, directory }.launched()
+        Self::new(port, None, command, directory).launched()
     }
 
     /// For a server in a `static`, which is never dropped. It is killed and its data deleted once
@@ -172,12 +196,9 @@ impl Server {
     /// Starts it on the data that it had, without waiting.
     pub fn launch(&mut self) {
         assert!(self.child.is_none(), "the server is running");
-        let (directory, name) = (self.directory.path(), "log");
-        if directory.join(name).exists() {
-            let mut earlier = (1..).map(|number| directory.join(format!("{name}.{number}")));
-            fs::rename(directory.join(name), earlier.find(|path| !path.exists()).unwrap()).unwrap();
-        }
-        let log = File::create(directory.join(name)).unwrap();
+        let path = self.directory.path().join("log");
+        let log = File::options().create(true).append(true).open(path).unwrap();
+        self.log_start = self.log().len();
         self.command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
         self.child = Some(self.command.spawn().unwrap());
     }
@@ -186,9 +207,12 @@ impl Server {
         // A JVM starts on one thread, which gets little of a machine that dozens of others keep busy.
         wait_within(4 * PATIENCE, "a server to start", || {
             let ended = self.child.as_mut().unwrap().try_wait().unwrap();
-            assert_eq!(ended, None, "the server ended:\n{}", self.log());
-            let is_ready =
-                self.ready_line.map_or_else(|| self.is_serving(), |line| self.log().contains(line));
+            let log = &self.log()[self.log_start..];
+            assert_eq!(ended, None, "the server ended:\n{log}");
+            let is_ready = match self.ready_line {
+                Some(line) => log.contains(line),
+                None => self.is_serving(),
+            };
             is_ready.then_some(())
         });
     }
@@ -227,7 +251,8 @@ impl Server {
             .is_ok_and(|reply| matches!(reply.status().as_u16(), 200 | 401))
     }
 
-    fn log(&self) -> String {
+    /// Of all its launches.
+    pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.directory.path().join("log")).unwrap()).into_owned()
     }
 }
