@@ -1,11 +1,15 @@
 //! Transactions that end while one of their partitions has no leader.
 
-use nix::sys::signal::Signal::SIGTERM;
+use std::thread;
+use std::time::Duration;
+
+use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
 
 use crate::fixture::{Pipeline, Things};
 use crate::support::kafka::{Kafka, Topic, Writer};
 use crate::support::record::Record;
 use crate::support::server::{MARKER_SKIPPED, Server, free_port};
+use crate::support::wait_until;
 
 /// The newest Kafka whose coordinator waits for a partition's leader to return.
 const WITHOUT_THE_BUG: &str = "4.2.2";
@@ -33,9 +37,10 @@ impl Cluster {
         (Self { first, second }, prepared)
     }
 
-    fn while_second_is_down(&mut self, action: impl FnOnce()) {
+    /// `action` gets the first broker.
+    fn while_second_is_down(&mut self, action: impl FnOnce(&Server)) {
         self.second.stop(SIGTERM);
-        action();
+        action(&self.first);
         self.second.launch();
         self.second.wait_until_ready();
     }
@@ -48,8 +53,9 @@ fn transactional_writer(kafka: &Kafka, id: &str) -> Writer {
     writer
 }
 
+/// Brokers with the bug fail this test with duplicates.
 #[test]
-fn a_worker_delivers_each_record_once_although_an_output_partition_goes_offline() {
+fn a_killed_worker_repeats_nothing_although_an_output_partition_goes_offline() {
     let (mut cluster, mut pipeline) = Cluster::start(WITHOUT_THE_BUG, |kafka| {
         transactional_writer(&kafka, "first");
         let pipeline = Pipeline::on(kafka, Things::new(), 2, 1);
@@ -61,18 +67,22 @@ fn a_worker_delivers_each_record_once_although_an_output_partition_goes_offline(
     let inlay = pipeline
         .inlay()
         .set("kafka/delivery", "exactly_once")
-        .set("kafka/producer/transaction.timeout.ms", 5_000);
+        .set("kafka/producer/transaction.timeout.ms", 10_000)
+        // A static member takes its own place again at once.
+        .set("kafka/consumer/group.instance.id", "only");
 
     let sent = pipeline.while_sending(|| {
-        let worker = inlay.start();
-        worker.wait_for_more_output();
-        let restarts = || worker.metric("inlay_producer_restarts_total", &[]);
-        cluster.while_second_is_down(|| {
-            let before = restarts();
-            worker.wait_until("an aborted transaction", || restarts() > before);
+        wait_until("a kill within a transaction", || {
+            let worker = inlay.start();
+            worker.wait_for_more_output();
+            worker.stop(SIGKILL);
+            // A commit that was under way ends by itself.
+            thread::sleep(Duration::from_secs(1));
+            pipeline.kafka.partitions_in_a_transaction(&pipeline.output) == 2
         });
-        worker.wait_for_more_output();
-        worker.stop(SIGTERM).exits(0);
+    });
+    cluster.while_second_is_down(|first| {
+        wait_until("its timeout", || first.log().contains("rollback of ongoing transaction"));
     });
     inlay.run_to_end().exits(0);
     pipeline.kafka.await_transactions(&pipeline.output);
@@ -91,7 +101,7 @@ fn newer_brokers_show_aborted_records_and_lose_committed_ones() {
 
     aborter.begin_and_send(&topic, on_both("aborted while offline"));
     committer.begin_and_send(&topic, on_both("committed while offline"));
-    cluster.while_second_is_down(|| {
+    cluster.while_second_is_down(|_| {
         aborter.abort();
         committer.commit();
     });

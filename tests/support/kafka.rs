@@ -196,12 +196,18 @@ impl Kafka {
 
     /// A transaction's markers reach its partitions only a moment after its commit.
     pub fn await_transactions(&self, topic: &Topic) {
+        wait_until("the end of all transactions", || self.partitions_in_a_transaction(topic) == 0);
+    }
+
+    pub fn partitions_in_a_transaction(&self, topic: &Topic) -> i32 {
         let mut config = self.consumer_config("reader");
         let all: BaseConsumer = config.set("isolation.level", "read_uncommitted").create().unwrap();
-        let end = |partition| all.fetch_watermarks(&topic.name, partition, PATIENCE).unwrap().1;
-        wait_until("the end of all transactions", || {
-            (0..topic.partitions).map(end).eq(self.end_offsets(topic))
-        });
+        let mut count = 0;
+        for (partition, stable_end) in (0..).zip(self.end_offsets(topic)) {
+            let (_, end) = all.fetch_watermarks(&topic.name, partition, PATIENCE).unwrap();
+            count += i32::from(stable_end < end);
+        }
+        count
     }
 
     /// The last stable offset of each partition.
