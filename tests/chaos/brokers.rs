@@ -4,8 +4,8 @@ use std::thread;
 use std::time::Duration;
 
 use rdkafka::ClientConfig;
-use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::metadata::{Metadata, MetadataTopic};
+use rdkafka::producer::{BaseProducer, Producer};
 
 use crate::support::relay::Relay;
 use crate::support::server::{MARKER_SKIPPED, Server, free_port};
@@ -21,7 +21,6 @@ pub struct Brokers {
     pub nodes: Vec<Server>,
     /// The workers reach each broker through one of these, and all others directly.
     pub relays: Vec<Relay>,
-    observer: BaseConsumer,
     controller: Server,
 }
 
@@ -67,12 +66,11 @@ impl Brokers {
             relays.push(relay);
         }
         nodes.iter_mut().for_each(Server::wait_until_ready);
-        let observer = ClientConfig::new().set("bootstrap.servers", list(&nodes)).create().unwrap();
-        Self { nodes, relays, observer, controller }
+        Self { nodes, relays, controller }
     }
 
     pub fn list(&self) -> String {
-        list(&self.nodes)
+        self.nodes.iter().map(Server::address).collect::<Vec<_>>().join(",")
     }
 
     pub fn relayed_list(&self) -> String {
@@ -104,8 +102,11 @@ impl Brokers {
         });
     }
 
+    /// Asks with a new client, since one that has lived through an outage can stay cut off.
     fn metadata(&self) -> Option<Metadata> {
-        self.observer.fetch_metadata(None, Duration::from_secs(2)).ok()
+        let mut config = ClientConfig::new();
+        let asker: BaseProducer = config.set("bootstrap.servers", self.list()).create().unwrap();
+        asker.client().fetch_metadata(None, Duration::from_secs(2)).ok()
     }
 }
 
@@ -128,8 +129,4 @@ impl Drop for Brokers {
             }
         }
     }
-}
-
-fn list(nodes: &[Server]) -> String {
-    nodes.iter().map(Server::address).collect::<Vec<_>>().join(",")
 }
