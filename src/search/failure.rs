@@ -46,6 +46,10 @@ impl SearchFailure {
         Self::transient(format!("the reply is not what Elasticsearch or OpenSearch sends: {error}"))
     }
 
+    pub fn blocked(failure: &str, block: &ServerError) -> Self {
+        Self::transient(format!("{failure}, until this block is lifted: {}", block.reason))
+    }
+
     pub fn closed(index: &str) -> Self {
         Self::transient(format!("the index `{index}` is closed; open it"))
     }
@@ -126,6 +130,7 @@ pub struct ServerError {
 impl ServerError {
     /// The kind of an error that does not have the form of a search server's.
     pub const FOREIGN: &str = "no search error";
+    pub const BLOCKED: &str = "cluster_block_exception";
     pub const TOO_MANY_BUCKETS: &str = "too_many_buckets_exception";
 
     /// `exception` is `None` for what a proxy sends in its place.

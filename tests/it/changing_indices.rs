@@ -194,6 +194,19 @@ fn a_block_on_the_index_is_named_and_waited_for() {
 }
 
 #[test]
+fn a_block_on_the_mapping_is_not_taken_for_a_missing_privilege() {
+    let pipeline = Pipeline::new(1);
+    let search = &pipeline.things.search;
+    search.configure("things", json!({"index.blocks.metadata": true}));
+    pipeline.send([Record::new(plain(1))]);
+    let worker = pipeline.inlay().spawn(&["run", "--exit-at-end"]);
+    worker.wait_until("the block's name", || worker.log().contains("index metadata (api)"));
+    search.configure("things", json!({"index.blocks.metadata": null}));
+    worker.finish().exits(0).never_says("view_index_metadata");
+    assert_eq!(pipeline.output_lines(), lines([enriched(1)]));
+}
+
+#[test]
 fn a_new_index_that_maps_the_sort_field_as_text_is_sorted_by_its_keyword() {
     let pipeline = Pipeline::new(1);
     let search = &pipeline.things.search;

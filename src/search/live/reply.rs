@@ -232,10 +232,7 @@ fn failure_for(status: u16, exception: Option<Exception>) -> SearchFailure {
         (_, "index_not_found_exception") => {
             SearchFailure::transient(format!("the index does not exist ({})", cause.reason))
         }
-        (_, "cluster_block_exception") => SearchFailure::transient(format!(
-            "{reason}, until this block is lifted: {}",
-            cause.reason
-        )),
+        (_, ServerError::BLOCKED) => SearchFailure::blocked(&reason, &cause),
         _ if mentions("circuit_breaking_exception") => SearchFailure::TooMuch(reason),
         // Some servers give this status 503, though asking again cannot help.
         _ if mentions(ServerError::TOO_MANY_BUCKETS) => {

@@ -294,8 +294,20 @@ impl Metadata {
         }
     }
 
-    /// Adds `local=true`, which spares the master, unless the server refuses it as Elastic Serverless does.
+    /// A block has the status of a missing privilege, and must not pass for one.
     async fn send(&self, request: Request) -> SearchResult<Reply> {
+        let reply = self.send_locally(request).await?;
+        if reply.status == StatusCode::FORBIDDEN {
+            let error = ServerError::of(&reply);
+            if error.kind == ServerError::BLOCKED {
+                return Err(SearchFailure::blocked(&unexpected_reply(&reply), &error));
+            }
+        }
+        Ok(reply)
+    }
+
+    /// Adds `local=true`, which spares the master, unless the server refuses it as Elastic Serverless does.
+    async fn send_locally(&self, request: Request) -> SearchResult<Reply> {
         if !self.refuses_local.load(Relaxed) {
             let separator = if request.path.contains('?') { '&' } else { '?' };
             let path = format!("{}{separator}local=true", request.path);
