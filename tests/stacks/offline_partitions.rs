@@ -105,6 +105,7 @@ fn newer_brokers_show_aborted_records_and_lose_committed_ones() {
         aborter.abort();
         committer.commit();
     });
+    assert_eq!(kafka.partitions_in_a_transaction(&topic), 1);
     aborter.send_and_commit(&topic, on_both("committed later"));
     committer.send_and_abort(&topic, on_both("aborted later"));
 
