@@ -85,7 +85,8 @@ struct Worker<'j> {
     open_notices: VecDeque<Notice>,
     full_since: Option<Instant>,
     is_paused: bool,
-    ignores_rebalances: bool,
+    /// Why the consumer has said that it is stuck, if it has.
+    stuck_because: Option<&'static str>,
     rejoin_timeout: Duration,
     wait: Arc<Wait>,
     refusal_logs: Throttle,
@@ -121,7 +122,7 @@ impl<'j> Worker<'j> {
             open_notices: VecDeque::new(),
             full_since: None,
             is_paused: false,
-            ignores_rebalances: false,
+            stuck_because: None,
             rejoin_timeout: REJOIN_TIMEOUT,
             wait: job.metrics.waits.add("records to get through"),
             refusal_logs: Throttle::default(),
@@ -237,7 +238,7 @@ impl<'j> Worker<'j> {
             Event::Revoked(partitions) => self.pipeline.revoke(&partitions)?,
             Event::OutOfRange(wanted) => self.open_notices.push_back(Notice::OutOfRange(wanted)),
             Event::CommitFailed(error) => self.pipeline.committer.note_failure(&error),
-            Event::IgnoresRebalances => self.ignores_rebalances = true,
+            Event::Stuck(reason) => self.stuck_because = Some(reason),
             Event::Error(KafkaError::MessageConsumption(code))
                 if self.job.settings.config.aws.is_some()
                     && let Some(fix) = iam::fix_for_reading(code) =>
@@ -264,8 +265,8 @@ impl<'j> Worker<'j> {
         if pipeline.needs_transactions() {
             return Some("a topic that it writes has turned out to be compacted");
         }
-        if self.ignores_rebalances {
-            return Some("an input changed in the middle of a rebalance");
+        if let Some(reason) = self.stuck_because {
+            return Some(reason);
         }
         if pipeline.dropped_since().is_some_and(|since| since.elapsed() > REVOKE_TIMEOUT) {
             return Some("the group has dropped it, and it still holds its partitions");

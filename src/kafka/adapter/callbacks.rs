@@ -26,6 +26,7 @@ pub struct ConsumerCallbacks {
     /// A poll that does not wait serves one at most.
     last: Mutex<Option<Callback>>,
     pub has_interrupted_revoke: AtomicBool,
+    pub has_abandoned_offset_fetch: AtomicBool,
     /// Whether only the consumer's own drop still polls it, which waits for its last revoke.
     pub is_abandoned: AtomicBool,
     log: ClientLog,
@@ -69,6 +70,9 @@ impl ClientContext for ConsumerCallbacks {
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
+        if workarounds::is_abandoned_offset_fetch(reason) {
+            self.has_abandoned_offset_fetch.store(true, Relaxed);
+        }
         self.log.error(error, reason);
     }
 }

@@ -153,7 +153,7 @@ impl RdConsumer {
             Callback::Assign(list) => {
                 change_assignment(consumer, &list, true);
                 if consumer.context().has_interrupted_revoke.load(Relaxed) {
-                    let _ = handle(Event::IgnoresRebalances);
+                    let _ = handle(Event::Stuck("an input changed in the middle of a rebalance"));
                 }
                 handle(Event::Assigned(partitions_in(&self.inputs, &list)))
             }
@@ -219,7 +219,12 @@ impl Consumer for RdConsumer {
                     fetch_sizer.note(&message, self.consumer.client());
                     handle(Event::Record(self.record(&message)))
                 }
-                Some(Err(error)) => handle(Event::Error(error)),
+                Some(Err(error)) => {
+                    if self.consumer.context().has_abandoned_offset_fetch.swap(false, Relaxed) {
+                        let _ = handle(Event::Stuck("it did not get its new partitions' offsets"));
+                    }
+                    handle(Event::Error(error))
+                }
                 // A poll that serves a callback gives nothing, just as an empty queue does.
                 None => {
                     let Some(callback) = self.consumer.context().take() else { return };

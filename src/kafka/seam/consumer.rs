@@ -78,8 +78,8 @@ pub enum Event<'a> {
     OutOfRange(Position),
     /// The offsets of [`Consumer::commit_on_release`] were not committed.
     CommitFailed(KafkaError),
-    /// This consumer will ignore every later rebalance.
-    IgnoresRebalances,
+    /// For this reason, the consumer will ignore later rebalances or never read some partitions.
+    Stuck(&'static str),
     Error(KafkaError),
 }
 

@@ -91,7 +91,7 @@ impl ModelConsumer {
                 environment.enter().processes[environment.process].failed_commits += 1;
                 handle(Event::CommitFailed(KafkaError::ConsumerCommit(code)))
             }
-            QueuedEvent::IgnoresRebalances => handle(Event::IgnoresRebalances),
+            QueuedEvent::IgnoresRebalances => handle(Event::Stuck("it ignores rebalances")),
         }
     }
 

@@ -1,5 +1,4 @@
-//! What librdkafka 2.16 gets wrong about a group under the `classic` protocol, and what rdkafka 0.40
-//! does not offer to notice it.
+//! What librdkafka 2.16 gets wrong about a group, and what rdkafka 0.40 does not offer to notice it.
 
 use std::ffi::CStr;
 
@@ -31,11 +30,17 @@ pub fn log_rejoins(config: &mut ClientConfig) {
     config.set("debug", contexts).set_log_level(RDKafkaLogLevel::Debug);
 }
 
-/// If an input gains a partition while the consumer is giving some up, it joins again at once and
-/// leaves the revoke half done. From then on it ignores every rebalance, and the group drops it.
+/// If an input gains a partition while a `classic` consumer is giving some up, it joins again at once
+/// and leaves the revoke half done. From then on it ignores every rebalance, and the group drops it.
 pub fn is_interrupted_revoke(log_line: &str) -> bool {
     let state = log_line.split_once("from metadata change: rejoining group in state ");
     matches!(state, Some((_, "wait-unassign-call" | "wait-incr-unassign-to-complete")))
+}
+
+/// If the request for the offsets of new partitions fails, as when the coordinator moves during a
+/// rebalance, the consumer may not ask again. It never reads them, nor finishes its next revoke.
+pub fn is_abandoned_offset_fetch(error_reason: &str) -> bool {
+    error_reason.starts_with("Failed to fetch committed offset")
 }
 
 /// Starts a rebalance when the current one is over. To be called from the rebalance callback,

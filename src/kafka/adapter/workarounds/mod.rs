@@ -20,7 +20,10 @@ pub use brokers::{add_brokers, knows_a_broker};
 pub use commits::Commit;
 pub use dropping::DroppedBeside;
 pub use fetch_size::set_fetch_size;
-pub use groups::{is_interrupted_revoke, log_rejoins, member_id, rejoin_after_rebalance};
+pub use groups::{
+    is_abandoned_offset_fetch, is_interrupted_revoke, log_rejoins, member_id,
+    rejoin_after_rebalance,
+};
 pub use messages::{RecordHeaders, leader_epoch};
 pub use resets::OffsetReset;
 pub use tokens::set_token;
