@@ -124,8 +124,7 @@ impl<'a> Feed<'a> {
 
     /// Writes an aborted transaction between two committed ones.
     pub fn abort_a_transaction(&self) {
-        let writer = self.kafka.producer(&[("transactional.id", "feed")]);
-        writer.init_transactions();
+        let writer = self.kafka.transactional_producer("feed", &[]);
         let topic = self.input();
         let records = || self.records(TRANSACTION_RECORDS, "transaction", &topic);
         writer.send_and_commit(&topic, records());

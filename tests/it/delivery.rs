@@ -83,8 +83,7 @@ fn sigkill_loses_nothing() {
 fn exit_at_end_passes_markers_aborted_records_and_empty_partitions() {
     let pipeline = Pipeline::new(4);
     let Pipeline { kafka, input, .. } = &pipeline;
-    let producer = kafka.producer(&[("transactional.id", &kafka.name("writer"))]);
-    producer.init_transactions();
+    let producer = kafka.transactional_producer("writer", &[]);
     producer.send_and_commit(input, [numbered(0).on(0), numbered(1).on(1)]);
     producer.send_and_abort(input, [numbered(8).on(1), numbered(9).on(2)]);
     // The broker writes markers after it has answered.

@@ -75,11 +75,8 @@ fn a_worker_that_cannot_read_its_offsets_makes_a_new_consumer_and_does_not_fence
     let worker = exactly_once(&pipeline).start();
     pipeline.send_numbered(0..10);
     pipeline.wait_for_outputs(&worker, 10);
-    let stranger = kafka.producer(&[
-        ("transactional.id", &kafka.name("stranger")),
-        ("transaction.timeout.ms", "300000"),
-    ]);
-    stranger.init_transactions();
+    let stranger =
+        kafka.transactional_producer("stranger", &[("transaction.timeout.ms", "300000")]);
     stranger.while_offset_is_pending(&kafka.consumer_config("group"), &pipeline.input, || {
         // Only the broker can tell that this is too large, which costs the worker its producer.
         let mut rng = fastrand::Rng::with_seed(1);

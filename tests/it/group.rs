@@ -76,7 +76,7 @@ impl Bystander {
         self.0.assignment().unwrap().count()
     }
 
-    fn leave(self) {
+    pub fn leave(self) {
         self.0.close_queue().unwrap();
         wait_until("the member to leave", || {
             self.0.poll(Duration::ZERO);
@@ -177,10 +177,8 @@ fn a_rebalance_while_a_transaction_withholds_the_offsets_repeats_nothing() {
     send(0..20);
     inlay.run_to_end().exits(0);
 
-    let id = kafka.name("stranger");
     let stranger =
-        kafka.producer(&[("transactional.id", &id), ("transaction.timeout.ms", "300000")]);
-    stranger.init_transactions();
+        kafka.transactional_producer("stranger", &[("transaction.timeout.ms", "300000")]);
     let mut members = None;
     stranger.while_offset_is_pending(&kafka.consumer_config("group"), &pipeline.input, || {
         let worker = inlay.start();

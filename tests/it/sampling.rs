@@ -156,8 +156,7 @@ fn an_empty_topic_gets_a_sentence() {
 #[test]
 fn explain_takes_a_record_from_kafka_with_all_that_surrounds_it() {
     let pipeline = Pipeline::new(1);
-    let producer = pipeline.kafka.producer(&[("transactional.id", &pipeline.kafka.name("writer"))]);
-    producer.init_transactions();
+    let producer = pipeline.kafka.transactional_producer("writer", &[]);
     producer.send_and_commit(
         &pipeline.input,
         [numbered(1).with_header("h", Some(b"x")).at(77), numbered(2)],

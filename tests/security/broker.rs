@@ -81,7 +81,7 @@ impl Broker {
         );
         let options = format!("-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={keys_url}");
         let mut server =
-            Server::kafka_with_jvm_options(port, controller_port, &properties, &options);
+            Server::kafka_with(port, controller_port, &properties, &[("KAFKA_OPTS", &options)]);
         server.wait_until_ready();
 
         let mut administrator = Command::new("dev/kafka");

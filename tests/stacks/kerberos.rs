@@ -112,7 +112,7 @@ impl Realm {
         );
         let options = format!("-Djava.security.krb5.conf={}", self.path("krb5.conf"));
         let mut broker =
-            Server::kafka_with_jvm_options(port, controller_port, &properties, &options);
+            Server::kafka_with(port, controller_port, &properties, &[("KAFKA_OPTS", &options)]);
         broker.wait_until_ready();
         broker
     }

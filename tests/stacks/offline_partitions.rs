@@ -6,13 +6,14 @@ use std::time::Duration;
 use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
 
 use crate::fixture::{Pipeline, Things};
-use crate::support::kafka::{Kafka, Topic, Writer};
+use crate::support::kafka::{Kafka, Topic};
 use crate::support::record::Record;
 use crate::support::server::{MARKER_SKIPPED, Server, free_port};
 use crate::support::wait_until;
 
 /// The newest Kafka whose coordinator waits for a partition's leader to return.
 const WITHOUT_THE_BUG: &str = "4.2.2";
+/// The newest Kafka that is known to have it. Try each new release here.
 const WITH_THE_BUG: &str = "4.4.0";
 
 /// Two brokers without replication. The first is the controller, and coordinates everything.
@@ -25,14 +26,14 @@ impl Cluster {
     /// The topics that `prepare` creates lie on the first broker, and later ones on both.
     fn start<T>(version: &str, prepare: impl FnOnce(Kafka) -> T) -> (Self, T) {
         let [first_port, second_port, controller_port] = std::array::from_fn(|_| free_port());
-        let mut first = Server::kafka_of_version(first_port, controller_port, "", version);
+        let variables = [("KAFKA_VERSION", version)];
+        let mut first = Server::kafka_with(first_port, controller_port, "", &variables);
         first.wait_until_ready();
         let prepared = prepare(Kafka::new(&first.address()));
         let properties = format!(
             "node.id=2\nprocess.roles=broker\nlisteners=PLAINTEXT://127.0.0.1:{second_port}\n"
         );
-        let mut second =
-            Server::kafka_of_version(second_port, controller_port, &properties, version);
+        let mut second = Server::kafka_with(second_port, controller_port, &properties, &variables);
         second.wait_until_ready();
         (Self { first, second }, prepared)
     }
@@ -46,18 +47,12 @@ impl Cluster {
     }
 }
 
-/// The first one also creates the topic that holds the state of transactions.
-fn transactional_writer(kafka: &Kafka, id: &str) -> Writer {
-    let writer = kafka.producer(&[("transactional.id", id)]);
-    writer.init_transactions();
-    writer
-}
-
 /// Brokers with the bug fail this test with duplicates.
 #[test]
 fn a_killed_worker_repeats_nothing_although_an_output_partition_goes_offline() {
     let (mut cluster, mut pipeline) = Cluster::start(WITHOUT_THE_BUG, |kafka| {
-        transactional_writer(&kafka, "first");
+        // The first one creates the topic that holds the state of transactions.
+        kafka.transactional_producer("first", &[]);
         let pipeline = Pipeline::on(kafka, Things::new(), 2, 1);
         // Asking for offsets creates the topic that holds them.
         assert_eq!(pipeline.committed(), 0);
@@ -93,7 +88,7 @@ fn a_killed_worker_repeats_nothing_although_an_output_partition_goes_offline() {
 #[test]
 fn newer_brokers_show_aborted_records_and_lose_committed_ones() {
     let (mut cluster, (kafka, [aborter, committer])) = Cluster::start(WITH_THE_BUG, |kafka| {
-        let writers = ["aborter", "committer"].map(|id| transactional_writer(&kafka, id));
+        let writers = ["aborter", "committer"].map(|id| kafka.transactional_producer(id, &[]));
         (kafka, writers)
     });
     let topic = kafka.create("on-both", 2);

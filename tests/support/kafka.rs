@@ -171,6 +171,14 @@ impl Kafka {
         Writer(config.create_with_context(Failures::default()).unwrap())
     }
 
+    /// Ready to begin a transaction.
+    pub fn transactional_producer(&self, short_id: &str, properties: &[(&str, &str)]) -> Writer {
+        let id = self.name(short_id);
+        let writer = self.producer(&[&[("transactional.id", id.as_str())], properties].concat());
+        writer.0.init_transactions(PATIENCE).unwrap();
+        writer
+    }
+
     /// Every record that a `read_committed` consumer sees now, by partition and then offset.
     pub fn read(&self, topic: &Topic) -> Vec<Record> {
         self.read_with_offsets(topic).into_iter().map(|(_, record)| record).collect()
@@ -311,11 +319,6 @@ impl Writer {
         }
         wait_until("acknowledgements", || self.0.in_flight_count() == 0);
         assert_eq!(*self.0.context().0.lock(), [], "records were not delivered");
-    }
-
-    /// Needs the property `transactional.id`.
-    pub fn init_transactions(&self) {
-        self.0.init_transactions(PATIENCE).unwrap();
     }
 
     pub fn begin_and_send(&self, topic: &Topic, records: impl IntoIterator<Item = Record>) {

@@ -51,46 +51,15 @@ impl Server {
 
     /// A Kafka node, starting. `properties` are lines that override those of a single broker.
     pub fn kafka(port: u16, controller_port: u16, properties: &str) -> Self {
-        Self::kafka_with_jvm_options(port, controller_port, properties, "")
+        Self::kafka_with(port, controller_port, properties, &[])
     }
 
-    pub fn kafka_with_jvm_options(
+    /// `variables` go to `dev/kafka`.
+    pub fn kafka_with(
         port: u16,
         controller_port: u16,
         properties: &str,
-        options: &str,
-    ) -> Self {
-        Self::kafka_before_launch(port, controller_port, properties, options).launched()
-    }
-
-    /// `classes` is a directory with plug-ins that `properties` name.
-    pub fn kafka_with_classes(
-        port: u16,
-        controller_port: u16,
-        properties: &str,
-        classes: &str,
-    ) -> Self {
-        let mut server = Self::kafka_before_launch(port, controller_port, properties, "");
-        server.command.env("KAFKA_CLASSES", classes);
-        server.launched()
-    }
-
-    pub fn kafka_of_version(
-        port: u16,
-        controller_port: u16,
-        properties: &str,
-        version: &str,
-    ) -> Self {
-        let mut server = Self::kafka_before_launch(port, controller_port, properties, "");
-        server.command.env("KAFKA_VERSION", version);
-        server.launched()
-    }
-
-    fn kafka_before_launch(
-        port: u16,
-        controller_port: u16,
-        properties: &str,
-        options: &str,
+        variables: &[(&str, &str)],
     ) -> Self {
         let directory = TempDir::new().unwrap();
         let mut config = Command::new(format!("{DEV}/kafka"));
@@ -102,9 +71,9 @@ impl Server {
 
         let mut command = Command::new(format!("{DEV}/kafka"));
         // Without the optimising compiler, a restart costs its neighbours far less.
-        command.env("KAFKA_OPTS", format!("{QUICK_START} {options}"));
-        command.env("KAFKA_HEAP", "512m").arg("run").arg(file);
-        Self::new(port, Some(BROKER_STARTED), command, directory)
+        command.env("JDK_JAVA_OPTIONS", QUICK_START).env("KAFKA_HEAP", "512m");
+        command.envs(variables.iter().copied()).arg("run").arg(file);
+        Self::new(port, Some(BROKER_STARTED), command, directory).launched()
     }
 
     /// A search node, starting.

@@ -82,7 +82,8 @@ impl Broker {
             {validators}
             "
         );
-        let mut server = Server::kafka_with_classes(port, controller_port, &properties, CLASSES);
+        let variables = [("KAFKA_CLASSES", CLASSES)];
+        let mut server = Server::kafka_with(port, controller_port, &properties, &variables);
         server.wait_until_ready();
         Self { ports, _undertaker: server.undertaker(), server }
     }
