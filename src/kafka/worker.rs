@@ -33,6 +33,8 @@ const PARK_FOR_COMMIT: Duration = Duration::from_millis(1);
 const REVOKE_TIMEOUT: Duration = Duration::from_secs(2);
 /// After losing its partitions, a consumer gets this long to rejoin, and each successor twice as long.
 const REJOIN_TIMEOUT: Duration = Duration::from_secs(20);
+/// A successor that is stuck too is kept this long, since each new consumer makes the group rebalance.
+const KEEP_SUCCESSOR: Duration = Duration::from_secs(10);
 
 pub fn run(job: &Job, environment: Arc<dyn Environment>) -> anyhow::Result<()> {
     // Both are tried again together, since an input can be deleted between them.
@@ -87,6 +89,8 @@ struct Worker<'j> {
     is_paused: bool,
     /// Why the consumer has said that it is stuck, if it has.
     stuck_because: Option<&'static str>,
+    /// Until then, being stuck is no reason to replace the consumer.
+    kept_until: Instant,
     rejoin_timeout: Duration,
     wait: Arc<Wait>,
     refusal_logs: Throttle,
@@ -123,6 +127,7 @@ impl<'j> Worker<'j> {
             full_since: None,
             is_paused: false,
             stuck_because: None,
+            kept_until: Instant::now(),
             rejoin_timeout: REJOIN_TIMEOUT,
             wait: job.metrics.waits.add("records to get through"),
             refusal_logs: Throttle::default(),
@@ -265,8 +270,8 @@ impl<'j> Worker<'j> {
         if pipeline.needs_transactions() {
             return Some("a topic that it writes has turned out to be compacted");
         }
-        if let Some(reason) = self.stuck_because {
-            return Some(reason);
+        if self.stuck_because.is_some() && Instant::now() >= self.kept_until {
+            return self.stuck_because;
         }
         if pipeline.dropped_since().is_some_and(|since| since.elapsed() > REVOKE_TIMEOUT) {
             return Some("the group has dropped it, and it still holds its partitions");
@@ -293,6 +298,7 @@ impl<'j> Worker<'j> {
         self.job.metrics.lag.clear();
         let topics = self.pipeline.topics.known().clone();
         let mut worker = Self::start(self.job, self.environment, input, topics)?;
+        worker.kept_until = Instant::now() + KEEP_SUCCESSOR;
         worker.rejoin_timeout = self.rejoin_timeout.saturating_mul(2);
         worker.pipeline.outside_group_since = Some(Instant::now());
         Ok(worker)

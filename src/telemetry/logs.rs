@@ -25,6 +25,8 @@ pub fn init_logs(config: &Log) {
     let filter = Targets::new()
         .with_target("inlay", level)
         .with_target("aws_", LevelFilter::OFF)
+        // It closes a closed consumer again when that is dropped, and logs the failure as an error.
+        .with_target("rdkafka::consumer::base_consumer", LevelFilter::OFF)
         .with_default(level.min(Level::WARN));
     let layer = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
     let layer = match config.format {

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use nix::sys::signal::Signal::SIGTERM;
 use serde_json::json;
 
-use crate::fixture::{Pipeline, Things};
+use crate::fixture::{Pipeline, Things, parse};
 use crate::group::Bystander;
 use crate::support::inlay::Inlay;
 use crate::support::kafka::Kafka;
@@ -93,6 +94,34 @@ fn a_worker_that_stays_outside_its_group_says_so_and_makes_a_new_consumer() {
     pipeline.send_numbered(3..6);
     worker.wait_until("another commit", || pipeline.committed() == 6);
     worker.stop(SIGTERM).exits(0);
+    pipeline.assert_each_delivered_once(6);
+}
+
+#[test]
+fn a_worker_that_is_refused_its_offsets_makes_new_consumers_slowly_until_it_gets_them() {
+    let line = Line::new();
+    let pipeline = &line.pipeline;
+    let worker = line.inlay().set("log/format", "json").start();
+    pipeline.send_numbered(0..3);
+    worker.wait_until("a commit", || pipeline.committed() == 3);
+    let bystander = Bystander::join(pipeline, &[]);
+    worker.wait_until("a partition for the other member", || bystander.partitions() == 1);
+
+    line.relay.refuse_offsets();
+    bystander.leave();
+    let restarts = || -> Vec<Timestamp> {
+        let log = worker.log();
+        let lines = log.lines().filter(|line| line.contains("its new partitions' offsets"));
+        lines.map(|line| parse(line)["timestamp"].as_str().unwrap().parse().unwrap()).collect()
+    };
+    worker.wait_until("two new consumers", || restarts().len() >= 2);
+    let times = restarts();
+    assert!(times[1] >= times[0] + Duration::from_secs(10), "the group rebalances at {times:?}");
+
+    line.relay.heal();
+    pipeline.send_numbered(3..6);
+    worker.wait_until("another commit", || pipeline.committed() == 6);
+    worker.stop(SIGTERM).exits(0).never_says("ERROR");
     pipeline.assert_each_delivered_once(6);
 }
 
