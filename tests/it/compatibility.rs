@@ -3,14 +3,12 @@
 //! `released/` holds, for each release's commit, files that it wrote or accepted. They never change.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rdkafka::ClientConfig;
-use rdkafka::producer::{BaseRecord, DefaultProducerContext, Producer, ThreadedProducer};
 use serde_json::{Value, json};
 
 use crate::fixture::{DOCUMENTS, Pipeline, Things, key, parse, plain};
 use crate::support::inlay::Inlay;
 use crate::support::record::Record;
-use crate::support::{PATIENCE, wait_until};
+use crate::support::wait_until;
 
 const RELEASES: [&str; 2] = ["0681434", "87c1e58"];
 
@@ -99,17 +97,10 @@ fn its_offsets_are_taken_up_and_its_open_transaction_is_ended() {
     let pipeline = Pipeline::new(1);
     pipeline.send_numbered(0..5);
     pipeline.kafka.commit("group", &pipeline.input, 3);
-    let predecessor: ThreadedProducer<DefaultProducerContext> = ClientConfig::new()
-        .set("bootstrap.servers", &pipeline.kafka.brokers)
-        .set("transactional.id", pipeline.kafka.name("group-first"))
-        // Longer than the test's patience, so that only a successor can end it.
-        .set("transaction.timeout.ms", "600000")
-        .create()
-        .unwrap();
-    predecessor.init_transactions(PATIENCE).unwrap();
-    predecessor.begin_transaction().unwrap();
-    predecessor.send(BaseRecord::<(), _>::to(&pipeline.output.name).payload("unfinished")).unwrap();
-    predecessor.flush(PATIENCE).unwrap();
+    // Longer than the test's patience, so that only a successor can end it.
+    let timeout = ("transaction.timeout.ms", "600000");
+    let predecessor = pipeline.kafka.transactional_producer("group-first", &[timeout]);
+    predecessor.begin_and_send(&pipeline.output, [Record::new("unfinished")]);
 
     pipeline
         .inlay()
